@@ -1,0 +1,190 @@
+"""From a table's columns to a design matrix.
+
+`Columns` only turns text into level numbers, so it may see every row. `Coding` holds all that is
+learnt (levels present, fill values, scales) and sees training rows alone.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+import pandas as pd
+
+from statcmp.errors import InputError
+
+Indicators = Literal["all", "compact", "reference"]
+Rescale = Literal["standardized", "normalized", "adjusted_normalized", "none"]
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The predictors' names, with the levels of the categorical ones (None for a number)."""
+
+    names: tuple[str, ...]
+    levels: tuple[tuple[object, ...] | None, ...]
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame) -> Self:
+        levels = (
+            None if pd.api.types.is_numeric_dtype(column) else tuple(pd.Categorical(column).categories)
+            for _, column in frame.items()
+        )
+        return cls(tuple(map(str, frame.columns)), tuple(levels))
+
+    @classmethod
+    def of_numbers(cls, count: int) -> Self:
+        return cls(tuple(f"x{position}" for position in range(count)), (None,) * count)
+
+    @cached_property
+    def numeric(self) -> np.ndarray:
+        return np.flatnonzero([levels is None for levels in self.levels])
+
+    @cached_property
+    def categorical(self) -> np.ndarray:
+        return np.flatnonzero([levels is not None for levels in self.levels])
+
+    @cached_property
+    def slot_starts(self) -> np.ndarray:
+        """Each categorical column owns a run of slots: one for missing, then one per level."""
+        return np.cumsum([0, *(len(levels) + 1 for levels in self.levels if levels is not None)])
+
+    def slots(self, values: np.ndarray) -> np.ndarray:
+        return np.fmax(values[:, self.categorical], -1).astype(np.intp) + (self.slot_starts[:-1] + 1)
+
+    def encode(self, frame: pd.DataFrame) -> np.ndarray:
+        """Numbers as they are and levels by position; missing cells and unknown levels are NaN."""
+        values = np.empty(frame.shape)
+        for position, (name, levels) in enumerate(zip(self.names, self.levels, strict=True)):
+            column = frame.iloc[:, position]
+            values[:, position] = _numbers(column, name) if levels is None else _positions(column, levels)
+        return values
+
+
+def _numbers(column: pd.Series, name: str) -> np.ndarray:
+    try:
+        numbers = column.to_numpy(dtype=float, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Column {name!r} must hold numbers, as it did in training: {error}.") from None
+    if np.isinf(numbers).any():
+        raise InputError(f"Column {name!r} holds an infinite value. Correct it or leave the cell empty.")
+    return numbers
+
+
+def _positions(column: pd.Series, levels: tuple[object, ...]) -> np.ndarray:
+    positions = pd.Index(levels).get_indexer(pd.Index(column))
+    return np.where(positions < 0, np.nan, positions)
+
+
+@dataclass(frozen=True)
+class Coding:
+    """Imputing, scaling and indicator coding, as learnt from training rows.
+
+    The design holds the numeric columns, then 0/1 indicators. A column that is constant in training
+    is left out. A missing number becomes the mean; a missing or unseen level, the most frequent one.
+    """
+
+    columns: Columns
+    numeric: np.ndarray  # positions of the numeric predictors kept
+    fill: np.ndarray
+    center: np.ndarray
+    scale: np.ndarray
+    indicator_slots: np.ndarray  # the slot that each indicator stands for
+    slot_targets: np.ndarray  # slot -> design column, or `width` if it has none
+
+    @classmethod
+    def fit(
+        cls,
+        values: np.ndarray,
+        columns: Columns,
+        *,
+        indicators: Indicators = "compact",
+        rescale: Rescale = "standardized",
+    ) -> Self:
+        """Learn from encoded training rows.
+
+        `indicators` gives one column per level ("all"), the same but one column for two levels
+        ("compact"), or none for the first level present ("reference").
+        """
+        numeric, fill, center, scale = _learn_numbers(values, columns.numeric, rescale)
+        indicator_slots, slot_indicators = _learn_levels(values, columns, indicators)
+        return cls(columns, numeric, fill, center, scale, indicator_slots, slot_indicators + len(numeric))
+
+    @property
+    def width(self) -> int:
+        return len(self.numeric) + len(self.indicator_slots)
+
+    @property
+    def sources(self) -> np.ndarray:
+        """The position of the predictor behind each design column."""
+        return np.concatenate([self.numeric, self.columns.categorical[self._indicator_owners]])
+
+    @property
+    def levels(self) -> list[object | None]:
+        """The level that each design column indicates; None for a number."""
+        positions = self.indicator_slots - self.columns.slot_starts[self._indicator_owners] - 1
+        owned = (self.columns.levels[source] or () for source in self.sources[len(self.numeric) :])
+        return [None] * len(self.numeric) + [levels[at] for levels, at in zip(owned, positions, strict=True)]
+
+    @property
+    def names(self) -> list[str]:
+        names = (self.columns.names[source] for source in self.sources)
+        return [n if level is None else f"{n}[{level}]" for n, level in zip(names, self.levels, strict=True)]
+
+    @property
+    def _indicator_owners(self) -> np.ndarray:
+        return np.searchsorted(self.columns.slot_starts, self.indicator_slots, side="right") - 1
+
+    def transform(self, values: np.ndarray) -> np.ndarray:
+        numbers = values[:, self.numeric]
+        np.copyto(numbers, self.fill, where=np.isnan(numbers))
+        numbers -= self.center
+        numbers /= self.scale
+        if not len(self.indicator_slots):
+            return numbers
+        # The extra last column takes the levels that have no indicator.
+        design = np.zeros((len(values), self.width + 1))
+        design[:, : len(self.numeric)] = numbers
+        design[np.arange(len(values))[:, None], self.slot_targets[self.columns.slots(values)]] = 1
+        return design[:, :-1]
+
+
+def _learn_numbers(values: np.ndarray, numeric: np.ndarray, rescale: Rescale) -> tuple[np.ndarray, ...]:
+    numbers = values[:, numeric]
+    low, high = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
+    varies = high > low
+    if not varies.all():
+        numeric, numbers, low, high = numeric[varies], numbers[:, varies], low[varies], high[varies]
+    missing = np.isnan(numbers)
+    present = len(numbers) - missing.sum(axis=0)
+    numbers[missing] = 0
+    mean = numbers.sum(axis=0) / present
+    if rescale == "standardized":
+        numbers -= mean
+        numbers[missing] = 0
+        return numeric, mean, mean, np.sqrt(np.einsum("ij,ij->j", numbers, numbers) / (present - 1))
+    if rescale == "normalized":
+        return numeric, mean, low, high - low
+    if rescale == "adjusted_normalized":
+        return numeric, mean, (high + low) / 2, (high - low) / 2
+    return numeric, mean, np.zeros_like(mean), np.ones_like(mean)
+
+
+def _learn_levels(values: np.ndarray, columns: Columns, indicators: Indicators) -> tuple[np.ndarray, ...]:
+    """The slots that get an indicator, and for every slot the indicator that it sets."""
+    starts = columns.slot_starts
+    if len(starts) == 1:
+        return starts[:0], starts[:0]
+    counts = np.bincount(columns.slots(values).ravel(), minlength=starts[-1])
+    counts[starts[:-1]] = 0
+    seen = counts > 0
+    owners = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+    n_seen = np.add.reduceat(seen, starts[:-1])[owners]
+    seen_so_far = np.cumsum(seen)
+    is_first = seen_so_far - seen_so_far[starts[owners]] == 1
+    most_levels_without_first = {"all": 1, "compact": 2, "reference": np.inf}[indicators]
+    kept = np.flatnonzero(seen & ~(is_first & (n_seen <= most_levels_without_first)))
+    slot_indicators = np.full(len(counts), len(kept))
+    slot_indicators[kept] = np.arange(len(kept))
+    most_frequent = np.lexsort((-counts, owners))[starts[:-1]]
+    return kept, np.where(seen, slot_indicators, slot_indicators[most_frequent][owners])

@@ -1,0 +1,45 @@
+"""A table made ready for analysis."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from statcmp.findings import Finding
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a table came from and how it was read."""
+
+    name: str  # a file's name without its folder, or a short description
+    sha256: str
+    notes: tuple[str, ...] = ()  # sentences: format, separator, encoding, missing codes
+    labels: dict[str, str] = field(default_factory=dict)  # column -> variable label
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Predictors, outcome and clusters of the rows analysed, with what the audit found."""
+
+    X: pd.DataFrame  # float64 or categorical (text levels) columns; RangeIndex
+    y: np.ndarray  # positions in `classes`
+    classes: tuple[str, ...]  # with two classes, the second is the event
+    target: str
+    clusters: np.ndarray | None  # 0..K-1: groups merged with copies; None if rows are independent
+    groups: str | None  # the column that names the patients, given or detected
+    n_copies: int  # rows that repeat an earlier one and are kept with it
+    rows: np.ndarray  # each row's 1-based position in the table as read
+    table: pd.DataFrame  # every column of the rows analysed; RangeIndex
+    roles: pd.DataFrame  # index: column; columns: role, type, missing
+    flow: tuple[tuple[str, int], ...]  # (step, rows), from rows read to rows analysed
+    source: Source
+    findings: tuple[Finding, ...]
+
+    @property
+    def is_binary(self) -> bool:
+        return len(self.classes) == 2
+
+    def label(self, column: str) -> str:
+        """The column's variable label, or its name if it has none."""
+        return self.source.labels.get(column, column)

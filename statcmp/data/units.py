@@ -1,0 +1,52 @@
+"""Stratified partitions that never cut a cluster."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Units:
+    """The independent units of some rows: their clusters, or else the rows themselves."""
+
+    of_row: np.ndarray
+    has_class: np.ndarray  # units by classes
+    strata: np.ndarray  # units that hold the same classes share a stratum
+
+    @classmethod
+    def of(cls, y: np.ndarray, clusters: np.ndarray | None) -> Self:
+        of_row = np.arange(len(y)) if clusters is None else pd.factorize(clusters)[0]
+        has_class = np.zeros((of_row.max() + 1, y.max() + 1), dtype=bool)
+        has_class[of_row, y] = True
+        if clusters is None:
+            return cls(of_row, has_class, y)
+        # Mixed units sort between the pure ones, so two classes each form one run in the deal.
+        mean_class = has_class @ np.arange(has_class.shape[1]) / has_class.sum(axis=1)
+        return cls(of_row, has_class, np.unique(mean_class, return_inverse=True)[1])
+
+    @property
+    def per_class(self) -> np.ndarray:
+        """How many units hold each class."""
+        return self.has_class.sum(axis=0)
+
+    def deal(self, n_parts: int, rng: np.random.Generator) -> np.ndarray:
+        """Each row's part, the shuffled units of each stratum being dealt round like cards."""
+        parts = np.empty(len(self.strata), dtype=np.intp)
+        parts[self._shuffled_by_stratum(rng)] = np.arange(len(parts)) % n_parts
+        return parts[self.of_row]
+
+    def hold_out(self, share: float, rng: np.random.Generator) -> np.ndarray:
+        """Mark about `share` of each stratum's units, and always leave one of them unmarked."""
+        order = self._shuffled_by_stratum(rng)
+        sizes = np.bincount(self.strata)
+        taken = np.minimum(np.floor(sizes * share + 0.5), sizes - 1)
+        rank = np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+        held = np.empty(len(order), dtype=bool)
+        held[order] = rank < np.repeat(taken, sizes)
+        return held[self.of_row]
+
+    def _shuffled_by_stratum(self, rng: np.random.Generator) -> np.ndarray:
+        shuffled = rng.permutation(len(self.strata))
+        return shuffled[np.argsort(self.strata[shuffled], kind="stable")]

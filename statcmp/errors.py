@@ -1,0 +1,37 @@
+"""The errors that a user can act on. Each reads as one line: the cause, then the remedy."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+MOST_NAMES_LISTED = 12
+
+
+class StatcmpError(Exception):
+    """Shown without a traceback, by the command and in notebooks."""
+
+    def _render_traceback_(self) -> list[str]:
+        return [f"{type(self).__name__}: {self}"]
+
+
+class InputError(StatcmpError, ValueError):
+    """A file, table or setting cannot be used as given."""
+
+
+class FitError(StatcmpError, RuntimeError):
+    """A model could not be fitted."""
+
+
+def quoted(names: Iterable[object]) -> str:
+    """List names in a message, cutting a long list short."""
+    shown = [repr(str(name)) for name in names]
+    rest = len(shown) - MOST_NAMES_LISTED
+    return ", ".join(shown[:MOST_NAMES_LISTED]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def unknown_name(kind: str, name: object, known: Iterable[object]) -> InputError:
+    """The error for a misspelt parameter, column, model or label, with the nearest known one."""
+    by_folded = {str(candidate).casefold(): candidate for candidate in known}
+    near = get_close_matches(str(name).casefold(), by_folded, n=1)
+    if near:
+        return InputError(f"Unknown {kind} {str(name)!r}. Did you mean {str(by_folded[near[0]])!r}?")
+    return InputError(f"Unknown {kind} {str(name)!r}. Choose from {quoted(by_folded.values())}.")

@@ -1,0 +1,1 @@
+"""scikit-learn estimators, each able to fit many folds in one call."""

@@ -1,0 +1,60 @@
+"""What the estimators share: arrays or DataFrames in, scikit-learn's conventions out."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, assert_all_finite, check_consistent_length, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from statcmp.data.coding import Columns
+from statcmp.errors import InputError
+from statcmp.models.folds import Problem
+
+TableLike = pd.DataFrame | ArrayLike
+
+
+class TableClassifier(ClassifierMixin, BaseEstimator):
+    """Base of the classifiers that take text columns and missing values as they come."""
+
+    def predict_proba(self, X: TableLike) -> np.ndarray:
+        raise NotImplementedError
+
+    def predict(self, X: TableLike) -> np.ndarray:
+        """The most probable class of each row."""
+        most_probable = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[most_probable]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _learn_problem(self, X: TableLike, y: Any, groups: ArrayLike | None = None) -> Problem:
+        """Check training data, and set `classes_`, `columns_` and scikit-learn's feature attributes."""
+        if isinstance(X, pd.DataFrame):
+            validate_data(self, X, y, skip_check_array=True)
+            self.columns_ = Columns.of(X)
+            values, y = self.columns_.encode(X), column_or_1d(y, warn=True)
+            assert_all_finite(y, input_name="y")
+        else:
+            values, y = validate_data(self, X, y, dtype=np.float64, ensure_all_finite="allow-nan")
+            self.columns_ = Columns.of_numbers(values.shape[1])
+        check_consistent_length(values, y, groups)
+        check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise InputError("The outcome has one class only; a classifier needs two or more.")
+        clusters = None if groups is None else pd.factorize(np.asarray(groups), use_na_sentinel=False)[0]
+        return Problem(values, self.columns_, codes, len(self.classes_), clusters)
+
+    def _encode(self, X: TableLike) -> np.ndarray:
+        """Check new rows against the training columns, and encode them alike."""
+        check_is_fitted(self)
+        if isinstance(X, pd.DataFrame) or len(self.columns_.categorical):
+            validate_data(self, X, reset=False, skip_check_array=True)
+            return self.columns_.encode(pd.DataFrame(X))
+        return validate_data(self, X, reset=False, dtype=np.float64, ensure_all_finite="allow-nan")

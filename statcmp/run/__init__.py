@@ -1,0 +1,1 @@
+"""Parameters, notebook execution, batches and the command line."""

@@ -1,0 +1,1 @@
+"""Tests, intervals and metrics, as pure functions on arrays."""

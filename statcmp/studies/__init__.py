@@ -1,0 +1,1 @@
+"""The simulation of error rates, and the reruns of two published studies."""
