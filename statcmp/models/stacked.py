@@ -1,0 +1,143 @@
+"""Dense layers and output errors for a stack of nets, with gradients in closed form.
+
+A tensor's first axis is the net. Data lie features first, as (nets, features, rows), so that a layer is
+one batched product `W @ X` and elementwise work runs along the rows, the long axis. A *slope* is the
+derivative of the error by a tensor of activations.
+
+Smaller folds are padded with zeros. A padded row has row weight 0, and a padded feature is 0 in every
+row, so neither reaches a gradient: a net in a stack learns what it would learn alone.
+"""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+Activation = Literal["identity", "relu", "tanh", "logistic"]
+
+_aten = torch.ops.aten
+
+
+def stack_padded(blocks: Sequence[np.ndarray], dtype: torch.dtype, device: torch.device | str) -> Tensor:
+    """Arrays of unequal shapes as one tensor, with zeros at the end of each axis."""
+    stack = torch.zeros((len(blocks), *np.max([block.shape for block in blocks], axis=0)), dtype=dtype)
+    for slot, block in zip(stack.numpy(), blocks, strict=True):
+        slot[tuple(map(slice, block.shape))] = block
+    return stack.to(device)
+
+
+def stack_inputs(designs: Sequence[np.ndarray], dtype: torch.dtype, device: torch.device | str) -> Tensor:
+    """Design matrices (rows by width) as (nets, 1 + width, rows).
+
+    Feature 0 is 1 in real rows and 0 in padding. It carries the first layer's bias, and `inputs[:, :1]`
+    serves as the row weights of a summed error.
+    """
+    n_rows, width = np.max([design.shape for design in designs], axis=0)
+    stack = torch.zeros((len(designs), 1 + width, n_rows), dtype=dtype)
+    for slot, design in zip(stack.numpy(), designs, strict=True):
+        slot[0, : len(design)] = 1
+        slot[1 : 1 + design.shape[1], : len(design)] = design.T
+    return stack.to(device)
+
+
+def stack_targets(
+    outcomes: Sequence[np.ndarray], n_outputs: int, dtype: torch.dtype, device: torch.device | str
+) -> Tensor:
+    """Class numbers as indicators, (nets, n_outputs, rows). A single output stands for class 1."""
+    classes = np.arange(n_outputs)[:, None] if n_outputs > 1 else np.array([[1]])
+    return stack_padded([y == classes for y in outcomes], dtype, device)
+
+
+class StackedDense:
+    """One dense layer of every net in a stack: `activation(weights @ inputs + bias)`.
+
+    The weights, (nets, outputs, inputs), and the bias, (nets, outputs, 1), belong to the caller and may be
+    views of a flat vector. The layer keeps what `backward` needs and reuses its buffers, so a result
+    lasts until the same method is called again.
+    """
+
+    def __init__(self, activation: Activation = "identity") -> None:
+        self.activation = activation
+        self._buffers: dict[str, Tensor] = {}
+
+    def forward(self, inputs: Tensor, weights: Tensor, bias: Tensor | None = None) -> Tensor:
+        """The outputs, (nets, outputs, rows). Give no bias where the inputs hold a feature of ones."""
+        self._inputs, self._weights, self._has_bias = inputs, weights, bias is not None
+        n_nets, _, n_rows = inputs.shape
+        out = self._outputs = self._buffer("outputs", (n_nets, weights.shape[1], n_rows))
+        # tanh(z) = 2 logistic(2z) - 1, because MKL's tanh is several times slower on AMD processors.
+        gain = 2 if self.activation == "tanh" else 1
+        if bias is None:
+            out.baddbmm_(weights, inputs, beta=0, alpha=gain)
+        else:
+            torch.baddbmm(bias, weights, inputs, beta=gain, alpha=gain, out=out)
+        if self.activation == "tanh":
+            return torch.add(out.new_full((), -1), out.sigmoid_(), alpha=2, out=out)
+        if self.activation == "logistic":
+            return out.sigmoid_()
+        return out.relu_() if self.activation == "relu" else out
+
+    def backward(
+        self, slope: Tensor, weights_out: Tensor | None = None, bias_out: Tensor | None = None
+    ) -> tuple[Tensor, Tensor | None]:
+        """The gradients of the weights and the bias, from the slope at the outputs, which is overwritten."""
+        self._delta = through_activation(self.activation, slope, self._outputs)
+        gradient = torch.bmm(slope, self._inputs.mT, out=weights_out)
+        return gradient, torch.sum(slope, 2, keepdim=True, out=bias_out) if self._has_bias else None
+
+    def input_slope(self) -> Tensor:
+        """The slope at the inputs, after `backward`."""
+        out = self._buffer("input slope", self._inputs.shape)
+        product = torch.mul if self._weights.shape[1] == 1 else torch.bmm
+        return product(self._weights.mT, self._delta, out=out)
+
+    def _buffer(self, name: str, shape: tuple[int, ...]) -> Tensor:
+        buffer = self._buffers.get(name)
+        if buffer is None:
+            buffer = self._buffers[name] = self._inputs.new_empty(shape)
+        return buffer if buffer.shape == shape else buffer.resize_(shape)
+
+
+def through_activation(activation: Activation, slope: Tensor, outputs: Tensor) -> Tensor:
+    """Multiply a slope, in place, by the derivative of the activation that gave `outputs`."""
+    if activation == "relu":
+        _aten.threshold_backward.grad_input(slope, outputs, 0, grad_input=slope)
+    elif activation == "tanh":
+        _aten.tanh_backward.grad_input(slope, outputs, grad_input=slope)
+    elif activation == "logistic":
+        _aten.sigmoid_backward.grad_input(slope, outputs, grad_input=slope)
+    return slope
+
+
+def class_probabilities(logits: Tensor) -> Tensor:
+    """Softmax, (nets, classes, rows). A single logit is the log odds of the second of two classes."""
+    if logits.shape[1] == 1:
+        return torch.cat([-logits, logits], dim=1).sigmoid_()
+    return logits.softmax(dim=1)
+
+
+def cross_entropy(logits: Tensor, targets: Tensor, row_weights: Tensor) -> Tensor:
+    """Each net's -Σ w ln(probability of the true class). Row weights w are (nets, 1, rows)."""
+    if logits.shape[1] == 1:
+        log_likelihood = torch.nn.functional.logsigmoid(logits * (2 * targets - 1))
+    else:
+        log_likelihood = logits.log_softmax(dim=1).mul_(targets)
+    return log_likelihood.mul_(row_weights).sum(dim=(1, 2)).neg_()
+
+
+def cross_entropy_slope(logits: Tensor, targets: Tensor, row_weights: Tensor) -> Tensor:
+    """The slope of `cross_entropy` at the logits: w (probability - target)."""
+    probabilities = logits.sigmoid() if logits.shape[1] == 1 else logits.softmax(dim=1)
+    return probabilities.sub_(targets).mul_(row_weights)
+
+
+def squared_error(outputs: Tensor, targets: Tensor, row_weights: Tensor) -> Tensor:
+    """Each net's ½ Σ w (output - target)²."""
+    return (outputs - targets).square_().mul_(row_weights).sum(dim=(1, 2)).div_(2)
+
+
+def squared_error_slope(outputs: Tensor, targets: Tensor, row_weights: Tensor) -> Tensor:
+    """The slope of `squared_error` at the outputs."""
+    return (outputs - targets).mul_(row_weights)
