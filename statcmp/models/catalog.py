@@ -1,0 +1,91 @@
+"""The models that can be asked for by name, and the forms that `models` may take."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any
+
+from statcmp.errors import InputError, unknown_name
+
+
+@dataclass(frozen=True)
+class Named:
+    """Classes are named, not imported, so that checking a name costs no import of torch."""
+
+    module: str
+    estimator: str
+    phrase: str = ""  # for the methods paragraph; statcmp's own estimators describe themselves
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+
+NAMED = {
+    "logistic": Named("statcmp.models.logistic", "IRLSLogisticRegression"),
+    "mlp": Named("statcmp.models.spss_mlp", "SPSSMLPClassifier"),
+    "dense": Named("statcmp.models.nets", "DenseClassifier"),
+    "vb": Named("statcmp.models.nets", "VariableBiasClassifier"),
+    "vw": Named("statcmp.models.nets", "VariableWeightClassifier"),
+    "naive_bayes": Named("sklearn.naive_bayes", "GaussianNB", "Gaussian naive Bayes"),
+    "tree": Named("sklearn.tree", "DecisionTreeClassifier", "a CART decision tree"),
+    "random_forest": Named("sklearn.ensemble", "RandomForestClassifier", "a random forest"),
+    # Its automatic early stopping splits by row, which would cut through groups.
+    "boosting": Named(
+        "sklearn.ensemble", "HistGradientBoostingClassifier", "gradient boosting", {"early_stopping": False}
+    ),
+}
+DEFAULT_MODELS = ("logistic", "mlp", "dense", "vb", "vw")
+
+Models = str | Sequence[Any] | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Request:
+    """A named model with its settings, not yet built."""
+
+    kind: str
+    settings: Mapping[str, Any]
+
+    def build(self, dtype: str | None = None) -> Any:
+        named = NAMED[self.kind]
+        estimator = getattr(import_module(named.module), named.estimator)(**named.settings)
+        known = estimator.get_params()
+        for setting in self.settings:
+            if setting not in known:
+                raise unknown_name(f"setting of model {self.kind!r}:", setting, known)
+        precision = {"dtype": dtype} if dtype and "dtype" in known else {}
+        return estimator.set_params(**{**precision, **self.settings})
+
+
+def parse_models(models: Models | None) -> dict[str, Any]:
+    """Each model's name with its estimator or `Request`.
+
+    An entry is a name, an estimator, or a mapping from a name to an estimator, to another model's
+    name, or to settings (among which "model" says what to build, if the name does not).
+    """
+    entries = DEFAULT_MODELS if models is None else models
+    if isinstance(entries, str | Mapping) or hasattr(entries, "fit"):
+        entries = [entries]
+    parsed: dict[str, Any] = {}
+    for entry in entries:
+        if not isinstance(entry, Mapping):
+            entry = {entry if isinstance(entry, str) else type(entry).__name__: entry}
+        for name, model in entry.items():
+            if str(name) in parsed:
+                raise InputError(f"Two models are called {str(name)!r}. Give each a name of its own in a dict.")
+            parsed[str(name)] = _parse_model(str(name), model)
+    if not parsed:
+        raise InputError(f"`models` is empty. Name at least one of {', '.join(NAMED)}.")
+    return parsed
+
+
+def _parse_model(name: str, model: Any) -> Any:
+    if model is None or isinstance(model, str | Mapping):
+        settings = {"model": model} if isinstance(model, str) else dict(model or {})
+        kind = settings.pop("model", name)
+        if str(kind) not in NAMED:
+            raise unknown_name("model", kind, NAMED)
+        return Request(kind, settings)
+    if isinstance(model, type):
+        raise InputError(f"Model {name!r} is a class. Pass an instance: {model.__name__}().")
+    if not (hasattr(model, "fit") or hasattr(model, "predict_folds")):
+        raise InputError(f"Model {name!r} must be a model's name, its settings or a scikit-learn classifier.")
+    return model

@@ -1,0 +1,82 @@
+"""Any scikit-learn classifier, fitted fold by fold behind the stacked interface."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
+
+from statcmp.data.coding import Coding
+from statcmp.models.folds import Fold, FoldFit, Problem
+
+# What a model gives for a row: "scores" rank rows but are no probabilities.
+Output = Literal["probabilities", "scores", "labels"]
+
+ROWS_PER_TASK = 5_000
+
+
+@dataclass(frozen=True)
+class LabelledFoldFit(FoldFit):
+    """A fit whose own `predict` decides the labels: it may have tuned its threshold."""
+
+    labels: np.ndarray | None = None
+    output: Output = "probabilities"
+
+
+@dataclass(frozen=True)
+class ForeignModel:
+    """Gives an estimator the in-fold coding of the built-in models, or a pipeline the raw `frame`."""
+
+    estimator: Any
+    frame: pd.DataFrame | None = None
+
+    @classmethod
+    def of(cls, estimator: Any, frame: pd.DataFrame) -> "ForeignModel":
+        innermost = estimator
+        while not isinstance(innermost, Pipeline) and getattr(innermost, "estimator", None) is not None:
+            innermost = innermost.estimator
+        return cls(estimator, frame if isinstance(innermost, Pipeline) else None)
+
+    def stack_size(self, problem: Problem, n_train: int) -> int:
+        return min(max(ROWS_PER_TASK // n_train, 1), 10)
+
+    def predict_folds(self, problem: Problem, folds: Sequence[Fold]) -> list[FoldFit]:
+        return [self._predict_fold(problem, fold) for fold in folds]
+
+    def describe(self) -> str:
+        call = " ".join(repr(self.estimator).split())
+        return call if self.frame is None else f"{call}, given the columns unprocessed"
+
+    def _predict_fold(self, problem: Problem, fold: Fold) -> FoldFit:
+        if self.frame is None:
+            train = problem.values[fold.train]
+            coding = Coding.fit(train, problem.columns)
+            train, test = coding.transform(train), coding.transform(problem.values[fold.test])
+        else:
+            train, test = self.frame.iloc[fold.train], self.frame.iloc[fold.test]
+        estimator = clone(self.estimator)
+        unseeded = [k for k, v in estimator.get_params().items() if k.endswith("random_state") and v is None]
+        estimator.set_params(**dict.fromkeys(unseeded, fold.seed))
+        estimator.fit(train, problem.y[fold.train], **self._groups(problem, fold))
+        labels = np.asarray(estimator.predict(test), dtype=np.intp)
+        if hasattr(estimator, "predict_proba"):
+            return LabelledFoldFit(np.asarray(estimator.predict_proba(test), dtype=float), labels=labels)
+        if hasattr(estimator, "decision_function"):
+            return LabelledFoldFit(as_scores(estimator.decision_function(test)), labels=labels, output="scores")
+        return LabelledFoldFit(np.eye(problem.n_classes)[labels], labels=labels, output="labels")
+
+    def _groups(self, problem: Problem, fold: Fold) -> dict[str, np.ndarray]:
+        splits_by_group = "Group" in type(getattr(self.estimator, "cv", None)).__name__
+        if not (splits_by_group or has_fit_parameter(self.estimator, "groups")):
+            return {}
+        return {"groups": fold.train if problem.clusters is None else problem.clusters[fold.train]}
+
+
+def as_scores(decisions: np.ndarray) -> np.ndarray:
+    """Decision values as one column per class in (0, 1). Unlike a sigmoid, arctan keeps far values apart."""
+    scores = 0.5 + np.arctan(np.asarray(decisions, dtype=float)) / np.pi
+    return np.column_stack([1 - scores, scores]) if scores.ndim == 1 else scores
