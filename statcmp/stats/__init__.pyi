@@ -1,0 +1,14 @@
+from .decisions import detectable_difference as detectable_difference
+from .decisions import equivalence as equivalence
+from .decisions import holm as holm
+from .metrics import METRICS as METRICS
+from .metrics import Metric as Metric
+from .metrics import predicted_classes as predicted_classes
+from .metrics import score_folds as score_folds
+from .paired_cv import corrected_t as corrected_t
+from .paired_cv import five_by_two_f as five_by_two_f
+from .paired_cv import five_by_two_t as five_by_two_t
+from .paired_cv import probabilities as probabilities
+from .paired_cv import split_half as split_half
+from .results import Difference as Difference
+from .results import Estimate as Estimate

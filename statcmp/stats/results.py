@@ -1,0 +1,81 @@
+"""What the tests return."""
+
+from dataclasses import dataclass, field
+from math import isnan, nan
+from typing import Any, Self
+
+from scipy.special import stdtr, stdtrit
+
+from statcmp.errors import InputError
+
+# Scores are of order one, so a spread below this comes from floating-point arithmetic, not from the data.
+ROUNDING_NOISE = 1e-12
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A quantity with its 95% interval, which is NaN if the data cannot give one."""
+
+    estimate: float
+    low: float = nan
+    high: float = nan
+    standard_error: float = nan
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A difference, a - b, with its two-sided test and 95% interval.
+
+    Data that show no variation say nothing about uncertainty: the standard error and the interval are
+    then NaN, and `pvalue` is 1 if the difference is zero and NaN if it is not.
+    """
+
+    difference: float
+    low: float = field(init=False)
+    high: float = field(init=False)
+    pvalue: float
+    statistic: float
+    df: float
+    standard_error: float
+
+    def __post_init__(self) -> None:
+        low, high = self.interval()
+        object.__setattr__(self, "low", low)
+        object.__setattr__(self, "high", high)
+
+    @classmethod
+    def from_t(cls, difference: float, standard_error: float, df: float, **more: Any) -> Self:
+        """Student's t test of an estimate, or the z test if `df` is infinite."""
+        difference, standard_error, df = float(difference), float(standard_error), float(df)
+        if standard_error > ROUNDING_NOISE:
+            statistic = difference / standard_error
+            return cls(difference, two_sided_p(statistic, df), statistic, df, standard_error, **more)
+        if abs(difference) <= ROUNDING_NOISE and not isnan(standard_error):
+            return cls(0.0, 1.0, 0.0, df, nan, **more)
+        return cls(difference, nan, nan, df, nan, **more)
+
+    def interval(self, confidence_level: float = 0.95) -> tuple[float, float]:
+        """The differences that the data are compatible with."""
+        check_share("confidence_level", confidence_level)
+        return (nan, nan) if isnan(self.standard_error) else self._limits(1 - confidence_level)
+
+    def pvalue_against(self, value: float) -> float:
+        """The two-sided p-value of "the true difference is `value`", by the test behind the interval."""
+        return two_sided_p((self.difference - value) / self.standard_error, self.df)
+
+    def _limits(self, alpha: float) -> tuple[float, float]:
+        reach = critical_t(alpha, self.df) * self.standard_error
+        return self.difference - reach, self.difference + reach
+
+
+def two_sided_p(t: float, df: float) -> float:
+    return float(2 * stdtr(df, -abs(t)))
+
+
+def critical_t(alpha: float, df: float) -> float:
+    return float(stdtrit(df, 1 - alpha / 2))
+
+
+def check_share(name: str, value: float) -> None:
+    if not 0 < value < 1:
+        raise InputError(f"{name} must lie between 0 and 1, not {value}.")
