@@ -1,0 +1,5 @@
+"""A multilayer perceptron that sizes and trains itself as SPSS's does."""
+
+from statcmp.models.spss_mlp.estimator import SPSSMLPClassifier
+
+__all__ = ["SPSSMLPClassifier"]

@@ -1,0 +1,279 @@
+"""The SPSS-style multilayer perceptron as a scikit-learn classifier."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.utils import check_consistent_length, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from statcmp.data.coding import Rescale
+from statcmp.errors import InputError, quoted
+from statcmp.models.base import TableClassifier, TableLike
+from statcmp.models.folds import Fold, FoldFit, Problem
+from statcmp.models.spss_mlp import importance
+from statcmp.models.spss_mlp.fitting import Fitted, Split, fit_stack
+from statcmp.models.spss_mlp.network import HiddenActivation, OutputActivation
+from statcmp.models.spss_mlp.scheduler import numbers_held
+from statcmp.models.spss_mlp.search import MOST_STARTING_UNITS, best_network
+from statcmp.models.spss_mlp.settings import Settings, Solver
+from statcmp.models.threads import single_thread
+
+MOST_FOLDS_PER_STACK = 50
+NUMBERS_PER_FOLD_STACK = 20_000_000
+
+
+class SPSSMLPClassifier(TableClassifier):
+    """A multilayer perceptron that chooses its hidden units and trains as SPSS's procedure does.
+
+    The defaults are those of SPSS's dialog. On a sample of about 1,000 cases at most, a search starts from
+    min(g, 20, h) tanh units, then prunes or grows while the testing error falls; the best network of up to
+    five searches is retrained on all training cases. SPSS does not disclose its random draws, so results
+    agree with it in distribution, not digit for digit.
+
+    Parameters
+    ----------
+    hidden_layer_sizes : int or tuple of one or two ints, default=None
+        A custom architecture. None searches for one layer of `min_units` to `max_units` units.
+    activation : {"tanh", "sigmoid"}, default="tanh"
+        Of the hidden units. Sigmoid needs a custom architecture.
+    output_activation : {"softmax", "sigmoid"}, default="softmax"
+        Softmax minimises cross-entropy. Sigmoid minimises the sum of squares, and its outputs are scaled
+        to sum to 1 by `predict_proba`.
+    rescale : {"standardized", "normalized", "adjusted_normalized", "none"}, default="standardized"
+        Of the covariates, by the training cases. Factors get one input per level.
+    validation_fraction : float, default=0.3
+        The share of cases in the testing sample, which steers the search and stops the training.
+    solver : {"scg", "batch", "mini_batch", "online"}, default="scg"
+        Scaled conjugate gradient (Møller, 1993), or one of three kinds of gradient descent. It and the
+        parameters down to `error_ratio` govern the final training only.
+    batch_size : int or "auto", default="auto"
+        Of a mini-batch. "auto" is a tenth of the training cases, between 2 and 1,000.
+    learning_rate_init, momentum : float, default=0.4 and 0.9
+        Of gradient descent.
+    learning_rate_min, learning_epochs : float and int, default=0.001 and 10
+        In mini-batch and online training the rate falls to this value over this many passes.
+    n_iter_no_change : int, default=1
+        Stop after this many steps without a new lowest testing error.
+    max_minutes : float, default=None
+        Stop after this time. With a limit the seed no longer fixes the result.
+    max_iter : int, default=None
+        Stop after this many steps. None is twice the number of weights plus one, and at least 100.
+    tol, error_ratio : float, default=1e-4 and 1e-3
+        Stop when the training error changes by less than `tol` of itself, or falls below `error_ratio`
+        of the error of always predicting the class shares.
+    threshold : float, default=0.5
+        With two classes, `predict` gives the second where its probability is above this. A comparison
+        applies its own threshold to all models instead.
+    dtype : {"float32", "float64"}, default="float32"
+    device : str, default="cpu"
+    random_state : int, RandomState or None, default=None
+
+    Attributes
+    ----------
+    n_hidden_ : int
+        Units in the first hidden layer.
+    search_path_ : DataFrame
+        A row per network visited: search, move, hidden_units, its errors on the search sample, chosen.
+    weights_ : list of DataFrames
+        Per layer, from the bias and the units below (rows) to the layer's units (columns).
+    partition_ : ndarray
+        Each row's part in the fit: 1 training, 0 testing, -1 neither.
+    training_error_, testing_error_, error_ratio_ : float
+        Sums over cases, the second NaN without a testing sample, and the first over that of the null model.
+    n_iter_, stopping_rule_ : int and str
+        The steps of the final training, and what ended it.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = SPSSMLPClassifier(random_state=0).fit(X, y)
+    >>> int(model.search_path_["hidden_units"].iloc[0]), bool(model.score(X, y) > 0.9)
+    (4, True)
+    """
+
+    def __init__(
+        self,
+        hidden_layer_sizes: int | Sequence[int] | None = None,
+        *,
+        min_units: int = 1,
+        max_units: int = 50,
+        activation: HiddenActivation = "tanh",
+        output_activation: OutputActivation = "softmax",
+        rescale: Rescale = "standardized",
+        validation_fraction: float = 0.3,
+        solver: Solver = "scg",
+        batch_size: int | Literal["auto"] = "auto",
+        learning_rate_init: float = 0.4,
+        momentum: float = 0.9,
+        learning_rate_min: float = 0.001,
+        learning_epochs: int = 10,
+        n_iter_no_change: int = 1,
+        max_minutes: float | None = None,
+        max_iter: int | None = None,
+        tol: float = 1e-4,
+        error_ratio: float = 1e-3,
+        threshold: float = 0.5,
+        dtype: Literal["float32", "float64"] = "float32",
+        device: str = "cpu",
+        random_state: Any = None,
+    ) -> None:
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.min_units = min_units
+        self.max_units = max_units
+        self.activation = activation
+        self.output_activation = output_activation
+        self.rescale = rescale
+        self.validation_fraction = validation_fraction
+        self.solver = solver
+        self.batch_size = batch_size
+        self.learning_rate_init = learning_rate_init
+        self.momentum = momentum
+        self.learning_rate_min = learning_rate_min
+        self.learning_epochs = learning_epochs
+        self.n_iter_no_change = n_iter_no_change
+        self.max_minutes = max_minutes
+        self.max_iter = max_iter
+        self.tol = tol
+        self.error_ratio = error_ratio
+        self.threshold = threshold
+        self.dtype = dtype
+        self.device = device
+        self.random_state = random_state
+
+    def fit(
+        self, X: TableLike, y: ArrayLike, groups: ArrayLike | None = None, partition: ArrayLike | None = None
+    ) -> Self:
+        """Fit, keeping the rows of each of `groups` on one side of every random split.
+
+        `partition` replaces `validation_fraction`. As in SPSS, a row trains where it is above 0, tests
+        where it is 0, and is left out where it is below 0 or missing.
+        """
+        settings = self.settings
+        problem = self._learn_problem(X, y, groups)
+        rng = np.random.default_rng(_seed(self.random_state))
+        if partition is None:
+            split = Split.at_random(problem, np.arange(len(problem.y)), settings.validation_fraction, rng)
+        else:
+            split = self._given_split(problem, partition)
+        with single_thread():
+            (self.network_,) = fit_stack(problem, [split], [rng], settings)
+
+        final = self.network_.final
+        self.partition_ = np.full(len(problem.y), -1, dtype=np.int8)
+        self.partition_[split.training], self.partition_[split.testing] = 1, 0
+        self.n_hidden_, self.n_iter_, self.stopping_rule_ = (
+            final.hidden_units,
+            final.steps,
+            final.stop.name.lower(),
+        )
+        self.training_error_, self.error_ratio_ = final.training_error, final.error_ratio
+        self.testing_error_ = final.testing_error if len(split.testing) else np.nan
+        self.search_path_ = _search_path(self.network_)
+        self.weights_ = _weight_tables(self.network_, self.classes_)
+        return self
+
+    def predict_proba(self, X: TableLike) -> np.ndarray:
+        """Each class's probability. A missing or unseen value is read as the training mean or mode."""
+        values = self._encode(X)
+        return self.network_.probabilities(values)
+
+    def predict(self, X: TableLike) -> np.ndarray:
+        """The most probable class, or with two classes the second where it passes `threshold`."""
+        check_is_fitted(self)
+        if len(self.classes_) > 2:
+            return super().predict(X)
+        return self.classes_[(self.predict_proba(X)[:, 1] > self.settings.threshold).astype(int)]
+
+    def variable_importance(self, X: TableLike) -> pd.DataFrame:
+        """SPSS's importance of each predictor over the cases `X`, largest first.
+
+        In each case a predictor is set to each of its levels, or to its minimum, quartiles and maximum; d is
+        the mean over cases (2,000 at most) of the greatest distance between two of the resulting outputs.
+        `importance` is d / Σd, and `normalized` is 100 d / max d.
+        """
+        values = self._encode(X)
+        ranges = pd.Series(importance.mean_ranges(self.network_, values), index=list(self.columns_.names))
+        table = pd.DataFrame({"importance": ranges / ranges.sum(), "normalized": 100 * ranges / ranges.max()})
+        return (
+            table.fillna(0).rename_axis("predictor").sort_values("importance", ascending=False, kind="stable")
+        )
+
+    @property
+    def settings(self) -> Settings:
+        return Settings.checked(self.get_params())
+
+    def stack_size(self, problem: Problem, n_train: int) -> int:
+        width = sum(1 if levels is None else len(levels) for levels in problem.columns.levels)
+        units = self.settings.hidden_layer_sizes or (max(MOST_STARTING_UNITS, self.min_units),)
+        per_fold = numbers_held(n_train, width, (*units, problem.n_classes))
+        return int(np.clip(NUMBERS_PER_FOLD_STACK // per_fold, 1, MOST_FOLDS_PER_STACK))
+
+    def predict_folds(self, problem: Problem, folds: Sequence[Fold]) -> list[FoldFit]:
+        settings = self.settings
+        rngs = [np.random.default_rng(fold.seed) for fold in folds]
+        splits = [
+            Split.at_random(problem, fold.train, settings.validation_fraction, rng)
+            for fold, rng in zip(folds, rngs, strict=True)
+        ]
+        return [
+            FoldFit(
+                fitted.probabilities(problem.values[fold.test]), {"hidden_units": fitted.final.hidden_units}
+            )
+            for fold, fitted in zip(folds, fit_stack(problem, splits, rngs, settings), strict=True)
+        ]
+
+    def describe(self) -> str:
+        network, share = self.settings.describe_network(), self.settings.validation_fraction
+        if not share:
+            return network
+        return (
+            f"{network}, with {share:.0%} of its training rows set aside to select the network and stop early"
+        )
+
+    def _given_split(self, problem: Problem, partition: ArrayLike) -> Split:
+        check_consistent_length(problem.y, partition)
+        try:
+            codes = pd.Series(partition).to_numpy(dtype=float, na_value=np.nan)
+        except (TypeError, ValueError):
+            raise InputError(
+                "`partition` must hold numbers: above 0 trains, 0 tests, below 0 is held out."
+            ) from None
+        split = Split(np.flatnonzero(codes > 0), np.flatnonzero(codes == 0))
+        absent = np.delete(self.classes_, problem.y[split.training])
+        if len(absent):
+            raise InputError(
+                f"The training sample (partition above 0) has no case of class {quoted(absent)}."
+            )
+        return split
+
+
+def _seed(random_state: Any) -> int:
+    is_seed = isinstance(random_state, int | np.integer)
+    return int(random_state if is_seed else check_random_state(random_state).randint(2**31 - 1))
+
+
+def _search_path(fitted: Fitted) -> pd.DataFrame:
+    chosen = best_network([visit for visits in fitted.searches for visit in visits])
+    facts = ["hidden_units", "training_error", "testing_error", "error_ratio"]
+    rows = [
+        (number, visit.move, *(getattr(visit.trained, fact) for fact in facts), visit.trained is chosen)
+        for number, visits in enumerate(fitted.searches, 1)
+        for visit in visits
+    ]
+    return pd.DataFrame(rows, columns=["search", "move", *facts, "chosen"])
+
+
+def _weight_tables(fitted: Fitted, classes: np.ndarray) -> list[pd.DataFrame]:
+    net = fitted.final.net
+    hidden = [
+        [f"H({depth}:{unit + 1})" for unit in range(len(layer))] for depth, layer in enumerate(net[:-1], 1)
+    ]
+    units = [fitted.coding.names, *hidden, list(classes)]
+    return [
+        pd.DataFrame(layer.T, index=["(Bias)", *units[depth]], columns=units[depth + 1])
+        for depth, layer in enumerate(net)
+    ]

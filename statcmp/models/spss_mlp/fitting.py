@@ -1,0 +1,178 @@
+"""From rows to fitted networks: code the inputs, search on a sample, then train on all the cases."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+
+from statcmp.data.coding import Coding
+from statcmp.data.units import Units
+from statcmp.errors import InputError
+from statcmp.models import stacked
+from statcmp.models.folds import Problem
+from statcmp.models.spss_mlp import scheduler, search
+from statcmp.models.spss_mlp.network import Net, Network, Point
+from statcmp.models.spss_mlp.samples import Cases, Samples
+from statcmp.models.spss_mlp.scheduler import Task, Trained
+from statcmp.models.spss_mlp.search import Visit
+from statcmp.models.spss_mlp.settings import Settings
+
+SEARCH_CASES = 1000
+SEARCH_TESTING_SHARE = 0.3
+CELLS_PER_BLOCK = 2_000_000
+
+
+@dataclass(frozen=True)
+class Split:
+    """Rows that train a network, and rows whose error steers the training."""
+
+    training: np.ndarray
+    testing: np.ndarray
+
+    @classmethod
+    def at_random(cls, problem: Problem, rows: np.ndarray, share: float, rng: np.random.Generator) -> Self:
+        """Stratified, and never through a cluster."""
+        clusters = None if problem.clusters is None else problem.clusters[rows]
+        is_testing = Units.of(problem.y[rows], clusters).hold_out(share, rng)
+        return cls(rows[~is_testing], rows[is_testing])
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """One network, with how it was found."""
+
+    settings: Settings
+    coding: Coding
+    searches: list[list[Visit]]
+    final: Trained
+
+    def probabilities(self, values: np.ndarray) -> np.ndarray:
+        """For encoded rows. Sigmoid outputs are scaled to sum to 1, as softmax outputs do."""
+        net = self.final.net
+        blocks = _blocks(values, self.coding.width + sum(map(len, net)))
+        outputs = np.concatenate([self._outputs(net, self.coding.transform(block)) for block in blocks])
+        np.maximum(outputs, np.finfo(float).tiny, out=outputs)
+        return outputs / outputs.sum(axis=1, keepdims=True)
+
+    def outputs_if(self, design: np.ndarray, inputs: np.ndarray, trials: np.ndarray) -> np.ndarray:
+        """The outputs, (trials, rows, classes), had each row of `trials` been the values of some inputs."""
+        first, *rest = self.final.net
+        own = first[:, inputs + 1]
+        sums_of_others = design @ first[:, 1:].T - design[:, inputs] @ own.T
+        # The weighted sums stand in for the design, so the cost does not grow with the network's inputs.
+        passing_on = np.column_stack([first[:, 0], np.eye(len(first))])
+        return np.stack(
+            [self._outputs((passing_on, *rest), sums_of_others + sums) for sums in trials @ own.T]
+        )
+
+    def _outputs(self, net: Net, design: np.ndarray) -> np.ndarray:
+        """In float64 on the processor, so that a row's score does not depend on the rows beside it."""
+        network = Network.holding([net], design.shape[1], self.settings.activations)
+        inputs = stacked.stack_inputs([design], torch.float64, "cpu")
+        unlabelled = Cases(inputs, inputs[:, :0], np.array([len(design)]))
+        return Point(network, network.pack([net], [1]), unlabelled).outputs()[0].T
+
+
+@torch.inference_mode()
+def fit_stack(
+    problem: Problem, splits: Sequence[Split], rngs: Sequence[np.random.Generator], settings: Settings
+) -> list[Fitted]:
+    """Fit a network to each split. Each fit draws on its own rows and its own generator alone."""
+    codings = [
+        Coding.fit(
+            problem.values[split.training], problem.columns, indicators="all", rescale=settings.rescale
+        )
+        for split in splits
+    ]
+    search_splits = [_search_split(problem, split, rng) for split, rng in zip(splits, rngs, strict=True)]
+    tasks = [
+        _choose_network(coding.width, problem.n_classes, len(split.training), settings, rng)
+        for coding, split, rng in zip(codings, splits, rngs, strict=True)
+    ]
+    searches = scheduler.run(tasks, _samples(problem, search_splits, codings, settings), settings.activations)
+    chosen = [search.best_network([visit for visits in own for visit in visits]).net for own in searches]
+    samples = _samples(problem, splits, codings, settings)
+    finals = scheduler.train(chosen, samples, settings.activations, settings.optimiser(rngs))
+    if not all(np.isfinite(final.training_error + final.testing_error) for final in finals):
+        raise InputError(
+            "The network's error overflowed. Rescale the covariates, or correct their extreme values."
+        )
+    return [Fitted(settings, *parts) for parts in zip(codings, searches, finals, strict=True)]
+
+
+def _choose_network(
+    n_inputs: int, n_outputs: int, n_training: int, settings: Settings, rng: np.random.Generator
+) -> Task[list[list[Visit]]]:
+    if settings.hidden_layer_sizes:
+        start = yield from search.initialise((n_inputs, *settings.hidden_layer_sizes, n_outputs), rng)
+        return [[Visit("start", start)]]
+    fewest, most = settings.min_units, settings.max_units
+    units = min(max(search.starting_units(n_inputs, n_outputs, n_training), fewest), most)
+    return (yield from search.search_repeatedly((n_inputs, units, n_outputs), fewest, most, rng))
+
+
+def _search_split(problem: Problem, split: Split, rng: np.random.Generator) -> Split:
+    """About 1,000 cases at most, from the user's testing sample too if there is one."""
+    if not len(split.testing):
+        split = Split.at_random(problem, split.training, SEARCH_TESTING_SHARE, rng)
+    share = SEARCH_CASES / (len(split.training) + len(split.testing))
+    if share < 1:
+        split = Split(
+            *(_subsample(rows, problem.y[rows], share, rng) for rows in (split.training, split.testing))
+        )
+    # With one unit in each class nothing can be set aside, and networks are judged on their training cases.
+    return split if len(split.testing) else Split(split.training, split.training)
+
+
+def _subsample(rows: np.ndarray, y: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
+    """The same share of each class, rounded up so that a rare class is not lost."""
+    by_class = [rows[y == label] for label in np.unique(y)]
+    drawn = (rng.choice(own, int(np.ceil(share * len(own))), replace=False) for own in by_class)
+    return np.concatenate([rows[:0], *drawn])
+
+
+def _samples(
+    problem: Problem, splits: Sequence[Split], codings: Sequence[Coding], settings: Settings
+) -> Samples:
+    training = _cases(problem, [split.training for split in splits], codings, settings)
+    testing = _cases(problem, [split.testing for split in splits], codings, settings)
+    return Samples(
+        training, testing, np.array([_null_error(problem.y[s.training], settings) for s in splits])
+    )
+
+
+def _cases(
+    problem: Problem, rows: Sequence[np.ndarray], codings: Sequence[Coding], settings: Settings
+) -> Cases:
+    dtype = getattr(torch, settings.dtype)
+    designs = [
+        _design(problem, own, coding, settings.dtype) for own, coding in zip(rows, codings, strict=True)
+    ]
+    return Cases(
+        stacked.stack_inputs(designs, dtype, settings.device),
+        stacked.stack_targets([problem.y[own] for own in rows], problem.n_classes, dtype, settings.device),
+        np.array([len(own) for own in rows]),
+    )
+
+
+def _design(problem: Problem, rows: np.ndarray, coding: Coding, dtype: str) -> np.ndarray:
+    design = np.empty((len(rows), coding.width), dtype)
+    for part, own in zip(_blocks(design, coding.width), _blocks(rows, coding.width), strict=True):
+        part[:] = coding.transform(problem.values[own])
+    return design
+
+
+def _blocks(rows: np.ndarray, width: int) -> list[np.ndarray]:
+    """Views of consecutive rows, small enough that their float64 design costs little memory."""
+    return np.array_split(rows, min(len(rows) * width // CELLS_PER_BLOCK, len(rows)) + 1)
+
+
+def _null_error(y: np.ndarray, settings: Settings) -> float:
+    """The error of always predicting each class's share."""
+    counts = np.unique(y, return_counts=True)[1]
+    shares = counts / len(y)
+    return float(
+        -counts @ np.log(shares) if settings.output_activation == "softmax" else counts @ (1 - shares) / 2
+    )

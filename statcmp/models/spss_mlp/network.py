@@ -1,0 +1,193 @@
+"""The error of a stack of networks, with its gradient and curvature.
+
+Weights are NumPy float64 vectors, one row per network, so the optimisers keep their precision whatever
+the dtype of the layers. Narrower networks are padded with inputs and tanh units whose weights are all
+zero. Those have no gradient either, so a network in a stack learns what it would learn alone.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Literal, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from statcmp.models import stacked
+from statcmp.models.spss_mlp.samples import Cases, Samples
+
+HiddenActivation = Literal["tanh", "sigmoid"]
+OutputActivation = Literal["softmax", "sigmoid"]
+Net = tuple[np.ndarray, ...]  # a matrix per layer: its units by the bias, then the units below
+Shapes = tuple[tuple[int, int], ...]
+
+_LAYER_ACTIVATIONS: dict[str, stacked.Activation] = {
+    "tanh": "tanh",
+    "sigmoid": "logistic",
+    "softmax": "identity",  # the error function applies it
+}
+
+
+@dataclass(frozen=True)
+class Activations:
+    """Softmax outputs go with cross-entropy, sigmoid outputs with half the sum of squares."""
+
+    hidden: HiddenActivation = "tanh"
+    output: OutputActivation = "softmax"
+
+
+@dataclass(frozen=True)
+class Network:
+    """The architecture that every member of a stack is padded to."""
+
+    shapes: Shapes
+    activations: Activations
+
+    @classmethod
+    def holding(cls, nets: Sequence[Net], n_inputs: int, activations: Activations) -> Self:
+        units = (max(layer.shape[-2] for layer in layers) for layers in zip(*nets, strict=True))
+        return cls(tuple((above, below + 1) for below, above in pairwise((n_inputs, *units))), activations)
+
+    @cached_property
+    def _spans(self) -> list[tuple[int, int]]:
+        return list(pairwise(np.cumsum([0, *(rows * columns for rows, columns in self.shapes)]).tolist()))
+
+    @property
+    def n_weights(self) -> int:
+        return self._spans[-1][1]
+
+    def layers(self, weights: np.ndarray) -> list[np.ndarray]:
+        """Views of a stack's weights, each (nets, units, 1 + units below)."""
+        spans = zip(self._spans, self.shapes, strict=True)
+        return [weights[:, start:stop].reshape(-1, *shape) for (start, stop), shape in spans]
+
+    def pack(self, nets: Sequence[Net], counts: Sequence[int]) -> np.ndarray:
+        """Rows of weights. A net whose layers have a leading axis of candidates fills `count` rows."""
+        weights = np.zeros((sum(counts), self.n_weights))
+        stacks, start = self.layers(weights), 0
+        for net, count in zip(nets, counts, strict=True):
+            for stack, layer in zip(stacks, net, strict=True):
+                stack[start : start + count, : layer.shape[-2], : layer.shape[-1]] = layer
+            start += count
+        return weights
+
+    def tensors(self, weights: np.ndarray, like: Tensor) -> list[Tensor]:
+        return [torch.from_numpy(layer).to(like) for layer in self.layers(weights)]
+
+    def layer_activations(self) -> list[stacked.Activation]:
+        names = [self.activations.hidden] * (len(self.shapes) - 1) + [self.activations.output]
+        return [_LAYER_ACTIVATIONS[name] for name in names]
+
+
+class Point:
+    """A stack of networks at given weights, run on given cases."""
+
+    def __init__(self, network: Network, weights: np.ndarray, cases: Cases) -> None:
+        self._network, self._cases = network, cases
+        self._is_softmax = network.activations.output == "softmax"
+        self._weights = network.tensors(weights, cases.inputs)
+        self._layers = [stacked.StackedDense(activation) for activation in network.layer_activations()]
+        self._outputs = [self._layers[0].forward(cases.inputs, self._weights[0])]
+        for layer, matrix in zip(self._layers[1:], self._weights[1:], strict=True):
+            self._outputs.append(layer.forward(self._outputs[-1], matrix[..., 1:], matrix[..., :1]))
+
+    @cached_property
+    def error(self) -> np.ndarray:
+        """Summed over cases, without a penalty."""
+        error = stacked.cross_entropy if self._is_softmax else stacked.squared_error
+        return _as_numpy(error(self._outputs[-1], self._cases.targets, self._cases.present))
+
+    @property
+    def gradient(self) -> np.ndarray:
+        return self._backward[0]
+
+    @cached_property
+    def _backward(self) -> tuple[np.ndarray, list[Tensor]]:
+        """The gradient, and each layer's delta: the slope of the error at its weighted sums."""
+        output_slope = stacked.cross_entropy_slope if self._is_softmax else stacked.squared_error_slope
+        deltas = [output_slope(self._outputs[-1], self._cases.targets, self._cases.present)]
+        gradients: list[Tensor] = []
+        for layer in reversed(self._layers):
+            matrix, bias = layer.backward(deltas[0])
+            gradients.insert(0, (matrix if bias is None else torch.cat([bias, matrix], dim=2)).flatten(1))
+            if layer is not self._layers[0]:
+                deltas.insert(0, layer.input_slope())
+        return _as_numpy(torch.cat(gradients, dim=1)), deltas
+
+    def curvature(self, direction: np.ndarray) -> np.ndarray:
+        """pᵀHp, the second derivative of the error along `direction`, in one forward pass.
+
+        Møller estimates it from a step of 5e-5, which in float32 is mostly rounding. Exactly, with z′ and
+        a′ the rates at which a layer's sums and outputs change and V its part of p, each layer adds
+        Σ delta · (z′² γ″/γ′ + 2 V a′_below), and the error function adds its own quadratic term.
+        """
+        inputs = self._cases.inputs
+        steps, deltas = self._network.tensors(direction, inputs), self._backward[1]
+        rate = torch.bmm(steps[0], inputs)
+        total = inputs.new_zeros(len(inputs))
+        for depth, (layer, outputs, delta) in enumerate(
+            zip(self._layers, self._outputs, deltas, strict=True)
+        ):
+            if depth:
+                step, matrix = steps[depth], self._weights[depth]
+                total.add_(_total(torch.bmm(step[..., 1:], rate).mul_(delta)), alpha=2)
+                direct = torch.baddbmm(step[..., :1], step[..., 1:], self._outputs[depth - 1])
+                rate = direct.baddbmm_(matrix[..., 1:], rate)
+            if layer.activation != "identity":
+                # γ″/γ′ is -2a for tanh and -2(a - ½) for the sigmoid.
+                centred = outputs if layer.activation == "tanh" else outputs - 0.5
+                total.add_(_total((rate * rate).mul_(centred).mul_(delta)), alpha=-2)
+                stacked.through_activation(layer.activation, rate, outputs)
+        if self._is_softmax:
+            probabilities = self._outputs[-1].softmax(dim=1)
+            rate -= (probabilities * rate).sum(dim=1, keepdim=True)
+            rate.square_().mul_(probabilities)
+        else:
+            rate.square_()
+        return _as_numpy(total.add_(_total(rate.mul_(self._cases.present))))
+
+    def outputs(self) -> np.ndarray:
+        """The output units' values, (nets, classes, rows)."""
+        last = self._outputs[-1].double()
+        return _as_numpy(last.softmax(dim=1) if self._is_softmax else last)
+
+
+@dataclass(frozen=True)
+class Objective:
+    """What an optimiser minimises: each network's error on its own sample."""
+
+    network: Network
+    samples: Samples
+    n_weights: np.ndarray  # of each network, without padding
+
+    @property
+    def null_error(self) -> np.ndarray:
+        return self.samples.null_error
+
+    @property
+    def has_testing(self) -> np.ndarray:
+        return self.samples.testing.counts > 0
+
+    def at(self, weights: np.ndarray) -> Point:
+        return Point(self.network, weights, self.samples.training)
+
+    def testing_error(self, weights: np.ndarray) -> np.ndarray:
+        """Without testing cases it is 0."""
+        return Point(self.network, weights, self.samples.testing).error
+
+    def on_rows(self, rows: np.ndarray) -> Self:
+        """The same, on each network's own choice of training rows."""
+        return replace(self, samples=replace(self.samples, training=self.samples.training.take_rows(rows)))
+
+    def take(self, nets: np.ndarray) -> Self:
+        return replace(self, samples=self.samples.take(nets), n_weights=self.n_weights[nets])
+
+
+def _total(terms: Tensor) -> Tensor:
+    return terms.sum(dim=(1, 2))
+
+
+def _as_numpy(tensor: Tensor) -> np.ndarray:
+    return tensor.to("cpu", torch.float64).numpy()

@@ -1,0 +1,189 @@
+"""SPSS's training methods. Each advances a stack of networks, and drops those that have stopped."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import TypeVar
+
+import numpy as np
+
+from statcmp.models.spss_mlp.network import Objective, Point
+from statcmp.models.spss_mlp.stopping import Monitor, Outcome, StoppingRules
+
+FLAT_GRADIENT = 1e-6
+INITIAL_DAMPING = 5e-7
+MOST_DAMPING = 1e100
+LEAST_RATE = 1e-100
+LARGEST_AUTOMATIC_BATCH = 1000
+
+
+@dataclass
+class _Conjugate:
+    """Møller's variables, one row per network."""
+
+    weights: np.ndarray
+    error: np.ndarray
+    downhill: np.ndarray  # r
+    direction: np.ndarray  # p
+    curvature: np.ndarray  # pᵀHp
+    damping: np.ndarray  # λ
+    accepted: np.ndarray
+
+
+@dataclass
+class _Momentum:
+    weights: np.ndarray
+    change: np.ndarray  # the last one accepted
+    rate: np.ndarray
+    position: np.ndarray  # in the stack as it started
+
+
+_State = TypeVar("_State", _Conjugate, _Momentum)
+
+
+def scaled_conjugate_gradient(objective: Objective, weights: np.ndarray, rules: StoppingRules) -> Outcome:
+    """Møller (1993), "A scaled conjugate gradient algorithm for fast supervised learning".
+
+    Each step goes to the minimum of a quadratic along a conjugate direction. The damping λ shortens it, and
+    rises or falls as the quadratic predicts the error badly or well.
+    """
+    point = objective.at(weights)
+    downhill = -point.gradient
+    state = _Conjugate(
+        weights=weights.copy(),
+        error=point.error,
+        downhill=downhill,
+        direction=downhill.copy(),
+        curvature=point.curvature(downhill),
+        damping=np.full(len(weights), INITIAL_DAMPING),
+        accepted=np.zeros(len(weights), dtype=np.intp),
+    )
+    monitor = Monitor(objective, weights, state.error, rules, batch=True)
+    while len(state.weights):
+        with np.errstate(all="ignore"):
+            stepped = _conjugate_step(objective, state)
+        converged = (_norm(state.downhill) < FLAT_GRADIENT) | ~(state.damping < MOST_DAMPING)
+        running = monitor.goes_on(objective, state.weights, state.error, stepped, converged)
+        objective, state = _keep(running, objective, state)
+    return monitor.outcome()
+
+
+def _conjugate_step(objective: Objective, state: _Conjugate) -> np.ndarray:
+    """Try one step in every network, and mark those that took it."""
+    length2, descent = np.vecdot(state.direction, state.direction), np.vecdot(state.direction, state.downhill)
+    damped = state.curvature + state.damping * length2
+    # Møller's correction of an indefinite Hessian; his λ̄ only tracks the damping already added.
+    state.damping = np.where(damped <= 0, -2 * state.curvature / length2, state.damping)
+    damped = np.where(damped <= 0, -state.curvature, damped)
+
+    weights = state.weights + (descent / damped)[:, None] * state.direction
+    trial = objective.at(weights)
+    quality = 2 * damped * (state.error - trial.error) / descent**2
+    quality[~np.isfinite(quality)] = -1
+    stepped = quality >= 0
+    state.damping[quality >= 0.75] /= 4
+    state.damping += np.where(quality < 0.25, damped * (1 - quality) / length2, 0)
+
+    downhill = -trial.gradient
+    state.accepted += stepped
+    memory = np.vecdot(downhill, downhill - state.downhill) / descent
+    memory[state.accepted % objective.n_weights == 0] = 0
+    direction = downhill + memory[:, None] * state.direction
+    for vectors, moved in (state.weights, weights), (state.downhill, downhill), (state.direction, direction):
+        np.copyto(vectors, moved, where=stepped[:, None])
+    state.error = np.where(stepped, trial.error, state.error)
+    state.curvature = np.where(stepped, trial.curvature(direction), state.curvature)
+    return stepped
+
+
+@dataclass(frozen=True)
+class Descent:
+    """Settings of gradient descent. The last two apply to mini-batch and online training only."""
+
+    initial_rate: float = 0.4
+    momentum: float = 0.9
+    lowest_rate: float = 0.001
+    decay_epochs: int = 10
+
+
+def batch_descent(
+    objective: Objective, weights: np.ndarray, rules: StoppingRules, descent: Descent
+) -> Outcome:
+    """Gradient descent with momentum on all cases. A step that does not help halves the rate instead."""
+    state = _at_rest(weights, descent)
+    monitor = Monitor(objective, weights, objective.at(weights).error, rules, batch=True)
+    while len(state.weights):
+        point = objective.at(state.weights)
+        stepped, error = _momentum_step(objective, point, state, descent.momentum)
+        state.rate[~stepped] /= 2
+        converged = (_norm(point.gradient) < FLAT_GRADIENT) | (state.rate < LEAST_RATE)
+        running = monitor.goes_on(objective, state.weights, error, stepped, converged)
+        objective, state = _keep(running, objective, state)
+    return monitor.outcome()
+
+
+def mini_batch_descent(
+    objective: Objective,
+    weights: np.ndarray,
+    rules: StoppingRules,
+    descent: Descent,
+    batch_size: int | None,
+    rngs: Sequence[np.random.Generator],
+) -> Outcome:
+    """Cycle through groups of shuffled cases, as the rate falls exponentially to its lowest value.
+
+    A `batch_size` of 1 is online training; None is a tenth of the cases, between 2 and 1,000.
+    """
+    groups = _shuffled_groups(objective.samples.training.counts, batch_size, rngs)
+    n_groups = (groups[:, :, 0] >= 0).sum(axis=1)
+    decay = (descent.lowest_rate / descent.initial_rate) ** (1 / (descent.decay_epochs * n_groups))
+    state = _at_rest(weights, descent)
+    monitor = Monitor(objective, weights, objective.at(weights).error, rules, batch=False)
+    while len(state.weights):
+        for rows in groups[state.position].swapaxes(0, 1):
+            group = objective.on_rows(rows)
+            _momentum_step(group, group.at(state.weights), state, descent.momentum)
+            decayed = np.maximum(state.rate * decay[state.position], descent.lowest_rate)
+            state.rate = np.where(rows[:, 0] >= 0, decayed, state.rate)
+        running = monitor.goes_on(objective, state.weights, objective.at(state.weights).error)
+        objective, state = _keep(running, objective, state)
+    return monitor.outcome()
+
+
+def _at_rest(weights: np.ndarray, descent: Descent) -> _Momentum:
+    rate = np.full(len(weights), float(descent.initial_rate))
+    return _Momentum(weights.copy(), np.zeros_like(weights), rate, np.arange(len(weights)))
+
+
+def _momentum_step(
+    objective: Objective, point: Point, state: _Momentum, momentum: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Step where that lowers the error. Returns which networks did, and every network's error."""
+    push, speed = state.rate * _norm(point.gradient), _norm(state.change)
+    # Momentum is cut back so that it cannot outweigh the gradient.
+    carried = np.divide(0.9 * push, speed, out=np.full_like(push, momentum), where=push < momentum * speed)
+    change = carried[:, None] * state.change - state.rate[:, None] * point.gradient
+    error = objective.at(state.weights + change).error
+    stepped = error < point.error
+    np.copyto(state.change, change, where=stepped[:, None])
+    np.add(state.weights, change, out=state.weights, where=stepped[:, None])
+    return stepped, np.where(stepped, error, point.error)
+
+
+def _shuffled_groups(counts: np.ndarray, size: int | None, rngs: Sequence[np.random.Generator]) -> np.ndarray:
+    """Row numbers as (nets, groups, cases), padded with -1."""
+    sizes = np.clip(counts // 10, 2, LARGEST_AUTOMATIC_BATCH) if size is None else np.minimum(size, counts)
+    groups = np.full((len(counts), (-(-counts // sizes)).max(), sizes.max()), -1)
+    for own, count, own_size, rng in zip(groups, counts, sizes, rngs, strict=True):
+        own[np.divmod(np.arange(count), own_size)] = rng.permutation(count)
+    return groups
+
+
+def _keep(running: np.ndarray, objective: Objective, state: _State) -> tuple[Objective, _State]:
+    if running.all():
+        return objective, state
+    nets = np.flatnonzero(running)
+    return objective.take(nets), type(state)(*(getattr(state, field.name)[nets] for field in fields(state)))
+
+
+def _norm(vectors: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.vecdot(vectors, vectors))
