@@ -1,0 +1,43 @@
+"""Times statcmp beside a peer in one run, and prints the comparison as a Markdown table."""
+
+import platform
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from statistics import median
+
+from joblib import cpu_count
+
+
+@dataclass(frozen=True)
+class Race:
+    work: str
+    target: float
+    peer_seconds: float
+    own_seconds: float
+    peer_quality: float
+    own_quality: float
+
+
+def race(
+    work: str, *, peer: Callable[[], float], own: Callable[[], float], target: float, rounds: int = 3
+) -> Race:
+    """Run the two in turn and keep each one's median wall time. Each returns its AUC."""
+    seconds: dict[Callable, list[float]] = {peer: [], own: []}
+    quality = {}
+    for _ in range(rounds):
+        for side in (peer, own):
+            start = time.perf_counter()
+            quality[side] = side()
+            seconds[side].append(time.perf_counter() - start)
+    return Race(work, target, median(seconds[peer]), median(seconds[own]), quality[peer], quality[own])
+
+
+def print_races(races: Iterable[Race]) -> None:
+    print(f"{platform.machine()}, {cpu_count()} cores, Python {platform.python_version()}\n")
+    print(
+        "| Work | Peer, s | statcmp, s | Ratio | Target | Peer AUC | statcmp AUC |\n|---|--:|--:|--:|--:|--:|--:|"
+    )
+    for r in races:
+        times = f"{r.peer_seconds:.2f} | {r.own_seconds:.2f} | {r.peer_seconds / r.own_seconds:.1f}x | {r.target:g}x"
+        print(f"| {r.work} | {times} | {r.peer_quality:.3f} | {r.own_quality:.3f} |", flush=True)

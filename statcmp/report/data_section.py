@@ -1,0 +1,136 @@
+"""What every report says about its data: the file, the rows, the columns and the findings."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statcmp.data.dataset import Dataset
+from statcmp.findings import Finding, Severity
+from statcmp.report import wording
+from statcmp.report.blocks import Block, Findings, Paragraph, Section, Table
+
+MOST_LEVELS_LISTED = 12
+
+
+def subtitle(dataset: Dataset) -> str:
+    """The data, their size and the event, for a report's first lines."""
+    n_rows, counts = len(dataset.y), np.bincount(dataset.y)
+    if dataset.is_binary:
+        outcome = f"event “{dataset.classes[1]}” in {wording.count_and_share(counts[1], n_rows)}"
+    else:
+        outcome = f"{len(counts)} classes"
+    predictors = [wording.counted(dataset.X.shape[1], "predictor")] if dataset.X.shape[1] else []
+    size = ", ".join([wording.counted(n_rows, "row"), *predictors])
+    return f"{dataset.source.name} · {size} · outcome {dataset.label(dataset.target)}, {outcome}"
+
+
+def findings_block(findings: Sequence[Finding], *severities: Severity) -> list[Block]:
+    chosen = [finding for severity in severities for finding in findings if finding.severity == severity]
+    return [Findings(chosen)] if chosen else []
+
+
+def data_results(dataset: Dataset) -> dict[str, Any]:
+    """The "data" entry of results.json."""
+    return {
+        "name": dataset.source.name,
+        "sha256": dataset.source.sha256,
+        "target": dataset.target,
+        "classes": dataset.classes,
+        "event": dataset.classes[1] if dataset.is_binary else None,
+        "rows": len(dataset.y),
+        "predictors": list(dataset.X.columns),
+        "groups": dataset.groups,
+        "copies": dataset.n_copies,
+    }
+
+
+def data_section(
+    dataset: Dataset, findings: Sequence[Finding], *, title: str = "Data", prefix: str = ""
+) -> Section:
+    """How the file was read, the routine findings, participant flow, the baseline table and the roles."""
+    blocks: list[Block] = [Paragraph(" ".join(dataset.source.notes))] if dataset.source.notes else []
+    blocks += findings_block(findings, Severity.NOTE)
+    blocks.append(_flow_table(dataset, prefix))
+    if dataset.X.shape[1]:
+        blocks.append(_baseline_table(dataset, prefix))
+    if not prefix:
+        blocks.append(_roles_table(dataset))
+    return Section(title, blocks)
+
+
+def _flow_table(dataset: Dataset, prefix: str) -> Table:
+    steps = [(wording.capitalized(step), rows) for step, rows in dataset.flow]
+    steps += [
+        (f"   with outcome “{name}”", n)
+        for name, n in zip(dataset.classes, np.bincount(dataset.y), strict=True)
+    ]
+    if dataset.clusters is not None:
+        steps.append(("Independent clusters among them", len(np.unique(dataset.clusters))))
+    frame = pd.DataFrame(steps, columns=["Step", "n"]).set_index("Step")
+    return Table(f"{prefix}flow", "Participant flow.", frame)
+
+
+def _roles_table(dataset: Dataset) -> Table:
+    by_role = dataset.roles.groupby(["role", "type"], sort=False, observed=True, dropna=False)
+    shown = pd.DataFrame(
+        [(role, kind, len(group), ", ".join(map(str, group.index))) for (role, kind), group in by_role],
+        columns=["Role", "Read as", "n", "Columns"],
+    )
+    return Table("columns", "The role of each column.", dataset.roles.rename_axis("column"), shown=shown)
+
+
+def _baseline_table(dataset: Dataset, prefix: str) -> Table:
+    columns = {f"All (n = {len(dataset.y):,})": np.ones(len(dataset.y), dtype=bool)}
+    for position, name in enumerate(dataset.classes):
+        columns[f"{name} (n = {np.sum(dataset.y == position):,})"] = dataset.y == position
+    rows = [
+        (dataset.label(name), *row)
+        for name, values in dataset.X.items()
+        for row in _describe(values, list(columns.values()))
+    ]
+    frame = pd.DataFrame(rows, columns=["Predictor", "", *columns, "Missing"], dtype=object)
+    return Table(
+        f"{prefix}baseline",
+        "Predictors by outcome.",
+        frame.set_index(["Predictor", ""]),
+        note="Numbers are median (first to third quartile); levels are n (% of the rows with a value).",
+    )
+
+
+def _describe(values: pd.Series, subsets: Sequence[np.ndarray]) -> Iterator[tuple[Any, ...]]:
+    missing: int | None = int(values.isna().sum())
+    if not isinstance(values.dtype, pd.CategoricalDtype):
+        numbers = values.to_numpy()
+        present = numbers[~np.isnan(numbers)]
+        if not np.isin(present, (0, 1)).all():
+            digits = 0 if (present == present.round()).all() else None
+            yield "", *(_quartiles(numbers[subset], digits) for subset in subsets), missing
+            return
+        values = values.astype("Int8").astype("category")
+    codes, levels = values.cat.codes.to_numpy(), list(map(str, values.cat.categories))
+    counts = np.array([np.bincount(codes[subset] + 1, minlength=len(levels) + 1)[1:] for subset in subsets])
+    totals = counts.sum(axis=1)
+    listed = [1] if len(levels) == 2 else sorted(np.argsort(-counts[0], kind="stable")[:MOST_LEVELS_LISTED])
+    for level in listed:
+        yield levels[level], *map(wording.count_and_share, counts[:, level], totals), missing
+        missing = None
+    if len(levels) > MOST_LEVELS_LISTED:
+        rest = totals - counts[:, listed].sum(axis=1)
+        yield (
+            wording.counted(len(levels) - len(listed), "other level"),
+            *map(wording.count_and_share, rest, totals),
+            None,
+        )
+
+
+def _quartiles(numbers: np.ndarray, digits: int | None) -> str:
+    present = numbers[~np.isnan(numbers)]
+    if not len(present):
+        return wording.UNAVAILABLE
+    median, low, high = (
+        wording.count(quartile) if digits == 0 and quartile.is_integer() else wording.significant(quartile)
+        for quartile in np.quantile(present, [0.5, 0.25, 0.75])
+    )
+    return f"{median} ({low} to {high})"

@@ -1,0 +1,78 @@
+"""Numbers and lists as a journal prints them. Rounding happens here and nowhere earlier."""
+
+import math
+from collections.abc import Iterable
+
+UNAVAILABLE = "n/a"
+
+
+def fixed(value: float, digits: int = 3) -> str:
+    if math.isnan(value):
+        return UNAVAILABLE
+    if math.isinf(value):
+        return "∞" if value > 0 else "−∞"
+    text = f"{value:.2e}" if abs(value) >= 1e9 else f"{value:z,.{digits}f}"
+    return text.replace("-", "−")
+
+
+def signed(value: float, digits: int = 3) -> str:
+    return ("+" if round(value, digits) > 0 else "") + fixed(value, digits)
+
+
+def significant(value: float, figures: int = 3) -> str:
+    """For numbers in the data's own units, whose size is not known beforehand."""
+    if not math.isfinite(value) or value == 0:
+        return fixed(value, 0)
+    if abs(value) < 1e-5:
+        return f"{value:.{figures - 1}e}".replace("-", "−")
+    return fixed(value, max(figures - 1 - math.floor(math.log10(abs(value))), 0))
+
+
+def count(value: float) -> str:
+    return fixed(value, 0)
+
+
+def percent(share: float, digits: int = 1) -> str:
+    return UNAVAILABLE if math.isnan(share) else f"{fixed(100 * share, digits)}%"
+
+
+def count_and_share(part: float, whole: float) -> str:
+    return f"{count(part)} ({percent(part / whole)})" if whole else count(part)
+
+
+def pvalue(value: float) -> str:
+    return "<0.001" if value < 0.001 else fixed(value)
+
+
+def p_equals(value: float) -> str:
+    return "p < 0.001" if value < 0.001 else f"p = {fixed(value)}"
+
+
+def interval(low: float, high: float, digits: int = 3) -> str:
+    return (
+        UNAVAILABLE
+        if math.isnan(low) or math.isnan(high)
+        else f"{fixed(low, digits)} to {fixed(high, digits)}"
+    )
+
+
+def with_interval(value: float, low: float, high: float, digits: int = 3) -> str:
+    if math.isnan(value) or math.isnan(low) or math.isnan(high):
+        return fixed(value, digits)
+    return f"{fixed(value, digits)} ({interval(low, high, digits)})"
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def listed(items: Iterable[object], most: int = 8) -> str:
+    """ "a, b and c"; a long list ends in how many more there are."""
+    words = [str(item) for item in items]
+    if len(words) > most:
+        words = [*words[: most - 1], f"{len(words) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def capitalized(text: str) -> str:
+    return text[:1].upper() + text[1:]

@@ -1,0 +1,156 @@
+"""The `statcmp` command. Each action imports what it needs, so that help and mistakes are answered at once."""
+
+import argparse
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+import statcmp
+from statcmp.errors import InputError, StatcmpError, unknown_name
+from statcmp.run.parameters import COMMANDS, parameters_of
+from statcmp.run.parameters.types import MANY
+
+BAD_INPUT, FAILED, INTERRUPTED = 2, 1, 130
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        self.flags: list[str] = []
+        super().__init__(**options, allow_abbrev=False, argument_default=argparse.SUPPRESS)
+
+    def add_argument(self, *names: str, **options: Any) -> argparse.Action:
+        action = super().add_argument(*names, **options)
+        self.flags += action.option_strings
+        return action
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message[:1].upper()}{message[1:]}. See `{self.prog} --help`.")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    for stream in (sys.stdout, sys.stderr):
+        # A console that is not UTF-8 must not turn a Bengali column name into a crash.
+        getattr(stream, "reconfigure", lambda errors: None)(errors="backslashreplace")
+    # Stopping by signal then clears up as Ctrl-C does.
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        values = _parse(arguments or ["--help"])
+        return values.pop("action")(**values)
+    except StatcmpError as error:
+        print(f"statcmp: {error}", file=sys.stderr)
+        return BAD_INPUT if isinstance(error, InputError) else FAILED
+    except KeyboardInterrupt:
+        print("statcmp: interrupted. Earlier output is as it was.", file=sys.stderr)
+        return INTERRUPTED
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def _parse(arguments: list[str]) -> dict[str, Any]:
+    parser = _Parser(prog="statcmp", description=statcmp.__doc__)
+    parser.add_argument("--version", action="version", version=f"statcmp {statcmp.__version__}")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for notebook in COMMANDS:
+        _add_notebook_command(commands, notebook)
+
+    batch = _add_command(commands, "batch", _batch, "Run the jobs of a YAML file, and index their reports.")
+    batch.add_argument("jobs", type=Path, help="The batch file; `statcmp init` writes an example.")
+    batch.add_argument("--out", type=Path, required=True, help="Folder for index.html and a folder per job.")
+    batch.add_argument("--n-jobs", type=int, help="Cores to use; all by default.")
+    batch.add_argument("--scheduler", metavar="ADDRESS", help="A Dask scheduler to spread the jobs over.")
+
+    init = _add_command(commands, "init", _init, "Make a working folder with the notebooks and a batch file.")
+    init.add_argument("folder", type=Path)
+
+    render = _add_command(commands, "render", _render, "Turn an executed notebook into an HTML report.")
+    render.add_argument("notebook", type=Path)
+    render.add_argument("--out", type=Path, help="The HTML file; beside the notebook by default.")
+
+    if not arguments[0].startswith("-"):
+        if arguments[0] not in commands.choices:
+            raise unknown_name("command", arguments[0], commands.choices)
+        flags = commands.choices[arguments[0]].flags
+        for flag in (argument.split("=")[0] for argument in arguments if argument.startswith("--")):
+            if flag not in (*flags, "--"):
+                raise unknown_name("option", flag, flags)
+    return vars(parser.parse_args(arguments))
+
+
+def _add_command(commands: Any, name: str, action: Any, summary: str | None) -> _Parser:
+    command = commands.add_parser(name, help=summary, description=summary)
+    command.set_defaults(action=action)
+    return command
+
+
+def _add_notebook_command(commands: Any, notebook: str) -> None:
+    declared = parameters_of(notebook)
+    command = _add_command(commands, notebook, _analyse, declared.__doc__)
+    command.set_defaults(notebook=notebook)
+    for name in declared.names():
+        field = declared.model_fields[name]
+        default = (
+            " ".join(map(str, field.default)) if isinstance(field.default, list | tuple) else field.default
+        )
+        has_default = default is not None and default is not False and default != ""
+        text = f"{field.description}{f' Default: {default}.' if has_default else ''}".replace("%", "%%")
+        flag = f"--{name.replace('_', '-')}"
+        if name == "data":
+            command.add_argument(name, nargs="?", metavar="DATA", help=text)
+        elif field.annotation is bool:
+            command.add_argument(
+                flag, action=argparse.BooleanOptionalAction if default else "store_true", help=text
+            )
+        elif MANY in field.metadata:
+            command.add_argument(flag, nargs="+", action="extend", help=text)
+        else:
+            command.add_argument(flag, required=name == "out", help=text)
+
+
+def _analyse(notebook: str, **values: Any) -> int:
+    parameters = parameters_of(notebook).check(values)
+
+    from statcmp.run.execution import run_notebook
+    from statcmp.run.folders import PAGE, read_results
+    from statcmp.run.templates import notebook_path
+
+    folder = Path(values.pop("out")).expanduser()
+    run_notebook(notebook_path(notebook), values, folder, parameters.inputs().values())
+    if answer := read_results(folder).get("answer"):
+        print(answer)
+    print(f"Report: {folder / PAGE}")
+    return 0
+
+
+def _batch(jobs: Path, out: Path, **options: Any) -> int:
+    from statcmp.run.batch import INDEX, run_batch
+
+    outcomes = run_batch(jobs, out, **options)
+    failed = [outcome for outcome in outcomes if outcome.cause]
+    for outcome in failed:
+        print(f"statcmp: job {outcome.name} failed. {outcome.cause}", file=sys.stderr)
+    kept = sum(outcome.was_current for outcome in outcomes)
+    print(
+        f"{len(outcomes) - kept - len(failed)} run, {kept} already done, {len(failed)} failed. Index: {out / INDEX}"
+    )
+    return FAILED if failed else 0
+
+
+def _init(folder: Path) -> int:
+    from statcmp.run.templates import init_folder
+
+    if kept := init_folder(folder):
+        print(f"Kept as they were: {', '.join(kept)}.")
+    print(
+        f"Open {folder / 'compare.ipynb'} in JupyterLab, or edit {folder / 'jobs.yml'} for `statcmp batch`."
+    )
+    return 0
+
+
+def _render(notebook: Path, out: Path | None = None) -> int:
+    from statcmp.run.execution import render_notebook
+
+    print(f"Report: {render_notebook(notebook, out)}")
+    return 0

@@ -1,0 +1,31 @@
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field
+
+from statcmp.evaluation.splits import TESTS
+from statcmp.models.catalog import DEFAULT_MODELS, NAMED, parse_models
+from statcmp.run.parameters.base import Dtype, Jobs, PredictorParameters
+from statcmp.run.parameters.types import MANY, InputFile, Many, one_of
+from statcmp.run.parameters.verdict import VerdictParameters
+
+
+def _known_models(models: Any) -> Any:
+    parse_models(models)
+    return models
+
+
+class Parameters(VerdictParameters, PredictorParameters):
+    """Compare classifiers on a table."""
+
+    models: Annotated[Any, Many, AfterValidator(_known_models), MANY] = Field(
+        list(DEFAULT_MODELS), description=f"Any of {', '.join(NAMED)}; or a mapping of names to settings."
+    )
+    test: Annotated[str, one_of("test", TESTS)] | None = Field(
+        None, description=f"One of {', '.join(TESTS)}; the first by default."
+    )
+    external: InputFile = Field(
+        None, description="A second file to test on, after fitting on all of the first."
+    )
+    dtype: Dtype = None
+    n_jobs: Jobs = -1
+    scheduler: str | None = Field(None, description="Address of a Dask scheduler to spread the fits over.")

@@ -1,0 +1,72 @@
+"""Parameter types that accept a value as papermill, YAML or a command line hands it over."""
+
+from collections.abc import Collection
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Annotated, Any
+
+import yaml
+from pydantic import AfterValidator, BeforeValidator, ValidationInfo
+
+from statcmp.errors import unknown_name
+
+# Marks the parameters that name a file to read: it is never overwritten, and a batch tracks its hash.
+INPUT = "input file"
+# Marks the parameters that take several values on the command line.
+MANY = "many values"
+
+
+def _as_text(value: Any) -> Any:
+    if isinstance(value, PathLike):
+        return fspath(value)
+    return str(value) if isinstance(value, int | float) and not isinstance(value, bool) else value
+
+
+def _existing(path: str) -> str:
+    file = Path(path).expanduser()
+    if not file.is_file():
+        raise ValueError(f"there is no file {path!r}")
+    return str(file) if path.startswith("~") else path
+
+
+def as_list(value: Any, info: ValidationInfo) -> Any:
+    """One value, "a,b", "[a, b]" or a list. Text that the table itself holds is never split."""
+    if value is None or isinstance(value, dict):
+        return value
+    whole = info.context or ()
+    items: list[Any] = []
+    for item in value if isinstance(value, list | tuple | range) else [value]:
+        if not isinstance(item, str) or item in whole:
+            items.append(item)
+        elif item.lstrip().startswith(("[", "{")):
+            items += _parsed(item)
+        else:
+            items += [part.strip() for part in item.split(",") if part.strip()]
+    return items
+
+
+def _parsed(text: str) -> list[Any]:
+    try:
+        parsed = yaml.safe_load(text)
+    except yaml.YAMLError:
+        return [text]
+    return parsed if isinstance(parsed, list) else [parsed]
+
+
+def one_of(kind: str, known: Collection[str]) -> AfterValidator:
+    """For `Annotated[str, one_of(...)]`: any case is accepted, and a misspelling gets the near name."""
+
+    def check(name: str) -> str:
+        if name.casefold() not in known:
+            raise unknown_name(kind, name, known)
+        return name.casefold()
+
+    return AfterValidator(check)
+
+
+Many = BeforeValidator(as_list)
+Text = Annotated[str, BeforeValidator(_as_text)]
+# A column or label: papermill makes 2020 a number and YAML makes `no` False, so the data decide the match.
+Name = str | bool | int | float
+Names = Annotated[list[Name] | None, Many, MANY]
+InputFile = Annotated[Annotated[Text, AfterValidator(_existing)] | None, INPUT]
