@@ -1,0 +1,85 @@
+"""Listwise deletion, as SPSS's procedures do it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from statcmp.data.dataset import Dataset
+from statcmp.errors import InputError
+from statcmp.findings import Finding, Severity
+
+MOST_COLUMNS_NAMED = 6
+SHARE_WORTH_A_WARNING = 0.05
+
+
+def complete_cases(dataset: Dataset, weights: np.ndarray | None = None) -> Dataset:
+    """Drop the rows that lack a predictor, and count them in `flow` and `findings`.
+
+    Raises InputError, naming the columns at fault, if over half the cases or half of a class would go.
+    `weights` gives the cases that each row stands for.
+    """
+    missing = dataset.X.isna()
+    incomplete = missing.any(axis=1).to_numpy()
+    if not incomplete.any():
+        return dataset
+    cases = np.ones(len(incomplete)) if weights is None else weights
+    subsets = {"cases": cases} | {
+        f"cases of {label!r}": cases * (dataset.y == code) for code, label in enumerate(dataset.classes)
+    }
+    for name, counted in subsets.items():
+        if (lost := counted @ incomplete) > counted.sum() / 2:
+            raise InputError(
+                f"{lost:,.0f} of {counted.sum():,.0f} {name} lack a predictor and would be dropped. Missing: "
+                f"{_worst_columns(missing[counted > 0])}. Leave the worst columns out with `exclude`."
+            )
+    n_lost = int(incomplete.sum())
+    finding = Finding(
+        "incomplete_rows",
+        f"{n_lost:,} of {len(incomplete):,} rows ({incomplete.mean():.1%}) lack a predictor and were left "
+        f"out. Missing: {_worst_columns(missing)}.",
+        "The results describe complete rows, which may differ from the rest.",
+        Severity.WARNING if incomplete.mean() > SHARE_WORTH_A_WARNING else Severity.NOTE,
+    )
+    kept = keep_rows(dataset, ~incomplete)
+    return replace(
+        kept,
+        flow=(
+            *dataset.flow[:-1],
+            ("Left out: a predictor is missing", n_lost),
+            (dataset.flow[-1][0], len(kept.y)),
+        ),
+        findings=(*dataset.findings, finding),
+    )
+
+
+def keep_rows(dataset: Dataset, kept: np.ndarray) -> Dataset:
+    """The data set with only the marked rows, and only the levels that they hold."""
+    X = dataset.X[kept].reset_index(drop=True)
+    for name in X.select_dtypes("category"):
+        X[name] = X[name].cat.remove_unused_categories()
+    clusters = None if dataset.clusters is None else pd.factorize(dataset.clusters[kept])[0]
+    n_copies = 0
+    if clusters is not None:
+        n_copies = min(
+            dataset.n_copies, int(X.set_index(clusters).reset_index(allow_duplicates=True).duplicated().sum())
+        )
+        if clusters.max() + 1 == len(clusters):
+            clusters = None
+    return replace(
+        dataset,
+        X=X,
+        y=dataset.y[kept],
+        clusters=clusters,
+        n_copies=n_copies,
+        rows=dataset.rows[kept],
+        table=dataset.table[kept].reset_index(drop=True),
+    )
+
+
+def _worst_columns(missing: pd.DataFrame) -> str:
+    counts = missing.sum().sort_values(ascending=False, kind="stable")
+    counts = counts[counts > 0]
+    named = ", ".join(f"{name!r} in {count:,}" for name, count in counts[:MOST_COLUMNS_NAMED].items())
+    rest = len(counts) - MOST_COLUMNS_NAMED
+    return named + (f" and {rest} more columns" if rest > 0 else "")

@@ -1,0 +1,137 @@
+"""The log likelihood of the logit model, for two classes or more.
+
+Class 0 is the reference. Coefficients are flat: all of class 1's, then all of class 2's, and so on.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+from scipy.special import softmax
+
+from statcmp.models.logistic.newton import Point
+
+CELLS_PER_CHUNK = 2**18
+
+
+def chunks(n_rows: int, width: int) -> Iterator[slice]:
+    """Runs of rows whose working copies stay small."""
+    size = max(CELLS_PER_CHUNK // width, 1024)
+    return (slice(start, start + size) for start in range(0, n_rows, size))
+
+
+def gram(X: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """XᵀWX for weights that are not negative."""
+    total = np.zeros((X.shape[1], X.shape[1]))
+    roots = np.sqrt(weights)[:, None]
+    for rows in chunks(*X.shape):
+        scaled = X[rows] * roots[rows]
+        total += scaled.T @ scaled
+    return total
+
+
+def logits(X: np.ndarray, beta: np.ndarray) -> np.ndarray:
+    """Rows by classes: the log odds against class 0."""
+    by_class = beta.reshape(-1, X.shape[1])
+    odds = np.zeros((len(by_class) + 1, len(X)))
+    odds[1:] = by_class @ X.T
+    return odds.T
+
+
+def probabilities(X: np.ndarray, beta: np.ndarray) -> np.ndarray:
+    return softmax(logits(X, beta), axis=1)
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """Rows to fit. Calling it with coefficients gives the log likelihood and its derivatives."""
+
+    X: np.ndarray  # the constant comes first; column-major
+    y: np.ndarray
+    n_classes: int
+    weights: np.ndarray  # positive frequencies
+    clusters: np.ndarray | None = None  # 0..K-1, all present
+
+    @property
+    def width(self) -> int:
+        return self.X.shape[1]
+
+    @property
+    def size(self) -> int:
+        return self.width * (self.n_classes - 1)
+
+    @cached_property
+    def signs(self) -> np.ndarray:
+        """For two classes: 1 for an event and -1 otherwise."""
+        return 2.0 * self.y - 1
+
+    def on(self, columns: np.ndarray) -> Self:
+        """The model with only these columns, given in rising order."""
+        return self if len(columns) == self.width else replace(self, X=self.X.T[columns].T)
+
+    def positions(self, columns: np.ndarray) -> np.ndarray:
+        """Where these columns' coefficients are."""
+        return (np.arange(0, self.size, self.width)[:, None] + columns).ravel()
+
+    def __call__(self, beta: np.ndarray) -> Point:
+        if self.n_classes == 2:
+            value, residuals, variances = self.binomial(beta)
+            gradient = (self.weights * residuals) @ self.X
+            return Point(beta, value, gradient, gram(self.X, self.weights * variances))
+        return Point(beta, *self.value_and_gradient(beta), self._multinomial_information(beta))
+
+    def binomial(self, beta: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        """For two classes: the log likelihood, y − π and π(1 − π), accurate far into the tails."""
+        margins = self.margins(beta)
+        odds = np.exp(-np.abs(margins))
+        larger = 1 / (1 + odds)
+        smaller = odds * larger
+        value = self.weights @ (np.minimum(margins, 0) - np.log1p(odds))
+        return float(value), self.signs * np.where(margins > 0, smaller, larger), smaller * larger
+
+    def value_and_gradient(self, beta: np.ndarray) -> tuple[float, np.ndarray]:
+        value, residuals = self._value_and_residuals(beta)
+        return value, ((residuals.T * self.weights) @ self.X).ravel()
+
+    def margins(self, beta: np.ndarray) -> np.ndarray:
+        """The log odds of each row's own class against each other class, row after row."""
+        if self.n_classes == 2:
+            return self.signs * (self.X @ beta)
+        odds = logits(self.X, beta)
+        return (odds[self._observed][:, None] - odds)[~self._observed]
+
+    def cluster_scores(self, beta: np.ndarray) -> np.ndarray:
+        """Clusters by coefficients: each cluster's share of the gradient."""
+        residuals = self._value_and_residuals(beta)[1]
+        return np.hstack([self.cluster_sums(self.weights * column) for column in residuals.T])
+
+    def cluster_sums(self, factors: np.ndarray) -> np.ndarray:
+        """Clusters by columns: the sum of the rows, each times its factor."""
+        return sparse.csr_array((factors, (self.clusters, np.arange(len(factors))))) @ self.X
+
+    @cached_property
+    def _observed(self) -> np.ndarray:
+        return self.y[:, None] == np.arange(self.n_classes)
+
+    def _value_and_residuals(self, beta: np.ndarray) -> tuple[float, np.ndarray]:
+        odds = logits(self.X, beta)
+        odds -= odds.max(axis=1, keepdims=True)
+        shares = np.exp(odds)
+        totals = shares.sum(axis=1)
+        value = self.weights @ (odds[self._observed] - np.log(totals))
+        return float(value), self._observed[:, 1:] - shares[:, 1:] / totals[:, None]
+
+    def _multinomial_information(self, beta: np.ndarray) -> np.ndarray:
+        shares = probabilities(self.X, beta)[:, 1:]
+        rooted = shares * np.sqrt(self.weights)[:, None]
+        information = np.zeros((self.size, self.size))
+        for rows in chunks(len(shares), self.size):
+            spread = (rooted[rows].T[:, None] * self.X[rows].T).reshape(self.size, -1)
+            information -= spread @ spread.T
+        for position, share in enumerate(shares.T):
+            block = slice(position * self.width, (position + 1) * self.width)
+            information[block, block] = gram(self.X, self.weights * share * (1 - share))
+        return information

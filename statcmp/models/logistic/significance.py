@@ -1,0 +1,79 @@
+"""Wald, score and likelihood-ratio tests on blocks of coefficients, for independent or clustered rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import pinvh
+from scipy.special import chdtrc, fdtrc
+
+from statcmp.models.logistic.likelihood import Likelihood
+from statcmp.models.logistic.newton import Point
+
+
+@dataclass(frozen=True)
+class ChiSquare:
+    """A test's statistic, degrees of freedom and p-value; NaN where it cannot be had."""
+
+    statistic: float
+    df: int
+    pvalue: float
+
+    @classmethod
+    def of(cls, statistic: float, df: int) -> "ChiSquare":
+        statistic = max(float(statistic), 0.0)
+        return cls(statistic, df, float(chdtrc(df, statistic)) if df else np.nan)
+
+    @property
+    def strength(self) -> tuple[float, float]:
+        """Sorts by evidence, also where p-values underflow."""
+        return -np.nan_to_num(self.pvalue, nan=1.0), np.nan_to_num(self.statistic) - self.df
+
+
+def inverse(information: np.ndarray) -> np.ndarray:
+    """The inverse, leaving out directions in which separation has taken all the information."""
+    return pinvh(information, rtol=1e-14)
+
+
+def covariance(likelihood: Likelihood, beta: np.ndarray, model_based: np.ndarray) -> np.ndarray:
+    """`model_based` for independent rows; for G clusters the sandwich C (Σ uuᵀ) C · G / (G − 1)."""
+    if likelihood.clusters is None:
+        return model_based
+    influences = likelihood.cluster_scores(beta) @ model_based
+    influences -= influences.mean(axis=0)
+    return influences.T @ influences * len(influences) / max(len(influences) - 1, 1)
+
+
+def wald_test(likelihood: Likelihood, beta: np.ndarray, cov: np.ndarray, block: np.ndarray) -> ChiSquare:
+    """βᵀC⁻¹β. With G clusters, W (G − df) / (df (G − 1)) is referred to F(df, G − df)."""
+    variance, df = cov[np.ix_(block, block)], len(block)
+    statistic = float(beta[block] @ inverse(variance) @ beta[block])
+    if likelihood.clusters is None:
+        return ChiSquare.of(statistic, df)
+    n_clusters = likelihood.clusters.max() + 1
+    if n_clusters <= df or np.linalg.matrix_rank(variance, hermitian=True) < df:
+        return ChiSquare(np.nan, df, np.nan)
+    ratio = statistic * (n_clusters - df) / (df * (n_clusters - 1))
+    return ChiSquare(statistic, df, float(fdtrc(df, n_clusters - df, ratio)))
+
+
+class ScoreTests:
+    """Rao's tests for adding coefficients to a fitted model; with clusters, Boos's (1992) robust form."""
+
+    def __init__(self, likelihood: Likelihood, point: Point, fitted: np.ndarray) -> None:
+        """`point` is on all of the likelihood's columns, with zeros outside the positions `fitted`."""
+        information = point.curvature
+        projection = inverse(information[np.ix_(fitted, fitted)]) @ information[fitted]
+        self._scores = point.gradient - point.gradient[fitted] @ projection
+        if likelihood.clusters is None:
+            self._variance = information - information[:, fitted] @ projection
+        else:
+            scores = likelihood.cluster_scores(point.beta)
+            scores -= scores[:, fitted] @ projection
+            self._variance = scores.T @ scores
+
+    def __call__(self, block: np.ndarray) -> ChiSquare:
+        if not len(block):
+            return ChiSquare(np.nan, 0, np.nan)
+        scores = self._scores[block]
+        precision = pinvh(self._variance[np.ix_(block, block)], atol=1e-12, rtol=1e-12)
+        return ChiSquare.of(scores @ precision @ scores, len(block))

@@ -1,0 +1,104 @@
+"""Unpenalised fits of subsets of the terms, and the tests for moving from one to another."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from statcmp.models.logistic.design import Design, independent
+from statcmp.models.logistic.likelihood import Likelihood, gram
+from statcmp.models.logistic.separation import supremum
+from statcmp.models.logistic.significance import ChiSquare, ScoreTests, covariance, inverse, wald_test
+
+Removal = Literal["wald", "lr", "conditional"]
+
+
+@dataclass(frozen=True)
+class Submodel:
+    """Some terms at their maximum likelihood, or under separation at its limit."""
+
+    terms: tuple[int, ...]
+    columns: np.ndarray
+    beta: np.ndarray  # on every column of the design, with zeros for those left out
+    log_likelihood: float
+    separated: bool
+
+
+@dataclass(frozen=True)
+class Submodels:
+    """The models that a design's terms can form on some rows."""
+
+    design: Design
+    likelihood: Likelihood
+
+    @cached_property
+    def moments(self) -> np.ndarray:
+        return gram(self.likelihood.X, self.likelihood.weights / self.likelihood.weights.sum())
+
+    def columns(self, terms: Sequence[int]) -> np.ndarray:
+        """The terms' columns that are not aliased, after the constant."""
+        return independent(self.moments, self.design.columns_of(terms))
+
+    def fit(self, terms: Iterable[int], near: Submodel | None = None) -> Submodel:
+        """Fit these terms, starting from the coefficients of a similar model if one is given."""
+        terms = tuple(sorted(terms))
+        columns = self.columns(terms)
+        positions = self.likelihood.positions(columns)
+        best = supremum(
+            self.likelihood.on(columns), None if near is None or near.separated else near.beta[positions]
+        )
+        beta = np.zeros(self.likelihood.size)
+        beta[positions] = best.point.beta
+        return Submodel(terms, columns, beta, best.value, best.direction is not None)
+
+    def score_tests(self, model: Submodel) -> ScoreTests:
+        fitted = self.likelihood.positions(model.columns)
+        return ScoreTests(self.likelihood, self.likelihood(model.beta), fitted)
+
+    def added(self, model: Submodel, terms: Sequence[int]) -> np.ndarray:
+        """The positions of the coefficients that these terms would add to the model."""
+        offered = np.concatenate([model.columns, self.design.columns_of(terms)[1:]])
+        return self.likelihood.positions(independent(self.moments, offered)[len(model.columns) :])
+
+    def entry_tests(self, model: Submodel) -> dict[int, ChiSquare]:
+        """The score test of each term that could add something to the model."""
+        if model.log_likelihood == 0:
+            return {}
+        test = self.score_tests(model)
+        outside = (term for term in range(len(self.design.formula.terms)) if term not in model.terms)
+        return {term: test(block) for term in outside if len(block := self.added(model, [term]))}
+
+    def removal_tests(self, model: Submodel, terms: Sequence[int], removal: Removal) -> dict[int, ChiSquare]:
+        """The test for leaving out each of these terms.
+
+        The Wald and conditional statistics need finite estimates, so under separation the model is refitted.
+        """
+        clustered = self.likelihood.clusters is not None
+        if removal == "lr" or model.separated or (clustered and removal == "conditional"):
+            return {
+                term: self.nested_test(self.fit(set(model.terms) - {term}, model), model) for term in terms
+            }
+        likelihood = self.likelihood.on(model.columns)
+        beta = model.beta[self.likelihood.positions(model.columns)]
+        cov = covariance(likelihood, beta, inverse(likelihood(beta).curvature))
+        tests = {}
+        for term in terms:
+            block = likelihood.positions(np.flatnonzero(self.design.owners[model.columns] == term))
+            if not len(block):
+                tests[term] = ChiSquare.of(0, 0)
+            elif removal == "wald":
+                tests[term] = wald_test(likelihood, beta, cov, block)
+            else:
+                conditional = beta - cov[:, block] @ inverse(cov[np.ix_(block, block)]) @ beta[block]
+                fall = model.log_likelihood - likelihood.value_and_gradient(conditional)[0]
+                tests[term] = ChiSquare.of(2 * fall, len(block))
+        return tests
+
+    def nested_test(self, smaller: Submodel, larger: Submodel) -> ChiSquare:
+        """The likelihood-ratio test; with clusters, which it cannot allow for, the robust score test."""
+        block = self.added(smaller, [term for term in larger.terms if term not in smaller.terms])
+        if self.likelihood.clusters is None or smaller.log_likelihood == 0:
+            return ChiSquare.of(2 * (larger.log_likelihood - smaller.log_likelihood), len(block))
+        return self.score_tests(smaller)(block)
