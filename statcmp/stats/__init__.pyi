@@ -1,6 +1,12 @@
+from .auc import auc_interval as auc_interval
+from .auc import delong as delong
+from .bootstrap import Bootstrap as Bootstrap
+from .bootstrap import bootstrap_scores as bootstrap_scores
+from .bootstrap import paired_bootstrap as paired_bootstrap
 from .decisions import detectable_difference as detectable_difference
 from .decisions import equivalence as equivalence
 from .decisions import holm as holm
+from .many_tables import friedman as friedman
 from .metrics import METRICS as METRICS
 from .metrics import Metric as Metric
 from .metrics import predicted_classes as predicted_classes
@@ -10,5 +16,11 @@ from .paired_cv import five_by_two_f as five_by_two_f
 from .paired_cv import five_by_two_t as five_by_two_t
 from .paired_cv import probabilities as probabilities
 from .paired_cv import split_half as split_half
+from .paired_labels import cochran_q as cochran_q
+from .paired_labels import mcnemar as mcnemar
 from .results import Difference as Difference
 from .results import Estimate as Estimate
+from .risk import Calibration as Calibration
+from .risk import calibration as calibration
+from .risk import calibration_curve as calibration_curve
+from .risk import net_benefit as net_benefit

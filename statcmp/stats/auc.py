@@ -1,0 +1,88 @@
+"""DeLong's variance of the area under the ROC curve, for fitted models on one test set."""
+
+from dataclasses import dataclass
+from math import inf, nan, sqrt
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from statcmp.errors import InputError
+from statcmp.stats.inputs import events, numbers, units_of
+from statcmp.stats.results import Difference, Estimate
+
+
+@dataclass(frozen=True)
+class DeLong(Difference):
+    """DeLong's test. `statistic` is z (`df` is infinite), or t if there are clusters."""
+
+    auc_a: float
+    auc_b: float
+
+
+def delong(
+    y: ArrayLike, scores_a: ArrayLike, scores_b: ArrayLike, *, clusters: ArrayLike | None = None
+) -> DeLong:
+    """The test of DeLong, DeLong and Clarke-Pearson (1988) that two fitted models have the same AUC.
+
+    A row's placement is the share of the other class that it is in order with. The variance is that of
+    the paired placements' mean among events, plus the same among non-events. With `clusters`,
+    placements are summed within each of K clusters (Obuchowski 1997), and t has K - 1 degrees of
+    freedom. Pooled cross-validation predictions are not one test set: use a paired-CV test for those.
+
+    >>> result = delong([0, 0, 0, 1, 1, 1], [1, 2, 4, 3, 5, 6], [1, 4, 5, 2, 3, 6])
+    >>> round(result.difference, 3), round(result.pvalue, 3)
+    (0.333, 0.221)
+    """
+    event = _both_classes(y)
+    a = _placements(event, numbers(scores_a, "scores_a", len(event)))
+    b = _placements(event, numbers(scores_b, "scores_b", len(event)))
+    auc_a, auc_b = float(a[event].mean()), float(b[event].mean())
+    return DeLong.from_t(auc_a - auc_b, *_precision(event, a - b, clusters), auc_a=auc_a, auc_b=auc_b)
+
+
+def auc_interval(y: ArrayLike, scores: ArrayLike, *, clusters: ArrayLike | None = None) -> Estimate:
+    """One model's AUC with DeLong's interval, cut to [0, 1] as in R's pROC.
+
+    There is no interval at an AUC of exactly 0 or 1, or with fewer than two units in a class.
+
+    >>> result = auc_interval([0, 0, 0, 0, 1, 1, 1, 1], [0.1, 0.2, 0.3, 0.6, 0.4, 0.7, 0.8, 0.9])
+    >>> result.estimate, round(result.low, 3), result.high
+    (0.9375, 0.764, 1.0)
+    """
+    event = _both_classes(y)
+    placements = _placements(event, numbers(scores, "scores", len(event)))
+    auc = float(placements[event].mean())
+    result = Difference.from_t(auc, *_precision(event, placements, clusters))
+    low, high = np.clip(result.interval(), 0, 1).tolist()
+    return Estimate(auc, low, high, result.standard_error)
+
+
+def _both_classes(y: ArrayLike) -> np.ndarray:
+    event = events(y)
+    if event.all() or not event.any():
+        raise InputError("y holds one class only; an AUC needs both events and non-events.")
+    return event
+
+
+def _placements(event: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    rank = np.unique(scores, return_inverse=True)[1]
+    tied_events, tied_others = np.bincount(rank, event), np.bincount(rank, ~event)
+    others_below = (np.cumsum(tied_others) - tied_others / 2) / tied_others.sum()
+    events_below = (np.cumsum(tied_events) - tied_events / 2) / tied_events.sum()
+    return np.where(event, others_below[rank], 1 - events_below[rank])
+
+
+def _precision(event: np.ndarray, placements: np.ndarray, clusters: ArrayLike | None) -> tuple[float, float]:
+    """The standard error of the mean placement, and its degrees of freedom."""
+    units = units_of(clusters, len(event))
+    n_units = units.max() + 1
+    centred = placements - placements[event].mean()
+    sums, variance = [], 0.0
+    for rows in (event, ~event):
+        holders = np.count_nonzero(np.bincount(units[rows]))
+        if holders < 2:
+            return nan, nan
+        sums.append(np.bincount(units[rows], centred[rows], n_units) / rows.sum())
+        variance += holders / (holders - 1) * sums[-1] @ sums[-1]
+    variance += 2 * n_units / (n_units - 1) * sums[0] @ sums[1]
+    return sqrt(max(variance, 0)), inf if clusters is None else n_units - 1

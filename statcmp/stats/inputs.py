@@ -1,0 +1,48 @@
+"""Checks of the arrays that the tests on one test set share."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from statcmp.errors import InputError
+
+
+def column(values: ArrayLike, name: str, n_rows: int | None = None) -> np.ndarray:
+    """One value for each row, none of them missing."""
+    values = np.asarray(values)
+    if values.ndim != 1 or not len(values) or n_rows not in (None, len(values)):
+        rows = "row" if n_rows is None else f"of the {n_rows:,} rows"
+        raise InputError(f"{name} must hold one value for each {rows}, not an array of shape {values.shape}.")
+    if pd.isna(values).any():
+        raise InputError(f"{name} has missing values. Leave those rows out for every model.")
+    return values
+
+
+def numbers(values: ArrayLike, name: str, n_rows: int) -> np.ndarray:
+    values = column(values, name, n_rows)
+    try:
+        return values.astype(float, copy=False)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must hold numbers.") from None
+
+
+def events(y: ArrayLike) -> np.ndarray:
+    """Which rows are events. Other codings are refused, since guessing the event could reverse a result."""
+    y = column(y, "y")
+    if not ((y == 0) | (y == 1)).all():
+        raise InputError("y must be 0 or 1, or boolean. Say which label is the event, as in y == 'yes'.")
+    return y == 1
+
+
+def risks(probabilities: ArrayLike, n_rows: int) -> np.ndarray:
+    """The event's probabilities, given alone or as the second of two columns."""
+    values = np.asarray(probabilities)
+    values = numbers(values[:, 1] if values.shape[1:] == (2,) else values, "probabilities", n_rows)
+    if values.min() < -1e-6 or values.max() > 1 + 1e-6:
+        raise InputError("Probabilities must lie between 0 and 1.")
+    return values.clip(0, 1)
+
+
+def units_of(clusters: ArrayLike | None, n_rows: int) -> np.ndarray:
+    """Each row's independent unit, counted from 0: its cluster, or else the row itself."""
+    return np.arange(n_rows) if clusters is None else pd.factorize(column(clusters, "clusters", n_rows))[0]

@@ -1,0 +1,103 @@
+"""Friedman's test and its post-hoc tests, for methods scored on many tables (Demšar 2006)."""
+
+from dataclasses import dataclass
+from itertools import combinations
+from math import factorial, prod
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from statcmp.errors import InputError, quoted
+from statcmp.stats.decisions import holm
+from statcmp.stats.results import check_share
+
+DECIMALS = 12  # scores that differ only by rounding are ties
+
+
+@dataclass(frozen=True)
+class Friedman:
+    """Friedman's tie-corrected chi-square, with effect sizes and pairwise tests.
+
+    `pairs` has the columns model_a, model_b, difference (the median of a - b), rank_difference,
+    pvalue (Wilcoxon), pvalue_adjusted (Holm) and pvalue_nemenyi.
+    """
+
+    statistic: float
+    pvalue: float
+    df: float
+    mean_ranks: pd.Series  # 1 is best
+    kendalls_w: float  # 0 if the tables do not agree on an order, 1 if all do
+    iman_davenport: float  # F, on `df` and `df` × (tables - 1) degrees of freedom
+    iman_davenport_pvalue: float
+    critical_difference: float  # Nemenyi's, in mean rank
+    pairs: pd.DataFrame
+
+
+def friedman(scores: pd.DataFrame, *, higher_is_better: bool = True, alpha: float = 0.05) -> Friedman:
+    """Friedman's (1937) test that k methods rank alike over N independent tables.
+
+    `scores` has a row for each table and a column for each method. Folds of one table are not
+    independent and do not qualify. Kendall's W is χ²/(N (k - 1)), and Iman and Davenport's F is
+    (N - 1) W/(1 - W). Of the pairwise tests prefer Wilcoxon's with Holm's adjustment: Nemenyi's answer
+    for a pair depends on the other methods in the list (Benavoli, Corani and Mangili 2016).
+
+    >>> scores = pd.DataFrame({"a": [0.9, 0.8, 0.7], "b": [0.8, 0.7, 0.6], "c": [0.7, 0.75, 0.5]})
+    >>> round(friedman(scores).pvalue, 3)
+    0.097
+    """
+    check_share("alpha", alpha)
+    scores = _checked(pd.DataFrame(scores))
+    n, k = scores.shape
+    ranks = scores.round(DECIMALS).rank(axis=1, ascending=not higher_is_better)
+    centred = ranks.to_numpy() - (k + 1) / 2
+    total = (centred**2).sum()
+    w = float((centred.sum(axis=0) ** 2).sum() / (n * total)) if total else 0.0
+    statistic = n * (k - 1) * w
+    f, f_pvalue = _iman_davenport(w, ranks)
+    rank_error = np.sqrt(k * (k + 1) / (12 * n))
+    return Friedman(
+        statistic=statistic,
+        pvalue=float(stats.chi2.sf(statistic, k - 1)),
+        df=k - 1.0,
+        mean_ranks=ranks.mean(),
+        kendalls_w=w,
+        iman_davenport=f,
+        iman_davenport_pvalue=f_pvalue,
+        critical_difference=float(stats.studentized_range.ppf(1 - alpha, k, np.inf) * rank_error),
+        pairs=_pairs(scores, ranks.mean(), rank_error),
+    )
+
+
+def _checked(scores: pd.DataFrame) -> pd.DataFrame:
+    if min(scores.shape) < 2 or scores.columns.has_duplicates:
+        raise InputError("Friedman's test needs two or more tables (rows) and distinct methods (columns).")
+    numbers = scores.apply(pd.to_numeric, errors="coerce").astype(float)
+    incomplete = numbers.columns[~np.isfinite(numbers).all()]
+    if len(incomplete):
+        raise InputError(f"Every method needs a score on every table; {quoted(incomplete)} lack some.")
+    return numbers
+
+
+def _iman_davenport(w: float, ranks: pd.DataFrame) -> tuple[float, float]:
+    n, k = ranks.shape
+    if w < 1:
+        f = (n - 1) * w / (1 - w)
+        return f, float(stats.f.sf(f, k - 1, (k - 1) * (n - 1)))
+    # F is infinite, but p is not 0: it is the chance that all tables repeat the first one's order.
+    same_order = prod(map(factorial, ranks.iloc[0].value_counts())) / factorial(k)
+    return np.inf, same_order ** (n - 1)
+
+
+def _pairs(scores: pd.DataFrame, mean_ranks: pd.Series, rank_error: float) -> pd.DataFrame:
+    rows = []
+    for a, b in combinations(scores.columns, 2):
+        differences = (scores[a] - scores[b]).round(DECIMALS)
+        pvalue = stats.wilcoxon(differences[differences != 0]).pvalue if differences.any() else 1.0
+        rows.append((a, b, differences.median(), mean_ranks[a] - mean_ranks[b], pvalue))
+    pairs = pd.DataFrame(rows, columns=["model_a", "model_b", "difference", "rank_difference", "pvalue"])
+    ranges = pairs["rank_difference"].abs() / rank_error
+    return pairs.assign(
+        pvalue_adjusted=holm(pairs["pvalue"]),
+        pvalue_nemenyi=stats.studentized_range.sf(ranges, len(mean_ranks), np.inf),
+    )

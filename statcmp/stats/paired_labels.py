@@ -1,0 +1,194 @@
+"""Tests of fitted models' predicted labels on one test set: McNemar's and Cochran's."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from math import copysign, inf, nan, sqrt
+from typing import Literal, get_args
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.optimize import bisect
+from scipy.special import bdtr, chdtrc
+
+from statcmp.errors import InputError, quoted, unknown_name
+from statcmp.stats.inputs import column, units_of
+from statcmp.stats.results import Difference, check_share, critical_t, two_sided_p
+
+Method = Literal["exact", "mid_p", "chi_square"]
+
+
+@dataclass(frozen=True)
+class McNemar(Difference):
+    """McNemar's test. `difference` is a's accuracy less b's, with Tango's (1998) score interval.
+
+    `statistic` is chi-square on 1 degree of freedom, or for the binomial methods the smaller discordant
+    count. The score interval exists even if the models never disagree.
+    """
+
+    both_correct: int
+    only_a_correct: int
+    only_b_correct: int
+    both_wrong: int
+    method: str  # as asked for, or "obuchowski" with clusters
+    design_effect: float  # the factor by which clusters inflate the variance
+
+    def interval(self, confidence_level: float = 0.95) -> tuple[float, float]:
+        check_share("confidence_level", confidence_level)
+        critical = critical_t(1 - confidence_level, inf)
+
+        def limit(end: float) -> float:
+            if self.difference == end:
+                return end
+            return bisect(lambda value: min(abs(self._score(value)) - critical, 1), self.difference, end)
+
+        return limit(-1.0), limit(1.0)
+
+    def pvalue_against(self, value: float) -> float:
+        return two_sided_p(self._score(value), inf)
+
+    def _score(self, value: float) -> float:
+        """Tango's z for the hypothesis that the true difference is `value`."""
+        if value == self.difference:
+            return 0.0
+        b, c = self.only_a_correct, self.only_b_correct
+        n = b + c + self.both_correct + self.both_wrong
+        linear = (2 * n - b + c) * value - b - c
+        only_b = (sqrt(max(linear**2 + 8 * n * c * value * (1 - value), 0)) - linear) / (4 * n)
+        variance = n * (2 * only_b + value * (1 - value)) * self.design_effect
+        excess = b - c - n * value
+        return excess / sqrt(variance) if variance > 0 and abs(value) < 1 else copysign(inf, excess)
+
+
+def mcnemar(
+    y: ArrayLike,
+    predicted_a: ArrayLike,
+    predicted_b: ArrayLike,
+    *,
+    method: Method = "exact",
+    clusters: ArrayLike | None = None,
+) -> McNemar:
+    """McNemar's (1947) test that two fitted models are equally accurate on one test set.
+
+    Only the rows that one model alone gets right count: b for the first model and c for the second.
+    "exact" is the binomial test of b in b + c; "mid_p" takes off the observed count's probability once;
+    "chi_square" is (|b - c| - 1)²/(b + c), as in R and SPSS. With b = c, p is 1 in every variant.
+
+    With `clusters`, whatever the method, the test is Obuchowski's (1998): ((K - 1)/K) (Σe)²/Σe², where
+    e is b - c in each of K clusters. The interval is then widened by the same design effect.
+
+    >>> result = mcnemar([1] * 6, [1, 1, 1, 1, 0, 0], [1, 0, 0, 0, 1, 0])
+    >>> result.only_a_correct, result.only_b_correct, round(result.pvalue, 3)
+    (3, 1, 0.625)
+    """
+    if method not in get_args(Method):
+        raise unknown_name("method", method, get_args(Method))
+    right_a, right_b = _correct(y, {"predicted_a": predicted_a, "predicted_b": predicted_b}).T
+    both_wrong, c, b, both_correct = np.bincount(2 * right_a + right_b, minlength=4).tolist()
+    n = len(right_a)
+    if clusters is None:
+        statistic, pvalue, df = _independent_test(b, c, method)
+        design_effect = 1.0
+    else:
+        statistic, design_effect = _obuchowski(right_a - right_b, _two_or_more_units(clusters, n))
+        pvalue, df = float(chdtrc(1, statistic)), 1.0
+    return McNemar(
+        difference=(b - c) / n,
+        pvalue=pvalue,
+        statistic=statistic,
+        df=df,
+        standard_error=sqrt(design_effect * (b + c - (b - c) ** 2 / n)) / n or nan,
+        both_correct=both_correct,
+        only_a_correct=b,
+        only_b_correct=c,
+        both_wrong=both_wrong,
+        method=method if clusters is None else "obuchowski",
+        design_effect=design_effect,
+    )
+
+
+def _independent_test(b: int, c: int, method: Method) -> tuple[float, float, float]:
+    """The statistic, p-value and degrees of freedom."""
+    if method == "chi_square":
+        statistic = 0.0 if b == c else (abs(b - c) - 1) ** 2 / (b + c)
+        return statistic, float(chdtrc(1, statistic)), 1.0
+    fewer = min(b, c)
+    up_to = bdtr(fewer, b + c, 0.5)
+    below = bdtr(fewer - 1, b + c, 0.5) if fewer else 0
+    pvalue = 1 if b == c else min(1, 2 * up_to if method == "exact" else up_to + below)
+    return float(fewer), float(pvalue), nan
+
+
+def _obuchowski(gains: np.ndarray, units: np.ndarray) -> tuple[float, float]:
+    """The statistic and the design effect."""
+    by_unit = np.bincount(units, gains)
+    variance = float(by_unit @ by_unit) * len(by_unit) / (len(by_unit) - 1)
+    if variance == 0:
+        # Nothing shows how alike a cluster's rows are, so the interval assumes that they are copies.
+        return 0.0, float((np.bincount(units) ** 2).sum() / len(units))
+    return float(by_unit.sum() ** 2 / variance), variance / int(np.count_nonzero(gains))
+
+
+@dataclass(frozen=True)
+class CochranQ:
+    """Cochran's Q, which is chi-square on `df` degrees of freedom, and each model's accuracy."""
+
+    statistic: float
+    pvalue: float
+    df: float
+    accuracies: tuple[float, ...]
+
+
+def cochran_q(
+    y: ArrayLike,
+    predictions: pd.DataFrame | Mapping[str, ArrayLike] | Iterable[ArrayLike],
+    *,
+    clusters: ArrayLike | None = None,
+) -> CochranQ:
+    """Cochran's (1950) test that several fitted models are equally accurate on one test set.
+
+    `predictions` holds one sequence of labels for each model: a list, a dict or a DataFrame's columns.
+    With x the right answers less each row's mean over the k models, Q = (k - 1) Σ(column sum)²/Σx².
+    With `clusters`, x is first summed within each of the K clusters and Q is scaled by (K - 1)/K,
+    which for two models is Obuchowski's test.
+
+    >>> round(cochran_q([1] * 4, [[1, 1, 1, 1], [1, 0, 0, 0], [1, 1, 0, 0]]).pvalue, 3)
+    0.097
+    """
+    named = predictions.items() if isinstance(predictions, pd.DataFrame | Mapping) else enumerate(predictions)
+    columns = {f"predictions[{name!r}]": labels for name, labels in named}
+    if len(columns) < 2:
+        raise InputError(f"Cochran's Q needs the predictions of two or more models, not {len(columns)}.")
+    correct = by_unit = _correct(y, columns)
+    scale = df = len(columns) - 1.0
+    if clusters is not None:
+        units = _two_or_more_units(clusters, len(correct))
+        by_unit = np.column_stack([np.bincount(units, model) for model in correct.T])
+        scale *= 1 - 1 / len(by_unit)
+    centred = by_unit - by_unit.mean(axis=1, keepdims=True)
+    spread = (centred**2).sum()
+    statistic = float(scale * (centred.sum(axis=0) ** 2).sum() / spread) if spread else 0.0
+    return CochranQ(statistic, float(chdtrc(df, statistic)), df, tuple(correct.mean(axis=0).tolist()))
+
+
+def _correct(y: ArrayLike, predictions: Mapping[str, ArrayLike]) -> np.ndarray:
+    """Rows by models: 1 where the label is right."""
+    y = column(y, "y")
+    classes = set(pd.unique(y).tolist())
+    correct = []
+    for name, given in predictions.items():
+        predicted = column(given, name, len(y))
+        strangers = set(pd.unique(predicted).tolist()) - classes
+        # A class that the test set happens to lack may be predicted; scores or another coding may not.
+        fractional = any(isinstance(label, float) and not label.is_integer() for label in strangers)
+        if fractional or (strangers and len(classes) > 1 and not classes.intersection(predicted.tolist())):
+            raise InputError(f"{name} must hold labels like those of y ({quoted(sorted(classes, key=str))}).")
+        correct.append(predicted == y)
+    return np.column_stack(correct).astype(np.intp)
+
+
+def _two_or_more_units(clusters: ArrayLike, n_rows: int) -> np.ndarray:
+    units = units_of(clusters, n_rows)
+    if units.max() == 0:
+        raise InputError("All rows are in one cluster; a test needs two or more.")
+    return units
