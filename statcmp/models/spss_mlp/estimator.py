@@ -6,13 +6,13 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.utils import check_consistent_length, check_random_state
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import check_consistent_length
 
 from statcmp.data.coding import Rescale
 from statcmp.errors import InputError, quoted
 from statcmp.models.base import TableClassifier, TableLike
 from statcmp.models.folds import Fold, FoldFit, Problem
+from statcmp.models.settings import seed_of
 from statcmp.models.spss_mlp import importance
 from statcmp.models.spss_mlp.fitting import Fitted, Split, fit_stack
 from statcmp.models.spss_mlp.network import HiddenActivation, OutputActivation
@@ -20,6 +20,7 @@ from statcmp.models.spss_mlp.scheduler import numbers_held
 from statcmp.models.spss_mlp.search import MOST_STARTING_UNITS, best_network
 from statcmp.models.spss_mlp.settings import Settings, Solver
 from statcmp.models.threads import single_thread
+from statcmp.stats.metrics import predicted_classes
 
 MOST_FOLDS_PER_STACK = 50
 NUMBERS_PER_FOLD_STACK = 20_000_000
@@ -65,7 +66,7 @@ class SPSSMLPClassifier(TableClassifier):
         Stop when the training error changes by less than `tol` of itself, or falls below `error_ratio`
         of the error of always predicting the class shares.
     threshold : float, default=0.5
-        With two classes, `predict` gives the second where its probability is above this. A comparison
+        With two classes, `predict` gives the second where its probability is at least this. A comparison
         applies its own threshold to all models instead.
     dtype : {"float32", "float64"}, default="float32"
     device : str, default="cpu"
@@ -154,9 +155,9 @@ class SPSSMLPClassifier(TableClassifier):
         """
         settings = self.settings
         problem = self._learn_problem(X, y, groups)
-        rng = np.random.default_rng(_seed(self.random_state))
+        rng = np.random.default_rng(seed_of(self.random_state))
         if partition is None:
-            split = Split.at_random(problem, np.arange(len(problem.y)), settings.validation_fraction, rng)
+            split = Split.at_random(problem, np.arange(len(problem.y)), settings.testing_share, rng)
         else:
             split = self._given_split(problem, partition)
         with single_thread():
@@ -182,11 +183,9 @@ class SPSSMLPClassifier(TableClassifier):
         return self.network_.probabilities(values)
 
     def predict(self, X: TableLike) -> np.ndarray:
-        """The most probable class, or with two classes the second where it passes `threshold`."""
-        check_is_fitted(self)
-        if len(self.classes_) > 2:
-            return super().predict(X)
-        return self.classes_[(self.predict_proba(X)[:, 1] > self.settings.threshold).astype(int)]
+        """The most probable class, or with two classes the second where it reaches `threshold`."""
+        positions = predicted_classes(self.predict_proba(X), self.settings.threshold)
+        return self.classes_[positions]
 
     def variable_importance(self, X: TableLike) -> pd.DataFrame:
         """SPSS's importance of each predictor over the cases `X`, largest first.
@@ -204,11 +203,11 @@ class SPSSMLPClassifier(TableClassifier):
 
     @property
     def settings(self) -> Settings:
-        return Settings.checked(self.get_params())
+        return Settings.of(self)
 
     def stack_size(self, problem: Problem, n_train: int) -> int:
         width = sum(1 if levels is None else len(levels) for levels in problem.columns.levels)
-        units = self.settings.hidden_layer_sizes or (max(MOST_STARTING_UNITS, self.min_units),)
+        units = self.settings.hidden or (max(MOST_STARTING_UNITS, self.min_units),)
         per_fold = numbers_held(n_train, width, (*units, problem.n_classes))
         return int(np.clip(NUMBERS_PER_FOLD_STACK // per_fold, 1, MOST_FOLDS_PER_STACK))
 
@@ -216,7 +215,7 @@ class SPSSMLPClassifier(TableClassifier):
         settings = self.settings
         rngs = [np.random.default_rng(fold.seed) for fold in folds]
         splits = [
-            Split.at_random(problem, fold.train, settings.validation_fraction, rng)
+            Split.at_random(problem, fold.train, settings.testing_share, rng)
             for fold, rng in zip(folds, rngs, strict=True)
         ]
         return [
@@ -227,7 +226,7 @@ class SPSSMLPClassifier(TableClassifier):
         ]
 
     def describe(self) -> str:
-        network, share = self.settings.describe_network(), self.settings.validation_fraction
+        network, share = self.settings.describe_network(), self.settings.testing_share
         if not share:
             return network
         return (
@@ -249,11 +248,6 @@ class SPSSMLPClassifier(TableClassifier):
                 f"The training sample (partition above 0) has no case of class {quoted(absent)}."
             )
         return split
-
-
-def _seed(random_state: Any) -> int:
-    is_seed = isinstance(random_state, int | np.integer)
-    return int(random_state if is_seed else check_random_state(random_state).randint(2**31 - 1))
 
 
 def _search_path(fitted: Fitted) -> pd.DataFrame:

@@ -12,6 +12,7 @@ from statcmp.data.units import Units
 from statcmp.errors import InputError
 from statcmp.models import stacked
 from statcmp.models.folds import Problem
+from statcmp.models.net_rows import VALUES_CODED_AT_ONCE, row_blocks
 from statcmp.models.spss_mlp import scheduler, search
 from statcmp.models.spss_mlp.network import Net, Network, Point
 from statcmp.models.spss_mlp.samples import Cases, Samples
@@ -21,7 +22,6 @@ from statcmp.models.spss_mlp.settings import Settings
 
 SEARCH_CASES = 1000
 SEARCH_TESTING_SHARE = 0.3
-CELLS_PER_BLOCK = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -51,8 +51,9 @@ class Fitted:
     def probabilities(self, values: np.ndarray) -> np.ndarray:
         """For encoded rows. Sigmoid outputs are scaled to sum to 1, as softmax outputs do."""
         net = self.final.net
-        blocks = _blocks(values, self.coding.width + sum(map(len, net)))
-        outputs = np.concatenate([self._outputs(net, self.coding.transform(block)) for block in blocks])
+        outputs = np.empty((len(values), len(net[-1])))
+        for block in row_blocks(len(values), VALUES_CODED_AT_ONCE // (self.coding.width + len(net[0]))):
+            outputs[block] = self._outputs(net, self.coding.transform(values[block]))
         np.maximum(outputs, np.finfo(float).tiny, out=outputs)
         return outputs / outputs.sum(axis=1, keepdims=True)
 
@@ -105,8 +106,8 @@ def fit_stack(
 def _choose_network(
     n_inputs: int, n_outputs: int, n_training: int, settings: Settings, rng: np.random.Generator
 ) -> Task[list[list[Visit]]]:
-    if settings.hidden_layer_sizes:
-        start = yield from search.initialise((n_inputs, *settings.hidden_layer_sizes, n_outputs), rng)
+    if settings.hidden:
+        start = yield from search.initialise((n_inputs, *settings.hidden, n_outputs), rng)
         return [[Visit("start", start)]]
     fewest, most = settings.min_units, settings.max_units
     units = min(max(search.starting_units(n_inputs, n_outputs, n_training), fewest), most)
@@ -146,27 +147,22 @@ def _samples(
 def _cases(
     problem: Problem, rows: Sequence[np.ndarray], codings: Sequence[Coding], settings: Settings
 ) -> Cases:
-    dtype = getattr(torch, settings.dtype)
     designs = [
         _design(problem, own, coding, settings.dtype) for own, coding in zip(rows, codings, strict=True)
     ]
+    outcomes = [problem.y[own] for own in rows]
     return Cases(
-        stacked.stack_inputs(designs, dtype, settings.device),
-        stacked.stack_targets([problem.y[own] for own in rows], problem.n_classes, dtype, settings.device),
+        stacked.stack_inputs(designs, settings.dtype, settings.device),
+        stacked.stack_targets(outcomes, problem.n_classes, settings.dtype, settings.device),
         np.array([len(own) for own in rows]),
     )
 
 
-def _design(problem: Problem, rows: np.ndarray, coding: Coding, dtype: str) -> np.ndarray:
-    design = np.empty((len(rows), coding.width), dtype)
-    for part, own in zip(_blocks(design, coding.width), _blocks(rows, coding.width), strict=True):
-        part[:] = coding.transform(problem.values[own])
+def _design(problem: Problem, rows: np.ndarray, coding: Coding, dtype: torch.dtype) -> np.ndarray:
+    design = torch.empty((len(rows), coding.width), dtype=dtype).numpy()
+    for block in row_blocks(len(rows), VALUES_CODED_AT_ONCE // (coding.width + 1)):
+        design[block] = coding.transform(problem.values[rows[block]])
     return design
-
-
-def _blocks(rows: np.ndarray, width: int) -> list[np.ndarray]:
-    """Views of consecutive rows, small enough that their float64 design costs little memory."""
-    return np.array_split(rows, min(len(rows) * width // CELLS_PER_BLOCK, len(rows)) + 1)
 
 
 def _null_error(y: np.ndarray, settings: Settings) -> float:
@@ -174,5 +170,5 @@ def _null_error(y: np.ndarray, settings: Settings) -> float:
     counts = np.unique(y, return_counts=True)[1]
     shares = counts / len(y)
     return float(
-        -counts @ np.log(shares) if settings.output_activation == "softmax" else counts @ (1 - shares) / 2
+        -counts @ np.log(shares) if settings.activations.output == "softmax" else counts @ (1 - shares) / 2
     )

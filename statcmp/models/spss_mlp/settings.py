@@ -1,14 +1,16 @@
 """The estimator's parameters, checked and sorted by the part of the algorithm that uses them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
-from pydantic import BaseModel, Field, NonNegativeFloat, PositiveFloat, PositiveInt, ValidationError
+import torch
 
 from statcmp.data.coding import Rescale
 from statcmp.errors import InputError
+from statcmp.models.settings import as_number, device_of, dtype_of, is_count, require, require_choice
 from statcmp.models.spss_mlp import optimisers
 from statcmp.models.spss_mlp.network import Activations, HiddenActivation, OutputActivation
 from statcmp.models.spss_mlp.scheduler import Optimiser
@@ -17,8 +19,6 @@ from statcmp.models.spss_mlp.stopping import StoppingRules
 MOST_UNITS = 1000
 
 Solver = Literal["scg", "batch", "mini_batch", "online"]
-_Units = Annotated[int, Field(ge=1, le=MOST_UNITS)]
-_Fraction = Annotated[float, Field(ge=0, lt=1)]
 
 _METHODS = {
     "scg": "batch scaled conjugate gradient",
@@ -28,78 +28,66 @@ _METHODS = {
 }
 
 
-class Settings(BaseModel, frozen=True, allow_inf_nan=False):
-    hidden_layer_sizes: Annotated[tuple[_Units, ...], Field(min_length=1, max_length=2)] | None
-    min_units: _Units
-    max_units: _Units
-    activation: HiddenActivation
-    output_activation: OutputActivation
+@dataclass(frozen=True)
+class Settings:
+    hidden: tuple[int, ...] | None  # None: search between the two limits
+    min_units: int
+    max_units: int
+    activations: Activations
     rescale: Rescale
-    validation_fraction: _Fraction
+    testing_share: float
     solver: Solver
-    batch_size: PositiveInt | None
-    learning_rate_init: PositiveFloat
-    learning_rate_min: PositiveFloat
-    learning_epochs: PositiveInt
-    momentum: _Fraction
-    n_iter_no_change: PositiveInt
-    max_minutes: PositiveFloat | None
-    max_iter: PositiveInt | None
-    tol: NonNegativeFloat
-    error_ratio: NonNegativeFloat
-    threshold: Annotated[float, Field(gt=0, lt=1)]
-    dtype: Literal["float32", "float64"]
-    device: Any
+    batch_size: int | None
+    descent: optimisers.Descent
+    rules: StoppingRules
+    threshold: float
+    dtype: torch.dtype
+    device: torch.device
 
     @classmethod
-    def checked(cls, parameters: Mapping[str, Any]) -> Self:
-        given = dict(parameters)
-        if np.isscalar(given["hidden_layer_sizes"]):
-            given["hidden_layer_sizes"] = (given["hidden_layer_sizes"],)
-        if given["batch_size"] == "auto":
-            given["batch_size"] = None
-        try:
-            settings = cls(**given)
-        except ValidationError as error:
-            first = error.errors()[0]
-            name = str(first["loc"][0])
-            raise InputError(f"`{name}` cannot be {parameters[name]!r}. {first['msg']}.") from None
-        settings._check_together()
-        return settings
-
-    def _check_together(self) -> None:
-        if self.min_units > self.max_units:
+    def of(cls, model: Any) -> Self:
+        _check_each(model.get_params())
+        hidden = _hidden_layers(model.hidden_layer_sizes)
+        in_order = model.min_units <= model.max_units <= MOST_UNITS
+        require(
+            in_order, "max_units", model.max_units, f"from min_units ({model.min_units}) to {MOST_UNITS:,}"
+        )
+        if hidden is None and model.activation != "tanh":
             raise InputError(
-                f"`min_units` is {self.min_units}, above `max_units`, which is {self.max_units}."
+                "The automatic architecture has tanh units. For sigmoid, give the layers' sizes."
             )
-        if self.hidden_layer_sizes is None and self.activation != "tanh":
-            raise InputError(
-                "The automatic architecture has tanh units. For sigmoid ones, give the layer sizes."
-            )
-        if self.solver in ("mini_batch", "online") and self.learning_rate_min > self.learning_rate_init:
-            raise InputError(
-                f"`learning_rate_init` must be at least `learning_rate_min`, {self.learning_rate_min}."
-            )
-
-    @property
-    def activations(self) -> Activations:
-        return Activations(self.activation, self.output_activation)
+        return cls(
+            hidden=hidden,
+            min_units=model.min_units,
+            max_units=model.max_units,
+            activations=Activations(model.activation, model.output_activation),
+            rescale=model.rescale,
+            testing_share=model.validation_fraction,
+            solver=model.solver,
+            batch_size=None if model.batch_size == "auto" else model.batch_size,
+            descent=optimisers.Descent(
+                model.learning_rate_init,
+                model.momentum,
+                min(model.learning_rate_min, model.learning_rate_init),
+                model.learning_epochs,
+            ),
+            rules=StoppingRules(
+                model.n_iter_no_change, model.max_minutes, model.max_iter, model.tol, model.error_ratio
+            ),
+            threshold=model.threshold,
+            dtype=dtype_of(model.dtype),
+            device=device_of(model.device),
+        )
 
     def optimiser(self, rngs: Sequence[np.random.Generator]) -> Optimiser:
         """For the final training; `rngs` shuffle each network's cases."""
-        rules = StoppingRules(
-            self.n_iter_no_change, self.max_minutes, self.max_iter, self.tol, self.error_ratio
-        )
         if self.solver == "scg":
-            return partial(optimisers.scaled_conjugate_gradient, rules=rules)
-        descent = optimisers.Descent(
-            self.learning_rate_init, self.momentum, self.learning_rate_min, self.learning_epochs
-        )
+            return partial(optimisers.scaled_conjugate_gradient, rules=self.rules)
         if self.solver == "batch":
-            return partial(optimisers.batch_descent, rules=rules, descent=descent)
+            return partial(optimisers.batch_descent, rules=self.rules, descent=self.descent)
         size = 1 if self.solver == "online" else self.batch_size
         return partial(
-            optimisers.mini_batch_descent, rules=rules, descent=descent, batch_size=size, rngs=rngs
+            optimisers.mini_batch_descent, rules=self.rules, descent=self.descent, batch_size=size, rngs=rngs
         )
 
     @property
@@ -108,20 +96,56 @@ class Settings(BaseModel, frozen=True, allow_inf_nan=False):
 
     @property
     def error_function(self) -> str:
-        return "cross-entropy" if self.output_activation == "softmax" else "sum of squares"
+        return "cross-entropy" if self.activations.output == "softmax" else "sum-of-squares"
 
     def describe_network(self) -> str:
-        if self.hidden_layer_sizes is None:
+        if self.hidden is None:
             hidden = (
                 f"one hidden layer of {self.min_units} to {self.max_units} tanh units, "
                 "their number chosen by pruning and growing"
             )
         else:
-            layers = "one hidden layer" if len(self.hidden_layer_sizes) == 1 else "two hidden layers"
-            hidden = f"{layers} of {' and '.join(map(str, self.hidden_layer_sizes))} {self.activation} units"
+            layers = "one hidden layer" if len(self.hidden) == 1 else "two hidden layers"
+            hidden = f"{layers} of {' and '.join(map(str, self.hidden))} {self.activations.hidden} units"
         covariates = "unscaled" if self.rescale == "none" else self.rescale.replace("_", " ")
         return (
-            f"an SPSS-style multilayer perceptron ({hidden}; {self.output_activation} outputs with "
+            f"an SPSS-style multilayer perceptron ({hidden}; {self.activations.output} outputs with "
             f"{self.error_function} error; {covariates} covariates and one-of-c factors) "
             f"trained by {self.method}"
         )
+
+
+def _check_each(given: dict[str, Any]) -> None:
+    choices = {
+        "activation": HiddenActivation,
+        "output_activation": OutputActivation,
+        "rescale": Rescale,
+        "solver": Solver,
+    }
+    for name, kind in choices.items():
+        require_choice(name, given[name], get_args(kind))
+    ranges: dict[str, tuple[tuple[str, ...], Callable[[Any], bool]]] = {
+        "a whole number from 1": (
+            ("min_units", "max_units", "learning_epochs", "n_iter_no_change"),
+            is_count,
+        ),
+        "a whole number from 1, or None": (("max_iter",), lambda x: x is None or is_count(x)),
+        "a whole number from 1, or 'auto'": (("batch_size",), lambda x: x == "auto" or is_count(x)),
+        "above 0": (("learning_rate_init", "learning_rate_min"), lambda x: as_number(x) > 0),
+        "above 0, or None": (("max_minutes",), lambda x: x is None or as_number(x) > 0),
+        "0 or more": (("tol", "error_ratio"), lambda x: as_number(x) >= 0),
+        "at least 0 and below 1": (("validation_fraction", "momentum"), lambda x: 0 <= as_number(x) < 1),
+        "between 0 and 1": (("threshold",), lambda x: 0 < as_number(x) < 1),
+    }
+    for expected, (names, is_valid) in ranges.items():
+        for name in names:
+            require(is_valid(given[name]), name, given[name], expected)
+
+
+def _hidden_layers(given: Any) -> tuple[int, ...] | None:
+    if given is None:
+        return None
+    sizes = tuple(given) if np.iterable(given) else (given,)
+    is_valid = len(sizes) in (1, 2) and all(is_count(size) and size <= MOST_UNITS for size in sizes)
+    require(is_valid, "hidden_layer_sizes", given, f"one or two whole numbers from 1 to {MOST_UNITS:,}")
+    return tuple(map(int, sizes))
