@@ -16,6 +16,7 @@ class Source:
     sha256: str
     notes: tuple[str, ...] = ()  # sentences: format, separator, encoding, missing codes
     labels: dict[str, str] = field(default_factory=dict)  # column -> variable label
+    codes: dict[str, dict[str, str]] = field(default_factory=dict)  # column -> code -> value label
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,11 @@ class Dataset:
     flow: tuple[tuple[str, int], ...]  # (step, rows), from rows read to rows analysed
     source: Source
     findings: tuple[Finding, ...]
+    class_of: dict[str, int] = field(default_factory=dict)  # each label of the outcome -> its class
+    groups_by_stem: bool = False  # patients are named by `groups` without its last part
+    compared: tuple[str, ...] = ()  # the columns on which rows were compared for copies
+    copies: str = "auto"  # the setting for equal rows
+    independent: bool = False  # the user said that no column names patients
 
     @property
     def is_binary(self) -> bool:

@@ -1,0 +1,168 @@
+"""Checks on predictors and outcome that need no model."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from statcmp.data.dataset import Dataset
+from statcmp.data.names import as_text, counted
+from statcmp.data.units import Units
+from statcmp.errors import quoted
+from statcmp.findings import Finding, Severity
+
+DETERMINING_ACCURACY = 0.95
+FEWEST_EVENTS_PER_PARAMETER = 10
+RARE_CLASS = 20
+RARE_LEVEL = 5
+HEAVY_MISSINGNESS = 0.4
+SAMPLED_ROWS_PER_CLASS = 5_000
+MOST_CODES = 7
+MISSING_CODES = (-9999, -999, -99, -9, -1, 99, 999, 9999, 99999)
+
+
+def audit(data: Dataset) -> list[Finding]:
+    return [*_determining(data), *_few_events(data), *rare_classes(data), *audit_cells(data.X)]
+
+
+def audit_cells(X: pd.DataFrame) -> list[Finding]:
+    values = {str(name): np.unique(x.dropna()) for name, x in X.items() if x.dtype.kind == "f"}
+    return [*_heavy_missingness(X), *_disguised_missing(X, values), *_rare_levels(X), *_numeric_codes(values)]
+
+
+def _determining(data: Dataset) -> Iterator[Finding]:
+    rng = np.random.default_rng(0)
+    members = [rng.permutation(np.flatnonzero(data.y == k)) for k in range(len(data.classes))]
+    if min(map(len, members)) < RARE_LEVEL:
+        return
+    rows = np.concatenate([rows[:SAMPLED_ROWS_PER_CLASS] for rows in members])
+    for name, column in data.X.iloc[rows].items():
+        accuracy = single_predictor_accuracy(column, data.y[rows])
+        if accuracy >= DETERMINING_ACCURACY:
+            yield Finding(
+                "determining_predictor",
+                f"{name!r} alone all but determines the outcome (balanced accuracy {accuracy:.0%}). If it is "
+                "recorded after the outcome or derived from it, every model's performance is overstated.",
+                "Name it in `exclude` unless it is known when the prediction is made.",
+                Severity.CRITICAL,
+            )
+
+
+def single_predictor_accuracy(column: pd.Series, y: np.ndarray) -> float:
+    """The balanced accuracy of a rule on one column: one cut-off, or a class for each level or range."""
+    if column.dtype.kind != "f":
+        return _accuracy_by_level(column.cat.codes.to_numpy(np.intp) + 1, y)
+    ranks = column.rank(method="min").to_numpy()
+    n_ranges = min(50, max(len(y) // 10, 2))
+    by_range = _accuracy_by_level(np.nan_to_num(ranks * n_ranges // (len(y) + 1) + 1).astype(np.intp), y)
+    if y.max() > 1:
+        return by_range
+    ranks = np.nan_to_num(ranks).astype(np.intp)
+    excess = np.bincount(ranks, np.where(y == 1, 1 / y.sum(), -1 / (1 - y).sum()))
+    below = np.cumsum(excess[1:])  # missing cells, in place 0, may go to either side of the cut
+    return max(by_range, 0.5 + np.abs([*below, *(below + excess[0]), 0]).max() / 2)
+
+
+def _accuracy_by_level(levels: np.ndarray, y: np.ndarray) -> float:
+    """Each row is classified by the other rows of its level, so that many levels earn nothing."""
+    sizes = np.bincount(y)
+    counts = np.bincount(levels * len(sizes) + y, minlength=(levels.max() + 1) * len(sizes))
+    counts = counts.reshape(-1, len(sizes))
+    shares = counts / sizes
+    runner_up = np.sort(shares, axis=1)[:, [-2]]
+    return float((shares * ((counts - 1) / sizes > runner_up)).sum() / len(sizes))
+
+
+def _few_events(data: Dataset) -> Iterator[Finding]:
+    parameters = sum(1 if x.dtype.kind == "f" else len(x.cat.categories) - 1 for _, x in data.X.items())
+    cases = Units.of(data.y, data.clusters).per_class
+    if cases.min() < FEWEST_EVENTS_PER_PARAMETER * parameters:
+        yield Finding(
+            "few_events",
+            f"The smallest class, {data.classes[cases.argmin()]!r}, has "
+            f"{counted(cases.min(), 'independent case')} for {counted(parameters, 'predictor parameter')}: "
+            f"{cases.min() / parameters:.1f} each, where {FEWEST_EVENTS_PER_PARAMETER} is a common minimum. "
+            "Fitted models will be unstable.",
+            "Choose fewer `predictors` on clinical grounds, or collect more cases.",
+        )
+
+
+def rare_classes(data: Dataset) -> Iterator[Finding]:
+    cases = Units.of(data.y, data.clusters).per_class
+    if rare := [f"{data.classes[k]} ({count})" for k, count in enumerate(cases) if count < RARE_CLASS]:
+        yield Finding(
+            "rare_classes",
+            f"Classes with fewer than {RARE_CLASS} independent cases: {quoted(rare)}. "
+            "Every figure that depends on them is imprecise.",
+            "Collect more cases."
+            if data.is_binary
+            else "List the event's labels in `positive` to merge classes.",
+        )
+
+
+def _heavy_missingness(X: pd.DataFrame) -> Iterator[Finding]:
+    shares = X.isna().mean()
+    if heavy := [f"{name} ({share:.0%})" for name, share in shares.items() if share >= HEAVY_MISSINGNESS]:
+        yield Finding(
+            "heavy_missingness",
+            f"Predictors missing in {HEAVY_MISSINGNESS:.0%} of the rows or more: {quoted(heavy)}.",
+            "Consider naming them in `exclude`.",
+        )
+
+
+def _disguised_missing(X: pd.DataFrame, values: dict[str, np.ndarray]) -> Iterator[Finding]:
+    zeros = [name for name in values if _zero_stands_apart(X[name], values[name])]
+    if zeros:
+        counts = quoted(f"{name} ({(X[name] == 0).sum():,})" for name in zeros)
+        yield Finding(
+            "zeros_for_missing",
+            f"Zeros lie far below all other values in {counts}, and may stand for measurements not taken. "
+            "They were used as numbers.",
+            f"If so, read the file with `missing`, such as {zeros[0] + '=0'!r}.",
+        )
+    codes = [f"{name}={as_text(code)}" for name in values for code in _outlying_codes(values[name])]
+    if codes:
+        yield Finding(
+            "codes_for_missing",
+            f"These values lie far from all others and may be codes for missing: {quoted(codes)}. "
+            "They were used as numbers.",
+            f"If so, read the file with `missing`, such as {codes[0]!r}.",
+        )
+
+
+def _zero_stands_apart(column: pd.Series, values: np.ndarray) -> bool:
+    if len(values) < 15 or values[0] != 0 or (column == 0).mean() > 0.6:
+        return False
+    usual_step = np.median(np.diff(values[1:12]))
+    return values[1] > 5 * usual_step and values[1] > 0.1 * column[column > 0].median()
+
+
+def _outlying_codes(values: np.ndarray) -> list[float]:
+    if len(values) < 3:
+        return []
+    low, high = values[0], values[-1]
+    is_low = low < 0 <= values[1] and (low < -1 or values[1] > 1)
+    is_high = high - values[-2] > values[-2] - values[1] or (high > 99 and high > 1.5 * values[-2])
+    return [code for code, is_apart in ((low, is_low), (high, is_high)) if is_apart and code in MISSING_CODES]
+
+
+def _rare_levels(X: pd.DataFrame) -> Iterator[Finding]:
+    counts = {name: (x.value_counts() < RARE_LEVEL).sum() for name, x in X.items() if x.dtype.kind != "f"}
+    if rare := [f"{name} ({count})" for name, count in counts.items() if count]:
+        yield Finding(
+            "rare_levels",
+            f"Predictors with levels of fewer than {RARE_LEVEL} rows, and how many such levels: {quoted(rare)}.",
+            "Check their spelling, or merge them with a similar level.",
+            Severity.NOTE,
+        )
+
+
+def _numeric_codes(values: dict[str, np.ndarray]) -> Iterator[Finding]:
+    coded = [name for name, v in values.items() if 2 < len(v) <= MOST_CODES and np.isin(v, range(10)).all()]
+    if coded:
+        yield Finding(
+            "numeric_codes",
+            f"Predictors with a few whole values, used as amounts: {quoted(coded)}.",
+            "If the values are codes for categories, name the columns in `categorical`.",
+            Severity.NOTE,
+        )

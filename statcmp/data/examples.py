@@ -1,0 +1,29 @@
+"""Example data that need no download."""
+
+import hashlib
+from importlib.resources import files
+
+import pandas as pd
+
+from statcmp.data.dataset import Source
+from statcmp.data.provenance import with_source
+from statcmp.data.reading import typed_table
+
+CREDIT = (
+    "Breast Cancer Wisconsin (Diagnostic), by Wolberg, Mangasarian, Street and Street "
+    "(doi:10.24432/C5DW2B, CC BY 4.0), as shipped with scikit-learn."
+)
+
+
+def breast_cancer() -> pd.DataFrame:
+    """569 breast masses: 30 measurements of cell nuclei, and `diagnosis`, benign or malignant.
+
+    >>> breast_cancer()["diagnosis"].value_counts().to_dict()
+    {'benign': 357, 'malignant': 212}
+    """
+    from sklearn.datasets import load_breast_cancer
+
+    bunch = load_breast_cancer(as_frame=True)
+    table, _ = typed_table(bunch.data.assign(diagnosis=bunch.target_names[bunch.target]))
+    sha256 = hashlib.sha256(files(bunch.data_module).joinpath(bunch.filename).read_bytes()).hexdigest()
+    return with_source(table, Source("Wisconsin breast cancer data", sha256, (CREDIT,)))

@@ -1,0 +1,82 @@
+"""Matching what a user typed to the table's names and labels.
+
+papermill and YAML turn `007` into 7 and `no` into False, and have no way to pass a list of one.
+"""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Mapping
+
+import numpy as np
+
+from statcmp.errors import unknown_name
+
+YES = frozenset({"yes", "y", "true", "on", "1"})
+NO = frozenset({"no", "n", "false", "off", "0"})
+
+
+def as_text(value: object) -> str:
+    """A name or label as it is shown: the number 2.0 is `2`."""
+    if isinstance(value, float | np.floating) and value.is_integer() and abs(value) < 1e16:
+        return str(int(value))
+    return str(value)
+
+
+def tidy_name(name: object) -> str:
+    parts = name if isinstance(name, tuple) else (name,)
+    return " ".join(unicodedata.normalize("NFC", " ".join(map(as_text, parts))).split())
+
+
+def folded(value: object) -> str:
+    """What the spellings of one label have in common: `Yes` and `yes `, or `1.0` and `01`."""
+    text = tidy_name(value).casefold()
+    number = re.fullmatch(r"(-?)0*(\d+)(?:\.0*)?", text)
+    return number[1] + number[2] if number else text
+
+
+def find(name: object, known: Collection[str]) -> str | None:
+    """The one known name that `name` stands for, if there is one."""
+    if as_text(name) in known:
+        return as_text(name)
+    spellings = [{folded(name)}]
+    if isinstance(name, bool | np.bool_):
+        spellings.append(set(YES if name else NO))
+    for wanted in spellings:
+        found = [candidate for candidate in known if folded(candidate) in wanted]
+        if len(found) == 1:
+            return found[0]
+    return None
+
+
+def match(kind: str, name: object, known: Collection[str]) -> str:
+    found = find(name, known)
+    if found is None:
+        raise unknown_name(kind, name, known)
+    return found
+
+
+def listed(names: object) -> list[object]:
+    if names is None:
+        return []
+    return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+
+
+def match_all(
+    kind: str, names: object, known: Collection[str], codes: Mapping[str, str] | None = None
+) -> list[str]:
+    """Match one name, a list, or a list typed as `a, b`. `codes` gives other names for known ones."""
+    codes = codes or {}
+
+    def find_one(name: object) -> str | None:
+        return find(name, known) or codes.get(find(name, codes) or "")
+
+    matched = []
+    for name in listed(names):
+        is_typed_list = isinstance(name, str) and find_one(name) is None
+        parts = [part.strip(" '\"") for part in str(name).strip("[]").split(",")] if is_typed_list else [name]
+        matched += [find_one(part) or match(kind, part, known) for part in parts]
+    return list(dict.fromkeys(matched))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

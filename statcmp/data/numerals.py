@@ -1,0 +1,76 @@
+"""Numbers as people write them: with either decimal mark, grouped digits or a currency sign."""
+
+import re
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+PROBED_CELLS = 100
+EXACT_WHOLE_NUMBERS = 2**53
+_SPACERS = " \u00a0\u202f\u2009'’"
+_SYMBOLS = ("%", "$", "€", "£")
+
+
+def _pattern(mark: str) -> str:
+    point, comma = (r"\.", ",") if mark == "." else (",", r"\.")
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{comma}{_SPACERS}]\d{{3}})+)"
+    return rf"^'?[-+−–]?(?:(?:{whole}(?:{point}\d*)?|{point}\d+)(?:[eE][-+]?\d+)?|(?i:inf|infinity))$"
+
+
+NUMBER = {mark: _pattern(mark) for mark in ".,"}
+ANY_NUMBER = "|".join(NUMBER.values())
+# A number with a bound or a unit: `<5`, `12 mg`, `$1,200`.
+DECORATED_NUMBER = r"^[<>≤≥~$€£(]?=?\s*[-+]?[$€£]?\d[\d.,]*(?:\s*[^\d\s.,_\-][^\d]{0,11}[23]?)?$"
+
+
+def is_number(text: str) -> bool:
+    return re.match(ANY_NUMBER, text) is not None
+
+
+def all_match(cells: pa.ChunkedArray, pattern: str) -> bool:
+    return pc.all(pc.match_substring_regex(cells, pattern), min_count=0).as_py()
+
+
+def any_holds(cells: pa.ChunkedArray, text: str) -> bool:
+    return pc.any(pc.match_substring(cells, text), min_count=0).as_py()
+
+
+def without_symbol(cells: pa.ChunkedArray) -> tuple[pa.ChunkedArray, str]:
+    """The cells less a per cent or currency sign that every one of them has, and that sign."""
+    first = cells[pc.index(cells.is_valid(), True).as_py()].as_py()
+    for symbol in _SYMBOLS:
+        if symbol in first and pc.all(pc.match_substring(cells, symbol)).as_py():
+            return pc.replace_substring_regex(cells, f"[ \u00a0]?[{symbol}] ?", ""), symbol
+    return cells, ""
+
+
+def readings(cells: pa.ChunkedArray, marks: str) -> dict[str, pa.ChunkedArray]:
+    """The numbers that the cells spell under each decimal mark that fits them all.
+
+    Whole numbers, on which the mark has no bearing, come under the empty mark.
+    """
+    probe = cells.drop_null()[:PROBED_CELLS] if cells.null_count else cells[:PROBED_CELLS]
+    fitting = [mark for mark in marks if all_match(probe, NUMBER[mark])]
+    if len(fitting) == len(marks) and all_match(probe, "^[^.,]*$"):
+        if not any_holds(cells, ".") and not any_holds(cells, ","):
+            numbers = _parse(cells, ".")
+            return {} if numbers is None or _loses_digits(cells, numbers) else {"": numbers}
+    return {mark: numbers for mark in fitting if (numbers := _parse(cells, mark)) is not None}
+
+
+def _parse(cells: pa.ChunkedArray, mark: str) -> pa.ChunkedArray | None:
+    grouping = "," if mark == "." else "."
+    if mark == "." or not any_holds(cells, grouping):
+        try:
+            return (cells if mark == "." else pc.replace_substring(cells, mark, ".")).cast(pa.float64())
+        except pa.ArrowInvalid:
+            pass
+    if not all_match(cells, NUMBER[mark]):
+        return None
+    plain = pc.replace_substring_regex(cells, f"[{grouping}{_SPACERS}]", "")
+    return pc.replace_substring(pc.replace_substring_regex(plain, "[−–]", "-"), mark, ".").cast(pa.float64())
+
+
+def _loses_digits(cells: pa.ChunkedArray, numbers: pa.ChunkedArray) -> bool:
+    """Long identifiers must stay text: as floats, different ones would become equal."""
+    return pc.max(pc.abs(numbers)).as_py() >= EXACT_WHOLE_NUMBERS and all_match(cells, r"^\d+$")
