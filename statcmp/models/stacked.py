@@ -67,24 +67,23 @@ class StackedDense:
         self._inputs, self._weights, self._has_bias = inputs, weights, bias is not None
         n_nets, _, n_rows = inputs.shape
         out = self._outputs = self._buffer("outputs", (n_nets, weights.shape[1], n_rows))
-        # tanh(z) = 2 logistic(2z) - 1, because MKL's tanh is several times slower on AMD processors.
         gain = 2 if self.activation == "tanh" else 1
         if bias is None:
             out.baddbmm_(weights, inputs, beta=0, alpha=gain)
         else:
             torch.baddbmm(bias, weights, inputs, beta=gain, alpha=gain, out=out)
-        if self.activation == "tanh":
-            return torch.add(out.new_full((), -1), out.sigmoid_(), alpha=2, out=out)
-        if self.activation == "logistic":
-            return out.sigmoid_()
-        return out.relu_() if self.activation == "relu" else out
+        return _tanh_of_half(out) if self.activation == "tanh" else activate(self.activation, out)
 
     def backward(
         self, slope: Tensor, weights_out: Tensor | None = None, bias_out: Tensor | None = None
     ) -> tuple[Tensor, Tensor | None]:
         """The gradients of the weights and the bias, from the slope at the outputs, which is overwritten."""
         self._delta = through_activation(self.activation, slope, self._outputs)
-        gradient = torch.bmm(slope, self._inputs.mT, out=weights_out)
+        if weights_out is not None and weights_out.stride(1) == 1 and weights_out.shape[1] > 1:
+            # Weights stored as (nets, inputs, outputs), the faster way for a multiple of 16 outputs.
+            gradient = torch.bmm(self._inputs, slope.mT, out=weights_out.mT).mT
+        else:
+            gradient = torch.bmm(slope, self._inputs.mT, out=weights_out)
         return gradient, torch.sum(slope, 2, keepdim=True, out=bias_out) if self._has_bias else None
 
     def input_slope(self) -> Tensor:
@@ -98,6 +97,20 @@ class StackedDense:
         if buffer is None:
             buffer = self._buffers[name] = self._inputs.new_empty(shape)
         return buffer if buffer.shape == shape else buffer.resize_(shape)
+
+
+def activate(activation: Activation, sums: Tensor) -> Tensor:
+    """Apply an activation in place."""
+    if activation == "tanh":
+        return _tanh_of_half(sums.mul_(2))
+    if activation == "logistic":
+        return sums.sigmoid_()
+    return sums.relu_() if activation == "relu" else sums
+
+
+def _tanh_of_half(doubled: Tensor) -> Tensor:
+    # tanh(z) = 2 logistic(2z) - 1. MKL's own tanh is several times slower on AMD processors.
+    return torch.add(doubled.new_full((), -1), doubled.sigmoid_(), alpha=2, out=doubled)
 
 
 def through_activation(activation: Activation, slope: Tensor, outputs: Tensor) -> Tensor:

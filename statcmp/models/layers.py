@@ -1,0 +1,237 @@
+"""Layers that predict part of their own parameters, row by row, as `torch.nn.Module`s.
+
+Source: "Variable Weights Neural Network For Diabetes Classification". Both layers take their input x
+and, optionally, a vector p from any earlier layer; without one, p = x. Parameters have the paper's
+names and orientation: rows are vectors, and matrices multiply them from the right.
+"""
+
+import math
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+
+from statcmp.errors import InputError
+
+Function = Callable[[Tensor], Tensor]
+
+MOST_PARAMETERS = 50_000_000
+MOST_WEIGHTS_AT_ONCE = 2**22
+
+
+class VariableWeightLayer(nn.Module):
+    """activation(xV + b), where each row's weights are V = g(pA + a), reshaped to inputs by outputs.
+
+    Parameters
+    ----------
+    in_features, out_features : int
+        The lengths n of x and m of the output. With p = x the layer has nm(n + 1) + m parameters.
+    p_features : int, optional
+        The length of p, if it differs from n.
+    variable : boolean tensor that broadcasts to (n, m), optional
+        Which weights are variable; by default all. The others are ordinary weights, kept in `W`.
+        `A`, `a` and `W` list their weights in row-major order.
+    g, activation : callable or None
+        None is the identity, as an output layer needs for `activation`.
+
+    Rows are taken in blocks, and their weights recomputed for the backward pass, so memory does not
+    grow with rows × n × m.
+
+    Examples
+    --------
+    >>> layer = VariableWeightLayer(4, 3)
+    >>> layer(torch.ones(10, 4)).shape, sum(p.numel() for p in layer.parameters())
+    (torch.Size([10, 3]), 63)
+    """
+
+    variable: Tensor
+
+    def __init__(
+        self,
+        in_features: int,
+        out_features: int,
+        p_features: int | None = None,
+        *,
+        variable: Tensor | None = None,
+        g: Function | None = torch.tanh,
+        activation: Function | None = torch.relu,
+        device: torch.device | str | None = None,
+        dtype: torch.dtype | None = None,
+    ) -> None:
+        super().__init__()
+        self.in_features, self.out_features = in_features, out_features
+        self.p_features = in_features if p_features is None else p_features
+        self.g, self.activation = g, activation
+        mask = _mask(variable, (in_features, out_features))
+        n_variable = int(mask.sum())
+        check_parameter_count(n_variable * (self.p_features + 1))
+        self.register_buffer("variable", mask.to(device))
+        self.A = _parameter((self.p_features, n_variable), device, dtype)
+        self.a = _parameter((n_variable,), device, dtype)
+        self.W = _parameter((mask.numel() - n_variable,), device, dtype) if not mask.all() else None
+        self.b = _parameter((out_features,), device, dtype)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        bound = glorot_bound(self.in_features, self.out_features)
+        nn.init.uniform_(self.A, *_either_side(predictor_bound(bound, self.p_features)))
+        for parameter in (self.a, self.W, self.b):
+            if parameter is not None:
+                nn.init.uniform_(parameter, *_either_side(bound))
+
+    def forward(self, x: Tensor, p: Tensor | None = None) -> Tensor:
+        """x is (..., n) and p is (..., p_features), with the same leading axes."""
+        p = _checked_source(self, x, p)
+        block = max(MOST_WEIGHTS_AT_ONCE // self.variable.numel(), 1)
+        x_blocks, p_blocks = (rows.reshape(-1, rows.shape[-1]).split(block) for rows in (x, p))
+        if len(x_blocks) == 1:
+            products = [self._product(*x_blocks, *p_blocks)]
+        else:
+            blocks = zip(x_blocks, p_blocks, strict=True)
+            products = [checkpoint(self._product, *rows, use_reentrant=False) for rows in blocks]
+        sums = torch.cat(products).reshape(*x.shape[:-1], self.out_features) + self.b
+        return _apply(self.activation, sums)
+
+    def weights(self, p: Tensor) -> Tensor:
+        """The weight matrix of each row, (..., n, m)."""
+        predicted = _apply(self.g, p @ self.A + self.a)
+        if self.W is None:
+            return predicted.unflatten(-1, self.variable.shape)
+        fixed = self.W.new_zeros(self.variable.shape).masked_scatter(~self.variable, self.W)
+        return fixed.expand(*p.shape[:-1], -1, -1).masked_scatter(self.variable, predicted)
+
+    def extra_repr(self) -> str:
+        return f"{self.in_features}, {self.out_features}, p_features={self.p_features}"
+
+    def _product(self, x: Tensor, p: Tensor) -> Tensor:
+        return (x.unsqueeze(-1) * self.weights(p)).sum(dim=-2)
+
+
+class VariableBiasLayer(nn.Module):
+    """activation(xW + v), where each row's bias is v = g(pU + c).
+
+    With p = x and the default, linear g, this is a dense layer with weights W + U: it trains differently
+    but can represent nothing more. Another p or g adds capacity.
+
+    Parameters
+    ----------
+    in_features, out_features : int
+        The lengths n of x and m of the output. With p = x the layer has 2nm + m parameters.
+    p_features : int, optional
+        The length of p, if it differs from n.
+    variable : boolean tensor that broadcasts to (m,), optional
+        Which biases are variable; by default all. The others are ordinary biases, kept in `b`.
+    g, activation : callable or None
+        None is the identity, as an output layer needs for `activation`.
+
+    Examples
+    --------
+    >>> layer = VariableBiasLayer(4, 3, p_features=7, g=torch.tanh)
+    >>> layer(torch.ones(10, 4), torch.ones(10, 7)).shape
+    torch.Size([10, 3])
+    """
+
+    variable: Tensor
+
+    def __init__(
+        self,
+        in_features: int,
+        out_features: int,
+        p_features: int | None = None,
+        *,
+        variable: Tensor | None = None,
+        g: Function | None = None,
+        activation: Function | None = torch.relu,
+        device: torch.device | str | None = None,
+        dtype: torch.dtype | None = None,
+    ) -> None:
+        super().__init__()
+        self.in_features, self.out_features = in_features, out_features
+        self.p_features = in_features if p_features is None else p_features
+        self.g, self.activation = g, activation
+        mask = _mask(variable, (out_features,))
+        n_variable = int(mask.sum())
+        self.register_buffer("variable", mask.to(device))
+        self.W = _parameter((in_features, out_features), device, dtype)
+        self.U = _parameter((self.p_features, n_variable), device, dtype)
+        self.c = _parameter((n_variable,), device, dtype)
+        self.b = _parameter((out_features - n_variable,), device, dtype) if not mask.all() else None
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        bound = glorot_bound(self.in_features, self.out_features)
+        nn.init.uniform_(self.U, *_either_side(predictor_bound(bound, self.p_features)))
+        for parameter in (self.W, self.c, self.b):
+            if parameter is not None:
+                nn.init.uniform_(parameter, *_either_side(bound))
+
+    def forward(self, x: Tensor, p: Tensor | None = None) -> Tensor:
+        """x is (..., n) and p is (..., p_features), with the same leading axes."""
+        biases = self.biases(_checked_source(self, x, p))
+        return _apply(self.activation, x @ self.W + biases)
+
+    def biases(self, p: Tensor) -> Tensor:
+        """The bias vector of each row, (..., m)."""
+        predicted = _apply(self.g, p @ self.U + self.c)
+        if self.b is None:
+            return predicted
+        fixed = self.b.new_zeros(self.out_features).masked_scatter(~self.variable, self.b)
+        return fixed.expand(*p.shape[:-1], -1).masked_scatter(self.variable, predicted)
+
+    def extra_repr(self) -> str:
+        return f"{self.in_features}, {self.out_features}, p_features={self.p_features}"
+
+
+def glorot_bound(n_inputs: int, n_outputs: int) -> float:
+    """Weights start uniform within this bound (Glorot and Bengio, 2010), as in `MLPClassifier`."""
+    return math.sqrt(6 / (n_inputs + n_outputs))
+
+
+def predictor_bound(bound: float, p_features: int) -> float:
+    """The bound for A and U that makes what they predict vary between rows as much as a weight may."""
+    return bound / math.sqrt(max(p_features, 1))
+
+
+def check_parameter_count(count: int) -> None:
+    if count > MOST_PARAMETERS:
+        raise InputError(
+            f"This net would have at least {count:,} parameters; the limit is {MOST_PARAMETERS:,}. "
+            "Use fewer units, or put the variable layer after a narrow hidden layer."
+        )
+
+
+def _mask(variable: Tensor | None, shape: tuple[int, ...]) -> Tensor:
+    mask = torch.as_tensor(True if variable is None else variable, device="cpu")
+    fits = mask.ndim <= len(shape) and all(
+        n in (1, full) for n, full in zip(mask.shape[::-1], shape[::-1], strict=False)
+    )
+    if mask.dtype != torch.bool or not fits:
+        raise InputError(
+            f"`variable` must be booleans of shape {shape}, not {mask.dtype} {tuple(mask.shape)}."
+        )
+    return mask.expand(shape).clone()
+
+
+def _checked_source(layer: VariableWeightLayer | VariableBiasLayer, x: Tensor, p: Tensor | None) -> Tensor:
+    p = x if p is None else p
+    if x.shape[-1] != layer.in_features or p.shape != (*x.shape[:-1], layer.p_features):
+        raise InputError(
+            f"The layer takes x of {layer.in_features} features and p of {layer.p_features} a row, "
+            f"not shapes {tuple(x.shape)} and {tuple(p.shape)}."
+        )
+    return p
+
+
+def _parameter(
+    shape: tuple[int, ...], device: torch.device | str | None, dtype: torch.dtype | None
+) -> nn.Parameter:
+    return nn.Parameter(torch.empty(shape, device=device, dtype=dtype))
+
+
+def _either_side(bound: float) -> tuple[float, float]:
+    return -bound, bound
+
+
+def _apply(function: Function | None, values: Tensor) -> Tensor:
+    return values if function is None else function(values)
