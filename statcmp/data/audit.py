@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from statcmp.data.dataset import Dataset
-from statcmp.data.names import as_text, counted
+from statcmp.data.names import as_text, counted, detailed
 from statcmp.data.units import Units
 from statcmp.errors import quoted
 from statcmp.findings import Finding, Severity
@@ -15,6 +15,7 @@ DETERMINING_ACCURACY = 0.95
 FEWEST_EVENTS_PER_PARAMETER = 10
 RARE_CLASS = 20
 RARE_LEVEL = 5
+MANY_LEVELS = 50
 HEAVY_MISSINGNESS = 0.4
 SAMPLED_ROWS_PER_CLASS = 5_000
 MOST_CODES = 7
@@ -27,7 +28,13 @@ def audit(data: Dataset) -> list[Finding]:
 
 def audit_cells(X: pd.DataFrame) -> list[Finding]:
     values = {str(name): np.unique(x.dropna()) for name, x in X.items() if x.dtype.kind == "f"}
-    return [*_heavy_missingness(X), *_disguised_missing(X, values), *_rare_levels(X), *_numeric_codes(values)]
+    return [
+        *_heavy_missingness(X),
+        *_disguised_missing(X, values),
+        *_many_levels(X),
+        *_rare_levels(X),
+        *_numeric_codes(values),
+    ]
 
 
 def _determining(data: Dataset) -> Iterator[Finding]:
@@ -89,10 +96,10 @@ def _few_events(data: Dataset) -> Iterator[Finding]:
 
 def rare_classes(data: Dataset) -> Iterator[Finding]:
     cases = Units.of(data.y, data.clusters).per_class
-    if rare := [f"{data.classes[k]} ({count})" for k, count in enumerate(cases) if count < RARE_CLASS]:
+    if rare := {data.classes[k]: count for k, count in enumerate(cases) if count < RARE_CLASS}:
         yield Finding(
             "rare_classes",
-            f"Classes with fewer than {RARE_CLASS} independent cases: {quoted(rare)}. "
+            f"Classes with fewer than {RARE_CLASS} independent cases: {detailed(rare)}. "
             "Every figure that depends on them is imprecise.",
             "Collect more cases."
             if data.is_binary
@@ -102,18 +109,23 @@ def rare_classes(data: Dataset) -> Iterator[Finding]:
 
 def _heavy_missingness(X: pd.DataFrame) -> Iterator[Finding]:
     shares = X.isna().mean()
-    if heavy := [f"{name} ({share:.0%})" for name, share in shares.items() if share >= HEAVY_MISSINGNESS]:
+    if heavy := {name: f"{share:.0%}" for name, share in shares.items() if share >= HEAVY_MISSINGNESS}:
         yield Finding(
             "heavy_missingness",
-            f"Predictors missing in {HEAVY_MISSINGNESS:.0%} of the rows or more: {quoted(heavy)}.",
+            f"Predictors missing in {HEAVY_MISSINGNESS:.0%} of the rows or more: {detailed(heavy)}.",
             "Consider naming them in `exclude`.",
         )
 
 
 def _disguised_missing(X: pd.DataFrame, values: dict[str, np.ndarray]) -> Iterator[Finding]:
     zeros = [name for name in values if _zero_stands_apart(X[name], values[name])]
+    # Zeros are real if the same rows are zero in a column whose values run down to zero.
+    true_zeros = [
+        X[name] == 0 for name, v in values.items() if len(v) > 15 and v[0] == 0 and name not in zeros
+    ]
+    zeros = [name for name in zeros if not any((X[name] == 0).equals(rows) for rows in true_zeros)]
     if zeros:
-        counts = quoted(f"{name} ({(X[name] == 0).sum():,})" for name in zeros)
+        counts = detailed({name: counted((X[name] == 0).sum(), "row") for name in zeros})
         yield Finding(
             "zeros_for_missing",
             f"Zeros lie far below all other values in {counts}, and may stand for measurements not taken. "
@@ -133,8 +145,8 @@ def _disguised_missing(X: pd.DataFrame, values: dict[str, np.ndarray]) -> Iterat
 def _zero_stands_apart(column: pd.Series, values: np.ndarray) -> bool:
     if len(values) < 15 or values[0] != 0 or (column == 0).mean() > 0.6:
         return False
-    usual_step = np.median(np.diff(values[1:12]))
-    return values[1] > 5 * usual_step and values[1] > 0.1 * column[column > 0].median()
+    is_apart = values[1] > 5 * np.median(np.diff(values[1:12]))
+    return is_apart and values[1] > 0.1 * column[column > 0].median()
 
 
 def _outlying_codes(values: np.ndarray) -> list[float]:
@@ -146,12 +158,22 @@ def _outlying_codes(values: np.ndarray) -> list[float]:
     return [code for code, is_apart in ((low, is_low), (high, is_high)) if is_apart and code in MISSING_CODES]
 
 
+def _many_levels(X: pd.DataFrame) -> Iterator[Finding]:
+    counts = {name: x.nunique() for name, x in X.items() if x.dtype.kind != "f"}
+    if many := {name: counted(count, "level") for name, count in counts.items() if count > MANY_LEVELS}:
+        yield Finding(
+            "many_levels",
+            f"Predictors with more than {MANY_LEVELS} levels, each a parameter: {detailed(many)}.",
+            "If one names patients, give it as `groups`. Otherwise merge levels, or name it in `exclude`.",
+        )
+
+
 def _rare_levels(X: pd.DataFrame) -> Iterator[Finding]:
     counts = {name: (x.value_counts() < RARE_LEVEL).sum() for name, x in X.items() if x.dtype.kind != "f"}
-    if rare := [f"{name} ({count})" for name, count in counts.items() if count]:
+    if rare := {name: counted(count, "level") for name, count in counts.items() if count}:
         yield Finding(
             "rare_levels",
-            f"Predictors with levels of fewer than {RARE_LEVEL} rows, and how many such levels: {quoted(rare)}.",
+            f"Predictors with levels of fewer than {RARE_LEVEL} rows: {detailed(rare)}.",
             "Check their spelling, or merge them with a similar level.",
             Severity.NOTE,
         )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from statcmp.data.copies import Repeats
+from statcmp.data.copies import LEAST_Z, Repeats
 from statcmp.data.identifiers import has_repeated_stem, names_a_person, stems
 from statcmp.data.names import counted
 from statcmp.findings import Finding, Severity
@@ -108,10 +108,12 @@ def copy_findings(repeats: Repeats, copies: str) -> list[Finding]:
     if repeats.are_copies:
         message = f"{rows} of other rows, but `copies` is 'apart'. Models were tested on rows they had seen."
         return [Finding("copies_split", message, "Leave `copies` at 'auto'.", Severity.CRITICAL)]
-    if repeats.are_excessive:
-        message = (
-            f"{counted(count, 'row')} of {total:,} equal an earlier row, in the way that different patients "
-            "do by chance. They were treated as independent."
-        )
-        return [Finding("repeated_rows", message, remedy, Severity.NOTE)]
-    return []
+    if not repeats.are_excessive:
+        return []
+    is_unexplained = repeats.z > LEAST_Z
+    reason = "equal rows often differ in outcome" if is_unexplained else "chance explains that many"
+    message = (
+        f"Rows equal to an earlier row: {count:,} of {total:,}. "
+        f"They were treated as different patients, since {reason}."
+    )
+    return [Finding("repeated_rows", message, remedy, Severity.WARNING if is_unexplained else Severity.NOTE)]

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from statcmp.data import numerals
 from statcmp.data.levels import categories
 from statcmp.data.limits import check_shape
-from statcmp.data.names import as_text, counted, find, folded, tidy_name
+from statcmp.data.names import as_text, counted, detailed, find, folded, tidy_name
 from statcmp.errors import InputError, quoted, unknown_name
 
 Cells = pa.ChunkedArray
@@ -26,7 +26,7 @@ MISSING = (
 )
 # These can be levels, so they are missing only among numbers.
 MISSING_NUMBERS = ("-", "--", "–", "—", "..", ",", "Na", "missing", "Missing", "MISSING")
-PADDING = " \t\r\n\u00a0\u2009\u202f\u200b\u3000\ufeff\x1a"
+PADDING = " \t\r\n\u00a0\u2009\u202f\u200b\u3000\ufeff\x1a\0"
 MOST_GRADES = 10
 
 
@@ -92,7 +92,7 @@ class ColumnTyper:
 
     @property
     def notes(self) -> list[str]:
-        met = ", ".join(f"{code!r} ({counted(n, 'cell')})" for code, n in self._codes_met.most_common())
+        met = detailed({code: counted(count, "cell") for code, count in self._codes_met.most_common()})
         changes = [sentence.format(quoted(names)) for sentence, names in self._changes.items()]
         return [f"Read as missing: {met}."] * bool(met) + changes
 
@@ -140,7 +140,7 @@ class ColumnTyper:
     def _declared_levels(self, column: pd.Series, codes: list[str]) -> pd.Categorical:
         labels = column.cat.categories
         labels = labels if labels.dtype == "str" else pd.Index([as_text(x) for x in labels], dtype="str")
-        absent = np.append(labels.str.strip(PADDING).isin(["", "?", *codes]), True)
+        absent = np.append(labels.str.strip(PADDING).isin(["", "?", ".", *codes]), True)
         positions = column.cat.codes.to_numpy(np.intp)
         return categories(np.where(absent[positions], -1, positions), labels, keep_order=True)
 
@@ -181,8 +181,9 @@ class ColumnTyper:
         small, large = sorted((read[mark][position].as_py() for mark in read), key=abs)
         written = "." if read["."][position].as_py() == small else ","
         if written == self.usual_decimal:
-            return written
-        if len(marks_elsewhere) == 1:
+            if written in marks_elsewhere or not marks_elsewhere:
+                return written
+        elif len(marks_elsewhere) == 1:
             return next(iter(marks_elsewhere))
         cell = f"{small:.3f}".replace(".", written)
         raise InputError(
@@ -219,11 +220,8 @@ def is_mixed(column: pd.Series) -> bool:
 
 def mixed_cells_error(name: str, column: pd.Series, other_remedy: str) -> InputError:
     cells = column.dropna()
-    odd = min((cells[~cells.str.contains(number)] for number in numerals.NUMBER.values()), key=len)
-    if odd.empty:
-        odd = cells[~cells.str.contains(numerals.NUMBER["."])]
-        if odd.empty:
-            odd = cells[cells.str.contains(".", regex=False)]
+    marks = (cells[~cells.str.contains(number)] for number in numerals.NUMBER.values())
+    odd = min((unread for unread in marks if len(unread)), key=len, default=cells)
     example = odd.iloc[0][:40]
     remedy = "set `decimal`" if numerals.is_number(example) else "list them in `missing`"
     return InputError(

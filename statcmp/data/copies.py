@@ -1,91 +1,148 @@
-"""Telling copied rows from independent patients who happen to share a row."""
+"""Telling copied rows from independent patients who happen to share a row.
 
-from collections.abc import Iterable
+Repeats are counted in the table and in two shuffled versions of it, which hold no copies. One
+shuffles each column within class. The other also keeps the columns' associations, since patients
+whose symptoms go together share rows far more often than the first shuffle would have it.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-EXCESS_OVER_CHANCE = 1.5
-MOST_DISAGREEMENT = 0.1
-SHUFFLES = 5
+EXCESS = 1.5  # repeats, over those of the plain shuffle
+MOST_DISAGREEMENT = 0.1  # relative to random pairs of rows
+LEAST_Z, STRONG_Z, STRONG_EXCESS = 2.0, 4.0, 1.2  # against the shuffle that keeps associations
+NEIGHBOURS = 20
+SHUFFLED_ROWS, MOST_SHUFFLES = 20_000, 10
+MOST_REGRESSORS = 50
+
+Count = Callable[[np.ndarray], int]  # row patterns -> how many are repeats
 
 
 @dataclass(frozen=True)
 class Repeats:
-    """Rows equal to an earlier row in every compared column."""
+    """Rows that equal another in every compared column, and the evidence that they are copies."""
 
     patterns: np.ndarray  # equal rows share a number
     count: int
-    by_chance: float = 0.0  # repeats after shuffling each column within class
+    shuffled: float = 0.0  # repeats after the plain shuffle
     disagreement: float = 0.0  # how often equal rows differ in outcome, relative to random pairs
+    expected: float = np.inf  # repeats after the shuffle that keeps associations
+    surplus_disagreement: float = np.inf  # the disagreement of the repeats beyond those expected
 
     @property
     def are_excessive(self) -> bool:
-        return self.count > EXCESS_OVER_CHANCE * self.by_chance
+        return self.count > EXCESS * self.shuffled
+
+    @property
+    def z(self) -> float:
+        if self.count <= self.expected:
+            return 0.0
+        variance = self.expected * (1 - self.expected / len(self.patterns))
+        return (self.count - self.expected) / np.sqrt(max(variance, 0.05))
 
     @property
     def are_copies(self) -> bool:
-        return self.are_excessive and self.disagreement <= MOST_DISAGREEMENT
-
-
-def value_codes(column: pd.Series) -> np.ndarray:
-    return pd.factorize(column, use_na_sentinel=False)[0]
-
-
-def patterns_of(columns: Iterable[np.ndarray], n_rows: int) -> np.ndarray:
-    """Number the distinct rows of coded columns, stopping as soon as all rows differ."""
-    patterns = np.zeros(n_rows, dtype=np.int64)
-    for codes in columns:
-        patterns, distinct = pd.factorize(patterns * (codes.max() + 1) + codes)
-        if len(distinct) == n_rows:
-            break
-    return patterns
-
-
-def shuffled_patterns(columns: list[np.ndarray], strata: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    members = [np.flatnonzero(strata == stratum) for stratum in np.unique(strata)]
-
-    def shuffled(codes: np.ndarray) -> np.ndarray:
-        result = np.empty_like(codes)
-        for rows in members:
-            result[rows] = rng.permutation(codes[rows])
-        return result
-
-    return patterns_of(map(shuffled, columns), len(strata))
+        if self.are_excessive and self.disagreement <= MOST_DISAGREEMENT:
+            return self.z > LEAST_Z
+        # Copies among many chance repeats: the chance ones disagree, but the surplus does not.
+        is_strong = self.z > STRONG_Z and self.count > STRONG_EXCESS * self.expected
+        return is_strong and self.surplus_disagreement <= MOST_DISAGREEMENT
 
 
 def find_repeats(table: pd.DataFrame, y: np.ndarray) -> Repeats:
-    if table.shape[1] == 0:
-        return Repeats(np.arange(len(y)), 0)
-    patterns = patterns_of((value_codes(column) for _, column in table.items()), len(y))
-    count = int(len(y) - patterns.max() - 1)
-    if not count:
-        return Repeats(patterns, 0)
-    columns = [value_codes(column) for _, column in table.items()]
-    rng = np.random.default_rng(0)
-    by_chance = np.mean([len(y) - shuffled_patterns(columns, y, rng).max() - 1 for _ in range(SHUFFLES)])
-    return Repeats(patterns, count, float(by_chance), _discord(patterns, y) / _discord(0 * patterns, y))
+    """Judge the rows of a table that equal an earlier one."""
+    patterns = _patterns((_codes(column, sort=False) for _, column in table.items()), len(y))
+    return _judge(table, y, patterns, lambda patterns: int(len(patterns) - patterns.max() - 1))
 
 
-def _discord(patterns: np.ndarray, y: np.ndarray) -> float:
-    """The share of pairs of equal rows that differ in outcome."""
-    equal, agreeing = np.bincount(patterns), np.bincount(pd.factorize(patterns * (y.max() + 1) + y)[0])
-    return float(1 - (agreeing @ (agreeing - 1)) / (equal @ (equal - 1)))
-
-
-def find_shared(columns: list[np.ndarray], y: np.ndarray, n_first: int) -> tuple[Repeats, np.ndarray]:
-    """The same signs for the rows of a second table, from `n_first` on, that equal a row of the first."""
+def find_shared(table: pd.DataFrame, y: np.ndarray, n_first: int) -> tuple[Repeats, np.ndarray]:
+    """Judge and mark the rows from `n_first` on that equal one before `n_first`."""
 
     def in_first(patterns: np.ndarray) -> np.ndarray:
         return np.isin(patterns[n_first:], patterns[:n_first])
 
-    patterns = patterns_of(columns, len(y)) if columns else np.arange(len(y))
-    is_equal = in_first(patterns)
-    if not is_equal.any():
-        return Repeats(patterns, 0), is_equal
-    rng = np.random.default_rng(0)
-    by_chance = np.mean([in_first(shuffled_patterns(columns, y, rng)).sum() for _ in range(SHUFFLES)])
-    return Repeats(
-        patterns, int(is_equal.sum()), float(by_chance), _discord(patterns, y) / _discord(0 * patterns, y)
-    ), is_equal
+    patterns = _patterns((_codes(column, sort=False) for _, column in table.items()), len(y))
+    return _judge(table, y, patterns, lambda patterns: int(in_first(patterns).sum())), in_first(patterns)
+
+
+def _judge(table: pd.DataFrame, y: np.ndarray, patterns: np.ndarray, count: Count) -> Repeats:
+    observed = count(patterns)
+    if not observed:
+        return Repeats(patterns, 0)
+    rng, n_rows = np.random.default_rng(0), len(y)
+    shuffles = range(np.clip(SHUFFLED_ROWS // n_rows, 1, MOST_SHUFFLES))
+    columns = [_codes(column, sort=True) for _, column in table.items()]
+    shuffled = float(np.mean([count(_patterns(_shuffled(columns, y, rng), n_rows)) for _ in shuffles]))
+    at_random = _discord(np.zeros_like(y), y)
+    disagreement = _discord(patterns, y) / at_random
+    if observed <= STRONG_EXCESS * shuffled:
+        return Repeats(patterns, observed, shuffled, disagreement)
+
+    def tally(patterns: np.ndarray) -> np.ndarray:
+        """All repeats, and those with an outcome that their equals lack."""
+        return np.array([count(patterns), count(patterns) - count(_patterns([patterns, y], n_rows))])
+
+    alike = [_patterns(_shuffled_among_alike(columns, y, rng), n_rows) for _ in shuffles]
+    expected = np.mean([tally(patterns) for patterns in alike], axis=0)
+    surplus, discordant = tally(patterns) - expected
+    surplus_disagreement = discordant / surplus / at_random if surplus > 0 else np.inf
+    return Repeats(patterns, observed, shuffled, disagreement, expected[0], surplus_disagreement)
+
+
+def _codes(column: pd.Series, *, sort: bool) -> np.ndarray:
+    return (pd.factorize(column, sort=sort)[0] + 1).astype(np.int32)
+
+
+def _patterns(columns: Iterable[np.ndarray], n_rows: int) -> np.ndarray:
+    """Number the distinct rows of coded columns, stopping as soon as all rows differ."""
+    patterns = None
+    for codes in columns:
+        keys = codes if patterns is None else patterns * (int(codes.max()) + 1) + codes
+        patterns, distinct = pd.factorize(keys)
+        if len(distinct) == n_rows:
+            break
+    return np.arange(n_rows) if patterns is None else patterns
+
+
+def _discord(patterns: np.ndarray, y: np.ndarray) -> float:
+    """The share of pairs of equal rows that differ in outcome."""
+    equal, agreeing = np.bincount(patterns), np.bincount(_patterns([patterns, y], len(y)))
+    return float(1 - (agreeing @ (agreeing - 1)) / (equal @ (equal - 1)))
+
+
+def _shuffled(columns: list[np.ndarray], y: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    members = [np.flatnonzero(y == label) for label in np.unique(y)]
+    for codes in columns:
+        shuffled = np.empty_like(codes)
+        for rows in members:
+            shuffled[rows] = rng.permutation(codes[rows])
+        yield shuffled
+
+
+def _shuffled_among_alike(
+    columns: list[np.ndarray], y: np.ndarray, rng: np.random.Generator
+) -> Iterator[np.ndarray]:
+    """Build new rows a column at a time, by predictive mean matching.
+
+    A column is regressed on the outcome and the columns before it. Each new row then takes its value
+    from one of the real rows whose prediction has about the same rank.
+    """
+    n_rows, blocks = len(y), np.arange(len(y)) // NEIGHBOURS
+    real = np.empty((min(len(columns), MOST_REGRESSORS) + 1, n_rows), dtype=np.float32)
+    made = np.empty_like(real)
+    real[0] = made[0] = (y - y.mean()) / y.std()
+    for position, codes in enumerate(columns):
+        known = min(position + 1, len(real))
+        center, scale = codes.mean(), codes.std() or 1
+        sample = real[:known, :: n_rows // SHUFFLED_ROWS + 1].astype(float)
+        values = (codes[:: n_rows // SHUFFLED_ROWS + 1] - center) / scale
+        slopes = np.linalg.solve(sample @ sample.T + 0.01 * np.eye(known), sample @ values).astype(np.float32)
+        donors, takers = (np.argsort(slopes @ x[:known] + 1e-4 * rng.random(n_rows)) for x in (real, made))
+        shuffled = np.empty_like(codes)
+        shuffled[takers] = codes[donors[np.argsort(blocks + rng.random(n_rows))]]
+        slot = position % (len(real) - 1) + 1
+        real[slot], made[slot] = (codes - center) / scale, (shuffled - center) / scale
+        yield shuffled

@@ -25,11 +25,10 @@ SAMPLED_BYTES = 2**20
 BLOCK_BYTES = 2**24
 
 
-def read_grid(raw: bytes, *, encoding: str | None, separator: str | None) -> tuple[Grid, str, str]:
-    """The file's cells, with its separator and a sentence on its format."""
+def read_grid(raw: bytes, encoding: str | None, separator: str | None) -> Grid:
     encoding = encoding or chardet.detect(raw, max_bytes=len(raw), include_encodings=ENCODINGS)["encoding"]
     head = raw[:SAMPLED_BYTES].decode(encoding, errors="replace") if encoding else "\0"
-    if "\0" in head or not encoding:
+    if not encoding or head.count("\0") > len(head) / 4:
         raise InputError(
             "The file is not text, Excel, SPSS .sav, Stata or Parquet. "
             "Unpack it, save it in one of those formats, or give its `encoding`."
@@ -39,16 +38,17 @@ def read_grid(raw: bytes, *, encoding: str | None, separator: str | None) -> tup
     check_shape(max(raw.count(b"\n"), raw.count(b"\r")) - 1, width)
     try:
         if separator == " " or re.search(f'{re.escape(separator)} +"', head):
-            grid = _parse(_unpadded(raw.decode(encoding), separator), "utf8", separator, width)
+            columns, widths = _parse(_unpadded(raw.decode(encoding), separator), "utf8", separator, width)
         else:
-            grid = _parse(raw, encoding, separator, width)
+            columns, widths = _parse(raw, encoding, separator, width)
     except (UnicodeError, csv.Error, pa.ArrowInvalid) as error:
         raise InputError(
             f"The file cannot be read as {encoding} text. Check its `encoding` and its quotation marks."
         ) from error
-    _refuse_open_quotes(grid, separator)
+    _refuse_open_quotes(columns, separator, width)
     shown = "UTF-8" if encoding.lower() in ("ascii", "utf-8-sig") else encoding.upper()
-    return grid, separator, f"Text file ({shown}), {SEPARATORS.get(separator, repr(separator))}-separated."
+    description = f"Text file ({shown}), {SEPARATORS.get(separator, repr(separator))}-separated."
+    return Grid(columns, description, widths, "." if separator == "," else None)
 
 
 def _given_separator(separator: str) -> str:
@@ -89,7 +89,7 @@ def _unpadded(text: str, separator: str) -> bytes:
     return output.getvalue().encode()
 
 
-def _parse(raw: bytes, encoding: str, separator: str, width: int) -> Grid:
+def _parse(raw: bytes, encoding: str, separator: str, width: int) -> tuple[list[Cells], np.ndarray]:
     """Arrow reads the lines of the usual width; titles, notes and ragged lines are then slotted in."""
     odd: dict[int, str] = {}
 
@@ -119,7 +119,7 @@ def _parse(raw: bytes, encoding: str, separator: str, width: int) -> Grid:
         _slot_in(columns, rows, np.array(list(odd)))
     for position, column in enumerate(columns):  # in place, so that only one column is ever held twice
         columns[position] = trimmed(column)
-    return Grid(columns, widths)
+    return columns, widths
 
 
 def _slot_in(columns: list[Cells], rows: list[list[str]], positions: np.ndarray) -> None:
@@ -131,21 +131,19 @@ def _slot_in(columns: list[Cells], rows: list[list[str]], positions: np.ndarray)
         columns[at] = pa.chunked_array([*column.chunks, extra]).take(order)
 
 
-def _refuse_open_quotes(grid: Grid, separator: str) -> None:
+def _refuse_open_quotes(columns: list[Cells], separator: str, width: int) -> None:
     """A quotation mark that is never closed swallows the following lines into one cell."""
-    assert grid.widths is not None
-    width = np.bincount(grid.widths).argmax()
     if width < 2 or separator == " ":
         return
-    for position, column in enumerate(grid.columns):
+    for position, column in enumerate(columns):
         if (pc.max(pc.binary_length(column)).as_py() or 0) < 2 * width - 1:
             continue
         has_break = pc.match_substring_regex(column, r"[\r\n]").fill_null(False)
         for row, cell in zip(np.flatnonzero(has_break), column.filter(has_break).to_pylist(), strict=True):
             swallowed = cell.splitlines()[1:]
-            if cell.count(separator) >= width - 1 and all(separator in line for line in swallowed[:-1]):
-                if len(swallowed) > 1 or width > 3:
-                    raise InputError(
-                        f"A quotation mark in row {row + 1:,}, column {position + 1} is not closed, and "
-                        "swallows the rows below it. Close or remove it."
-                    )
+            has_rows = cell.count(separator) >= width - 1 and all(separator in x for x in swallowed[:-1])
+            if has_rows and (len(swallowed) > 1 or width > 3):
+                raise InputError(
+                    f"A quotation mark in row {row + 1:,}, column {position + 1} is not closed, and "
+                    "swallows the rows below it. Close or remove it."
+                )

@@ -26,7 +26,9 @@ class Grid:
     """Every row of a text file or sheet, as trimmed text; empty cells are null."""
 
     columns: list[Cells]
+    description: str  # a sentence on the file's format
     widths: np.ndarray | None = None  # the cells on each line of a text file
+    usual_decimal: str | None = None  # the decimal mark, if the format implies one
 
     @cached_property
     def filled(self) -> np.ndarray:
@@ -139,21 +141,23 @@ def _is_header(rows: list[Row], at: int, numeric: list[bool], row_number: int) -
         return True
     if not names:
         return not numbers and not levels
-    if names > numbers + levels or (not levels and _numbers_ascend(cells)):
+    count_up = _numbers_count_up(cells)
+    if names > 2 * (numbers + levels) or (count_up and not levels):
         return True
-    if levels > names:
+    if levels and numbers + levels > 2 * names and not count_up:
         return False
-    word = next((cell for cell in cells if not is_number(cell)), "")
+    below = {cell for row in rows[at + 1 :] for cell in row}
+    word = next((cell for cell in cells if not is_number(cell) and cell not in below), cells[0])
     raise InputError(
-        f"Row {row_number} could hold column names or data: it has cells such as {word[:40]!r} among ordinary "
-        f"values. Set `header` to {row_number} if it holds the names, or to 0 if the file has none."
+        f"Row {row_number} could hold column names or data: it has {word[:40]!r} among ordinary values. "
+        f"Set `header` to {row_number} if it holds the names, or to 0 if the file has none."
     )
 
 
-def _numbers_ascend(cells: list[str]) -> bool:
+def _numbers_count_up(cells: list[str]) -> bool:
     """Years, visits and wavelengths make numeric column names."""
-    numbers = [float(cell) for cell in cells if re.fullmatch(r"[0-9]+(\.[0-9]+)?", cell)]
-    return len(numbers) > 1 and bool((np.diff(numbers) > 0).all())
+    steps = np.diff([float(cell) for cell in cells if re.fullmatch(r"[0-9]+(\.[0-9]+)?", cell)])
+    return len(steps) > 0 and bool((steps == 1).all() or (len(steps) > 4 and (steps > 0).all()))
 
 
 def _refuse_second_header(rows: list[Row], at: int, numeric: list[bool], used: np.ndarray) -> None:
@@ -194,16 +198,16 @@ def _refuse_totals(grid: Grid, body: np.ndarray) -> None:
     last = body[-MOST_FOOTER_ROWS:]
     for offset, row in enumerate(grid.rows(last)):
         for position, cell in enumerate(row):
-            if cell and TOTALS.fullmatch(cell) and _occurs_once(grid.columns[position], cell):
-                if position == _first_cell(row)[0] or folded(cell).startswith("total"):
-                    where = f"Row {last[offset] + 1:,} has {cell[:40]!r} in column {position + 1}"
-                    raise totals_error(where, len(last) - offset)
+            is_label = cell and TOTALS.fullmatch(cell) and _occurs_once(grid.columns[position], cell)
+            if cell and is_label and (position == _first_cell(row)[0] or folded(cell).startswith("total")):
+                where = f"Row {last[offset] + 1:,} has {cell[:40]!r} in column {position + 1}"
+                raise totals_error(where, len(last) - offset)
 
 
 def totals_error(evidence: str, n_rows: int) -> InputError:
     return InputError(
-        f"{evidence}, so it looks like a totals row. Set `footer` to {n_rows} to leave out the last "
-        f"{counted(n_rows, 'row')}, or to 0 to keep every row."
+        f"{evidence}, so it looks like a totals row. Set `footer` to {n_rows} to leave out "
+        f"{'that row' if n_rows == 1 else 'that row and those below it'}, or to 0 to keep every row."
     )
 
 

@@ -31,6 +31,8 @@ PERSON_NAME = re.compile(
 ID_NAME = re.compile(r"(.* )?(id|uid|uuid|guid|identifier|mrn)( \d+)?|id .*|.*code number")
 ROW_NAME = re.compile(r"v ?1|unnamed 0|x|n|index|row ?(names?|no|number)?|obs|no|nr|s[lr]? ?no|serial.*|sn|")
 QUANTITY_NAME = re.compile(r"\b(age|years?|months?|weeks?|days?|hours?|time|visit|wave|dose|score|count)\b")
+DATE_NAME = re.compile(r"\b(date|dob|timestamp|datum|fecha)\b")
+DATED_NAME = re.compile(r"\b(visit|admission|admitted|discharged?|born|birth|onset|enrol+ed|start|end|dt)$")
 MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 DATE = (
     r"(?i)(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d\d|\d{4})|(?:19|20)\d\d-[01]\d"
@@ -104,7 +106,8 @@ class Profile:
             return self.column.dtype.kind == "M" or self.labels.str.fullmatch(DATE).mean() > 0.8
         days = self.counts.index.to_numpy()
         is_packed = (days > 19e6) & (days < 21e6) & (days // 100 % 100 <= 12) & (days % 100 <= 31)
-        is_named = re.search(r"\b(date|dob|timestamp|datum|fecha)\b", self.words) and days.min() > 10_000
+        is_spreadsheet_day = DATED_NAME.search(self.words) and days.min() > 10_000 and days.max() < 55_000
+        is_named = is_spreadsheet_day or (DATE_NAME.search(self.words) and days.min() > 10_000)
         return bool(is_named or (is_packed.all() and np.ptp(days) > 100))
 
     def _is_row_number(self) -> bool:

@@ -10,8 +10,7 @@ import pandas as pd
 import pyreadstat
 
 from statcmp.data.limits import MOST_CELLS, MOST_ROWS, check_shape
-from statcmp.data.names import as_text, folded, tidy_name
-from statcmp.errors import quoted
+from statcmp.data.names import as_text, counted, detailed, folded, tidy_name
 
 MOST_PARTLY_LABELLED_CODES = 20
 
@@ -37,8 +36,8 @@ def read_labelled(raw: bytes, program: str, encoding: str | None) -> LabelledTab
     labels = {name: tidy_name(label) for name, label in about.column_names_to_labels.items() if label}
     table = LabelledTable(frame, [f"{program} file."], labels)
     masked = {name: _mask(frame, name, ranges) for name, ranges in about.missing_ranges.items()}
-    if counts := [f"{name} ({count:,})" for name, count in masked.items() if count]:
-        table.notes.append(f"Cells with a code declared missing were read as missing: {quoted(counts)}.")
+    if counts := {name: counted(count, "cell") for name, count in masked.items() if count}:
+        table.notes.append(f"Codes that it declares missing were read as missing in {detailed(counts)}.")
     for name, value_labels in about.variable_value_labels.items():
         _apply_labels(table, name, value_labels, about.variable_measure.get(name))
     return table

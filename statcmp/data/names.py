@@ -6,13 +6,15 @@ papermill and YAML turn `007` into 7 and `no` into False, and have no way to pas
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping
+from itertools import islice
 
 import numpy as np
 
-from statcmp.errors import unknown_name
+from statcmp.errors import MOST_NAMES_LISTED, unknown_name
 
 YES = frozenset({"yes", "y", "true", "on", "1"})
 NO = frozenset({"no", "n", "false", "off", "0"})
+TYPOGRAPHY = str.maketrans("‘’“”–—−", "''\"\"---")
 
 
 def as_text(value: object) -> str:
@@ -29,7 +31,8 @@ def tidy_name(name: object) -> str:
 
 def folded(value: object) -> str:
     """What the spellings of one label have in common: `Yes` and `yes `, or `1.0` and `01`."""
-    text = tidy_name(value).casefold()
+    text = unicodedata.normalize("NFKC", tidy_name(value)).casefold().translate(TYPOGRAPHY)
+    text = re.sub(r"(?<=[^\W\d])\.$", "", text)
     number = re.fullmatch(r"(-?)0*(\d+)(?:\.0*)?", text)
     return number[1] + number[2] if number else text
 
@@ -76,6 +79,13 @@ def match_all(
         parts = [part.strip(" '\"") for part in str(name).strip("[]").split(",")] if is_typed_list else [name]
         matched += [find_one(part) or match(kind, part, known) for part in parts]
     return list(dict.fromkeys(matched))
+
+
+def detailed(details: Mapping[str, object]) -> str:
+    """Names with a detail each, as in `'age' (3 rows)`, cutting a long list short."""
+    shown = [f"{name!r} ({detail})" for name, detail in islice(details.items(), MOST_NAMES_LISTED)]
+    rest = len(details) - len(shown)
+    return ", ".join(shown) + (f" and {rest:,} more" if rest else "")
 
 
 def counted(count: int, noun: str) -> str:

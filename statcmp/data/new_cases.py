@@ -13,7 +13,7 @@ from statcmp.data.copies import find_repeats
 from statcmp.data.dataset import Dataset, Source
 from statcmp.data.identifiers import Kind, Profile
 from statcmp.data.levels import as_categorical, meanings
-from statcmp.data.names import counted, find, folded
+from statcmp.data.names import counted, detailed, find, folded
 from statcmp.data.prepare import missing_outcome_findings, row_flow, with_findings
 from statcmp.data.reading import typed_table
 from statcmp.data.roles import column_type, finite_numbers
@@ -180,18 +180,18 @@ def _role_table(dataset: Dataset, table: pd.DataFrame, grouping: clusters.Groupi
 
 
 def _differences(first: pd.DataFrame, second: pd.DataFrame) -> Iterator[Finding]:
-    unseen, shifted = [], []
+    unseen, shifted = {}, []
     for name, column in second.items():
         if column.dtype.kind != "f":
             if count := (column.cat.codes >= len(first[name].cat.categories)).sum():
-                unseen.append(f"{name} ({count:,})")
+                unseen[name] = counted(count, "row")
         elif (
             column.count()
             and not column.between(first[name].min(), first[name].max()).sum() > column.count() / 2
         ):
             shifted.append(name)
     if unseen:
-        message = f"Levels that the first table lacks, with the rows that have one: {quoted(unseen)}."
+        message = f"Levels that the first table lacks occur in {detailed(unseen)}."
         yield Finding("unseen_levels", message, "Check their spelling, or recode them as a known level.")
     if shifted:
         message = f"Most values lie outside the first table's range in {quoted(shifted)}."

@@ -19,8 +19,11 @@ def _pattern(mark: str) -> str:
 
 NUMBER = {mark: _pattern(mark) for mark in ".,"}
 ANY_NUMBER = "|".join(NUMBER.values())
-# A number with a bound or a unit: `<5`, `12 mg`, `$1,200`.
-DECORATED_NUMBER = r"^[<>≤≥~$€£(]?=?\s*[-+]?[$€£]?\d[\d.,]*(?:\s*[^\d\s.,_\-][^\d]{0,11}[23]?)?$"
+# A number with a bound, a unit or a partner: `<5`, `12 mg`, `EUR 4.50`, `120/80`.
+DECORATED_NUMBER = (
+    r"^[<>≤≥~$€£(]?=?\s*[-+]?[$€£]?\d[\d.,]*(?:\s*[^\d\s.,_\-][^\d]{0,11}[23]?|\s+[x×]?10\S{2,8})?$"
+    r"|^\D{1,6} \d+[.,]\d+$|^\d{1,3}/\d{1,3}$"
+)
 
 
 def is_number(text: str) -> bool:
@@ -51,10 +54,10 @@ def readings(cells: pa.ChunkedArray, marks: str) -> dict[str, pa.ChunkedArray]:
     """
     probe = cells.drop_null()[:PROBED_CELLS] if cells.null_count else cells[:PROBED_CELLS]
     fitting = [mark for mark in marks if all_match(probe, NUMBER[mark])]
-    if len(fitting) == len(marks) and all_match(probe, "^[^.,]*$"):
-        if not any_holds(cells, ".") and not any_holds(cells, ","):
-            numbers = _parse(cells, ".")
-            return {} if numbers is None or _loses_digits(cells, numbers) else {"": numbers}
+    seems_whole = fitting and all_match(probe, "^[^.,]*$")
+    if seems_whole and not any_holds(cells, ".") and not any_holds(cells, ","):
+        numbers = _parse(cells, ".")
+        return {} if numbers is None or _loses_digits(cells, numbers) else {"": numbers}
     return {mark: numbers for mark in fitting if (numbers := _parse(cells, mark)) is not None}
 
 

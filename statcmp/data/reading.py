@@ -18,7 +18,7 @@ from python_calamine import CalamineError
 from statcmp.data import delimited, workbook
 from statcmp.data.column_types import ColumnTyper, columns_of, is_mixed, mixed_cells_error
 from statcmp.data.dataset import Source
-from statcmp.data.grid import find_table, totals_error
+from statcmp.data.grid import Grid, find_table, totals_error
 from statcmp.data.labelled import LabelledTable, read_labelled
 from statcmp.data.limits import MOST_BYTES, check_shape, check_size
 from statcmp.data.names import as_text, listed
@@ -99,16 +99,14 @@ def read_table(
     typer = ColumnTyper(decimal, [as_text(code) for code in listed(missing)])
     try:
         if kind in ("text", "Excel"):
-            if kind == "text":
-                grid, separator, note = delimited.read_grid(raw, encoding=encoding, separator=separator)
-                typer.usual_decimal = "." if separator == "," else None
-            else:
-                grid, note = workbook.read_sheet(raw, sheet)
+            grid = (
+                workbook.read_sheet(raw, sheet, decimal or ".")
+                if kind == "Excel"
+                else delimited.read_grid(raw, encoding, separator)
+            )
             del raw
-            columns, notes = find_table(grid, header=header, footer=footer, repair=repair)
-            table, source = typer.table(columns), with_notes(source, [note, *notes])
-            if footer is None:
-                _refuse_sums(table)
+            table, notes = _type_grid(grid, typer, header, footer, repair)
+            source = with_notes(source, notes)
         else:
             stored = _read_parquet(raw) if kind == "Parquet" else read_labelled(raw, kind, encoding)
             table = typer.table(columns_of(stored.frame, repair=repair))
@@ -161,6 +159,17 @@ def _read_bytes(path: Path) -> bytes:
     if not raw:
         raise InputError(f"The file {path.name!r} is empty.")
     return raw
+
+
+def _type_grid(
+    grid: Grid, typer: ColumnTyper, header: int | None, footer: int | None, repair: bool
+) -> tuple[pd.DataFrame, list[str]]:
+    columns, notes = find_table(grid, header=header, footer=footer, repair=repair)
+    typer.usual_decimal = grid.usual_decimal
+    table = typer.table(columns)
+    if footer is None:
+        _refuse_sums(table)
+    return table, [grid.description, *notes]
 
 
 def _read_parquet(raw: bytes) -> LabelledTable:

@@ -10,7 +10,7 @@ from statcmp.data.column_types import is_mixed, mixed_cells_error
 from statcmp.data.identifiers import ID_NAME, Kind, Profile, names_a_person, words
 from statcmp.data.levels import as_categorical, categories
 from statcmp.data.limits import MOST_LEVELS
-from statcmp.data.names import find, folded, match, match_all
+from statcmp.data.names import detailed, find, folded, match, match_all
 from statcmp.errors import InputError, quoted
 from statcmp.findings import Finding, Severity
 
@@ -81,8 +81,9 @@ def choose_predictors(kinds: dict[str, Kind], choices: Choices) -> list[str]:
             "Compute a number from it, such as an age, or list it in `categorical`."
         )
     if not chosen and choices.predictors != []:
-        reasons = quoted(f"{name}: {_role(name, kinds, choices, [], None)}" for name in kinds) or "no columns"
-        raise InputError(f"No predictors are left ({reasons}). Name some with `predictors`.")
+        reasons = detailed({name: _role(name, kinds, choices, [], None) for name in kinds})
+        reasons = reasons or "the table has no other columns"
+        raise InputError(f"No predictors are left: {reasons}. Name some with `predictors`.")
     return chosen
 
 

@@ -18,13 +18,13 @@ ROWS_AT_A_TIME = 10_000
 SCANNED_BYTES = 2**22
 
 
-def read_sheet(raw: bytes, sheet: str | int | None) -> tuple[Grid, str]:
-    """The cells of the chosen sheet, or of the only one with a table, and a sentence naming it."""
+def read_sheet(raw: bytes, sheet: str | int | None, decimal: str) -> Grid:
+    """The cells of the chosen sheet, or of the only one with a table."""
     if raw.startswith(b"PK"):
         _check_unpacked_size(raw)
     book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
     cells = _only_table(book) if sheet is None else book.get_sheet_by_name(_sheet_name(book, sheet))
-    return _grid(cells), f"Excel workbook, sheet {cells.name!r}."
+    return _grid(cells, decimal)
 
 
 def _sheet_name(book: CalamineWorkbook, sheet: str | int) -> str:
@@ -49,16 +49,24 @@ def _only_table(book: CalamineWorkbook) -> CalamineSheet:
     return tables[0]
 
 
-def _grid(sheet: CalamineSheet) -> Grid:
+def _spelt(cell: object, decimal: str) -> str:
+    """A cell as text. A number gets a fourth decimal, so that 1.234 cannot be taken for 1234."""
+    text = as_text(cell)
+    if not isinstance(cell, float):
+        return text
+    return (text + "0" if text[-4:-3] == "." and "e" not in text else text).replace(".", decimal)
+
+
+def _grid(sheet: CalamineSheet, decimal: str) -> Grid:
     if not sheet.height:
         raise InputError(f"Sheet {sheet.name!r} is empty. Choose another with `sheet`.")
     check_shape(sheet.height, sheet.width)
     rows, blocks = sheet.iter_rows(), []
     while block := list(islice(rows, ROWS_AT_A_TIME)):
-        blocks.append(
-            [pa.array(map(as_text, cells), pa.large_string()) for cells in zip(*block, strict=True)]
-        )
-    return Grid([trimmed(pa.chunked_array(parts)) for parts in zip(*blocks, strict=True)])
+        spelt = ([_spelt(cell, decimal) for cell in cells] for cells in zip(*block, strict=True))
+        blocks.append([pa.array(cells, pa.large_string()) for cells in spelt])
+    columns = [trimmed(pa.chunked_array(parts)) for parts in zip(*blocks, strict=True)]
+    return Grid(columns, f"Excel workbook, sheet {sheet.name!r}.")
 
 
 def _check_unpacked_size(raw: bytes) -> None:
