@@ -8,11 +8,11 @@ import numpy as np
 
 from statcmp.models.folds import Fold, FoldFit
 from statcmp.models.foreign import Output
-from statcmp.stats.metrics import METRICS, score_folds
+from statcmp.stats.metrics import METRICS, predicted_classes, score_folds
 
 DEFAULT_THRESHOLD = 0.5
 
-LABEL_METRICS = tuple(name for name in METRICS if name not in ("auc", "brier", "log_loss"))
+LABEL_METRICS = tuple(name for name in METRICS if not METRICS[name].needs_probabilities)
 GRADED_METRICS: dict[Output, tuple[str, ...]] = {
     "probabilities": ("auc", "brier", "log_loss"),
     "scores": ("auc",),
@@ -30,9 +30,7 @@ class ModelOutput:
 
     @classmethod
     def of_probabilities(cls, probabilities: np.ndarray, threshold: float) -> Self:
-        if probabilities.shape[1] == 2:
-            return cls(probabilities, (probabilities[:, 1] >= threshold).astype(np.intp))
-        return cls(probabilities, probabilities.argmax(axis=1))
+        return cls(probabilities, predicted_classes(probabilities, threshold))
 
     @classmethod
     def of_fits(cls, fits: Sequence[FoldFit], threshold: float) -> Self:
@@ -71,13 +69,19 @@ class Predictions:
     ) -> Self:
         rows = np.concatenate([fold.test for fold in folds])
         positions = np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds])
-        return cls(rows, positions, y[rows], {name: ModelOutput.of_fits(fits[name], threshold) for name in fits})
+        return cls(
+            rows, positions, y[rows], {name: ModelOutput.of_fits(fits[name], threshold) for name in fits}
+        )
 
     def where(self, keep: np.ndarray) -> "Predictions":
-        models = {name: ModelOutput(o.values[keep], o.labels[keep], o.kind) for name, o in self.models.items()}
+        models = {
+            name: ModelOutput(o.values[keep], o.labels[keep], o.kind) for name, o in self.models.items()
+        }
         return Predictions(self.rows[keep], self.folds[keep], self.y[keep], models)
 
-    def scores(self, model: str, n_folds: int, metrics: Sequence[str] = tuple(METRICS)) -> dict[str, np.ndarray]:
+    def scores(
+        self, model: str, n_folds: int, metrics: Sequence[str] = tuple(METRICS)
+    ) -> dict[str, np.ndarray]:
         """Each metric in each fold; NaN where the model or the fold cannot give it."""
         output = self.models[model]
         is_present = np.bincount(self.folds, minlength=n_folds) > 0

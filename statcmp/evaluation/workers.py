@@ -16,7 +16,7 @@ from statcmp.models.threads import single_thread
 Result = TypeVar("Result")
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-IDLE_SECONDS = 300
+IDLE_SECONDS = 60
 
 
 def run_tasks(

@@ -101,7 +101,7 @@ class Table:
         return self.frame if self.shown is None else self.shown
 
     def __str__(self) -> str:
-        cells = self.cells()
+        cells = self.cells().map(lambda cell: str(cell).replace("\n", " "))
         return "\n".join(
             filter(None, [self.caption, cells.to_string(index=any(cells.index.names)), self.full_note])
         )
@@ -150,6 +150,13 @@ class Section:
 
     title: str
     blocks: Sequence[Block]
+
+    @classmethod
+    def joined(cls, title: str, parts: Mapping[str, "Section"]) -> Self:
+        """Several sections as one, each under a subheading."""
+        return cls(
+            title, [b for name, part in parts.items() for b in (Paragraph(name, "heading"), *part.blocks)]
+        )
 
     def _repr_html_(self) -> str:
         return template("section.html").render(section=self)

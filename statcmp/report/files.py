@@ -18,7 +18,6 @@ import statcmp
 from statcmp.report.blocks import Figure, Report, Table
 from statcmp.report.pages import page
 
-RESULTS_FORMAT = 1
 LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn", "statsmodels", "torch")
 # What a spreadsheet would run as a formula. A plain signed number or a lone sign is harmless.
 _FORMULA = re.compile(r"^(?=\s*[=@]|[\t\r]|\s*[+-](?![\d.]*$))")
@@ -37,13 +36,12 @@ def write_report(report: Report, folder: Path, run: Mapping[str, Any]) -> None:
     files |= {f"tables/{table.name}.csv": table.frame for table in report.blocks(Table)}
     files |= {f"{name}.csv": cases for name, cases in report.cases.items()}
     results = {
-        "format": RESULTS_FORMAT,
         **run,
         "versions": versions(),
         **report.results,
         "files": list(files),
     }
-    files["results.json"] = json.dumps(_plain(results), indent=1, allow_nan=False)
+    files["results.json"] = json.dumps(as_json(results), indent=1, allow_nan=False)
     for name, content in files.items():
         path = folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -71,18 +69,18 @@ def _defused(cell: object) -> object:
     return cell if isinstance(cell, int | float) else _FORMULA.sub("'", str(cell))
 
 
-def _plain(value: Any) -> Any:
+def as_json(value: Any) -> Any:
     """JSON's own types; what is unavailable becomes null."""
     if isinstance(value, pd.DataFrame):
-        return _plain(value.reset_index(drop=not any(value.index.names)).to_dict("records"))
+        return as_json(value.reset_index(drop=not any(value.index.names)).to_dict("records"))
     if isinstance(value, Mapping | pd.Series):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): as_json(item) for key, item in value.items()}
     if dataclasses.is_dataclass(value):
-        return {field.name: _plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
+        return {field.name: as_json(getattr(value, field.name)) for field in dataclasses.fields(value)}
     if isinstance(value, np.ndarray | np.generic):
-        return _plain(value.tolist())
+        return as_json(value.tolist())
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [as_json(item) for item in value]
     if isinstance(value, Enum):
         return value.name.lower()
     if isinstance(value, float):

@@ -24,6 +24,7 @@ STYLE: dict[Any, Any] = {
     "axes.formatter.use_mathtext": False,
     "svg.fonttype": "none",  # the reader's browser has fonts for scripts that matplotlib lacks
     "svg.hashsalt": "statcmp",
+    "figure.labelsize": 9,
     "figure.facecolor": "white",
     "axes.facecolor": "white",
     "axes.spines.top": False,
@@ -58,6 +59,25 @@ def line_style(position: int) -> dict[str, Any]:
 
 def reference_line(axes: Axes, x: Sequence[float], y: Sequence[float]) -> None:
     axes.plot(x, y, color=GREY, linewidth=0.6, zorder=0)
+
+
+def _grid(n_panels: int, across: int) -> tuple[int, int]:
+    rows = -(-n_panels // across)
+    return rows, -(-n_panels // rows)
+
+
+def panel_height(n_panels: int, across: int = 3) -> float:
+    """The height, in inches, of a figure whose panels are about square."""
+    rows, columns = _grid(n_panels, across)
+    return 0.3 + rows * (0.2 + min((WIDTH - 0.7) / columns, 2.4))
+
+
+def panels(canvas: Canvas, n_panels: int, across: int = 3) -> list[Axes]:
+    """Small multiples on one vertical scale."""
+    grid = canvas.subplots(*_grid(n_panels, across), sharey=True, squeeze=False).ravel()
+    for spare in grid[n_panels:]:
+        spare.remove()
+    return list(grid[:n_panels])
 
 
 def short(label: object, most: int = 32) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 from statcmp.errors import InputError
 
 RESULTS, NOTEBOOK, PAGE = "results.json", "report.ipynb", "report.html"
+RESULTS_FORMAT = 1
 # The command and batches name the folder here, so that a kept notebook, run again, overwrites nothing.
 FOLDER_VARIABLE = "STATCMP_OUT"
 STAGING_PREFIX = ".statcmp-unfinished-"

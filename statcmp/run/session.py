@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
@@ -10,17 +10,15 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from statcmp.data.examples import breast_cancer
 from statcmp.data.reading import read_table
 from statcmp.run.cluster import on_cluster
-from statcmp.run.folders import FOLDER_VARIABLE, check_folder, staged
+from statcmp.run.folders import FOLDER_VARIABLE, RESULTS_FORMAT, check_folder, staged
 from statcmp.run.parameters import parameters_of
 from statcmp.run.parameters.base import CELL_MARK, PredictorParameters, ReadingParameters, TableParameters
 
 if TYPE_CHECKING:
     from statcmp.report.blocks import Report, Section
 
-EXAMPLE_TARGET = "diagnosis"
 _READING = tuple(ReadingParameters.model_fields)
 _ROLES = tuple(
     name for name in PredictorParameters.model_fields if name not in (*_READING, "data", "out", "seed")
@@ -32,23 +30,22 @@ class Session:
 
     `parameters` are the checked settings. A notebook that takes a table also gets `table`, the
     arguments of `prepare` as `roles`, and its remaining arguments as `options`, with any second
-    file already read.
+    file already read. `own` names any parameters that the user has added to the cell.
     """
 
-    def __init__(self, notebook: str, namespace: Mapping[str, Any]) -> None:
+    def __init__(self, notebook: str, namespace: Mapping[str, Any], *, own: Collection[str] = ()) -> None:
         self.notebook = notebook
         declared = parameters_of(notebook)
         names = [*_names_last_assigned(namespace), *declared.model_fields]
-        values = {name: namespace[name] for name in names if name in namespace}
+        values = {name: namespace[name] for name in names if name in namespace and name not in own}
         self.parameters: Any = declared.check(values)
         if self.parameters.out is not None:
             check_folder(Path(self.parameters.out).expanduser(), self.parameters.inputs().values())
         if not issubclass(declared, TableParameters):
             return
         if self.parameters.data is None:
-            self.table = breast_cancer()
-            # Double precision gives the example the same figures on every processor.
-            defaults = {"target": EXAMPLE_TARGET, "dtype": "float64"}
+            self.table = declared.example()
+            defaults = declared.example_settings
             values |= {
                 k: v for k, v in defaults.items() if k in declared.model_fields and values.get(k) is None
             }
@@ -89,7 +86,12 @@ class Session:
         settings |= {name: Path(path).name for name, path in inputs.items()}
         provenance = provenance_section(settings, report.results)
         complete = replace(report, sections={**report.sections, "provenance": provenance})
-        run = {"notebook": self.notebook, "seed": self.parameters.seed, "settings": settings}
+        run = {
+            "format": RESULTS_FORMAT,
+            "notebook": self.notebook,
+            "seed": self.parameters.seed,
+            "settings": settings,
+        }
         if staging := os.environ.get(FOLDER_VARIABLE):
             write_report(complete, Path(staging), run)
         elif self.parameters.out is not None:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -113,6 +113,16 @@ class RoleParameters(BaseModel):
 
 class TableParameters(RunParameters, ReadingParameters, RoleParameters):
     """Base of the notebooks that analyse a user's table."""
+
+    # Double precision gives the example the same figures on every processor.
+    example_settings: ClassVar[dict[str, Any]] = {"target": "diagnosis", "dtype": "float64"}
+
+    @staticmethod
+    def example() -> Any:
+        """The table to analyse when no file is named."""
+        from statcmp.data.examples import breast_cancer
+
+        return breast_cancer()
 
     @model_validator(mode="after")
     def _has_target(self) -> Self:

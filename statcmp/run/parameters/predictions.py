@@ -1,4 +1,4 @@
-from typing import Self
+from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
@@ -12,6 +12,17 @@ class Parameters(VerdictParameters, TableParameters):
     """Compare models fitted elsewhere, from their saved predictions."""
 
     predictions: Names = Field(None, description="Columns of predicted risks or labels, one per model.")
+
+    example_settings: ClassVar[dict[str, Any]] = {
+        "target": "diagnosis",
+        "predictions": ["size", "shape", "both"],
+    }
+
+    @staticmethod
+    def example() -> Any:
+        from statcmp.evaluation.example_predictions import example_predictions
+
+        return example_predictions()
 
     @model_validator(mode="after")
     def _has_predictions(self) -> Self:

@@ -1,0 +1,77 @@
+"""How the models are to be judged, checked before anything is fitted."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from statcmp.data.dataset import Dataset
+from statcmp.data.names import as_text, match
+from statcmp.errors import InputError
+from statcmp.evaluation.predictions import DEFAULT_THRESHOLD
+from statcmp.stats.metrics import METRICS
+
+MOST_SUBGROUPS = 20
+PRIVATE_ROLES = ("identifier", "row number", "free text")
+
+
+@dataclass(frozen=True)
+class Criteria:
+    metric: str | None  # None: AUC, or accuracy if a model gives only labels
+    reference: str | None
+    margin: float | None
+    threshold: float
+    subgroup: str | None
+
+    @classmethod
+    def checked(
+        cls,
+        models: Collection[str],
+        dataset: Dataset,
+        *,
+        metric: str | None,
+        reference: object,
+        margin: float | None,
+        threshold: float,
+        subgroup: object,
+    ) -> Self:
+        if margin is not None and not margin > 0:
+            raise InputError(f"`margin` must be above 0, not {margin}.")
+        if not 0 < threshold < 1:
+            raise InputError(f"`threshold` must lie between 0 and 1, not {threshold}.")
+        if threshold != DEFAULT_THRESHOLD and not dataset.is_binary:
+            raise InputError("`threshold` needs two classes. Name the event's labels with `positive`.")
+        criteria = cls(
+            None if metric is None else match("metric", metric, METRICS),
+            None if reference is None else match("reference model", reference, models),
+            margin,
+            threshold,
+            None if subgroup is None else match("subgroup column", subgroup, list(dataset.table)),
+        )
+        if subgroup is not None:
+            criteria.subgroups(dataset)
+        return criteria
+
+    def subgroups(self, dataset: Dataset) -> dict[str, np.ndarray]:
+        """Each level's rows. A number with many values is cut into thirds."""
+        values = dataset.table[self.subgroup]
+        if dataset.roles.loc[self.subgroup, "role"] in PRIVATE_ROLES:
+            raise InputError(
+                f"Column {self.subgroup!r} identifies patients, so a report cannot list its values."
+            )
+        if values.nunique() > MOST_SUBGROUPS:
+            if not pd.api.types.is_numeric_dtype(values):
+                raise InputError(
+                    f"Subgroup column {self.subgroup!r} has {values.nunique():,} levels, and at most "
+                    f"{MOST_SUBGROUPS} can be reported. Merge its levels first."
+                )
+            thirds = values.groupby(pd.qcut(values, 3, duplicates="drop"), observed=True)
+            subsets = {f"{part.min():g} to {part.max():g}": part.index for _, part in thirds}
+        else:
+            levels = values.groupby(values, observed=True)
+            subsets = {as_text(key): part.index for key, part in levels}
+        if values.isna().any():
+            subsets["(missing)"] = values.index[values.isna()]
+        return {level: values.index.isin(rows) for level, rows in subsets.items()}

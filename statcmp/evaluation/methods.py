@@ -1,0 +1,146 @@
+"""`compare`: learning methods, fitted on shared splits of one table."""
+
+from dataclasses import replace
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statcmp.data.dataset import Dataset
+from statcmp.data.new_cases import prepare_external
+from statcmp.data.prepare import prepare
+from statcmp.errors import InputError
+from statcmp.evaluation.comparison import Comparison, judge
+from statcmp.evaluation.criteria import Criteria
+from statcmp.evaluation.fitting import fit_models, problem_of
+from statcmp.evaluation.predictions import DEFAULT_THRESHOLD, Predictions
+from statcmp.evaluation.splits import Plan, plan_splits
+from statcmp.models.catalog import NAMED, Models, Request, parse_models
+from statcmp.models.folds import FitsFolds, Fold, Problem
+from statcmp.models.foreign import ForeignModel
+
+Data = pd.DataFrame | str | PathLike[str]
+
+
+def compare(
+    data: Data,
+    *,
+    target: Any,
+    positive: Any = None,
+    groups: Any = None,
+    predictors: Any = None,
+    exclude: Any = None,
+    categorical: Any = None,
+    copies: str = "auto",
+    models: Models | None = None,
+    metric: str | None = None,
+    test: str | None = None,
+    external: Data | None = None,
+    reference: str | None = None,
+    margin: float | None = None,
+    threshold: float = DEFAULT_THRESHOLD,
+    subgroup: Any = None,
+    dtype: str | None = None,
+    seed: int = 0,
+    n_jobs: int = -1,
+    progress: bool = True,
+) -> Comparison:
+    """Tell whether one classifier is really better than another on a table.
+
+    Every model is fitted on the same stratified splits, which keep `groups` and copied rows together.
+    All that is learnt, imputing and scaling included, is learnt inside each training fold.
+
+    Parameters
+    ----------
+    data : a DataFrame, or a file that `read_table` reads.
+    target, positive : the outcome column, and the label or labels that count as the event.
+    groups : the column that names the patient, if patients have several rows.
+    predictors, exclude, categorical : columns to use, to leave out, and to read as categories.
+    copies : whether identical rows stay "together", go "apart", or the data decide ("auto").
+    models : names, or a dict from a name to a scikit-learn classifier or to a named model's settings.
+        By default logistic, mlp, dense, vb and vw.
+    metric : the one that decides. By default "auc", or "accuracy" if a model gives only labels.
+    test : "split_half" (the default), "corrected_t", "5x2cv_t", "5x2cv_f" or "holdout".
+    external : a second table. The models are fitted once on `data` and tested on this.
+    reference : compare each model with this one only, instead of all pairs.
+    margin : a pair whose interval lies within ±margin is called equivalent.
+    threshold : the risk from which a row is classed an event.
+    subgroup : a column by whose levels performance is also given.
+    dtype : "float32" or "float64", for the nets that are asked for by name.
+    seed, n_jobs : the same seed gives the same result with any number of processes.
+
+    Examples
+    --------
+    >>> from statcmp.data.examples import breast_cancer
+    >>> result = compare(breast_cancer(), target="diagnosis", models=["naive_bayes", "tree"], test="corrected_t")
+    >>> result.differences.loc[0, "verdict"]
+    'better'
+    """
+    requests = parse_models(models)
+    if external is not None and test not in (None, "holdout"):
+        raise InputError(f"`external` is a test set of its own, so it cannot be combined with test {test!r}.")
+    roles = {"predictors": predictors, "exclude": exclude, "categorical": categorical}
+    dataset = prepare(data, target=target, positive=positive, groups=groups, copies=copies, **roles)
+    scored = dataset if external is None else prepare_external(dataset, external)
+    criteria = Criteria.checked(
+        requests,
+        scored,
+        metric=metric,
+        reference=reference,
+        margin=margin,
+        threshold=threshold,
+        subgroup=subgroup,
+    )
+    if external is None:
+        problem, frame = problem_of(dataset), dataset.X
+        plan = plan_splits(dataset.y, dataset.clusters, test=test or "split_half", seed=seed)
+    else:
+        problem, frame, plan = _external_design(dataset, scored, seed)
+    built = {name: _build(request, _as_given(frame, data), dtype) for name, request in requests.items()}
+    fits = fit_models(built, problem, plan, n_jobs=n_jobs, progress=progress)
+    predictions = Predictions.of_fits(problem.y, plan.folds, fits, threshold)
+    return judge(
+        scored,
+        plan,
+        predictions if external is None else replace(predictions, rows=np.arange(len(scored.y))),
+        criteria,
+        seed=seed,
+        development=None if external is None else dataset,
+        descriptions={name: _describe(requests[name], model) for name, model in built.items()},
+        details={name: [fit.details for fit in fits[name]] for name in fits},
+    )
+
+
+def _external_design(
+    development: Dataset, external: Dataset, seed: int
+) -> tuple[Problem, pd.DataFrame, Plan]:
+    """Both tables as one problem with a single fold."""
+    own, n_own, n_new = problem_of(development), len(development.y), len(external.y)
+    both = replace(
+        own,
+        values=np.concatenate([own.values, own.columns.encode(external.X)]),
+        y=np.concatenate([own.y, external.y]),
+        clusters=None if own.clusters is None else np.concatenate([own.clusters, np.full(n_new, -1)]),
+    )
+    fold = Fold(np.arange(n_own), np.arange(n_own, n_own + n_new), seed)
+    return both, pd.concat([development.X, external.X], ignore_index=True), Plan("external", (fold,), 1, 1)
+
+
+def _as_given(frame: pd.DataFrame, data: Data) -> pd.DataFrame:
+    """A pipeline may pick its columns by type, so text that came as text goes back to being text."""
+    if not isinstance(data, pd.DataFrame):
+        return frame
+    is_text = {str(name): pd.api.types.is_string_dtype(dtype) for name, dtype in data.dtypes.items()}
+    dtypes = dict(zip(map(str, data.columns), data.dtypes, strict=True))
+    return frame.astype({n: dtypes[n] for n in frame.select_dtypes("category") if is_text.get(n)})
+
+
+def _build(request: Any, frame: pd.DataFrame, dtype: str | None) -> FitsFolds:
+    estimator = request.build(dtype) if isinstance(request, Request) else request
+    return estimator if isinstance(estimator, FitsFolds) else ForeignModel.of(estimator, frame)
+
+
+def _describe(request: Any, model: FitsFolds) -> str:
+    phrase = NAMED[request.kind].phrase if isinstance(request, Request) else ""
+    return f"{phrase}, scikit-learn's {model.describe()}" if phrase else model.describe()

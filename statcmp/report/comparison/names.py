@@ -1,0 +1,36 @@
+"""What the sections of a comparison call its metrics, tests and design."""
+
+from statcmp.evaluation.comparison import Comparison
+from statcmp.stats import METRICS
+
+TEST_NAMES = {
+    "split_half": "the split-half t test",
+    "corrected_t": "the corrected resampled t test",
+    "5x2cv_t": "the 5×2cv t test",
+    "5x2cv_f": "the 5×2cv F test",
+    "mcnemar": "McNemar's test",
+    "delong": "DeLong's test",
+    "bootstrap": "a paired bootstrap",
+}
+
+
+def metric_name(metric: str) -> str:
+    """As written inside a sentence."""
+    label = METRICS[metric].label
+    return label if label.isupper() or metric == "brier" else label.lower()
+
+
+def design_name(result: Comparison) -> str:
+    plan = result.plan
+    if plan.is_cross_validation:
+        repeats = f"{plan.n_repeats} repeats of " if plan.n_repeats > 1 else ""
+        return f"{repeats}{plan.n_folds}-fold cross-validation"
+    kind = {"holdout": "a held-out", "external": "an external", "saved": "one"}[plan.test]
+    return f"{kind} test set of {len(result.predictions.y):,} rows"
+
+
+def digits_for(result: Comparison) -> int:
+    """Three decimals, or as many as it takes to show the width of the intervals."""
+    widths = (result.differences["high"] - result.differences["low"]).dropna()
+    typical = widths.median() if len(widths) else 1
+    return 3 if typical >= 0.02 else 4 if typical >= 0.002 else 5

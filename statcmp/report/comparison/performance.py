@@ -1,0 +1,151 @@
+"""Each model's metrics, curves and confusion matrix, overall and by subgroup."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from statcmp.evaluation.comparison import Comparison
+from statcmp.report import curves, wording
+from statcmp.report.blocks import Block, Figure, Section, Table
+from statcmp.report.comparison.names import design_name, metric_name
+from statcmp.report.plotting import Canvas, legend_below, panel_height, panels, short
+from statcmp.stats import METRICS
+
+MOST_CLASSES_DRAWN = 9
+MOST_MODELS_ACROSS = 6
+
+
+def performance_section(result: Comparison) -> Section:
+    blocks: list[Block] = [_scores_table(result)]
+    if any(output.kind != "labels" for output in result.predictions.models.values()):
+        blocks.append(_curves_figure(result))
+    blocks.append(_confusion_table(result))
+    if result.subgroups is not None:
+        blocks.append(_subgroup_table(result, result.subgroups))
+    return Section("Performance", blocks)
+
+
+def _cells(intervals: pd.DataFrame) -> pd.Series:
+    """The estimate above its interval, which keeps many models side by side."""
+    rows = intervals[["estimate", "low", "high"]].itertuples(index=False)
+    return pd.Series([wording.with_interval(*row).replace(" (", "\n(") for row in rows], intervals.index)
+
+
+def _scores_table(result: Comparison) -> Table:
+    models, metrics = list(result.scores.index), list(dict.fromkeys([result.metric, *METRICS]))
+    shown = _cells(result.intervals).unstack("model").loc[metrics, models]
+    shown.index = pd.Index([METRICS[metric].label for metric in metrics], name="Metric")
+    notes = ["Lower is better for the Brier score and log loss."]
+    if result.dataset.is_binary:
+        notes.append(
+            f"Accuracy and the metrics below it are at a threshold of {result.criteria.threshold:g}."
+        )
+    else:
+        notes.append(
+            "AUC, sensitivity, specificity, PPV and NPV are averages over classes, each against the rest."
+        )
+    if result.scores.isna().any(axis=None):
+        notes.append("n/a: the model, or one of the folds, cannot give this metric.")
+    if len(models) > 1:
+        notes.append("Overlap of these intervals is no test: the models are paired.")
+    return Table(
+        "scores",
+        f"Performance on {design_name(result)}, with 95% intervals.",
+        result.intervals,
+        note=" ".join(notes),
+        shown=shown if len(models) <= MOST_MODELS_ACROSS else shown.T.rename_axis("Model"),
+    )
+
+
+def _mean_curves(result: Comparison, curve: curves.Curve, event: int) -> dict[int, np.ndarray]:
+    stored = result.predictions
+    return {
+        position: curves.mean_over_folds(curve, stored.y == event, output.values[:, event], stored.folds)
+        for position, output in enumerate(stored.models.values())
+        if output.kind != "labels"
+    }
+
+
+def _curves_figure(result: Comparison) -> Figure:
+    averaged = ", averaged over the folds" if result.plan.is_cross_validation else ""
+    if result.dataset.is_binary:
+        caption = f"ROC and precision-recall curves{averaged}. Grey lines show a model that guesses."
+        alt = "ROC curves and precision-recall curves, one line per model."
+        return Figure.draw("roc", caption, alt=alt, draw=partial(_draw_binary_curves, result), height=3.6)
+    counts = np.bincount(result.predictions.y)
+    events = sorted(np.argsort(-counts, kind="stable")[: min(MOST_CLASSES_DRAWN, np.count_nonzero(counts))])
+    which = (
+        "each class" if len(events) == len(result.dataset.classes) else f"the {len(events)} commonest classes"
+    )
+    return Figure.draw(
+        "roc",
+        f"ROC curves of {which} against the rest{averaged}.",
+        alt="One panel of ROC curves per class, one line per model.",
+        draw=partial(_draw_class_curves, result, events),
+        height=panel_height(len(events)) + 0.3,
+    )
+
+
+def _draw_binary_curves(result: Comparison, canvas: Canvas) -> None:
+    left, right = canvas.subplots(1, 2)
+    rocs = _mean_curves(result, curves.roc_curve, 1)
+    lines = curves.draw_roc(left, rocs)
+    curves.draw_precision(right, _mean_curves(result, curves.precision_curve, 1), result.predictions.y.mean())
+    legend_below(canvas, lines, list(result.scores.index[list(rocs)]))
+
+
+def _draw_class_curves(result: Comparison, events: list[int], canvas: Canvas) -> None:
+    for axes, event in zip(panels(canvas, len(events)), events, strict=True):
+        rocs = _mean_curves(result, curves.roc_curve, event)
+        lines = curves.draw_roc(axes, rocs)
+        axes.set_title(short(result.dataset.classes[event], 24))
+    legend_below(canvas, lines, list(result.scores.index[list(rocs)]))
+
+
+def _confusion_table(result: Comparison) -> Table:
+    stored, classes, n_repeats = result.predictions, result.dataset.classes, result.plan.n_repeats
+    order = np.arange(len(classes))[:: -1 if result.dataset.is_binary else 1]
+    names = [classes[position] for position in order]
+    matrices = {}
+    for model, output in stored.models.items():
+        counts = np.bincount(stored.y * len(classes) + output.labels, minlength=len(classes) ** 2)
+        matrix = counts.reshape(len(classes), -1)[np.ix_(order, order)]
+        matrices[model] = pd.DataFrame(
+            matrix / n_repeats, names, pd.MultiIndex.from_product([["Predicted"], names])
+        )
+    frame = pd.concat(matrices, names=["Model", "Observed"])
+    observed = np.tile(np.bincount(stored.y, minlength=len(classes))[order] / n_repeats, len(matrices))
+    correct = np.concatenate([np.diag(matrix) for matrix in matrices.values()])
+    frame["", "Correct"] = correct / np.where(observed > 0, observed, np.nan)
+    formats = dict.fromkeys(frame.columns, partial(wording.fixed, digits=int(n_repeats > 1)))
+    at = f" at a threshold of {result.criteria.threshold:g}" if result.dataset.is_binary else ""
+    return Table(
+        "confusion",
+        f"Confusion matrices{at}.",
+        frame,
+        formats | {("", "Correct"): wording.percent},
+        note=f"Counts are means over the {n_repeats} repeats, so each row of the data counts once."
+        * (n_repeats > 1),
+    )
+
+
+def _subgroup_table(result: Comparison, table: pd.DataFrame) -> Table:
+    column = result.dataset.label(str(result.criteria.subgroup))
+    sizes = table.groupby("subgroup", sort=False)[["rows", "events"]].first()
+    shown = _cells(table).unstack("model", sort=False)[list(result.scores.index)]
+    shown.index = pd.MultiIndex.from_tuples(
+        [(_subgroup_label(level, *sizes.loc[level]), METRICS[metric].label) for level, metric in shown.index],
+        names=[column, "Metric"],
+    )
+    first = metric_name(table.index.get_level_values("metric")[0])
+    note = "The models are those of the whole table. These figures describe; they are not tests, and are not adjusted."
+    if result.plan.is_cross_validation:
+        note += f" A subgroup's {first} is the mean over the folds in which it can be had."
+    return Table("subgroups", f"Performance by {column}, with 95% intervals.", table, note=note, shown=shown)
+
+
+def _subgroup_label(level: str, rows: float, events: float) -> str:
+    return f"{level} (n = {rows:,.0f}" + (
+        ")" if np.isnan(events) else f", {wording.counted(int(events), 'event')})"
+    )

@@ -1,0 +1,187 @@
+"""Whether the predicted risks can be believed and used: calibration, net benefit and their spread."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from statcmp import stats
+from statcmp.evaluation.comparison import Comparison
+from statcmp.report import wording
+from statcmp.report.blocks import Block, Figure, Section, Table
+from statcmp.report.plotting import (
+    COLORS,
+    GREY,
+    INK,
+    Canvas,
+    legend_below,
+    line_style,
+    panel_height,
+    panels,
+    reference_line,
+    short,
+)
+
+MOST_PANELS = 12
+MOST_CLASSES_CALIBRATED = 9
+BINS = np.linspace(0, 1, 21)
+
+Risks = dict[tuple[int, str], np.ndarray]  # by the model's position and name
+
+
+def risks_section(result: Comparison) -> Section:
+    stored = result.predictions
+    probabilities = {
+        (position, name): output.values
+        for position, (name, output) in enumerate(stored.models.items())
+        if output.kind == "probabilities"
+    }
+    blocks: list[Block] = []
+    if probabilities and not result.plan.too_few_units:
+        if result.dataset.is_binary:
+            risks = {model: values[:, 1] for model, values in list(probabilities.items())[:MOST_PANELS]}
+            blocks.append(_calibration_figure(result, risks))
+        blocks.append(_calibration_table(result, probabilities))
+        if result.dataset.is_binary:
+            blocks += [_decision_figure(result, risks), _distribution_figure(result, risks)]
+    return Section("Calibration and clinical use", blocks)
+
+
+def _units(result: Comparison) -> np.ndarray | None:
+    """Repeats of cross-validation are not new patients, so a row's repeats form one cluster."""
+    rows, clusters = result.predictions.rows, result.dataset.clusters
+    if clusters is not None:
+        return clusters[rows]
+    return rows if result.plan.n_repeats > 1 else None
+
+
+def _calibration_table(result: Comparison, probabilities: Risks) -> Table:
+    classes, y = result.dataset.classes, result.predictions.y
+    events = (
+        [1]
+        if result.dataset.is_binary
+        else sorted(np.argsort(-np.bincount(y), kind="stable")[:MOST_CLASSES_CALIBRATED])
+    )
+    rows = {}
+    for (_, model), values in probabilities.items():
+        for event in events:
+            fit = stats.calibration(y == event, values[:, event], clusters=_units(result))
+            parts = {
+                "Slope": fit.slope,
+                "Intercept": fit.intercept,
+                "Observed/expected": fit.observed_over_expected,
+            }
+            rows[model, classes[event]] = {
+                (name, bound): getattr(part, bound)
+                for name, part in parts.items()
+                for bound in ("estimate", "low", "high")
+            }
+    frame = pd.DataFrame(list(rows.values()), pd.MultiIndex.from_tuples(rows, names=["Model", "Class"]))
+    frame.columns = pd.MultiIndex.from_tuples(frame.columns)
+    shown = pd.DataFrame(
+        {name: [wording.with_interval(*row, digits=2) for row in frame[name].to_numpy()] for name in parts},
+        frame.index,
+    )
+    return Table(
+        "calibration",
+        "Calibration, with 95% intervals.",
+        frame,
+        note="Ideal values are 1, 0 and 1. A slope below 1 means that risks are too extreme; an intercept "
+        "(with the slope fixed at 1) below 0, that they are too high on the whole.",
+        shown=shown.droplevel("Class") if result.dataset.is_binary else shown,
+    )
+
+
+def _calibration_figure(result: Comparison, risks: Risks) -> Figure:
+    def draw(canvas: Canvas) -> None:
+        for axes, ((position, name), risk) in zip(
+            panels(canvas, len(risks), across=5), risks.items(), strict=True
+        ):
+            curve = stats.calibration_curve(result.predictions.y, risk, clusters=_units(result))
+            color = line_style(position)["color"]
+            reference_line(axes, [0, 1], [0, 1])
+            axes.fill_between(
+                curve["predicted"], curve["low"], curve["high"], color=color, alpha=0.18, linewidth=0
+            )
+            axes.plot(
+                curve["predicted"],
+                curve["observed"],
+                color=color,
+                marker="o" * (len(curve) <= 10),
+                markersize=3,
+            )
+            axes.set(title=short(name, 16), xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
+            axes.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
+            axes.set_yticks([0, 0.5, 1], ["0", "0.5", "1"])
+        canvas.supxlabel("Predicted risk")
+        canvas.supylabel("Observed share")
+
+    return Figure.draw(
+        "calibration",
+        "Smoothed calibration curves with pointwise 95% bands. Risks that can be believed follow the diagonal.",
+        alt="Observed share of events against predicted risk, one panel per model.",
+        draw=draw,
+        height=panel_height(len(risks), across=5),
+    )
+
+
+def _decision_figure(result: Comparison, risks: Risks) -> Figure:
+    y = result.predictions.y
+    prevalence = y.mean()
+    # With rare events, nobody would wait for a high risk before acting.
+    thresholds = np.linspace(0, min(max(5 * prevalence, 0.2), 0.95), 96)
+
+    def draw(canvas: Canvas) -> None:
+        axes = canvas.subplots()
+        lines = [
+            axes.plot(thresholds, stats.net_benefit(y, risk, thresholds), **line_style(position))[0]
+            for (position, _), risk in risks.items()
+        ]
+        lines += axes.plot(
+            thresholds, stats.net_benefit(y, np.ones(len(y)), thresholds), color=GREY, linewidth=0.8
+        )
+        lines.append(axes.axhline(0, color=INK, linewidth=0.8))
+        axes.set(xlabel="Risk at which one would treat", ylabel="Net benefit")
+        axes.set(xlim=(0, thresholds[-1]), ylim=(-0.1 * prevalence, 1.08 * prevalence))
+        labels = [*(short(name, 20) for _, name in risks), "Treat all", "Treat none"]
+        axes.legend(lines, labels, loc="upper left", bbox_to_anchor=(1.01, 1))
+
+    return Figure.draw(
+        "decision_curves",
+        "Decision curves. A model is useful at the thresholds where it lies above treating all and treating none.",
+        alt="Net benefit against the treatment threshold, one line per model.",
+        draw=draw,
+        height=2.7,
+    )
+
+
+def _distribution_figure(result: Comparison, risks: Risks) -> Figure:
+    other, event = result.dataset.classes
+    return Figure.draw(
+        "risk_distributions",
+        f"Predicted risks of the rows with the event (“{event}”, upwards) and without it (“{other}”, downwards). "
+        "The dotted line is the threshold.",
+        alt="Mirrored histograms of predicted risk by outcome, one panel per model.",
+        draw=partial(_draw_distributions, result, risks),
+        height=panel_height(len(risks), across=5) + 0.3,
+    )
+
+
+def _draw_distributions(result: Comparison, risks: Risks, canvas: Canvas) -> None:
+    y = result.predictions.y
+    for axes, ((_, name), risk) in zip(panels(canvas, len(risks), across=5), risks.items(), strict=True):
+        steps = [
+            axes.stairs(
+                sign * np.histogram(risk[y == label], BINS)[0] / np.sum(y == label),
+                BINS,
+                fill=True,
+                color=color,
+            )
+            for label, sign, color in ((1, 100, COLORS[1]), (0, -100, GREY))
+        ]
+        axes.axvline(result.criteria.threshold, color=INK, linewidth=0.7, linestyle=":")
+        axes.set(title=short(name, 16), xlabel="Predicted risk", xlim=(0, 1))
+        axes.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
+        axes.yaxis.set_major_formatter(lambda share, _: f"{abs(share):g}")
+    canvas.supylabel("% of the class")
+    legend_below(canvas, steps, result.dataset.classes[::-1])
