@@ -1,0 +1,100 @@
+"""The SPSS-style perceptron against a grid search over MLPClassifier's hidden units, on five tables.
+
+Usage: python benchmarks/spss_mlp.py [--repeats N] [--jobs N] [--data FOLDER]
+
+Both sides get the same 10-fold splits and the same cores. FOLDER holds four UCI files (numbers 45, 174,
+225 and 529); a table whose file is absent is skipped.
+"""
+
+import argparse
+import os
+import warnings
+from collections.abc import Iterator
+from dataclasses import astuple, replace
+from pathlib import Path
+
+import numpy as np
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from timing import Race, print_races, race
+
+from statcmp import SPSSMLPClassifier
+from statcmp.data.dataset import Dataset
+from statcmp.data.examples import breast_cancer
+from statcmp.data.prepare import prepare
+from statcmp.data.reading import read_table
+from statcmp.evaluation.fitting import fit_models, problem_of
+from statcmp.evaluation.predictions import Predictions
+from statcmp.evaluation.splits import plan_splits
+from statcmp.models.threads import single_thread
+
+TARGET = 60
+# File: its header row, the outcome's position, and the event's labels.
+UCI_FILES = {
+    "processed.cleveland.data": (0, -1, [1, 2, 3, 4]),
+    "ilpd.csv": (0, -1, 1),
+    "sylhet.csv": (1, -1, "Positive"),
+    "parkinsons.data": (1, 17, 1),
+}
+
+
+def tables(folder: Path) -> Iterator[Dataset]:
+    yield prepare(breast_cancer(), target="diagnosis")
+    for name, (header, outcome, positive) in UCI_FILES.items():
+        if (folder / name).exists():
+            table = read_table(folder / name, header=header)
+            yield prepare(table, target=table.columns[outcome], positive=positive)
+
+
+def grid_search() -> Pipeline:
+    coding = make_column_transformer(
+        (make_pipeline(SimpleImputer(), StandardScaler()), make_column_selector(dtype_include="number")),
+        remainder=OneHotEncoder(drop="if_binary", handle_unknown="ignore", sparse_output=False),
+    )
+    grid = {"hidden_layer_sizes": [(units,) for units in range(1, 11)]}
+    return make_pipeline(coding, GridSearchCV(MLPClassifier(random_state=0), grid, cv=3, scoring="roc_auc"))
+
+
+def run(dataset: Dataset, repeats: int, jobs: int) -> Race:
+    plan = plan_splits(dataset.y, dataset.clusters, test="corrected_t", seed=0)
+    plan = replace(plan, folds=plan.folds[: repeats * plan.n_folds], n_repeats=repeats)
+    splits = [(fold.train, fold.test) for fold in plan.folds]
+
+    def peer() -> float:
+        return cross_val_score(
+            grid_search(), dataset.X, dataset.y, cv=splits, scoring="roc_auc", n_jobs=jobs
+        ).mean()
+
+    def own() -> float:
+        fits = fit_models(
+            {"mlp": SPSSMLPClassifier()}, problem_of(dataset), plan, n_jobs=jobs, progress=False
+        )
+        return (
+            Predictions.of_fits(dataset.y, plan.folds, fits).scores("mlp", len(splits), ["auc"])["auc"].mean()
+        )
+
+    work = f"SPSS-style MLP, {repeats}x{plan.n_folds} CV, {dataset.source.name}"
+    return race(work, peer=peer, own=own, target=TARGET, rounds=1)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--repeats", type=int, default=10, choices=range(1, 11), help="of 10-fold CV")
+    parser.add_argument("--jobs", type=int, default=1, help="cores for each side")
+    parser.add_argument("--data", type=Path, default=Path(__file__).resolve().parents[2] / "shared" / "data")
+    options = parser.parse_args()
+    # The peer warns in every fit that reaches its 200 epochs; its workers read the variable.
+    os.environ["PYTHONWARNINGS"] = "ignore::UserWarning"
+    warnings.simplefilter("ignore", UserWarning)
+    with single_thread():
+        races = [run(dataset, options.repeats, options.jobs) for dataset in tables(options.data)]
+    _, *figures = zip(*map(astuple, races), strict=True)
+    print_races([*races, Race(f"Mean of {len(races)} tables", *np.mean(figures, axis=1))])
+
+
+if __name__ == "__main__":
+    main()
