@@ -13,7 +13,7 @@ Kind = Literal["dense", "weights", "bias"]
 # One dictionary per layer, keyed by the paper's letters.
 Parameters = list[dict[str, np.ndarray]]
 
-BIASES = ("b", "c")
+BIASES, PREDICTORS = ("b", "c"), ("A", "U")
 
 
 class Layer(NamedTuple):
@@ -53,7 +53,7 @@ class Architecture:
         for layer, n_inputs, shapes in zip(self.layers, self._sizes(width), self.shapes(width), strict=False):
             bound = glorot_bound(n_inputs, layer.n_outputs)
             bounds = {
-                name: predictor_bound(bound, shape[0]) if name in "AU" else bound
+                name: predictor_bound(bound, shape[0]) if name in PREDICTORS else bound
                 for name, shape in shapes.items()
             }
             parameters.append(
@@ -63,6 +63,15 @@ class Architecture:
 
     def _sizes(self, width: int) -> list[int]:
         return [width, *(layer.n_outputs for layer in self.layers)]
+
+
+def penalty_factor(name: str, shape: tuple[int, ...]) -> float:
+    """The multiple of `alpha` that a parameter array bears.
+
+    A predicted weight sums one entry of A for each feature of p. Penalising A by their number gives it
+    the same prior spread as an ordinary weight; without that, variable weights overfit small tables.
+    """
+    return shape[0] if name in PREDICTORS else float(name not in BIASES)
 
 
 def _shapes(layer: Layer, n: int, p: int) -> dict[str, tuple[int, ...]]:

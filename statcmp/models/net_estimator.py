@@ -26,10 +26,10 @@ from statcmp.models.stacked import Activation, class_probabilities, stack_padded
 
 AUTO_BATCH_ROWS = 512
 AUTO_STEPS = 100
-AUTO_PENALTY = 1.0
+AUTO_PENALTY = 4.0
 
-MOST_NETS = 25
-VALUES_PER_STEP = 2**20  # of a stack, so that it stays in the processor's cache
+MOST_NETS = 50
+VALUES_PER_STEP = 2**21  # of a stack, so that it stays in the processor's cache
 VALUES_PER_STACK = 2**24
 # Scaled inputs are cut off here in prediction, so that a wild value cannot overflow float32.
 LARGEST_INPUT = 1e15

@@ -1,7 +1,8 @@
 """A stack of nets of one architecture: logits and gradients, in closed form.
 
 Tensors lie as in `stacked`. Each kind of layer has `forward(x, p)`, then `backward(slope)`, which
-writes the parameters' gradients, then `x_slope()` and `p_slope()` for the layers below.
+writes the parameters' gradients, then `x_slope()` for the layer below. A variable layer reads p through
+its `predictor`, which also gives the slope at p.
 """
 
 from collections.abc import Sequence
@@ -9,7 +10,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from statcmp.models.net_architecture import BIASES, Architecture, Layer, Parameters
+from statcmp.models.net_architecture import Architecture, Layer, Parameters, penalty_factor
 from statcmp.models.stacked import StackedDense, activate, stack_padded, through_activation
 
 Tensors = dict[str, Tensor]
@@ -34,6 +35,11 @@ class NetStack:
         self._layers = [
             _layer_class(layer, depth)(layer, *rest) for depth, (layer, *rest) in enumerate(views)
         ]
+        self._predictors = [
+            (layer.source, stacked.predictor)
+            for layer, stacked in zip(architecture.layers, self._layers, strict=True)
+            if not isinstance(stacked, _Dense)
+        ]
 
     def forward(self, inputs: Tensor) -> Tensor:
         """The logits, (nets, logits, rows), valid until the next call."""
@@ -44,16 +50,13 @@ class NetStack:
 
     def backward(self, slope: Tensor) -> None:
         """Fill `gradient`, given the slope at the last logits."""
-        skipped: dict[int, Tensor] = {}
         for depth in reversed(range(len(self._layers))):
-            layer, stacked = self.architecture.layers[depth], self._layers[depth]
-            stacked.backward(slope)
-            if layer.source and not isinstance(stacked, _Dense):
-                skipped[layer.source] = stacked.p_slope()
+            self._layers[depth].backward(slope)
             if depth:
-                slope = stacked.x_slope()
-                if depth in skipped:
-                    slope.add_(skipped[depth])
+                slope = self._layers[depth].x_slope()
+                for source, predictor in self._predictors:
+                    if source == depth:
+                        predictor.add_input_slope(slope)
 
     def parameters(self) -> list[Parameters]:
         """A copy of each net's parameters, without padding."""
@@ -66,13 +69,14 @@ class NetStack:
             for net, own_shapes in enumerate(self._own_shapes)
         ]
 
-    def is_decayed(self) -> Tensor:
-        """Shaped like `weights`: 1 for a weight and 0 for a bias."""
-        flags = torch.empty_like(self.weights)
-        for layer in self._split(flags):
+    def penalty_factors(self) -> Tensor:
+        """Shaped like `weights`: what `alpha` is multiplied by for each."""
+        factors = torch.empty_like(self.weights)
+        for depth, layer in enumerate(self._split(factors)):
             for name, block in layer.items():
-                block.fill_(name not in BIASES)
-        return flags
+                by_net = [penalty_factor(name, own[depth][name]) for own in self._own_shapes]
+                block.flatten(1).copy_(block.new_tensor(by_net).unsqueeze(1))
+        return factors
 
     def copy_nets(self, chosen: Tensor, target: Tensor) -> None:
         """Copy the weights of the chosen nets into a tensor shaped like `weights`."""
@@ -127,29 +131,26 @@ class _LinearVariableBias(_Dense):
 
 class _VariableBias:
     def __init__(self, layer: Layer, weights: Tensors, gradients: Tensors) -> None:
-        self._dense, self._predictor = StackedDense(layer.activation), StackedDense(layer.g)
+        self._dense, self.predictor = StackedDense(layer.activation), StackedDense(layer.g)
         self._w, self._w_gradient = weights["W"].mT, gradients["W"].mT
         self._u_c, self._u_c_gradients = _affine(weights, "U", "c"), _affine(gradients, "U", "c")
 
     def forward(self, x: Tensor, p: Tensor) -> Tensor:
-        return self._dense.forward(x, self._w, self._predictor.forward(p, *self._u_c))
+        return self._dense.forward(x, self._w, self.predictor.forward(p, *self._u_c))
 
     def backward(self, slope: Tensor) -> None:
         self._dense.backward(slope, self._w_gradient)
-        self._predictor.backward(slope.clone(), *self._u_c_gradients)
+        self.predictor.backward(slope.clone(), *self._u_c_gradients)
 
     def x_slope(self) -> Tensor:
         return self._dense.input_slope()
-
-    def p_slope(self) -> Tensor:
-        return self._predictor.input_slope()
 
 
 class _VariableWeights:
     """Holds every row's weights V as (nets, inputs, outputs, rows)."""
 
     def __init__(self, layer: Layer, weights: Tensors, gradients: Tensors) -> None:
-        self._activation, self._predictor = layer.activation, StackedDense(layer.g)
+        self._activation, self.predictor = layer.activation, StackedDense(layer.g)
         self._a, self._a_gradients = _affine(weights, "A", "a"), _affine(gradients, "A", "a")
         self._b, self._b_gradient = weights["b"].unsqueeze(2), gradients["b"]
         self._scratch = self._b.new_empty(0)
@@ -157,7 +158,7 @@ class _VariableWeights:
     def forward(self, x: Tensor, p: Tensor) -> Tensor:
         self._x = x.contiguous().unsqueeze(2)
         shape = (len(x), x.shape[1], self._b.shape[1], x.shape[2])
-        self._v = self._predictor.forward(p, *self._a).view(shape)
+        self._v = self.predictor.forward(p, *self._a).view(shape)
         terms = torch.mul(self._v, self._x, out=self._scratch.resize_(shape))
         self._outputs = activate(self._activation, terms.sum(1).add_(self._b))
         return self._outputs
@@ -166,14 +167,11 @@ class _VariableWeights:
         torch.sum(through_activation(self._activation, slope, self._outputs), 2, out=self._b_gradient)
         self._delta = slope.unsqueeze(1)
         v_slope = torch.mul(self._x, self._delta, out=self._scratch)
-        self._predictor.backward(v_slope.flatten(1, 2), *self._a_gradients)
+        self.predictor.backward(v_slope.flatten(1, 2), *self._a_gradients)
 
     def x_slope(self) -> Tensor:
         terms = self._v.mul_(self._delta)
         return terms.squeeze(2) if terms.shape[2] == 1 else terms.sum(2)
-
-    def p_slope(self) -> Tensor:
-        return self._predictor.input_slope()
 
 
 def _layer_class(layer: Layer, depth: int) -> type[_Dense | _VariableBias | _VariableWeights]:

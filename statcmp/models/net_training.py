@@ -16,7 +16,8 @@ from statcmp.models.stacked import cross_entropy, cross_entropy_slope
 
 BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-8
 VALUES_AT_ONCE = 2**22  # per net, in one forward pass
-NEGLIGIBLE, STEPS_BETWEEN_FLUSHES = 1e-12, 64
+# A dead unit's numbers decay towards the subnormal range, where arithmetic is many times slower.
+NEGLIGIBLE, SMALLEST_SQUARE, STEPS_BETWEEN_FLUSHES = 1e-12, 1e-30, 64
 
 
 @dataclass(frozen=True)
@@ -82,24 +83,23 @@ class _Adam:
 
     def __init__(self, stack: NetStack, schedule: Schedule) -> None:
         self._weights, self._gradient, self._schedule = stack.weights, stack.gradient, schedule
-        self._is_decayed = stack.is_decayed()
+        self._penalties = stack.penalty_factors()
         self._mean, self._square = torch.zeros_like(stack.weights), torch.zeros_like(stack.weights)
         # A Python number would be turned into a tensor at every step.
-        self._epsilon = stack.weights.new_full((), EPSILON)
+        self._epsilon, self._floor = stack.weights.new_tensor([EPSILON, SMALLEST_SQUARE])
         self._steps = 0
 
     def step(self) -> None:
         """Update the weights, using up the gradient."""
         rate = self._schedule.rate(self._steps)
         self._steps += 1
-        gradient = self._gradient.addcmul_(self._weights, self._is_decayed, value=self._schedule.alpha)
+        gradient = self._gradient.addcmul_(self._weights, self._penalties, value=self._schedule.alpha)
         self._mean.lerp_(gradient, 1 - BETA_1)
-        self._square.lerp_(gradient.mul_(gradient), 1 - BETA_2)
+        self._square.lerp_(torch.addcmul(self._floor, gradient, gradient, out=gradient), 1 - BETA_2)
         spread = torch.sqrt(self._square, out=gradient).add_(self._epsilon)
         bias_correction = math.sqrt(1 - BETA_2**self._steps) / (1 - BETA_1**self._steps)
         self._weights.addcdiv_(self._mean, spread, value=-rate * bias_correction)
         if self._steps % STEPS_BETWEEN_FLUSHES == 0:
-            # A dead unit's numbers decay towards the subnormal range, where arithmetic is very slow.
             for decaying in (self._weights, self._mean):
                 decaying.masked_fill_(decaying.abs() < NEGLIGIBLE, 0)
 

@@ -22,7 +22,7 @@ class DenseClassifier(NetClassifier):
     hidden_layer_sizes : int or sequence of int, default (32,)
     activation : {"relu", "tanh", "logistic", "identity"}, default "relu"
     alpha : float or "auto"
-        The L2 penalty of one batch. "auto" is 1 / B for B batches an epoch: a standard normal prior on
+        The L2 penalty of one batch. "auto" is 4 / B for B batches an epoch: a normal prior with SD 0.5 on
         each weight, which matters less as rows grow.
     batch_size : int or "auto"
         The most rows in a batch; "auto" is 512. An epoch's batches differ by one row at most.
@@ -133,7 +133,7 @@ class VariableWeightClassifier(_VariableClassifier):
     """A net in which one layer predicts its own weights for each row: xV + b, with V = g(pA + a).
 
     Source: "Variable Weights Neural Network For Diabetes Classification". It takes the settings and has
-    the attributes of `DenseClassifier`. `alpha` applies to A and a.
+    the attributes of `DenseClassifier`. `alpha` applies to a, and times the length of p to A.
 
     Parameters
     ----------
@@ -160,8 +160,9 @@ class VariableBiasClassifier(_VariableClassifier):
     """A net in which one layer predicts its own biases for each row: xW + v, with v = g(pU + c).
 
     Source: "Variable Weights Neural Network For Diabetes Classification". It takes the settings and has
-    the attributes of `DenseClassifier`. With the default p and g, which are the paper's, the layer equals a
-    dense one with weights W + U, and differs only in how it trains.
+    the attributes of `DenseClassifier`. `alpha` applies to W, and times the length of p to U. With the
+    default p and g, which are the paper's, the layer equals a dense one with weights W + U, and differs
+    only in how it trains.
 
     Parameters
     ----------

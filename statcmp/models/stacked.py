@@ -71,7 +71,7 @@ class StackedDense:
         if bias is None:
             out.baddbmm_(weights, inputs, beta=0, alpha=gain)
         else:
-            torch.baddbmm(bias, weights, inputs, beta=gain, alpha=gain, out=out)
+            torch.baddbmm(bias if gain == 1 else bias + bias, weights, inputs, alpha=gain, out=out)
         return _tanh_of_half(out) if self.activation == "tanh" else activate(self.activation, out)
 
     def backward(
@@ -91,6 +91,10 @@ class StackedDense:
         out = self._buffer("input slope", self._inputs.shape)
         product = torch.mul if self._weights.shape[1] == 1 else torch.bmm
         return product(self._weights.mT, self._delta, out=out)
+
+    def add_input_slope(self, total: Tensor) -> None:
+        """Add the slope at the inputs to that from another layer which reads them."""
+        total.baddbmm_(self._weights.mT, self._delta)
 
     def _buffer(self, name: str, shape: tuple[int, ...]) -> Tensor:
         buffer = self._buffers.get(name)
