@@ -13,19 +13,19 @@ MOST_COLUMNS_NAMED = 6
 SHARE_WORTH_A_WARNING = 0.05
 
 
-def complete_cases(dataset: Dataset, weights: np.ndarray | None = None) -> Dataset:
+def complete_cases(dataset: Dataset, counts: np.ndarray | None = None) -> Dataset:
     """Drop the rows that lack a predictor, and count them in `flow` and `findings`.
 
     Raises InputError, naming the columns at fault, if over half the cases or half of a class would go.
-    `weights` gives the cases that each row stands for.
+    `counts`, rows by classes, gives the cases of rows that stand for several.
     """
     missing = dataset.X.isna()
     incomplete = missing.any(axis=1).to_numpy()
     if not incomplete.any():
         return dataset
-    cases = np.ones(len(incomplete)) if weights is None else weights
-    subsets = {"cases": cases} | {
-        f"cases of {label!r}": cases * (dataset.y == code) for code, label in enumerate(dataset.classes)
+    by_class = np.eye(len(dataset.classes))[dataset.y] if counts is None else counts
+    subsets = {"cases": by_class.sum(axis=1)} | {
+        f"cases of {label!r}": cases for label, cases in zip(dataset.classes, by_class.T, strict=True)
     }
     for name, counted in subsets.items():
         if (lost := counted @ incomplete) > counted.sum() / 2:
@@ -41,20 +41,15 @@ def complete_cases(dataset: Dataset, weights: np.ndarray | None = None) -> Datas
         "The results describe complete rows, which may differ from the rest.",
         Severity.WARNING if incomplete.mean() > SHARE_WORTH_A_WARNING else Severity.NOTE,
     )
-    kept = keep_rows(dataset, ~incomplete)
-    return replace(
-        kept,
-        flow=(
-            *dataset.flow[:-1],
-            ("Left out: a predictor is missing", n_lost),
-            (dataset.flow[-1][0], len(kept.y)),
-        ),
-        findings=(*dataset.findings, finding),
-    )
+    kept = keep_rows(dataset, ~incomplete, "a predictor is missing")
+    return replace(kept, findings=(*dataset.findings, finding))
 
 
-def keep_rows(dataset: Dataset, kept: np.ndarray) -> Dataset:
-    """The data set with only the marked rows, and only the levels that they hold."""
+def keep_rows(dataset: Dataset, kept: np.ndarray, reason: str = "") -> Dataset:
+    """The data set with only the marked rows and the levels that they hold. `reason` goes into `flow`."""
+    *earlier, (last_step, _) = flow = dataset.flow
+    if reason:
+        flow = (*earlier, (f"Left out: {reason}", int(np.sum(~kept))), (last_step, int(np.sum(kept))))
     X = dataset.X[kept].reset_index(drop=True)
     for name in X.select_dtypes("category"):
         X[name] = X[name].cat.remove_unused_categories()
@@ -69,6 +64,7 @@ def keep_rows(dataset: Dataset, kept: np.ndarray) -> Dataset:
     return replace(
         dataset,
         X=X,
+        flow=flow,
         y=dataset.y[kept],
         clusters=clusters,
         n_copies=n_copies,

@@ -1,7 +1,8 @@
 """The scikit-learn estimator."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal, Self, get_args
 
 import numpy as np
@@ -12,6 +13,7 @@ from statcmp.errors import InputError, unknown_name
 from statcmp.models.base import TableClassifier, TableLike
 from statcmp.models.folds import Fold, FoldFit, Problem
 from statcmp.models.logistic.design import Design, Formula
+from statcmp.models.logistic.likelihood import Likelihood
 from statcmp.models.logistic.selection import Step, Stepwise
 from statcmp.models.logistic.significance import covariance
 from statcmp.models.logistic.solution import MOST_COEFFICIENTS, Solution, is_too_wide, solve
@@ -31,6 +33,16 @@ class Estimation:
     solution: Solution
     submodels: Submodels
     steps: Sequence[Step]
+
+    @cached_property
+    def likelihood(self) -> Likelihood:
+        """That of the solution's columns."""
+        return self.submodels.likelihood.on(self.solution.columns)
+
+    def block(self, term: int) -> np.ndarray:
+        """The positions of a term's coefficients in the solution."""
+        owners = self.solution.design.owners[self.solution.columns]
+        return self.likelihood.positions(np.flatnonzero(owners == term))
 
 
 class IRLSLogisticRegression(TableClassifier):
@@ -107,17 +119,24 @@ class IRLSLogisticRegression(TableClassifier):
         self, X: TableLike, y: Any, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
     ) -> Self:
         """Fit to rows that each stand for `sample_weight` cases, and are dependent within `groups`."""
+        self.fit_in_detail(X, y, sample_weight, groups)
+        return self
+
+    def fit_in_detail(
+        self, X: TableLike, y: Any, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Estimation:
+        """Fit, and return what further tests need. The estimator itself keeps no rows."""
         problem = self._learn_problem(X, y, groups)
         weights = _frequencies(sample_weight, problem.y, self.classes_)
         if not weights.all():
             problem, weights = _rows(problem, np.flatnonzero(weights)), weights[weights > 0]
-        estimation = self.estimate(problem, weights)
+        estimation = self._estimate(problem, weights)
         solution, self.cov_params_ = estimation.solution, None
         index = pd.Index([solution.design.names[column] for column in solution.columns])
         if problem.n_classes > 2:
             index = pd.MultiIndex.from_product([self.classes_[1:], index])
         if len(index) <= MOST_COEFFICIENTS:
-            likelihood = estimation.submodels.likelihood.on(solution.columns)
+            likelihood = estimation.likelihood
             solution, model_based = solution.finished(likelihood)
             cov = solution.in_own_units(
                 solution.in_own_units(covariance(likelihood, solution.beta, model_based)).T
@@ -130,14 +149,14 @@ class IRLSLogisticRegression(TableClassifier):
             solution.aliased,
             solution.term_names,
         )
-        return self
+        return replace(estimation, solution=solution)
 
     def predict_proba(self, X: TableLike) -> np.ndarray:
         """Rows by classes, in the order of `classes_`."""
         values = self._encode(X)
         return self.solution_.probabilities(values)
 
-    def estimate(self, problem: Problem, weights: np.ndarray) -> Estimation:
+    def _estimate(self, problem: Problem, weights: np.ndarray) -> Estimation:
         """Select and fit on encoded rows with positive weights. Leaves self as is."""
         self._check_settings(problem.n_classes)
         formula = Formula.of(problem.columns, self.interactions, self.reference, self.reference_levels)
@@ -160,10 +179,14 @@ class IRLSLogisticRegression(TableClassifier):
         # Folds are fitted in turn, so a stack only spreads the cost of sending the rows to a worker.
         return int(np.clip(CELLS_PER_STACK // (n_train * problem.values.shape[1]), 1, 50))
 
-    def predict_folds(self, problem: Problem, folds: Sequence[Fold]) -> list[FoldFit]:
-        return [self._predict_fold(problem, fold) for fold in folds]
+    def predict_folds(
+        self, problem: Problem, folds: Sequence[Fold], weights: np.ndarray | None = None
+    ) -> list[FoldFit]:
+        weights = np.ones(len(problem.y)) if weights is None else weights
+        return [self._predict_fold(problem, fold, weights) for fold in folds]
 
-    def describe(self) -> str:
+    def describe_terms(self) -> str:
+        """The model and its selection, without the method of fitting."""
         phrase = "logistic regression"
         if self.interactions:
             phrase += f" with the interactions {', '.join(self.interactions)}"
@@ -173,6 +196,10 @@ class IRLSLogisticRegression(TableClassifier):
                 f" after {self.selection} stepwise selection (entry at score p < {self.p_enter:g}, "
                 f"removal at {REMOVAL_TESTS[self.removal]} p > {self.p_remove:g}{kept})"
             )
+        return phrase
+
+    def describe(self) -> str:
+        phrase = self.describe_terms()
         if self.firth:
             return f"{phrase}, fitted by Firth's penalised likelihood"
         return (
@@ -180,8 +207,8 @@ class IRLSLogisticRegression(TableClassifier):
             "two classes or too many columns with a standard normal ridge on the standardised slopes)"
         )
 
-    def _predict_fold(self, problem: Problem, fold: Fold) -> FoldFit:
-        solution = self.estimate(_rows(problem, fold.train), np.ones(len(fold.train))).solution
+    def _predict_fold(self, problem: Problem, fold: Fold, weights: np.ndarray) -> FoldFit:
+        solution = self._estimate(_rows(problem, fold.train), weights[fold.train]).solution
         details: dict[str, int | tuple[str, ...]] = {}
         if solution.separated:
             details["separated"] = solution.separated

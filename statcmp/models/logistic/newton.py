@@ -1,7 +1,7 @@
 """Newton–Raphson with step halving. On the logistic likelihood it is IRLS."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
@@ -24,6 +24,8 @@ class Point:
     value: float
     gradient: np.ndarray
     curvature: np.ndarray  # minus the Hessian, or a positive definite stand-in
+    # Given with a stand-in: the share of a step over which it can be trusted.
+    reach: Callable[[np.ndarray], float] | None = None
 
 
 Objective = Callable[[np.ndarray], Point]
@@ -36,13 +38,15 @@ def ascend(
     point = objective(start)
     while (step := _step(point, free)) is not None:
         yield point, step
+        if point.reach is not None:
+            step = step * point.reach(step)
         for halvings in range(MOST_HALVINGS):
             trial = objective(point.beta + step / 2**halvings)
             if trial.value >= point.value - ROUNDING * (1 + abs(point.value)):
                 break
         else:
             return
-        point = trial
+        point = trial if trial.reach is None else _corrected(trial, point)
 
 
 def maximise(
@@ -59,6 +63,16 @@ def extrapolate(point: Point, step: np.ndarray) -> Point:
     """Take a last, tiny step by the quadratic approximation, which saves a pass over the rows."""
     value = point.value + point.gradient @ step / 2
     return Point(point.beta + step, value, point.gradient - point.curvature @ step, point.curvature)
+
+
+def _corrected(point: Point, previous: Point) -> Point:
+    """Near the maximum, a BFGS update mends a stand-in along the last step, where it is most wrong."""
+    step, change = point.beta - previous.beta, previous.gradient - point.gradient
+    if not 0 < step @ change < 0.1:
+        return point
+    expected = point.curvature @ step
+    mend = np.outer(change, change) / (step @ change) - np.outer(expected, expected) / (step @ expected)
+    return replace(point, curvature=point.curvature + mend)
 
 
 def _step(point: Point, free: np.ndarray | None) -> np.ndarray | None:

@@ -11,6 +11,8 @@ from statcmp.models.logistic.newton import Point
 
 ROWS_PER_COLUMN_IN_CURVATURE = 4
 MOST_ROWS_IN_CURVATURE = 1500
+# In a row's log odds times the root of its leverage. Longer steps overshoot on rare levels.
+LONGEST_MOVE = 3.0
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,13 @@ class Firth:
         pairs = np.square(whitened @ whitened.T)
         rows *= tilts[top, None]
         second = rows.T @ (pairs.sum(axis=1)[:, None] * rows - pairs @ rows) / 2
-        return Point(beta, value + np.log(root.diagonal()).sum(), gradient, _reduced(curvature, second))
+
+        def reach(step: np.ndarray) -> float:
+            return LONGEST_MOVE / max(np.abs(np.sqrt(leverages) * (X @ step)).max(), LONGEST_MOVE)
+
+        return Point(
+            beta, value + np.log(root.diagonal()).sum(), gradient, _reduced(curvature, second), reach
+        )
 
 
 def squared_lengths(X: np.ndarray, transform: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import pinvh
-from scipy.special import chdtrc, fdtrc
+from scipy.special import chdtrc, fdtrc, stdtrit
 
 from statcmp.models.logistic.likelihood import Likelihood
 from statcmp.models.logistic.newton import Point
@@ -43,17 +43,28 @@ def covariance(likelihood: Likelihood, beta: np.ndarray, model_based: np.ndarray
     return influences.T @ influences * len(influences) / max(len(influences) - 1, 1)
 
 
-def wald_test(likelihood: Likelihood, beta: np.ndarray, cov: np.ndarray, block: np.ndarray) -> ChiSquare:
-    """βᵀC⁻¹β. With G clusters, W (G − df) / (df (G − 1)) is referred to F(df, G − df)."""
-    variance, df = cov[np.ix_(block, block)], len(block)
-    statistic = float(beta[block] @ inverse(variance) @ beta[block])
+def referred(likelihood: Likelihood, statistic: float, df: int) -> ChiSquare:
+    """W with its p-value: by χ², or with G clusters by W (G − df) / (df (G − 1)) ~ F(df, G − df)."""
     if likelihood.clusters is None:
         return ChiSquare.of(statistic, df)
     n_clusters = likelihood.clusters.max() + 1
-    if n_clusters <= df or np.linalg.matrix_rank(variance, hermitian=True) < df:
+    if n_clusters <= df:
         return ChiSquare(np.nan, df, np.nan)
     ratio = statistic * (n_clusters - df) / (df * (n_clusters - 1))
     return ChiSquare(statistic, df, float(fdtrc(df, n_clusters - df, ratio)))
+
+
+def critical_value(likelihood: Likelihood) -> float:
+    """The normal or, with G clusters, Student's quantile on G − 1 df for a 95% interval."""
+    return float(stdtrit(np.inf if likelihood.clusters is None else likelihood.clusters.max(), 0.975))
+
+
+def wald_test(likelihood: Likelihood, beta: np.ndarray, cov: np.ndarray, block: np.ndarray) -> ChiSquare:
+    """βᵀC⁻¹β over a block of coefficients."""
+    variance, df = cov[np.ix_(block, block)], len(block)
+    if likelihood.clusters is not None and np.linalg.matrix_rank(variance, hermitian=True) < df:
+        return ChiSquare(np.nan, df, np.nan)
+    return referred(likelihood, float(beta[block] @ inverse(variance) @ beta[block]), df)
 
 
 class ScoreTests:
@@ -64,6 +75,7 @@ class ScoreTests:
         information = point.curvature
         projection = inverse(information[np.ix_(fitted, fitted)]) @ information[fitted]
         self._scores = point.gradient - point.gradient[fitted] @ projection
+        self._n_clusters = np.inf if likelihood.clusters is None else likelihood.clusters.max() + 1
         if likelihood.clusters is None:
             self._variance = information - information[:, fitted] @ projection
         else:
@@ -72,8 +84,8 @@ class ScoreTests:
             self._variance = scores.T @ scores
 
     def __call__(self, block: np.ndarray) -> ChiSquare:
-        if not len(block):
-            return ChiSquare(np.nan, 0, np.nan)
+        if not 0 < len(block) < self._n_clusters:
+            return ChiSquare(np.nan, len(block), np.nan)
         scores = self._scores[block]
         precision = pinvh(self._variance[np.ix_(block, block)], atol=1e-12, rtol=1e-12)
         return ChiSquare.of(scores @ precision @ scores, len(block))

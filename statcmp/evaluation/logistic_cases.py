@@ -1,0 +1,127 @@
+"""The cases of a logistic regression: complete rows, each standing for one case or for many."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statcmp.data.audit import FEWEST_EVENTS_PER_PARAMETER
+from statcmp.data.dataset import Dataset
+from statcmp.data.names import match
+from statcmp.data.prepare import prepare
+from statcmp.data.reading import typed_table
+from statcmp.errors import InputError
+from statcmp.evaluation.complete_cases import complete_cases, keep_rows
+from statcmp.findings import Finding
+
+TRIAL_CLASSES = ("no event", "event")
+# These count rows, which say nothing where a row stands for many cases.
+FINDINGS_ABOUT_ROWS = ("determining_predictor", "few_events", "rare_classes", "rare_levels")
+
+
+@dataclass(frozen=True)
+class Cases:
+    """With events and trials, a row of the table becomes one for its events and one for the rest."""
+
+    dataset: Dataset
+    weights: np.ndarray
+    counted_in: str | None = None  # the column of frequencies or trials
+
+    @property
+    def per_class(self) -> np.ndarray:
+        return np.bincount(self.dataset.y, self.weights)
+
+    def with_first_class(self, first: int) -> "Cases":
+        """The same cases with one class moved to the front, as the reference."""
+        order = [first, *(code for code in range(len(self.dataset.classes)) if code != first)]
+        classes = tuple(self.dataset.classes[code] for code in order)
+        class_of = {label: order.index(code) for label, code in self.dataset.class_of.items()}
+        y = np.argsort(order)[self.dataset.y]
+        return replace(self, dataset=replace(self.dataset, classes=classes, class_of=class_of, y=y))
+
+
+def read_cases(data: pd.DataFrame | str | Path, *, weights: Any, trials: Any, **roles: Any) -> Cases:
+    """`roles` go to `prepare`. With `trials`, the target counts each row's events."""
+    if weights is None and trials is None:
+        dataset = complete_cases(prepare(data, **roles))
+        return Cases(dataset, np.ones(len(dataset.y)))
+    if weights is not None and trials is not None:
+        raise InputError("Give `weights` or `trials`, not both.")
+    table, source = typed_table(data)
+    target = match("column", roles["target"], list(table))
+    column = match("column", trials if weights is None else weights, list(table))
+    totals = _counts(table[column])
+    roles["copies"] = "apart" if roles.get("copies", "auto") == "auto" else roles["copies"]
+    if trials is not None:
+        events = _events(table[target], totals, column, roles)
+        table[target] = np.arange(len(table)) % 2  # a stand-in, so that the other columns can be read
+    dataset = replace(prepare(table, **roles, reserved=[column]), source=source)
+    if trials is None:
+        by_class = np.eye(len(dataset.classes))[dataset.y] * totals[dataset.rows - 1, None]
+    else:
+        by_class = np.column_stack([totals - events, events])
+        dataset = replace(dataset, classes=TRIAL_CLASSES, class_of={"no event": 0, "event": 1})
+    return _one_row_per_class(_with_cases(dataset, by_class), by_class, dataset.rows, column)
+
+
+def _counts(column: pd.Series) -> np.ndarray:
+    numbers = pd.to_numeric(column.astype(object), errors="coerce").to_numpy(dtype=float)
+    is_count = np.isfinite(numbers) & (numbers >= 0) & (numbers == np.rint(numbers))
+    if (wrong := column.notna().to_numpy() & ~is_count).any():
+        raise InputError(
+            f"Column {column.name!r} must count cases, but data row {wrong.argmax() + 1:,} holds "
+            f"{str(column.iloc[wrong.argmax()])!r}. Use whole numbers; sampling weights are not supported."
+        )
+    return numbers
+
+
+def _events(column: pd.Series, totals: np.ndarray, trials: str, roles: dict[str, Any]) -> np.ndarray:
+    if roles.get("positive") is not None:
+        raise InputError("With `trials`, the target counts the events. Leave `positive` out.")
+    events = _counts(column)
+    if (excess := events > totals).any():
+        row = excess.argmax()
+        raise InputError(
+            f"Data row {row + 1:,} has {events[row]:,.0f} events in {column.name!r} but only "
+            f"{totals[row]:,.0f} trials in {trials!r}. Correct it, or swap `target` and `trials`."
+        )
+    return events
+
+
+def _with_cases(dataset: Dataset, by_class: np.ndarray) -> Dataset:
+    """The complete rows that stand for at least one case."""
+    has_cases = by_class.sum(axis=1) > 0
+    if not (totals := by_class[has_cases].sum(axis=0)).all():
+        raise InputError(f"No case has the outcome {dataset.classes[totals.argmin()]!r}. Check the counts.")
+    if not has_cases.all():
+        dataset = keep_rows(dataset, has_cases, "no cases counted")
+    return complete_cases(dataset, by_class[has_cases])
+
+
+def _one_row_per_class(dataset: Dataset, by_class: np.ndarray, all_rows: np.ndarray, column: str) -> Cases:
+    by_class = by_class[np.searchsorted(all_rows, dataset.rows)]
+    rows, y = np.nonzero(by_class)
+    clusters = dataset.clusters
+    if clusters is None and dataset.groups is not None:
+        clusters = np.arange(len(dataset.y))  # one row per group still holds many dependent cases
+    findings = [finding for finding in dataset.findings if finding.code not in FINDINGS_ABOUT_ROWS]
+    spread = replace(
+        dataset,
+        X=dataset.X.iloc[rows].reset_index(drop=True),
+        y=y,
+        clusters=None if clusters is None else clusters[rows],
+        rows=dataset.rows[rows],
+        table=dataset.table.iloc[rows].reset_index(drop=True),
+        findings=(*findings, *_few_events(dataset, by_class.sum(axis=0))),
+    )
+    return Cases(spread, by_class[rows, y], column)
+
+
+def _few_events(dataset: Dataset, per_class: np.ndarray) -> list[Finding]:
+    parameters = sum(1 if x.dtype.kind == "f" else x.nunique() - 1 for _, x in dataset.X.items())
+    if per_class.min() >= FEWEST_EVENTS_PER_PARAMETER * parameters:
+        return []
+    message = f"The smallest class has under {FEWEST_EVENTS_PER_PARAMETER} cases per predictor parameter."
+    return [Finding("few_events", message, "Expect unstable estimates, or choose fewer `predictors`.")]

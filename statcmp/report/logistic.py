@@ -1,0 +1,204 @@
+"""The logistic regression's report: the answer first, then the tables of SPSS."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statcmp.evaluation.logistic import LogisticAnalysis
+from statcmp.findings import Severity
+from statcmp.report import logistic_checks, logistic_equation, logistic_fit, wording
+from statcmp.report.blocks import Block, Bullets, Heading, Paragraph, Report, Section, Table
+from statcmp.report.citations import WORKS
+from statcmp.report.data_section import data_results, data_section, findings_block, subtitle
+from statcmp.report.scoring import new_cases_section
+
+SIGNIFICANT = 0.05
+MOST_TERMS_NAMED = 6
+REFERENCES = {
+    "Firth 1993": WORKS["firth"],
+    "Heinze and Schemper 2002": "Heinze G, Schemper M. A solution to the problem of separation in logistic "
+    "regression. Stat Med 2002;21:2409–19.",
+    "Hosmer and Lemeshow 1980": "Hosmer DW, Lemeshow S. Goodness of fit tests for the multiple logistic "
+    "regression model. Commun Stat Theory Methods 1980;9:1043–69.",
+    "Liang and Zeger 1986": "Liang KY, Zeger SL. Longitudinal data analysis using generalized linear "
+    "models. Biometrika 1986;73:13–22.",
+    "Rao and Scott 1984": "Rao JNK, Scott AJ. On chi-squared tests for multiway contingency tables with cell "
+    "proportions estimated from survey data. Ann Stat 1984;12:46–60.",
+}
+
+
+def logistic_report(analysis: LogisticAnalysis) -> Report:
+    dataset = analysis.dataset
+    equation = [logistic_equation.equation_table(analysis), *logistic_fit.term_tests(analysis)]
+    estimation = [*logistic_equation.covariance_blocks(analysis), *logistic_fit.estimation_blocks(analysis)]
+    sections = {
+        "answer": Section("", list(_answer_blocks(analysis))),
+        "equation": Section("The equation", equation),
+        "selection": Section("Selection", list(logistic_fit.selection_blocks(analysis))),
+        "fit": Section("Fit", list(logistic_fit.fit_blocks(analysis))),
+        "classification": Section("Classification", list(logistic_checks.classification_blocks(analysis))),
+        "diagnostics": Section("Diagnostics", list(logistic_checks.diagnostic_blocks(analysis))),
+        "estimation": Section("Estimation", estimation),
+        "new_cases": new_cases_section(analysis.new_cases),
+        "data": _data_section(analysis),
+        "methods": _methods_section(analysis),
+    }
+    cases = {"cases": analysis.casewise}
+    if analysis.new_cases is not None:
+        cases["new_cases"] = analysis.new_cases
+    kind = "Logistic" if dataset.is_binary else "Multinomial logistic"
+    heading = Heading(f"{kind} regression of {dataset.label(dataset.target)}", _subtitle(analysis))
+    return Report(heading, sections, _results(analysis), cases)
+
+
+def _subtitle(analysis: LogisticAnalysis) -> str:
+    dataset, counts = analysis.dataset, analysis.cases.per_class
+    if analysis.cases.counted_in is None:
+        return subtitle(dataset)
+    outcome = f"{len(counts)} classes"
+    if dataset.is_binary:
+        outcome = f"event “{dataset.classes[1]}” in {wording.count_and_share(counts[1], counts.sum())}"
+    size = f"{wording.count(counts.sum())} cases, counted in {analysis.cases.counted_in}"
+    return f"{dataset.source.name} · {size} · outcome {dataset.label(dataset.target)}, {outcome}"
+
+
+def _results(analysis: LogisticAnalysis) -> dict[str, Any]:
+    test, folds = analysis.hosmer_lemeshow, analysis.cross_validation
+    return {
+        "answer": _associations(analysis),
+        "data": data_results(analysis.dataset) | {"cases": int(analysis.cases.weights.sum())},
+        "method": analysis.model.method_,
+        "intervals": analysis.basis,
+        "clustered": analysis.is_clustered,
+        "coefficients": analysis.coefficients.drop(columns="step"),
+        "terms": analysis.terms,
+        "summary": analysis.summary,
+        "omnibus": analysis.omnibus,
+        "hosmer_lemeshow": test and {"statistic": test.statistic, "df": test.df, "pvalue": test.pvalue},
+        "apparent": analysis.apparent.scores,
+        "cross_validated": folds and folds.classification.scores,
+        "findings": analysis.findings,
+    }
+
+
+def _answer_blocks(analysis: LogisticAnalysis) -> Iterator[Block]:
+    yield Paragraph(_associations(analysis), "lead")
+    yield Paragraph(" ".join(_performance(analysis)))
+    yield from findings_block(analysis.findings, Severity.CRITICAL)
+    yield from logistic_equation.forest_plot(analysis)
+    yield from findings_block(analysis.findings, Severity.WARNING)
+
+
+def _associations(analysis: LogisticAnalysis) -> str:
+    dataset, pvalues = analysis.dataset, analysis.terms["pvalue"]
+    outcome = f"{dataset.label(dataset.target)}{f' “{dataset.classes[1]}”' * dataset.is_binary}"
+    if pvalues.empty:
+        return f"No term entered the model for {outcome}."
+    if pvalues.isna().all():
+        return f"These data cannot show the separate associations of the terms with {outcome}."
+    names = [dataset.label(term) for term in pvalues[pvalues < SIGNIFICANT].sort_values(kind="stable").index]
+    adjusted = "Allowing for the other terms, " * (len(pvalues) > 1)
+    if not names:
+        return wording.capitalized(
+            f"{adjusted}no term was clearly associated with {outcome} (none had p < 0.05)."
+        )
+    verb = "was" if len(names) == 1 else "were"
+    count = f"; {len(names)} of {len(pvalues)} terms" * (len(pvalues) > 1)
+    terms = wording.listed(names, MOST_TERMS_NAMED)
+    return f"{adjusted}{terms} {verb} associated with {outcome} (p < 0.05{count})."
+
+
+def _performance(analysis: LogisticAnalysis) -> Iterator[str]:
+    counts, apparent = analysis.cases.per_class, wording.percent(analysis.apparent.accuracy)
+    if analysis.cross_validation is None:
+        yield f"The model classified {apparent} of its own cases correctly; expect less on new ones."
+    else:
+        unseen = analysis.cross_validation.classification
+        yield (
+            f"In cross-validation the model classified {wording.percent(unseen.accuracy)} correctly, with an "
+            f"AUC of {wording.fixed(unseen.scores['auc'])}; on its own cases, {apparent}."
+        )
+    yield f"Always predicting the commonest outcome gives {wording.percent(counts.max() / counts.sum())}."
+    if (test := analysis.hosmer_lemeshow) is not None and test.pvalue < SIGNIFICANT:
+        yield f"The Hosmer–Lemeshow test suggests a poor fit ({wording.p_equals(test.pvalue)})."
+    if (clusters := analysis.dataset.clusters) is not None:
+        yield f"Tests and intervals treat the rows as {clusters.max() + 1:,} independent clusters."
+
+
+def _data_section(analysis: LogisticAnalysis) -> Section:
+    dataset = analysis.dataset
+    section = data_section(dataset, analysis.findings)
+    blocks = list(section.blocks)
+    if analysis.cases.counted_in is not None:
+        # The shared tables count rows, and here a row is many cases.
+        blocks = [block for block in blocks if getattr(block, "name", "") not in ("flow", "baseline")]
+        counts = analysis.cases.per_class.astype(int)
+        steps = [*dataset.flow, ("Cases in them", counts.sum())]
+        steps += [(f"   with outcome “{name}”", n) for name, n in zip(dataset.classes, counts, strict=True)]
+        blocks.insert(
+            -1, Table("flow", "Rows and cases.", pd.DataFrame(steps, columns=["Step", "n"]).set_index("Step"))
+        )
+    return replace(section, blocks=[*blocks, *_codings(analysis)])
+
+
+def _codings(analysis: LogisticAnalysis) -> Iterator[Block]:
+    """SPSS's "Categorical Variables Codings", with each level's outcomes, which show an empty cell."""
+    dataset, design = analysis.dataset, analysis.model.solution_.design
+    tables = {}
+    for position, reference in design.references.items():
+        column = dataset.X.iloc[:, position]
+        counts = np.zeros((len(column.cat.categories), len(dataset.classes)), dtype=int)
+        np.add.at(counts, (column.cat.codes, dataset.y), analysis.cases.weights.astype(int))
+        levels = [f"{level} (reference)" if level == reference else level for level in column.cat.categories]
+        tables[column.name] = pd.DataFrame(counts, levels, list(dataset.classes))
+    if tables:
+        frame = pd.concat(tables, names=["Predictor", "Level"])
+        note = "Each level but the reference has a 0/1 indicator."
+        yield Table("codings", "Categorical variables: cases by level and outcome.", frame, note=note)
+
+
+def _methods_section(analysis: LogisticAnalysis) -> Section:
+    text = " ".join(_methods(analysis))
+    cited = [work for key, work in REFERENCES.items() if key in text]
+    return Section("Methods", [Paragraph(text), *([Bullets(cited, "references")] if cited else [])])
+
+
+def _methods(analysis: LogisticAnalysis) -> Iterator[str]:
+    dataset, model, folds = analysis.dataset, analysis.model, analysis.cross_validation
+    kind = "" if dataset.is_binary else "multinomial "
+    n_cases = wording.count(analysis.cases.weights.sum())
+    yield f"We analysed {n_cases} complete cases by {kind}{model.describe_terms()}, using statcmp."
+    reason = "Because of separation, estimates" if model.separated_ else "Estimates"
+    yield {
+        "maximum_likelihood": "Estimates are by maximum likelihood (iteratively reweighted least squares).",
+        "firth": f"{reason} are by penalised likelihood (Firth 1993; Heinze and Schemper 2002).",
+        "ridge": f"{reason} have a ridge penalty: a standard normal prior on the standardised slopes.",
+    }[model.method_]
+    if analysis.basis != "none":
+        yield f"Odds ratios have 95% {logistic_equation.interval_name(analysis)} intervals."
+    if dataset.clusters is not None:
+        yield from _cluster_methods(analysis, int(dataset.clusters.max()) + 1)
+    elif analysis.hosmer_lemeshow is not None:
+        yield "Fit was checked in up to ten groups of risk (Hosmer and Lemeshow 1980)."
+    if folds is not None:
+        repeated = ", repeating the selection in each fold" * (model.selection != "enter")
+        design = f"{folds.n_repeats} × {folds.n_folds}-fold"
+        yield f"Performance was estimated by stratified {design} cross-validation{repeated}."
+    yield "P-values are two-sided and not adjusted for their number."
+
+
+def _cluster_methods(analysis: LogisticAnalysis, n_clusters: int) -> Iterator[str]:
+    dataset = analysis.dataset
+    links = [f"the same {dataset.groups}"] * (dataset.groups is not None) + ["identical values"] * (
+        dataset.n_copies > 0
+    )
+    yield f"Rows with {' or '.join(links)} formed {n_clusters:,} clusters, which no fold split."
+    if not analysis.model.separated_:
+        yield "Variances are sandwich estimates (Liang and Zeger 1986), referred to t and F distributions."
+    if analysis.basis in ("profile", "penalised"):
+        yield "Profile statistics were divided by their design effects (Rao and Scott 1984)."
+    if analysis.basis == "penalised" and analysis.model.separated_:
+        yield "These took the rows of a cluster as perfectly correlated, which errs on the side of caution."

@@ -1,0 +1,16 @@
+"""What a report says about a second file that was scored."""
+
+import pandas as pd
+
+from statcmp.report import wording
+from statcmp.report.blocks import Paragraph, Section
+
+
+def new_cases_section(scored: pd.DataFrame | None) -> Section:
+    if scored is None:
+        return Section("New cases", [])
+    reasons = scored.iloc[:, -1]
+    text = f"Scored {(reasons == '').sum():,} of {wording.counted(len(reasons), 'case')}; see new_cases.csv."
+    if unscored := "; ".join(f"{why}, {n:,}" for why, n in reasons[reasons != ""].value_counts().items()):
+        text += f" Not scored: {unscored}."
+    return Section("New cases", [Paragraph(text)])
