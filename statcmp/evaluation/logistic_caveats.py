@@ -18,11 +18,11 @@ def caveats(dataset: Dataset, inference: Inference, collinearity: pd.DataFrame) 
     solution = inference.estimation.solution
     if solution.separated:
         yield _separation(solution.separated, dataset.is_binary)
-    if inference.basis == "penalised" and inference.profile.has_several_maxima:
+    if inference.basis == "penalised" and inference.profile.met_higher_maximum:
         yield Finding(
             "several_maxima",
             "The penalised likelihood has several maxima. The estimates are those reached from zero; "
-            "others may fit as well or better, and the intervals are rough.",
+            "another fits better, and the intervals are rough.",
             "Do not interpret single coefficients. Choose fewer `predictors`.",
             Severity.CRITICAL,
         )

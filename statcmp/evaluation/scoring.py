@@ -9,7 +9,6 @@ import pandas as pd
 from statcmp.data.dataset import Dataset
 from statcmp.data.new_cases import align
 from statcmp.data.reading import typed_table
-from statcmp.evaluation.mlp_partition import unseen_levels
 from statcmp.models.base import TableClassifier
 from statcmp.stats.metrics import predicted_classes
 
@@ -36,6 +35,13 @@ def known_probabilities(
     faults = [used.isna().any(axis=1), unseen_levels(used, training).any(axis=1)]
     reasons = np.select(faults, ["a predictor is missing", "level absent from training"], "")
     return np.where((reasons == "")[:, None], model.predict_proba(X), np.nan), reasons
+
+
+def unseen_levels(X: pd.DataFrame, training: pd.DataFrame) -> pd.DataFrame:
+    """For each factor, the rows of `X` whose level no training row has."""
+    factors = X.select_dtypes("category").items()
+    unseen = {name: column.notna() & ~column.isin(training[name].unique()) for name, column in factors}
+    return pd.DataFrame(unseen, index=X.index, dtype=bool)
 
 
 def prediction_columns(probabilities: np.ndarray, classes: Sequence[str], threshold: float) -> pd.DataFrame:

@@ -97,7 +97,7 @@ def _associations(analysis: LogisticAnalysis) -> str:
     outcome = f"{dataset.label(dataset.target)}{f' “{dataset.classes[1]}”' * dataset.is_binary}"
     if pvalues.empty:
         return f"No term entered the model for {outcome}."
-    if pvalues.isna().all():
+    if pvalues.isna().all() or any(finding.code == "several_maxima" for finding in analysis.findings):
         return f"These data cannot show the separate associations of the terms with {outcome}."
     names = [dataset.label(term) for term in pvalues[pvalues < SIGNIFICANT].sort_values(kind="stable").index]
     adjusted = "Allowing for the other terms, " * (len(pvalues) > 1)

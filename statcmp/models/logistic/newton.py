@@ -12,8 +12,10 @@ from statcmp.errors import FitError
 # Twice the gain that a step promises, which is its squared length in standard errors.
 CONVERGED = 1e-12
 MOST_STEPS = 500
+MOST_STEPS_IN_NOISE = 20
 MOST_HALVINGS = 40
-ROUNDING = 1e-13
+# Nearly collinear columns leave this much rounding error in an objective, and in the gain.
+NOISE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ def ascend(
             step = step * point.reach(step)
         for halvings in range(MOST_HALVINGS):
             trial = objective(point.beta + step / 2**halvings)
-            if trial.value >= point.value - ROUNDING * (1 + abs(point.value)):
+            if trial.value >= point.value - NOISE:
                 break
         else:
             return
@@ -53,8 +55,11 @@ def maximise(
     objective: Objective, start: np.ndarray, free: np.ndarray | None = None, tolerance: float = CONVERGED
 ) -> Point:
     """The maximum of an objective that has one."""
+    steps_in_noise = 0
     for point, step in islice(ascend(objective, start, free), MOST_STEPS):
-        if point.gradient @ step < tolerance:
+        gain = point.gradient @ step
+        steps_in_noise += gain < NOISE
+        if gain < tolerance or steps_in_noise > MOST_STEPS_IN_NOISE:
             return extrapolate(point, step)
     raise FitError("Logistic regression did not converge. Look for nearly identical or extreme predictors.")
 

@@ -20,11 +20,11 @@ class Profile:
 
     Held coefficients stay in Firth's penalty, as in Heinze and Schemper (2002). That objective can have
     several maxima: with `restart`, each refit also starts from zero, the higher result counts (which can
-    only widen an interval), and `has_several_maxima` records whether the two ever differed.
+    only widen an interval), and `met_higher_maximum` records whether one beat the estimates.
     """
 
     def __init__(self, objective: Objective, beta: np.ndarray, *, restart: bool = False) -> None:
-        self.objective, self.restart, self.has_several_maxima = objective, restart, False
+        self.objective, self.restart, self.met_higher_maximum = objective, restart, False
         self.best = objective(beta)
 
     def statistic(self, block: np.ndarray) -> float:
@@ -80,5 +80,6 @@ class Profile:
                     maxima.append(maximise(self.objective, beta, free, INNER_TOLERANCE))
         if not maxima:
             raise FitError("The likelihood could not be profiled. Look for extreme predictors.")
-        self.has_several_maxima |= abs(maxima[0].value - maxima[-1].value) > DISTINCT
-        return max(maxima, key=lambda point: point.value)
+        highest = max(maxima, key=lambda point: point.value)
+        self.met_higher_maximum |= highest.value > self.best.value + DISTINCT
+        return highest
