@@ -10,18 +10,17 @@ import pandas as pd
 from sklearn.base import clone
 
 from statcmp.data.dataset import Dataset
-from statcmp.data.new_cases import align
-from statcmp.data.reading import typed_table
+from statcmp.data.names import counted
 from statcmp.data.units import Units
 from statcmp.errors import quoted
 from statcmp.evaluation.complete_cases import complete_cases
 from statcmp.evaluation.evidence import OneTestSet
-from statcmp.evaluation.mlp_partition import HOLDOUT, SAMPLES, TESTING, TRAINING, Partition, unseen_levels
+from statcmp.evaluation.mlp_partition import HOLDOUT, SAMPLES, TESTING, TRAINING, Partition
 from statcmp.evaluation.mlp_sensitivity import Sensitivity, sensitivity_analysis
 from statcmp.evaluation.predictions import ModelOutput, Predictions
+from statcmp.evaluation.scoring import known_probabilities, prediction_columns, scored_cases
 from statcmp.findings import Finding, Severity
 from statcmp.models.spss_mlp import SPSSMLPClassifier
-from statcmp.stats import predicted_classes
 
 DEFAULT_SHARES = (60, 20, 20)
 HOLDOUT_METRICS = ("auc", "accuracy", "sensitivity", "specificity")
@@ -53,7 +52,8 @@ class MLPAnalysis:
             "sample": np.array([*SAMPLES, "Excluded"])[self.partition.samples],
             "observed": np.array(self.dataset.classes)[self.dataset.y],
         }
-        return pd.DataFrame(known).join(_scores(self.probabilities, self.dataset, self.model))
+        predicted = prediction_columns(self.probabilities, self.dataset.classes, self.model.threshold)
+        return pd.DataFrame(known).join(predicted)
 
 
 def analyse_mlp(
@@ -73,7 +73,7 @@ def analyse_mlp(
 
     `shares` are the relative sizes of the training, testing and holdout samples. `partition` names a column
     that assigns them instead; pass it to `prepare` as `reserved`. Only the holdout gives an unbiased error.
-    `settings` that are not None replace the model's own.
+    `settings` that are not None replace the model's own, and the partition its `validation_fraction`.
 
     >>> from statcmp.data.examples import breast_cancer
     >>> from statcmp.data.prepare import prepare
@@ -82,20 +82,21 @@ def analyse_mlp(
     {'Training': 341, 'Testing': 115, 'Holdout': 113, 'Valid': 569, 'Excluded': 0, 'Total': 569}
     """
     dataset = complete_cases(dataset)
-    parts = (
-        Partition.by_shares(dataset, shares, seed)
-        if partition is None
-        else Partition.by_column(dataset, partition)
-    )
+    if partition is None:
+        parts = Partition.by_shares(dataset, shares, seed)
+    else:
+        parts = Partition.by_column(dataset, partition)
     model = SPSSMLPClassifier() if model is None else clone(model)
     model.set_params(**{name: value for name, value in settings.items() if value is not None})
     _fit(model, dataset, parts, seed)
     training, seen = dataset.X.iloc[parts.rows(TRAINING)], parts.rows(TRAINING, TESTING)
-    probabilities, _ = _probabilities(model, dataset.X, training)
+    probabilities, _ = known_probabilities(model, dataset.X, training)
     judged = {
         name: _test_set(dataset, rows, probabilities, model, seed) for name, rows in parts.present.items()
     }
-    varied = None
+    scored = varied = None
+    if new_cases is not None:
+        scored = scored_cases(model, dataset, training, new_cases, model.threshold)
     if sensitivity:
         varied = sensitivity_analysis(model, dataset, seen, seed=seed, n_jobs=n_jobs, progress=progress)
     return MLPAnalysis(
@@ -109,7 +110,7 @@ def analyse_mlp(
         holdout=_holdout_estimates(judged["Holdout"]) if "Holdout" in judged else None,
         importance=model.variable_importance(dataset.X.iloc[seen]),
         sensitivity=varied,
-        new_cases=None if new_cases is None else _scored(new_cases, model, dataset, training),
+        new_cases=scored,
         findings=(*_caveats(dataset, parts, model), *parts.findings, *dataset.findings),
     )
 
@@ -129,31 +130,6 @@ def _fit(model: SPSSMLPClassifier, dataset: Dataset, parts: Partition, seed: int
     model.set_params(random_state=own_seed, validation_fraction=float(np.mean(~trains)))
     clusters = None if dataset.clusters is None else dataset.clusters[rows]
     model.fit(dataset.X.iloc[rows], dataset.y[rows], clusters, partition=trains)
-
-
-def _probabilities(
-    model: SPSSMLPClassifier, X: pd.DataFrame, training: pd.DataFrame
-) -> tuple[np.ndarray, np.ndarray]:
-    """As in SPSS, a case with a missing value or an unseen level gets none. Also returns the reasons."""
-    faults = [X.isna().any(axis=1), unseen_levels(X, training).any(axis=1)]
-    reasons = np.select(faults, ["a predictor is missing", "level absent from training"], "")
-    return np.where((reasons == "")[:, None], model.predict_proba(X), np.nan), reasons
-
-
-def _scored(
-    new_cases: pd.DataFrame | str | Path, model: SPSSMLPClassifier, dataset: Dataset, training: pd.DataFrame
-) -> pd.DataFrame:
-    table, _ = typed_table(new_cases)
-    probabilities, reasons = _probabilities(model, align(dataset, new_cases), training)
-    added = _scores(probabilities, dataset, model).assign(not_scored=reasons)
-    return pd.concat([table.reset_index(drop=True), added], axis=1)
-
-
-def _scores(probabilities: np.ndarray, dataset: Dataset, model: SPSSMLPClassifier) -> pd.DataFrame:
-    scores = pd.DataFrame(probabilities, columns=[f"probability_{label}" for label in dataset.classes])
-    positions = np.where(np.isnan(probabilities[:, 0]), -1, predicted_classes(probabilities, model.threshold))
-    scores.insert(0, "predicted", pd.Categorical.from_codes(positions, dataset.classes))
-    return scores
 
 
 def _test_set(
@@ -210,8 +186,8 @@ def _caveats(dataset: Dataset, parts: Partition, model: SPSSMLPClassifier) -> It
         if units.min() < FEW_HOLDOUT_UNITS:
             yield Finding(
                 "small_holdout",
-                f"The holdout's figures are imprecise: its independent cases of "
-                f"{dataset.classes[units.argmin()]!r} number {units.min()}.",
+                f"The holdout has {counted(units.min(), 'independent case')} of "
+                f"{dataset.classes[units.argmin()]!r}, so its figures are imprecise.",
                 "Cross-validate with `statcmp compare`, which tests on every case.",
             )
     n_weights, n_training = sum(layer.size for layer in model.weights_), len(parts.rows(TRAINING))

@@ -12,6 +12,7 @@ from statcmp.data.levels import as_categorical
 from statcmp.data.names import counted, match
 from statcmp.data.units import Units
 from statcmp.errors import InputError, quoted
+from statcmp.evaluation.scoring import unseen_levels
 from statcmp.findings import Finding, Severity
 
 SAMPLES = ("Training", "Testing", "Holdout")
@@ -102,13 +103,6 @@ class Partition:
             exclusions=(*self.exclusions, (reason, int(lost.sum()))),
             findings=(*self.findings, *findings),
         )
-
-
-def unseen_levels(X: pd.DataFrame, training: pd.DataFrame) -> pd.DataFrame:
-    """For each factor, the rows of `X` whose level no training row has."""
-    factors = X.select_dtypes("category").items()
-    unseen = {name: column.notna() & ~column.isin(training[name].unique()) for name, column in factors}
-    return pd.DataFrame(unseen, index=X.index, dtype=bool)
 
 
 def _partition_numbers(dataset: Dataset, name: str) -> np.ndarray:

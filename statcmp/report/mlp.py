@@ -9,9 +9,19 @@ import pandas as pd
 from statcmp.evaluation.mlp import MLPAnalysis
 from statcmp.findings import Severity
 from statcmp.report import mlp_charts, mlp_network, wording
-from statcmp.report.blocks import Block, Bullets, Heading, Paragraph, Report, Section, Table
+from statcmp.report.blocks import (
+    MOST_COLUMNS_SHOWN,
+    Block,
+    Bullets,
+    Heading,
+    Paragraph,
+    Report,
+    Section,
+    Table,
+)
 from statcmp.report.data_section import data_results, data_section, findings_block, subtitle
 from statcmp.report.mlp_sensitivity import sensitivity_section
+from statcmp.report.scoring import new_cases_section
 from statcmp.stats import METRICS
 
 STOPPING_RULES = {
@@ -39,7 +49,7 @@ def mlp_report(analysis: MLPAnalysis) -> Report:
         "network": Section("The network", [*network, *mlp_network.weight_tables(analysis)]),
         "search": Section("Choosing the hidden units", list(_search_blocks(analysis))),
         "sensitivity": sensitivity_section(analysis.sensitivity),
-        "new_cases": Section("New cases", list(_new_case_blocks(analysis))),
+        "new_cases": new_cases_section(analysis.new_cases),
         "data": data_section(dataset, analysis.findings),
         "methods": Section("Methods", [Paragraph(_methods(analysis)), Bullets(REFERENCES, "references")]),
     }
@@ -105,6 +115,8 @@ def _holdout_table(analysis: MLPAnalysis, holdout: pd.DataFrame) -> Table:
     else:
         method = "by the bootstrap. All but accuracy are means over classes, each against the rest."
     note = f"Intervals are {method} They describe this network; another seed gives another."
+    if holdout["low"].isna().any():
+        note += " A figure has none where the cases are too few or show no variation."
     return Table(
         "holdout", "Performance in the holdout, with 95% intervals.", holdout, note=note, shown=shown
     )
@@ -149,6 +161,8 @@ def _summary_table(analysis: MLPAnalysis) -> Table:
 
 
 def _classification_table(counts: pd.DataFrame) -> Table:
+    if len(counts.columns) >= MOST_COLUMNS_SHOWN:
+        return _correct_by_class(counts)
     index, rows = [], []
     for sample, own in counts.groupby("sample", sort=False):
         matrix, totals = own.to_numpy(), own.to_numpy().sum(axis=1)
@@ -163,6 +177,16 @@ def _classification_table(counts: pd.DataFrame) -> Table:
     )
     shown = pd.DataFrame(rows, pd.MultiIndex.from_tuples(index, names=["Sample", "Observed"]), columns)
     return Table("classification", "Classification.", counts, shown=shown)
+
+
+def _correct_by_class(counts: pd.DataFrame) -> Table:
+    by_sample = {
+        sample: list(map(wording.count_and_share, np.diag(own), own.sum(axis=1)))
+        for sample, own in counts.groupby("sample", sort=False)
+    }
+    shown = pd.DataFrame(by_sample, counts.columns.rename("Observed"))
+    note = "The counts by predicted class are in tables/classification.csv."
+    return Table("classification", "Cases classified correctly.", counts, note=note, shown=shown)
 
 
 def _importance_blocks(analysis: MLPAnalysis) -> Iterator[Block]:
@@ -204,17 +228,6 @@ def _search_blocks(analysis: MLPAnalysis) -> Iterator[Block]:
     )
     yield Table(
         "search_path", "Networks visited.", path, note=note, shown=shown.rename(columns={"Chosen": ""})
-    )
-
-
-def _new_case_blocks(analysis: MLPAnalysis) -> Iterator[Block]:
-    if analysis.new_cases is None:
-        return
-    reasons = analysis.new_cases.iloc[:, -1]
-    unscored = "; ".join(f"{reason}, {n:,}" for reason, n in reasons[reasons != ""].value_counts().items())
-    yield Paragraph(
-        f"Scored {(reasons == '').sum():,} of {wording.counted(len(reasons), 'case')}; see new_cases.csv."
-        + (f" Not scored: {unscored}." if unscored else "")
     )
 
 

@@ -14,6 +14,7 @@ from statcmp.stats import auc_interval
 
 MOST_CLASSES = 6
 MOST_BARS = 30
+FEWEST_IN_A_BOX = 5  # a smaller box would show single patients
 TENTHS = np.linspace(0, 1, 11)
 
 
@@ -26,11 +27,10 @@ def search_chart(path: pd.DataFrame) -> Figure:
             axes.plot(
                 "hidden_units", "testing_error", data=walk, marker=".", label=f"Search {number}", **style
             )
-        for label, marked, marker in ("Start", path["move"] == "start", "s"), ("Chosen", path["chosen"], "o"):
-            look = {"color": INK, "mfc": "none", "mew": 0.8, "markersize": 11 if label == "Chosen" else 6}
-            axes.plot(
-                path["hidden_units"][marked], path["testing_error"][marked], marker, label=label, **look
-            )
+        start, chosen = path[path["move"] == "start"], path[path["chosen"]]
+        for label, marked, shape, size in ("Start", start, "s", 6), ("Chosen", chosen, "o", 11):
+            place = marked["hidden_units"], marked["testing_error"]
+            axes.plot(*place, shape, label=label, color=INK, mfc="none", mew=0.8, markersize=size)
         axes.set(xlabel="Hidden units", ylabel="Testing error")
         axes.margins(0.06, 0.08)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
@@ -104,26 +104,24 @@ def gains_table(analysis: MLPAnalysis) -> Table:
 
 def predicted_chart(analysis: MLPAnalysis) -> Figure:
     samples, classes = _samples(analysis), _charted_classes(analysis)
+    names = [analysis.dataset.classes[label] for label in classes]
+    n_rows = 1 if len(classes) == 2 else len(samples)
 
     def draw(canvas: Canvas) -> None:
-        panels = canvas.subplots(1, len(samples), sharey=True, squeeze=False)[0]
+        panels = canvas.subplots(n_rows, len(samples) // n_rows, squeeze=False).flat
         for (name, rows), axes in zip(samples.items(), panels, strict=True):
             boxes = [_draw_boxes(axes, analysis, rows, classes, at) for at in range(len(classes))]
-            names = [
-                short(analysis.dataset.classes[label], 60 // len(classes) // len(samples))
-                for label in classes
-            ]
-            axes.set_xticks(range(len(classes)), names)
-            axes.set(title=name, xlabel="Observed class", ylim=(-0.02, 1.02))
-        panels[0].set_ylabel("Predicted probability")
-        legend_below(canvas, boxes, [analysis.dataset.classes[label] for label in classes])
+            axes.set_xticks(range(len(names)), [short(name, min(96 // len(names), 22)) for name in names])
+            axes.set(title=name, xlabel="Observed class", ylabel="Predicted probability", ylim=(-0.02, 1.02))
+        legend_below(canvas, boxes, names)
 
     caption = (
         "Predicted probability of each class (colour) by observed class. Boxes span the quartiles, and "
-        f"whiskers the 5th to the 95th percentile.{_classes_note(analysis)}"
+        f"whiskers the 5th to the 95th percentile. Groups of fewer than {FEWEST_IN_A_BOX} cases are left out."
+        f"{_classes_note(analysis)}"
     )
     alt = "Box plots of each class's predicted probability, grouped by the observed class."
-    return Figure.draw("predicted_by_observed", caption, alt=alt, draw=draw, height=2.8)
+    return Figure.draw("predicted_by_observed", caption, alt=alt, draw=draw, height=0.7 + 2.1 * n_rows)
 
 
 def _samples(analysis: MLPAnalysis) -> dict[str, np.ndarray]:
@@ -172,9 +170,9 @@ def _draw_boxes(
 ) -> object:
     """One class's probability within each observed class."""
     y, probability = analysis.dataset.y[rows], analysis.probabilities[rows, classes[position]]
-    width = 0.7 / len(classes)
+    groups, width = [probability[y == label] for label in classes], 0.7 / len(classes)
     boxes = axes.boxplot(
-        [probability[y == label] for label in classes],
+        [group if len(group) >= FEWEST_IN_A_BOX else [] for group in groups],
         positions=np.arange(len(classes)) + (position - (len(classes) - 1) / 2) * width,
         widths=0.8 * width,
         whis=(5, 95),

@@ -51,6 +51,7 @@ def test_a_wide_network_is_shown_in_part_and_saved_whole():
     assert any(name.startswith(analysis.importance.index[0]) for name in weights.cells().index)
     assert "30 of 190 inputs" in diagram.caption
     assert len(diagram.svg) < 200_000
+    assert by_name(report, Table)["classification"].cells().shape == (14, 3)
     assert not report["search"].blocks
 
 

@@ -95,7 +95,7 @@ def train(
     n_weights = np.array([sum(layer.size for layer in net) for net in nets])
     weights, *facts = optimiser(Objective(network, samples, n_weights), network.pack(nets, [1] * len(nets)))
     padded = zip(*network.layers(weights), strict=True)
-    return list(map(Trained, map(_unpadded, padded, nets), *facts))
+    return [Trained(_unpadded(wide, net), *own) for wide, net, *own in zip(padded, nets, *facts, strict=True)]
 
 
 def _unpadded(padded: Net, like: Net) -> Net:
