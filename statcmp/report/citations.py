@@ -19,7 +19,13 @@ WORKS = {
     "learning algorithms. Neural Comput 1998;10:1895–923.",
     "efron": "Efron B. Bootstrap methods: another look at the jackknife. Ann Stat 1979;7:1–26.",
     "firth": "Firth D. Bias reduction of maximum likelihood estimates. Biometrika 1993;80:27–38.",
+    "heinze": "Heinze G, Schemper M. A solution to the problem of separation in logistic regression. "
+    "Stat Med 2002;21:2409–19.",
     "holm": "Holm S. A simple sequentially rejective multiple test procedure. Scand J Stat 1979;6:65–70.",
+    "hosmer": "Hosmer DW, Lemeshow S. Goodness of fit tests for the multiple logistic regression model. "
+    "Commun Stat Theory Methods 1980;9:1043–69.",
+    "liang": "Liang KY, Zeger SL. Longitudinal data analysis using generalized linear models. "
+    "Biometrika 1986;73:13–22.",
     "mcnemar": "McNemar Q. Note on the sampling error of the difference between correlated proportions or "
     "percentages. Psychometrika 1947;12:153–7.",
     "nadeau": "Nadeau C, Bengio Y. Inference for the generalization error. Mach Learn 2003;52:239–81.",
@@ -27,6 +33,8 @@ WORKS = {
     "Stat Med 1998;17:1495–507.",
     "obuchowski_auc": "Obuchowski NA. Nonparametric analysis of clustered ROC curve data. "
     "Biometrics 1997;53:567–78.",
+    "rao": "Rao JNK, Scott AJ. On chi-squared tests for multiway contingency tables with cell proportions "
+    "estimated from survey data. Ann Stat 1984;12:46–60.",
     "tango": "Tango T. Equivalence test and confidence interval for the difference in proportions for the "
     "paired-sample design. Stat Med 1998;17:891–908.",
     "vickers": "Vickers AJ, Elkin EB. Decision curve analysis: a novel method for evaluating prediction "
