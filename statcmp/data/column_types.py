@@ -7,6 +7,7 @@ A typed column holds numbers (int64 if all are whole and present, else float64),
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ from statcmp.data.limits import check_shape
 from statcmp.data.names import as_text, counted, detailed, find, folded, tidy_name
 from statcmp.errors import InputError, quoted, unknown_name
 
-Cells = pa.ChunkedArray
+Cells: TypeAlias = pa.ChunkedArray
 MISSING = (
     *("?", ".", "NA", "na", "N/A", "n/a", "N/a", "N.A.", "n.a.", "<NA>", "NaN", "nan", "NAN", "NaT"),
     *("NULL", "null", "Null", "\\N", "#N/A", "#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?"),
@@ -126,7 +127,11 @@ class ColumnTyper:
             numbers = column.to_numpy(dtype=float, na_value=np.nan)
             if column.dtype.kind == "f" or not (np.abs(numbers) >= numerals.EXACT_WHOLE_NUMBERS).any():
                 return self._numbers(numbers, codes)
-        return self._text(name, trimmed(pa.chunked_array(pa.array(column.astype("str")))), codes)
+        try:
+            cells = pa.chunked_array(pa.array(column.astype("str")))
+        except UnicodeError:
+            raise InputError(f"Column {name!r} holds bytes that are not text. Decode or drop it.") from None
+        return self._text(name, trimmed(cells), codes)
 
     def _numbers(self, numbers: np.ndarray, codes: list[str]) -> np.ndarray:
         for code in codes:
@@ -145,15 +150,19 @@ class ColumnTyper:
         return categories(np.where(absent[positions], -1, positions), labels, keep_order=True)
 
     def _text(self, name: str, cells: Cells, codes: list[str]) -> object:
-        cells, met = _without(cells, [*MISSING, *codes, *(folded(code) for code in codes)])
-        self._codes_met += met
-        digits, met = _without(cells, MISSING_NUMBERS)
+        codes = [*MISSING, *codes, *(folded(code) for code in codes)]
+        suspects = cells.filter(pc.is_in(cells, pa.array([*codes, *MISSING_NUMBERS], cells.type)))
+        met = Counter({item["values"]: item["counts"] for item in pc.value_counts(suspects).to_pylist()})
+        met_anywhere = Counter({code: count for code, count in met.items() if code in codes})
+        self._codes_met += met_anywhere
+        cells = _without(cells, list(met_anywhere))
+        digits = _without(cells, list(met - met_anywhere))
         if cells.null_count == len(cells):
             return np.full(len(cells), np.nan)
         if digits.null_count < len(digits):
             digits, symbol = numerals.without_symbol(digits)
             if read := numerals.readings(digits, self.decimal or ".,"):
-                self._codes_met += met
+                self._codes_met += met - met_anywhere
                 if symbol:
                     self._note(f"The sign {symbol} was dropped from the numbers in {{}}.", name)
                 return read
@@ -192,12 +201,8 @@ class ColumnTyper:
         )
 
 
-def _without(cells: Cells, codes: Sequence[str]) -> tuple[Cells, Counter[str]]:
-    hit = pc.is_in(cells, pa.array(codes, cells.type))
-    if not pc.any(hit).as_py():
-        return cells, Counter()
-    met = {item["values"]: item["counts"] for item in pc.value_counts(cells.filter(hit)).to_pylist()}
-    return pc.if_else(hit, None, cells), Counter(met)
+def _without(cells: Cells, codes: list[str]) -> Cells:
+    return pc.if_else(pc.is_in(cells, pa.array(codes, cells.type)), None, cells) if codes else cells
 
 
 def _is_numeric_but_for_some_cells(column: pd.Series) -> bool:
@@ -209,7 +214,8 @@ def _is_numeric_but_for_some_cells(column: pd.Series) -> bool:
     if labels.str.fullmatch(r"\d{16,}").any() or labels.str.fullmatch(r"\d+\.\d+\.\d+").mean() > 0.5:
         return False  # long identifiers; dates
     if len(labels) <= MOST_GRADES and labels[plain].str.fullmatch(r"\d").all():
-        return False
+        n_odd = rows[~plain].sum()
+        return bool(plain.sum() > 1 and 0 < n_odd < max(2, 0.05 * rows.sum()))  # a stray cell, not a grade
     numeric = plain | decorated
     return bool(numeric.mean() >= 0.5 or rows[plain].sum() >= rows.sum() / 2)
 

@@ -37,7 +37,7 @@ class Dataset:
     source: Source
     findings: tuple[Finding, ...]
     class_of: dict[str, int] = field(default_factory=dict)  # each label of the outcome -> its class
-    groups_by_stem: bool = False  # patients are named by `groups` without its last part
+    stem_cuts: int = 0  # patients are named by `groups` without this many last parts
     compared: tuple[str, ...] = ()  # the columns on which rows were compared for copies
     copies: str = "auto"  # the setting for equal rows
     independent: bool = False  # the user said that no column names patients

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
@@ -21,6 +22,7 @@ from statcmp.errors import InputError
 # Where two fit equally the earlier wins, since commas also occur in numbers and spaces in text.
 SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
 ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+MARKUP = r'(?i)\ufeff?\s*(<(\?xml|!doctype|html|table)\b|(\[\s*)?\{\s*"[^"]*"\s*:)'
 SAMPLED_BYTES = 2**20
 BLOCK_BYTES = 2**24
 
@@ -33,9 +35,11 @@ def read_grid(raw: bytes, encoding: str | None, separator: str | None) -> Grid:
             "The file is not text, Excel, SPSS .sav, Stata or Parquet. "
             "Unpack it, save it in one of those formats, or give its `encoding`."
         )
+    if re.match(MARKUP, head):
+        raise InputError("The file holds HTML, XML or JSON, whatever its name. Save it as CSV or .xlsx.")
     separator = _choose_separator(head) if separator is None else _given_separator(separator)
     width = _usual_width(head, separator)[0]
-    check_shape(max(raw.count(b"\n"), raw.count(b"\r")) - 1, width)
+    check_shape((raw.count(b"\n") or raw.count(b"\r")) - 1, width)
     try:
         if separator == " " or re.search(f'{re.escape(separator)} +"', head):
             columns, widths = _parse(_unpadded(raw.decode(encoding), separator), "utf8", separator, width)
@@ -43,7 +47,8 @@ def read_grid(raw: bytes, encoding: str | None, separator: str | None) -> Grid:
             columns, widths = _parse(raw, encoding, separator, width)
     except (UnicodeError, csv.Error, pa.ArrowInvalid) as error:
         raise InputError(
-            f"The file cannot be read as {encoding} text. Check its `encoding` and its quotation marks."
+            f"The file cannot be read as {encoding} text. Check its `encoding`, and that every "
+            "quotation mark is closed."
         ) from error
     _refuse_open_quotes(columns, separator, width)
     shown = "UTF-8" if encoding.lower() in ("ascii", "utf-8-sig") else encoding.upper()
@@ -59,7 +64,7 @@ def _given_separator(separator: str) -> str:
     return separator
 
 
-def _records(text: str, separator: str) -> "csv.Reader":
+def _records(text: str, separator: str) -> Iterator[list[str]]:
     lines = io.StringIO(text, newline=None)
     stripped = (line.strip() + "\n" for line in lines) if separator == " " else lines
     return csv.reader(stripped, delimiter=separator, skipinitialspace=True)
@@ -77,7 +82,7 @@ def _usual_width(head: str, separator: str) -> tuple[int, float]:
 def _choose_separator(head: str) -> str:
     fits = {separator: _usual_width(head, separator) for separator in SEPARATORS}
     shares = {separator: share for separator, (width, share) in fits.items() if width > 1}
-    if " " in shares and (shares[" "] < 0.8 or (len(shares) > 1 and fits[" "][0] < 3)):
+    if " " in shares and (shares[" "] < 0.6 or (len(shares) > 1 and fits[" "][0] < 3)):
         del shares[" "]
     return max(shares, key=shares.__getitem__, default=",")
 
@@ -116,6 +121,8 @@ def _parse(raw: bytes, encoding: str, separator: str, width: int) -> tuple[list[
         rows = [next(_records(text, separator), []) for text in odd.values()]
         widths[list(odd)] = [len(row) for row in rows]
         check_shape(len(widths), widths.max())
+        if separator in " \t" and list(odd) == [0] and widths[0] == width - 1 > 1 and columns[-1][0].as_py():
+            rows[0], widths[0] = ["", *rows[0]], width  # R gives its column of row names no heading
         _slot_in(columns, rows, np.array(list(odd)))
     for position, column in enumerate(columns):  # in place, so that only one column is ever held twice
         columns[position] = trimmed(column)

@@ -54,13 +54,13 @@ def find_table(
     body = used[used >= start]
     n_footer = _count_footnotes(grid, body) if footer is None else footer
     body = body[: max(len(body) - n_footer, 0)]
+    names: Row = [None] * len(grid.columns) if names_at is None else grid.rows(np.array([names_at]))[0]
+    repeats = _repeated_headers(grid, body, names)
+    body = np.setdiff1d(body, repeats, assume_unique=True)
     if not len(body):
         raise InputError("The file has column names but no rows of data.")
     if footer is None:
         _refuse_totals(grid, body)
-    names: Row = [None] * len(grid.columns) if names_at is None else grid.rows(np.array([names_at]))[0]
-    repeats = _repeated_headers(grid, body, names)
-    body = np.setdiff1d(body, repeats, assume_unique=True)
     n_short = _check_widths(grid, body, names_at, names, repair)
     columns = [(name, _take(column, body)) for name, column in zip(names, grid.columns, strict=True)]
     columns = [(name, cells) for name, cells in columns if name or cells.null_count < len(cells)]

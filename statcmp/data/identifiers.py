@@ -1,14 +1,14 @@
 """Telling columns that describe a patient from those that only name, number or date a row."""
 
 import re
+from collections.abc import Callable, Iterable
 from enum import StrEnum
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import pandas as pd
 
 from statcmp.data.column_types import is_mixed
-from statcmp.data.levels import as_categorical
 
 
 class Kind(StrEnum):
@@ -20,12 +20,13 @@ class Kind(StrEnum):
     IDENTIFIER = "identifier"
 
 
-PERSON = "patient|pat|pt|subject|subj|participant|person|individual|respondent|case|child|animal|mouse|rat"
+PERSON = "patient|pat|subject|subj|participant|person|individual|respondent|case|child|animal|mouse|rat"
 PERSON += "|paciente|patiente|sujet|proband|student|customer|client|user|member|donor"
 NUMBERING = "id|ids|no|nr|nbr|num|number|code|key|name|identifier|ref"
 PERSON_NAME = re.compile(
-    rf"((unique|study) )?(({PERSON}) ?({NUMBERING})?|({NUMBERING}) ?({PERSON})|(study|record) ?({NUMBERING}))"
-    r"|id|ident|identifier|pid|sid|uid|eid|rid|ptid|usubjid|seqn|mrn|ssn|(full |last |first |sur)?name"
+    rf"((unique|study) )?(({PERSON}) ?({NUMBERING})?|({NUMBERING}) ?({PERSON})"
+    rf"|(study|record|pt) ?({NUMBERING}))"
+    r"|id|ident|identifier|pid|uid|eid|rid|usubjid|seqn|mrn|ssn|(full |last |first |sur)?name"
     r"|(nhs|hospital|chart|medical record) (no|number)"
 )
 ID_NAME = re.compile(r"(.* )?(id|uid|uuid|guid|identifier|mrn)( \d+)?|id .*|.*code number")
@@ -39,11 +40,13 @@ DATE = (
     rf"|\d\d?[-/. ]*{MONTH}[-/., ]*\d{{2,4}}|{MONTH}[-. ]+(?:\d\d?,? )?\d{{2,4}})(?:[ T:,]+\d\d?:\d\d.*)?"
     r"|\d\d?:\d\d:\d\d.*"
 )
-STEM = r"^(?P<stem>.*\S)[-_./ #](?P<suffix>[^\W_]{1,8})$|^(?P<stem2>.*\d)(?P<suffix2>[A-Za-z]{1,2}\d{0,2})$"
 FEWEST_PATIENTS = 5
 FEWEST_UNNAMED_PATIENTS = 10
 MOST_ROWS_PER_UNNAMED_PATIENT = 30
-SAMPLED_ROWS = 5_000
+MOST_CODED_LEVELS = 200
+LARGEST_PATIENT = 0.15  # share of the rows
+SAMPLED_ROWS = 2_000
+CODED_ROWS = 20_000
 
 
 def words(name: object) -> str:
@@ -56,12 +59,28 @@ def names_a_person(name: object) -> bool:
     return PERSON_NAME.fullmatch(words(name)) is not None
 
 
-class Profile:
-    """What one column of a table looks like."""
+def kinds_of(table: pd.DataFrame, names: Iterable[str]) -> dict[str, Kind]:
+    @cache
+    def codes() -> np.ndarray:
+        sample = table.iloc[:CODED_ROWS]
+        return np.column_stack([pd.factorize(x, sort=True)[0].astype(np.int32) for _, x in sample.items()])
 
-    def __init__(self, table: pd.DataFrame, name: str) -> None:
-        self.table, self.column, self.words = table, table[name], words(name)
-        self.is_first = name == table.columns[0]
+    return {name: _Profile(table[name], table.columns.get_loc(name), codes).kind for name in names}
+
+
+class _Profile:
+    """What one column looks like. `codes` gives the table's first rows, each value as its rank."""
+
+    def __init__(self, column: pd.Series, position: int, codes: Callable[[], np.ndarray]) -> None:
+        self.column, self.position, self.codes = column, position, codes
+        self.words, self.is_first = words(column.name), position == 0
+
+    @cached_property
+    def has_small_groups(self) -> bool:
+        return (
+            self.rows_per_value <= MOST_ROWS_PER_UNNAMED_PATIENT
+            and self.counts.max() <= LARGEST_PATIENT * len(self.column)
+        )
 
     @cached_property
     def counts(self) -> pd.Series:
@@ -87,7 +106,8 @@ class Profile:
             values = self.column.to_numpy(dtype=float)
             if not np.fmax.reduce(values) > np.fmin.reduce(values):
                 return Kind.CONSTANT
-            if not is_named and not np.array_equal(values, np.rint(values), equal_nan=True):
+            is_whole = np.array_equal(values, np.rint(values), equal_nan=True)
+            if np.isinf(values).any() or not (is_named or is_whole):
                 return Kind.MEASURE
         elif len(self.counts) < 2:
             return Kind.CONSTANT
@@ -122,15 +142,16 @@ class Profile:
         return bool(expected_ties > 10 or is_counter)
 
     def _has_enough_values_for_its_name(self) -> bool:
-        """`case` may be 0/1, `patient` in/out, and `ward_id` an ordinary category."""
+        """`case` may be 0/1, `child` a count, `patient` in/out, and `ward_id` an ordinary category."""
         count = len(self.counts)
         if self.rows_per_value == 1:
             return True
+        if re.fullmatch(PERSON, self.words):
+            is_even = self.counts.max() < 2 * self.rows_per_value and (self.is_numeric or self._is_coded())
+            return count >= (FEWEST_PATIENTS if is_even else 20)
         if names_a_person(self.column.name):
-            is_bare = re.fullmatch(PERSON, self.words) and not self.is_numeric
-            return count >= (20 if is_bare and not self._share_coded() else FEWEST_PATIENTS if is_bare else 3)
-        is_small = self.rows_per_value <= MOST_ROWS_PER_UNNAMED_PATIENT or count > 200
-        return count >= FEWEST_UNNAMED_PATIENTS and is_small and self.counts.max() < len(self.column) / 5
+            return count > 2
+        return count >= FEWEST_UNNAMED_PATIENTS and (self.has_small_groups or count > MOST_CODED_LEVELS)
 
     def _numbers_identify(self) -> bool:
         values = self.counts.index.to_numpy()
@@ -144,12 +165,13 @@ class Profile:
             return bool((is_unnamed_first and (is_long or is_sorted)) or (is_long and is_serial))
         is_counter = len(values) > 0.8 * (np.ptp(values) + 1) and (values.min() <= 1 or values.min() > 99)
         is_even = self.counts.var() < 0.3 * self.rows_per_value
-        if self._comes_in_runs():
-            return bool((is_counter and is_even) or ((is_counter or self.is_first) and self._fixes_others()))
-        is_plausible = self.is_first and (is_counter or is_long)
-        return bool(
-            is_plausible and ((is_even and len(values) > self.rows_per_value) or self._fixes_others())
-        )
+        is_arranged = self._comes_in_runs() or (self.is_first and len(values) > self.rows_per_value)
+        if is_counter and is_even and is_arranged:
+            return True
+        if not ((is_counter or is_long or self.is_first) and self.has_small_groups and self._fixes_others()):
+            return False
+        # In copied rows any fine measurement fixes all other columns.
+        return bool(is_counter or is_unnamed_first or not self._fixed_columns[2].all())
 
     def _kind_of_text(self) -> Kind:
         count = len(self.counts)
@@ -162,57 +184,45 @@ class Profile:
             return Kind.IDENTIFIER if is_code and self.is_first else Kind.MEASURE
         is_prose = self.labels.str.count(r"\s+").to_numpy().mean() >= 2
         if self.rows_per_value < 2 and self.counts.max() <= max(10, len(self.column) / 100):
-            is_identifier = not is_prose and (self._share_coded() or self.rows_per_value == 1)
+            is_identifier = not is_prose and (self._is_coded() or self.rows_per_value == 1)
             if is_identifier or self._fixes_others():
                 return Kind.IDENTIFIER
         if count >= 20 and (self.counts == 1).mean() > 0.5 and (is_prose or self.rows_per_value < 2):
             return Kind.FREE_TEXT
-        if QUANTITY_NAME.search(self.words):
+        are_ranges = count < 30 and self.labels.str.fullmatch(r"[\d.]+ ?[-–] ?[\d.]+").mean() > 0.7
+        if are_ranges or QUANTITY_NAME.search(self.words):
             return Kind.MEASURE
-        is_small = self.rows_per_value <= MOST_ROWS_PER_UNNAMED_PATIENT and count > self.rows_per_value
-        is_serial = self._share_coded() and self.labels.str.replace(r"\d+", "", regex=True).nunique() <= 2
+        is_small = self.has_small_groups and count > self.rows_per_value
+        is_serial = self._is_coded() and self.labels.str.replace(r"\d+", "", regex=True).nunique() <= 2
         return Kind.IDENTIFIER if is_small and (is_serial or self._fixes_others()) else Kind.MEASURE
 
-    def _share_coded(self) -> bool:
+    def _is_coded(self) -> bool:
         return self.labels.str.contains(r"\d").mean() > 0.9
 
     def _comes_in_runs(self) -> bool:
         codes = pd.factorize(self.column)[0]
-        return np.count_nonzero(np.diff(codes)) < 1.1 * len(self.counts)
+        return bool(np.count_nonzero(np.diff(codes)) < 1.1 * len(self.counts))
+
+    @cached_property
+    def _fixed_columns(self) -> tuple[np.ndarray, int, np.ndarray]:
+        """The other columns of rows that share a value, the pairs among them, and where pairs agree."""
+        own = self.codes()[:, self.position]
+        shared = np.flatnonzero((own >= 0) & (np.bincount(own + 1)[own + 1] > 1))
+        rows = shared[np.argsort(own[shared], kind="stable")][:SAMPLED_ROWS]
+        others = np.delete(self.codes()[rows], self.position, axis=1)
+        changes = np.diff(others, axis=0)[np.diff(own[rows]) == 0] != 0
+        return others, len(changes), changes.sum(axis=0) < 0.02 * len(changes)
 
     def _fixes_others(self) -> bool:
-        """Rows of one patient agree on sex, birth year and the like, far more often than chance."""
-        codes = pd.factorize(self.column)[0]
-        order = np.argsort(codes, kind="stable")
-        paired = np.flatnonzero((np.diff(codes[order]) == 0) & (codes[order][1:] >= 0))[:SAMPLED_ROWS]
-        surprise, n_fixed = 0.0, 0
-        for name, other in self.table.items():
-            values = pd.factorize(other.iloc[np.concatenate([order[paired], order[paired + 1]])])[0]
-            if name != self.column.name and len(paired) and np.equal(*values.reshape(2, -1)).mean() > 0.98:
-                chance = (other.iloc[:SAMPLED_ROWS].value_counts(normalize=True, dropna=False) ** 2).sum()
-                n_fixed += chance < 0.7
-                surprise -= len(paired) * np.log(chance)
-        return n_fixed >= 2 and surprise > 15
+        """Rows of one patient agree on sex, birth year and the like, far more often than chance.
 
-
-def stems(column: pd.Series) -> pd.Series:
-    """Each identifier without its last part: `S01_3` gives `S01`. Others stay whole."""
-    labels = as_categorical(column).cat
-    parts = labels.categories.str.extract(STEM)
-    stem = parts["stem"].fillna(parts["stem2"]).fillna(pd.Series(labels.categories))
-    return pd.Series(stem.array.take(labels.codes.to_numpy(np.intp), allow_fill=True), index=column.index)
-
-
-def has_repeated_stem(column: pd.Series, y: np.ndarray) -> bool:
-    """True for patient and visit, as in `S01_3`; false for site and patient, as in `LON-0153`."""
-    if column.dtype.kind == "i" or column.nunique() < 0.9 * column.count():
-        return False
-    stem = stems(column)
-    sizes = stem.value_counts()
-    if len(sizes) < FEWEST_PATIENTS or len(sizes) > 0.95 * column.nunique():
-        return False
-    whole = as_categorical(column).astype("str")
-    if whole.str.fullmatch(r"\D+ \D+").mean() > 0.5:
-        return False  # people who share a given name
-    has_one_outcome = (pd.Series(y, index=column.index).groupby(stem).nunique() == 1).mean() > 0.9
-    return bool(len(sizes) >= sizes.mean() or has_one_outcome)
+        Bands of a measurement are fixed by it too, but they follow its order, and do not count alone.
+        """
+        others, n_pairs, are_fixed = self._fixed_columns
+        chances, are_bands = [], []
+        for values in others.T[are_fixed]:
+            shares = np.unique(values, return_counts=True)[1] / len(values)
+            if shares @ shares < 0.7:
+                chances.append(shares @ shares)
+                are_bands.append(np.count_nonzero(np.diff(values)) < len(shares))
+        return bool(len(chances) >= 2 and not all(are_bands) and -n_pairs * np.log(chances).sum() > 15)

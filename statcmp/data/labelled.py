@@ -26,9 +26,10 @@ class LabelledTable:
 def read_labelled(raw: bytes, program: str, encoding: str | None) -> LabelledTable:
     read = pyreadstat.read_sav if program == "SPSS" else pyreadstat.read_dta
     _, about = read(io.BytesIO(raw), metadataonly=True, encoding=encoding)
-    check_shape(about.number_rows or 0, about.number_columns)
+    n_columns = about.number_columns or 1
+    check_shape(about.number_rows or 0, n_columns)
     # A file need not say how many rows it has.
-    row_limit = 0 if about.number_rows else min(MOST_ROWS, MOST_CELLS // max(about.number_columns, 1)) + 1
+    row_limit = 0 if about.number_rows else min(MOST_ROWS, MOST_CELLS // n_columns) + 1
     frame, about = read(
         io.BytesIO(raw), user_missing=program == "SPSS", encoding=encoding, row_limit=row_limit
     )
@@ -43,7 +44,7 @@ def read_labelled(raw: bytes, program: str, encoding: str | None) -> LabelledTab
     return table
 
 
-def _mask(frame: pd.DataFrame, name: str, ranges: list[dict[str, Any]]) -> int:
+def _mask(frame: pd.DataFrame, name: str, ranges: list[Any]) -> int:
     declared = np.zeros(len(frame), dtype=bool)
     for bounds in ranges:
         is_code = bounds["lo"] == bounds["hi"]

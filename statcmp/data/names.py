@@ -19,7 +19,7 @@ TYPOGRAPHY = str.maketrans("‘’“”–—−", "''\"\"---")
 
 def as_text(value: object) -> str:
     """A name or label as it is shown: the number 2.0 is `2`."""
-    if isinstance(value, float | np.floating) and value.is_integer() and abs(value) < 1e16:
+    if isinstance(value, float | np.floating) and value.is_integer() and abs(float(value)) < 1e16:
         return str(int(value))
     return str(value)
 

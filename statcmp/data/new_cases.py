@@ -1,17 +1,18 @@
 """A second table, read in the terms of the first: new cases to score, or an external test set."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from statcmp.data import clusters, overlap
+from statcmp.data import overlap
 from statcmp.data.audit import audit_cells, rare_classes
+from statcmp.data.clusters import Clustering, Grouping, find_clusters
 from statcmp.data.column_types import is_mixed, mixed_cells_error
-from statcmp.data.copies import find_repeats
 from statcmp.data.dataset import Dataset, Source
-from statcmp.data.identifiers import Kind, Profile
+from statcmp.data.identifiers import Kind, kinds_of
 from statcmp.data.levels import as_categorical, meanings
 from statcmp.data.names import counted, detailed, find, folded
 from statcmp.data.prepare import missing_outcome_findings, row_flow, with_findings
@@ -52,39 +53,25 @@ def prepare_external(dataset: Dataset, data: pd.DataFrame | str | Path) -> Datas
             f"{source.name!r} has {counted(len(y), 'row')} with an outcome{besides}, and fewer than two "
             "classes. An external test needs other patients, with and without the event."
         )
-    candidates = _repeated_identifiers(dataset, table, y)
-    grouping = candidates[0] if candidates else None
-    compared = [name for name in dataset.compared if name in table]
-    repeats = find_repeats(table[compared], y)
-    together = clusters.keeps_together(repeats, dataset.copies)
-    external = Dataset(
+    found = _clusters(dataset, table, y)
+    external = replace(
+        dataset,
         X=table[list(dataset.X)].reset_index(drop=True),
         y=y,
-        classes=dataset.classes,
-        target=dataset.target,
-        clusters=clusters.merged(table, grouping, repeats if together else None),
-        groups=grouping.column if grouping else None,
-        n_copies=repeats.count if together else 0,
+        clusters=found.clusters,
+        groups=found.groups,
+        stem_cuts=found.stem_cuts,
+        n_copies=found.n_copies,
         rows=table.index.to_numpy() + 1,
         table=table.reset_index(drop=True),
-        roles=_role_table(dataset, table, grouping),
+        roles=_role_table(dataset, table, found.groups),
         flow=row_flow(len(whole), {"no outcome": len(whole) - n_labelled} | shared.counts),
-        source=source,
-        findings=(),
-        class_of=dataset.class_of,
-        groups_by_stem=bool(grouping and grouping.by_stem),
-        compared=tuple(compared),
-        copies=dataset.copies,
+        source=replace(source, labels=dataset.source.labels | source.labels),
     )
     findings = [
         *shared.findings,
         *_differences(dataset.X, external.X),
-        *clusters.copy_findings(repeats, dataset.copies),
-        *(
-            clusters.group_findings(table, grouping, detected=grouping.column != dataset.groups)
-            if grouping
-            else ()
-        ),
+        *found.findings,
         *missing_outcome_findings(dataset.target, len(whole), n_labelled),
         *rare_classes(external),
         *audit_cells(external.X),
@@ -161,20 +148,26 @@ def _classes(dataset: Dataset, column: pd.Series, source: Source) -> np.ndarray:
     return np.array(list(dataset.class_of.values()))[labels.codes.to_numpy()]
 
 
-def _repeated_identifiers(dataset: Dataset, table: pd.DataFrame, y: np.ndarray) -> list[clusters.Grouping]:
-    if dataset.groups in table:
-        return [clusters.Grouping(str(dataset.groups), dataset.groups_by_stem)]
-    if dataset.independent:
-        return []
-    others = [name for name in table.columns if name not in (*dataset.compared, *dataset.X, dataset.target)]
-    identifiers = [name for name in others if Profile(table, name).kind == Kind.IDENTIFIER]
-    return clusters.repeated_identifiers(table, identifiers, y)
+def _clusters(dataset: Dataset, table: pd.DataFrame, y: np.ndarray) -> Clustering:
+    taken = {*dataset.compared, *dataset.X, dataset.target, dataset.groups}
+    kinds = kinds_of(table, [name for name in table.columns if name not in taken])
+    return find_clusters(
+        table,
+        y,
+        given=Grouping(dataset.groups, dataset.stem_cuts)
+        if dataset.groups and dataset.groups in table
+        else None,
+        independent=dataset.independent,
+        identifiers=[name for name, kind in kinds.items() if kind == Kind.IDENTIFIER],
+        compared=[name for name in dataset.compared if name in table],
+        copies=dataset.copies,
+    )
 
 
-def _role_table(dataset: Dataset, table: pd.DataFrame, grouping: clusters.Grouping | None) -> pd.DataFrame:
+def _role_table(dataset: Dataset, table: pd.DataFrame, groups: str | None) -> pd.DataFrame:
     roles = dataset.roles["role"].reindex(table.columns, fill_value="not chosen").rename_axis("column")
-    if grouping and roles[grouping.column] != "predictor":
-        roles[grouping.column] = "groups"
+    if groups and roles[groups] != "predictor":
+        roles[groups] = "groups"
     types = [column_type(table[name], role) for name, role in roles.items()]
     return roles.to_frame().assign(type=types, missing=table.isna().sum())
 

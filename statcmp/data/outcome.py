@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from statcmp.data.column_types import is_mixed, mixed_cells_error
 from statcmp.data.levels import as_categorical
 from statcmp.data.limits import MOST_CLASSES
 from statcmp.data.names import folded, listed, match_all
@@ -60,6 +61,8 @@ def read_outcome(
 def _refuse_unfit(name: str, column: pd.Series, declared_categorical: bool) -> None:
     if column.empty:
         raise InputError(f"The outcome {name!r} is missing in every row.")
+    if is_mixed(column) and not declared_categorical:
+        raise mixed_cells_error(name, column, "name the column in `categorical`")
     if column.dtype.kind == "f" and np.isinf(column).any():
         raise InputError(f"The outcome {name!r} holds an infinite value. Correct it or leave the cell empty.")
     count = column.nunique()

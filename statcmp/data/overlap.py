@@ -73,8 +73,8 @@ def _shared_patients(
 ) -> tuple[np.ndarray, list[Finding]]:
     shared, findings, n_first = np.zeros(len(table), dtype=bool), [], len(first.y)
     identifiers = [] if first.independent else first.roles.index[first.roles["role"] == Kind.IDENTIFIER]
-    groupings = [Grouping(first.groups, first.groups_by_stem)] if first.groups else []
-    for grouping in groupings or [Grouping(name, by_stem=False) for name in identifiers]:
+    groupings = [Grouping(first.groups, first.stem_cuts)] if first.groups else []
+    for grouping in groupings or [Grouping(name) for name in identifiers]:
         name = grouping.column
         if name not in table:
             message = f"The external table has no column {name!r}, so it may hold patients of the first."

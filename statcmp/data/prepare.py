@@ -4,18 +4,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from statcmp.data import clusters, roles
+from statcmp.data import roles
 from statcmp.data.audit import audit
-from statcmp.data.column_types import is_mixed, mixed_cells_error
-from statcmp.data.copies import find_repeats
+from statcmp.data.clusters import Grouping, find_clusters
+from statcmp.data.column_types import ColumnTyper, is_mixed
 from statcmp.data.dataset import Dataset
 from statcmp.data.identifiers import Kind
 from statcmp.data.names import counted
 from statcmp.data.outcome import read_outcome
 from statcmp.data.reading import typed_table
+from statcmp.data.stems import cuts_to_patient
 from statcmp.errors import unknown_name
 from statcmp.findings import Finding, Severity
 
@@ -70,62 +70,58 @@ def prepare(
         categorical=categorical,
         reserved=reserved,
     )
-    target, is_declared = choices.target, choices.target in choices.categorical
-    if is_mixed(whole[target]) and not is_declared and positive is None:
-        raise mixed_cells_error(target, whole[target], "name the column in `categorical`")
-    table = whole[whole[target].notna()] if whole[target].hasnans else whole
+    table = _rows_with_outcome(whole, choices.target)
+    labels, codes = table[choices.target], source.codes.get(choices.target, {})
     outcome = read_outcome(
-        table[target], positive, source.codes.get(target, {}), declared_categorical=is_declared
+        labels, positive, codes, declared_categorical=choices.target in choices.categorical
     )
-    y = outcome.encode(table[target])
-
+    y = outcome.encode(labels)
     kinds = roles.column_kinds(table, choices)
     X = roles.predictor_table(table, roles.choose_predictors(kinds, choices), choices.categorical)
-    identifiers = [name for name, kind in kinds.items() if kind == Kind.IDENTIFIER]
-    candidates = clusters.repeated_identifiers(table, identifiers, y)
-    grouping = _grouping(table, choices, candidates, y)
     compared = [name for name, kind in kinds.items() if kind == Kind.MEASURE]
-    repeats = find_repeats(table[compared], y)
-    together = clusters.keeps_together(repeats, copies)
-    units = clusters.merged(table, grouping, repeats if together else None)
-
+    found = find_clusters(
+        table,
+        y,
+        given=Grouping(choices.groups, cuts_to_patient(table[choices.groups], y)) if choices.groups else None,
+        independent=choices.independent,
+        identifiers=[name for name, kind in kinds.items() if kind == Kind.IDENTIFIER],
+        compared=compared,
+        copies=copies,
+    )
     dataset = Dataset(
         X=X.reset_index(drop=True),
         y=y,
         classes=outcome.classes,
-        target=target,
-        clusters=units,
-        groups=grouping.column if grouping else None,
-        n_copies=repeats.count if together else 0,
+        target=choices.target,
+        clusters=found.clusters,
+        groups=found.groups,
+        n_copies=found.n_copies,
         rows=table.index.to_numpy() + 1,
         table=table.reset_index(drop=True),
-        roles=roles.role_table(table, X, kinds, choices, grouping.column if grouping else None),
+        roles=roles.role_table(table, X, kinds, choices, found.groups),
         flow=row_flow(len(whole), {"no outcome": len(whole) - len(table)}),
         source=source,
         findings=(),
         class_of=outcome.class_of,
-        groups_by_stem=bool(grouping and grouping.by_stem),
+        stem_cuts=found.stem_cuts,
         compared=tuple(compared),
         copies=copies,
         independent=choices.independent,
     )
-    findings = [
-        *clusters.copy_findings(repeats, copies),
-        *(clusters.group_findings(table, grouping, detected=choices.groups is None) if grouping else ()),
-        *clusters.split_patient_findings(table, candidates, units),
-        *missing_outcome_findings(target, len(whole), len(table)),
-        *audit(dataset),
-        *(roles.left_out_findings(dataset.roles) if choices.predictors != [] else ()),
-    ]
-    return with_findings(dataset, findings)
+    lost = missing_outcome_findings(choices.target, len(whole), len(table))
+    left_out = roles.left_out_findings(dataset.roles, len(table)) if X.shape[1] else []
+    return with_findings(dataset, [*found.findings, *lost, *audit(dataset), *left_out])
 
 
-def _grouping(
-    table: pd.DataFrame, choices: roles.Choices, candidates: list[clusters.Grouping], y: np.ndarray
-) -> clusters.Grouping | None:
-    if choices.groups is not None:
-        return clusters.grouping_by(table, choices.groups, y)
-    return candidates[0] if candidates and not choices.independent else None
+def _rows_with_outcome(whole: pd.DataFrame, target: str) -> pd.DataFrame:
+    """Stray text in the other rows, such as a row of units, no longer keeps a column from being numbers."""
+    if not whole[target].hasnans:
+        return whole
+    table = whole[whole[target].notna()]
+    mixed = {name: column.reset_index(drop=True) for name, column in table.items() if is_mixed(column)}
+    if mixed and len(table):
+        table[list(mixed)] = ColumnTyper().table(mixed).set_axis(table.index)
+    return table
 
 
 def row_flow(n_read: int, left_out: dict[str, int]) -> tuple[tuple[str, int], ...]:

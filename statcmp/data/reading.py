@@ -11,7 +11,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 from pyreadstat import PyreadstatError, ReadstatError
 from python_calamine import CalamineError
 
@@ -20,10 +19,11 @@ from statcmp.data.column_types import ColumnTyper, columns_of, is_mixed, mixed_c
 from statcmp.data.dataset import Source
 from statcmp.data.grid import Grid, find_table, totals_error
 from statcmp.data.labelled import LabelledTable, read_labelled
-from statcmp.data.limits import MOST_BYTES, check_shape, check_size
+from statcmp.data.limits import MOST_BYTES, check_size
 from statcmp.data.names import as_text, listed
+from statcmp.data.parquet import read_parquet
 from statcmp.data.provenance import source_of, with_notes, with_source
-from statcmp.errors import InputError, quoted
+from statcmp.errors import InputError
 
 SIGNATURES = {
     "Excel": (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"),
@@ -108,7 +108,7 @@ def read_table(
             table, notes = _type_grid(grid, typer, header, footer, repair)
             source = with_notes(source, notes)
         else:
-            stored = _read_parquet(raw) if kind == "Parquet" else read_labelled(raw, kind, encoding)
+            stored = _read_stored(raw, kind, encoding)
             table = typer.table(columns_of(stored.frame, repair=repair))
             source = replace(source, notes=tuple(stored.notes), labels=stored.labels, codes=stored.codes)
     except MemoryError:
@@ -172,15 +172,13 @@ def _type_grid(
     return table, [grid.description, *notes]
 
 
-def _read_parquet(raw: bytes) -> LabelledTable:
-    about = pq.read_metadata(pa.BufferReader(raw))
-    parts = [about.row_group(number) for number in range(about.num_row_groups)]
-    check_shape(max(about.num_rows, sum(part.num_rows for part in parts)), about.num_columns)
-    check_size(sum(part.total_byte_size for part in parts), MOST_BYTES, "bytes unpacked")
-    schema = about.schema.to_arrow_schema()
-    if nested := [column.name for column in schema if pa.types.is_nested(column.type)]:
-        raise InputError(f"Columns {quoted(nested)} hold lists or records. Save one value per cell.")
-    return LabelledTable(pq.ParquetFile(pa.BufferReader(raw)).read().to_pandas(), ["Parquet file."])
+def _read_stored(raw: bytes, kind: str, encoding: str | None) -> LabelledTable:
+    """A format whose columns have types of their own."""
+    return (
+        LabelledTable(read_parquet(raw), ["Parquet file."])
+        if kind == "Parquet"
+        else read_labelled(raw, kind, encoding)
+    )
 
 
 def _refuse_sums(table: pd.DataFrame) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from statcmp.data.column_types import is_mixed, mixed_cells_error
-from statcmp.data.identifiers import ID_NAME, Kind, Profile, names_a_person, words
+from statcmp.data.identifiers import ID_NAME, Kind, kinds_of, names_a_person, words
 from statcmp.data.levels import as_categorical, categories
 from statcmp.data.limits import MOST_LEVELS
 from statcmp.data.names import detailed, find, folded, match, match_all
@@ -61,7 +61,7 @@ class Choices:
 def column_kinds(table: pd.DataFrame, choices: Choices) -> dict[str, Kind]:
     """What each column holds, except those that have a job other than predicting."""
     taken = {choices.target, choices.groups, *choices.reserved} - {*(choices.predictors or ())}
-    kinds = {name: Profile(table, name).kind for name in table.columns if name not in taken}
+    kinds = kinds_of(table, [name for name in table.columns if name not in taken])
     for name, kind in kinds.items():
         is_certain = kind == Kind.CONSTANT or (kind == Kind.IDENTIFIER and names_a_person(name))
         if choices.insists_on(name) and not is_certain and (kind != Kind.DATE or name in choices.categorical):
@@ -126,7 +126,12 @@ def finite_numbers(name: str, column: pd.Series) -> pd.Series:
 
 
 def _role(name: str, kinds: dict[str, Kind], choices: Choices, used: list[str], groups: str | None) -> str:
-    jobs = {"outcome": [choices.target], "predictor": used, "groups": [groups], "reserved": choices.reserved}
+    jobs: dict[str, list] = {
+        "outcome": [choices.target],
+        "predictor": used,
+        "groups": [groups],
+        "reserved": choices.reserved,
+    }
     for role, names in (jobs | {"excluded": choices.exclude}).items():
         if name in names:
             return role
@@ -156,9 +161,18 @@ def column_type(column: pd.Series, role: str) -> str:
     return "text" if is_mixed(column) or role in (Kind.FREE_TEXT, Kind.IDENTIFIER) else "categorical"
 
 
-def left_out_findings(roles: pd.DataFrame) -> list[Finding]:
+def _ticked_boxes(roles: pd.DataFrame, n_rows: int) -> list[Finding]:
+    """A column of `x` and blanks is constant as read, but is probably meant as yes and no."""
+    is_ticked = (roles["role"] == Kind.CONSTANT) & roles["missing"].between(0.05 * n_rows, n_rows - 1)
+    if not is_ticked.any():
+        return []
+    message = f"Left out because they hold one value and blanks: {quoted(roles.index[is_ticked])}."
+    return [Finding("one_value_or_blank", message, "If a blank means no, fill it in.")]
+
+
+def left_out_findings(roles: pd.DataFrame, n_rows: int) -> list[Finding]:
     remedies = {Kind.CONSTANT: "", Kind.DATE: "To use a date, compute a number from it, such as an age."}
-    return [
+    return _ticked_boxes(roles, n_rows) + [
         Finding(
             code,
             f"Left out of the predictors as {description}: {quoted(roles.index[roles['role'] == kind])}.",

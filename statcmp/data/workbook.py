@@ -4,11 +4,13 @@ import io
 import re
 import zipfile
 from itertools import islice
+from typing import IO
 
+import numpy as np
 import pyarrow as pa
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from statcmp.data.column_types import trimmed
+from statcmp.data.column_types import Cells, trimmed
 from statcmp.data.grid import Grid
 from statcmp.data.limits import MOST_SHEET_BYTES, MOST_SHEET_CELLS, check_shape, check_size
 from statcmp.data.names import as_text, find, match
@@ -23,7 +25,11 @@ def read_sheet(raw: bytes, sheet: str | int | None, decimal: str) -> Grid:
     if raw.startswith(b"PK"):
         _check_unpacked_size(raw)
     book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
-    cells = _only_table(book) if sheet is None else book.get_sheet_by_name(_sheet_name(book, sheet))
+    cells = (
+        _only_table(book)
+        if sheet is None
+        else book.get_sheet_by_name(_sheet_name(book, sheet), load_merged_cells=True)
+    )
     return _grid(cells, decimal)
 
 
@@ -35,7 +41,7 @@ def _sheet_name(book: CalamineWorkbook, sheet: str | int) -> str:
 
 def _only_table(book: CalamineWorkbook) -> CalamineSheet:
     sheets = [
-        book.get_sheet_by_name(about.name)
+        book.get_sheet_by_name(about.name, load_merged_cells=True)
         for about in book.sheets_metadata
         if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
     ]
@@ -66,7 +72,21 @@ def _grid(sheet: CalamineSheet, decimal: str) -> Grid:
         spelt = ([_spelt(cell, decimal) for cell in cells] for cells in zip(*block, strict=True))
         blocks.append([pa.array(cells, pa.large_string()) for cells in spelt])
     columns = [trimmed(pa.chunked_array(parts)) for parts in zip(*blocks, strict=True)]
+    _fill_merged(columns, sheet)
     return Grid(columns, f"Excel workbook, sheet {sheet.name!r}.")
+
+
+def _fill_merged(columns: list[Cells], sheet: CalamineSheet) -> None:
+    """A cell merged down a column, such as a patient's identifier, applies to each of its rows."""
+    sources: dict[int, np.ndarray] = {}
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+        position = left - (sheet.start or (0, 0))[1]
+        if left == right and 0 <= position < len(columns):
+            if position not in sources:
+                sources[position] = np.arange(len(columns[position]))
+            sources[position][top : bottom + 1] = top
+    for position, rows in sources.items():
+        columns[position] = columns[position].take(rows)
 
 
 def _check_unpacked_size(raw: bytes) -> None:
@@ -85,7 +105,7 @@ def _check_unpacked_size(raw: bytes) -> None:
                 check_size(spanned, MOST_SHEET_CELLS, "cells up to its last filled row and column")
 
 
-def _cells_spanned(part: "io.IOBase | zipfile.ZipExtFile") -> int:
+def _cells_spanned(part: IO[bytes]) -> int:
     last_row, last_letters, overlap = 0, b"", b""
     while block := part.read(SCANNED_BYTES):
         filled = re.findall(rb"""c [^<>]*?\br=["']([A-Z]+)([0-9]{1,18})["'][^<>]*(?<!/)>""", overlap + block)

@@ -1,0 +1,82 @@
+import datetime
+import io
+
+import openpyxl
+import pytest
+import xlwt
+
+from statcmp import InputError
+
+TABLE = [["dose", "ill"], [1.234, True], [2.5, False], [3, True]]
+
+
+def workbook(**sheets):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(file)
+    return file.getvalue()
+
+
+def test_the_only_sheet_with_a_table_is_read(read):
+    table = read(workbook(notes=[["Read me"]], empty=[], data=TABLE), "book.xlsx")
+    assert table.to_dict("list") == {"dose": [1.234, 2.5, 3], "ill": ["True", "False", "True"]}
+
+
+def test_one_of_several_tables_must_be_chosen(read):
+    content = workbook(first=TABLE, **{"2020": TABLE[:3]})
+    with pytest.raises(InputError, match=r"'first', '2020'.*`sheet`"):
+        read(content)
+    assert [len(read(content, sheet=sheet)) for sheet in ("First", 1, 2, 2020)] == [3, 3, 2, 2]
+    with pytest.raises(InputError, match="Did you mean 'first'"):
+        read(content, sheet="frist")
+
+
+def test_old_workbooks_are_read(read):
+    book, file = xlwt.Workbook(), io.BytesIO()
+    sheet = book.add_sheet("data")
+    for row, cells in enumerate(TABLE):
+        for column, cell in enumerate(cells):
+            sheet.write(row, column, cell)
+    book.save(file)
+    assert read(file.getvalue(), "book.xls").equals(read(workbook(data=TABLE)))
+
+
+def test_numbers_typed_as_text_do_not_change_real_numbers(read):
+    table = read(workbook(data=[["real", "typed"], [1.234, "0,5"], [2.125, "1,5"]]))
+    assert table.to_dict("list") == {"real": [1.234, 2.125], "typed": [0.5, 1.5]}
+    both = workbook(data=[["x", "y"], [1.25, 1], ["2,5", 0], [3.5, 1]])
+    with pytest.raises(InputError, match="`decimal`"):
+        read(both)
+    assert read(both, decimal=",")["x"].tolist() == [1.25, 2.5, 3.5]
+
+
+def test_dates_are_dates(read):
+    days = [datetime.date(2024, 1, 2), datetime.datetime(2024, 3, 4, 10, 30)]
+    table = read(workbook(data=[["seen", "x"], [days[0], 1], [days[1], 2]]))
+    assert table["seen"].dt.month.tolist() == [1, 3]
+
+
+def test_messages_count_rows_as_excel_does(read):
+    with pytest.raises(InputError, match="Row 7 has 'Total'"):
+        read(workbook(data=[[], [], *TABLE, ["Total", 2]]))
+    assert list(read(workbook(data=[[], [], *TABLE]), header=3)) == ["dose", "ill"]
+
+
+def test_a_far_off_cell_is_refused_before_the_gap_is_filled(read):
+    book, file = openpyxl.load_workbook(io.BytesIO(workbook(data=TABLE))), io.BytesIO()
+    book.active["BZ1000000"] = 1
+    book.save(file)
+    with pytest.raises(InputError, match="78,000,000 cells"):
+        read(file.getvalue())
+
+
+def test_a_cell_merged_down_a_column_fills_its_rows(read):
+    rows = [[], [None, "patient", "x"], [None, "a", 1], [None, None, 2], [None, "b", 3], [None, None, 4]]
+    book, file = openpyxl.load_workbook(io.BytesIO(workbook(data=rows))), io.BytesIO()
+    book.active.merge_cells("B3:B4")
+    book.save(file)
+    assert read(file.getvalue())["patient"].dropna().tolist() == ["a", "a", "b"]
