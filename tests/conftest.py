@@ -1,5 +1,7 @@
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -21,3 +23,24 @@ def shared():
         return SHARED / relative
 
     return find
+
+
+@pytest.fixture(scope="session")
+def patients():
+    """Makes a table in which `glucose` and `smoker` raise the risk of `ill`, and the rest is noise."""
+
+    def make(n_rows=160, seed=0):
+        rng = np.random.default_rng(seed)
+        glucose, smoker = rng.normal(size=n_rows), rng.random(n_rows) < 0.4
+        is_ill = rng.random(n_rows) < 1 / (1 + np.exp(0.8 - 2 * glucose - smoker))
+        return pd.DataFrame(
+            {
+                "glucose": 100 + 20 * glucose,
+                "weight": rng.normal(70, 10, n_rows),
+                "smoker": np.where(smoker, "yes", "no"),
+                "site": rng.choice(["north", "south", "west"], n_rows),
+                "ill": np.where(is_ill, "yes", "no"),
+            }
+        )
+
+    return make

@@ -15,6 +15,7 @@ from statcmp.evaluation.verdicts import NO_VERDICT
 from statcmp.findings import Finding, Severity
 from statcmp.stats.metrics import METRICS
 
+MOST_CULPRITS = 6
 Details = Mapping[str, Sequence[Mapping[str, Any]]]  # model -> each fit's details
 
 
@@ -29,9 +30,14 @@ def fit_findings(details: Details, dataset: Dataset) -> Iterator[Finding]:
         n_fits, names = tally(fits, "separated")
         if n_fits:
             method = "Firth's penalised likelihood" if dataset.is_binary else "a ridge penalty"
+            culprits = (
+                quoted(names)
+                if len(names) <= MOST_CULPRITS
+                else f"{len(names)} predictors, alone or together"
+            )
             yield Finding(
                 "separation",
-                f"In {n_fits} of {len(fits)} fits of {model}, the classes were separated (by {quoted(names)}), "
+                f"In {n_fits} of {len(fits)} fits of {model}, the classes were separated (by {culprits}), "
                 f"so maximum likelihood had no finite answer and {method} was used.",
                 severity=Severity.NOTE,
             )

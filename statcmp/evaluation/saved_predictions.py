@@ -101,9 +101,9 @@ def _with_all_predictions(dataset: Dataset, columns: list[str]) -> Dataset:
         "missing_predictions",
         f"{np.sum(~complete):,} rows lack some model's prediction, and were left out for all models.",
     )
-    left_out, analysed = ("Left out: a prediction is missing", int(np.sum(~complete))), dataset.flow[-1][0]
-    flow = (*dataset.flow[:-1], left_out, (analysed, int(complete.sum())))
-    return replace(keep_rows(dataset, complete), flow=flow, findings=(*dataset.findings, finding))
+    return replace(
+        keep_rows(dataset, complete, "a prediction is missing"), findings=(*dataset.findings, finding)
+    )
 
 
 def _output(name: str, dataset: Dataset, threshold: float) -> ModelOutput:

@@ -1,22 +1,27 @@
 """Spreading independent tasks over cores or a cluster."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Future
 from importlib import import_module
 from queue import SimpleQueue
-from threading import Thread
 from typing import Any, TypeVar
 
 from joblib import Parallel, delayed, effective_n_jobs
-from joblib.externals.loky import get_reusable_executor
+from joblib.externals.loky import ProcessPoolExecutor
 from joblib.parallel import LokyBackend, get_active_backend
 
+from statcmp.errors import FitError
 from statcmp.models.threads import single_thread
 
 Result = TypeVar("Result")
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 IDLE_SECONDS = 60
+
+# Kept between calls, by size. Not joblib's own pool, which the user's code may be using.
+_pools: dict[int, ProcessPoolExecutor] = {}
 
 
 def run_tasks(
@@ -26,7 +31,7 @@ def run_tasks(
 
     Inside `joblib.parallel_config(backend=...)`, such as Dask's, that backend does the work.
     """
-    if not isinstance(get_active_backend()[0], LokyBackend):
+    if not _is_local():
         calls = (delayed(_numbered)(position, task) for position, task in enumerate(tasks))
         yield from Parallel(n_jobs, return_as="generator_unordered", batch_size=1)(calls)
         return
@@ -34,9 +39,9 @@ def run_tasks(
     # takes a task only once it is ready, so a short job never waits for one.
     waiting = deque(enumerate(tasks))
     finished: SimpleQueue[tuple[int, Result] | BaseException] = SimpleQueue()
-    if len(tasks) > 1:
-        for ready in start_workers(n_jobs, imports):
-            Thread(target=_feed_worker, args=(ready, n_jobs, waiting, finished), daemon=True).start()
+    for ready in start_workers(n_jobs, imports, len(tasks)):
+        arguments = (ready, _pool(n_jobs), waiting, finished)
+        threading.Thread(target=_feed_worker, args=arguments, daemon=True).start()
     try:
         for _ in tasks:
             numbered_task = _take(waiting) if finished.empty() else None
@@ -44,17 +49,44 @@ def run_tasks(
             if isinstance(outcome, BaseException):
                 raise outcome
             yield outcome
-    finally:
+    except BaseException as error:
         waiting.clear()
+        stop_workers()
+        if isinstance(error, BrokenExecutor):
+            raise FitError(
+                "A worker process died, perhaps for lack of memory. Try a lower `n_jobs`."
+            ) from error
+        raise
 
 
-def start_workers(n_jobs: int, imports: Sequence[str]) -> list[Any]:
-    """Have the other `n_jobs` - 1 processes import modules in the background; returns their futures."""
-    return [_pool(n_jobs).submit(_import_all, imports) for _ in range(effective_n_jobs(n_jobs) - 1)]
+def start_workers(n_jobs: int, imports: Sequence[str], n_tasks: int) -> list[Future]:
+    """Have the processes that will help this one import modules in the background."""
+    n_workers = min(effective_n_jobs(n_jobs), n_tasks) - 1 if _is_local() else 0
+    try:
+        return [_pool(n_jobs).submit(_import_all, imports) for _ in range(n_workers)]
+    except BrokenExecutor:
+        stop_workers()
+        return start_workers(n_jobs, imports, n_tasks)
 
 
-def _pool(n_jobs: int) -> Any:
-    return get_reusable_executor(effective_n_jobs(n_jobs) - 1, timeout=IDLE_SECONDS, env=ONE_THREAD)
+def stop_workers() -> None:
+    while _pools:
+        _pools.popitem()[1].shutdown(wait=True, kill_workers=True)
+
+
+def _is_local() -> bool:
+    return isinstance(get_active_backend()[0], LokyBackend)
+
+
+def _pool(n_jobs: int) -> ProcessPoolExecutor:
+    size = effective_n_jobs(n_jobs) - 1
+    if size not in _pools:
+        stop_workers()
+        _pools[size] = ProcessPoolExecutor(size, timeout=IDLE_SECONDS, env=ONE_THREAD)
+        _pools[size].submit(int)
+        # Only this hook runs before loky's own, which would wait for workers that are still importing.
+        threading._register_atexit(stop_workers)  # type: ignore[attr-defined]
+    return _pools[size]
 
 
 def _import_all(modules: Sequence[str]) -> None:
@@ -62,11 +94,11 @@ def _import_all(modules: Sequence[str]) -> None:
         import_module(module)
 
 
-def _feed_worker(ready: Any, n_jobs: int, waiting: deque, finished: SimpleQueue) -> None:
+def _feed_worker(ready: Future, pool: ProcessPoolExecutor, waiting: deque, finished: SimpleQueue) -> None:
     try:
         ready.result()
         while numbered_task := _take(waiting):
-            finished.put(_pool(n_jobs).submit(_numbered, *numbered_task).result())
+            finished.put(pool.submit(_numbered, *numbered_task).result())
     except BaseException as error:
         finished.put(error)
 

@@ -8,6 +8,7 @@ from itertools import groupby
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, Template
+from markupsafe import Markup, escape
 
 HIDDEN_TAG = "remove-cell"
 _NUMBER = re.compile(r"[<+−-]?[\d.∞]|n/a$|$")
@@ -21,7 +22,12 @@ def template(name: str) -> Template:
     environment.filters["kind"] = lambda block: type(block).__name__
     environment.filters["runs"] = lambda labels: [(label, len(list(run))) for label, run in groupby(labels)]
     environment.filters["alignment"] = _alignment
+    environment.filters["settings_as_code"] = _settings_as_code
     return environment.get_template(name)
+
+
+def _settings_as_code(text: str) -> Markup:
+    return Markup(re.sub(r"`([a-z_]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def _alignment(cells: Iterable[object]) -> str:
@@ -41,7 +47,8 @@ def notebook_page(notebook: Any) -> str:
 
     shown = nbformat.from_dict(notebook)
     shown.cells = [cell for cell in shown.cells if HIDDEN_TAG not in cell.metadata.get("tags", [])]
-    for cell in shown.cells:
+    for position, cell in enumerate(shown.cells):
+        cell.id = f"cell-{position}"  # papermill draws ids at random
         if cell.cell_type == "code":
             cell.outputs = [output for output in cell.outputs if _belongs_on_page(output)]
     exporter = HTMLExporter(

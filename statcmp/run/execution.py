@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 from collections.abc import Iterable, Mapping
 from importlib import import_module
 from pathlib import Path
@@ -64,6 +65,10 @@ def execute(
 
         async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
             await super().start_kernel(**options | {"env": os.environ | environment, "cwd": cwd})
+
+        async def shutdown_kernel(self, now: bool = False, restart: bool = False) -> None:  # type: ignore[override]
+            # Asked politely while busy, a kernel would print a traceback.
+            await super().shutdown_kernel(now or isinstance(sys.exception(), KeyboardInterrupt), restart)
 
     logging.getLogger("papermill").setLevel(logging.ERROR)
     try:

@@ -32,7 +32,7 @@ def comparison_report(result: Comparison) -> Report:
         "methods": methods_section(result),
     }
     cases = {} if result.plan.test == "saved" else {"predictions": result.predictions_table()}
-    heading = Heading(f"{title} for {outcome}", subtitle(dataset))
+    heading = Heading(f"{title} for “{outcome}”", subtitle(dataset))
     return Report(heading, sections, comparison_results(result), cases)
 
 

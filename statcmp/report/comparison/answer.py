@@ -156,7 +156,7 @@ def _draw_differences(result: Comparison, table: pd.DataFrame, canvas: Canvas) -
     axes.set(
         xlim=(-reach, reach),
         ylim=(len(table) - 0.4, -0.6),
-        xlabel=f"← favours the {left}     favours the {right} →",
+        xlabel=f"← favours the {left} | favours the {right} →",
     )
     axes.locator_params(axis="x", nbins=6)
     axes.set_yticks(
@@ -164,7 +164,7 @@ def _draw_differences(result: Comparison, table: pd.DataFrame, canvas: Canvas) -
     )
     figures = axes.secondary_yaxis("right")
     texts = [
-        f"{wording.signed(d, digits)}   {verdict}"
+        f"{wording.signed(d, digits)}, {verdict}"
         for d, verdict in table[["difference", "verdict"]].to_numpy()
     ]
     figures.set_yticks(rows, texts)

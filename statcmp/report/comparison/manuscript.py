@@ -55,9 +55,15 @@ def _choices(result: Comparison, model: str) -> Iterator[str]:
 
 def methods_section(result: Comparison) -> Section:
     citations = Citations()
-    parts = (_data, _models, _splits, _metrics, _tests, _intervals, _risks)
-    text = " ".join(sentence for part in parts for sentence in part(result, citations.cite))
-    return Section("Methods", [Paragraph(f"{text} The analysis was done with statcmp."), *citations.blocks()])
+    paragraphs = [
+        Paragraph(" ".join(sentence for part in parts for sentence in part(result, citations.cite)))
+        for parts in ((_data, _models), (_splits, _metrics, _tests, _intervals, _risks, _software))
+    ]
+    return Section("Methods", [*paragraphs, *citations.blocks()])
+
+
+def _software(result: Comparison, cite: Cite) -> Iterator[str]:
+    yield "The analysis was done with statcmp."
 
 
 def _data(result: Comparison, cite: Cite) -> Iterator[str]:
@@ -88,8 +94,9 @@ def _models(result: Comparison, cite: Cite) -> Iterator[str]:
         yield f"The predictions of {wording.listed(result.scores.index, 20)} had been made elsewhere, and were taken to be for rows that the models had not seen."
         return
     X = (result.development or result.dataset).X
-    each = "; ".join(f"{name}, {text}" for name, text in result.descriptions.items())
-    yield f"From {wording.counted(X.shape[1], 'predictor')} we fitted: {each}."
+    n_models, n_predictors = len(result.descriptions), X.shape[1]
+    yield f"We fitted {wording.counted(n_models, 'model')} to {wording.counted(n_predictors, 'predictor')}."
+    yield from (f"“{name}” was {text}." for name, text in result.descriptions.items())
     steps = ["scaling numbers"] * bool(X.select_dtypes("number").shape[1])
     steps += ["coding categories as indicators"] * bool(X.select_dtypes("category").shape[1])
     if X.isna().any(axis=None) or result.dataset.X.isna().any(axis=None):

@@ -1,0 +1,46 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from statcmp.report import wording
+from statcmp.report.blocks import Section, Table
+from statcmp.report.files import as_json, write_csv
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (wording.fixed(-0.0001), "0.000"),
+        (wording.fixed(np.nan), "n/a"),
+        (wording.signed(0.25, 2), "+0.25"),
+        (wording.significant(-0.00012345), "−0.000123"),
+        (wording.significant(12345.6), "12,346"),
+        (wording.pvalue(0.0004), "<0.001"),
+        (wording.with_interval(0.5, np.nan, np.nan), "0.500"),
+        (wording.listed("abc"), "a, b and c"),
+        (wording.listed("abcde", most=3), "a, b and 3 more"),
+    ],
+)
+def test_numbers_and_lists_read_as_in_a_journal(text, expected):
+    assert text == expected
+
+
+def test_a_long_table_is_cut_on_the_page_and_says_so():
+    html = Section("", [Table("big", "Big.", pd.DataFrame({"n": range(5000)}))])._repr_html_()
+    assert html.count("<tr>") == 121
+    assert "tables/big.csv" in html
+
+
+def test_a_csv_defuses_formulas_and_leaves_numbers_alone(tmp_path):
+    frame = pd.DataFrame({"=name": ["=1+1", "-2", "+", "-cmd", " @x"], "value": [-1 / 3] * 5})
+    write_csv(frame, tmp_path / "t.csv")
+    back = pd.read_csv(tmp_path / "t.csv")
+    assert back["'=name"].tolist() == ["'=1+1", "-2", "+", "'-cmd", "' @x"]
+    assert back["value"].tolist() == frame["value"].tolist()
+
+
+def test_what_is_unavailable_is_null_in_json():
+    assert as_json(pd.DataFrame({"a": [np.nan, 1.5], "n": np.array([1, 2])})) == [
+        {"a": None, "n": 1},
+        {"a": 1.5, "n": 2},
+    ]

@@ -1,0 +1,134 @@
+import re
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+from bs4 import BeautifulSoup
+from sklearn.datasets import load_wine
+from sklearn.dummy import DummyClassifier
+from sklearn.metrics import roc_auc_score
+from sklearn.svm import LinearSVC
+
+import statcmp
+from statcmp.report import curves
+from statcmp.report.blocks import Figure, Table
+from statcmp.report.comparison import comparison_report
+from statcmp.report.files import write_report
+
+AWKWARD = ["<script>alert(1)</script>", "$x$", "{a}", "=1+1", "a|b", "ডায়াবেটিস"]
+
+
+def report_on(table, **options):
+    defaults = {
+        "target": "ill",
+        "models": ["logistic", "tree"],
+        "test": "holdout",
+        "n_jobs": 1,
+        "progress": False,
+    }
+    return comparison_report(statcmp.compare(table, **defaults | options))
+
+
+def test_the_answer_names_the_winner_and_the_first_lines_the_event(patients):
+    report = report_on(patients(), models={"guess": DummyClassifier(), "logistic": None}, test="5x2cv_f")
+    assert repr(report["answer"]).startswith("In AUC, logistic was better than guess.")
+    assert "event “yes”" in report.heading.subtitle
+
+
+def test_an_inconclusive_answer_says_what_could_have_been_detected(patients):
+    answer = repr(report_on(patients(), models=["logistic", "naive_bayes"])["answer"])
+    assert answer.startswith("Neither logistic nor naive_bayes was shown to be better in AUC.")
+    assert "could have detected" in answer
+
+
+def test_the_methods_describe_what_ran(patients):
+    table = patients(120).assign(patient=np.arange(120) // 2)
+    methods = repr(
+        report_on(table, models=["logistic", "naive_bayes"], test=None, groups="patient", margin=0.02)[
+            "methods"
+        ]
+    )
+    for fact in (
+        "60 clusters",
+        "10 repeats of 10-fold",
+        "20 random halvings",
+        "rests on simulation",
+        "±0.02",
+    ):
+        assert fact in methods
+    assert not re.search("McNemar|Holm|missing", methods)
+    holdout = repr(report_on(patients())["methods"])
+    assert "DeLong's test" in holdout
+    assert "cross-validation" not in holdout
+
+
+def test_a_confusion_matrix_counts_each_row_once(patients):
+    tables = {table.name: table.frame for table in report_on(patients(), test="5x2cv_f").blocks(Table)}
+    assert tables["confusion"].loc["tree", "Predicted"].to_numpy().sum() == pytest.approx(160)
+
+
+def test_users_text_stays_text_everywhere(patients, tmp_path):
+    table = patients().set_axis(AWKWARD[:5], axis=1)
+    table["a|b"] = table["a|b"].map({"yes": "=1+1", "no": AWKWARD[5]})
+    table["=1+1"] = table["=1+1"].map({"north": "<b>", "south": "$y$", "west": "@SUM(A1)"})
+    models = {"$x$": "logistic", AWKWARD[0]: "naive_bayes", "_x": "tree"}
+    write_report(
+        report_on(table, target="a|b", positive="=1+1", models=models, subgroup="=1+1"), tmp_path, {}
+    )
+    page = BeautifulSoup((tmp_path / "report.html").read_text(encoding="utf-8"), "html.parser")
+    assert not page.find_all(["script", "b", "link"])
+    assert all(text in page.get_text() for text in AWKWARD)
+    drawn = {
+        name: "".join(ElementTree.parse(tmp_path / f"figures/{name}.svg").getroot().itertext())
+        for name in ("roc", "risk_distributions")
+    }
+    assert all(model in drawn["roc"] for model in models)
+    assert AWKWARD[5] in drawn["risk_distributions"]
+    for path in tmp_path.rglob("*.csv"):
+        cells = pd.read_csv(path, header=None, dtype=str, keep_default_na=False).stack()
+        assert not cells.str.match("[=@]").any(), path.name
+
+
+def test_the_page_holds_no_identifier_and_does_not_grow_with_the_rows(patients):
+    pages = [
+        report_on(
+            patients(n).assign(patient=[f"MRN-{at // 2:05}" for at in range(n)]), groups="patient"
+        )._repr_html_()
+        for n in (400, 8000)
+    ]
+    assert "MRN-" not in pages[0]
+    assert len(pages[1]) < 1.15 * len(pages[0])
+
+
+@pytest.mark.parametrize(
+    ("options", "figures"),
+    [
+        ({"models": ["logistic"]}, ["roc", "calibration", "decision_curves", "risk_distributions"]),
+        ({"models": {"a": LinearSVC(), "b": LinearSVC(C=0.001)}, "test": "5x2cv_t"}, ["differences", "roc"]),
+    ],
+)
+def test_only_the_figures_that_apply_are_drawn_each_with_alt_text(patients, options, figures):
+    drawn = report_on(patients(), **options).blocks(Figure)
+    assert [figure.name for figure in drawn] == figures
+    assert all(figure.alt for figure in drawn)
+
+
+def test_three_classes_an_external_set_and_too_few_events_all_render(patients):
+    assert "3 classes" in repr(report_on(load_wine(as_frame=True).frame, target="target", subgroup="alcohol"))
+    assert "External test set" in repr(report_on(patients(), external=patients(seed=1)))
+    rare = patients(60).assign(ill=["yes"] * 3 + ["no"] * 57)
+    assert repr(report_on(rare, test=None)["answer"]).startswith("No verdict on AUC")
+
+
+def test_the_area_under_the_drawn_roc_is_the_auc():
+    rng = np.random.default_rng(0)
+    is_event = rng.random(300) < 0.3
+    scores = (is_event + rng.normal(size=300)).round(1)
+    area = np.trapezoid(curves.roc_curve(is_event, scores), curves.GRID)
+    assert area == pytest.approx(roc_auc_score(is_event, scores), abs=0.002)
+
+
+def test_precision_is_read_where_each_recall_is_first_reached():
+    precision = curves.precision_curve(np.array([True, False, True, False]), np.array([4.0, 3, 2, 1]))
+    assert precision[[0, 100, 101, 200]] == pytest.approx([1, 1, 2 / 3, 2 / 3])

@@ -1,0 +1,99 @@
+import json
+
+import nbformat
+import pytest
+from bs4 import BeautifulSoup
+
+from statcmp.run import batch
+from statcmp.run.cli import main
+
+# Logs that it ran, waits while a file tells it to, and fails for a negative number.
+OWN_JOB = """
+import os, pathlib, time
+with open("ran.log", "a") as log:
+    print(number, os.environ["OMP_NUM_THREADS"], file=log)
+while pathlib.Path(f"hold-{number}").exists():
+    time.sleep(0.05)
+assert number >= 0, "negative <b>number</b>"
+print(number)
+"""
+
+
+@pytest.fixture
+def folder(tmp_path, write_notebook):
+    write_notebook(tmp_path / "own.ipynb", "number = 0\ndata = None", OWN_JOB)
+    (tmp_path / "data.txt").write_text("first")
+    (tmp_path / "ran.log").touch()
+    return tmp_path
+
+
+def ran(folder):
+    lines = (folder / "ran.log").read_text().splitlines()
+    (folder / "ran.log").write_text("")
+    return sorted(int(line.split()[0]) for line in lines)
+
+
+def test_after_a_kill_only_unfinished_or_changed_jobs_run_again(
+    folder, start, wait_until, write_notebook, monkeypatch
+):
+    def write_jobs(third):
+        jobs = (
+            f"[{{name: a, number: 1, data: data.txt}}, {{name: b, number: 2}}, {{name: c, number: {third}}}]"
+        )
+        (folder / "jobs.yml").write_text(f"notebook: own.ipynb\njobs: {jobs}")
+
+    def run_again():
+        assert not any(outcome.cause for outcome in batch.run_batch(folder / "jobs.yml", folder / "out"))
+        return ran(folder)
+
+    write_jobs(3)
+    (folder / "hold-2").touch()
+    process = start("statcmp", "batch", "jobs.yml", "--out", "out", "--n-jobs", "1", cwd=folder)
+    wait_until(lambda: "2 " in (folder / "ran.log").read_text())
+    process.kill()
+    process.wait()
+    (folder / "hold-2").unlink()
+    monkeypatch.setattr(batch, "_write_index", lambda out: None)
+    assert ran(folder) == [1, 2]
+    assert run_again() == [2, 3]
+    assert run_again() == []
+    (folder / "data.txt").write_text("second")
+    write_jobs(4)
+    assert run_again() == [1, 4]
+    (folder / "out/b/report.html").unlink()
+    assert run_again() == [2]
+    write_notebook(folder / "own.ipynb", "number = 0\ndata = None", OWN_JOB, "print('edited')")
+    assert run_again() == [1, 2, 4]
+
+
+def test_a_failing_job_is_kept_and_the_rest_are_indexed(folder, patients, capsys):
+    for seed in (0, 1):
+        patients(seed=seed).to_csv(folder / f"site{seed}.csv", index=False)
+    (folder / "jobs.yml").write_text(
+        "jobs:\n"
+        "- {name: broken, notebook: own.ipynb, number: -1}\n"
+        "- {target: ill, models: [naive_bayes, tree], test: holdout, grid: {data: [site0.csv, site1.csv]}}\n"
+    )
+    out = folder / "out"
+    assert main(["batch", str(folder / "jobs.yml"), "--out", str(out), "--n-jobs", "2"]) == 1
+    assert "job broken failed" in capsys.readouterr().err
+    assert (folder / "ran.log").read_text() == "-1 1\n"
+    outputs = [
+        output
+        for cell in nbformat.read(out / "broken/failed.ipynb", 4).cells
+        for output in cell.get("outputs", [])
+    ]
+    assert outputs[-1].ename == "AssertionError"
+    index = BeautifulSoup((out / "index.html").read_text(encoding="utf-8"), "html.parser")
+    links = [link["href"] for link in index.find_all("a")]
+    assert links == ["broken/failed.ipynb", "site0_ill/report.html", "site1_ill/report.html"]
+    assert all((out / link).is_file() for link in links)
+    assert "negative <b>number</b>" in index.get_text()
+    assert json.loads((out / "summary/results.json").read_text())["answer"].startswith("Across 2 data sets")
+
+
+def test_no_job_runs_if_the_last_one_is_faulty(folder):
+    (folder / "jobs.yml").write_text("jobs: [{notebook: own.ipynb, number: 1}, {models: [tre]}]")
+    assert main(["batch", str(folder / "jobs.yml"), "--out", str(folder / "out")]) == 2
+    assert ran(folder) == []
+    assert not (folder / "out").exists()

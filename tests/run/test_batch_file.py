@@ -1,0 +1,69 @@
+import shutil
+
+import pytest
+
+from statcmp.errors import InputError
+from statcmp.run.batch_file import read_jobs
+from statcmp.run.templates import notebook_path, shipped
+
+
+@pytest.fixture
+def jobs_of(tmp_path, write_notebook):
+    for name in ("a.csv", "b.csv"):
+        (tmp_path / name).write_text("x,y\n1,0\n")
+    write_notebook(tmp_path / "own.ipynb", "size = 1\ntable: str = 'a.csv'")
+    shutil.copy(notebook_path("compare"), tmp_path / "edited.ipynb")
+
+    def jobs_of(text):
+        (tmp_path / "jobs.yml").write_text(text, encoding="utf-8")
+        return {job.name: job for job in read_jobs(tmp_path / "jobs.yml")}
+
+    return jobs_of
+
+
+def test_a_grid_crosses_data_sets_and_seeds(jobs_of):
+    jobs = jobs_of("target: y\ngrid: {data: [a.csv, b.csv], seed: [0, 1]}")
+    assert list(jobs) == ["a_y_seed-0", "a_y_seed-1", "b_y_seed-0", "b_y_seed-1"]
+    assert jobs["b_y_seed-1"].parameters == {"target": "y", "data": "b.csv", "seed": 1}
+
+
+def test_shared_settings_reach_only_the_notebooks_that_take_them(jobs_of):
+    jobs = jobs_of("models: [tree]\nsize: 3\njobs: [{name: first}, {notebook: own.ipynb}]")
+    assert [job.parameters for job in jobs.values()] == [{"models": ["tree"]}, {"size": 3}]
+    assert jobs["own"].inputs["table"].name == "a.csv"
+
+
+def test_names_are_distinct_and_stay_inside_the_output_folder(jobs_of):
+    jobs = jobs_of("jobs: [{name: ../X, seed: 1}, {name: x, seed: 2}, {name: summary}, {name: রোগ}]")
+    assert [name.split("_")[0] for name in jobs] == ["X", "x", "summary", "রোগ"]
+    assert len({name.casefold() for name in jobs} - {"summary"}) == 4
+
+
+def test_the_example_file_is_valid():
+    assert len(read_jobs(shipped("jobs.yml"))) == 3
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("jobs: [{seed: 1}, {sede: 2}]", "job 2: Unknown parameter 'sede'. Did you mean 'seed'"),
+        ("modles: [tree]", "Did you mean 'models'"),
+        ("grid: {metric: [auc, acuracy]}", "Did you mean 'accuracy'"),
+        ("jobs: [{notebook: edited.ipynb, models: [tre]}]", "Did you mean 'tree'"),
+        ("jobs: [{notebook: own.ipynb, sise: 2}]", "Did you mean 'size'"),
+        ("jobs: [{notebook: logistc}]", "Did you mean 'logistic'"),
+        ("jobs: [{data: c.csv, target: y}]", "there is no file"),
+        ("seed: 1\nseed: 2", "line 2: 'seed' is given twice"),
+        ("jobs: [{seed: 1}, {seed: 1}]", "twice with the same settings"),
+        ("grid: {seed: 3}", "a list of values"),
+        ("jobs: [{out: here}]", "Leave `out` to the command"),
+        ("jobs: [", "line 1"),
+        ("", "must hold settings"),
+        ("seed: &a [*a]", "expands to more than"),
+        (f"grid: {{seed: {list(range(200))}, footer: {list(range(200))}}}", "more than 10,000 jobs"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_a_faulty_file_is_refused_with_the_cause(jobs_of, text, message):
+    with pytest.raises(InputError, match=message):
+        jobs_of(text)

@@ -1,0 +1,146 @@
+import json
+import signal
+import subprocess
+import sys
+
+import nbformat
+import pandas as pd
+import pytest
+
+import statcmp
+from statcmp.run.cli import main
+from statcmp.run.parameters import NOTEBOOKS
+from statcmp.run.templates import notebook_path
+
+QUICK = ["--target", "রোগ", "--models", "logistic", "tree", "--test", "holdout"]
+
+
+@pytest.fixture(scope="module")
+def run(patients, start, tmp_path_factory):
+    """One finished run, in a folder with an awkward name and a locale that is not UTF-8."""
+    folder = tmp_path_factory.mktemp("a {b} $c")
+    patients().rename(columns={"ill": "রোগ"}).to_csv(folder / "table.csv", index=False)
+    arguments = ("compare", folder / "table.csv", *QUICK, "--out", folder / "out")
+    process = start("statcmp", *arguments, PYTHONIOENCODING="ascii", PYTHONWARNDEFAULTENCODING="1")
+    printed, errors = process.communicate()
+    assert process.returncode == 0, errors
+    assert printed.rstrip().endswith("report.html")
+    return folder
+
+
+def results_in(folder):
+    return json.loads((folder / "results.json").read_text(encoding="utf-8"))
+
+
+def test_the_folder_holds_what_the_library_computes(run):
+    results = results_in(run / "out")
+    expected = statcmp.compare(run / "table.csv", target="রোগ", models=["logistic", "tree"], test="holdout")
+    assert (results["format"], results["seed"], len(results["data"]["sha256"])) == (1, 0, 64)
+    pd.testing.assert_frame_equal(pd.DataFrame(results["scores"]).set_index("model"), expected.scores)
+    written = {
+        path.relative_to(run / "out").as_posix() for path in (run / "out").rglob("*") if path.is_file()
+    }
+    assert written == {*results["files"], "results.json", "report.ipynb"}
+    assert {"predictions.csv", "tables/differences.csv", "figures/roc.svg"} <= written
+
+
+def test_the_page_is_offline_and_names_no_folder(run):
+    page = (run / "out/report.html").read_text(encoding="utf-8")
+    assert "রোগ" in page
+    for absent in ("<script", 'src="http', 'href="http', run.name, "Session(", "remove-cell"):
+        assert absent not in page
+
+
+def test_bare_papermill_gives_the_same_results(run, start):
+    settings = {
+        "data": run / "table.csv",
+        "target": "রোগ",
+        "models": "logistic,tree",
+        "test": "holdout",
+        "out": run / "bare",
+    }
+    flags = [part for name, value in settings.items() for part in ("-p", name, value)]
+    process = start("papermill", notebook_path("compare"), "bare.ipynb", *flags, cwd=run)
+    assert process.wait() == 0, process.stderr.read()
+    assert results_in(run / "bare") == results_in(run / "out")
+    assert main(["render", str(run / "bare.ipynb")]) == 0
+    assert (run / "bare.html").read_bytes() == (run / "out/report.html").read_bytes()
+
+
+def test_bare_papermill_stops_at_a_misspelt_parameter(start, tmp_path):
+    process = start("papermill", notebook_path("compare"), tmp_path / "out.ipynb", "-p", "sede", "7")
+    errors = process.communicate()[1]
+    assert process.returncode != 0
+    assert errors.strip().splitlines()[-1] == "InputError: Unknown parameter 'sede'. Did you mean 'seed'?"
+
+
+def test_a_failed_run_leaves_earlier_output_whole(run, snapshot, capsys):
+    before = snapshot(run / "out")
+    assert (
+        main(["compare", str(run / "table.csv"), *QUICK, "--exclude", "wieght", "--out", str(run / "out")])
+        == 2
+    )
+    [line] = capsys.readouterr().err.splitlines()
+    assert "Did you mean 'weight'?" in line
+    assert snapshot(run / "out") == before
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM to catch")
+def test_an_interrupted_run_shows_progress_and_leaves_earlier_output_whole(run, start, snapshot):
+    before = snapshot(run / "out")
+    options = ("--target", "রোগ", "--models", "random_forest", "--n-jobs", "1", "--out", run / "out")
+    process = start("statcmp", "compare", run / "table.csv", *options)
+    assert any("Fitting" in line for line in process.stderr)
+    process.send_signal(signal.SIGTERM)
+    errors = process.communicate(timeout=60)[1]
+    assert process.returncode == 130
+    assert "Traceback" not in errors
+    assert snapshot(run / "out") == before
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("comapre", "Did you mean 'compare'?"),
+        ("compare --out o --sede 1", "Did you mean '--seed'?"),
+        ("compare --out o --models logistc", "Did you mean 'logistic'?"),
+        ("compare --out o --metric acuracy", "Did you mean 'accuracy'?"),
+        ("compare --out o --threshold 2", "Parameter 'threshold': input should be less than 1"),
+        ("compare absent.csv --target y --out o", "there is no file 'absent.csv'"),
+        ("compare", "required: --out"),
+        ("render absent.ipynb", "Cannot read 'absent.ipynb'"),
+    ],
+)
+def test_a_mistake_gets_one_line(arguments, message, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert main(arguments.split()) == 2
+    [line] = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert not list(tmp_path.iterdir())
+
+
+def test_help_and_parameter_errors_import_nothing_heavy():
+    code = "import sys; from statcmp.run.cli import main; main(['mlp', '--out', 'o', '--seed', 'x']); print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    ).stdout.split()
+    assert not {"torch", "sklearn", "statsmodels", "matplotlib", "papermill"} & set(loaded)
+
+
+def test_init_copies_the_notebooks_and_keeps_edited_ones(tmp_path):
+    (tmp_path / "compare.ipynb").write_text("edited")
+    assert main(["init", str(tmp_path)]) == 0
+    assert {path.stem for path in tmp_path.iterdir()} == {*NOTEBOOKS, "jobs"}
+    assert (tmp_path / "compare.ipynb").read_text() == "edited"
+
+
+def test_render_shows_added_markdown_and_refuses_a_notebook_that_has_not_run(
+    tmp_path, write_notebook, capsys
+):
+    notebook = nbformat.read(notebook_path("predictions"), 4)
+    notebook.cells.append(nbformat.v4.new_markdown_cell("## Our own discussion"))
+    nbformat.write(notebook, tmp_path / "edited.ipynb")
+    assert main(["render", str(tmp_path / "edited.ipynb")]) == 0
+    assert "Our own discussion</h2>" in (tmp_path / "edited.html").read_text(encoding="utf-8")
+    assert main(["render", str(write_notebook(tmp_path / "new.ipynb", "x = 1"))]) == 2
+    assert "has no outputs" in capsys.readouterr().err
