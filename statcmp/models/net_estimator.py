@@ -105,6 +105,10 @@ class NetClassifier(TableClassifier):
         net = _Trained(self.coding_, self.parameters_, self.n_iter_)
         return self._predict(self.architecture_, [net], values, [np.arange(len(values))])[0]
 
+    def count_parameters(self, width: int, n_classes: int = 2) -> int:
+        """What `n_parameters_` would be for `width` coded inputs, without fitting."""
+        return self._architecture(n_classes).n_parameters(width)
+
     def stack_size(self, problem: Problem, n_train: int) -> int:
         self._check_settings()
         architecture, columns = self._architecture(problem.n_classes), problem.columns

@@ -148,7 +148,10 @@ def test_parameter_counts_are_the_papers(n, h, m):
     X, y = np.random.default_rng(0).normal(size=(10, n)), np.arange(10) % m
 
     def count(kind, **settings):
-        return kind(h, max_iter=1, **settings).fit(X, y).n_parameters_
+        net = kind(h, max_iter=1, **settings).fit(X, y)
+        assert net.n_parameters_ == sum(a.size for layer in net.parameters_ for a in layer.values())
+        assert net.n_parameters_ == net.count_parameters(n, m)
+        return net.n_parameters_
 
     assert count(DenseClassifier) == (n * h + h) + (h * m + m)
     assert count(VariableWeightClassifier) == (n * h + h) + (h * m * (h + 1) + m)
