@@ -1,0 +1,84 @@
+"""Times the default report, from command to HTML, beside a plain notebook run by papermill and nbconvert.
+
+    python benchmarks/report.py [--rounds N]
+
+Both sides use every core and pay for all their imports. The peer, plain_report.py, is handed the splits.
+"""
+
+import argparse
+import os
+import pickle
+import re
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import nbformat
+import pandas as pd
+from sklearn.datasets import make_classification
+from timing import Race, print_races, race
+
+from statcmp.data.examples import breast_cancer
+from statcmp.data.prepare import prepare
+from statcmp.evaluation.splits import plan_splits
+from statcmp.run.folders import read_results
+
+HERE = Path(__file__).resolve().parent
+
+
+def peer_notebook() -> nbformat.NotebookNode:
+    _, text, parameters, *code = re.split(
+        r"^# %%.*\n", (HERE / "plain_report.py").read_text("utf-8"), flags=re.M
+    )
+    cells = [nbformat.v4.new_markdown_cell(re.sub(r"^# ?", "", text, flags=re.M))]
+    cells.append(nbformat.v4.new_code_cell(parameters, metadata={"tags": ["parameters"]}))
+    metadata = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
+    return nbformat.v4.new_notebook(cells=[*cells, *map(nbformat.v4.new_code_cell, code)], metadata=metadata)
+
+
+def report_race(name: str, table: pd.DataFrame, target: str, rounds: int) -> Race:
+    dataset = prepare(table, target=target)
+    plan = plan_splits(dataset.y, dataset.clusters, test="split_half", seed=0)
+    with TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        table.to_csv(folder / "table.csv", index=False)
+        (folder / "splits").write_bytes(pickle.dumps([(fold.train, fold.test) for fold in plan.folds]))
+        nbformat.write(peer_notebook(), folder / "plain.ipynb")
+
+        def run(command: str) -> None:
+            environment = os.environ | {"PYTHONPATH": str(HERE)}
+            arguments = [sys.executable, "-m", *command.split()]
+            subprocess.run(arguments, cwd=folder, env=environment, check=True, capture_output=True)
+
+        def peer() -> float:
+            given = (
+                f"-r data table.csv -r target {target} -r positive {dataset.classes[1]} -r splits_file splits"
+            )
+            run(f"papermill plain.ipynb done.ipynb {given}")
+            run("nbconvert --to html --no-input done.ipynb")
+            return pd.read_csv(folder / "scores.csv")["auc"].mean()
+
+        def own() -> float:
+            run(f"statcmp compare table.csv --target {target} --out out")
+            return pd.DataFrame(read_results(folder / "out")["scores"])["auc"].mean()
+
+        return race(f"Default report, {name}", peer=peer, own=own, target=4, rounds=rounds)
+
+
+def tables() -> dict[str, tuple[pd.DataFrame, str]]:
+    X, y = make_classification(500, 16, n_informative=8, flip_y=0.1, random_state=0)
+    found = {
+        "simulated, 500 x 16": (pd.DataFrame(X).add_prefix("x").assign(y=y), "y"),
+        "breast cancer, 569 x 30": (breast_cancer(), "diagnosis"),
+    }
+    if (sylhet := HERE.parents[1] / "shared/data/sylhet.csv").exists():
+        found["Sylhet, 520 x 16"] = (pd.read_csv(sylhet), "class")
+    return found
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--rounds", type=int, default=3)
+    rounds = parser.parse_args().rounds
+    print_races(report_race(name, *table, rounds) for name, table in tables().items())

@@ -1,0 +1,53 @@
+"""Remake the example reports in reports/, and their index.
+
+Usage: python scripts/make_reports.py [NAME ...]
+"""
+
+import shutil
+import sys
+from pathlib import Path
+
+import pandas as pd
+
+from statcmp.report.blocks import Heading, Link, Report, Section, Table
+from statcmp.report.pages import page
+from statcmp.run.execution import run_notebook
+from statcmp.run.folders import PAGE
+from statcmp.run.templates import notebook_path
+
+ROOT = Path(__file__).resolve().parents[1]
+LARGEST_BYTES = 1_500_000
+
+REPORTS = {
+    "compare": ("Five models on the embedded breast cancer table.", {}),
+    "predictions": ("Three models that were fitted elsewhere.", {}),
+    "logistic": ("Logistic regression, with SPSS's tables.", {}),
+    "mlp": ("The SPSS-style perceptron, with its sensitivity analysis.", {"sensitivity": True}),
+    "summary": ("The index of a batch, with ranks across data sets.", {}),
+    "validity": ("False positives, coverage and power of the tests, by simulation.", {}),
+    "study_sylhet": ("The variable-weights paper, rerun on its data.", {}),
+    "study_yola": ("The Yola study's protocol, on a synthetic cohort.", {}),
+}
+
+
+def make_report(name: str) -> None:
+    folder = ROOT / "out" / "reports" / name
+    run_notebook(notebook_path(name), REPORTS[name][1], folder)
+    if (folder / PAGE).stat().st_size > LARGEST_BYTES:
+        sys.exit(f"The {name} report is over {LARGEST_BYTES:,} bytes.")
+    shutil.copyfile(folder / PAGE, ROOT / "reports" / f"{name}.html")
+
+
+def make_index() -> None:
+    rows = [(Link(name, f"{name}.html"), summary) for name, (summary, _) in REPORTS.items()]
+    table = Table("reports", "The reports.", pd.DataFrame(rows, columns=["Notebook", "Report"]))
+    index = Report(
+        Heading("Example reports", "One from each of statcmp's notebooks"), {"": Section("", [table])}
+    )
+    (ROOT / "reports" / "index.html").write_text(page(index._repr_html_()), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or REPORTS:
+        make_report(name)
+    make_index()
