@@ -33,6 +33,7 @@ class Plan:
     n_halvings: int = 0
     n_half_folds: int = 0
     too_few_units: bool = False
+    data_df: float = np.inf  # the degrees of freedom that the table's units can give a variance
 
     @property
     def n_main(self) -> int:
@@ -58,6 +59,7 @@ def repeats_for(n_units: int) -> int:
 
 
 def halvings_for(n_units: int) -> int:
+    """Fewer halvings cost a little power and no validity, since the degrees of freedom fall with them."""
     return 20 if n_units <= 5_000 else 10
 
 
@@ -85,7 +87,16 @@ def plan_splits(y: np.ndarray, clusters: np.ndarray | None, *, test: str, seed: 
     if not half_folds:
         return Plan(test, tuple(folds), n_repeats, n_folds, too_few_units=True)
     n_half_folds = len(half_folds) // (2 * n_halvings)
-    return Plan(test, (*folds, *half_folds), n_repeats, n_folds, n_halvings, n_half_folds)
+    return Plan(
+        test, (*folds, *half_folds), n_repeats, n_folds, n_halvings, n_half_folds, data_df=_data_df(units)
+    )
+
+
+def _data_df(units: Units) -> float:
+    """Welch's degrees of freedom for a contrast of the classes: near the rarest one's count if it is rare."""
+    counts = units.per_class
+    welch = (1 / counts).sum() ** 2 / (1 / (counts**2.0 * (counts - 1))).sum()
+    return float(min(welch, len(units.strata) - 1))
 
 
 def _hold_out(y: np.ndarray, units: Units, rng: np.random.Generator) -> Fold:
@@ -101,12 +112,32 @@ def _halve(
 ) -> list[Fold]:
     halves = []
     for _ in range(n_halvings):
-        parts = _deal(units, 2, y, rng)
+        parts = _cut_in_two(units, y, rng)
         if parts is None:
             return []
         for rows in (np.flatnonzero(parts == 0), np.flatnonzero(parts == 1)):
             halves.append((rows, Units.of(y[rows], None if clusters is None else clusters[rows])))
     return _cross_validate(halves, y, MOST_HALF_FOLDS, rng)
+
+
+def _cut_in_two(units: Units, y: np.ndarray, rng: np.random.Generator) -> np.ndarray | None:
+    """Each row's half. Class shares vary between the halves as they would between two studies.
+
+    Stratified halves would hide that variation, on which accuracy and the Brier score depend. It is
+    limited only so that each half keeps enough of every class for its folds.
+    """
+    sizes = np.bincount(units.strata)
+    fewest = np.minimum(sizes // 2, MOST_HALF_FOLDS)
+    taken = rng.multivariate_hypergeometric(sizes, sizes.sum() // 2).clip(fewest, sizes - fewest)
+    in_second = np.zeros(len(units.strata), dtype=bool)
+    for stratum, count in enumerate(taken):
+        in_second[rng.choice(np.flatnonzero(units.strata == stratum), count, replace=False)] = True
+    per_class = units.per_class
+    in_poorer_half = np.minimum(held := units.has_class[in_second].sum(axis=0), per_class - held)
+    if (in_poorer_half >= np.minimum(per_class // 2, MOST_HALF_FOLDS)).all():
+        return in_second[units.of_row]
+    # Clusters of mixed classes spread a class over several strata, and can leave it short.
+    return _deal(units, 2, y, rng)
 
 
 def _cross_validate(

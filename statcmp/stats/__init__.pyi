@@ -6,6 +6,8 @@ from .bootstrap import paired_bootstrap as paired_bootstrap
 from .decisions import detectable_difference as detectable_difference
 from .decisions import equivalence as equivalence
 from .decisions import holm as holm
+from .hosmer_lemeshow import HosmerLemeshow as HosmerLemeshow
+from .hosmer_lemeshow import hosmer_lemeshow as hosmer_lemeshow
 from .many_tables import friedman as friedman
 from .metrics import METRICS as METRICS
 from .metrics import Metric as Metric

@@ -5,7 +5,7 @@ that model's own interval. A split without a score (NaN) makes the result NaN: i
 """
 
 from dataclasses import dataclass
-from math import nan, sqrt
+from math import inf, nan, sqrt
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,7 +32,7 @@ def corrected_t(differences: ArrayLike, *, test_train_ratio: float) -> Differenc
     return Difference.from_t(differences.mean(), sqrt(variance), len(differences) - 1)
 
 
-def split_half(differences: ArrayLike, halves: ArrayLike) -> Difference:
+def split_half(differences: ArrayLike, halves: ArrayLike, *, data_df: float = inf) -> Difference:
     """The split-half t test: the estimate comes from all rows, its variance from disjoint halves.
 
     `differences` are those of repeated cross-validation on all rows. Each of the M rows of `halves`
@@ -41,6 +41,9 @@ def split_half(differences: ArrayLike, halves: ArrayLike) -> Difference:
     Nadeau and Bengio's (2003) conservative Z. Half of that is taken as the variance at full size, on M
     degrees of freedom. That last step is statcmp's own and rests on simulation, not on proof.
 
+    However often a table is halved, it holds only so many patients, events or sites. `data_df` is about
+    one less than their number, and lowers the degrees of freedom to 1/(1/M + 1/`data_df`).
+
     >>> result = split_half([0.02, 0.04], [[0.05, 0.01], [0.00, 0.04], [0.02, 0.06]])
     >>> round(result.difference, 3), round(result.standard_error, 3), result.df
     (0.03, 0.02, 3.0)
@@ -48,8 +51,11 @@ def split_half(differences: ArrayLike, halves: ArrayLike) -> Difference:
     halves = np.asarray(halves, dtype=float)
     if halves.ndim != 2 or halves.shape[1] != 2 or not halves.size:
         raise InputError(f"halves must have a row for each halving and 2 columns, not shape {halves.shape}.")
+    if not data_df > 0:
+        raise InputError(f"data_df must be above zero, not {data_df}.")
     variance = np.mean(np.diff(halves) ** 2) / 4
-    return Difference.from_t(_flat(differences).mean(), sqrt(variance), len(halves))
+    df = len(halves) / (1 + len(halves) / data_df)
+    return Difference.from_t(_flat(differences).mean(), sqrt(variance), df)
 
 
 def five_by_two_t(differences: ArrayLike) -> Difference:

@@ -1,0 +1,52 @@
+"""Made-up populations, from which any number of tables can be drawn."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from statcmp.data.coding import Columns
+from statcmp.models.folds import Problem
+
+Unit = Literal["row", "patient", "copy", "site"]
+
+SHARED_NOISE = {"row": 0.0, "patient": 0.7, "copy": 1.0, "site": 0.0}  # share of variance within a unit
+SITE_SPREAD = 0.5  # standard deviation of a predictor's effect between sites
+
+
+@dataclass(frozen=True)
+class Population:
+    """Gaussian predictors of unit variance, each shifted by its `effect` in one class.
+
+    The independent unit is a row; a patient, with one outcome and correlated rows; a row and its copies;
+    or a site, where outcomes are mixed and the effects are the site's own. Units differ in size.
+    """
+
+    n_units: int
+    effects: tuple[float, ...]
+    shares: tuple[float, ...] = (0.5, 0.5)
+    exact_shares: bool = False  # otherwise the class counts vary between tables, as in a cohort
+    unit: Unit = "row"
+    mean_rows_per_unit: int = 1
+
+    def draw(self, rng: np.random.Generator, n_units: int | None = None) -> Problem:
+        n_units, width = n_units or self.n_units, len(self.effects)
+        units = np.repeat(np.arange(n_units), 1 + rng.poisson(self.mean_rows_per_unit - 1, n_units))
+        effects = np.array(self.effects)
+        if self.unit == "site":
+            y = self._classes(len(units), rng)
+            effects = rng.normal(effects, SITE_SPREAD, (n_units, width))[units]
+        else:
+            y = self._classes(n_units, rng)[units]
+        values = rng.standard_normal((len(units), width))
+        if shared := SHARED_NOISE[self.unit]:
+            values = (
+                np.sqrt(1 - shared) * values + np.sqrt(shared) * rng.standard_normal((n_units, width))[units]
+            )
+        values += effects * (y[:, None] == 1 + np.arange(width) % (len(self.shares) - 1))
+        clusters = None if self.unit == "row" else units
+        return Problem(values, Columns.of_numbers(width), y, len(self.shares), clusters)
+
+    def _classes(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        quantiles = (rng.permutation(count) + 0.5) / count if self.exact_shares else rng.random(count)
+        return np.searchsorted(np.cumsum(self.shares)[:-1], quantiles)

@@ -1,0 +1,99 @@
+"""Running the scenarios in batches, which a checkpoint folder keeps between runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from hashlib import sha256
+from os import PathLike, getpid
+from pathlib import Path
+
+import pandas as pd
+
+from statcmp.errors import InputError, unknown_name
+from statcmp.evaluation.progress import progress_bar
+from statcmp.evaluation.workers import run_tasks
+from statcmp.studies.validity.rates import Validity, summarise
+from statcmp.studies.validity.scenarios import SCENARIOS, Scenario
+from statcmp.studies.validity.trial import Outcome, run_trial
+
+TABLES_PER_BATCH = 100
+COSTLY_DIVISOR = 4
+
+
+def simulate(
+    tables: int = 4000,
+    *,
+    scenarios: Sequence[str] | None = None,
+    seed: int = 0,
+    checkpoints: str | PathLike[str] | None = None,
+    n_jobs: int = -1,
+    progress: bool = True,
+) -> Validity:
+    """Measure false positives, power and coverage on `tables` tables a scenario; a quarter in costly ones.
+
+    With a `checkpoints` folder, an interrupted or enlarged run computes only what is missing.
+
+    >>> study = simulate(5, scenarios=["small"], n_jobs=1, progress=False)
+    >>> int(study.rates.loc[("small", "auc", "split_half"), "tables"])
+    5
+    """
+    chosen = _chosen(scenarios)
+    if tables < 1:
+        raise InputError(f"tables must be 1 or more, not {tables}.")
+    drawn = {s.name: -(-tables // COSTLY_DIVISOR) if s.costly else tables for s in chosen}
+    batches = []
+    for scenario in chosen:
+        folder = None if checkpoints is None else _folder(Path(checkpoints).expanduser(), scenario, seed)
+        numbers = range(drawn[scenario.name])
+        starts = numbers[::TABLES_PER_BATCH]
+        batches += [_Batch(scenario, seed, numbers[at : at + TABLES_PER_BATCH], folder) for at in starts]
+    outcomes = {}
+    with progress_bar(sum(drawn.values()), "Simulating", "table", show=progress) as bar:
+        for position, frame in run_tasks(batches, n_jobs=n_jobs, imports=[__name__]):
+            outcomes[position] = frame.assign(scenario=batches[position].scenario.name)
+            bar.update(len(batches[position].tables))
+    return summarise(pd.concat([outcomes[at] for at in sorted(outcomes)]), chosen, drawn, seed)
+
+
+def _chosen(names: Sequence[str] | None) -> list[Scenario]:
+    for name in names or ():
+        if name not in SCENARIOS:
+            raise unknown_name("scenario", name, SCENARIOS)
+    return [scenario for name, scenario in SCENARIOS.items() if not names or name in names]
+
+
+def _folder(checkpoints: Path, scenario: Scenario, seed: int) -> Path:
+    """Named after the scenario and its first outcomes, so that a changed method never reads old results."""
+    probe = _Batch(scenario, seed, range(2), None)().to_csv(
+        float_format="{:z.6f}".format, lineterminator="\n"
+    )
+    key = sha256(f"{scenario.population} {scenario.learners} {seed} {probe}".encode()).hexdigest()
+    folder = checkpoints / f"{scenario.name}-{key[:12]}"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot keep checkpoints in {str(checkpoints)!r}: {error.strerror}.") from None
+    return folder
+
+
+@dataclass(frozen=True)
+class _Batch:
+    scenario: Scenario
+    seed: int
+    tables: range
+    folder: Path | None
+
+    def __call__(self) -> pd.DataFrame:
+        if self.folder is None:
+            return self._run()
+        path = self.folder / f"{self.tables.start}-{self.tables.stop}.parquet"
+        if not path.exists():
+            # Renaming is atomic, so an interrupted run leaves no half-written checkpoint.
+            unfinished = path.with_suffix(f".{getpid()}.part")
+            self._run().to_parquet(unfinished)
+            unfinished.replace(path)
+        return pd.read_parquet(path)
+
+    def _run(self) -> pd.DataFrame:
+        outcomes = [vars(o) for table in self.tables for o in run_trial(self.scenario, self.seed, table)]
+        types = {field.name: field.type for field in fields(Outcome)}
+        return pd.DataFrame(outcomes, columns=list(types)).astype(types)
