@@ -2,19 +2,18 @@
 
     python benchmarks/report.py [--rounds N]
 
-Both sides use every core and pay for all their imports. The peer, plain_report.py, is handed the splits.
+Both sides use every core and pay for all their imports. The peer, plain_report.ipynb, is handed the splits.
 """
 
 import argparse
 import os
 import pickle
-import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import nbformat
 import pandas as pd
 from sklearn.datasets import make_classification
 from timing import Race, print_races, race
@@ -27,16 +26,6 @@ from statcmp.run.folders import read_results
 HERE = Path(__file__).resolve().parent
 
 
-def peer_notebook() -> nbformat.NotebookNode:
-    _, text, parameters, *code = re.split(
-        r"^# %%.*\n", (HERE / "plain_report.py").read_text("utf-8"), flags=re.M
-    )
-    cells = [nbformat.v4.new_markdown_cell(re.sub(r"^# ?", "", text, flags=re.M))]
-    cells.append(nbformat.v4.new_code_cell(parameters, metadata={"tags": ["parameters"]}))
-    metadata = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
-    return nbformat.v4.new_notebook(cells=[*cells, *map(nbformat.v4.new_code_cell, code)], metadata=metadata)
-
-
 def report_race(name: str, table: pd.DataFrame, target: str, rounds: int) -> Race:
     dataset = prepare(table, target=target)
     plan = plan_splits(dataset.y, dataset.clusters, test="split_half", seed=0)
@@ -44,7 +33,7 @@ def report_race(name: str, table: pd.DataFrame, target: str, rounds: int) -> Rac
         folder = Path(scratch)
         table.to_csv(folder / "table.csv", index=False)
         (folder / "splits").write_bytes(pickle.dumps([(fold.train, fold.test) for fold in plan.folds]))
-        nbformat.write(peer_notebook(), folder / "plain.ipynb")
+        shutil.copyfile(HERE / "plain_report.ipynb", folder / "plain.ipynb")
 
         def run(command: str) -> None:
             environment = os.environ | {"PYTHONPATH": str(HERE)}
