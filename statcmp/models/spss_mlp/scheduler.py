@@ -94,8 +94,8 @@ def train(
     network = Network.holding(nets, samples.n_inputs, activations)
     n_weights = np.array([sum(layer.size for layer in net) for net in nets])
     weights, *facts = optimiser(Objective(network, samples, n_weights), network.pack(nets, [1] * len(nets)))
-    padded = zip(*network.layers(weights), strict=True)
-    return [Trained(_unpadded(wide, net), *own) for wide, net, *own in zip(padded, nets, *facts, strict=True)]
+    trained = map(_unpadded, zip(*network.layers(weights), strict=True), nets)
+    return [Trained._make(fields) for fields in zip(trained, *facts, strict=True)]
 
 
 def _unpadded(padded: Net, like: Net) -> Net:
