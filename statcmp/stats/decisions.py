@@ -2,10 +2,12 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import stdtrit
+from scipy.special import nctdtrinc
 
 from statcmp.errors import InputError
 from statcmp.stats.results import Difference, check_share, critical_t
+
+NORMAL_DF = 100_000  # stands in for degrees of freedom that are infinite or do not apply
 
 
 def equivalence(result: Difference, margin: float) -> float:
@@ -18,7 +20,7 @@ def equivalence(result: Difference, margin: float) -> float:
     """
     if not margin > 0:
         raise InputError(f"margin must be above zero, not {margin}.")
-    if np.isnan(result.low):
+    if np.isnan(result.interval(0.9)).any():
         return np.nan
     beyond_upper, beyond_lower = result.pvalue_against(margin) / 2, result.pvalue_against(-margin) / 2
     return max(
@@ -30,15 +32,16 @@ def equivalence(result: Difference, margin: float) -> float:
 def detectable_difference(result: Difference, *, alpha: float = 0.05, power: float = 0.8) -> float:
     """About how large a true difference must be for a study of this precision to find it.
 
-    It is (t[1 - alpha/2] + t[power]) standard errors, and does not depend on the difference observed.
+    It is the standard error times the noncentrality that gives a t test this power, about 2.8 in large
+    samples. It does not depend on the difference observed.
 
     >>> round(detectable_difference(Difference.from_t(0.0, 0.01, np.inf)), 3)
     0.028
     """
     check_share("alpha", alpha)
     check_share("power", power)
-    df = np.inf if np.isnan(result.df) else result.df
-    return (critical_t(alpha, df) + float(stdtrit(df, power))) * result.standard_error
+    df = np.fmin(result.df, NORMAL_DF)
+    return float(nctdtrinc(df, 1 - power, critical_t(alpha, df))) * result.standard_error
 
 
 def holm(pvalues: ArrayLike) -> np.ndarray:

@@ -1,0 +1,28 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+
+@pytest.fixture(scope="session")
+def from_r(shared):
+    return lambda name: json.loads(shared(f"reference/r/{name}.json").read_text(encoding="utf-8"))
+
+
+@pytest.fixture(scope="session")
+def r_scores(shared):
+    return pd.read_csv(shared("reference/r/scores.csv"))
+
+
+@pytest.fixture(scope="session")
+def cohort():
+    """Draws outcomes with their true risks, and the risks of a noisier model."""
+
+    def draw(n, seed=0):
+        rng = np.random.default_rng(seed)
+        log_odds = rng.normal(-0.7, 1.3, n)
+        risk, noisy = 1 / (1 + np.exp([-log_odds, rng.normal(-log_odds)]))
+        return (rng.random(n) < risk).astype(int), risk, noisy
+
+    return draw
