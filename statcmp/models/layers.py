@@ -16,11 +16,48 @@ from statcmp.errors import InputError
 
 Function = Callable[[Tensor], Tensor]
 
+PREDICTORS = ("A", "U")
 MOST_PARAMETERS = 50_000_000
 MOST_WEIGHTS_AT_ONCE = 2**22
 
 
-class VariableWeightLayer(nn.Module):
+class _VariableLayer(nn.Module):
+    variable: Tensor
+
+    def __init__(
+        self,
+        n: int,
+        m: int,
+        p_features: int | None,
+        mask: Tensor,
+        g: Function | None,
+        activation: Function | None,
+    ) -> None:
+        super().__init__()
+        self.in_features, self.out_features = n, m
+        self.p_features = n if p_features is None else p_features
+        self.g, self.activation = g, activation
+        self.register_buffer("variable", mask)
+
+    def reset_parameters(self) -> None:
+        for name, parameter in self.named_parameters(recurse=False):
+            bound = initial_bound(name, parameter.shape, self.in_features, self.out_features)
+            nn.init.uniform_(parameter, -bound, bound)
+
+    def extra_repr(self) -> str:
+        return f"{self.in_features}, {self.out_features}, p_features={self.p_features}"
+
+    def _source(self, x: Tensor, p: Tensor | None) -> Tensor:
+        p = x if p is None else p
+        if x.shape[-1] != self.in_features or p.shape != (*x.shape[:-1], self.p_features):
+            raise InputError(
+                f"The layer takes x of {self.in_features} features and p of {self.p_features} a row, "
+                f"not shapes {tuple(x.shape)} and {tuple(p.shape)}."
+            )
+        return p
+
+
+class VariableWeightLayer(_VariableLayer):
     """activation(xV + b), where each row's weights are V = g(pA + a), reshaped to inputs by outputs.
 
     Parameters
@@ -45,8 +82,6 @@ class VariableWeightLayer(nn.Module):
     (torch.Size([10, 3]), 63)
     """
 
-    variable: Tensor
-
     def __init__(
         self,
         in_features: int,
@@ -59,30 +94,19 @@ class VariableWeightLayer(nn.Module):
         device: torch.device | str | None = None,
         dtype: torch.dtype | None = None,
     ) -> None:
-        super().__init__()
-        self.in_features, self.out_features = in_features, out_features
-        self.p_features = in_features if p_features is None else p_features
-        self.g, self.activation = g, activation
         mask = _mask(variable, (in_features, out_features))
         n_variable = int(mask.sum())
+        super().__init__(in_features, out_features, p_features, mask.to(device), g, activation)
         check_parameter_count(n_variable * (self.p_features + 1))
-        self.register_buffer("variable", mask.to(device))
         self.A = _parameter((self.p_features, n_variable), device, dtype)
         self.a = _parameter((n_variable,), device, dtype)
         self.W = _parameter((mask.numel() - n_variable,), device, dtype) if not mask.all() else None
         self.b = _parameter((out_features,), device, dtype)
         self.reset_parameters()
 
-    def reset_parameters(self) -> None:
-        bound = glorot_bound(self.in_features, self.out_features)
-        nn.init.uniform_(self.A, *_either_side(predictor_bound(bound, self.p_features)))
-        for parameter in (self.a, self.W, self.b):
-            if parameter is not None:
-                nn.init.uniform_(parameter, *_either_side(bound))
-
     def forward(self, x: Tensor, p: Tensor | None = None) -> Tensor:
         """x is (..., n) and p is (..., p_features), with the same leading axes."""
-        p = _checked_source(self, x, p)
+        p = self._source(x, p)
         block = max(MOST_WEIGHTS_AT_ONCE // self.variable.numel(), 1)
         x_blocks, p_blocks = (rows.reshape(-1, rows.shape[-1]).split(block) for rows in (x, p))
         if len(x_blocks) == 1:
@@ -101,14 +125,11 @@ class VariableWeightLayer(nn.Module):
         fixed = self.W.new_zeros(self.variable.shape).masked_scatter(~self.variable, self.W)
         return fixed.expand(*p.shape[:-1], -1, -1).masked_scatter(self.variable, predicted)
 
-    def extra_repr(self) -> str:
-        return f"{self.in_features}, {self.out_features}, p_features={self.p_features}"
-
     def _product(self, x: Tensor, p: Tensor) -> Tensor:
         return (x.unsqueeze(-1) * self.weights(p)).sum(dim=-2)
 
 
-class VariableBiasLayer(nn.Module):
+class VariableBiasLayer(_VariableLayer):
     """activation(xW + v), where each row's bias is v = g(pU + c).
 
     With p = x and the default, linear g, this is a dense layer with weights W + U: it trains differently
@@ -132,8 +153,6 @@ class VariableBiasLayer(nn.Module):
     torch.Size([10, 3])
     """
 
-    variable: Tensor
-
     def __init__(
         self,
         in_features: int,
@@ -146,29 +165,18 @@ class VariableBiasLayer(nn.Module):
         device: torch.device | str | None = None,
         dtype: torch.dtype | None = None,
     ) -> None:
-        super().__init__()
-        self.in_features, self.out_features = in_features, out_features
-        self.p_features = in_features if p_features is None else p_features
-        self.g, self.activation = g, activation
         mask = _mask(variable, (out_features,))
         n_variable = int(mask.sum())
-        self.register_buffer("variable", mask.to(device))
+        super().__init__(in_features, out_features, p_features, mask.to(device), g, activation)
         self.W = _parameter((in_features, out_features), device, dtype)
         self.U = _parameter((self.p_features, n_variable), device, dtype)
         self.c = _parameter((n_variable,), device, dtype)
         self.b = _parameter((out_features - n_variable,), device, dtype) if not mask.all() else None
         self.reset_parameters()
 
-    def reset_parameters(self) -> None:
-        bound = glorot_bound(self.in_features, self.out_features)
-        nn.init.uniform_(self.U, *_either_side(predictor_bound(bound, self.p_features)))
-        for parameter in (self.W, self.c, self.b):
-            if parameter is not None:
-                nn.init.uniform_(parameter, *_either_side(bound))
-
     def forward(self, x: Tensor, p: Tensor | None = None) -> Tensor:
         """x is (..., n) and p is (..., p_features), with the same leading axes."""
-        biases = self.biases(_checked_source(self, x, p))
+        biases = self.biases(self._source(x, p))
         return _apply(self.activation, x @ self.W + biases)
 
     def biases(self, p: Tensor) -> Tensor:
@@ -179,18 +187,14 @@ class VariableBiasLayer(nn.Module):
         fixed = self.b.new_zeros(self.out_features).masked_scatter(~self.variable, self.b)
         return fixed.expand(*p.shape[:-1], -1).masked_scatter(self.variable, predicted)
 
-    def extra_repr(self) -> str:
-        return f"{self.in_features}, {self.out_features}, p_features={self.p_features}"
 
+def initial_bound(name: str, shape: tuple[int, ...], n_inputs: int, n_outputs: int) -> float:
+    """Parameters start uniform within this bound: Glorot and Bengio's (2010), as in `MLPClassifier`.
 
-def glorot_bound(n_inputs: int, n_outputs: int) -> float:
-    """Weights start uniform within this bound (Glorot and Bengio, 2010), as in `MLPClassifier`."""
-    return math.sqrt(6 / (n_inputs + n_outputs))
-
-
-def predictor_bound(bound: float, p_features: int) -> float:
-    """The bound for A and U that makes what they predict vary between rows as much as a weight may."""
-    return bound / math.sqrt(max(p_features, 1))
+    That of A and U is narrower, since a predicted value sums one of their entries for each feature of p.
+    """
+    n_terms = max(shape[0], 1) if name in PREDICTORS else 1
+    return math.sqrt(6 / (n_inputs + n_outputs) / n_terms)
 
 
 def check_parameter_count(count: int) -> None:
@@ -213,24 +217,10 @@ def _mask(variable: Tensor | None, shape: tuple[int, ...]) -> Tensor:
     return mask.expand(shape).clone()
 
 
-def _checked_source(layer: VariableWeightLayer | VariableBiasLayer, x: Tensor, p: Tensor | None) -> Tensor:
-    p = x if p is None else p
-    if x.shape[-1] != layer.in_features or p.shape != (*x.shape[:-1], layer.p_features):
-        raise InputError(
-            f"The layer takes x of {layer.in_features} features and p of {layer.p_features} a row, "
-            f"not shapes {tuple(x.shape)} and {tuple(p.shape)}."
-        )
-    return p
-
-
 def _parameter(
     shape: tuple[int, ...], device: torch.device | str | None, dtype: torch.dtype | None
 ) -> nn.Parameter:
     return nn.Parameter(torch.empty(shape, device=device, dtype=dtype))
-
-
-def _either_side(bound: float) -> tuple[float, float]:
-    return -bound, bound
 
 
 def _apply(function: Function | None, values: Tensor) -> Tensor:

@@ -6,14 +6,14 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from statcmp.models.layers import glorot_bound, predictor_bound
+from statcmp.models.layers import PREDICTORS, initial_bound
 from statcmp.models.stacked import Activation
 
 Kind = Literal["dense", "weights", "bias"]
 # One dictionary per layer, keyed by the paper's letters.
 Parameters = list[dict[str, np.ndarray]]
 
-BIASES, PREDICTORS = ("b", "c"), ("A", "U")
+BIASES = ("b", "c")
 
 
 class Layer(NamedTuple):
@@ -50,12 +50,8 @@ class Architecture:
     def initial_parameters(self, width: int, rng: np.random.Generator) -> Parameters:
         """Drawn as the public layers draw theirs."""
         parameters = []
-        for layer, n_inputs, shapes in zip(self.layers, self._sizes(width), self.shapes(width), strict=False):
-            bound = glorot_bound(n_inputs, layer.n_outputs)
-            bounds = {
-                name: predictor_bound(bound, shape[0]) if name in PREDICTORS else bound
-                for name, shape in shapes.items()
-            }
+        for layer, n, shapes in zip(self.layers, self._sizes(width), self.shapes(width), strict=False):
+            bounds = {name: initial_bound(name, shapes[name], n, layer.n_outputs) for name in shapes}
             parameters.append(
                 {name: rng.uniform(-bounds[name], bounds[name], shapes[name]) for name in shapes}
             )

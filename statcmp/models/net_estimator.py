@@ -17,12 +17,13 @@ from statcmp.models import settings
 from statcmp.models.base import TableClassifier, TableLike
 from statcmp.models.folds import Fold, FoldFit, Problem
 from statcmp.models.layers import check_parameter_count
-from statcmp.models.net_architecture import Architecture, Layer, Parameters
+from statcmp.models.net_architecture import Architecture, Layer
+from statcmp.models.net_prediction import TrainedNet, predict
 from statcmp.models.net_rows import RowStack, Sample, row_blocks
 from statcmp.models.net_stack import NetStack
-from statcmp.models.net_training import Schedule, diverged, rows_at_once, train
+from statcmp.models.net_training import Schedule, diverged, train
 from statcmp.models.settings import as_number, is_count, require, require_choice
-from statcmp.models.stacked import Activation, class_probabilities, stack_padded
+from statcmp.models.stacked import Activation
 
 AUTO_BATCH_ROWS = 512
 AUTO_STEPS = 100
@@ -31,8 +32,6 @@ AUTO_PENALTY = 4.0
 MOST_NETS = 50
 VALUES_PER_STEP = 2**21  # of a stack, so that it stays in the processor's cache
 VALUES_PER_STACK = 2**24
-# Scaled inputs are cut off here in prediction, so that a wild value cannot overflow float32.
-LARGEST_INPUT = 1e15
 
 
 @dataclass(frozen=True)
@@ -43,13 +42,6 @@ class _Trainee:
     validation: Sample
     schedule: Schedule
     rng: np.random.Generator
-
-
-@dataclass(frozen=True)
-class _Trained:
-    coding: Coding
-    parameters: Parameters
-    n_epochs: int
 
 
 class NetClassifier(TableClassifier):
@@ -102,8 +94,8 @@ class NetClassifier(TableClassifier):
     def predict_proba(self, X: TableLike) -> np.ndarray:
         """Each row's class probabilities, in the order of `classes_`."""
         values = self._encode(X)
-        net = _Trained(self.coding_, self.parameters_, self.n_iter_)
-        return self._predict(self.architecture_, [net], values, [np.arange(len(values))])[0]
+        net = TrainedNet(self.coding_, self.parameters_, self.n_iter_)
+        return predict(self.architecture_, [net], values, [np.arange(len(values))])[0]
 
     def count_parameters(self, width: int, n_classes: int = 2) -> int:
         """What `n_parameters_` would be for `width` coded inputs, without fitting."""
@@ -124,7 +116,7 @@ class NetClassifier(TableClassifier):
         fits = []
         for block in row_blocks(len(folds), size):
             nets = self._train(problem, folds[block])
-            predictions = self._predict(architecture, nets, problem.values, [f.test for f in folds[block]])
+            predictions = predict(architecture, nets, problem.values, [f.test for f in folds[block]])
             for net, probabilities in zip(nets, predictions, strict=True):
                 details = {"parameters": architecture.n_parameters(net.coding.width), "epochs": net.n_epochs}
                 fits.append(FoldFit(probabilities, details))
@@ -199,15 +191,12 @@ class NetClassifier(TableClassifier):
             tolerance=self.tol,
         )
 
-    def _storage(self) -> tuple[torch.dtype, torch.device]:
-        return settings.dtype_of(self.dtype), settings.device_of(self.device)
-
-    def _train(self, problem: Problem, folds: Sequence[Fold]) -> list[_Trained]:
+    def _train(self, problem: Problem, folds: Sequence[Fold]) -> list[TrainedNet]:
         trainees = [self._trainee(problem, fold) for fold in folds]
         by_schedule = defaultdict(list)
         for position, trainee in enumerate(trainees):
             by_schedule[trainee.schedule].append(position)
-        trained: dict[int, _Trained] = {}
+        trained: dict[int, TrainedNet] = {}
         for positions in by_schedule.values():
             nets = self._train_stack(problem, [trainees[position] for position in positions])
             trained.update(zip(positions, nets, strict=True))
@@ -228,8 +217,9 @@ class NetClassifier(TableClassifier):
         training, validation = Sample(coding, rows[~held]), Sample(coding, rows[held])
         return _Trainee(training, validation, self._schedule(len(training.rows)), rng)
 
-    def _train_stack(self, problem: Problem, trainees: Sequence[_Trainee]) -> list[_Trained]:
-        architecture, storage = self._architecture(problem.n_classes), self._storage()
+    def _train_stack(self, problem: Problem, trainees: Sequence[_Trainee]) -> list[TrainedNet]:
+        architecture = self._architecture(problem.n_classes)
+        storage = (settings.dtype_of(self.dtype), settings.device_of(self.device))
         codings = [trainee.training.coding for trainee in trainees]
         check_parameter_count(architecture.n_parameters(max(coding.width for coding in codings)))
         table = (problem.values, problem.y, architecture.n_logits, *storage)
@@ -242,27 +232,6 @@ class NetClassifier(TableClassifier):
             epochs = train(stack, trainees[0].schedule, training, validation, [t.rng for t in trainees])
             if not stack.weights.isfinite().all():
                 raise diverged()
-            return [_Trained(*net) for net in zip(codings, stack.parameters(), epochs.tolist(), strict=True)]
-
-    def _predict(
-        self,
-        architecture: Architecture,
-        nets: Sequence[_Trained],
-        values: np.ndarray,
-        rows: Sequence[np.ndarray],
-    ) -> list[np.ndarray]:
-        storage, n_rows = self._storage(), max(map(len, rows))
-        most_rows = rows_at_once(architecture, max(net.coding.width for net in nets)) // len(nets)
-        probabilities = np.empty((len(nets), n_rows, max(architecture.n_logits, 2)))
-        with torch.inference_mode():
-            stack = NetStack(architecture, [net.parameters for net in nets], *storage)
-            for block in row_blocks(n_rows, most_rows):
-                designs = [
-                    net.coding.transform(values[own[block]]) for net, own in zip(nets, rows, strict=True)
-                ]
-                inputs = stack_padded([d.clip(-LARGEST_INPUT, LARGEST_INPUT) for d in designs], *storage)
-                logits = stack.forward(inputs.mT).cpu().double()
-                probabilities[:, block] = class_probabilities(logits).mT.numpy()
-        if not np.isfinite(probabilities).all():
-            raise diverged()
-        return [padded[: len(own)] for padded, own in zip(probabilities, rows, strict=True)]
+            return [
+                TrainedNet(*net) for net in zip(codings, stack.parameters(), epochs.tolist(), strict=True)
+            ]

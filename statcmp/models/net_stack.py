@@ -63,7 +63,7 @@ class NetStack:
         layers = [{name: b.numpy() for name, b in layer.items()} for layer in self._split(self.weights.cpu())]
         return [
             [
-                {name: layer[name][(net, *map(slice, shape))].copy() for name, shape in own.items()}
+                {name: layer[name][net][tuple(map(slice, shape))].copy() for name, shape in own.items()}
                 for layer, own in zip(layers, own_shapes, strict=True)
             ]
             for net, own_shapes in enumerate(self._own_shapes)

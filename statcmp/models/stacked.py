@@ -128,13 +128,6 @@ def through_activation(activation: Activation, slope: Tensor, outputs: Tensor) -
     return slope
 
 
-def class_probabilities(logits: Tensor) -> Tensor:
-    """Softmax, (nets, classes, rows). A single logit is the log odds of the second of two classes."""
-    if logits.shape[1] == 1:
-        return torch.cat([-logits, logits], dim=1).sigmoid_()
-    return logits.softmax(dim=1)
-
-
 def cross_entropy(logits: Tensor, targets: Tensor, row_weights: Tensor) -> Tensor:
     """Each net's -Σ w ln(probability of the true class). Row weights w are (nets, 1, rows)."""
     if logits.shape[1] == 1:

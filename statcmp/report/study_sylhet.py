@@ -143,7 +143,9 @@ def _interval(low: float, high: float) -> str:
 
 
 def _spread(accuracy: pd.DataFrame) -> pd.Series:
-    return (100 * accuracy).apply(lambda row: wording.with_interval(*row, digits=1), axis=1)
+    return (100 * accuracy).apply(
+        lambda row: wording.with_interval(row["mean"], row["min"], row["max"], 1), axis=1
+    )
 
 
 def _by_model(columns: dict[tuple[str, str], pd.Series]) -> pd.DataFrame:

@@ -34,7 +34,7 @@ class Searched:
         chosen = errors.reshape(len(self.candidates), len(folds), INNER_FOLDS).sum(axis=2).argmin(axis=0)
         fits = {}
         for choice in np.unique(chosen).tolist():
-            positions = np.flatnonzero(chosen == choice)
+            positions = np.flatnonzero(chosen == choice).tolist()
             refits = self.candidates[choice].predict_folds(problem, [folds[at] for at in positions])
             for position, fit in zip(positions, refits, strict=True):
                 fits[position] = replace(fit, details={**fit.details, "candidate": choice})

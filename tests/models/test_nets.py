@@ -51,7 +51,7 @@ def unequal_folds():
     return [Fold(rows[a:b], np.setdiff1d(rows, rows[a:b]), seed) for seed, (a, b) in enumerate(cuts)]
 
 
-@parametrize_with_checks([kind(8, max_iter=30) for kind in KINDS])
+@parametrize_with_checks([kind() for kind in KINDS])
 def test_scikit_learn_estimator_checks_pass(estimator, check):
     check(estimator)
 
@@ -253,3 +253,13 @@ def test_descriptions_state_the_settings():
         "64",
     ):
         assert phrase in net.describe()
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("kind", KINDS)
+def test_equal_rows_tie_wherever_they_stand(kind, n_classes):
+    """In a table sorted by outcome, rounding that depends on position would pass for AUC."""
+    X, y, _ = patients(n_classes)
+    net = kind(max_iter=20, random_state=0).fit(X, y)
+    for row in range(10):
+        assert len(np.unique(net.predict_proba(X.iloc[[row] * 37]), axis=0)) == 1

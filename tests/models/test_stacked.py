@@ -54,8 +54,3 @@ def test_a_padded_stack_has_the_errors_and_gradients_of_each_net_under_autograd(
         expected = reference(units @ own[1].T + own[2].T, torch.tensor(y))
         torch.testing.assert_close(errors[net], expected.detach())
         torch.testing.assert_close([g[net] for g in gradients], list(torch.autograd.grad(expected, own)))
-
-
-def test_one_logit_gives_both_classes_without_rounding_the_rarer_to_zero():
-    probabilities = stacked.class_probabilities(torch.tensor([[[50.0, 0.0]]], dtype=torch.float64))
-    np.testing.assert_allclose(probabilities[0], [[np.exp(-50), 0.5], [1, 0.5]])
