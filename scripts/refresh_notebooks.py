@@ -7,8 +7,10 @@ import sys
 
 import nbformat
 
-from statcmp.run.execution import execute, read_notebook
+from statcmp.run.execution import execute
+from statcmp.run.kernel import running_kernel
 from statcmp.run.parameters import NOTEBOOKS, parameters_of
+from statcmp.run.rendering import read_notebook
 from statcmp.run.templates import notebook_path
 
 METADATA = {"kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"}}
@@ -23,7 +25,8 @@ def refresh(name: str) -> None:
     nbformat.write(notebook, path)
     scratch = path.with_suffix(".tmp.ipynb")
     try:
-        notebook = execute(path, {}, scratch, cwd=path.parent)
+        with running_kernel(path.parent, {}) as kernel:
+            notebook = execute(kernel, path, {}, scratch)
     finally:
         scratch.unlink(missing_ok=True)
     # papermill's metadata holds paths and timings.

@@ -10,7 +10,7 @@ from statcmp.data.reading import typed_table
 from statcmp.models.logistic import IRLSLogisticRegression
 
 SIZE, SHAPE = ["mean radius", "mean texture"], ["mean concavity", "mean symmetry"]
-PREDICTORS = {"size": SIZE, "shape": SHAPE, "both": SIZE + SHAPE}
+PREDICTORS = {"size_only": SIZE, "shape_only": SHAPE, "combined": SIZE + SHAPE}
 
 
 def example_predictions() -> pd.DataFrame:

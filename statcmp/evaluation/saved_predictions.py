@@ -66,7 +66,8 @@ def compare_predictions(
         predictors=[],
         reserved=reserved,
     )
-    dataset = _with_all_predictions(dataset, reserved)
+    roles = dataset.roles.replace({"role": {"reserved": "predictions"}})
+    dataset = _with_all_predictions(replace(dataset, roles=roles), reserved)
     criteria = Criteria.checked(
         names,
         dataset,

@@ -25,6 +25,7 @@ from statcmp.report.comparison.names import metric_name
 from statcmp.report.plotting import INK, Canvas, short
 from statcmp.stats.many_tables import Friedman
 
+GAP = "\N{NO-BREAK SPACE}" * 2  # SVG drops ordinary spaces at the ends of a text
 _FOLDERS = re.compile(r"(?<![\w.])(?:[A-Za-z]:)?(?:[\\/]+[^\\/'\"\n]+)+[\\/]+(?=[^\\/\s])")
 
 
@@ -154,12 +155,18 @@ def _draw_ranks(test: Friedman, canvas: Canvas) -> None:
         row, edge = (top + position, 0.8) if is_left else (top + n_models - 1 - position, n_models + 0.2)
         axes.plot([rank, rank, edge], [0, row, row], color=INK, linewidth=0.7)
         axes.text(
-            edge, row, f" {short(model, 20)} ({rank:.2f}) ", ha="right" if is_left else "left", va="center"
+            edge,
+            row,
+            f"{GAP}{short(model, 20)} ({rank:.2f}){GAP}",
+            ha="right" if is_left else "left",
+            va="center",
         )
     bottom = top + (n_models + 1) // 2
     span = min(test.critical_difference, n_models - 1)
     axes.plot([1, 1 + span], [bottom] * 2, color=INK, linewidth=1, marker="|")
-    axes.text(1 + span, bottom, "  CD" if span == test.critical_difference else "  CD is longer", va="center")
+    axes.text(
+        1 + span, bottom, f"{GAP}CD{'' if span == test.critical_difference else ' is longer'}", va="center"
+    )
     axes.set(xlim=(0.8, n_models + 0.2), ylim=(bottom + 0.5, 0), yticks=[], xticks=range(1, n_models + 1))
     axes.spines[["left", "bottom"]].set_visible(False)
     axes.spines["top"].set(visible=True, bounds=(1, n_models))

@@ -16,7 +16,7 @@ from statcmp.evaluation.progress import progress_bar
 from statcmp.evaluation.workers import ONE_THREAD
 from statcmp.run.batch_file import Job, read_jobs
 from statcmp.run.cluster import on_cluster
-from statcmp.run.execution import execute_and_render, read_notebook, run_notebook
+from statcmp.run.execution import execute_and_render, run_notebook
 from statcmp.run.folders import NOTEBOOK, PAGE, RESULTS, RESULTS_FORMAT, check_folder, read_results, staged
 from statcmp.run.job_records import (
     BATCH_RECORD,
@@ -26,6 +26,7 @@ from statcmp.run.job_records import (
     read_record,
     write_record,
 )
+from statcmp.run.rendering import read_notebook
 from statcmp.run.templates import notebook_path
 
 INDEX = "index.html"
@@ -118,7 +119,9 @@ def _run(job: Job, cwd: Path, cores: int) -> _Product:
     with TemporaryDirectory(prefix="statcmp-job-") as scratch:
         folder, cause = Path(scratch), ""
         try:
-            execute_and_render(job.notebook, job.parameters, folder, cwd=cwd, TQDM_DISABLE="1", **limits)
+            execute_and_render(
+                job.notebook, job.parameters, folder, cwd=cwd, environment=limits | {"TQDM_DISABLE": "1"}
+            )
         except StatcmpError as error:
             cause = str(error)
         except Exception as error:  # whatever befalls one job must not stop the rest

@@ -17,9 +17,9 @@ from typing import Any
 import yaml
 
 from statcmp.errors import InputError, unknown_name
-from statcmp.run.execution import read_notebook
 from statcmp.run.job_records import SUMMARY
 from statcmp.run.parameters import NOTEBOOKS, parameters_of
+from statcmp.run.rendering import read_notebook
 from statcmp.run.templates import notebook_path
 
 MOST_JOBS = 10_000

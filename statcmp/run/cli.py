@@ -150,7 +150,7 @@ def _init(folder: Path) -> int:
 
 
 def _render(notebook: Path, out: Path | None = None) -> int:
-    from statcmp.run.execution import render_notebook
+    from statcmp.run.rendering import render_notebook
 
     print(f"Report: {render_notebook(notebook, out)}")
     return 0

@@ -15,7 +15,7 @@ class Parameters(VerdictParameters, TableParameters):
 
     example_settings: ClassVar[dict[str, Any]] = {
         "target": "diagnosis",
-        "predictions": ["size", "shape", "both"],
+        "predictions": ["size_only", "shape_only", "combined"],
     }
 
     @staticmethod

@@ -1,0 +1,33 @@
+"""Reading a notebook's file, and `statcmp render`."""
+
+from pathlib import Path
+from typing import Any
+
+import nbformat
+
+from statcmp.errors import InputError
+from statcmp.report.pages import notebook_page
+
+
+def read_notebook(path: Path) -> Any:
+    try:
+        return nbformat.read(path, as_version=4)
+    except (OSError, ValueError, AttributeError, nbformat.ValidationError) as error:
+        reason = getattr(error, "strerror", None) or "it is not a Jupyter notebook"
+        raise InputError(f"Cannot read {str(path)!r}: {reason}.") from None
+
+
+def render_notebook(path: Path, out: Path | None = None) -> Path:
+    """Write an executed notebook as a page, beside it unless `out` says where."""
+    notebook = read_notebook(path)
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    if not outputs and any(cell.cell_type == "code" for cell in notebook.cells):
+        raise InputError(f"{str(path)!r} has no outputs. Run all its cells and save it first.")
+    if failed := next((output for output in outputs if output.output_type == "error"), None):
+        raise InputError(f"{str(path)!r} stopped at an error, so its report is incomplete: {failed.ename}.")
+    page = path.with_suffix(".html") if out is None else out
+    if page.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"`--out` must name an .html file, not {str(page)!r}.")
+    page.parent.mkdir(parents=True, exist_ok=True)
+    page.write_text(notebook_page(notebook), encoding="utf-8")
+    return page
