@@ -12,6 +12,8 @@ from statcmp.errors import quoted
 from statcmp.findings import Finding, Severity
 
 DETERMINING_ACCURACY = 0.95
+DETERMINING_CLASS_ACCURACY = 0.99  # one class of several against the rest
+MOST_CLASSES_JUDGED_ALONE = 10
 FEWEST_EVENTS_PER_PARAMETER = 10
 RARE_CLASS = 20
 RARE_LEVEL = 5
@@ -23,7 +25,13 @@ MISSING_CODES = (-9999, -999, -99, -9, -1, 99, 999, 9999, 99999)
 
 
 def audit(data: Dataset) -> list[Finding]:
-    return [*_determining(data), *_few_events(data), *rare_classes(data), *audit_cells(data.X)]
+    return [
+        *_determining(data),
+        *_missing_by_outcome(data),
+        *_few_events(data),
+        *rare_classes(data),
+        *audit_cells(data.X),
+    ]
 
 
 def audit_cells(X: pd.DataFrame) -> list[Finding]:
@@ -43,16 +51,43 @@ def _determining(data: Dataset) -> Iterator[Finding]:
     if min(map(len, members)) < RARE_LEVEL:
         return
     rows = np.concatenate([rows[:SAMPLED_ROWS_PER_CLASS] for rows in members])
+    y = data.y[rows]
+    is_judged_alone = 2 < len(members) <= MOST_CLASSES_JUDGED_ALONE
+    classes = [k for k, rows in enumerate(members) if is_judged_alone and len(rows) >= RARE_CLASS]
     for name, column in data.X.iloc[rows].items():
-        accuracy = single_predictor_accuracy(column, data.y[rows])
-        if accuracy >= DETERMINING_ACCURACY:
-            yield Finding(
-                "determining_predictor",
-                f"{name!r} alone all but determines the outcome (balanced accuracy {accuracy:.0%}). If it is "
-                "recorded after the outcome or derived from it, every model's performance is overstated.",
-                "Name it in `exclude` unless it is known when the prediction is made.",
-                Severity.CRITICAL,
-            )
+        if (accuracy := single_predictor_accuracy(column, y)) >= DETERMINING_ACCURACY:
+            yield _determines(name, "the outcome", accuracy)
+            continue
+        by_class = {data.classes[k]: single_predictor_accuracy(column, (y == k).astype(int)) for k in classes}
+        if by_class and (accuracy := max(by_class.values())) >= DETERMINING_CLASS_ACCURACY:
+            yield _determines(name, f"the class {max(by_class, key=by_class.__getitem__)!r}", accuracy)
+
+
+def _determines(name: object, what: str, accuracy: float) -> Finding:
+    return Finding(
+        "determining_predictor",
+        f"{name!r} alone all but determines {what} (balanced accuracy {accuracy:.0%}). If it is recorded "
+        "after the outcome or derived from it, every model's performance is overstated.",
+        "Name it in `exclude` unless it is known when the prediction is made.",
+        Severity.CRITICAL,
+    )
+
+
+def _missing_by_outcome(data: Dataset) -> Iterator[Finding]:
+    by_class = data.X.isna().groupby(data.y)
+    shares = by_class.mean()[by_class.size() >= RARE_CLASS]
+    uneven = {
+        str(name): f"{share.min():.0%} to {share.max():.0%}"
+        for name, share in shares.items()
+        if share.max() - share.min() >= HEAVY_MISSINGNESS
+    }
+    if uneven:
+        yield Finding(
+            "missingness_follows_outcome",
+            f"The share of missing values differs widely between classes in {detailed(uneven)}. "
+            "Whether a value was recorded may give the outcome away.",
+            "Name them in `exclude` if they are recorded only once the outcome is suspected or known.",
+        )
 
 
 def single_predictor_accuracy(column: pd.Series, y: np.ndarray) -> float:

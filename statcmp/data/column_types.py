@@ -95,7 +95,8 @@ class ColumnTyper:
     def notes(self) -> list[str]:
         met = detailed({code: counted(count, "cell") for code, count in self._codes_met.most_common()})
         changes = [sentence.format(quoted(names)) for sentence, names in self._changes.items()]
-        return [f"Read as missing: {met}."] * bool(met) + changes
+        given = [f"Codes given as missing: {quoted(self.missing)}."] * bool(self.missing)
+        return given + [f"Read as missing: {met}."] * bool(met) + changes
 
     def _note(self, sentence: str, name: str) -> None:
         self._changes.setdefault(sentence, []).append(name)

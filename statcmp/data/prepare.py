@@ -109,7 +109,7 @@ def prepare(
         independent=choices.independent,
     )
     lost = missing_outcome_findings(choices.target, len(whole), len(table))
-    left_out = roles.left_out_findings(dataset.roles, len(table)) if X.shape[1] else []
+    left_out = roles.left_out_findings(table, dataset.roles) if X.shape[1] else []
     return with_findings(dataset, [*found.findings, *lost, *audit(dataset), *left_out])
 
 

@@ -10,7 +10,7 @@ from statcmp.data.column_types import is_mixed, mixed_cells_error
 from statcmp.data.identifiers import ID_NAME, Kind, kinds_of, names_a_person, words
 from statcmp.data.levels import as_categorical, categories
 from statcmp.data.limits import MOST_LEVELS
-from statcmp.data.names import detailed, find, folded, match, match_all
+from statcmp.data.names import NO, detailed, find, folded, match, match_all
 from statcmp.errors import InputError, quoted
 from statcmp.findings import Finding, Severity
 
@@ -161,18 +161,20 @@ def column_type(column: pd.Series, role: str) -> str:
     return "text" if is_mixed(column) or role in (Kind.FREE_TEXT, Kind.IDENTIFIER) else "categorical"
 
 
-def _ticked_boxes(roles: pd.DataFrame, n_rows: int) -> list[Finding]:
+def _ticked_boxes(table: pd.DataFrame, roles: pd.DataFrame) -> list[Finding]:
     """A column of `x` and blanks is constant as read, but is probably meant as yes and no."""
-    is_ticked = (roles["role"] == Kind.CONSTANT) & roles["missing"].between(0.05 * n_rows, n_rows - 1)
-    if not is_ticked.any():
+    has_blanks = roles["missing"].between(0.05 * len(table), len(table) - 1)
+    constant = roles.index[(roles["role"] == Kind.CONSTANT) & has_blanks]
+    ticked = [name for name in constant if folded(table[name].dropna().iloc[0]) not in NO]
+    if not ticked:
         return []
-    message = f"Left out because they hold one value and blanks: {quoted(roles.index[is_ticked])}."
+    message = f"Left out because they hold one value and blanks: {quoted(ticked)}."
     return [Finding("one_value_or_blank", message, "If a blank means no, fill it in.")]
 
 
-def left_out_findings(roles: pd.DataFrame, n_rows: int) -> list[Finding]:
+def left_out_findings(table: pd.DataFrame, roles: pd.DataFrame) -> list[Finding]:
     remedies = {Kind.CONSTANT: "", Kind.DATE: "To use a date, compute a number from it, such as an age."}
-    return _ticked_boxes(roles, n_rows) + [
+    return _ticked_boxes(table, roles) + [
         Finding(
             code,
             f"Left out of the predictors as {description}: {quoted(roles.index[roles['role'] == kind])}.",

@@ -175,6 +175,22 @@ def test_a_predictor_that_determines_the_outcome_is_critical(cohort, leak):
     assert "'after'" in first.message
 
 
+def test_a_predictor_that_determines_one_class_of_several_is_named(cohort):
+    table = cohort().assign(ill=["none", "mild", "severe"] * 100, treated=["no", "yes", "yes"] * 100)
+    assert (
+        "'treated' alone all but determines the class 'none'"
+        in prepare(table, target="ill").findings[0].message
+    )
+
+
+def test_a_measurement_taken_mostly_in_the_ill_is_named(cohort):
+    table = cohort()
+    table["bmi"] = table["bmi"].where(
+        (table["ill"] == "yes") | (table.index % 2 == 0) & (table.index % 3 > 0)
+    )
+    assert "missingness_follows_outcome" in codes(prepare(table, target="ill"))
+
+
 def test_many_levels_alone_do_not_determine_the_outcome(cohort):
     found = codes(prepare(cohort(), target="ill", categorical="bmi"))
     assert "many_levels" in found and "determining_predictor" not in found
