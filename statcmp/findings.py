@@ -1,7 +1,9 @@
 """Caveats that travel with a result."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Any
 
 
 class Severity(IntEnum):
@@ -20,3 +22,9 @@ class Finding:
     message: str
     remedy: str = ""
     severity: Severity = Severity.WARNING
+
+
+def answer_lines(results: Mapping[str, Any]) -> list[str]:
+    """The answer in a stored results.json, which is never quoted without the findings that may void it."""
+    critical = (finding for finding in results.get("findings", ()) if finding["severity"] == "critical")
+    return [results.get("answer", "Done."), *(f"Caution: {finding['message']}" for finding in critical)]

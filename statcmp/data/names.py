@@ -88,5 +88,5 @@ def detailed(details: Mapping[str, object]) -> str:
     return ", ".join(shown) + (f" and {rest:,} more" if rest else "")
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

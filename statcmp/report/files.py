@@ -53,11 +53,10 @@ def write_report(report: Report, folder: Path, run: Mapping[str, Any]) -> None:
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
     """Write text so that a spreadsheet shows it as text; the BOM tells Excel that it is UTF-8."""
-    flat = frame.reset_index(allow_duplicates=True, drop=not any(frame.index.names))
-    header = [
-        " ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name) for name in flat.columns
-    ]
-    columns = {position: _as_text(column) for position, (_, column) in enumerate(flat.items())}
+    parts = [frame.index.to_frame(allow_duplicates=True)] * any(frame.index.names) + [frame]
+    named = [item for part in parts for item in part.items()]
+    header = [" ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name) for name, _ in named]
+    columns = {position: _as_text(column).array for position, (_, column) in enumerate(named)}
     pd.DataFrame(columns).to_csv(path, header=list(map(_defused, header)), index=False, encoding="utf-8-sig")
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from statcmp.evaluation.across_tables import AcrossTables, JobResult, across_tables
 from statcmp.evaluation.verdicts import ALPHA
+from statcmp.findings import answer_lines
 from statcmp.report import wording
 from statcmp.report.blocks import (
     MOST_ROWS_SHOWN,
@@ -95,8 +96,7 @@ def _job_tables(jobs: Sequence[JobResult]) -> list[Block]:
 def _verdict(job: JobResult) -> str:
     if job.cause:
         return f"Failed. {_FOLDERS.sub('', job.cause)}"
-    serious = [f["message"] for f in job.results.get("findings", ()) if f["severity"] == "critical"]
-    return " ".join([job.results.get("answer", "Done."), *(f"Caution: {message}" for message in serious)])
+    return " ".join(answer_lines(job.results))
 
 
 def _across_blocks(across: AcrossTables, test: Friedman) -> list[Block]:

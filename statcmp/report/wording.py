@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterable
 
+from statcmp.data.names import counted as counted
+
 UNAVAILABLE = "n/a"
 
 
@@ -60,10 +62,6 @@ def with_interval(value: float, low: float, high: float, digits: int = 3) -> str
     if math.isnan(value) or math.isnan(low) or math.isnan(high):
         return fixed(value, digits)
     return f"{fixed(value, digits)} ({interval(low, high, digits)})"
-
-
-def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def listed(items: Iterable[object], most: int = 8) -> str:

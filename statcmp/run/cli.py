@@ -112,14 +112,14 @@ def _add_notebook_command(commands: Any, notebook: str) -> None:
 def _analyse(notebook: str, **values: Any) -> int:
     parameters = parameters_of(notebook).check(values)
 
+    from statcmp.findings import answer_lines
     from statcmp.run.execution import run_notebook
     from statcmp.run.folders import PAGE, read_results
     from statcmp.run.templates import notebook_path
 
     folder = Path(values.pop("out")).expanduser()
     run_notebook(notebook_path(notebook), values, folder, parameters.inputs().values())
-    if answer := read_results(folder).get("answer"):
-        print(answer)
+    print(*answer_lines(read_results(folder)), sep="\n")
     print(f"Report: {folder / PAGE}")
     return 0
 
