@@ -1,0 +1,17 @@
+from typing import Annotated
+
+from pydantic import Field
+
+from statcmp.run.parameters.base import Jobs, RunParameters
+from statcmp.run.parameters.types import MANY, Many, Text
+
+
+class Parameters(RunParameters):
+    """Measure the tests' false positives, power and coverage by simulation."""
+
+    tables: int = Field(12, ge=1, description="Simulated tables a scenario; 4000 in the full study.")
+    scenarios: Annotated[list[str] | None, Many, MANY] = Field(
+        None, description="Names of the scenarios to run; by default all."
+    )
+    checkpoints: Text | None = Field(None, description="Folder that lets an interrupted run resume.")
+    n_jobs: Jobs = -1
