@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from statcmp.errors import InputError
+from statcmp.stats.bounded import on_logit_scale
 from statcmp.stats.inputs import events, numbers, units_of
+from statcmp.stats.metrics import dense_ranks
 from statcmp.stats.results import Difference, Estimate
 
 
@@ -40,9 +42,12 @@ def delong(
     return DeLong.from_t(auc_a - auc_b, *_precision(event, a - b, clusters), auc_a=auc_a, auc_b=auc_b)
 
 
-def auc_interval(y: ArrayLike, scores: ArrayLike, *, clusters: ArrayLike | None = None) -> Estimate:
+def auc_interval(
+    y: ArrayLike, scores: ArrayLike, *, clusters: ArrayLike | None = None, logit_scale: bool = False
+) -> Estimate:
     """One model's AUC with DeLong's interval, cut to [0, 1] as in R's pROC.
 
+    That interval misses too often when events are few or the AUC is high; `logit_scale` mends this.
     There is no interval at an AUC of exactly 0 or 1, or with fewer than two units in a class.
 
     >>> result = auc_interval([0, 0, 0, 0, 1, 1, 1, 1], [0.1, 0.2, 0.3, 0.6, 0.4, 0.7, 0.8, 0.9])
@@ -53,6 +58,8 @@ def auc_interval(y: ArrayLike, scores: ArrayLike, *, clusters: ArrayLike | None 
     placements = _placements(event, numbers(scores, "scores", len(event)))
     auc = float(placements[event].mean())
     result = Difference.from_t(auc, *_precision(event, placements, clusters))
+    if logit_scale:
+        return on_logit_scale(result, (0, 1))
     low, high = np.clip(result.interval(), 0, 1).tolist()
     return Estimate(auc, low, high, result.standard_error)
 
@@ -65,7 +72,7 @@ def _both_classes(y: ArrayLike) -> np.ndarray:
 
 
 def _placements(event: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    rank = np.unique(scores, return_inverse=True)[1]
+    rank = dense_ranks(scores)
     tied_events, tied_others = np.bincount(rank, event), np.bincount(rank, ~event)
     others_below = (np.cumsum(tied_others) - tied_others / 2) / tied_others.sum()
     events_below = (np.cumsum(tied_events) - tied_events / 2) / tied_events.sum()

@@ -13,11 +13,13 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from statcmp.errors import InputError, unknown_name
+from statcmp.stats.bounded import on_logit_scale
 from statcmp.stats.inputs import units_of
 from statcmp.stats.metrics import (
     METRICS,
     ROW_LOSSES,
     checked_predictions,
+    dense_ranks,
     event_classes,
     label_metrics,
     metric_names,
@@ -25,7 +27,7 @@ from statcmp.stats.metrics import (
     ratio,
     score_folds,
 )
-from statcmp.stats.results import ROUNDING_NOISE, Difference, Estimate, check_share
+from statcmp.stats.results import Difference, Estimate
 
 COUNTS_PER_BATCH = 4_000_000
 # A resample can lack a class, or a predicted event. If more do, the rest are too select to stand for all.
@@ -42,15 +44,10 @@ class Bootstrap:
     n_rarest: int  # units that hold the rarest class
 
     def estimate(self, model: str, metric: str, confidence_level: float = 0.95) -> Estimate:
-        """One model's score with its percentile interval, which is NaN if the resamples do not vary."""
-        check_share("confidence_level", confidence_level)
-        replicates = self._replicates(model, metric)
-        score, error = self.scores[model][metric], self._standard_error(replicates)
-        if not error > ROUNDING_NOISE:
-            return Estimate(score)
-        tail = (1 - confidence_level) / 2
-        low, high = np.nanquantile(replicates, [tail, 1 - tail]).tolist()
-        return Estimate(score, low, high, error)
+        """One model's score with a t interval on the logit scale; NaN if the resamples do not vary."""
+        error = self._standard_error(self._replicates(model, metric))
+        score = Difference.from_t(self.scores[model][metric], error, self.n_rarest - 1)
+        return on_logit_scale(score, METRICS[metric].range, confidence_level)
 
     def difference(self, model_a: str, model_b: str, metric: str) -> Difference:
         """A t test on the bootstrap standard error, with degrees of freedom set by the rarest class."""
@@ -179,7 +176,7 @@ class _Scorer:
         self.rankings = [_ranking(y == c, probabilities[:, c], units) for c in classes]
 
     def __call__(self, counts: np.ndarray) -> dict[str, np.ndarray]:
-        scores = {}
+        scores: dict[str, np.ndarray] = {}
         if self.losses:
             n_rows, *totals = np.stack([self.sizes, *self.losses.values()]) @ counts
             scores |= {name: total / n_rows for name, total in zip(self.losses, totals, strict=True)}
@@ -187,7 +184,7 @@ class _Scorer:
             matrices = (self.confusion @ counts).T.reshape(-1, self.n_classes, self.n_classes)
             scores |= label_metrics(matrices.sum(axis=2), matrices.sum(axis=1), matrices.diagonal(0, 1, 2))
         if self.rankings:
-            scores["auc"] = np.mean([_aucs(*ranking, counts) for ranking in self.rankings], axis=0)
+            scores["auc"] = np.mean([_aucs(counts, *ranking) for ranking in self.rankings], axis=0)
         return scores
 
 
@@ -198,7 +195,7 @@ def _tally(bins: np.ndarray, n_bins: int, units: np.ndarray, n_units: int) -> cs
 
 def _ranking(event: np.ndarray, scores: np.ndarray, units: np.ndarray) -> tuple[csr_array, ...]:
     """Tallies of the events in each step of the ROC curve, and of the non-events under and tied with it."""
-    rank = np.unique(scores, return_inverse=True)[1]
+    rank = dense_ranks(scores)
     has_events, has_others = np.bincount(rank, event) > 0, np.bincount(rank, ~event) > 0
     # A step is a run of non-events and the run of events above it. A tie of both kinds stands alone.
     is_tie = has_events & has_others
@@ -208,7 +205,7 @@ def _ranking(event: np.ndarray, scores: np.ndarray, units: np.ndarray) -> tuple[
     return tuple(_tally(step[rows], step.max() + 1, units[rows], units.max() + 1) for rows in kinds)
 
 
-def _aucs(events: csr_array, others: csr_array, tied: csr_array, counts: np.ndarray) -> np.ndarray:
+def _aucs(counts: np.ndarray, events: csr_array, others: csr_array, tied: csr_array) -> np.ndarray:
     n_events, not_above = events @ counts, (others @ counts).cumsum(axis=0)
     in_order = np.einsum("sr,sr->r", n_events, not_above)
     if tied.nnz:

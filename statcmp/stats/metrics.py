@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from statcmp.errors import InputError, unknown_name
 
 SMALLEST_PROBABILITY = np.finfo(float).eps  # keeps log loss finite, as in scikit-learn
+TIE_TOLERANCE = 1e-12  # relative to the distance from 0 or 1, so that extreme risks keep their order
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def score_folds(
     def tally(classes: np.ndarray, amounts: np.ndarray) -> np.ndarray:
         return np.bincount(folds * n_classes + classes, amounts, n_folds * n_classes).reshape(n_folds, -1)
 
-    scores = {}
+    scores: dict[str, np.ndarray] = {}
     if not all(METRICS[name].needs_probabilities for name in names):
         predicted = predicted_classes(probabilities, threshold)
         hits = tally(y, weights * (predicted == y))
@@ -161,13 +162,29 @@ def _log_losses(y: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
 ROW_LOSSES = {"brier": _squared_errors, "log_loss": _log_losses}
 
 
+def dense_ranks(scores: np.ndarray) -> np.ndarray:
+    """Each score's position among the distinct scores."""
+    distinct, position = np.unique(scores, return_inverse=True)
+    return np.concatenate([[0], np.cumsum(_rises(distinct))])[position]
+
+
+def _rises(ordered: np.ndarray) -> np.ndarray:
+    """Where a score is above the one before it by more than rounding.
+
+    A matrix product gives identical rows results that differ in their last bits, depending on their
+    position. In a table sorted by outcome, ranking those would turn ties into a spurious AUC.
+    """
+    below = ordered[:-1]
+    return ordered[1:] > below + TIE_TOLERANCE * np.minimum(np.abs(below), np.abs(1 - below)).clip(max=1)
+
+
 def _fold_aucs(event: np.ndarray, scores: np.ndarray, folds: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The share of each fold's (event, non-event) pairs that are in order, ties counting half."""
     order = np.argsort(scores)
     # NumPy sorts small integers by radix, which is several times faster than lexsort.
     order = order[np.argsort(folds.astype(np.min_scalar_type(folds.max()))[order], kind="stable")]
     event, scores, folds, weights = event[order], scores[order], folds[order], weights[order]
-    starts_tie = np.concatenate([[True], (scores[1:] != scores[:-1]) | (folds[1:] != folds[:-1])])
+    starts_tie = np.concatenate([[True], _rises(scores) | (folds[1:] != folds[:-1])])
     tie_of_row, fold_of_tie = np.cumsum(starts_tie) - 1, folds[starts_tie]
     events, others = np.bincount(tie_of_row, weights * event), np.bincount(tie_of_row, weights * ~event)
     fold_events, fold_others = np.bincount(fold_of_tie, events), np.bincount(fold_of_tie, others)

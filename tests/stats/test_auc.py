@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import ndtr
 
 from statcmp import InputError, stats
 
@@ -76,3 +77,22 @@ def test_mixed_clusters_agree_with_the_cluster_bootstrap():
 def test_the_event_is_never_guessed(y, message):
     with pytest.raises(InputError, match=message):
         stats.delong(y, SCORES, SCORES)
+
+
+@pytest.mark.parametrize(
+    ("risks", "auc"),
+    [((0.3, np.nextafter(0.3, 1)), 0.5), ((1e-40, 1e-30), 1), ((1 - 1e-14, 1 - 1e-15), 1)],
+    ids=["last bit", "near 0", "near 1"],
+)
+def test_only_rounding_noise_is_a_tie_wherever_an_auc_is_computed(risks, auc):
+    risk = np.repeat(risks, 4)
+    assert stats.auc_interval(Y, risk).estimate == auc
+    assert stats.score_folds(Y, risk, 0 * Y)["auc"] == auc
+    assert np.nanmean(stats.bootstrap_scores(Y, {"a": risk}, n_resamples=20).replicates["a"]["auc"]) == auc
+
+
+def test_the_logit_interval_covers_a_high_auc():
+    y = np.arange(100) < 40
+    samples = np.random.default_rng(0).normal(2.5 * y, 1, (400, 100))
+    intervals = [stats.auc_interval(y, scores, logit_scale=True) for scores in samples]
+    assert np.mean([i.low <= ndtr(2.5 / np.sqrt(2)) <= i.high for i in intervals]) > 0.92
