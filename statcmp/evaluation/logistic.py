@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, TypeAlias, get_args
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,7 @@ from statcmp.models.logistic.solution import MOST_COEFFICIENTS
 from statcmp.models.logistic.submodels import Removal
 from statcmp.stats.hosmer_lemeshow import HosmerLemeshow, hosmer_lemeshow
 
-Data = pd.DataFrame | str | Path
+Data: TypeAlias = pd.DataFrame | str | Path
 
 
 @dataclass(frozen=True)

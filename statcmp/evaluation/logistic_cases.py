@@ -16,7 +16,7 @@ from statcmp.errors import InputError
 from statcmp.evaluation.complete_cases import complete_cases, keep_rows
 from statcmp.findings import Finding
 
-TRIAL_CLASSES = ("no event", "event")
+TRIAL_CLASSES = ("no", "yes")
 # These count rows, which say nothing where a row stands for many cases.
 FINDINGS_ABOUT_ROWS = ("determining_predictor", "few_events", "rare_classes", "rare_levels")
 
@@ -62,7 +62,7 @@ def read_cases(data: pd.DataFrame | str | Path, *, weights: Any, trials: Any, **
         by_class = np.eye(len(dataset.classes))[dataset.y] * totals[dataset.rows - 1, None]
     else:
         by_class = np.column_stack([totals - events, events])
-        dataset = replace(dataset, classes=TRIAL_CLASSES, class_of={"no event": 0, "event": 1})
+        dataset = replace(dataset, classes=TRIAL_CLASSES, class_of={"no": 0, "yes": 1})
     return _one_row_per_class(_with_cases(dataset, by_class), by_class, dataset.rows, column)
 
 

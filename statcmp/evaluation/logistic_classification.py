@@ -17,6 +17,7 @@ from statcmp.models.logistic import IRLSLogisticRegression
 from statcmp.stats.metrics import predicted_classes, score_folds
 
 MOST_PIECES = 20_000
+FEWEST_CLUSTERS_PER_FOLD = 10
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,7 @@ class CrossValidation:
     classification: Classification
     n_repeats: int
     n_folds: int
+    is_pooled: bool  # scored by repeat, not by fold
     n_separated: int  # fits
     selected: pd.Series  # the share of fits in which each term was selected; empty without selection
 
@@ -85,10 +87,12 @@ def cross_validate(
     except InputError:
         return None
     tested = Predictions.of_fits(problem.y, plan.folds, fits)
+    # Within a fold of few clusters, an AUC would ignore the differences between clusters.
+    is_pooled = clusters is not None and int(clusters.max()) + 1 < FEWEST_CLUSTERS_PER_FOLD * plan.n_folds
     classification = Classification.of(
         cases,
         rows[tested.rows],
-        tested.folds,
+        tested.folds // plan.n_folds if is_pooled else tested.folds,
         weights[tested.rows],
         tested.models["logistic"].values,
         threshold,
@@ -98,7 +102,7 @@ def cross_validate(
         details
     )
     n_separated = sum("separated" in fold for fold in details)
-    return CrossValidation(classification, plan.n_repeats, plan.n_folds, n_separated, selected)
+    return CrossValidation(classification, plan.n_repeats, plan.n_folds, is_pooled, n_separated, selected)
 
 
 def _pieces(cases: Cases) -> tuple[np.ndarray, np.ndarray]:

@@ -79,7 +79,7 @@ class Inference:
             for position, (b, error) in enumerate(zip(table["B"], table["SE"], strict=True)):
                 rows.append(self._row(position, b, error))
                 bar.update()
-        table = table.join(pd.DataFrame(rows, index=table.index))
+        table = table.assign(**pd.DataFrame(rows).to_dict("list"))
         with np.errstate(over="ignore"):
             table[["odds_ratio", "low", "high"]] = np.exp(table[["B", "B_low", "B_high"]].to_numpy())
         table["R"] = np.sign(table["B"]) * self._partial_correlation(table, null_deviance)

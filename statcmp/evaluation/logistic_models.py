@@ -23,7 +23,7 @@ SPSS_SMALLEST_CHANGE = 0.001
 OVERALL = "Overall statistics"
 
 
-def tests_table(tests: Mapping[str, ChiSquare] | Iterable[tuple[str, ChiSquare]], name: str) -> pd.DataFrame:
+def tabulated(tests: Mapping[str, ChiSquare] | Iterable[tuple[str, ChiSquare]], name: str) -> pd.DataFrame:
     pairs = list(tests.items() if isinstance(tests, Mapping) else tests)
     index = pd.Index([label for label, _ in pairs], name=name)
     return pd.DataFrame(
@@ -78,7 +78,7 @@ class ModelTables:
                 tests[name] = inference.test(np.concatenate(added))
             else:
                 tests[name] = submodels.nested_test(base, self.final)
-        return tests_table(tests, "test")
+        return tabulated(tests, "test")
 
     def null_equation(self, classes: tuple[str, ...]) -> pd.DataFrame:
         """Each outcome's log odds in the constant-only model, with its Wald test."""
@@ -86,7 +86,7 @@ class ModelTables:
         likelihood, beta = whole.on(self.null.columns), self.null.beta[whole.positions(self.null.columns)]
         cov = covariance(likelihood, beta, inverse(likelihood(beta).curvature))
         tests = (wald_test(likelihood, beta, cov, np.array([at])) for at in range(len(beta)))
-        table = tests_table(zip(classes[1:], tests, strict=True), "outcome")
+        table = tabulated(zip(classes[1:], tests, strict=True), "outcome")
         return table.assign(B=beta, SE=np.sqrt(cov.diagonal()), odds=np.exp(beta))[
             ["B", "SE", *table, "odds"]
         ]
@@ -96,19 +96,19 @@ class ModelTables:
         submodels, design = self.estimation.submodels, self.estimation.solution.design
         outside = [term for term in range(len(design.formula.terms)) if term not in model.terms]
         if not outside or model.log_likelihood == 0:
-            return tests_table({}, "term")
+            return tabulated({}, "term")
         test, rows = submodels.score_tests(model), []
         for term in outside:
             block = submodels.added(model, [term])
             rows.append((design.formula.names[term], test(block)))
             if submodels.likelihood.n_classes == 2 and len(block) > 1:
                 rows += [(design.names[column], test(np.array([column]))) for column in block]
-        return tests_table([*rows, (OVERALL, test(submodels.added(model, outside)))], "term")
+        return tabulated([*rows, (OVERALL, test(submodels.added(model, outside)))], "term")
 
     def if_removed(self, removal: Removal) -> pd.DataFrame:
         """SPSS's "Model if Term Removed", which is also its multinomial "Likelihood Ratio Tests"."""
         tests = self.estimation.submodels.removal_tests(self.final, self.final.terms, removal)
-        return tests_table(zip(self.estimation.solution.term_names, tests.values(), strict=True), "term")
+        return tabulated(zip(self.estimation.solution.term_names, tests.values(), strict=True), "term")
 
     def steps(self, threshold: float) -> pd.DataFrame:
         """Each model on the selection path, with the test that decided its step."""

@@ -10,24 +10,13 @@ import pandas as pd
 from statcmp.evaluation.logistic import LogisticAnalysis
 from statcmp.findings import Severity
 from statcmp.report import logistic_checks, logistic_equation, logistic_fit, wording
-from statcmp.report.blocks import Block, Bullets, Heading, Paragraph, Report, Section, Table
-from statcmp.report.citations import WORKS
+from statcmp.report.blocks import Block, Heading, Paragraph, Report, Section, Table
+from statcmp.report.citations import Citations
 from statcmp.report.data_section import data_results, data_section, findings_block, subtitle
 from statcmp.report.scoring import new_cases_section
 
 SIGNIFICANT = 0.05
 MOST_TERMS_NAMED = 6
-REFERENCES = {
-    "Firth 1993": WORKS["firth"],
-    "Heinze and Schemper 2002": "Heinze G, Schemper M. A solution to the problem of separation in logistic "
-    "regression. Stat Med 2002;21:2409–19.",
-    "Hosmer and Lemeshow 1980": "Hosmer DW, Lemeshow S. Goodness of fit tests for the multiple logistic "
-    "regression model. Commun Stat Theory Methods 1980;9:1043–69.",
-    "Liang and Zeger 1986": "Liang KY, Zeger SL. Longitudinal data analysis using generalized linear "
-    "models. Biometrika 1986;73:13–22.",
-    "Rao and Scott 1984": "Rao JNK, Scott AJ. On chi-squared tests for multiway contingency tables with cell "
-    "proportions estimated from survey data. Ann Stat 1984;12:46–60.",
-}
 
 
 def logistic_report(analysis: LogisticAnalysis) -> Report:
@@ -108,7 +97,7 @@ def _associations(analysis: LogisticAnalysis) -> str:
     verb = "was" if len(names) == 1 else "were"
     count = f"; {len(names)} of {len(pvalues)} terms" * (len(pvalues) > 1)
     terms = wording.listed(names, MOST_TERMS_NAMED)
-    return f"{adjusted}{terms} {verb} associated with {outcome} (p < 0.05{count})."
+    return f"{adjusted}{terms} {verb} associated with {outcome} (p\u00a0<\u00a00.05{count})."
 
 
 def _performance(analysis: LogisticAnalysis) -> Iterator[str]:
@@ -161,28 +150,29 @@ def _codings(analysis: LogisticAnalysis) -> Iterator[Block]:
 
 
 def _methods_section(analysis: LogisticAnalysis) -> Section:
-    text = " ".join(_methods(analysis))
-    cited = [work for key, work in REFERENCES.items() if key in text]
-    return Section("Methods", [Paragraph(text), *([Bullets(cited, "references")] if cited else [])])
+    citations = Citations()
+    text = " ".join(_methods(analysis, citations))
+    return Section("Methods", [Paragraph(text), *citations.blocks()])
 
 
-def _methods(analysis: LogisticAnalysis) -> Iterator[str]:
+def _methods(analysis: LogisticAnalysis, citations: Citations) -> Iterator[str]:
     dataset, model, folds = analysis.dataset, analysis.model, analysis.cross_validation
     kind = "" if dataset.is_binary else "multinomial "
     n_cases = wording.count(analysis.cases.weights.sum())
     yield f"We analysed {n_cases} complete cases by {kind}{model.describe_terms()}, using statcmp."
     reason = "Because of separation, estimates" if model.separated_ else "Estimates"
-    yield {
-        "maximum_likelihood": "Estimates are by maximum likelihood (iteratively reweighted least squares).",
-        "firth": f"{reason} are by penalised likelihood (Firth 1993; Heinze and Schemper 2002).",
-        "ridge": f"{reason} have a ridge penalty: a standard normal prior on the standardised slopes.",
-    }[model.method_]
+    if model.method_ == "firth":
+        yield f"{reason} are by Firth's penalised likelihood {citations.cite('firth', 'heinze')}."
+    elif model.method_ == "ridge":
+        yield f"{reason} have a ridge penalty: a standard normal prior on the standardised slopes."
+    else:
+        yield "Estimates are by maximum likelihood (iteratively reweighted least squares)."
     if analysis.basis != "none":
         yield f"Odds ratios have 95% {logistic_equation.interval_name(analysis)} intervals."
     if dataset.clusters is not None:
-        yield from _cluster_methods(analysis, int(dataset.clusters.max()) + 1)
+        yield from _cluster_methods(analysis, int(dataset.clusters.max()) + 1, citations)
     elif analysis.hosmer_lemeshow is not None:
-        yield "Fit was checked in up to ten groups of risk (Hosmer and Lemeshow 1980)."
+        yield f"Fit was checked by the Hosmer–Lemeshow test {citations.cite('hosmer')}."
     if folds is not None:
         repeated = ", repeating the selection in each fold" * (model.selection != "enter")
         design = f"{folds.n_repeats} × {folds.n_folds}-fold"
@@ -190,15 +180,15 @@ def _methods(analysis: LogisticAnalysis) -> Iterator[str]:
     yield "P-values are two-sided and not adjusted for their number."
 
 
-def _cluster_methods(analysis: LogisticAnalysis, n_clusters: int) -> Iterator[str]:
+def _cluster_methods(analysis: LogisticAnalysis, n_clusters: int, citations: Citations) -> Iterator[str]:
     dataset = analysis.dataset
     links = [f"the same {dataset.groups}"] * (dataset.groups is not None) + ["identical values"] * (
         dataset.n_copies > 0
     )
     yield f"Rows with {' or '.join(links)} formed {n_clusters:,} clusters, which no fold split."
     if not analysis.model.separated_:
-        yield "Variances are sandwich estimates (Liang and Zeger 1986), referred to t and F distributions."
+        yield f"Variances are sandwich estimates {citations.cite('liang')}, with t and F tests."
     if analysis.basis in ("profile", "penalised"):
-        yield "Profile statistics were divided by their design effects (Rao and Scott 1984)."
+        yield f"Profile statistics were divided by their design effects {citations.cite('rao')}."
     if analysis.basis == "penalised" and analysis.model.separated_:
         yield "These took the rows of a cluster as perfectly correlated, which errs on the side of caution."

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from statcmp.report.blocks import Block, Figure, Paragraph, Table
 from statcmp.report.plotting import COLORS, GREY, Canvas, legend_below
 from statcmp.stats import METRICS
 
-SHOWN_METRICS = ("accuracy", "auc", "brier", "log_loss")
+SHOWN_METRICS = ("auc", "brier", "log_loss")
 BINS = np.linspace(0, 1, 21)
 
 
@@ -25,7 +26,9 @@ def classification_blocks(analysis: LogisticAnalysis) -> Iterator[Block]:
     yield _classification_table(analysis, results)
     scores = pd.DataFrame({name: result.scores for name, result in results.items()}).T.rename_axis("Figures")
     shown = scores[list(SHOWN_METRICS)].rename(columns=lambda name: METRICS[name].label)
-    yield Table("performance", "Discrimination and accuracy of the risks.", scores, shown=shown)
+    is_pooled = analysis.cross_validation is not None and analysis.cross_validation.is_pooled
+    note = "The folds of each repeat were scored together, as each holds few clusters." * is_pooled
+    yield Table("performance", "Discrimination and accuracy of the risks.", scores, note=note, shown=shown)
     if analysis.dataset.is_binary:
         yield Figure.draw(
             "classification_plot",
@@ -105,5 +108,5 @@ def diagnostic_blocks(analysis: LogisticAnalysis) -> Iterator[Block]:
         ", with its DFBETAs." if has_dfbeta else f"; past {MOST_DFBETA_CELLS:,} values, DFBETAs are left out."
     )
     note += " They describe single rows, not clusters." * analysis.is_clustered
-    formats = {"Cases": wording.count, "Share": wording.percent}
+    formats: dict[str, Any] = {"Cases": wording.count, "Share": wording.percent}
     yield Table("influence", "Outlying and influential cases.", frame, formats, note)

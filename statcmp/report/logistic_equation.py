@@ -109,7 +109,7 @@ def equation_table(analysis: LogisticAnalysis) -> Table:
     rows = [row for outcome in analysis.dataset.classes[1:] for row in _equation_rows(analysis, outcome)]
     keys = ["Term", "Comparison"] if analysis.dataset.is_binary else ["Outcome", "Term", "Comparison"]
     statistic = "LR χ²" if analysis.basis == "penalised" else "Wald"
-    formats = {
+    formats: dict[str, Any] = {
         "B": coefficient,
         "SE": coefficient,
         statistic: wording.fixed,
@@ -170,7 +170,7 @@ def _equation_note(analysis: LogisticAnalysis) -> str:
         notes.append("Every test and standard error here allows for the clusters.")
     if analysis.coefficients["R"].notna().any():
         notes.append("R is the partial correlation of SPSS's older output.")
-    if analysis.model.interactions:
+    if any(term not in dataset.X for term in analysis.model.selected_):
         notes.append("A predictor in an interaction is described where its partner is 0 or at its reference.")
     return " ".join(notes)
 

@@ -1,6 +1,7 @@
 """The tables of a logistic model as a whole: tests, summary, selection and iterations."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from statcmp.report.blocks import Block, Paragraph, Table
 from statcmp.report.logistic_equation import MOST_COLUMNS_IN_MATRIX, coefficient
 from statcmp.stats.hosmer_lemeshow import HosmerLemeshow
 
-TEST_FORMATS = {"df": wording.count, "p": wording.pvalue}
+TEST_FORMATS: dict[str, Any] = {"df": wording.count, "p": wording.pvalue}
 ROBUST_SCORE = "Cluster-robust score tests: a likelihood ratio would assume independent rows."
 SUMMARY = {
     "minus_2ll": "−2 log likelihood",
@@ -23,7 +24,7 @@ SUMMARY = {
 }
 
 
-def tests_table(name: str, caption: str, tests: pd.DataFrame, note: str = "") -> Table:
+def _chi_square_table(name: str, caption: str, tests: pd.DataFrame, note: str = "") -> Table:
     shown = tests[["statistic", "df", "pvalue"]].set_axis(["χ²", "df", "p"], axis=1)
     return Table(name, caption, tests, TEST_FORMATS, note, shown.rename_axis(str(tests.index.name).title()))
 
@@ -31,7 +32,7 @@ def tests_table(name: str, caption: str, tests: pd.DataFrame, note: str = "") ->
 def term_tests(analysis: LogisticAnalysis) -> Iterator[Block]:
     if not analysis.dataset.is_binary and analysis.basis != "none" and len(analysis.terms):
         note = "Cluster-robust." * analysis.is_clustered
-        yield tests_table("terms", "Wald test of each term, over all outcomes.", analysis.terms, note)
+        yield _chi_square_table("terms", "Wald test of each term, over all outcomes.", analysis.terms, note)
     if analysis.if_removed is None or analysis.if_removed.empty:
         return
     model = analysis.model
@@ -41,7 +42,7 @@ def term_tests(analysis: LogisticAnalysis) -> Iterator[Block]:
     note = ROBUST_SCORE if analysis.is_clustered else note
     if model.method_ != "maximum_likelihood":
         note += " These tests use the unpenalised likelihood, and under separation are rough."
-    yield tests_table("if_removed", "Model if term removed.", analysis.if_removed, note)
+    yield _chi_square_table("if_removed", "Model if term removed.", analysis.if_removed, note)
 
 
 def fit_blocks(analysis: LogisticAnalysis) -> Iterator[Block]:
@@ -52,7 +53,7 @@ def fit_blocks(analysis: LogisticAnalysis) -> Iterator[Block]:
             "A population is a distinct pattern of the terms. There is no p-value with clusters, "
             "or if over a fifth of the expected counts are below 5."
         )
-        yield tests_table(
+        yield _chi_square_table(
             "goodness_of_fit", "Goodness of fit over populations.", analysis.goodness_of_fit, note
         )
     if analysis.hosmer_lemeshow is not None:
@@ -64,7 +65,7 @@ def _omnibus_table(analysis: LogisticAnalysis) -> Table:
     note = " ".join(f"{name}: against {against[name]}." for name in analysis.omnibus.index)
     kind = "Penalised likelihood-ratio tests." if analysis.basis == "penalised" else "Likelihood-ratio tests."
     note += f" {ROBUST_SCORE if analysis.is_clustered else kind}"
-    return tests_table("omnibus", "Omnibus tests of model coefficients.", analysis.omnibus, note)
+    return _chi_square_table("omnibus", "Omnibus tests of model coefficients.", analysis.omnibus, note)
 
 
 def _summary_table(analysis: LogisticAnalysis) -> Table:
@@ -104,12 +105,14 @@ def selection_blocks(analysis: LogisticAnalysis, prefix: str = "") -> Iterator[B
     yield _steps_table(analysis, prefix)
     if len(analysis.left_out):
         note = f"{_score_name(analysis)} for adding each term to the final model."
-        yield tests_table(
+        yield _chi_square_table(
             f"{prefix}not_in_equation", "Variables not in the equation.", analysis.left_out, note
         )
     if (folds := analysis.cross_validation) is not None and len(folds.selected):
-        shares = folds.selected.rename_axis("Term").to_frame("Selected in")
-        shown = shares.assign(**{"In the final model": shares.index.isin(analysis.model.selected_)})
+        is_final = folds.selected.index.isin(analysis.model.selected_)
+        shown = pd.DataFrame({"In the final model": is_final, "Selected in": folds.selected}).rename_axis(
+            "Term"
+        )
         caption = f"Stability of the selection over {folds.n_repeats * folds.n_folds} cross-validation fits."
         yield Table(f"{prefix}selection_stability", caption, shown, {"Selected in": wording.percent})
 
@@ -151,7 +154,7 @@ def estimation_blocks(analysis: LogisticAnalysis) -> Iterator[Block]:
     yield _null_table(analysis)
     if len(analysis.null_scores):
         note = f"{_score_name(analysis)} for adding each term, on its own, to the constant."
-        yield tests_table(
+        yield _chi_square_table(
             "block_0_scores", "Block 0: variables not in the equation.", analysis.null_scores, note
         )
     if (history := analysis.iterations) is None:

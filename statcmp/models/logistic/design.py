@@ -36,7 +36,7 @@ class Formula:
         reference: Literal["first", "last"] = "first",
         reference_levels: Mapping[str, object] | None = None,
     ) -> Self:
-        terms = {(position,): name for position, name in enumerate(columns.names)}
+        terms: dict[tuple[int, ...], str] = {(position,): name for position, name in enumerate(columns.names)}
         for interaction in interactions:
             term = tuple(sorted(_position(name.strip(), columns) for name in interaction.split("*")))
             if len(term) < 2:

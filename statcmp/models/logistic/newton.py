@@ -44,7 +44,7 @@ def ascend(
             step = step * point.reach(step)
         for halvings in range(MOST_HALVINGS):
             trial = objective(point.beta + step / 2**halvings)
-            if trial.value >= point.value - NOISE:
+            if trial.value >= point.value - NOISE - 1e-13 * abs(point.value):
                 break
         else:
             return

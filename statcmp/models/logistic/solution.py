@@ -65,7 +65,8 @@ class Solution:
 
 
 def is_too_wide(likelihood: Likelihood, width: int) -> bool:
-    return width > likelihood.weights.sum() or width * (likelihood.n_classes - 1) > MOST_COEFFICIENTS
+    n_cases = max(likelihood.weights.sum(), len(likelihood.y))
+    return width > n_cases or width * (likelihood.n_classes - 1) > MOST_COEFFICIENTS
 
 
 def solve(submodels: Submodels, terms: Sequence[int], *, firth: bool = False) -> Solution:

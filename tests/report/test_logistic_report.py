@@ -1,0 +1,106 @@
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from statcmp.errors import InputError
+from statcmp.evaluation.logistic import analyse_logistic
+from statcmp.report.blocks import Figure, Table
+from statcmp.report.files import write_report
+from statcmp.report.logistic import logistic_report
+from statcmp.run.parameters.logistic import EXAMPLE_PREDICTORS, Parameters
+
+
+def cohort(n=120):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"age": rng.normal(50, 10, n), "site": rng.choice(["north", "south", "west"], n)})
+    score = (table["age"] - 50) / 8 + rng.logistic(size=n)
+    return table.assign(ill=np.where(score > 0, "yes", "no"), grade=pd.qcut(score, 3, list("ABC")))
+
+
+def report_of(table, target="ill", **options):
+    exclude = ["grade" if target == "ill" else "ill"] if "grade" in table else None
+    return logistic_report(analyse_logistic(table, target=target, exclude=exclude, n_jobs=1, **options))
+
+
+def tables(report):
+    return {table.name: table for table in report.blocks(Table)}
+
+
+def test_a_two_by_two_table_prints_its_known_figures():
+    table = pd.DataFrame({"smoker": ["no", "yes"], "ill": [5, 15], "n": [20, 20]})
+    report = report_of(table, trials="n", reference="first")
+    row = tables(report)["coefficients"].cells().loc["smoker", "yes vs no"]
+    assert row.tolist() == ["2.197", "0.730", "9.052", "1", "0.003", "0.357", "9.000 (2.151 to 37.7)"]
+    assert "40 cases" in report.heading.subtitle
+    assert tables(report)["flow"].frame.loc["Cases in them", "n"] == 40
+    assert "baseline" not in tables(report)
+
+
+def test_an_unreadable_odds_ratio_is_given_per_step():
+    cells = tables(report_of(cohort().assign(age=lambda t: t["age"] / 1000)))["coefficients"].cells()
+    assert cells.iloc[0, -1].startswith("per 0.01: ")
+
+
+def test_separation_withholds_wald_output():
+    report = report_of(cohort().assign(ill=lambda t: t["ill"].where(t["site"] != "west", "no")))
+    assert not {"SE", "Wald", "R"} & set(tables(report)["coefficients"].cells())
+    assert not {"covariance", "iterations"} & set(tables(report))
+    assert "'site'" in repr(report["answer"])
+    assert "Firth" in repr(report["methods"])
+
+
+def test_clusters_are_stated_and_withhold_the_hosmer_lemeshow_test():
+    report = report_of(cohort().assign(patient=np.arange(120) // 2), groups="patient", selection="backward")
+    assert "60 independent clusters" in repr(report["answer"])
+    assert "withheld" in tables(report)["hosmer_lemeshow"].note
+    assert "H–L p" not in tables(report)["steps"].cells()
+    assert report.results["clustered"]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"target": "grade"},
+        {"target": "grade", "selection": "forward", "interactions": ["age*site"]},
+        {"selection": "forward", "p_enter": 1e-30},
+        {"firth": True, "keep": ["age"], "new_cases": cohort(5)},
+    ],
+)
+def test_every_kind_of_model_writes_a_whole_report(options, tmp_path):
+    report = report_of(cohort(), **options)
+    write_report(report, tmp_path, {})
+    assert not re.search(r"\b(nan|None|inf)\b", repr(report))
+    assert len(pd.read_csv(tmp_path / "cases.csv")) == 120
+    assert (tmp_path / "new_cases.csv").exists() == ("new_cases" in options)
+
+
+def test_users_text_stays_text_and_no_patient_is_on_the_page():
+    table = cohort().rename(columns={"age": "<script>$x$ {a}"}).assign(id=[f"P{n:04}" for n in range(120)])
+    report = report_of(table.replace({"north": "উত্তর", "south": "a*b|c"}))
+    page = report._repr_html_()
+    assert "<script>" not in page
+    assert "P00" not in page
+    assert "উত্তর vs" in page or "vs উত্তর" in page
+    assert "$x$ {a}" in report.blocks(Figure)[0].svg
+
+
+@pytest.mark.parametrize(
+    "given", ["race=white", "race: white", ["race:white"], {"race": "white"}, "{race: white}"]
+)
+def test_reference_levels_may_be_typed_in_any_usual_way(given):
+    assert Parameters.check({"reference_levels": given}).reference_levels == {"race": "white"}
+
+
+def test_only_the_untouched_example_gets_its_short_list_of_predictors():
+    assert Parameters.check({}).predictors == list(EXAMPLE_PREDICTORS)
+    assert Parameters.check({"data": __file__, "target": "ill"}).predictors is None
+
+
+@pytest.mark.parametrize(
+    "values", [{"reference_levels": "white"}, {"p_enter": 0.5}, {"weights": "a", "trials": "b"}]
+)
+def test_contradictory_parameters_fail_before_the_run(values):
+    with pytest.raises(InputError):
+        Parameters.check(values)
