@@ -25,8 +25,9 @@ from statcmp.models.logistic.significance import (
 Intervals = Literal["wald", "profile"]
 Basis = Literal["wald", "profile", "penalised", "none"]
 
-# Rows times coefficients squared. Beyond it, refits that also start from zero would take minutes.
+# Rows times coefficients squared. Beyond these, the refits of a profile would take minutes.
 MOST_WORK_FOR_RESTARTS = 5_000_000
+MOST_WORK_FOR_ALL_DIGITS = 50_000_000
 WITHHELD = ChiSquare(np.nan, 0, np.nan)
 
 
@@ -53,10 +54,11 @@ class Inference:
     @cached_property
     def profile(self) -> Profile:
         likelihood, beta = self.estimation.likelihood, self.estimation.solution.beta
+        work = len(likelihood.y) * likelihood.size**2
+        close = 1e-5 if work <= MOST_WORK_FOR_ALL_DIGITS else 0.02
         if self.basis != "penalised":
-            return Profile(likelihood, beta)
-        is_small = len(likelihood.y) * likelihood.size**2 <= MOST_WORK_FOR_RESTARTS
-        return Profile(Firth(likelihood), beta, restart=is_small)
+            return Profile(likelihood, beta, close=close)
+        return Profile(Firth(likelihood), beta, restart=work <= MOST_WORK_FOR_RESTARTS, close=close)
 
     def test(self, block: np.ndarray) -> ChiSquare:
         likelihood = self.estimation.likelihood

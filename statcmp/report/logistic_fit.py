@@ -135,7 +135,7 @@ def _steps_table(analysis: LogisticAnalysis, prefix: str) -> Table:
     note = f"χ² is the test that decided the step. {_step_tests(analysis)} Correct is apparent accuracy."
     if steps["separated"].any():
         note += " Separated models are judged by refitting, at the limit of their likelihood."
-    formats = TEST_FORMATS | {"H–L p": wording.pvalue, "Correct": wording.percent}
+    formats: dict[str, Any] = {**TEST_FORMATS, "H–L p": wording.pvalue, "Correct": wording.percent}
     return Table(f"{prefix}steps", "Steps of the selection.", steps, formats, note, shown.rename_axis("Step"))
 
 

@@ -130,8 +130,8 @@ def _published_blocks(tables: pd.DataFrame) -> Iterator[Block]:
             "Both right": rows["both"],
             "Both wrong": rows["neither"],
             "Difference, points (95% CI)": [
-                wording.with_interval(*row, digits=1)
-                for row in 100 * rows[["difference", "low", "high"]].to_numpy()
+                wording.with_interval(100 * row.difference, 100 * row.low, 100 * row.high, 1)
+                for row in rows.itertuples()
             ],
             "p": rows["pvalue"],
         }

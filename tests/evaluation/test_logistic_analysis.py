@@ -10,7 +10,7 @@ from statsmodels.stats.outliers_influence import variance_inflation_factor
 import statcmp
 from statcmp.data.examples import breast_cancer
 from statcmp.errors import InputError
-from statcmp.evaluation import logistic, logistic_classification
+from statcmp.evaluation import logistic, logistic_classification, logistic_coefficients
 from statcmp.evaluation.logistic_coefficients import Inference
 from statcmp.models.logistic import IRLSLogisticRegression
 
@@ -64,6 +64,14 @@ def test_profile_limits_solve_the_likelihood_ratio_equation(plain, glm):
     for limit in plain.coefficients.loc[("1", "age"), ["B_low", "B_high"]]:
         held = sm.GLM(glm.model.endog, others, family=sm.families.Binomial(), offset=limit * age).fit()
         assert 2 * (glm.llf - held.llf) == pytest.approx(3.841458820694124, abs=1e-7)
+
+
+def test_a_large_tables_quicker_profile_is_within_a_thousandth_of_the_interval(monkeypatch):
+    table = cohort().assign(ill=lambda t: t["ill"].where(t["site"] != "a", 0))
+    exact = analyse(table).coefficients[1:]
+    monkeypatch.setattr(logistic_coefficients, "MOST_WORK_FOR_ALL_DIGITS", 0)
+    errors = (analyse(table).coefficients[1:][["B_low", "B_high"]] - exact[["B_low", "B_high"]]).abs()
+    assert (errors.max(axis=1) < 1e-3 * (exact["B_high"] - exact["B_low"])).all()
 
 
 def test_the_conditional_statistic_is_just_above_the_likelihood_ratio(plain):

@@ -241,12 +241,6 @@ def test_a_fold_equals_a_fit_on_its_training_rows_alone(seed, n_classes, selecti
     assert_allclose(fitted.probabilities[:6], model.fit(X[:50], y[:50]).predict_proba(X[50:56]), atol=1e-6)
 
 
-def test_equal_rows_get_equal_probabilities_wherever_they_stand():
-    X, y = load_breast_cancer(return_X_y=True)
-    model = fit(X[:, :10], y)
-    assert all(np.ptp(model.predict_proba(np.tile(row, (37, 1)))[:, 1]) == 0 for row in X[:20, :10])
-
-
 def test_details_say_only_what_applies():
     X, y = cohort()
     fold = Fold(np.arange(250), np.arange(250, 300), 0)

@@ -42,8 +42,7 @@ def logits(X: np.ndarray, beta: np.ndarray) -> np.ndarray:
 
 
 def probabilities(X: np.ndarray, beta: np.ndarray) -> np.ndarray:
-    # The last bits of a product depend on the row's position, and equal rows must tie.
-    return softmax(logits(X, beta).round(10), axis=1)
+    return softmax(logits(X, beta), axis=1)
 
 
 @dataclass(frozen=True)

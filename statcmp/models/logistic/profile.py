@@ -9,10 +9,8 @@ from statcmp.errors import FitError
 from statcmp.models.logistic.newton import Objective, Point, maximise
 
 MOST_TRIALS = 60
-CLOSE = 1e-5  # in the root of the statistic; the Newton step that follows squares the error
 JUMP = 1e-4  # a bracket this narrow, and still not close, holds a jump between maxima
 DISTINCT = 0.01
-INNER_TOLERANCE = 1e-10
 
 
 class Profile:
@@ -23,7 +21,11 @@ class Profile:
     only widen an interval), and `met_higher_maximum` records whether one beat the estimates.
     """
 
-    def __init__(self, objective: Objective, beta: np.ndarray, *, restart: bool = False) -> None:
+    def __init__(
+        self, objective: Objective, beta: np.ndarray, *, restart: bool = False, close: float = 1e-5
+    ) -> None:
+        """`close` is in standard errors; a last Newton step squares the error that it leaves."""
+        self.close = close
         self.objective, self.restart, self.met_higher_maximum = objective, restart, False
         self.best = objective(beta)
 
@@ -56,7 +58,7 @@ class Profile:
             root, slope = np.sqrt(self._fall(near)), -side * near.gradient[position]
             inside, outside = (distance, outside) if root < goal else (inside, distance)
             proposal = distance + (goal - root) * root / slope if slope > 0 else np.inf
-            if abs(root - goal) < CLOSE and slope > 0:
+            if abs(root - goal) < self.close and slope > 0:
                 return estimate + side * proposal
             if outside - inside < JUMP * distance:
                 return estimate + side * outside
@@ -77,7 +79,7 @@ class Profile:
         for beta in (start, from_zero):
             if self.restart or not maxima:
                 with suppress(FitError):
-                    maxima.append(maximise(self.objective, beta, free, INNER_TOLERANCE))
+                    maxima.append(maximise(self.objective, beta, free, self.close**2))
         if not maxima:
             raise FitError("The likelihood could not be profiled. Look for extreme predictors.")
         highest = max(maxima, key=lambda point: point.value)
