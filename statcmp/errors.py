@@ -21,6 +21,11 @@ class FitError(StatcmpError, RuntimeError):
     """A model could not be fitted."""
 
 
+def require(holds: bool, name: str, value: object, expected: str) -> None:
+    if not holds:
+        raise InputError(f"`{name}` must be {expected}, not {value!r}.")
+
+
 def quoted(names: Iterable[object]) -> str:
     """List names in a message, cutting a long list short."""
     shown = [repr(str(name)) for name in names]

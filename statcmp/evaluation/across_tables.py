@@ -30,7 +30,12 @@ class AcrossTables:
 
 def across_tables(jobs: Sequence[JobResult]) -> AcrossTables | None:
     """One score per file and model. Runs on one file share its rows, whatever their seed or outcome."""
-    runs = [job.results for job in jobs if "scores" in job.results and "differences" in job.results]
+    # A run with an external test set was scored on that file.
+    runs = [
+        {**job.results, "data": job.results.get("external") or job.results["data"]}
+        for job in jobs
+        if "scores" in job.results and "differences" in job.results
+    ]
     if not runs:
         return None
     metric = Counter(run["metric"] for run in runs).most_common(1)[0][0]

@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from statcmp.data.dataset import Dataset
 from statcmp.data.units import Units
 from statcmp.errors import quoted
-from statcmp.evaluation.predictions import Predictions
+from statcmp.evaluation.predictions import DEFAULT_THRESHOLD, Predictions
 from statcmp.evaluation.splits import Plan
 from statcmp.evaluation.verdicts import NO_VERDICT
 from statcmp.findings import Finding, Severity
@@ -92,16 +93,29 @@ def verdict_findings(
         )
 
 
+def threshold_findings(predictions: Predictions, threshold: float, metric: str) -> Iterator[Finding]:
+    if threshold != DEFAULT_THRESHOLD and (models := predictions.with_own_rule(threshold)):
+        yield Finding(
+            "threshold_not_applied",
+            f"The threshold of {threshold:g} cannot be applied to {quoted(models)}, for lack of predicted risks, "
+            "so the models are not classified alike.",
+            "Use models that give probabilities, or leave `threshold` as it was.",
+            Severity.WARNING if METRICS[metric].needs_probabilities else Severity.CRITICAL,
+        )
+
+
+def units_per_class(dataset: Dataset, rows: np.ndarray) -> np.ndarray:
+    counts = Units.of(dataset.y[rows], None if dataset.clusters is None else dataset.clusters[rows]).per_class
+    return np.pad(counts, (0, len(dataset.classes) - len(counts)))
+
+
 def _too_few(dataset: Dataset, plan: Plan, predictions: Predictions) -> Finding:
-    rows = predictions.rows[predictions.folds < plan.n_folds]
-    per_class = Units.of(
-        dataset.y[rows], None if dataset.clusters is None else dataset.clusters[rows]
-    ).per_class
+    per_class = units_per_class(dataset, predictions.rows[predictions.folds < plan.n_folds])
     rarest = int(per_class.argmin())
     return Finding(
         "too_few_units",
-        f"Class {dataset.classes[rarest]!r} is tested on only {per_class[rarest]} independent "
-        f"{'rows' if dataset.clusters is None else 'clusters'}: too few for a verdict or an interval.",
+        f"Class {dataset.classes[rarest]!r} has only {per_class[rarest]} independent "
+        f"{'rows' if dataset.clusters is None else 'clusters'} to test on: too few for a verdict or an interval.",
         "Gather more cases, or merge classes with `positive`.",
         Severity.CRITICAL,
     )

@@ -8,9 +8,14 @@ import pandas as pd
 
 from statcmp import stats
 from statcmp.data.dataset import Dataset
-from statcmp.data.units import Units
-from statcmp.evaluation.caveats import Details, fit_findings, verdict_findings
-from statcmp.evaluation.criteria import Criteria
+from statcmp.evaluation.caveats import (
+    Details,
+    fit_findings,
+    threshold_findings,
+    units_per_class,
+    verdict_findings,
+)
+from statcmp.evaluation.criteria import FEWEST_SUBGROUP_ROWS, Criteria
 from statcmp.evaluation.evidence import CrossValidated, Evidence, OneTestSet
 from statcmp.evaluation.predictions import Predictions
 from statcmp.evaluation.splits import FEWEST_UNITS_FOR_VERDICT, Plan
@@ -51,6 +56,7 @@ class Comparison:
     predictions: Predictions  # without those made inside halves
     development: Dataset | None = None  # the rows learnt from, if `dataset` is an external test set
     descriptions: Mapping[str, str] = field(default_factory=dict)
+    own_coding: tuple[str, ...] = ()  # the pipelines, which got the columns unprocessed
     details: Details = field(default_factory=dict)
 
     def predictions_table(self) -> pd.DataFrame:
@@ -85,9 +91,9 @@ def judge(
     predictions: Predictions,
     criteria: Criteria,
     *,
-    seed: int,
     development: Dataset | None = None,
     descriptions: Mapping[str, str] | None = None,
+    own_coding: Sequence[str] = (),
     details: Details | None = None,
 ) -> Comparison:
     """Score and test the models; nothing is fitted here."""
@@ -96,7 +102,7 @@ def judge(
         evidence = CrossValidated(plan, predictions)
     else:
         plan = replace(plan, too_few_units=_has_too_few_units(dataset, predictions.rows))
-        evidence = OneTestSet(predictions, dataset.clusters, seed, plan.too_few_units)
+        evidence = OneTestSet(predictions, dataset.clusters, criteria.seed, plan.too_few_units)
     models = list(predictions.models)
     metric = criteria.metric or (
         "auc" if all("auc" in o.metrics for o in predictions.models.values()) else "accuracy"
@@ -111,6 +117,7 @@ def judge(
         *(development.findings if development else ()),
         *dataset.findings,
         *verdict_findings(dataset, plan, predictions, scores, differences, metric),
+        *threshold_findings(predictions, criteria.threshold, metric),
         *fit_findings(details or {}, dataset),
     )
     return Comparison(
@@ -130,17 +137,13 @@ def judge(
         predictions=predictions.where(predictions.folds < plan.n_main),
         development=development,
         descriptions=descriptions or {},
+        own_coding=tuple(own_coding),
         details=details or {},
     )
 
 
 def _has_too_few_units(dataset: Dataset, rows: np.ndarray) -> bool:
-    if not len(rows):
-        return True
-    per_class = Units.of(
-        dataset.y[rows], None if dataset.clusters is None else dataset.clusters[rows]
-    ).per_class
-    return len(per_class) < len(dataset.classes) or per_class.min() < FEWEST_UNITS_FOR_VERDICT
+    return bool(units_per_class(dataset, rows).min() < FEWEST_UNITS_FOR_VERDICT)
 
 
 def _intervals(evidence: Evidence, models: Sequence[str], metrics: Sequence[str]) -> pd.DataFrame:
@@ -178,13 +181,13 @@ def _other_tests(
     return {"corrected_t": table.join(pd.DataFrame(chances).add_prefix("probability_"))}
 
 
-def _subgroups(evidence: Evidence, dataset: Dataset, criteria: Criteria, metric: str) -> pd.DataFrame:
+def _subgroups(evidence: Evidence, dataset: Dataset, criteria: Criteria, metric: str) -> pd.DataFrame | None:
     # Folds may be skipped only where the outcome decides that, for all models alike; not so for PPV.
     metrics = list(dict.fromkeys(["auc" if metric in ("ppv", "npv", "mcc") else metric, "accuracy"]))
     stored, tables = evidence.predictions, {}
     for level, in_level in criteria.subgroups(dataset).items():
         keep = in_level[stored.rows]
-        if not len(rows := np.unique(stored.rows[keep])):
+        if len(rows := np.unique(stored.rows[keep])) < FEWEST_SUBGROUP_ROWS:
             continue
         table = _intervals(evidence.within(keep), list(stored.models), metrics)
         if _has_too_few_units(dataset, rows):
@@ -192,4 +195,4 @@ def _subgroups(evidence: Evidence, dataset: Dataset, criteria: Criteria, metric:
         tables[level] = table.assign(
             rows=len(rows), events=dataset.y[rows].sum() if dataset.is_binary else np.nan
         )
-    return pd.concat(tables, names=["subgroup"])
+    return pd.concat(tables, names=["subgroup"]) if tables else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from numbers import Integral, Real
 from typing import Self
 
 import numpy as np
@@ -9,12 +10,13 @@ import pandas as pd
 
 from statcmp.data.dataset import Dataset
 from statcmp.data.names import as_text, match
-from statcmp.errors import InputError
+from statcmp.errors import InputError, require
 from statcmp.evaluation.predictions import DEFAULT_THRESHOLD
 from statcmp.stats.metrics import METRICS
 
 MOST_SUBGROUPS = 20
-PRIVATE_ROLES = ("identifier", "row number", "free text")
+FEWEST_SUBGROUP_ROWS = 10  # fewer would describe single patients
+PRIVATE_ROLES = ("groups", "identifier", "row number", "free text")
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Criteria:
     margin: float | None
     threshold: float
     subgroup: str | None
+    seed: int
 
     @classmethod
     def checked(
@@ -36,11 +39,11 @@ class Criteria:
         margin: float | None,
         threshold: float,
         subgroup: object,
+        seed: int,
     ) -> Self:
-        if margin is not None and not margin > 0:
-            raise InputError(f"`margin` must be above 0, not {margin}.")
-        if not 0 < threshold < 1:
-            raise InputError(f"`threshold` must lie between 0 and 1, not {threshold}.")
+        require(margin is None or (isinstance(margin, Real) and margin > 0), "margin", margin, "above 0")
+        require(isinstance(threshold, Real) and 0 < threshold < 1, "threshold", threshold, "between 0 and 1")
+        require(isinstance(seed, Integral) and 0 <= seed < 2**32, "seed", seed, "a whole number from 0")
         if threshold != DEFAULT_THRESHOLD and not dataset.is_binary:
             raise InputError("`threshold` needs two classes. Name the event's labels with `positive`.")
         criteria = cls(
@@ -49,13 +52,14 @@ class Criteria:
             margin,
             threshold,
             None if subgroup is None else match("subgroup column", subgroup, list(dataset.table)),
+            seed,
         )
         if subgroup is not None:
             criteria.subgroups(dataset)
         return criteria
 
     def subgroups(self, dataset: Dataset) -> dict[str, np.ndarray]:
-        """Each level's rows. A number with many values is cut into thirds."""
+        """Each level's rows. A number with many values is cut into thirds, and small levels are pooled."""
         values = dataset.table[self.subgroup]
         if dataset.roles.loc[self.subgroup, "role"] in PRIVATE_ROLES:
             raise InputError(
@@ -74,4 +78,14 @@ class Criteria:
             subsets = {as_text(key): part.index for key, part in levels}
         if values.isna().any():
             subsets["(missing)"] = values.index[values.isna()]
-        return {level: values.index.isin(rows) for level, rows in subsets.items()}
+        small = [level for level, rows in subsets.items() if len(rows) < FEWEST_SUBGROUP_ROWS]
+        if small:
+            subsets["(smaller levels)"] = np.concatenate([subsets.pop(level) for level in small])
+        masks = {
+            level: values.index.isin(rows)
+            for level, rows in subsets.items()
+            if len(rows) >= FEWEST_SUBGROUP_ROWS
+        }
+        if not masks:
+            raise InputError(f"No level of {self.subgroup!r} has {FEWEST_SUBGROUP_ROWS} rows to report on.")
+        return masks

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from statcmp import stats
-from statcmp.evaluation.paired_tests import paired_test
+from statcmp.evaluation.paired_tests import mean_score, paired_test
 from statcmp.evaluation.predictions import GRADED_METRICS, LABEL_METRICS, Predictions
 from statcmp.evaluation.splits import Plan
-from statcmp.stats import METRICS, Difference, Estimate
+from statcmp.stats import Difference, Estimate
 
 RESAMPLES = 2000
 
@@ -35,15 +35,7 @@ class CrossValidated:
 
     def estimate(self, model: str, metric: str) -> Estimate:
         scores = self.by_fold[model][metric]
-        if self.skip_empty_folds:
-            scores = self._filled(scores)
-        mean = float(scores[: self.plan.n_main].mean())
-        if self.plan.too_few_units:
-            return Estimate(mean)
-        # The 5x2cv intervals belong to a test of a difference, not to a mean.
-        result = paired_test("split_half" if self.plan.n_halvings else "corrected_t", self.plan, scores)
-        low, high = np.clip([result.low, result.high], *METRICS[metric].range).tolist()
-        return Estimate(mean, low, high, result.standard_error)
+        return mean_score(self.plan, self._filled(scores) if self.skip_empty_folds else scores, metric)
 
     def difference(self, model_a: str, model_b: str, metric: str, test: str | None = None) -> Difference:
         differences = self.by_fold[model_a][metric] - self.by_fold[model_b][metric]
@@ -82,7 +74,7 @@ class OneTestSet:
             return Estimate(score)
         if self.test_for(metric) == "delong":
             risks = self.predictions.models[model].values[:, 1]
-            return stats.auc_interval(self.predictions.y, risks, clusters=self._clusters)
+            return stats.auc_interval(self.predictions.y, risks, clusters=self._clusters, logit_scale=True)
         return self._bootstrap_of(metric).estimate(model, metric)
 
     def difference(self, model_a: str, model_b: str, metric: str) -> Difference:

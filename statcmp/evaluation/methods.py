@@ -1,6 +1,7 @@
 """`compare`: learning methods, fitted on shared splits of one table."""
 
 from dataclasses import replace
+from numbers import Integral
 from os import PathLike
 from typing import Any
 
@@ -8,11 +9,13 @@ import numpy as np
 import pandas as pd
 
 from statcmp.data.dataset import Dataset
+from statcmp.data.names import tidy_name
 from statcmp.data.new_cases import prepare_external
 from statcmp.data.prepare import prepare
-from statcmp.errors import InputError
+from statcmp.errors import require
 from statcmp.evaluation.comparison import Comparison, judge
 from statcmp.evaluation.criteria import Criteria
+from statcmp.evaluation.designs import chosen_test
 from statcmp.evaluation.fitting import fit_models, problem_of
 from statcmp.evaluation.predictions import DEFAULT_THRESHOLD, Predictions
 from statcmp.evaluation.splits import Plan, plan_splits
@@ -78,8 +81,8 @@ def compare(
     'better'
     """
     requests = parse_models(models)
-    if external is not None and test not in (None, "holdout"):
-        raise InputError(f"`external` is a test set of its own, so it cannot be combined with test {test!r}.")
+    test = chosen_test(test, has_external=external is not None)
+    require(isinstance(n_jobs, Integral) and n_jobs != 0, "n_jobs", n_jobs, "a number of processes, or -1")
     roles = {"predictors": predictors, "exclude": exclude, "categorical": categorical}
     dataset = prepare(data, target=target, positive=positive, groups=groups, copies=copies, **roles)
     scored = dataset if external is None else prepare_external(dataset, external)
@@ -91,10 +94,11 @@ def compare(
         margin=margin,
         threshold=threshold,
         subgroup=subgroup,
+        seed=seed,
     )
     if external is None:
         problem, frame = problem_of(dataset), dataset.X
-        plan = plan_splits(dataset.y, dataset.clusters, test=test or "split_half", seed=seed)
+        plan = plan_splits(dataset.y, dataset.clusters, test=test, seed=seed)
     else:
         problem, frame, plan = _external_design(dataset, scored, seed)
     built = {name: _build(request, _as_given(frame, data), dtype) for name, request in requests.items()}
@@ -105,9 +109,9 @@ def compare(
         plan,
         predictions if external is None else replace(predictions, rows=np.arange(len(scored.y))),
         criteria,
-        seed=seed,
         development=None if external is None else dataset,
         descriptions={name: _describe(requests[name], model) for name, model in built.items()},
+        own_coding=[name for name, model in built.items() if getattr(model, "frame", None) is not None],
         details={name: [fit.details for fit in fits[name]] for name in fits},
     )
 
@@ -128,12 +132,19 @@ def _external_design(
 
 
 def _as_given(frame: pd.DataFrame, data: Data) -> pd.DataFrame:
-    """A pipeline may pick its columns by type, so text that came as text goes back to being text."""
+    """A pipeline may pick its columns by type, so text and booleans go back to the types they came in."""
     if not isinstance(data, pd.DataFrame):
         return frame
-    is_text = {str(name): pd.api.types.is_string_dtype(dtype) for name, dtype in data.dtypes.items()}
-    dtypes = dict(zip(map(str, data.columns), data.dtypes, strict=True))
-    return frame.astype({n: dtypes[n] for n in frame.select_dtypes("category") if is_text.get(n)})
+    given = dict(zip(map(tidy_name, data.columns), data.dtypes, strict=True))
+    restored = frame.copy(deep=False)
+    for name in frame.select_dtypes("category").columns.intersection(list(given)):
+        if pd.api.types.is_bool_dtype(given[name]) and not isinstance(given[name], pd.CategoricalDtype):
+            restored[name] = (
+                frame[name].astype(object).map({"True": True, "False": False}).astype(given[name])
+            )
+        elif pd.api.types.is_string_dtype(given[name]):
+            restored[name] = frame[name].astype(given[name])
+    return restored
 
 
 def _build(request: Any, frame: pd.DataFrame, dtype: str | None) -> FitsFolds:
@@ -143,4 +154,4 @@ def _build(request: Any, frame: pd.DataFrame, dtype: str | None) -> FitsFolds:
 
 def _describe(request: Any, model: FitsFolds) -> str:
     phrase = NAMED[request.kind].phrase if isinstance(request, Request) else ""
-    return f"{phrase}, scikit-learn's {model.describe()}" if phrase else model.describe()
+    return f"{phrase}: {model.describe()}" if phrase else model.describe()

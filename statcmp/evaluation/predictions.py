@@ -73,6 +73,15 @@ class Predictions:
             rows, positions, y[rows], {name: ModelOutput.of_fits(fits[name], threshold) for name in fits}
         )
 
+    def with_own_rule(self, threshold: float) -> list[str]:
+        """The models whose labels do not follow from their risks and the threshold, ties apart."""
+
+        def follows(output: ModelOutput) -> bool:
+            agrees = output.labels == predicted_classes(output.values, threshold)
+            return bool((agrees | (output.values[:, -1] == threshold)).all())
+
+        return [name for name, o in self.models.items() if o.kind != "probabilities" or not follows(o)]
+
     def where(self, keep: np.ndarray) -> "Predictions":
         models = {
             name: ModelOutput(o.values[keep], o.labels[keep], o.kind) for name, o in self.models.items()

@@ -66,8 +66,10 @@ def compare_predictions(
         predictors=[],
         reserved=reserved,
     )
-    roles = dataset.roles.replace({"role": {"reserved": "predictions"}})
-    dataset = _with_all_predictions(replace(dataset, roles=roles), reserved)
+    used = [column for column in reserved if _is_prediction(column, names, dataset.classes)]
+    roles = dataset.roles.replace({"role": {"reserved": "not chosen"}})
+    roles.loc[used, "role"] = "predictions"
+    dataset = _with_all_predictions(replace(dataset, roles=roles), used)
     criteria = Criteria.checked(
         names,
         dataset,
@@ -76,11 +78,12 @@ def compare_predictions(
         margin=margin,
         threshold=threshold,
         subgroup=subgroup,
+        seed=seed,
     )
     outputs = {name: _output(name, dataset, threshold) for name in names}
     rows = np.arange(len(dataset.y))
     stored = Predictions(rows, np.zeros_like(rows), dataset.y, outputs)
-    result = judge(dataset, Plan("saved", (), 1, 1), stored, criteria, seed=seed)
+    result = judge(dataset, Plan("saved", (), 1, 1), stored, criteria)
     return replace(result, findings=(*_reversed(result), *result.findings))
 
 
@@ -89,6 +92,10 @@ def _columns_of(name: str, columns: list[str]) -> list[str]:
     if not found:
         raise unknown_name("column", name, columns)
     return found
+
+
+def _is_prediction(column: str, names: list[str], classes: tuple[str, ...]) -> bool:
+    return column in names or any(column == f"{name}_{label}" for name in names for label in classes)
 
 
 def _with_all_predictions(dataset: Dataset, columns: list[str]) -> Dataset:

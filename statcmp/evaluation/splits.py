@@ -6,9 +6,8 @@ import numpy as np
 
 from statcmp.data.units import Units
 from statcmp.errors import InputError, unknown_name
+from statcmp.evaluation.designs import TESTS
 from statcmp.models.folds import Fold
-
-TESTS = ("split_half", "corrected_t", "5x2cv_t", "5x2cv_f", "holdout")
 
 MOST_FOLDS = 10
 MOST_HALF_FOLDS = 5

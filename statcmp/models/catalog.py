@@ -1,5 +1,6 @@
 """The models that can be asked for by name, and the forms that `models` may take."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -24,12 +25,19 @@ NAMED = {
     "dense": Named("statcmp.models.nets", "DenseClassifier"),
     "vb": Named("statcmp.models.nets", "VariableBiasClassifier"),
     "vw": Named("statcmp.models.nets", "VariableWeightClassifier"),
-    "naive_bayes": Named("sklearn.naive_bayes", "GaussianNB", "Gaussian naive Bayes"),
-    "tree": Named("sklearn.tree", "DecisionTreeClassifier", "a CART decision tree"),
-    "random_forest": Named("sklearn.ensemble", "RandomForestClassifier", "a random forest"),
+    "naive_bayes": Named(
+        "statcmp.models.naive_bayes",
+        "MixedNaiveBayes",
+        "naive Bayes, with Laplace-smoothed Bernoulli likelihoods for two-valued columns and Gaussian ones otherwise",
+    ),
+    "tree": Named("sklearn.tree", "DecisionTreeClassifier", "scikit-learn's CART decision tree"),
+    "random_forest": Named("sklearn.ensemble", "RandomForestClassifier", "scikit-learn's random forest"),
     # Its automatic early stopping splits by row, which would cut through groups.
     "boosting": Named(
-        "sklearn.ensemble", "HistGradientBoostingClassifier", "gradient boosting", {"early_stopping": False}
+        "sklearn.ensemble",
+        "HistGradientBoostingClassifier",
+        "scikit-learn's gradient boosting",
+        {"early_stopping": False},
     ),
 }
 DEFAULT_MODELS = ("logistic", "mlp", "dense", "vb", "vw")
@@ -70,7 +78,9 @@ def parse_models(models: Models | None) -> dict[str, Any]:
             entry = {entry if isinstance(entry, str) else type(entry).__name__: entry}
         for name, model in entry.items():
             if str(name) in parsed:
-                raise InputError(f"Two models are called {str(name)!r}. Give each a name of its own in a dict.")
+                raise InputError(
+                    f"Two models are called {str(name)!r}. Give each a name of its own in a dict."
+                )
             parsed[str(name)] = _parse_model(str(name), model)
     if not parsed:
         raise InputError(f"`models` is empty. Name at least one of {', '.join(NAMED)}.")
@@ -83,9 +93,16 @@ def _parse_model(name: str, model: Any) -> Any:
         kind = settings.pop("model", name)
         if str(kind) not in NAMED:
             raise unknown_name("model", kind, NAMED)
-        return Request(kind, settings)
+        return Request(kind, {setting: _as_meant(value) for setting, value in settings.items()})
     if isinstance(model, type):
         raise InputError(f"Model {name!r} is a class. Pass an instance: {model.__name__}().")
-    if not (hasattr(model, "fit") or hasattr(model, "predict_folds")):
+    if not (hasattr(model, "get_params") or hasattr(model, "predict_folds")):
         raise InputError(f"Model {name!r} must be a model's name, its settings or a scikit-learn classifier.")
     return model
+
+
+def _as_meant(value: Any) -> Any:
+    """YAML leaves 1e-3 and None as text."""
+    if isinstance(value, str) and re.fullmatch(r"[\d.]*\d\.?e[+-]?\d+", value, flags=re.IGNORECASE):
+        return float(value)
+    return None if isinstance(value, str) and value == "None" else value

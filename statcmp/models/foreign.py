@@ -6,11 +6,12 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from statcmp.data.coding import Coding
+from statcmp.errors import InputError
 from statcmp.models.folds import Fold, FoldFit, Problem
 
 # What a model gives for a row: "scores" rank rows but are no probabilities.
@@ -36,10 +37,10 @@ class ForeignModel:
 
     @classmethod
     def of(cls, estimator: Any, frame: pd.DataFrame) -> "ForeignModel":
-        innermost = estimator
-        while not isinstance(innermost, Pipeline) and getattr(innermost, "estimator", None) is not None:
-            innermost = innermost.estimator
-        return cls(estimator, frame if isinstance(innermost, Pipeline) else None)
+        if isinstance(estimator, BaseEstimator) and is_regressor(estimator):
+            raise InputError(f"{type(estimator).__name__} is a regressor. Only classifiers can be compared.")
+        parts = [estimator, *estimator.get_params().values()]
+        return cls(estimator, frame if any(isinstance(part, Pipeline) for part in parts) else None)
 
     def stack_size(self, problem: Problem, n_train: int) -> int:
         return min(max(ROWS_PER_TASK // n_train, 1), 10)
@@ -62,11 +63,16 @@ class ForeignModel:
         unseeded = [k for k, v in estimator.get_params().items() if k.endswith("random_state") and v is None]
         estimator.set_params(**dict.fromkeys(unseeded, fold.seed))
         estimator.fit(train, problem.y[fold.train], **self._groups(problem, fold))
-        labels = np.asarray(estimator.predict(test), dtype=np.intp)
+        predicted = np.ravel(estimator.predict(test))
+        if not np.isin(predicted, np.arange(problem.n_classes)).all():
+            raise ValueError("its `predict` gives values that are not the classes it was trained on")
+        labels = predicted.astype(np.intp)
         if hasattr(estimator, "predict_proba"):
             return LabelledFoldFit(np.asarray(estimator.predict_proba(test), dtype=float), labels=labels)
         if hasattr(estimator, "decision_function"):
-            return LabelledFoldFit(as_scores(estimator.decision_function(test)), labels=labels, output="scores")
+            return LabelledFoldFit(
+                as_scores(estimator.decision_function(test)), labels=labels, output="scores"
+            )
         return LabelledFoldFit(np.eye(problem.n_classes)[labels], labels=labels, output="labels")
 
     def _groups(self, problem: Problem, fold: Fold) -> dict[str, np.ndarray]:

@@ -8,14 +8,9 @@ from typing import Any
 import torch
 from sklearn.utils import check_random_state
 
-from statcmp.errors import InputError, unknown_name
+from statcmp.errors import InputError, require, unknown_name
 
 DTYPES = {"float32": torch.float32, "float64": torch.float64}
-
-
-def require(holds: bool, name: str, value: object, expected: str) -> None:
-    if not holds:
-        raise InputError(f"`{name}` must be {expected}, not {value!r}.")
 
 
 def require_choice(name: str, value: object, choices: Collection[str]) -> None:

@@ -1,7 +1,8 @@
 """The pieces of a report. They hold plain text, which is escaped when a page is made."""
 
+import math
 from base64 import b64encode
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -12,7 +13,8 @@ from statcmp.report import plotting, wording
 from statcmp.report.pages import template
 
 MOST_ROWS_SHOWN = 120
-MOST_COLUMNS_SHOWN = 13
+MOST_COLUMNS_SHOWN = 20
+PAGE_WIDTH, WIDEST_TEXT, PADDING = 122, 24, 2  # in characters
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,18 @@ class Table:
         ]
         return pd.DataFrame(list(zip(*columns, strict=True)), printed.index, printed.columns, dtype=object)
 
+    def parts(self) -> list[pd.DataFrame]:
+        """The cells, in runs of columns that fit a printed page beside the row headings."""
+        cells = self.cells()
+        if not any(cells.index.names):
+            return [cells]
+        room = PAGE_WIDTH - sum(_width(cells.index.get_level_values(at)) for at in range(cells.index.nlevels))
+        headers = cells.columns.get_level_values(-1)
+        widths = [_width([*str(header).split(), *cells.iloc[:, at]]) for at, header in enumerate(headers)]
+        n_parts = max(math.ceil(sum(widths) / max(room, WIDEST_TEXT + PADDING)), 1)
+        size = max(math.ceil(len(widths) / n_parts), 1)
+        return [cells.iloc[:, start : start + size] for start in range(0, max(len(widths), 1), size)]
+
     def row_headings(self) -> list[list[str]]:
         index = self._printed.index[:MOST_ROWS_SHOWN]
         if not any(index.names):
@@ -105,6 +119,12 @@ class Table:
         return "\n".join(
             filter(None, [self.caption, cells.to_string(index=any(cells.index.names)), self.full_note])
         )
+
+
+def _width(cells: Iterable[object]) -> int:
+    """Longer text wraps."""
+    longest = max((len(line) for cell in cells for line in str(cell).splitlines()), default=0)
+    return min(longest, WIDEST_TEXT) + PADDING
 
 
 def _format_cell(cell: object) -> object:

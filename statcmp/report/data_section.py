@@ -16,7 +16,7 @@ MOST_LEVELS_LISTED = 12
 
 def subtitle(dataset: Dataset) -> str:
     """The data, their size and the event, for a report's first lines."""
-    n_rows, counts = len(dataset.y), np.bincount(dataset.y)
+    n_rows, counts = len(dataset.y), np.bincount(dataset.y, minlength=len(dataset.classes))
     if dataset.is_binary:
         outcome = f"event “{dataset.classes[1]}” in {wording.count_and_share(counts[1], n_rows)}"
     else:
@@ -64,7 +64,9 @@ def _flow_table(dataset: Dataset, prefix: str) -> Table:
     steps = [(wording.capitalized(step), rows) for step, rows in dataset.flow]
     steps += [
         (f"   with outcome “{name}”", n)
-        for name, n in zip(dataset.classes, np.bincount(dataset.y), strict=True)
+        for name, n in zip(
+            dataset.classes, np.bincount(dataset.y, minlength=len(dataset.classes)), strict=True
+        )
     ]
     if dataset.clusters is not None:
         steps.append(("Independent clusters among them", len(np.unique(dataset.clusters))))

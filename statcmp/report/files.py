@@ -5,7 +5,7 @@ import json
 import math
 import platform
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from enum import Enum
 from importlib.metadata import version
 from pathlib import Path
@@ -29,8 +29,11 @@ def versions() -> dict[str, str]:
     }
 
 
-def write_report(report: Report, folder: Path, run: Mapping[str, Any]) -> None:
-    """Write the page, tables, figures, per-row files and results.json, which starts with `run`."""
+def write_report(report: Report, folder: Path, run: Mapping[str, Any], also: Sequence[str] = ()) -> None:
+    """Write the page, tables, figures, per-row files and results.json, which starts with `run`.
+
+    `also` names the files that the caller will add.
+    """
     files: dict[str, str | pd.DataFrame] = {"report.html": page(report._repr_html_())}
     files |= {f"figures/{figure.name}.svg": figure.svg for figure in report.blocks(Figure)}
     files |= {f"tables/{table.name}.csv": table.frame for table in report.blocks(Table)}
@@ -39,7 +42,7 @@ def write_report(report: Report, folder: Path, run: Mapping[str, Any]) -> None:
         **run,
         "versions": versions(),
         **report.results,
-        "files": list(files),
+        "files": [*files, *also],
     }
     files["results.json"] = json.dumps(as_json(results), indent=1, allow_nan=False)
     for name, content in files.items():
@@ -53,14 +56,14 @@ def write_report(report: Report, folder: Path, run: Mapping[str, Any]) -> None:
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
     """Write text so that a spreadsheet shows it as text; the BOM tells Excel that it is UTF-8."""
-    parts = [frame.index.to_frame(allow_duplicates=True)] * any(frame.index.names) + [frame]
-    named = [item for part in parts for item in part.items()]
+    named = [(name, frame.index.get_level_values(at)) for at, name in enumerate(frame.index.names)]
+    named = named * any(frame.index.names) + list(frame.items())
     header = [" ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name) for name, _ in named]
     columns = {position: _as_text(column).array for position, (_, column) in enumerate(named)}
     pd.DataFrame(columns).to_csv(path, header=list(map(_defused, header)), index=False, encoding="utf-8-sig")
 
 
-def _as_text(column: pd.Series) -> pd.Series:
+def _as_text(column: pd.Series | pd.Index) -> pd.Series | pd.Index:
     return column if pd.api.types.is_numeric_dtype(column) else column.map(_defused, na_action="ignore")
 
 

@@ -81,9 +81,9 @@ def panels(canvas: Canvas, n_panels: int, across: int = 3) -> list[Axes]:
 
 
 def short(label: object, most: int = 32) -> str:
-    """A user's label on one line, cut to fit a figure, without characters that SVG forbids."""
+    """A user's label on one line, cut in the middle to fit a figure, without characters that SVG forbids."""
     text = " ".join("".join(c if c >= " " else " " for c in str(label)).split())
-    return text if len(text) <= most else text[: most - 1] + "…"
+    return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-(most // 2) :]}"
 
 
 def legend_below(canvas: Canvas, handles: Sequence[Any], labels: Sequence[object]) -> None:

@@ -1,11 +1,11 @@
 """The small print that lets a report be made again."""
 
 from collections.abc import Mapping
-from pathlib import PurePath
 from typing import Any
 
 from statcmp.report.blocks import Paragraph, Section
 from statcmp.report.files import versions
+from statcmp.report.wording import without_folders
 
 # Where a run happened says nothing of its result, and may not leave the author's machine.
 PRIVATE_SETTINGS = ("scheduler", "n_jobs")
@@ -13,7 +13,7 @@ PRIVATE_SETTINGS = ("scheduler", "n_jobs")
 
 def provenance_section(settings: Mapping[str, Any], results: Mapping[str, Any]) -> Section:
     used = (
-        f"{name} = {_without_folders(value)}"
+        f"{name} = {without_folders(' '.join(str(value).split()))}"
         for name, value in settings.items()
         if value is not None and value is not False and name not in PRIVATE_SETTINGS
     )
@@ -21,8 +21,3 @@ def provenance_section(settings: Mapping[str, Any], results: Mapping[str, Any]) 
     if digest := results.get("data", {}).get("sha256"):
         lines.append(f"SHA-256 of the data: {digest}.")
     return Section("Reproducing this report", [Paragraph(line, "small") for line in lines])
-
-
-def _without_folders(value: Any) -> str:
-    text = " ".join(str(value).split())
-    return PurePath(text).name if PurePath(text).is_absolute() else text

@@ -1,6 +1,5 @@
 """The index of a batch: each job's verdict, and the models' ranks across data sets."""
 
-import re
 from collections.abc import Sequence
 from functools import partial
 
@@ -27,7 +26,6 @@ from statcmp.report.plotting import INK, Canvas, short
 from statcmp.stats.many_tables import Friedman
 
 GAP = "\N{NO-BREAK SPACE}" * 2  # SVG drops ordinary spaces at the ends of a text
-_FOLDERS = re.compile(r"(?<![\w.])(?:[A-Za-z]:)?(?:[\\/]+[^\\/'\"\n]+)+[\\/]+(?=[^\\/\s])")
 
 
 def summary_report(jobs: Sequence[JobResult]) -> Report:
@@ -95,7 +93,7 @@ def _job_tables(jobs: Sequence[JobResult]) -> list[Block]:
 
 def _verdict(job: JobResult) -> str:
     if job.cause:
-        return f"Failed. {_FOLDERS.sub('', job.cause)}"
+        return f"Failed. {wording.without_folders(job.cause)}"
     return " ".join(answer_lines(job.results))
 
 

@@ -1,6 +1,7 @@
 """Numbers and lists as a journal prints them. Rounding happens here and nowhere earlier."""
 
 import math
+import re
 from collections.abc import Iterable
 
 from statcmp.data.names import counted as counted
@@ -74,3 +75,8 @@ def listed(items: Iterable[object], most: int = 8) -> str:
 
 def capitalized(text: str) -> str:
     return text[:1].upper() + text[1:]
+
+
+def without_folders(text: str) -> str:
+    """Text from a user's machine, with each absolute path cut down to its last part."""
+    return re.sub(r"(?<![\w.:/])(?:[A-Za-z]:)?(?:[\\/]+[^\\/'\"\n]+)+[\\/]+(?=[^\\/\s])", "", text)

@@ -17,7 +17,16 @@ from statcmp.evaluation.workers import ONE_THREAD
 from statcmp.run.batch_file import Job, read_jobs
 from statcmp.run.cluster import on_cluster
 from statcmp.run.execution import execute_and_render, run_notebook
-from statcmp.run.folders import NOTEBOOK, PAGE, RESULTS, RESULTS_FORMAT, check_folder, read_results, staged
+from statcmp.run.folders import (
+    EXECUTED,
+    NOTEBOOK,
+    PAGE,
+    RESULTS,
+    RESULTS_FORMAT,
+    check_folder,
+    read_results,
+    staged,
+)
 from statcmp.run.job_records import (
     BATCH_RECORD,
     FAILED_NOTEBOOK,
@@ -90,7 +99,7 @@ def _check_out(out: Path, jobs: Mapping[str, Job], inputs: list[str]) -> None:
             f"{str(out / INDEX)!r} is not from an earlier batch and would be lost. Choose another `out`."
         )
     for name in (*jobs, SUMMARY):
-        check_folder(out / name, inputs)
+        check_folder(out / name, inputs, EXECUTED)
 
 
 def _file_digest(path: Path) -> str:
@@ -110,7 +119,7 @@ def _fingerprint(job: Job, digests: Mapping[str, str]) -> str:
 
 def _is_current(folder: Path, fingerprint: str) -> bool:
     record, results = read_record(folder / JOB_RECORD), read_results(folder)
-    is_whole = bool(results) and all((folder / name).is_file() for name in (*results["files"], NOTEBOOK))
+    is_whole = bool(results) and all((folder / name).is_file() for name in results["files"])
     return is_whole and record.get("fingerprint") == fingerprint and not record.get("cause")
 
 
@@ -170,7 +179,7 @@ def _publish(files: Mapping[str, bytes], folder: Path, inputs: list[str]) -> str
             results = read_results(staging)
             if RESULTS in files and not results:
                 raise InputError(f"The notebook wrote a {RESULTS} of its own; that name is statcmp's.")
-            listed = sorted(set(files) - {RESULTS, NOTEBOOK})
+            listed = sorted(set(files) - {RESULTS})
             (staging / RESULTS).write_text(
                 json.dumps(own | results | {"files": listed}, indent=1), encoding="utf-8"
             )

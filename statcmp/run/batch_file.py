@@ -17,6 +17,7 @@ from typing import Any
 import yaml
 
 from statcmp.errors import InputError, unknown_name
+from statcmp.models.catalog import parse_models
 from statcmp.run.job_records import SUMMARY
 from statcmp.run.parameters import NOTEBOOKS, parameters_of
 from statcmp.run.rendering import read_notebook
@@ -187,7 +188,13 @@ def _checked_inputs(notebook: _Notebook, parameters: Mapping[str, Any], base: Pa
         return inputs
     declared = parameters_of(notebook.declared_as)
     files = {name: paths[name] for name in declared.input_names() if name in paths}
-    declared.check({name: value for name, value in (values | files).items() if name in declared.model_fields})
+    checked = declared.check(
+        {name: value for name, value in (values | files).items() if name in declared.model_fields}
+    )
+    if notebook.declared_as == "compare":
+        for request in parse_models(checked.models).values():  # type: ignore[attr-defined]
+            if request.settings:
+                request.build()
     return files | {name: path for name, path in inputs.items() if name not in declared.model_fields}
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from statcmp.errors import FitError, InputError, StatcmpError
-from statcmp.run.folders import FOLDER_VARIABLE, NOTEBOOK, PAGE, staged
+from statcmp.run.folders import EXECUTED, FOLDER_VARIABLE, NOTEBOOK, PAGE, staged
 from statcmp.run.kernel import Kernel, running_kernel
 
 
@@ -18,7 +18,7 @@ def run_notebook(
     notebook: Path, parameters: Mapping[str, Any], folder: Path, inputs: Iterable[str] = ()
 ) -> None:
     """Execute and render one of statcmp's notebooks; `folder` changes only if both succeed."""
-    with staged(folder, inputs) as staging:
+    with staged(folder, inputs, EXECUTED) as staging:
         execute_and_render(notebook, parameters, staging, first="import statcmp.run.session")
 
 

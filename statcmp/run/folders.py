@@ -14,6 +14,7 @@ RESULTS, NOTEBOOK, PAGE = "results.json", "report.ipynb", "report.html"
 RESULTS_FORMAT = 1
 # The command and batches name the folder here, so that a kept notebook, run again, overwrites nothing.
 FOLDER_VARIABLE = "STATCMP_OUT"
+EXECUTED = (RESULTS, PAGE, NOTEBOOK)  # what the command and batches always write
 STAGING_PREFIX = ".statcmp-unfinished-"
 
 
@@ -36,10 +37,10 @@ def check_folder(folder: Path, inputs: Iterable[str], names: Iterable[str] = (RE
 
 
 @contextmanager
-def staged(folder: Path, inputs: Iterable[str]) -> Iterator[Path]:
+def staged(folder: Path, inputs: Iterable[str], names: Iterable[str] = (RESULTS, PAGE)) -> Iterator[Path]:
     """Give an empty folder to write in, whose files replace the earlier run's if the block succeeds."""
     inputs = list(inputs)
-    check_folder(folder, inputs)
+    check_folder(folder, inputs, names)
     is_new = not folder.exists()
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -80,4 +81,4 @@ def _earlier_files(folder: Path) -> set[str]:
     if not (results := read_results(folder)):
         return set()
     inside = {name for name in results["files"] if (folder / name).resolve().is_relative_to(folder.resolve())}
-    return inside | {RESULTS, NOTEBOOK, PAGE}
+    return inside | {RESULTS}

@@ -28,6 +28,13 @@ def render_notebook(path: Path, out: Path | None = None) -> Path:
     page = path.with_suffix(".html") if out is None else out
     if page.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"`--out` must name an .html file, not {str(page)!r}.")
-    page.parent.mkdir(parents=True, exist_ok=True)
-    page.write_text(notebook_page(notebook), encoding="utf-8")
+    if out is None and page.exists() and b'<main class="statcmp">' not in page.read_bytes():
+        raise InputError(
+            f"{str(page)!r} is not a statcmp report and would be lost. Name a file with `--out`."
+        )
+    try:
+        page.parent.mkdir(parents=True, exist_ok=True)
+        page.write_text(notebook_page(notebook), encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"Cannot write {str(page)!r}: {error.strerror}.") from None
     return page

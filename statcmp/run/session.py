@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from statcmp.data.reading import read_table
+from statcmp.errors import InputError
 from statcmp.run.cluster import on_cluster
-from statcmp.run.folders import FOLDER_VARIABLE, RESULTS_FORMAT, check_folder, staged
+from statcmp.run.folders import FOLDER_VARIABLE, NOTEBOOK, RESULTS_FORMAT, check_folder, staged
 from statcmp.run.parameters import parameters_of
 from statcmp.run.parameters.base import CELL_MARK, PredictorParameters, ReadingParameters, TableParameters
 
@@ -53,12 +54,25 @@ class Session:
             self.table = self.read(self.parameters.data)
         self.parameters = declared.check(values, whole=_names_and_labels(self.table, self.parameters.target))
 
-    def read(self, path: str) -> pd.DataFrame:
+    def read(self, path: str, **instead: Any) -> pd.DataFrame:
         """Read a file with the run's reading options."""
         options = {
             name: getattr(self.parameters, name) for name in _READING if hasattr(self.parameters, name)
         }
-        return read_table(path, **options, keep_mixed=True)
+        options.pop("second_sheet", None)
+        return read_table(path, **options | instead, keep_mixed=True)
+
+    def _read_second(self, name: str, path: str) -> pd.DataFrame:
+        """Which rows hold names or totals is a fact about the first file alone, unless it has no names."""
+        header = 0 if self.parameters.header == 0 else None
+        try:
+            return self.read(path, sheet=self.parameters.second_sheet, header=header, footer=None)
+        except InputError as error:
+            cause = str(error).replace("`sheet`", "`second_sheet`")
+            applies = " Those options apply to `data` alone, so edit this file." * (
+                "`header`" in cause or "`footer`" in cause
+            )
+            raise InputError(f"In `{name}`: {cause}{applies}") from None
 
     @property
     def roles(self) -> dict[str, Any]:
@@ -69,7 +83,9 @@ class Session:
         others = (*_READING, *_ROLES, "data", "out", "scheduler")
         options = {name: value for name, value in self.parameters if name not in others}
         return options | {
-            name: self.read(path) for name, path in self.parameters.inputs().items() if name in options
+            name: self._read_second(name, path)
+            for name, path in self.parameters.inputs().items()
+            if name in options
         }
 
     def workers(self) -> AbstractContextManager[None]:
@@ -93,7 +109,7 @@ class Session:
             "settings": settings,
         }
         if staging := os.environ.get(FOLDER_VARIABLE):
-            write_report(complete, Path(staging), run)
+            write_report(complete, Path(staging), run, also=[NOTEBOOK])
         elif self.parameters.out is not None:
             with staged(Path(self.parameters.out).expanduser(), inputs.values()) as folder:
                 write_report(complete, folder, run)

@@ -7,7 +7,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.datasets import load_wine
 from sklearn.dummy import DummyClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.ensemble import VotingClassifier
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, GroupKFold
 from sklearn.multiclass import OutputCodeClassifier
 from sklearn.naive_bayes import GaussianNB
@@ -254,12 +255,56 @@ def test_a_subgroup_is_scored_on_its_own_rows(patients):
         ({"test": "splithalf"}, "Did you mean 'split_half'"),
         ({"reference": "tre", "models": ["tree"]}, "Did you mean 'tree'"),
         ({"subgroup": "sit"}, "Did you mean 'site'"),
+        ({"models": [LinearRegression()]}, "LinearRegression is a regressor"),
+        ({"seed": -1}, "`seed` must be"),
+        ({"n_jobs": 0}, "`n_jobs` must be"),
+        ({"groups": "site", "subgroup": "site"}, "identifies patients"),
         ({"threshold": 50}, "between 0 and 1"),
     ],
 )
 def test_a_mistake_is_named_before_any_fit(patients, options, message):
     with pytest.raises(InputError, match=message):
         compare(patients(), **options)
+
+
+def test_one_row_of_a_rare_level_does_not_wreck_naive_bayes(patients):
+    plain, rare = patients(), patients().assign(ward=["b"] + ["a"] * 159)
+    before, after = (
+        compare(table, models=["naive_bayes"], test="corrected_t").scores for table in (plain, rare)
+    )
+    assert after["accuracy"].item() == pytest.approx(before["accuracy"].item(), abs=0.01)
+
+
+def test_naive_bayes_on_measurements_alone_is_gaussian(patients):
+    models = {"own": {"model": "naive_bayes", "var_smoothing": "1e-9"}, "gaussian": GaussianNB()}
+    stored = compare(
+        patients(), predictors=["glucose", "weight"], models=models, test="holdout"
+    ).predictions_table()
+    np.testing.assert_allclose(stored["own"], stored["gaussian"])
+
+
+def test_a_threshold_that_a_model_cannot_take_is_a_finding(patients):
+    result = compare(patients(), models=["logistic", LinearSVC()], test="holdout", threshold=0.2)
+    assert "threshold_not_applied" in codes(result)
+    assert result.predictions.with_own_rule(0.2) == ["LinearSVC"]
+
+
+def test_booleans_reach_a_nested_pipeline_as_booleans(patients):
+    table = patients().assign(smoker=lambda t: t["smoker"] == "yes")
+    pipeline = make_pipeline(make_column_transformer(("passthrough", ["smoker"])), LogisticRegression())
+    result = compare(
+        table, models={"vote": VotingClassifier([("only", pipeline)], voting="soft")}, test="holdout"
+    )
+    assert result.predictions_table()["vote"].nunique() == 2
+
+
+def test_small_subgroups_are_pooled(patients):
+    table = patients().assign(ward=["a"] * 6 + ["b"] * 6 + ["c"] * 148)
+    result = compare(table, models=["logistic"], test="5x2cv_f", subgroup="ward")
+    assert result.subgroups["rows"].groupby("subgroup").first().to_dict() == {
+        "c": 148,
+        "(smaller levels)": 12,
+    }
 
 
 def test_sylhets_copies_are_counted(shared):

@@ -64,6 +64,13 @@ def test_repeating_each_patient_adds_no_certainty(saved):
     assert often["high"] - often["low"] == pytest.approx(once["high"] - once["low"], rel=0.03)
 
 
+def test_the_detectable_difference_is_on_the_scale_of_the_interval(saved):
+    pair = compare(
+        saved.assign(patient=saved.index // 2), groups="patient", metric="accuracy"
+    ).differences.iloc[0]
+    assert pair["detectable"] == pytest.approx(2.8 / 1.96 * (pair["high"] - pair["low"]) / 2, rel=0.1)
+
+
 def test_a_row_without_one_prediction_is_left_out_for_all(saved):
     result = compare(saved.assign(b=saved["b"].where(saved.index >= 10)))
     pd.testing.assert_frame_equal(result.scores, compare(saved[10:]).scores)
@@ -83,7 +90,9 @@ def test_three_classes_take_a_column_each():
         .assign(ill=classes * 30)
     )
     expected = log_loss(table["ill"], table.filter(like="net"))
-    assert compare(table, ["net"]).scores.loc["net", "log_loss"] == pytest.approx(expected)
+    assert compare(table.assign(net_note=[None, "seen"] * 45), ["net"]).scores.loc[
+        "net", "log_loss"
+    ] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(

@@ -31,6 +31,11 @@ def test_a_long_table_is_cut_on_the_page_and_says_so():
     assert "tables/big.csv" in html
 
 
+def test_a_wide_table_is_printed_in_parts_that_lose_no_column():
+    frame = pd.DataFrame("0.956\n(0.909 to 0.999)", pd.Index(["AUC"], name="Metric"), list("abcdefghi"))
+    assert ["".join(part.columns) for part in Table("wide", "Wide.", frame).parts()] == ["abcde", "fghi"]
+
+
 def test_a_csv_defuses_formulas_and_leaves_numbers_alone(tmp_path):
     frame = pd.DataFrame({"=name": ["=1+1", "-2", "+", "-cmd", " @x"], "value": [-1 / 3] * 5})
     write_csv(frame, tmp_path / "t.csv")

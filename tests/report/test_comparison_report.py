@@ -8,6 +8,8 @@ from bs4 import BeautifulSoup
 from sklearn.datasets import load_wine
 from sklearn.dummy import DummyClassifier
 from sklearn.metrics import roc_auc_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 import statcmp
@@ -50,7 +52,7 @@ def test_the_methods_describe_what_ran(patients):
         ]
     )
     for fact in (
-        "60 clusters",
+        "60 independent units",
         "10 repeats of 10-fold",
         "20 random halvings",
         "rests on simulation",
@@ -119,6 +121,19 @@ def test_three_classes_an_external_set_and_too_few_events_all_render(patients):
     assert "External test set" in repr(report_on(patients(), external=patients(seed=1)))
     rare = patients(60).assign(ill=["yes"] * 3 + ["no"] * 57)
     assert repr(report_on(rare, test=None)["answer"]).startswith("No verdict on AUC")
+
+
+def test_an_external_set_that_lacks_a_class_is_named_as_the_reason():
+    wine = load_wine(as_frame=True).frame
+    report = report_on(wine[::2], target="target", external=wine[1::2].query("target < 2"))
+    assert "Class '2' has only 0 independent rows" in repr(report["answer"])
+
+
+def test_a_pipelines_folder_stays_out_of_the_page(patients, tmp_path):
+    pipeline = make_pipeline(StandardScaler(), LinearSVC(), memory=str(tmp_path / "cache"))
+    text = repr(report_on(patients(), predictors=["glucose"], models=[pipeline]))
+    assert "memory='cache'" in text
+    assert "Scaling numbers" not in text
 
 
 def test_the_area_under_the_drawn_roc_is_the_auc():

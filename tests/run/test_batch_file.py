@@ -53,6 +53,8 @@ def test_the_example_file_is_valid():
         ("jobs: [{notebook: own.ipynb, sise: 2}]", "Did you mean 'size'"),
         ("jobs: [{notebook: logistc}]", "Did you mean 'logistic'"),
         ("jobs: [{data: c.csv, target: y}]", "there is no file"),
+        ("models: [{tree: {max_dept: 2}}]", "Did you mean 'max_depth'"),
+        ("{external: a.csv, test: corrected_t}", "a test set of its own"),
         ("seed: 1\nseed: 2", "line 2: 'seed' is given twice"),
         ("jobs: [{seed: 1}, {seed: 1}]", "twice with the same settings"),
         ("grid: {seed: 3}", "a list of values"),

@@ -127,6 +127,15 @@ def test_help_and_parameter_errors_import_nothing_heavy():
     assert not {"torch", "sklearn", "statsmodels", "matplotlib", "papermill"} & set(loaded)
 
 
+def test_a_users_own_notebook_or_page_is_not_overwritten(tmp_path):
+    for name in ("report.ipynb", "mine.html"):
+        (tmp_path / name).write_text("mine")
+    (tmp_path / "mine.ipynb").write_bytes(notebook_path("predictions").read_bytes())
+    assert main(["compare", "--out", str(tmp_path)]) == 2
+    assert main(["render", str(tmp_path / "mine.ipynb")]) == 2
+    assert (tmp_path / "report.ipynb").read_text() == (tmp_path / "mine.html").read_text() == "mine"
+
+
 def test_init_copies_the_notebooks_and_keeps_edited_ones(tmp_path):
     (tmp_path / "compare.ipynb").write_text("edited")
     assert main(["init", str(tmp_path)]) == 0

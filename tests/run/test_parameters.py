@@ -1,4 +1,5 @@
 import nbformat
+import pandas as pd
 import papermill
 import pytest
 
@@ -34,6 +35,18 @@ def test_a_column_with_a_comma_in_its_name_is_not_split(patients, tmp_path):
     patients().rename(columns={"weight": "weight, kg"}).to_csv(tmp_path / "t.csv", index=False)
     run = Session("compare", {"data": tmp_path / "t.csv", "target": "ill", "exclude": "weight, kg"})
     assert run.roles["exclude"] == ["weight, kg"]
+
+
+def test_a_second_file_keeps_its_last_rows_and_has_a_sheet_of_its_own(patients, tmp_path):
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as workbook:
+        for seed, sheet in enumerate(("first", "second")):
+            patients(40, seed).to_excel(workbook, sheet_name=sheet, index=False)
+    files = dict.fromkeys(("data", "external"), tmp_path / "t.xlsx")
+    run = Session(
+        "compare", files | {"target": "ill", "sheet": "first", "second_sheet": "second", "footer": 2}
+    )
+    assert len(run.table) == 38
+    assert run.options["external"]["glucose"].tolist() == pytest.approx(patients(40, 1)["glucose"].tolist())
 
 
 def test_only_the_newest_parameters_cell_is_checked_for_unknown_names():

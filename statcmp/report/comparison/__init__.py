@@ -6,7 +6,8 @@ from typing import Any
 from statcmp.evaluation.comparison import Comparison
 from statcmp.report.blocks import Heading, Report, Section
 from statcmp.report.comparison.answer import answer_section, answer_sentences
-from statcmp.report.comparison.manuscript import methods_section, models_section
+from statcmp.report.comparison.manuscript import methods_section
+from statcmp.report.comparison.models import models_section
 from statcmp.report.comparison.performance import performance_section
 from statcmp.report.comparison.risks import risks_section
 from statcmp.report.comparison.tests import tests_section

@@ -1,19 +1,18 @@
-"""What was fitted, and a methods paragraph that says exactly what ran."""
+"""The methods paragraphs, which say exactly what ran."""
 
 from collections.abc import Callable, Iterator
 
 import numpy as np
-import pandas as pd
 
 from statcmp.evaluation.caveats import tally
 from statcmp.evaluation.comparison import Comparison
 from statcmp.evaluation.evidence import RESAMPLES
-from statcmp.findings import Severity
+from statcmp.evaluation.paired_tests import paired_test
 from statcmp.report import wording
-from statcmp.report.blocks import Paragraph, Section, Table
+from statcmp.report.blocks import Paragraph, Section
 from statcmp.report.citations import Citations
-from statcmp.report.comparison.names import TEST_NAMES, design_name, metric_name
-from statcmp.report.data_section import findings_block
+from statcmp.report.comparison.models import descriptions
+from statcmp.report.comparison.names import TEST_NAMES, classification_rule, design_name, metric_name
 
 Cite = Callable[..., str]
 TEST_SOURCES = {
@@ -24,84 +23,68 @@ TEST_SOURCES = {
     "delong": ("delong",),
     "bootstrap": ("efron",),
 }
-
-
-def models_section(result: Comparison) -> Section:
-    if not result.descriptions:
-        return Section("Models", [])
-    rows = {
-        name: " ".join([f"{wording.capitalized(text)}.", *_choices(result, name)])
-        for name, text in result.descriptions.items()
-    }
-    frame = pd.Series(rows, name="What was fitted").rename_axis("Model").to_frame()
-    audited = {*result.dataset.findings, *(result.development.findings if result.development else ())}
-    notes = findings_block([finding for finding in result.findings if finding not in audited], Severity.NOTE)
-    return Section("Models", [Table("models", "The models.", frame), *notes])
-
-
-def _choices(result: Comparison, model: str) -> Iterator[str]:
-    """What the model chose for itself in the folds on all rows."""
-    fits = result.details[model][: result.plan.n_main]
-    if sizes := [fit["hidden_units"] for fit in fits if "hidden_units" in fit]:
-        spread = f" (median; range {min(sizes)} to {max(sizes)})" if len(set(sizes)) > 1 else ""
-        yield f"Hidden units: {np.median(sizes):g}{spread}."
-    if any("selected" in fit for fit in fits):
-        shares = (
-            (term, sum(term in fit["selected"] for fit in fits) / len(fits))
-            for term in tally(fits, "selected")[1]
-        )
-        yield f"Selected, with the share of folds: {wording.listed(f'{t} ({s:.0%})' for t, s in shares) or 'nothing'}."
+CLUSTERED_SOURCES = {"delong": ("obuchowski_auc",), "mcnemar": ("obuchowski",)}
 
 
 def methods_section(result: Comparison) -> Section:
     citations = Citations()
-    paragraphs = [
-        Paragraph(" ".join(sentence for part in parts for sentence in part(result, citations.cite)))
-        for parts in ((_data, _models), (_splits, _metrics, _tests, _intervals, _risks, _software))
-    ]
-    return Section("Methods", [*paragraphs, *citations.blocks()])
-
-
-def _software(result: Comparison, cite: Cite) -> Iterator[str]:
-    yield "The analysis was done with statcmp."
-
-
-def _data(result: Comparison, cite: Cite) -> Iterator[str]:
-    dataset = result.development or result.dataset
-    if dataset.is_binary:
-        outcome = f"{wording.count_and_share(dataset.y.sum(), len(dataset.y))} had the event, “{dataset.classes[1]}”"
+    cite = citations.cite
+    fitting = [*_data(result), *_models(result, cite)]
+    judging = [*_splits(result), *_metrics(result)]
+    if result.plan.too_few_units:
+        judging.append("The rarest class was too small for tests or intervals.")
     else:
-        outcome = f"the outcome had {len(dataset.classes)} classes"
-    yield (
-        f"We analysed {len(dataset.y):,} rows, of which {outcome}."
-        if dataset.is_binary
-        else f"We analysed {len(dataset.y):,} rows; {outcome}."
+        judging += [
+            *_halvings(result, cite),
+            *_tests(result, cite),
+            *_intervals(result, cite),
+            *_risks(result, cite),
+        ]
+    judging.append("The analysis was done with statcmp.")
+    return Section(
+        "Methods", [Paragraph(" ".join(fitting)), Paragraph(" ".join(judging)), *citations.blocks()]
     )
-    if (n_dropped := dataset.flow[0][1] - len(dataset.y)) > 0:
-        yield f"Another {n_dropped:,} lacked the outcome{' or a prediction' * (result.plan.test == 'saved')} and were left out."
+
+
+def _data(result: Comparison) -> Iterator[str]:
+    dataset, is_saved = result.development or result.dataset, result.plan.test == "saved"
+    n_rows = len(dataset.y)
+    if dataset.is_binary:
+        events = wording.count_and_share(dataset.y.sum(), n_rows)
+        yield f"We analysed {n_rows:,} rows, of which {events} had the event, “{dataset.classes[1]}”."
+    else:
+        yield f"We analysed {n_rows:,} rows; the outcome had {len(dataset.classes)} classes."
+    if n_dropped := dataset.flow[0][1] - n_rows:
+        yield f"We left out another {n_dropped:,} for lack of an outcome{' or a prediction' * is_saved}."
     if dataset.clusters is not None:
         kinds = [f"rows of the same {dataset.groups}"] * (dataset.groups is not None)
-        kinds += [f"identical rows ({dataset.n_copies:,} were copies)"] * (dataset.n_copies > 0)
-        where = "interval and test" if result.plan.test == "saved" else "split, interval and test"
+        kinds += [f"identical rows ({wording.counted(dataset.n_copies, 'copy', 'copies')})"] * (
+            dataset.n_copies > 0
+        )
         yield (
-            f"{wording.capitalized(wording.listed(kinds) or 'related rows')} formed "
-            f"{len(np.unique(dataset.clusters)):,} clusters, which were kept whole in every {where}."
+            f"{wording.capitalized(wording.listed(kinds) or 'related rows')} were kept together in every "
+            f"{'' if is_saved else 'split, '}interval and test, which left "
+            f"{len(np.unique(dataset.clusters)):,} independent units."
         )
 
 
 def _models(result: Comparison, cite: Cite) -> Iterator[str]:
     if not result.descriptions:
-        yield f"The predictions of {wording.listed(result.scores.index, 20)} had been made elsewhere, and were taken to be for rows that the models had not seen."
+        yield (
+            f"The predictions of {wording.listed(result.scores.index, 20)} had been made elsewhere, "
+            "and were taken to be for rows that the models had not seen."
+        )
         return
     X = (result.development or result.dataset).X
-    n_models, n_predictors = len(result.descriptions), X.shape[1]
-    yield f"We fitted {wording.counted(n_models, 'model')} to {wording.counted(n_predictors, 'predictor')}."
-    yield from (f"“{name}” was {text}." for name, text in result.descriptions.items())
+    n_models = len(result.descriptions)
+    yield f"We fitted {wording.counted(n_models, 'model')} to {wording.counted(X.shape[1], 'predictor')}."
+    yield from (f"“{name}” was {text}." for name, text in descriptions(result).items())
     steps = ["scaling numbers"] * bool(X.select_dtypes("number").shape[1])
     steps += ["coding categories as indicators"] * bool(X.select_dtypes("category").shape[1])
     if X.isna().any(axis=None) or result.dataset.X.isna().any(axis=None):
         steps.append("filling missing values (with the mean or the commonest level)")
-    yield f"{wording.capitalized(wording.listed([*steps, 'every choice that a model makes']))} used the training rows alone."
+    steps = [*steps * (len(result.own_coding) < n_models), "every choice that a model makes"]
+    yield f"{wording.capitalized(wording.listed(steps))} used the training rows alone."
     if separated := [name for name, fits in result.details.items() if tally(fits, "separated")[0]]:
         method = (
             f"Firth's penalised likelihood {cite('firth')}" if result.dataset.is_binary else "a ridge penalty"
@@ -109,96 +92,91 @@ def _models(result: Comparison, cite: Cite) -> Iterator[str]:
         yield f"Where the classes were separated, {wording.listed(separated)} used {method}."
 
 
-def _splits(result: Comparison, cite: Cite) -> Iterator[str]:
-    plan = result.plan
+def _splits(result: Comparison) -> Iterator[str]:
+    plan, design = result.plan, design_name(result)
     if plan.is_cross_validation:
-        yield f"All models were assessed on the same {design_name(result)}, stratified by outcome, and scores were averaged over folds."
+        yield f"All models shared {design}, stratified by outcome, and scores were averaged over folds."
     elif plan.test == "holdout":
-        yield f"All models were fitted once, to the same {len(plan.folds[0].train):,} rows, and assessed on {design_name(result)}, drawn at random within each class."
+        yield (
+            f"All models were fitted once, to the same {len(plan.folds[0].train):,} rows, "
+            f"and assessed on {design}, drawn at random within each class."
+        )
     elif plan.test == "external":
-        yield f"All models were fitted once, to all these rows, and assessed on {design_name(result)}."
+        yield f"All models were fitted once, to all these rows, and assessed on {design}."
 
 
-def _metrics(result: Comparison, cite: Cite) -> Iterator[str]:
-    macro = (
-        ""
-        if result.dataset.is_binary or result.metric != "auc"
-        else " (the mean over classes, each against the rest)"
-    )
+def _metrics(result: Comparison) -> Iterator[str]:
+    is_macro = not result.dataset.is_binary and result.metric == "auc"
+    macro = " (the mean over classes, each against the rest)" * is_macro
     yield f"The primary metric was {metric_name(result.metric)}{macro}."
-    if all(output.kind == "labels" for output in result.predictions.models.values()):
-        return
-    if not result.dataset.is_binary:
-        yield "Each row was assigned its most probable class."
-    elif result.criteria.threshold == 0.5:
-        yield "Rows were classified by each model's own rule, for predicted risks a threshold of 0.5, not tuned."
-    else:
-        yield f"Predicted risks were classified at a threshold of {result.criteria.threshold:g}, set beforehand."
+    yield f"Rows were classified {classification_rule(result)}."
+
+
+def _halvings(result: Comparison, cite: Cite) -> Iterator[str]:
+    if result.test == "split_half":
+        plan = result.plan
+        df = paired_test(result.test, plan, np.zeros(len(plan.folds))).df
+        yield (
+            f"Variances came from {plan.n_halvings} random halvings of the data, with {plan.n_half_folds}-fold "
+            f"cross-validation inside each half, and were referred to t on {df:.1f} degrees of freedom, which "
+            "allow for the numbers of halvings and of independent units. This split-half test follows Nadeau "
+            f"and Bengio's conservative Z {cite('nadeau')}, with the variance halved to suit the full sample; "
+            "that step is statcmp's own and rests on simulation, not proof."
+        )
 
 
 def _tests(result: Comparison, cite: Cite) -> Iterator[str]:
-    plan, n_pairs, criteria = result.plan, len(result.differences), result.criteria
-    if plan.too_few_units:
-        yield "The rarest class was too small for tests or intervals."
-        return
-    if result.test == "split_half":
-        yield (
-            f"Variances came from {plan.n_halvings} random halvings of the data, with {plan.n_half_folds}-fold "
-            f"cross-validation inside each half, and were referred to t on {plan.n_halvings} degrees of freedom. "
-            f"This split-half test follows Nadeau and Bengio's conservative Z {cite('nadeau')}, with the variance "
-            "halved to suit the full sample; that step is statcmp's own and rests on simulation, not proof."
-        )
+    n_pairs, criteria, is_clustered = (
+        len(result.differences),
+        result.criteria,
+        result.dataset.clusters is not None,
+    )
     if not n_pairs:
         return
     if result.test == "split_half":
-        yield f"The corrected resampled t test {cite('nadeau', 'bouckaert')} and its Bayesian reading {cite('corani')} are reported beside it."
+        yield (
+            f"The corrected resampled t test {cite('nadeau', 'bouckaert')} and its Bayesian reading "
+            f"{cite('corani')} are reported beside it."
+        )
     else:
-        clustered = {"delong": "obuchowski_auc", "mcnemar": "obuchowski"}.get(result.test)
-        extra = [clustered] if clustered and result.dataset.clusters is not None else []
-        yield f"Differences were tested by {TEST_NAMES[result.test]} {cite(*TEST_SOURCES[result.test], *extra)}."
+        sources = TEST_SOURCES[result.test] + CLUSTERED_SOURCES.get(result.test, ()) * is_clustered
+        yield f"Differences were tested by {TEST_NAMES[result.test]} {cite(*sources)}."
     if "mcnemar" in result.other_tests:
         variant = (
-            f"exact test {cite('mcnemar')}"
-            if result.dataset.clusters is None
-            else f"test for clusters {cite('obuchowski')}"
+            f"test for clusters {cite('obuchowski')}" if is_clustered else f"exact test {cite('mcnemar')}"
         )
-        overall = (
-            f", and overall by Cochran's Q {cite('cochran')}" if "cochran_q" in result.other_tests else ""
+        sentence = f"For accuracy we report McNemar's {variant} with Tango's interval {cite('tango')}"
+        yield (
+            f"{sentence}, and Cochran's Q {cite('cochran')}."
+            if "cochran_q" in result.other_tests
+            else f"{sentence}."
         )
-        yield f"For accuracy we report McNemar's {variant} with Tango's interval {cite('tango')}{overall}."
-    family = (
-        f"{n_pairs} pairs"
-        if criteria.reference is None
-        else f"{n_pairs} comparisons with {criteria.reference}"
-    )
-    holm = (
-        f", with p-values and intervals adjusted for the {family} by Holm's method {cite('holm')}"
-        if n_pairs > 1
-        else ""
-    )
-    yield f"Tests were two-sided at the 5% level{holm}."
+    yield "Tests were two-sided at the 5% level."
+    if n_pairs > 1:
+        family = "pairs" if criteria.reference is None else f"comparisons with {criteria.reference}"
+        yield f"P-values and intervals were adjusted for the {n_pairs} {family} by Holm's method {cite('holm')}."
     if criteria.margin:
         yield f"Models were called equivalent if their interval lay within ±{criteria.margin:g}."
 
 
 def _intervals(result: Comparison, cite: Cite) -> Iterator[str]:
-    if result.plan.too_few_units:
-        return
-    if not result.plan.is_cross_validation:
-        delong = result.dataset.is_binary and result.scores["auc"].notna().any()
-        first = f"DeLong's {cite('delong')} for the AUC and otherwise " if delong else ""
-        yield f"Each model's intervals are {first}percentiles of {RESAMPLES:,} bootstrap resamples {cite('efron')}."
-    elif result.test != "split_half":
-        yield f"Each model's intervals use the corrected resampled variance {cite('nadeau')}."
-    if result.criteria.subgroup is not None:
-        yield f"The same predictions were also scored within the levels of {result.dataset.label(result.criteria.subgroup)}."
+    if result.test == "split_half":
+        source = "the halvings"
+    elif result.plan.is_cross_validation:
+        source = f"the corrected resampled variance {cite('nadeau')}"
+    else:
+        has_auc = result.dataset.is_binary and result.scores["auc"].notna().any()
+        source = f"DeLong's variance {cite('delong')} for the AUC and otherwise " if has_auc else ""
+        source += f"{RESAMPLES:,} bootstrap resamples {cite('efron')}"
+    yield f"Each model's own intervals were formed on the logit scale (for log loss, the log scale), from {source}."
+    if result.subgroups is not None:
+        column = result.dataset.label(str(result.criteria.subgroup))
+        yield f"The same predictions were also scored within the levels of {column}."
 
 
 def _risks(result: Comparison, cite: Cite) -> Iterator[str]:
-    if result.plan.too_few_units or all(
-        o.kind != "probabilities" for o in result.predictions.models.values()
-    ):
-        return
-    repeats = ", counting each row once however often it was predicted" if result.plan.n_repeats > 1 else ""
-    use = f", and clinical use by net benefit {cite('vickers')}" if result.dataset.is_binary else ""
-    yield f"Calibration was assessed by its slope and intercept {cite('cox')}{repeats}{use}."
+    if any(output.kind == "probabilities" for output in result.predictions.models.values()):
+        repeats = ", counting each row once however often it was predicted" * (result.plan.n_repeats > 1)
+        yield f"Calibration was assessed by its slope and intercept {cite('cox')}{repeats}."
+        if result.dataset.is_binary:
+            yield f"Clinical use was assessed by net benefit {cite('vickers')}."

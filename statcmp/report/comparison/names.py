@@ -1,6 +1,7 @@
 """What the sections of a comparison call its metrics, tests and design."""
 
 from statcmp.evaluation.comparison import Comparison
+from statcmp.report import wording
 from statcmp.stats import METRICS
 
 TEST_NAMES = {
@@ -34,3 +35,16 @@ def digits_for(result: Comparison) -> int:
     widths = (result.differences["high"] - result.differences["low"]).dropna()
     typical = widths.median() if len(widths) else 1
     return 3 if typical >= 0.02 else 4 if typical >= 0.002 else 5
+
+
+def classification_rule(result: Comparison) -> str:
+    """How rows got their labels, to follow "classified"."""
+    own = result.predictions.with_own_rule(result.criteria.threshold)
+    if len(own) == len(result.scores):
+        return "by each model's own rule"
+    rule = (
+        f"at a threshold of {result.criteria.threshold:g}"
+        if result.dataset.is_binary
+        else "by highest probability"
+    )
+    return f"{rule}, or for {wording.listed(own)} by the model's own rule" if own else rule

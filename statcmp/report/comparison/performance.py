@@ -8,12 +8,11 @@ import pandas as pd
 from statcmp.evaluation.comparison import Comparison
 from statcmp.report import curves, wording
 from statcmp.report.blocks import Block, Figure, Section, Table
-from statcmp.report.comparison.names import design_name, metric_name
+from statcmp.report.comparison.names import classification_rule, design_name, metric_name
 from statcmp.report.plotting import Canvas, legend_below, panel_height, panels, short
 from statcmp.stats import METRICS
 
 MOST_CLASSES_DRAWN = 9
-MOST_MODELS_ACROSS = 6
 
 
 def performance_section(result: Comparison) -> Section:
@@ -36,14 +35,13 @@ def _scores_table(result: Comparison) -> Table:
     models, metrics = list(result.scores.index), list(dict.fromkeys([result.metric, *METRICS]))
     shown = _cells(result.intervals).unstack("model").loc[metrics, models]
     shown.index = pd.Index([METRICS[metric].label for metric in metrics], name="Metric")
-    notes = ["Lower is better for the Brier score and log loss."]
-    if result.dataset.is_binary:
+    notes = [
+        "Lower is better for the Brier score and log loss.",
+        f"Rows were classified {classification_rule(result)}.",
+    ]
+    if not result.dataset.is_binary:
         notes.append(
-            f"Accuracy and the metrics below it are at a threshold of {result.criteria.threshold:g}."
-        )
-    else:
-        notes.append(
-            "AUC, sensitivity, specificity, PPV and NPV are averages over classes, each against the rest."
+            "AUC, sensitivity, specificity, PPV and NPV are means over classes, each against the rest."
         )
     if result.scores.isna().any(axis=None):
         notes.append("n/a: the model, or one of the folds, cannot give this metric.")
@@ -54,7 +52,7 @@ def _scores_table(result: Comparison) -> Table:
         f"Performance on {design_name(result)}, with 95% intervals.",
         result.intervals,
         note=" ".join(notes),
-        shown=shown if len(models) <= MOST_MODELS_ACROSS else shown.T.rename_axis("Model"),
+        shown=shown,
     )
 
 
@@ -119,10 +117,9 @@ def _confusion_table(result: Comparison) -> Table:
     correct = np.concatenate([np.diag(matrix) for matrix in matrices.values()])
     frame["", "Correct"] = correct / np.where(observed > 0, observed, np.nan)
     formats = dict.fromkeys(frame.columns, partial(wording.fixed, digits=int(n_repeats > 1)))
-    at = f" at a threshold of {result.criteria.threshold:g}" if result.dataset.is_binary else ""
     return Table(
         "confusion",
-        f"Confusion matrices{at}.",
+        f"Confusion matrices, with rows classified {classification_rule(result)}.",
         frame,
         formats | {("", "Correct"): wording.percent},
         note=f"Counts are means over the {n_repeats} repeats, so each row of the data counts once."
@@ -139,7 +136,7 @@ def _subgroup_table(result: Comparison, table: pd.DataFrame) -> Table:
         names=[column, "Metric"],
     )
     first = metric_name(table.index.get_level_values("metric")[0])
-    note = "The models are those of the whole table. These figures describe; they are not tests, and are not adjusted."
+    note = "The models are those of the whole table. These figures describe; they are not tests. Fewer than 10 rows are never shown alone."
     if result.plan.is_cross_validation:
         note += f" A subgroup's {first} is the mean over the folds in which it can be had."
     return Table("subgroups", f"Performance by {column}, with 95% intervals.", table, note=note, shown=shown)

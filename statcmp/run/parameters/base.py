@@ -86,6 +86,7 @@ class ReadingParameters(BaseModel):
     """The options of `read_table`, for files that do not explain themselves."""
 
     sheet: int | str | None = Field(None, description="Excel sheet, by name or number.")
+    second_sheet: int | str | None = Field(None, description="Sheet of the external or new cases' file.")
     encoding: str | None = Field(None, description="Text encoding, such as cp1252.")
     separator: str | None = Field(None, description="Column separator: a character, tab or space.")
     decimal: Literal[".", ","] | None = Field(None, description="Decimal mark.")

@@ -1,8 +1,8 @@
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
-from statcmp.evaluation.splits import TESTS
+from statcmp.evaluation.designs import TESTS, chosen_test
 from statcmp.models.catalog import DEFAULT_MODELS, NAMED, parse_models
 from statcmp.run.parameters.base import Dtype, Jobs, PredictorParameters
 from statcmp.run.parameters.types import MANY, InputFile, Many, one_of
@@ -29,3 +29,8 @@ class Parameters(VerdictParameters, PredictorParameters):
     dtype: Dtype = None
     n_jobs: Jobs = -1
     scheduler: str | None = Field(None, description="Address of a Dask scheduler to spread the fits over.")
+
+    @model_validator(mode="after")
+    def _has_one_design(self) -> Self:
+        chosen_test(self.test, has_external=self.external is not None)
+        return self
