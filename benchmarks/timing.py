@@ -35,9 +35,10 @@ def race(
 
 def print_races(races: Iterable[Race]) -> None:
     print(f"{platform.machine()}, {cpu_count()} cores, Python {platform.python_version()}\n")
-    print(
-        "| Work | Peer, s | statcmp, s | Ratio | Target | Peer AUC | statcmp AUC |\n|---|--:|--:|--:|--:|--:|--:|"
-    )
+    print("| Work | Peer, s | statcmp, s | Ratio | Target | Peer AUC | statcmp AUC |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
     for r in races:
-        times = f"{r.peer_seconds:.2f} | {r.own_seconds:.2f} | {r.peer_seconds / r.own_seconds:.1f}x | {r.target:g}x"
-        print(f"| {r.work} | {times} | {r.peer_quality:.3f} | {r.own_quality:.3f} |", flush=True)
+        times = f"{r.peer_seconds:.2f} | {r.own_seconds:.2f} | {r.peer_seconds / r.own_seconds:.1f}x"
+        print(
+            f"| {r.work} | {times} | {r.target:g}x | {r.peer_quality:.3f} | {r.own_quality:.3f} |", flush=True
+        )

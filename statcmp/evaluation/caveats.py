@@ -97,7 +97,8 @@ def threshold_findings(predictions: Predictions, threshold: float, metric: str) 
     if threshold != DEFAULT_THRESHOLD and (models := predictions.with_own_rule(threshold)):
         yield Finding(
             "threshold_not_applied",
-            f"The threshold of {threshold:g} cannot be applied to {quoted(models)}, for lack of predicted risks, "
+            f"The threshold of {threshold:g} cannot be applied to {quoted(models)}, for lack of predicted "
+            "risks, "
             "so the models are not classified alike.",
             "Use models that give probabilities, or leave `threshold` as it was.",
             Severity.WARNING if METRICS[metric].needs_probabilities else Severity.CRITICAL,
@@ -115,7 +116,8 @@ def _too_few(dataset: Dataset, plan: Plan, predictions: Predictions) -> Finding:
     return Finding(
         "too_few_units",
         f"Class {dataset.classes[rarest]!r} has only {per_class[rarest]} independent "
-        f"{'rows' if dataset.clusters is None else 'clusters'} to test on: too few for a verdict or an interval.",
+        f"{'rows' if dataset.clusters is None else 'clusters'} to test on: "
+        "too few for a verdict or an interval.",
         "Gather more cases, or merge classes with `positive`.",
         Severity.CRITICAL,
     )

@@ -44,7 +44,7 @@ class CrossValidated:
         return paired_test(test or self.plan.test, self.plan, differences)
 
     def _filled(self, scores: np.ndarray) -> np.ndarray:
-        """Give a fold without a score the mean of its own cross-validation, which leaves that mean as it is."""
+        """Give a fold without a score its cross-validation's mean, which leaves that mean as it is."""
         main, halves = np.split(scores, [self.plan.n_main])
         runs = [main[None], halves.reshape(-1, self.plan.n_half_folds or 1)]
         means = [np.ma.masked_invalid(run).mean(axis=1, keepdims=True).filled(np.nan) for run in runs]

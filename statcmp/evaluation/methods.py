@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 from numbers import Integral
-from os import PathLike
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,11 +19,11 @@ from statcmp.evaluation.designs import chosen_test
 from statcmp.evaluation.fitting import fit_models, problem_of
 from statcmp.evaluation.predictions import DEFAULT_THRESHOLD, Predictions
 from statcmp.evaluation.splits import Plan, plan_splits
+from statcmp.evaluation.workers import start_workers
 from statcmp.models.catalog import NAMED, Models, Request, parse_models
 from statcmp.models.folds import FitsFolds, Fold, Problem
-from statcmp.models.foreign import ForeignModel
 
-Data = pd.DataFrame | str | PathLike[str]
+Data: TypeAlias = pd.DataFrame | str | Path
 
 
 def compare(
@@ -76,13 +76,17 @@ def compare(
     Examples
     --------
     >>> from statcmp.data.examples import breast_cancer
-    >>> result = compare(breast_cancer(), target="diagnosis", models=["naive_bayes", "tree"], test="corrected_t")
+    >>> models = ["naive_bayes", "tree"]
+    >>> result = compare(breast_cancer(), target="diagnosis", models=models, test="corrected_t")
     >>> result.differences.loc[0, "verdict"]
     'better'
     """
     requests = parse_models(models)
     test = chosen_test(test, has_external=external is not None)
     require(isinstance(n_jobs, Integral) and n_jobs != 0, "n_jobs", n_jobs, "a number of processes, or -1")
+    # The workers import scikit-learn and torch while this process does, which is why it has not yet.
+    modules = [NAMED[request.kind].module for request in requests.values() if isinstance(request, Request)]
+    start_workers(n_jobs, modules, len(requests))
     roles = {"predictors": predictors, "exclude": exclude, "categorical": categorical}
     dataset = prepare(data, target=target, positive=positive, groups=groups, copies=copies, **roles)
     scored = dataset if external is None else prepare_external(dataset, external)
@@ -148,6 +152,8 @@ def _as_given(frame: pd.DataFrame, data: Data) -> pd.DataFrame:
 
 
 def _build(request: Any, frame: pd.DataFrame, dtype: str | None) -> FitsFolds:
+    from statcmp.models.foreign import ForeignModel
+
     estimator = request.build(dtype) if isinstance(request, Request) else request
     return estimator if isinstance(estimator, FitsFolds) else ForeignModel.of(estimator, frame)
 

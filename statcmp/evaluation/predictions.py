@@ -6,8 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from statcmp.models.folds import Fold, FoldFit
-from statcmp.models.foreign import Output
+from statcmp.models.folds import Fold, FoldFit, Output
 from statcmp.stats.metrics import METRICS, predicted_classes, score_folds
 
 DEFAULT_THRESHOLD = 0.5

@@ -1,7 +1,7 @@
 """`compare_predictions`: models that were fitted elsewhere, judged from their saved predictions."""
 
 from dataclasses import replace
-from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ REVERSED_BELOW_AUC = 0.5
 
 
 def compare_predictions(
-    data: pd.DataFrame | str | PathLike[str],
+    data: pd.DataFrame | str | Path,
     *,
     target: Any,
     predictions: Any,
@@ -48,7 +48,8 @@ def compare_predictions(
     Examples
     --------
     >>> table = pd.DataFrame({"ill": [0, 1] * 20, "new": [0.2, 0.7] * 20, "old": [0.2, 0.7, 0.6, 0.4] * 10})
-    >>> compare_predictions(table, target="ill", predictions=["new", "old"], copies="apart").scores["auc"].tolist()
+    >>> result = compare_predictions(table, target="ill", predictions=["new", "old"], copies="apart")
+    >>> result.scores["auc"].tolist()
     [1.0, 0.75]
     """
     table = data if isinstance(data, pd.DataFrame) else read_table(data, keep_mixed=True)
@@ -127,7 +128,8 @@ def _output(name: str, dataset: Dataset, threshold: float) -> ModelOutput:
     if labels.isna().any():
         expected = "risks from 0 to 1" if dataset.is_binary else f"columns {name}_CLASS of probabilities"
         raise InputError(
-            f"Column {name!r} holds {str(values[labels.isna()].iloc[0])!r}, which is not one of the outcome's "
+            f"Column {name!r} holds {str(values[labels.isna()].iloc[0])!r}, which is not one of the "
+            "outcome's "
             f"labels ({quoted(dataset.classes)}). Give those labels, or {expected}."
         )
     codes = labels.to_numpy(dtype=np.intp)

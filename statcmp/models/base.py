@@ -1,6 +1,6 @@
 """What the estimators share: arrays or DataFrames in, scikit-learn's conventions out."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from statcmp.data.coding import Columns
 from statcmp.errors import InputError
 from statcmp.models.folds import Problem
 
-TableLike = pd.DataFrame | ArrayLike
+TableLike: TypeAlias = pd.DataFrame | ArrayLike
 
 
 class TableClassifier(ClassifierMixin, BaseEstimator):

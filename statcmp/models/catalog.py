@@ -28,7 +28,8 @@ NAMED = {
     "naive_bayes": Named(
         "statcmp.models.naive_bayes",
         "MixedNaiveBayes",
-        "naive Bayes, with Laplace-smoothed Bernoulli likelihoods for two-valued columns and Gaussian ones otherwise",
+        "naive Bayes, with Laplace-smoothed Bernoulli likelihoods for "
+        "two-valued columns and Gaussian ones otherwise",
     ),
     "tree": Named("sklearn.tree", "DecisionTreeClassifier", "scikit-learn's CART decision tree"),
     "random_forest": Named("sklearn.ensemble", "RandomForestClassifier", "scikit-learn's random forest"),

@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol, runtime_checkable
+from typing import Literal, Protocol, runtime_checkable
 
 import numpy as np
 
 from statcmp.data.coding import Columns
+
+# What a model gives for a row: "scores" rank rows but are no probabilities.
+Output = Literal["probabilities", "scores", "labels"]
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,10 +12,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from statcmp.data.coding import Coding
 from statcmp.errors import InputError
-from statcmp.models.folds import Fold, FoldFit, Problem
-
-# What a model gives for a row: "scores" rank rows but are no probabilities.
-Output = Literal["probabilities", "scores", "labels"]
+from statcmp.models.folds import Fold, FoldFit, Output, Problem
 
 ROWS_PER_TASK = 5_000
 

@@ -107,7 +107,10 @@ class Table:
         rows, columns = self._printed.shape
         if rows <= MOST_ROWS_SHOWN and columns <= MOST_COLUMNS_SHOWN:
             return self.note
-        cut = f"Only the first part of {rows:,} rows and {columns:,} columns is shown; see tables/{self.name}.csv."
+        cut = (
+            f"Only the first part of {rows:,} rows and {columns:,} columns is "
+            f"shown; see tables/{self.name}.csv."
+        )
         return f"{self.note} {cut}".strip()
 
     @property
@@ -219,7 +222,9 @@ class Report:
         ]
 
     def _repr_html_(self) -> str:
-        return "\n".join(part._repr_html_() for part in (self.heading, *self.sections.values()))
+        return "\n".join(
+            [self.heading._repr_html_(), *(part._repr_html_() for part in self.sections.values())]
+        )
 
     def __repr__(self) -> str:
         return "\n\n".join(filter(None, map(repr, (self.heading, *self.sections.values()))))

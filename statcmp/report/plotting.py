@@ -8,6 +8,7 @@ from typing import Any
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
+from matplotlib.rcsetup import cycler
 
 WIDTH = 7.0  # inches: a journal's full text width
 INK, GREY, FAINT = "#1c1c1c", "#6b6b6b", "#d9d9d9"
@@ -33,7 +34,7 @@ STYLE: dict[Any, Any] = {
     "axes.titlesize": 9.5,
     "axes.titlelocation": "left",
     "axes.titleweight": "bold",
-    "axes.prop_cycle": matplotlib.cycler(color=COLORS),
+    "axes.prop_cycle": cycler(color=COLORS),
     "lines.linewidth": 1.4,
     "legend.frameon": False,
     "legend.fontsize": 8.5,

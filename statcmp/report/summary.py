@@ -52,7 +52,10 @@ def summary_report(jobs: Sequence[JobResult]) -> Report:
 def _answer(across: AcrossTables) -> str:
     n_tables, test, metric = len(across.scores), across.test, metric_name(across.metric)
     if n_tables < 2:
-        return "All comparisons are on one data set, so there is no test across data sets: seeds do not count as such."
+        return (
+            "All comparisons are on one data set, so there is no test across "
+            "data sets: seeds do not count as such."
+        )
     if test is None:
         return "Fewer than two models ran on every data set, so there is no test across data sets."
     friedman = f"(Friedman's test, {wording.p_equals(test.pvalue)})"
@@ -103,9 +106,11 @@ def _across_blocks(across: AcrossTables, test: Friedman) -> list[Block]:
         across.left_out
     )
     method = (
-        f"The {across.n_runs} comparisons were averaged to one {metric} per file and model, since runs on one file "
+        f"The {across.n_runs} comparisons were averaged to one {metric} per file and model, since runs on "
+        "one file "
         f"share its rows.{left_out} Friedman's test {citations.cite('demsar')} gave χ² = "
-        f"{wording.fixed(test.statistic, 2)} on {test.df:g} df, {wording.p_equals(test.pvalue)}, with Kendall's "
+        f"{wording.fixed(test.statistic, 2)} on {test.df:g} df, {wording.p_equals(test.pvalue)}, with "
+        "Kendall's "
         f"W = {wording.fixed(test.kendalls_w, 2)}. Pairs were tested by Wilcoxon's signed ranks with Holm's "
         f"adjustment {citations.cite('holm')}."
     )
@@ -121,7 +126,8 @@ def _across_blocks(across: AcrossTables, test: Friedman) -> list[Block]:
     )
     diagram = Figure.draw(
         "critical_difference",
-        "Critical-difference diagram. A thick bar joins models whose mean ranks lie within Nemenyi's critical "
+        "Critical-difference diagram. A thick bar joins models whose mean ranks lie within Nemenyi's "
+        "critical "
         f"difference, CD = {wording.fixed(test.critical_difference, 2)}.",
         alt=f"Mean ranks of the models, best first: {wording.listed(test.mean_ranks.sort_values().index)}.",
         draw=partial(_draw_ranks, test),

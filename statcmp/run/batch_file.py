@@ -63,11 +63,11 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
 
 
 def read_jobs(path: Path) -> list[Job]:
-    """The file's jobs, each grid expanded. Top-level settings apply to every job whose notebook takes them."""
+    """The file's jobs, each grid expanded. A top-level setting reaches each notebook that takes it."""
     shared = _load(path)
     entries = shared.pop("jobs", [{}])
     if not isinstance(entries, list) or not entries or not all(isinstance(entry, dict) for entry in entries):

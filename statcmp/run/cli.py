@@ -1,4 +1,4 @@
-"""The `statcmp` command. Each action imports what it needs, so that help and mistakes are answered at once."""
+"""The `statcmp` command. Each action imports what it needs, so that help comes at once."""
 
 import argparse
 import signal
@@ -133,7 +133,8 @@ def _batch(jobs: Path, out: Path, **options: Any) -> int:
         print(f"statcmp: job {outcome.name} failed. {outcome.cause}", file=sys.stderr)
     kept = sum(outcome.was_current for outcome in outcomes)
     print(
-        f"{len(outcomes) - kept - len(failed)} run, {kept} already done, {len(failed)} failed. Index: {out / INDEX}"
+        f"{len(outcomes) - kept - len(failed)} run, {kept} already done, "
+        f"{len(failed)} failed. Index: {out / INDEX}"
     )
     return FAILED if failed else 0
 

@@ -45,7 +45,7 @@ def running_kernel(cwd: Path | None, environment: Mapping[str, str], first: str 
         for client in kernel.clients:
             client.stop_channels()
             client.context.destroy()
-        # `shutdown_kernel` interrupts first, which makes an idle kernel log an error and a busy one a traceback.
+        # `shutdown_kernel` interrupts first, which makes the kernel print an error.
         if is_busy:
             kernel.signal_kernel(signal.SIGTERM)
         else:

@@ -39,7 +39,8 @@ class Session:
         declared = parameters_of(notebook)
         names = [*_names_last_assigned(namespace), *declared.model_fields]
         values = {name: namespace[name] for name in names if name in namespace and name not in own}
-        self.parameters: Any = declared.check(values)
+        self.parameters: Any
+        self.parameters = declared.check(values)
         if self.parameters.out is not None:
             check_folder(Path(self.parameters.out).expanduser(), self.parameters.inputs().values())
         if not issubclass(declared, TableParameters):

@@ -120,7 +120,10 @@ def test_a_mistake_gets_one_line(arguments, message, capsys, tmp_path, monkeypat
 
 
 def test_help_and_parameter_errors_import_nothing_heavy():
-    code = "import sys; from statcmp.run.cli import main; main(['mlp', '--out', 'o', '--seed', 'x']); print(*sys.modules)"
+    code = (
+        "import sys; from statcmp.run.cli import main; main(['mlp', '--out', "
+        "'o', '--seed', 'x']); print(*sys.modules)"
+    )
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()

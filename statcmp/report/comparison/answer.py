@@ -62,7 +62,8 @@ def _verdicts(result: Comparison) -> Iterator[str]:
     for winner, losers in sorted(beaten.items(), key=lambda item: -len(item[1])):
         winners.setdefault(tuple(losers), []).append(winner)
     claims = [
-        f"{wording.listed(models)} {'was' if len(models) == 1 else 'were'} better than {wording.listed(losers)}"
+        f"{wording.listed(models)} {'was' if len(models) == 1 else 'were'} better than "
+        f"{wording.listed(losers)}"
         for losers, models in winners.items()
     ]
     if claims:
@@ -105,8 +106,10 @@ def _one_difference(result: Comparison) -> Iterator[str]:
     if len(result.differences) == 1 and not np.isnan((pair := result.differences.iloc[0])["low"]):
         digits = digits_for(result)
         yield (
-            f"The difference in {metric_name(result.metric)} was {wording.signed(pair['difference'], digits)} "
-            f"(95% CI {wording.interval(pair['low'], pair['high'], digits)}, {wording.p_equals(pair['pvalue'])})."
+            f"The difference in {metric_name(result.metric)} was "
+            f"{wording.signed(pair['difference'], digits)} "
+            f"(95% CI {wording.interval(pair['low'], pair['high'], digits)}, "
+            f"{wording.p_equals(pair['pvalue'])})."
         )
 
 

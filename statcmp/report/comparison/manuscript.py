@@ -117,10 +117,13 @@ def _halvings(result: Comparison, cite: Cite) -> Iterator[str]:
         plan = result.plan
         df = paired_test(result.test, plan, np.zeros(len(plan.folds))).df
         yield (
-            f"Variances came from {plan.n_halvings} random halvings of the data, with {plan.n_half_folds}-fold "
-            f"cross-validation inside each half, and were referred to t on {df:.1f} degrees of freedom, which "
+            f"Variances came from {plan.n_halvings} random halvings of the data, with "
+            f"{plan.n_half_folds}-fold "
+            f"cross-validation inside each half, and were referred to t on {df:.1f} degrees of freedom, "
+            "which "
             "allow for the numbers of halvings and of independent units. This split-half test follows Nadeau "
-            f"and Bengio's conservative Z {cite('nadeau')}, with the variance halved to suit the full sample; "
+            f"and Bengio's conservative Z {cite('nadeau')}, with the variance halved to suit the full "
+            "sample; "
             "that step is statcmp's own and rests on simulation, not proof."
         )
 
@@ -154,7 +157,10 @@ def _tests(result: Comparison, cite: Cite) -> Iterator[str]:
     yield "Tests were two-sided at the 5% level."
     if n_pairs > 1:
         family = "pairs" if criteria.reference is None else f"comparisons with {criteria.reference}"
-        yield f"P-values and intervals were adjusted for the {n_pairs} {family} by Holm's method {cite('holm')}."
+        yield (
+            f"P-values and intervals were adjusted for the {n_pairs} {family} "
+            f"by Holm's method {cite('holm')}."
+        )
     if criteria.margin:
         yield f"Models were called equivalent if their interval lay within ±{criteria.margin:g}."
 
@@ -168,7 +174,10 @@ def _intervals(result: Comparison, cite: Cite) -> Iterator[str]:
         has_auc = result.dataset.is_binary and result.scores["auc"].notna().any()
         source = f"DeLong's variance {cite('delong')} for the AUC and otherwise " if has_auc else ""
         source += f"{RESAMPLES:,} bootstrap resamples {cite('efron')}"
-    yield f"Each model's own intervals were formed on the logit scale (for log loss, the log scale), from {source}."
+    yield (
+        "Each model's own intervals were formed on the logit scale (for log "
+        f"loss, the log scale), from {source}."
+    )
     if result.subgroups is not None:
         column = result.dataset.label(str(result.criteria.subgroup))
         yield f"The same predictions were also scored within the levels of {column}."

@@ -136,7 +136,10 @@ def _subgroup_table(result: Comparison, table: pd.DataFrame) -> Table:
         names=[column, "Metric"],
     )
     first = metric_name(table.index.get_level_values("metric")[0])
-    note = "The models are those of the whole table. These figures describe; they are not tests. Fewer than 10 rows are never shown alone."
+    note = (
+        "The models are those of the whole table. These figures describe; they are not "
+        "tests. Fewer than 10 rows are never shown alone."
+    )
     if result.plan.is_cross_validation:
         note += f" A subgroup's {first} is the mean over the folds in which it can be had."
     return Table("subgroups", f"Performance by {column}, with 95% intervals.", table, note=note, shown=shown)

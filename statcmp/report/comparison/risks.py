@@ -79,7 +79,10 @@ def _calibration_table(result: Comparison, probabilities: Risks) -> Table:
     frame = pd.DataFrame(list(rows.values()), pd.MultiIndex.from_tuples(rows, names=["Model", "Class"]))
     frame.columns = pd.MultiIndex.from_tuples(frame.columns)
     shown = pd.DataFrame(
-        {name: [wording.with_interval(*row, digits=2) for row in frame[name].to_numpy()] for name in parts},
+        {
+            name: [wording.with_interval(mid, low, high, 2) for mid, low, high in frame[name].to_numpy()]
+            for name in parts
+        },
         frame.index,
     )
     return Table(
@@ -118,7 +121,8 @@ def _calibration_figure(result: Comparison, risks: Risks) -> Figure:
 
     return Figure.draw(
         "calibration",
-        "Smoothed calibration curves with pointwise 95% bands. Risks that can be believed follow the diagonal.",
+        "Smoothed calibration curves with pointwise 95% bands. Risks that "
+        "can be believed follow the diagonal.",
         alt="Observed share of events against predicted risk, one panel per model.",
         draw=draw,
         height=panel_height(len(risks), across=5),
@@ -148,7 +152,8 @@ def _decision_figure(result: Comparison, risks: Risks) -> Figure:
 
     return Figure.draw(
         "decision_curves",
-        "Decision curves. A model is useful at the thresholds where it lies above treating all and treating none.",
+        "Decision curves. A model is useful at the thresholds where it lies "
+        "above treating all and treating none.",
         alt="Net benefit against the treatment threshold, one line per model.",
         draw=draw,
         height=2.7,
@@ -159,7 +164,8 @@ def _distribution_figure(result: Comparison, risks: Risks) -> Figure:
     other, event = result.dataset.classes
     return Figure.draw(
         "risk_distributions",
-        f"Predicted risks of the rows with the event (“{event}”, upwards) and without it (“{other}”, downwards). "
+        f"Predicted risks of the rows with the event (“{event}”, upwards) and without it (“{other}”, "
+        "downwards). "
         "The dotted line is the threshold.",
         alt="Mirrored histograms of predicted risk by outcome, one panel per model.",
         draw=partial(_draw_distributions, result, risks),

@@ -29,7 +29,9 @@ def _pair_columns(table: pd.DataFrame, digits: int) -> pd.DataFrame:
         {
             "First − second": table["model_a"] + " − " + table["model_b"],
             "Difference": [wording.signed(difference, digits) for difference in table["difference"]],
-            "Interval": [wording.interval(*bounds, digits) for bounds in table[["low", "high"]].to_numpy()],
+            "Interval": [
+                wording.interval(low, high, digits) for low, high in table[["low", "high"]].to_numpy()
+            ],
             "p": table["pvalue"].map(wording.pvalue),
         }
         | ({"Holm p": table["pvalue_adjusted"].map(wording.pvalue)} if len(table) > 1 else {})
@@ -41,11 +43,12 @@ def _verdicts_table(result: Comparison) -> Table:
     shown = _pair_columns(table, digits)
     shown["Detectable"] = [wording.fixed(size, digits) for size in table["detectable"]]
     shown["The first is"] = table["verdict"]
-    levels = sorted({wording.percent(level, 1).replace(".0%", "%") for level in table["confidence_level"]})
+    levels = [f"{100 * level:.4g}%" for level in sorted(table["confidence_level"])]
+    span = " to ".join(dict.fromkeys([levels[0], levels[-1]]))
     notes = [
-        "Intervals are 95% intervals."
+        "The interval is a 95% interval."
         if len(table) == 1
-        else f"Each interval is at the level at which Holm's procedure decided its pair ({' to '.join(dict.fromkeys([levels[0], levels[-1]]))}).",
+        else f"Each interval is at the level at which Holm's procedure decided its pair ({span}).",
         "Detectable: the true difference that these data would find with 80% power.",
     ]
     if result.test == "5x2cv_t":
