@@ -27,6 +27,7 @@ MISSING = (
 )
 # These can be levels, so they are missing only among numbers.
 MISSING_NUMBERS = ("-", "--", "–", "—", "..", ",", "Na", "missing", "Missing", "MISSING")
+NULL_GENOTYPE = {"null", "Null"}  # a level, if the column has just one other
 PADDING = " \t\r\n\u00a0\u2009\u202f\u200b\u3000\ufeff\x1a\0"
 MOST_GRADES = 10
 
@@ -151,10 +152,12 @@ class ColumnTyper:
         return categories(np.where(absent[positions], -1, positions), labels, keep_order=True)
 
     def _text(self, name: str, cells: Cells, codes: list[str]) -> object:
-        codes = [*MISSING, *codes, *(folded(code) for code in codes)]
-        suspects = cells.filter(pc.is_in(cells, pa.array([*codes, *MISSING_NUMBERS], cells.type)))
+        usual, codes = set(MISSING), [*codes, *map(folded, codes)]
+        suspects = cells.filter(pc.is_in(cells, pa.array([*usual, *codes, *MISSING_NUMBERS], cells.type)))
         met = Counter({item["values"]: item["counts"] for item in pc.value_counts(suspects).to_pylist()})
-        met_anywhere = Counter({code: count for code, count in met.items() if code in codes})
+        if met.keys() & NULL_GENOTYPE and pc.count_distinct(_without(cells, list(met))).as_py() == 1:
+            usual -= NULL_GENOTYPE
+        met_anywhere = Counter({code: n for code, n in met.items() if code in usual or code in codes})
         self._codes_met += met_anywhere
         cells = _without(cells, list(met_anywhere))
         digits = _without(cells, list(met - met_anywhere))

@@ -24,7 +24,7 @@ SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "spa
 ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 MARKUP = r'(?i)\ufeff?\s*(<(\?xml|!doctype|html|table)\b|(\[\s*)?\{\s*"[^"]*"\s*:)'
 SAMPLED_BYTES = 2**20
-BLOCK_BYTES = 2**24
+BLOCK_BYTES = 2**22
 
 
 def read_grid(raw: bytes, encoding: str | None, separator: str | None) -> Grid:

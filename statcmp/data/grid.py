@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from statcmp.data.column_types import MISSING, MISSING_NUMBERS, Cells, column_names
 from statcmp.data.names import counted, folded
 from statcmp.data.numerals import DECORATED_NUMBER, is_number
+from statcmp.data.totals import totals_error
 from statcmp.errors import InputError
 
 Row = list[str | None]
@@ -161,14 +162,15 @@ def _numbers_count_up(cells: list[str]) -> bool:
 
 
 def _refuse_second_header(rows: list[Row], at: int, numeric: list[bool], used: np.ndarray) -> None:
-    if len(rows) < at + 4 or sum(numeric) < 2 or rows[at + 1] == rows[at]:
+    if len(rows) < at + 4 or rows[at + 1] == rows[at]:
         return
     names, numbers, levels = _votes(rows, at + 1, numeric)
     words = [cell for cell, is_numeric in zip(rows[at + 1], numeric, strict=True) if cell and is_numeric]
-    if names > 1 and not numbers and not levels and len(set(words) - {*MISSING}) > 1:
+    if not numbers and not levels and (names > 2 or (names > 1 and len(set(words) - {*MISSING}) > 1)):
+        example = words[0] if words else _first_cell(rows[at + 1])[1]
         raise InputError(
-            f"Row {used[at + 1] + 1} looks like a second row of names or units, with {words[0][:40]!r} above "
-            f"numbers. Delete it, or set `header` to {used[at + 1] + 1} to take the names from it."
+            f"Row {used[at + 1] + 1} looks like a second row of names or units, with {example[:40]!r} above "
+            f"the data. Delete it, or set `header` to {used[at + 1] + 1} to take the names from it."
         )
 
 
@@ -202,13 +204,6 @@ def _refuse_totals(grid: Grid, body: np.ndarray) -> None:
             if cell and is_label and (position == _first_cell(row)[0] or folded(cell).startswith("total")):
                 where = f"Row {last[offset] + 1:,} has {cell[:40]!r} in column {position + 1}"
                 raise totals_error(where, len(last) - offset)
-
-
-def totals_error(evidence: str, n_rows: int) -> InputError:
-    return InputError(
-        f"{evidence}, so it looks like a totals row. Set `footer` to {n_rows} to leave out "
-        f"{'that row' if n_rows == 1 else 'that row and those below it'}, or to 0 to keep every row."
-    )
 
 
 def _repeated_headers(grid: Grid, body: np.ndarray, names: Row) -> np.ndarray:

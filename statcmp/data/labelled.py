@@ -12,8 +12,6 @@ import pyreadstat
 from statcmp.data.limits import MOST_CELLS, MOST_ROWS, check_shape
 from statcmp.data.names import as_text, counted, detailed, folded, tidy_name
 
-MOST_PARTLY_LABELLED_CODES = 20
-
 
 @dataclass
 class LabelledTable:
@@ -40,7 +38,7 @@ def read_labelled(raw: bytes, program: str, encoding: str | None) -> LabelledTab
     if counts := {name: counted(count, "cell") for name, count in masked.items() if count}:
         table.notes.append(f"Codes that it declares missing were read as missing in {detailed(counts)}.")
     for name, value_labels in about.variable_value_labels.items():
-        _apply_labels(table, name, value_labels, about.variable_measure.get(name))
+        _apply_labels(table, name, value_labels)
     return table
 
 
@@ -55,15 +53,13 @@ def _mask(frame: pd.DataFrame, name: str, ranges: list[Any]) -> int:
     return int(declared.sum())
 
 
-def _apply_labels(table: LabelledTable, name: str, labels: dict[Any, str], measure: str | None) -> None:
+def _apply_labels(table: LabelledTable, name: str, labels: dict[Any, str]) -> None:
     column = table.frame[name]
     positions, present = pd.factorize(column.mask(column == ""), sort=True)
     labels = {code: tidy_name(label) for code, label in labels.items() if label.strip()}
     n_labelled = sum(code in labels for code in present)
-    is_few = len(present) <= MOST_PARTLY_LABELLED_CODES
-    mostly_labelled = n_labelled > len(present) / 2 or (is_few and measure == "nominal")
     is_text = not pd.api.types.is_numeric_dtype(column)
-    if not (is_text or n_labelled == len(present) or (n_labelled > 1 and mostly_labelled)) or not n_labelled:
+    if not n_labelled or not (is_text or n_labelled > len(present) / 2):
         return
     names = [labels.get(code, as_text(code)) for code in present]
     uses = Counter(map(folded, names))

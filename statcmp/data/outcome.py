@@ -1,5 +1,6 @@
 """The outcome's classes, and which of them is the event."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -24,6 +25,10 @@ WORD_PAIRS = {
     *(("non", "oui"), ("nein", "ja"), ("nee", "ja"), ("nej", "ja"), ("no", "si"), ("no", "sí"), ("no", "sì")),
     *(("não", "sim"), ("falsch", "wahr"), ("faux", "vrai"), ("না", "হ্যাঁ")),
 }
+# A label that says this is no event, although its code is 1.
+NO_EVENT = re.compile(
+    r"(?i)\b(no|not|non|none|without|negative|absent|benign|normal|controls?|healthy|alive)\b"
+)
 
 
 @dataclass(frozen=True)
@@ -84,7 +89,7 @@ def _infer_event(name: str, labels: list[str], codes: Mapping[str, str]) -> str:
     for other, event in (labels, labels[::-1]):
         if (folded(other), folded(event)) in WORD_PAIRS or folded(other) == f"no {folded(event)}":
             return event
-    if set(codes) == {"0", "1"}:
+    if set(codes) == {"0", "1"} and not NO_EVENT.search(codes["1"]):
         return codes["1"]
     raise InputError(
         f"Which label of {name!r} is the event: {' or '.join(quoted([label]) for label in labels)}? "

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyreadstat import PyreadstatError, ReadstatError
@@ -17,12 +16,13 @@ from python_calamine import CalamineError
 from statcmp.data import delimited, workbook
 from statcmp.data.column_types import ColumnTyper, columns_of, is_mixed, mixed_cells_error
 from statcmp.data.dataset import Source
-from statcmp.data.grid import Grid, find_table, totals_error
+from statcmp.data.grid import Grid, find_table
 from statcmp.data.labelled import LabelledTable, read_labelled
 from statcmp.data.limits import MOST_BYTES, check_size
 from statcmp.data.names import as_text, listed
 from statcmp.data.parquet import read_parquet
 from statcmp.data.provenance import source_of, with_notes, with_source
+from statcmp.data.totals import refuse_summaries
 from statcmp.errors import InputError
 
 SIGNATURES = {
@@ -100,7 +100,7 @@ def read_table(
     try:
         if kind in ("text", "Excel"):
             grid = (
-                workbook.read_sheet(raw, sheet, decimal or ".")
+                workbook.read_sheet(raw, sheet, decimal)
                 if kind == "Excel"
                 else delimited.read_grid(raw, encoding, separator)
             )
@@ -168,7 +168,7 @@ def _type_grid(
     typer.usual_decimal = grid.usual_decimal
     table = typer.table(columns)
     if footer is None:
-        _refuse_sums(table)
+        refuse_summaries(table)
     return table, [grid.description, *notes]
 
 
@@ -179,19 +179,6 @@ def _read_stored(raw: bytes, kind: str, encoding: str | None) -> LabelledTable:
         if kind == "Parquet"
         else read_labelled(raw, kind, encoding)
     )
-
-
-def _refuse_sums(table: pd.DataFrame) -> None:
-    """Catch a totals row that has no label."""
-    numbers = [column for _, column in table.items() if column.dtype.kind in "fi" and column.iloc[-1] > 0]
-    sums = [
-        column
-        for column in numbers
-        if np.isclose(column.iloc[:-1].sum(), column.iloc[-1], rtol=1e-6) and (column > 0).sum() > 5
-    ]
-    if len(sums) > len(numbers) / 2:
-        example = f"{as_text(sums[0].iloc[-1])} in column {sums[0].name!r}"
-        raise totals_error(f"The last row holds the sums of the others, such as {example}", 1)
 
 
 def _check_table(table: pd.DataFrame, keep_mixed: bool) -> None:

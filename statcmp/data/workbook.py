@@ -8,19 +8,21 @@ from typing import IO
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from statcmp.data.column_types import Cells, trimmed
 from statcmp.data.grid import Grid
 from statcmp.data.limits import MOST_SHEET_BYTES, MOST_SHEET_CELLS, check_shape, check_size
 from statcmp.data.names import as_text, find, match
+from statcmp.data.numerals import all_match
 from statcmp.errors import InputError, quoted
 
 ROWS_AT_A_TIME = 10_000
 SCANNED_BYTES = 2**22
 
 
-def read_sheet(raw: bytes, sheet: str | int | None, decimal: str) -> Grid:
+def read_sheet(raw: bytes, sheet: str | int | None, decimal: str | None) -> Grid:
     """The cells of the chosen sheet, or of the only one with a table."""
     if raw.startswith(b"PK"):
         _check_unpacked_size(raw)
@@ -63,17 +65,32 @@ def _spelt(cell: object, decimal: str) -> str:
     return (text + "0" if text[-4:-3] == "." and "e" not in text else text).replace(".", decimal)
 
 
-def _grid(sheet: CalamineSheet, decimal: str) -> Grid:
+def _grid(sheet: CalamineSheet, decimal: str | None) -> Grid:
     if not sheet.height:
         raise InputError(f"Sheet {sheet.name!r} is empty. Choose another with `sheet`.")
     check_shape(sheet.height, sheet.width)
     rows, blocks = sheet.iter_rows(), []
     while block := list(islice(rows, ROWS_AT_A_TIME)):
-        spelt = ([_spelt(cell, decimal) for cell in cells] for cells in zip(*block, strict=True))
+        spelt = ([_spelt(cell, decimal or ".") for cell in cells] for cells in zip(*block, strict=True))
         blocks.append([pa.array(cells, pa.large_string()) for cells in spelt])
     columns = [trimmed(pa.chunked_array(parts)) for parts in zip(*blocks, strict=True)]
+    if decimal is None:
+        columns = [_with_one_mark(column, position) for position, column in enumerate(columns, 1)]
     _fill_merged(columns, sheet)
     return Grid(columns, f"Excel workbook, sheet {sheet.name!r}.")
+
+
+def _with_one_mark(cells: Cells, position: int) -> Cells:
+    """Real numbers are spelt with a point, which says nothing of the commas in numbers typed as text."""
+    typed = cells.filter(pc.match_substring_regex(cells, r"^-?\d+,\d+$"))
+    if not len(typed):
+        return cells
+    if all_match(typed, r"^-?[1-9]\d{0,2},\d{3}$"):
+        raise InputError(
+            f"In column {position}, the comma of the text {typed[0].as_py()!r} could mark decimals or "
+            "thousands. Read the file with `decimal` set to ',' or '.'."
+        )
+    return pc.replace_substring_regex(cells, r"^(-?\d+)\.(\d{1,2}|\d{4,})$", r"\1,\2")
 
 
 def _fill_merged(columns: list[Cells], sheet: CalamineSheet) -> None:

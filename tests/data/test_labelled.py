@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from statcmp import read_table
+from statcmp import InputError, read_table
 from statcmp.data.new_cases import align
 from statcmp.data.prepare import prepare
 
@@ -34,6 +34,7 @@ def sav(tmp_path):
         tmp_path / "study.sav",
         column_labels={"glucose": "Fasting glucose", "stage": "Tumour stage"},
         variable_value_labels=labels,
+        variable_measure={"pain": "nominal"},  # what SPSS gives any column of few values
         missing_ranges={"glucose": [999], "visits": [{"lo": -9, "hi": -1}]},
     )
     return tmp_path / "study.sav"
@@ -58,6 +59,15 @@ def test_the_event_follows_the_label_not_the_code(sav):
     assert (data.classes, data.y.tolist()) == (("no", "yes"), [1, 0, 0, 1])
     assert prepare(sav, target="ill", positive=2).classes == ("yes", "no")
     assert data.label("glucose") == "Fasting glucose"
+
+
+def test_code_1_is_not_the_event_if_its_label_says_otherwise(tmp_path):
+    frame = pd.DataFrame({"size": [1.5, 2, 3, 4], "tumour": [0, 1, 0, 1], "fate": [0, 1, 0, 1]})
+    labels = {"tumour": {0: "Carcinoma", 1: "Benign lesion"}, "fate": {0: "Remission", 1: "Relapse"}}
+    pyreadstat.write_sav(frame, tmp_path / "t.sav", variable_value_labels=labels)
+    assert prepare(tmp_path / "t.sav", target="fate").classes[1] == "Relapse"
+    with pytest.raises(InputError, match="`positive`"):
+        prepare(tmp_path / "t.sav", target="tumour")
 
 
 def test_new_cases_may_hold_the_codes(sav):

@@ -162,6 +162,12 @@ def test_levels_that_resemble_numbers_or_each_other_stay_levels(read, levels):
     assert table["x"].cat.categories.tolist() == levels
 
 
+def test_null_is_a_genotype_only_beside_one_other_level(read):
+    table = read("GSTM1,smoker,dose\npresent,yes,1\nnull,null,null\nNA,no,1\npresent,no,1\n")
+    assert table["GSTM1"].cat.categories.tolist() == ["null", "present"]
+    assert table.isna().sum().tolist() == [1, 1, 1]
+
+
 def test_one_stray_cell_does_not_turn_a_count_into_grades(read):
     with pytest.raises(InputError, match="'<5'"):
         read("x,y\n6,1\n7,1\n<5,1\n8,1\n")
@@ -190,6 +196,18 @@ def test_a_totals_row_is_asked_about(read, label):
     with pytest.raises(InputError, match=r"totals row\. Set `footer` to 1"):
         read(content)
     assert (len(read(content, footer=1)), len(read(content, footer=0))) == (8, 9)
+
+
+def test_unlabelled_means_are_asked_about_but_an_average_patient_is_not(read):
+    content = "age,bmi,ill\n" + "".join(f"{50 + n},{20.5 + n},{n % 2}\n" for n in range(8))
+    with pytest.raises(InputError, match=r"row 9 holds the means.*53\.5 in column 'age'.*`footer` to 2"):
+        read(content + "53.5,24,0.5\n2.4,2.4,0.5\n")
+    assert len(read(content + "57,27.5,0\n54,24.4,0\n")) == 10
+
+
+def test_a_row_of_questions_under_the_names_is_not_a_patient(read):
+    with pytest.raises(InputError, match=r"Row 2 .*'Your sex'.*`header`"):
+        read("q1,q2,q3\nYour sex,Do you smoke?,Ill?\n" + "f,no,no\nm,yes,yes\n" * 5)
 
 
 def test_two_columns_of_one_name_are_asked_about(read):

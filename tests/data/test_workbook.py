@@ -49,9 +49,14 @@ def test_numbers_typed_as_text_do_not_change_real_numbers(read):
     table = read(workbook(data=[["real", "typed"], [1.234, "0,5"], [2.125, "1,5"]]))
     assert table.to_dict("list") == {"real": [1.234, 2.125], "typed": [0.5, 1.5]}
     both = workbook(data=[["x", "y"], [1.25, 1], ["2,5", 0], [3.5, 1]])
-    with pytest.raises(InputError, match="`decimal`"):
-        read(both)
-    assert read(both, decimal=",")["x"].tolist() == [1.25, 2.5, 3.5]
+    assert read(both)["x"].tolist() == [1.25, 2.5, 3.5]
+
+
+def test_real_numbers_do_not_settle_a_comma_in_one_typed_as_text(read):
+    content = workbook(data=[["x", "y"], [1.125, 1], ["1,250", 0], [3.5, 1]])
+    with pytest.raises(InputError, match=r"column 1.*'1,250'.*`decimal`"):
+        read(content)
+    assert [read(content, decimal=mark)["x"].sum() for mark in ",."] == [5.875, 1254.625]
 
 
 def test_dates_are_dates(read):
