@@ -5,7 +5,7 @@ shuffles each column within class. The other also keeps the columns' association
 whose symptoms go together share rows far more often than the first shuffle would have it.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +17,7 @@ LEAST_Z, STRONG_Z, STRONG_EXCESS = 2.0, 4.0, 1.2  # against the shuffle that kee
 NEIGHBOURS = 20
 SHUFFLED_ROWS, MOST_SHUFFLES = 20_000, 10
 MOST_REGRESSORS = 50
+PROBED_ROWS = 20_000
 
 Count = Callable[[np.ndarray], int]  # row patterns -> how many are repeats
 
@@ -56,6 +57,19 @@ def find_repeats(table: pd.DataFrame, y: np.ndarray) -> Repeats:
     """Judge the rows of a table that equal an earlier one."""
     patterns = _patterns((_codes(column, sort=False) for _, column in table.items()), len(y))
     return _judge(table, y, patterns, lambda patterns: int(len(patterns) - patterns.max() - 1))
+
+
+def compared_columns(table: pd.DataFrame, y: np.ndarray, excluded: Collection[str]) -> list[str]:
+    """The columns on which to compare rows: all, unless an unrecognised serial number hides copies."""
+    serial = [
+        name
+        for name, column in table.items()
+        if (column.dtype.kind == "i" or name in excluded) and column.iloc[:PROBED_ROWS].is_unique
+    ]
+    rest = [name for name in table.columns if name not in serial]
+    if serial and rest and (repeats := find_repeats(table[rest], y)).are_copies and repeats.z > STRONG_Z:
+        return rest
+    return list(table.columns)
 
 
 def find_shared(table: pd.DataFrame, y: np.ndarray, n_first: int) -> tuple[Repeats, np.ndarray]:

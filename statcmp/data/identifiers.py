@@ -32,14 +32,21 @@ PERSON_NAME = re.compile(
 ID_NAME = re.compile(r"(.* )?(id|uid|uuid|guid|identifier|mrn)( \d+)?|id .*|.*code number")
 ROW_NAME = re.compile(r"v ?1|unnamed 0|x|n|index|row ?(names?|no|number)?|obs|no|nr|s[lr]? ?no|serial.*|sn|")
 QUANTITY_NAME = re.compile(r"\b(age|years?|months?|weeks?|days?|hours?|time|visit|wave|dose|score|count)\b")
+CATEGORY_NAME = re.compile(
+    r"((study|primary|main) )?"
+    r"(cent(re|er)|site|hospital|clinic|ward|region|district|diagnosis|dx|icd ?\d*)( code)?"
+)
 DATE_NAME = re.compile(r"\b(date|dob|timestamp|datum|fecha)\b")
-DATED_NAME = re.compile(r"\b(visit|admission|admitted|discharged?|born|birth|onset|enrol+ed|start|end|dt)$")
+DATED_NAME = re.compile(
+    r"\b(visit|seen|admission|admitted|discharged?|born|birth|onset|enrol+ed|start|end|dt)$"
+)
 MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 DATE = (
     r"(?i)(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d\d|\d{4})|(?:19|20)\d\d-[01]\d"
     rf"|\d\d?[-/. ]*{MONTH}[-/., ]*\d{{2,4}}|{MONTH}[-. ]+(?:\d\d?,? )?\d{{2,4}})(?:[ T:,]+\d\d?:\d\d.*)?"
     r"|\d\d?:\d\d:\d\d.*"
 )
+TIME_OF_DAY = r"(?i)[0-2]?\d:[0-5]\d( ?[ap]m)?"
 FEWEST_PATIENTS = 5
 FEWEST_UNNAMED_PATIENTS = 10
 MOST_ROWS_PER_UNNAMED_PATIENT = 30
@@ -62,10 +69,16 @@ def names_a_person(name: object) -> bool:
 def kinds_of(table: pd.DataFrame, names: Iterable[str]) -> dict[str, Kind]:
     @cache
     def codes() -> np.ndarray:
-        sample = table.iloc[:CODED_ROWS]
-        return np.column_stack([pd.factorize(x, sort=True)[0].astype(np.int32) for _, x in sample.items()])
+        return np.column_stack([_ranks(column) for _, column in table.iloc[:CODED_ROWS].items()])
 
     return {name: _Profile(table[name], table.columns.get_loc(name), codes).kind for name in names}
+
+
+def _ranks(column: pd.Series) -> np.ndarray:
+    """A column that may only number the rows gives zeros, so that copies stay equal."""
+    ranks, values = pd.factorize(column, sort=True)
+    is_serial = column.dtype.kind != "f" and len(values) == len(column)
+    return ranks.astype(np.int32) * (not is_serial)
 
 
 class _Profile:
@@ -163,15 +176,21 @@ class _Profile:
             is_serial = values.min() >= 1e6 and values.max() < 2 * values.min()
             is_sorted = self.rows_per_value == 1 and self.column.is_monotonic_increasing
             return bool((is_unnamed_first and (is_long or is_sorted)) or (is_long and is_serial))
+        if CATEGORY_NAME.fullmatch(self.words):
+            return False
         is_counter = len(values) > 0.8 * (np.ptp(values) + 1) and (values.min() <= 1 or values.min() > 99)
         is_even = self.counts.var() < 0.3 * self.rows_per_value
         is_arranged = self._comes_in_runs() or (self.is_first and len(values) > self.rows_per_value)
         if is_counter and is_even and is_arranged:
             return True
-        if not ((is_counter or is_long or self.is_first) and self.has_small_groups and self._fixes_others()):
+        if not ((is_counter or is_long or self.is_first) and self.has_small_groups):
             return False
+        if self._share_alike() > (0 if is_counter or is_unnamed_first else 0.5):
+            return True
         # In copied rows any fine measurement fixes all other columns.
-        return bool(is_counter or is_unnamed_first or not self._fixed_columns[2].all())
+        return self._fixes_others() and bool(
+            is_counter or is_unnamed_first or not self._fixed_columns[2].all()
+        )
 
     def _kind_of_text(self) -> Kind:
         count = len(self.counts)
@@ -182,6 +201,10 @@ class _Profile:
                 self.labels.str.fullmatch(r"\d{4,}[A-Za-z]?").mean() > 0.9 and self.rows_per_value < 1.05
             )
             return Kind.IDENTIFIER if is_code and self.is_first else Kind.MEASURE
+        if self.labels.str.fullmatch(TIME_OF_DAY).mean() > 0.8:
+            return Kind.DATE
+        if self.rows_per_value > 1 and CATEGORY_NAME.fullmatch(self.words):
+            return Kind.MEASURE
         is_prose = self.labels.str.count(r"\s+").to_numpy().mean() >= 2
         if self.rows_per_value < 2 and self.counts.max() <= max(10, len(self.column) / 100):
             is_identifier = not is_prose and (self._is_coded() or self.rows_per_value == 1)
@@ -194,7 +217,8 @@ class _Profile:
             return Kind.MEASURE
         is_small = self.has_small_groups and count > self.rows_per_value
         is_serial = self._is_coded() and self.labels.str.replace(r"\d+", "", regex=True).nunique() <= 2
-        return Kind.IDENTIFIER if is_small and (is_serial or self._fixes_others()) else Kind.MEASURE
+        is_identifier = is_small and (is_serial or self._fixes_others() or self._share_alike() > 0.5)
+        return Kind.IDENTIFIER if is_identifier else Kind.MEASURE
 
     def _is_coded(self) -> bool:
         return self.labels.str.contains(r"\d").mean() > 0.9
@@ -202,6 +226,25 @@ class _Profile:
     def _comes_in_runs(self) -> bool:
         codes = pd.factorize(self.column)[0]
         return bool(np.count_nonzero(np.diff(codes)) < 1.1 * len(self.counts))
+
+    def _share_alike(self) -> float:
+        """The share of columns in which rows of one value are close, but not rows of adjacent values.
+
+        A measurement's neighbours are about as alike as its ties. Copies are alike under any
+        column, and are not counted.
+        """
+        own, rng = self.codes()[:, self.position], np.random.default_rng(0)
+        order = np.lexsort([rng.random(len(own)), own])  # the file's order would make ties look alike
+        rows = order[own[order] >= 0][:SAMPLED_ROWS]
+        others = np.delete(self.codes()[rows], self.position, axis=1)
+        gaps, is_tie = np.abs(np.diff(others, axis=0)), np.diff(own[rows]) == 0
+        within, between = gaps[is_tie & gaps.any(axis=1)], gaps[~is_tie]
+        if min(len(within), len(between)) < FEWEST_UNNAMED_PATIENTS:
+            return 0
+        strangers = np.abs(others - rng.permutation(others)).mean(axis=0)
+        near, far = within.mean(axis=0), between.mean(axis=0)
+        error = gaps.std(axis=0) * np.sqrt(1 / len(within) + 1 / len(between))
+        return ((far > 0.7 * strangers) & (near < 0.6 * far) & (far - near > 5 * error)).mean()
 
     @cached_property
     def _fixed_columns(self) -> tuple[np.ndarray, int, np.ndarray]:
@@ -216,7 +259,7 @@ class _Profile:
     def _fixes_others(self) -> bool:
         """Rows of one patient agree on sex, birth year and the like, far more often than chance.
 
-        Bands of a measurement are fixed by it too, but they follow its order, and do not count alone.
+        A measurement fixes its bands and normal range too, but they follow its order and do not count alone.
         """
         others, n_pairs, are_fixed = self._fixed_columns
         chances, are_bands = [], []
@@ -224,5 +267,5 @@ class _Profile:
             shares = np.unique(values, return_counts=True)[1] / len(values)
             if shares @ shares < 0.7:
                 chances.append(shares @ shares)
-                are_bands.append(np.count_nonzero(np.diff(values)) < len(shares))
+                are_bands.append(np.count_nonzero(np.diff(values)) <= len(shares))
         return bool(len(chances) >= 2 and not all(are_bands) and -n_pairs * np.log(chances).sum() > 15)

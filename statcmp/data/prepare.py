@@ -10,6 +10,7 @@ from statcmp.data import roles
 from statcmp.data.audit import audit
 from statcmp.data.clusters import Grouping, find_clusters
 from statcmp.data.column_types import ColumnTyper, is_mixed
+from statcmp.data.copies import compared_columns
 from statcmp.data.dataset import Dataset
 from statcmp.data.identifiers import Kind
 from statcmp.data.names import counted
@@ -78,7 +79,8 @@ def prepare(
     y = outcome.encode(labels)
     kinds = roles.column_kinds(table, choices)
     X = roles.predictor_table(table, roles.choose_predictors(kinds, choices), choices.categorical)
-    compared = [name for name, kind in kinds.items() if kind == Kind.MEASURE]
+    measures = [name for name, kind in kinds.items() if kind == Kind.MEASURE]
+    compared = compared_columns(table[measures], y, choices.exclude)
     found = find_clusters(
         table,
         y,

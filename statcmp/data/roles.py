@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from statcmp.data.column_types import is_mixed, mixed_cells_error
-from statcmp.data.identifiers import ID_NAME, Kind, kinds_of, names_a_person, words
+from statcmp.data.identifiers import CATEGORY_NAME, ID_NAME, Kind, kinds_of, names_a_person, words
 from statcmp.data.levels import as_categorical, categories
 from statcmp.data.limits import MOST_LEVELS
 from statcmp.data.names import NO, detailed, find, folded, match, match_all
@@ -88,7 +88,7 @@ def choose_predictors(kinds: dict[str, Kind], choices: Choices) -> list[str]:
 
 
 def predictor_table(table: pd.DataFrame, predictors: list[str], categorical: list[str]) -> pd.DataFrame:
-    """Floats and categories. Numbers under a name such as `ward_id` are codes, not amounts."""
+    """Floats and categories. Numbers under a name such as `ward_id` or `centre` are codes, not amounts."""
     columns = {
         name: _predictor(name, table[name], name in categorical or _holds_codes(table[name]))
         for name in predictors
@@ -97,8 +97,10 @@ def predictor_table(table: pd.DataFrame, predictors: list[str], categorical: lis
 
 
 def _holds_codes(column: pd.Series) -> bool:
-    is_named = column.dtype.kind in "fi" and ID_NAME.fullmatch(words(column.name)) is not None
-    return is_named and column.nunique() <= min(MOST_LEVELS, len(column) / 5)
+    name = words(column.name)
+    if column.dtype.kind not in "fi" or not (ID_NAME.fullmatch(name) or CATEGORY_NAME.fullmatch(name)):
+        return False
+    return 2 < column.nunique() <= min(MOST_LEVELS, len(column) / 5)
 
 
 def _predictor(name: str, column: pd.Series, is_categorical: bool) -> pd.Series:

@@ -31,6 +31,7 @@ NOT_PREDICTORS = {
     "order": (lambda rng: rng.choice(2 * N, N, replace=False), "row number"),
     "remarks": (lambda rng: [f"seen by the nurse {n} times" if n % 2 else "ok" for n in ROW], "free text"),
     "seen": (lambda rng: labelled("{:02}/03/2024", rng.integers(1, 29, N)), "date"),
+    "arrival": (lambda rng: labelled("{}:15", rng.integers(0, 24, N)), "date"),
     "born": (lambda rng: labelled("3 Jan 19{}", rng.integers(40, 90, N)), "date"),
     "taken": (lambda rng: 20240100 + 100 * rng.integers(0, 12, N) + rng.integers(1, 29, N), "date"),
     "visit date": (lambda rng: rng.integers(44000, 45000, N), "date"),
@@ -58,6 +59,9 @@ PREDICTORS = {
     "icd": lambda rng: [f"{'CEIJK'[n % 5]}{10 + n}" for n in skewed(rng, 40)],
     "genotype": lambda rng: labelled("HPV{}", skewed(rng, 25)),
     "centre": lambda rng: labelled("C{:02}", ROW % 12),
+    "site": lambda rng: ROW // 25 + 1,
+    "dx": lambda rng: labelled("E{:.1f}", rng.integers(100, 160, N) / 10),
+    "titre": lambda rng: labelled("1:{}", 10 * 2 ** rng.integers(0, 3, N)),
     "job": lambda rng: ["job " + chr(97 + n) for n in rng.integers(0, 26, N)],
 }
 REPEATED = {
@@ -93,10 +97,28 @@ def test_recodings_of_a_measurement_do_not_make_it_an_identifier(cohort):
     assert prepare(table, target="ill").groups is None
 
 
-def test_a_measurement_in_a_table_pasted_twice_is_no_identifier(cohort):
+def test_a_flag_for_its_normal_range_does_not_make_a_measurement_an_identifier(cohort):
+    sbp = pd.Series(np.random.default_rng(0).integers(100, 170, N))
+    table = cohort(N).assign(sbp=sbp, high=sbp > 140, normal=sbp.between(115, 140))
+    assert "sbp" in prepare(table.sort_values("bmi"), target="ill").X
+
+
+def test_numbered_centres_are_categories(cohort):
+    assert len(prepare(cohort(N).assign(centre=ROW // 25 + 1), target="ill").X["centre"].cat.categories) == 12
+
+
+@pytest.mark.parametrize("index", [None, "row"])
+def test_a_measurement_in_a_table_pasted_twice_is_no_identifier(cohort, index):
     table = with_first(cohort(N), "fnlwgt", PREDICTORS["fnlwgt"](np.random.default_rng(0)))
-    data = prepare(pd.concat([table, table]), target="ill")
+    data = prepare(pd.concat([table, table], ignore_index=True).rename_axis(index), target="ill")
     assert ("fnlwgt" in data.X, data.n_copies) == (True, N)
+
+
+@pytest.mark.parametrize(("scale", "exclude"), [(1, None), (0.1, "form")])
+def test_an_unrecognised_serial_number_hides_no_copies(cohort, scale, exclude):
+    table = cohort(N).iloc[ROW % (N - 20)]
+    table = table.assign(form=scale * np.random.default_rng(0).choice(90_000, N, replace=False))
+    assert prepare(table, target="ill", exclude=exclude).n_copies == 20
 
 
 def visits(cohort, shuffled):
@@ -116,6 +138,16 @@ def test_a_repeated_identifier_is_grouped_by(cohort, name, shuffled):
     assert (data.groups, name in data.X) == (name, False)
     assert data.clusters.tolist() == pd.factorize(patient)[0].tolist()
     assert "grouped_by_identifier" in [finding.code for finding in data.findings]
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+@pytest.mark.parametrize("name", ["pnr", "V1", "who"])
+def test_a_repeated_identifier_is_told_by_similar_measurements_alone(cohort, name, shuffled):
+    table, patient = visits(cohort, shuffled)
+    rng = np.random.default_rng(0)
+    measured = rng.normal(size=(80, 3))[patient] + rng.normal(0, 0.3, (len(patient), 3))
+    table = pd.DataFrame(measured, columns=list("abc")).assign(ill=table["ill"])
+    assert prepare(table.assign(**{name: REPEATED[name](patient)}), target="ill").groups == name
 
 
 @pytest.mark.parametrize(
