@@ -11,7 +11,10 @@ from statcmp.evaluation.predictions import GRADED_METRICS, LABEL_METRICS, Predic
 from statcmp.evaluation.splits import Plan
 from statcmp.stats import Difference, Estimate
 
-RESAMPLES = 2000
+
+def resamples_for(n_rows: int) -> int:
+    """Only a standard error is read from them, and 400 resamples give it to within 4%."""
+    return min(max(20_000_000 // n_rows, 400), 2000)
 
 
 @dataclass(frozen=True)
@@ -126,7 +129,7 @@ class OneTestSet:
             self.predictions.y,
             values,
             clusters=self._clusters,
-            n_resamples=RESAMPLES,
+            n_resamples=resamples_for(len(self.predictions.y)),
             seed=self.seed,
             metrics=metrics,
         )

@@ -6,7 +6,7 @@ import numpy as np
 
 from statcmp.evaluation.caveats import tally
 from statcmp.evaluation.comparison import Comparison
-from statcmp.evaluation.evidence import RESAMPLES
+from statcmp.evaluation.evidence import resamples_for
 from statcmp.evaluation.paired_tests import paired_test
 from statcmp.report import wording
 from statcmp.report.blocks import Paragraph, Section
@@ -173,7 +173,7 @@ def _intervals(result: Comparison, cite: Cite) -> Iterator[str]:
     else:
         has_auc = result.dataset.is_binary and result.scores["auc"].notna().any()
         source = f"DeLong's variance {cite('delong')} for the AUC and otherwise " if has_auc else ""
-        source += f"{RESAMPLES:,} bootstrap resamples {cite('efron')}"
+        source += f"{resamples_for(len(result.predictions.y)):,} bootstrap resamples {cite('efron')}"
     yield (
         "Each model's own intervals were formed on the logit scale (for log "
         f"loss, the log scale), from {source}."
