@@ -24,9 +24,9 @@ REPORTS = {
     "logistic": ("Logistic regression, with SPSS's tables.", {}),
     "mlp": ("The SPSS-style perceptron, with its sensitivity analysis.", {"sensitivity": True}),
     "summary": ("The index of a batch, with ranks across data sets.", {}),
-    "validity": ("False positives, coverage and power of the tests, by simulation.", {}),
+    "validity": ("False positives, coverage and power of the tests, by simulation.", {"tables": 4000, "checkpoints": "out/validity"}),
     "study_sylhet": ("The variable-weights paper, rerun on its data.", {}),
-    "study_yola": ("The Yola study's protocol, on a synthetic cohort.", {}),
+    "study_yola": ("The Yola study's protocol, on a synthetic cohort.", {"n_partitions": 30, "test": "split_half"}),
 }
 
 

@@ -1,0 +1,25 @@
+name: statcmp
+channels:
+  - conda-forge
+dependencies:
+  - python=3.13
+  - jinja2
+  - joblib
+  - jupyterlab
+  - lazy-loader
+  - matplotlib-base
+  - nbval
+  - pandas>=3
+  - papermill
+  - pip
+  - pooch
+  - pyarrow
+  - pydantic
+  - pyreadstat
+  - pytest
+  - pytorch-cpu
+  - scikit-learn
+  - statsmodels
+  - tqdm
+  - pip:
+      - -e .
