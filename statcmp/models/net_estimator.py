@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from statcmp.data.coding import Coding
 from statcmp.data.units import Units
-from statcmp.errors import InputError
+from statcmp.errors import InputError, require
 from statcmp.models import settings
 from statcmp.models.base import TableClassifier, TableLike
 from statcmp.models.folds import Fold, FoldFit, Problem
@@ -22,7 +22,7 @@ from statcmp.models.net_prediction import TrainedNet, predict
 from statcmp.models.net_rows import RowStack, Sample, row_blocks
 from statcmp.models.net_stack import NetStack
 from statcmp.models.net_training import Schedule, diverged, train
-from statcmp.models.settings import as_number, is_count, require, require_choice
+from statcmp.models.settings import as_number, is_count, require_choice
 from statcmp.models.stacked import Activation
 
 AUTO_BATCH_ROWS = 512

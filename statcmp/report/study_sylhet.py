@@ -77,11 +77,11 @@ def _answer(study: SylhetStudy) -> list[str]:
     ]
     return [
         _verdict(tests),
-        f"The paper reports {wording.percent(paper['vw_output'])} accuracy for its variable-weight (VW) net "
-        f"and {wording.percent(paper['dense'])} for a dense net. Under its protocol the rerun gave "
-        f"{wording.listed(map(wording.percent, vw['mean']))} for the two placements of the VW layer, and "
-        f"{wording.percent(by_row.loc['dense', 'mean'])} for the dense net; the best single run of a VW net "
-        f"reached {wording.percent(best)}.",
+        f"In cross-validation the paper reports {wording.percent(paper['vw_output'])} accuracy for its "
+        f"variable-weight (VW) net and {wording.percent(paper['dense'])} for a dense net. Under its "
+        f"protocol the rerun gave {wording.listed(map(wording.percent, vw['mean']))} for the two placements "
+        f"of the VW layer, and {wording.percent(by_row.loc['dense', 'mean'])} for the dense net; no seed "
+        f"took a VW net above {wording.percent(best)}.",
         f"With copies kept together the dense net had {wording.percent(together.loc['dense', 'mean'])}, and "
         f"the VW layer changed that by {wording.listed(gaps)}.",
     ]

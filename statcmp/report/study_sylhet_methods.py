@@ -34,7 +34,8 @@ def search_section(study: SylhetStudy) -> Section:
         "The nets' sizes, and the share of training folds in which the search chose each size and penalty α.",
         candidates,
         note="Each VB net has the most units that fit in half the parameters of the dense net. As the paper "
-        "defines it, a VB layer equals a dense layer whose weights are a sum of two matrices.",
+        "defines it, a VB layer equals a dense layer whose weights are a sum of two matrices. Where choices "
+        "gather at one end of the grid, a value beyond it might do better still.",
         shown=pd.DataFrame(columns).rename(index=NAMES).rename_axis(["Net", "Units"]),
     )
     return Section("The nets and their search", [table])
@@ -52,14 +53,14 @@ def methods_section(study: SylhetStudy) -> Section:
         "models shared the splits."
     )
     models = (
-        "The baselines were Gaussian naive Bayes, logistic regression, an unpruned CART tree in place of "
-        f"the paper's C4.5 (J48), and a forest of {settings.n_trees} trees, none of them tuned. The paper "
-        "gives no layer sizes or training settings, so this is a test of its idea and not a replay of its "
-        f"code. Each net had one hidden ReLU layer and took {settings.epochs} full-batch Adam steps, at a "
-        f"rate falling linearly from {LEARNING_RATE}. Inside every training set, a {INNER_FOLDS}-fold "
-        "cross-validation, split by the same rule as the outer one, chose the size and the L2 penalty by "
-        "Brier score, from the same number of candidates for every net. No test row entered the scaling, "
-        "the search or the training."
+        "The baselines were naive Bayes (Bernoulli for the answers, Gaussian for age), logistic regression, "
+        f"an unpruned CART tree in place of the paper's C4.5 (J48), and a forest of {settings.n_trees} "
+        "trees, none of them tuned. The paper gives no layer sizes or training settings, so this is a test "
+        "of its idea and not a replay of its code. Each net had one hidden ReLU layer and took "
+        f"{settings.epochs} full-batch Adam steps, at a rate falling linearly from {LEARNING_RATE}. Inside "
+        f"every training set, a {INNER_FOLDS}-fold cross-validation, split by the same rule as the outer "
+        "one, chose the size and the L2 penalty by Brier score, from the same number of candidates for "
+        "every net. No test row entered the scaling, the search or the training."
     )
     tests = (
         "Each variable net was compared with the dense net by the split-half t test, which takes its "
