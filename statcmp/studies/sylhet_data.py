@@ -5,16 +5,20 @@ Repository data set 529, doi:10.24432/C5VG8H, CC BY 4.0.
 """
 
 import os
+import warnings
 from dataclasses import replace
 from pathlib import Path
-
-import pooch
 
 from statcmp.data.dataset import Dataset
 from statcmp.data.prepare import prepare
 from statcmp.data.reading import read_table
 from statcmp.errors import InputError
 from statcmp.findings import Finding, Severity
+
+with warnings.catch_warnings():
+    # In a notebook, pooch's import of tqdm asks for widgets that are not used, and prints a path.
+    warnings.filterwarnings("ignore", message="IProgress not found")
+    import pooch
 
 URL = "https://archive.ics.uci.edu/ml/machine-learning-databases/00529/diabetes_data_upload.csv"
 SHA256 = "7889d9d0beb7dd1ccc58da99f72763f16afb259b5dbbaa086f8195366ff66137"
