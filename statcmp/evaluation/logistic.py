@@ -1,7 +1,7 @@
 """`analyse_logistic`: every table of SPSS's logistic regression, from one table of cases."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias, get_args
 
@@ -10,7 +10,7 @@ import pandas as pd
 
 from statcmp.data.dataset import Dataset
 from statcmp.data.names import find, listed, match, match_all
-from statcmp.errors import InputError, unknown_name
+from statcmp.errors import InputError, require, unknown_name
 from statcmp.evaluation import logistic_diagnostics as diagnostics
 from statcmp.evaluation.logistic_cases import Cases, read_cases
 from statcmp.evaluation.logistic_caveats import caveats
@@ -109,6 +109,7 @@ def analyse_logistic(
     """
     if intervals not in get_args(Intervals):
         raise unknown_name("kind of intervals", intervals, get_args(Intervals))
+    require(0 < threshold < 1, "threshold", threshold, "between 0 and 1")
     cases = read_cases(data, weights=weights, trials=trials, **roles)
     levels = _reference_levels(cases.dataset, reference_levels or {})
     if not cases.dataset.is_binary:
@@ -141,7 +142,7 @@ def analyse_logistic(
     if cases.counted_in is not None:
         casewise.insert(1, "cases", cases.weights)
     if dataset.is_binary:
-        casewise = casewise.join(diagnostics.influence(estimation, inference.model_based))
+        casewise = casewise.join(diagnostics.influence(estimation))
     removal_test = removal if estimation.steps else "lr"
     has_removal_tests = (estimation.steps and removal != "wald") or inference.basis in ("profile", "none")
     coefficients = inference.coefficients(dataset, tables.null_deviance, progress)
@@ -223,8 +224,4 @@ def _hosmer_lemeshow(cases: Cases, fitted: np.ndarray) -> HosmerLemeshow | None:
     if not cases.dataset.is_binary:
         return None
     test = hosmer_lemeshow(cases.dataset.y, fitted[:, 1], weights=cases.weights)
-    return (
-        test
-        if cases.dataset.clusters is None
-        else HosmerLemeshow(test.statistic, test.df, np.nan, test.groups)
-    )
+    return test if cases.dataset.clusters is None else replace(test, pvalue=np.nan)

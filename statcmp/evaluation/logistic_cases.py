@@ -18,7 +18,13 @@ from statcmp.findings import Finding
 
 TRIAL_CLASSES = ("no", "yes")
 # These count rows, which say nothing where a row stands for many cases.
-FINDINGS_ABOUT_ROWS = ("determining_predictor", "few_events", "rare_classes", "rare_levels")
+FINDINGS_ABOUT_ROWS = (
+    "determining_predictor",
+    "few_events",
+    "missingness_follows_outcome",
+    "rare_classes",
+    "rare_levels",
+)
 
 
 @dataclass(frozen=True)
@@ -59,6 +65,8 @@ def read_cases(data: pd.DataFrame | str | Path, *, weights: Any, trials: Any, **
         table[target] = np.arange(len(table)) % 2  # a stand-in, so that the other columns can be read
     dataset = replace(prepare(table, **roles, reserved=[column]), source=source)
     if trials is None:
+        if column in dataset.X:
+            raise InputError(f"{column!r} cannot both count the cases and be a predictor.")
         by_class = np.eye(len(dataset.classes))[dataset.y] * totals[dataset.rows - 1, None]
     else:
         by_class = np.column_stack([totals - events, events])

@@ -38,6 +38,13 @@ def caveats(dataset: Dataset, inference: Inference, collinearity: pd.DataFrame) 
             f"Variance inflation above {HIGH_VIF}: {quoted(high)}. Their separate effects are hard to tell.",
             "Keep one of each set of near-duplicates; in an interaction, centre the numbers first.",
         )
+    if (alone := inference.estimation.untestable[1 : len(solution.columns)]).any():
+        names = [solution.design.names[column] for column in solution.columns[1:][alone]]
+        yield Finding(
+            "one_cluster",
+            f"Resting on a single cluster, and so without test or interval: {quoted(names)}.",
+            "Merge a level that occurs in one patient or group with another, or leave its column out.",
+        )
     if inference.estimation.steps:
         yield Finding(
             "stepwise",

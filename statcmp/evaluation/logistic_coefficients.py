@@ -1,6 +1,6 @@
 """Coefficients, odds ratios and a test for each term."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Literal
@@ -15,7 +15,6 @@ from statcmp.models.logistic.penalties import Firth
 from statcmp.models.logistic.profile import Profile
 from statcmp.models.logistic.significance import (
     ChiSquare,
-    covariance,
     critical_value,
     inverse,
     referred,
@@ -29,6 +28,12 @@ Basis = Literal["wald", "profile", "penalised", "none"]
 MOST_WORK_FOR_RESTARTS = 5_000_000
 MOST_WORK_FOR_ALL_DIGITS = 50_000_000
 WITHHELD = ChiSquare(np.nan, 0, np.nan)
+
+
+def tabulated(tests: Iterable[tuple[str, ChiSquare]], name: str) -> pd.DataFrame:
+    pairs = list(tests)
+    index = pd.Index([label for label, _ in pairs], name=name)
+    return pd.DataFrame([asdict(test) for _, test in pairs], index, list(asdict(WITHHELD)), float)
 
 
 @dataclass(frozen=True)
@@ -48,10 +53,6 @@ class Inference:
         return "penalised" if method == "firth" else "none" if method == "ridge" else self.intervals
 
     @cached_property
-    def model_based(self) -> np.ndarray:
-        return inverse(self.estimation.likelihood(self.estimation.solution.beta).curvature)
-
-    @cached_property
     def profile(self) -> Profile:
         likelihood, beta = self.estimation.likelihood, self.estimation.solution.beta
         work = len(likelihood.y) * likelihood.size**2
@@ -64,8 +65,10 @@ class Inference:
         likelihood = self.estimation.likelihood
         if self.basis == "none" or not len(block):
             return WITHHELD
+        if self.estimation.untestable[block].any():
+            return ChiSquare(np.nan, len(block), np.nan)
         if self.basis != "penalised":
-            return wald_test(likelihood, self.estimation.solution.beta, self._covariance, block)
+            return wald_test(likelihood, self.estimation.solution.beta, self.estimation.covariance, block)
         return referred(likelihood, self.profile.statistic(block) / self._design_effect(block), len(block))
 
     def coefficients(self, dataset: Dataset, null_deviance: float, progress: bool) -> pd.DataFrame:
@@ -74,8 +77,7 @@ class Inference:
         columns = pd.DataFrame(_describe_columns(self.estimation, dataset.X)).set_index("column")
         table = pd.concat(dict.fromkeys(dataset.classes[1:], columns), names=["outcome"])
         table["B"] = solution.in_own_units(solution.beta)
-        own = solution.in_own_units(solution.in_own_units(self._covariance).T)
-        table["SE"] = np.nan if solution.separated else np.sqrt(own.diagonal())
+        table["SE"] = np.nan if solution.separated else np.sqrt(self.estimation.own_covariance.diagonal())
         rows = []
         with progress_bar(len(table), "Intervals", "coefficient", show=progress) as bar:
             for position, (b, error) in enumerate(zip(table["B"], table["SE"], strict=True)):
@@ -91,8 +93,8 @@ class Inference:
     def terms(self, null_deviance: float) -> pd.DataFrame:
         """One test per term, over all its coefficients."""
         solution = self.estimation.solution
-        tests = [asdict(self._test_of(tuple(self.estimation.block(term)))) for term in solution.terms]
-        table = pd.DataFrame(tests, pd.Index(solution.term_names, name="term"), list(asdict(WITHHELD)), float)
+        tests = (self._test_of(tuple(self.estimation.block(term))) for term in solution.terms)
+        table = tabulated(zip(solution.term_names, tests, strict=True), "term")
         return table.assign(R=self._partial_correlation(table, null_deviance))
 
     @cached_property
@@ -117,7 +119,7 @@ class Inference:
             test = self._test_of((position,))
         if self.basis == "wald":
             low, high = b - quantile * error, b + quantile * error
-        elif self.basis != "none" and column != 0:
+        elif self.basis != "none" and column != 0 and not self.estimation.untestable[position]:
             cutoff = quantile**2 * self._design_effect(np.array([position]))
             low, high = np.array(self.profile.interval(position, cutoff)) / solution.design.scale[column]
         return asdict(test) | {"B_low": low, "B_high": high}
@@ -129,17 +131,13 @@ class Inference:
         return np.sqrt(excess / null_deviance) * (1 if is_defined else np.nan)
 
     @cached_property
-    def _covariance(self) -> np.ndarray:
-        return covariance(self.estimation.likelihood, self.estimation.solution.beta, self.model_based)
-
-    @cached_property
     def _clustered_covariance(self) -> np.ndarray:
         """Separation leaves residuals too small for a sandwich, so a cluster's rows count as one draw."""
         likelihood, solution = self.estimation.likelihood, self.estimation.solution
         if not solution.separated:
-            return self._covariance
+            return self.estimation.covariance
         deviations = np.sqrt(likelihood.binomial(solution.beta)[2])
-        influences = likelihood.cluster_sums(likelihood.weights * deviations) @ self.model_based
+        influences = likelihood.cluster_sums(likelihood.weights * deviations) @ self.estimation.model_based
         return influences.T @ influences
 
     def _design_effect(self, block: np.ndarray) -> float:
@@ -147,7 +145,7 @@ class Inference:
         if self.estimation.likelihood.clusters is None:
             return 1.0
         square = np.ix_(block, block)
-        ratios = inverse(self.model_based[square]) @ self._clustered_covariance[square]
+        ratios = inverse(self.estimation.model_based[square]) @ self._clustered_covariance[square]
         return max(float(ratios.trace()) / len(block), 1.0)
 
 

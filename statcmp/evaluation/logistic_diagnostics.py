@@ -35,14 +35,14 @@ def casewise(dataset: Dataset, fitted: np.ndarray, threshold: float) -> pd.DataF
     return known.join(prediction_columns(fitted, dataset.classes, threshold))
 
 
-def influence(estimation: Estimation, model_based: np.ndarray) -> pd.DataFrame:
+def influence(estimation: Estimation) -> pd.DataFrame:
     """SPSS's saved values for two classes, each for one case of its row.
 
     With e = y − π, v = π(1 − π) and covariance C: leverage h = v·xᵀCx, Cook = (e²/v)·h / (1 − h), and
     DFBETA = Cx·e / (1 − h) (Pregibon 1981), which a very large table goes without.
     """
     likelihood, solution = estimation.likelihood, estimation.solution
-    X = likelihood.X
+    X, model_based = likelihood.X, estimation.model_based
     _, residuals, variances = likelihood.binomial(solution.beta)
     spans = [np.einsum("ij,ij->i", X[rows] @ model_based, X[rows]) for rows in chunks(*X.shape)]
     leverages = np.minimum(variances * np.concatenate(spans), 1)

@@ -1,7 +1,7 @@
 """How well the model as a whole fits: summaries, omnibus and score tests, steps and iterations."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from itertools import islice
 
@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, xlogy
 
-from statcmp.evaluation.logistic_coefficients import Inference
+from statcmp.evaluation.logistic_coefficients import WITHHELD, Inference, tabulated
 from statcmp.models.logistic.estimator import Estimation
 from statcmp.models.logistic.likelihood import probabilities
 from statcmp.models.logistic.newton import ascend
-from statcmp.models.logistic.significance import ChiSquare, covariance, inverse, wald_test
+from statcmp.models.logistic.significance import covariance, inverse, wald_test
 from statcmp.models.logistic.submodels import Removal, Submodel
 from statcmp.stats.hosmer_lemeshow import hosmer_lemeshow
 from statcmp.stats.metrics import predicted_classes
@@ -21,14 +21,6 @@ from statcmp.stats.metrics import predicted_classes
 SPSS_MOST_ITERATIONS = 20
 SPSS_SMALLEST_CHANGE = 0.001
 OVERALL = "Overall statistics"
-
-
-def tabulated(tests: Mapping[str, ChiSquare] | Iterable[tuple[str, ChiSquare]], name: str) -> pd.DataFrame:
-    pairs = list(tests.items() if isinstance(tests, Mapping) else tests)
-    index = pd.Index([label for label, _ in pairs], name=name)
-    return pd.DataFrame(
-        [asdict(test) for _, test in pairs], index, [f.name for f in fields(ChiSquare)], float
-    )
 
 
 @dataclass(frozen=True)
@@ -78,7 +70,7 @@ class ModelTables:
                 tests[name] = inference.test(np.concatenate(added))
             else:
                 tests[name] = submodels.nested_test(base, self.final)
-        return tabulated(tests, "test")
+        return tabulated(tests.items(), "test")
 
     def null_equation(self, classes: tuple[str, ...]) -> pd.DataFrame:
         """Each outcome's log odds in the constant-only model, with its Wald test."""
@@ -96,7 +88,7 @@ class ModelTables:
         submodels, design = self.estimation.submodels, self.estimation.solution.design
         outside = [term for term in range(len(design.formula.terms)) if term not in model.terms]
         if not outside or model.log_likelihood == 0:
-            return tabulated({}, "term")
+            return tabulated([], "term")
         test, rows = submodels.score_tests(model), []
         for term in outside:
             block = submodels.added(model, [term])
@@ -123,7 +115,7 @@ class ModelTables:
             row = {
                 "action": step.action,
                 "term": "" if step.term is None else names[step.term],
-                **asdict(step.test or ChiSquare(np.nan, 0, np.nan)),
+                **asdict(step.test or WITHHELD),
                 **self._fit_measures(-2 * step.model.log_likelihood),
                 "correct": np.average(is_right, weights=likelihood.weights),
                 "separated": step.model.separated,

@@ -176,7 +176,7 @@ def _caveats(dataset: Dataset, parts: Partition, model: SPSSMLPClassifier) -> It
         yield Finding(
             "no_holdout",
             "Nothing was held out. The training and testing cases built the network, and flatter it.",
-            "Give the holdout a share, or cross-validate with `statcmp compare`.",
+            "Give the holdout a share, or cross-validate with the `compare` command.",
         )
     else:
         units = Units.of(
@@ -188,7 +188,7 @@ def _caveats(dataset: Dataset, parts: Partition, model: SPSSMLPClassifier) -> It
                 "small_holdout",
                 f"The holdout has {counted(units.min(), 'independent case')} of "
                 f"{dataset.classes[units.argmin()]!r}, so its figures are imprecise.",
-                "Cross-validate with `statcmp compare`, which tests on every case.",
+                "Cross-validate with the `compare` command, which tests on every case.",
             )
     n_weights, n_training = sum(layer.size for layer in model.weights_), len(parts.rows(TRAINING))
     if n_weights > n_training:

@@ -1,6 +1,7 @@
 """Scoring new cases as SPSS does: one with a missing value or an unseen level gets no prediction."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,11 +21,28 @@ def scored_cases(
     new_cases: pd.DataFrame | str | Path,
     threshold: float,
 ) -> pd.DataFrame:
-    """The second table with its predictions and, last, the column `not_scored`, which gives the reason."""
-    table, _ = typed_table(new_cases)
-    probabilities, reasons = known_probabilities(model, align(dataset, new_cases), training)
-    added = prediction_columns(probabilities, dataset.classes, threshold).assign(not_scored=reasons)
-    return pd.concat([table.reset_index(drop=True), added], axis=1)
+    """The second table with its predictions. It needs only the columns of `training`, which the model uses.
+
+    `extrapolated` marks a case with a number outside the training range, and `not_scored` gives the reason
+    for a blank. A column of the table that has one of the added names gains the prefix `earlier_`.
+    """
+    X = align(replace(dataset, X=training), new_cases).reindex(columns=dataset.X.columns)
+    probabilities, reasons = known_probabilities(model, X, training)
+    seen = training.select_dtypes("number")
+    is_outside = X[seen.columns].lt(seen.min()) | X[seen.columns].gt(seen.max())
+    added = prediction_columns(probabilities, dataset.classes, threshold).assign(
+        extrapolated=is_outside.any(axis=1).to_numpy() & (reasons == ""), not_scored=reasons
+    )
+    table = typed_table(new_cases)[0].reset_index(drop=True)
+    for name in added:
+        table = _without_name(table, str(name))
+    return table.join(added)
+
+
+def _without_name(table: pd.DataFrame, name: str) -> pd.DataFrame:
+    if name not in table:
+        return table
+    return _without_name(table, f"earlier_{name}").rename(columns={name: f"earlier_{name}"})
 
 
 def known_probabilities(

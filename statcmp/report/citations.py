@@ -24,10 +24,13 @@ WORKS = {
     "holm": "Holm S. A simple sequentially rejective multiple test procedure. Scand J Stat 1979;6:65–70.",
     "hosmer": "Hosmer DW, Lemeshow S. Goodness of fit tests for the multiple logistic regression model. "
     "Commun Stat Theory Methods 1980;9:1043–69.",
+    "ibm_mlp": "IBM Corporation. IBM SPSS Neural Networks: Multilayer Perceptron.",
     "liang": "Liang KY, Zeger SL. Longitudinal data analysis using generalized linear models. "
     "Biometrika 1986;73:13–22.",
     "mcnemar": "McNemar Q. Note on the sampling error of the difference between correlated proportions or "
     "percentages. Psychometrika 1947;12:153–7.",
+    "moller": "Møller MF. A scaled conjugate gradient algorithm for fast supervised learning. "
+    "Neural Netw 1993;6:525–33.",
     "nadeau": "Nadeau C, Bengio Y. Inference for the generalization error. Mach Learn 2003;52:239–81.",
     "obuchowski": "Obuchowski NA. On the comparison of correlated proportions for clustered data. "
     "Stat Med 1998;17:1495–507.",

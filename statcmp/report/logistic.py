@@ -75,7 +75,7 @@ def _results(analysis: LogisticAnalysis) -> dict[str, Any]:
 
 def _answer_blocks(analysis: LogisticAnalysis) -> Iterator[Block]:
     yield Paragraph(_associations(analysis), "lead")
-    yield Paragraph(" ".join(_performance(analysis)))
+    yield Paragraph(" ".join([*logistic_equation.interaction_note(analysis), *_performance(analysis)]))
     yield from findings_block(analysis.findings, Severity.CRITICAL)
     yield from logistic_equation.forest_plot(analysis)
     yield from findings_block(analysis.findings, Severity.WARNING)
@@ -88,7 +88,8 @@ def _associations(analysis: LogisticAnalysis) -> str:
         return f"No term entered the model for {outcome}."
     if pvalues.isna().all() or any(finding.code == "several_maxima" for finding in analysis.findings):
         return f"These data cannot show the separate associations of the terms with {outcome}."
-    names = [dataset.label(term) for term in pvalues[pvalues < SIGNIFICANT].sort_values(kind="stable").index]
+    clear = pvalues[pvalues < SIGNIFICANT].sort_values(kind="stable").index
+    names = [logistic_equation.term_label(analysis, term) for term in clear]
     adjusted = "Allowing for the other terms, " * (len(pvalues) > 1)
     if not names:
         return wording.capitalized(
@@ -114,7 +115,10 @@ def _performance(analysis: LogisticAnalysis) -> Iterator[str]:
     if (test := analysis.hosmer_lemeshow) is not None and test.pvalue < SIGNIFICANT:
         yield f"The Hosmer–Lemeshow test suggests a poor fit ({wording.p_equals(test.pvalue)})."
     if (clusters := analysis.dataset.clusters) is not None:
-        yield f"Tests and intervals treat the rows as {clusters.max() + 1:,} independent clusters."
+        yield (
+            f"Tests and intervals treat the rows as {clusters.max() + 1:,} independent clusters, and so "
+            "differ from those of SPSS, which takes every row for a new patient."
+        )
 
 
 def _data_section(analysis: LogisticAnalysis) -> Section:

@@ -12,6 +12,7 @@ from statcmp.evaluation.logistic_classification import Classification
 from statcmp.evaluation.logistic_diagnostics import MOST_DFBETA_CELLS
 from statcmp.report import wording
 from statcmp.report.blocks import Block, Figure, Paragraph, Table
+from statcmp.report.logistic_equation import labelled
 from statcmp.report.plotting import COLORS, GREY, Canvas, legend_below
 from statcmp.stats import METRICS
 
@@ -84,7 +85,7 @@ def _draw_risks(analysis: LogisticAnalysis, canvas: Canvas) -> None:
 
 def diagnostic_blocks(analysis: LogisticAnalysis) -> Iterator[Block]:
     if len(table := analysis.collinearity) > 1:
-        shown = table.set_axis(["VIF", "df", "VIF per df"], axis=1).rename_axis("Term")
+        shown = labelled(analysis, table).set_axis(["VIF", "df", "VIF per df"], axis=1).rename_axis("Term")
         note = "For a term of several columns the VIF is the generalised one; compare its df-th root with 10."
         if (table["df"] == 1).all():
             shown, note = shown[["VIF"]], "A VIF above 10 is a common sign of trouble."

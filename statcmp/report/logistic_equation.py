@@ -10,11 +10,10 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from statcmp.evaluation.logistic import LogisticAnalysis, column_labels
 from statcmp.report import wording
-from statcmp.report.blocks import Block, Figure, Paragraph, Table
+from statcmp.report.blocks import MOST_COLUMNS_SHOWN, Block, Figure, Paragraph, Table
 from statcmp.report.plotting import COLORS, GREY, Canvas, short
 
 MOST_ROWS_PLOTTED = 40
-MOST_COLUMNS_IN_MATRIX = 9
 WIDEST_LOG_ODDS = np.log(1000)
 
 
@@ -41,7 +40,7 @@ def effects(analysis: LogisticAnalysis) -> pd.DataFrame:
         ", ".join(filter(None, [row.contrast, f"per {row.step:,.12g}" * (row.step != 1 or not row.contrast)]))
         for row in slopes.itertuples()
     ]
-    names = [_term_label(analysis, term) for term in slopes["term"]]
+    names = [term_label(analysis, term) for term in slopes["term"]]
     return table.assign(name=names, comparison=comparisons, pvalue=slopes["pvalue"])
 
 
@@ -49,7 +48,8 @@ def forest_plot(analysis: LogisticAnalysis) -> list[Block]:
     table = effects(analysis)
     if table.empty or analysis.basis == "none":
         return []
-    caption = f"Adjusted odds ratios with 95% {interval_name(analysis)} intervals."
+    kind = "Adjusted odds" if len(analysis.terms) > 1 else "Odds"
+    caption = f"{kind} ratios with 95% {interval_name(analysis)} intervals."
     if not analysis.dataset.is_binary:
         caption += f" Each outcome is compared with “{analysis.dataset.classes[0]}”."
     if len(table) > MOST_ROWS_PLOTTED:
@@ -135,7 +135,7 @@ def _equation_rows(analysis: LogisticAnalysis, outcome: str) -> Iterator[tuple[A
     table = analysis.coefficients.loc[outcome]
     by_term = dict(iter(table.groupby("term", sort=False)))
     for term in (*list(by_term)[1:], ""):
-        label = _term_label(analysis, term) if term else "Constant"
+        label = term_label(analysis, term) if term else "Constant"
         if len(by_term[term]) > 1 and analysis.dataset.is_binary:
             test = analysis.terms.loc[term]
             yield outcome, label, "overall", None, None, *test[["statistic", "df", "pvalue", "R"]], None
@@ -170,17 +170,27 @@ def _equation_note(analysis: LogisticAnalysis) -> str:
         notes.append("Every test and standard error here allows for the clusters.")
     if analysis.coefficients["R"].notna().any():
         notes.append("R is the partial correlation of SPSS's older output.")
-    if any(term not in dataset.X for term in analysis.model.selected_):
-        notes.append("A predictor in an interaction is described where its partner is 0 or at its reference.")
-    return " ".join(notes)
+    return " ".join([*notes, *interaction_note(analysis)])
 
 
-def _term_label(analysis: LogisticAnalysis, term: str) -> str:
+def interaction_note(analysis: LogisticAnalysis) -> Iterator[str]:
+    if any(term not in analysis.dataset.X for term in analysis.model.selected_):
+        yield (
+            "For a predictor that is in an interaction, the odds ratio and p-value hold only where its "
+            "partner is 0 or at its reference."
+        )
+
+
+def term_label(analysis: LogisticAnalysis, term: str) -> str:
     dataset = analysis.dataset
     return dataset.label(term) if term in dataset.X else " × ".join(map(dataset.label, term.split("*")))
 
 
-def covariance_blocks(analysis: LogisticAnalysis, prefix: str = "") -> list[Block]:
+def labelled(analysis: LogisticAnalysis, by_term: pd.DataFrame) -> pd.DataFrame:
+    return by_term.rename(index=partial(term_label, analysis))
+
+
+def covariance_blocks(analysis: LogisticAnalysis) -> list[Block]:
     if analysis.model.separated_ or analysis.model.cov_params_ is None:
         return [Paragraph("Under separation the covariance matrix would mislead, so it is withheld.")]
     names = column_labels(analysis.coefficients)
@@ -188,9 +198,9 @@ def covariance_blocks(analysis: LogisticAnalysis, prefix: str = "") -> list[Bloc
     errors = np.sqrt(np.diag(covariance))
     kind = "Cluster-robust covariance" if analysis.is_clustered else "Covariance"
     return [
-        _matrix(f"{prefix}covariance", f"{kind} matrix of the estimates.", covariance, wording.significant),
+        _matrix("covariance", f"{kind} matrix of the estimates.", covariance, wording.significant),
         _matrix(
-            f"{prefix}correlation",
+            "correlation",
             "Correlation matrix of the estimates.",
             covariance / np.outer(errors, errors),
             wording.fixed,
@@ -199,7 +209,7 @@ def covariance_blocks(analysis: LogisticAnalysis, prefix: str = "") -> list[Bloc
 
 
 def _matrix(name: str, caption: str, frame: pd.DataFrame, number: Any) -> Table:
-    corner = frame.iloc[:MOST_COLUMNS_IN_MATRIX, :MOST_COLUMNS_IN_MATRIX]
+    corner = frame.iloc[:MOST_COLUMNS_SHOWN, :MOST_COLUMNS_SHOWN]
     shown = corner.map(number).where(np.tri(len(corner), dtype=bool), "")
     numbers = [f"({position + 1})" for position in range(len(corner))]
     shown.index = pd.Index(

@@ -9,7 +9,7 @@ import pandas as pd
 from statcmp.evaluation.logistic import LogisticAnalysis
 from statcmp.report import wording
 from statcmp.report.blocks import Block, Paragraph, Table
-from statcmp.report.logistic_equation import MOST_COLUMNS_IN_MATRIX, coefficient
+from statcmp.report.logistic_equation import coefficient, labelled
 from statcmp.stats.hosmer_lemeshow import HosmerLemeshow
 
 TEST_FORMATS: dict[str, Any] = {"df": wording.count, "p": wording.pvalue}
@@ -24,15 +24,20 @@ SUMMARY = {
 }
 
 
-def _chi_square_table(name: str, caption: str, tests: pd.DataFrame, note: str = "") -> Table:
-    shown = tests[["statistic", "df", "pvalue"]].set_axis(["χ²", "df", "p"], axis=1)
+def _chi_square_table(
+    analysis: LogisticAnalysis, name: str, caption: str, tests: pd.DataFrame, note: str
+) -> Table:
+    shown = labelled(analysis, tests) if tests.index.name == "term" else tests
+    shown = shown[["statistic", "df", "pvalue"]].set_axis(["χ²", "df", "p"], axis=1)
     return Table(name, caption, tests, TEST_FORMATS, note, shown.rename_axis(str(tests.index.name).title()))
 
 
 def term_tests(analysis: LogisticAnalysis) -> Iterator[Block]:
     if not analysis.dataset.is_binary and analysis.basis != "none" and len(analysis.terms):
         note = "Cluster-robust." * analysis.is_clustered
-        yield _chi_square_table("terms", "Wald test of each term, over all outcomes.", analysis.terms, note)
+        yield _chi_square_table(
+            analysis, "terms", "Wald test of each term, over all outcomes.", analysis.terms, note
+        )
     if analysis.if_removed is None or analysis.if_removed.empty:
         return
     model = analysis.model
@@ -42,7 +47,7 @@ def term_tests(analysis: LogisticAnalysis) -> Iterator[Block]:
     note = ROBUST_SCORE if analysis.is_clustered else note
     if model.method_ != "maximum_likelihood":
         note += " These tests use the unpenalised likelihood, and under separation are rough."
-    yield _chi_square_table("if_removed", "Model if term removed.", analysis.if_removed, note)
+    yield _chi_square_table(analysis, "if_removed", "Model if term removed.", analysis.if_removed, note)
 
 
 def fit_blocks(analysis: LogisticAnalysis) -> Iterator[Block]:
@@ -54,7 +59,7 @@ def fit_blocks(analysis: LogisticAnalysis) -> Iterator[Block]:
             "or if over a fifth of the expected counts are below 5."
         )
         yield _chi_square_table(
-            "goodness_of_fit", "Goodness of fit over populations.", analysis.goodness_of_fit, note
+            analysis, "goodness_of_fit", "Goodness of fit over populations.", analysis.goodness_of_fit, note
         )
     if analysis.hosmer_lemeshow is not None:
         yield _hosmer_lemeshow_table(analysis, analysis.hosmer_lemeshow)
@@ -65,7 +70,11 @@ def _omnibus_table(analysis: LogisticAnalysis) -> Table:
     note = " ".join(f"{name}: against {against[name]}." for name in analysis.omnibus.index)
     kind = "Penalised likelihood-ratio tests." if analysis.basis == "penalised" else "Likelihood-ratio tests."
     note += f" {ROBUST_SCORE if analysis.is_clustered else kind}"
-    return _chi_square_table("omnibus", "Omnibus tests of model coefficients.", analysis.omnibus, note)
+    if analysis.basis == "none" and not analysis.is_clustered:
+        note += " They take the unpenalised likelihood at its limit, which the ridge estimates do not reach."
+    return _chi_square_table(
+        analysis, "omnibus", "Omnibus tests of model coefficients.", analysis.omnibus, note
+    )
 
 
 def _summary_table(analysis: LogisticAnalysis) -> Table:
@@ -99,14 +108,14 @@ def _hosmer_lemeshow_table(analysis: LogisticAnalysis, test: HosmerLemeshow) -> 
     return Table("hosmer_lemeshow", caption, test.groups, formats, note, shown.rename_axis("Risk group"))
 
 
-def selection_blocks(analysis: LogisticAnalysis, prefix: str = "") -> Iterator[Block]:
+def selection_blocks(analysis: LogisticAnalysis) -> Iterator[Block]:
     if analysis.steps.empty:
         return
-    yield _steps_table(analysis, prefix)
+    yield _steps_table(analysis)
     if len(analysis.left_out):
         note = f"{_score_name(analysis)} for adding each term to the final model."
         yield _chi_square_table(
-            f"{prefix}not_in_equation", "Variables not in the equation.", analysis.left_out, note
+            analysis, "not_in_equation", "Variables not in the equation.", analysis.left_out, note
         )
     if (folds := analysis.cross_validation) is not None and len(folds.selected):
         is_final = folds.selected.index.isin(analysis.model.selected_)
@@ -114,10 +123,10 @@ def selection_blocks(analysis: LogisticAnalysis, prefix: str = "") -> Iterator[B
             "Term"
         )
         caption = f"Stability of the selection over {folds.n_repeats * folds.n_folds} cross-validation fits."
-        yield Table(f"{prefix}selection_stability", caption, shown, {"Selected in": wording.percent})
+        yield Table("selection_stability", caption, shown, {"Selected in": wording.percent})
 
 
-def _steps_table(analysis: LogisticAnalysis, prefix: str) -> Table:
+def _steps_table(analysis: LogisticAnalysis) -> Table:
     steps = analysis.steps
     headings = {
         "statistic": "χ²",
@@ -136,7 +145,7 @@ def _steps_table(analysis: LogisticAnalysis, prefix: str) -> Table:
     if steps["separated"].any():
         note += " Separated models are judged by refitting, at the limit of their likelihood."
     formats: dict[str, Any] = {**TEST_FORMATS, "H–L p": wording.pvalue, "Correct": wording.percent}
-    return Table(f"{prefix}steps", "Steps of the selection.", steps, formats, note, shown.rename_axis("Step"))
+    return Table("steps", "Steps of the selection.", steps, formats, note, shown.rename_axis("Step"))
 
 
 def _step_tests(analysis: LogisticAnalysis) -> str:
@@ -155,22 +164,16 @@ def estimation_blocks(analysis: LogisticAnalysis) -> Iterator[Block]:
     if len(analysis.null_scores):
         note = f"{_score_name(analysis)} for adding each term, on its own, to the constant."
         yield _chi_square_table(
-            "block_0_scores", "Block 0: variables not in the equation.", analysis.null_scores, note
+            analysis, "block_0_scores", "Block 0: variables not in the equation.", analysis.null_scores, note
         )
     if (history := analysis.iterations) is None:
         yield Paragraph("The iteration history is shown for maximum likelihood fits only.")
         return
-    shown = (
-        history.iloc[:, :MOST_COLUMNS_IN_MATRIX]
-        .rename(columns={"minus_2ll": "−2LL"})
-        .rename_axis("Iteration")
-    )
+    shown = history.set_axis(["−2LL", *history.columns[1:]], axis=1).rename_axis("Iteration")
     note = (
         "Newton–Raphson from zero, until no coefficient changes by 0.001 or for 20 iterations, as in SPSS. "
         "The other tables use the fully converged estimates."
     )
-    if shown.shape != history.shape:
-        note += " The remaining columns are in tables/iterations.csv."
     formats = dict.fromkeys(shown.columns[1:], coefficient)
     yield Table("iterations", "Iteration history.", history, formats, note, shown)
 

@@ -9,16 +9,8 @@ import pandas as pd
 from statcmp.evaluation.mlp import MLPAnalysis
 from statcmp.findings import Severity
 from statcmp.report import mlp_charts, mlp_network, wording
-from statcmp.report.blocks import (
-    MOST_COLUMNS_SHOWN,
-    Block,
-    Bullets,
-    Heading,
-    Paragraph,
-    Report,
-    Section,
-    Table,
-)
+from statcmp.report.blocks import MOST_COLUMNS_SHOWN, Block, Heading, Paragraph, Report, Section, Table
+from statcmp.report.citations import Citations
 from statcmp.report.data_section import data_results, data_section, findings_block, subtitle
 from statcmp.report.mlp_sensitivity import sensitivity_section
 from statcmp.report.scoring import new_cases_section
@@ -32,11 +24,6 @@ STOPPING_RULES = {
     "error_ratio": "the training error ratio fell below {rules.error_ratio:g}",
     "converged": "no step could lower the training error",
 }
-REFERENCES = (
-    "Møller MF. A scaled conjugate gradient algorithm for fast supervised learning. "
-    "Neural Networks 1993;6:525–533.",
-    "IBM Corporation. IBM SPSS Neural Networks: Multilayer Perceptron.",
-)
 
 
 def mlp_report(analysis: MLPAnalysis) -> Report:
@@ -51,7 +38,7 @@ def mlp_report(analysis: MLPAnalysis) -> Report:
         "sensitivity": sensitivity_section(analysis.sensitivity),
         "new_cases": new_cases_section(analysis.new_cases),
         "data": data_section(dataset, analysis.findings),
-        "methods": Section("Methods", [Paragraph(_methods(analysis)), Bullets(REFERENCES, "references")]),
+        "methods": _methods_section(analysis),
     }
     cases = {"predictions": analysis.predictions}
     if analysis.new_cases is not None:
@@ -92,7 +79,8 @@ def _answer(analysis: MLPAnalysis) -> str:
     if np.isnan(area):
         return f"{opening}."
     interval = "" if np.isnan(low) else f" (95% CI {wording.interval(low, high)})"
-    return f"{opening}, with an AUC of {wording.fixed(area)}{interval}."
+    kind = "an AUC" if analysis.dataset.is_binary else "a mean AUC over the classes"
+    return f"{opening}, with {kind} of {wording.fixed(area)}{interval}."
 
 
 def _answer_blocks(analysis: MLPAnalysis) -> Iterator[Block]:
@@ -117,9 +105,8 @@ def _holdout_table(analysis: MLPAnalysis, holdout: pd.DataFrame) -> Table:
     note = f"Intervals are {method} They describe this network; another seed gives another."
     if holdout["low"].isna().any():
         note += " A figure has none where the cases are too few or show no variation."
-    return Table(
-        "holdout", "Performance in the holdout, with 95% intervals.", holdout, note=note, shown=shown
-    )
+    caption = f"Performance in the holdout{', with 95% intervals' * bool(holdout['low'].notna().any())}."
+    return Table("holdout", caption, holdout, note=note, shown=shown)
 
 
 def _performance_blocks(analysis: MLPAnalysis) -> Iterator[Block]:
@@ -231,16 +218,18 @@ def _search_blocks(analysis: MLPAnalysis) -> Iterator[Block]:
     )
 
 
-def _methods(analysis: MLPAnalysis) -> str:
-    parts, settings = analysis.partition, analysis.model.settings
+def _methods_section(analysis: MLPAnalysis) -> Section:
+    parts, settings, citations = analysis.partition, analysis.model.settings, Citations()
     how = f"by the column {parts.column}" if parts.column else "at random, stratified by outcome,"
     samples = wording.listed(f"{name.lower()} (n = {len(rows):,})" for name, rows in parts.present.items())
     sentences = [
         f"Complete cases were assigned {how} to {samples}.",
         "No patient or set of copied rows spanned two samples." * (analysis.dataset.clusters is not None),
-        f"We fitted {settings.describe_network()}, following SPSS's procedure [2] as implemented in statcmp.",
-        "Starting weights came from alternated annealing and scaled conjugate gradient training [1].",
+        f"We fitted {settings.describe_network()}, following SPSS's procedure "
+        f"{citations.cite('ibm_mlp')} as implemented in statcmp.",
+        "Starting weights came from alternated annealing and scaled conjugate gradient training "
+        f"{citations.cite('moller')}.",
         "The testing sample selected the network and stopped its training." * ("Testing" in parts.present),
         "The holdout was used only to measure performance." * ("Holdout" in parts.present),
     ]
-    return " ".join(filter(None, sentences))
+    return Section("Methods", [Paragraph(" ".join(filter(None, sentences))), *citations.blocks()])

@@ -1,5 +1,6 @@
 """The fitted perceptron itself: its description, diagram and weights, bounded however wide it is."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -10,12 +11,12 @@ from matplotlib.lines import Line2D
 
 from statcmp.evaluation.mlp import MLPAnalysis
 from statcmp.report import wording
-from statcmp.report.blocks import Figure, Table
+from statcmp.report.blocks import MOST_COLUMNS_SHOWN, Figure, Table
 from statcmp.report.plotting import COLORS, FAINT, INK, Canvas, legend_below, short
 
 MOST_INPUTS = 30
 MOST_INPUTS_OF_A_FACTOR = 6
-MOST_UNITS = 12
+MOST_UNITS_DRAWN = 12
 
 
 def information_table(analysis: MLPAnalysis) -> Table:
@@ -49,31 +50,26 @@ def information_table(analysis: MLPAnalysis) -> Table:
 
 
 def diagram(analysis: MLPAnalysis) -> Figure:
-    layers = _shown_layers(analysis)
+    layers = _shown_layers(analysis, MOST_UNITS_DRAWN)
     return Figure.draw(
         "network",
-        f"The network. A line's width shows the size of its weight. {_omissions(analysis, layers)}".strip(),
+        f"The network. A line's width shows the size of its weight.{_omissions(analysis, layers)}",
         alt="Columns of input, hidden and output units, joined by lines coloured by the sign of each weight.",
         draw=partial(_draw_network, layers),
         height=max(0.9 + 0.18 * len(layers[0]), 0.9 + 0.3 * max(layer.shape[1] + 1 for layer in layers), 2.6),
     )
 
 
-def weight_tables(analysis: MLPAnalysis) -> list[Table]:
-    whole, shown = _named_layers(analysis), _shown_layers(analysis)
-    targets = [f"hidden layer {depth}" for depth in range(1, len(whole))] + ["the output layer"]
-    return [
-        Table(
-            f"weights_{depth}",
-            f"Parameter estimates: weights into {target}.",
-            layer,
-            note=""
-            if part.shape == layer.shape
-            else f"{_omissions(analysis, shown)} See tables/weights_{depth}.csv.",
-            shown=part,
-        )
-        for depth, (target, layer, part) in enumerate(zip(targets, whole, shown, strict=True), 1)
-    ]
+def weight_tables(analysis: MLPAnalysis) -> Iterator[Table]:
+    whole, shown = _named_layers(analysis), _shown_layers(analysis, MOST_COLUMNS_SHOWN)
+    for depth, (layer, part) in enumerate(zip(whole, shown, strict=True), 1):
+        target = f"hidden layer {depth}" if depth < len(whole) else "the output layer"
+        note = (
+            f"Shown are {len(part) - 1} of {len(layer) - 1:,} inputs and {part.shape[1]} of "
+            f"{layer.shape[1]:,} units; see tables/weights_{depth}.csv."
+        ) * (part.shape != layer.shape)
+        caption = f"Parameter estimates: weights into {target}."
+        yield Table(f"weights_{depth}", caption, layer, note=note, shown=part)
 
 
 def _named_layers(analysis: MLPAnalysis) -> list[pd.DataFrame]:
@@ -81,9 +77,9 @@ def _named_layers(analysis: MLPAnalysis) -> list[pd.DataFrame]:
     return [*hidden, output.set_axis(list(analysis.dataset.classes), axis=1)]
 
 
-def _shown_layers(analysis: MLPAnalysis) -> list[pd.DataFrame]:
+def _shown_layers(analysis: MLPAnalysis, most_units: int) -> list[pd.DataFrame]:
     layers = _named_layers(analysis)
-    kept = [_leading_inputs(analysis), *(np.arange(min(layer.shape[1], MOST_UNITS)) for layer in layers)]
+    kept = [_leading_inputs(analysis), *(np.arange(min(layer.shape[1], most_units)) for layer in layers)]
     return [layer.iloc[[0, *(kept[depth] + 1)], kept[depth + 1]] for depth, layer in enumerate(layers)]
 
 
@@ -104,9 +100,9 @@ def _omissions(analysis: MLPAnalysis, shown: list[pd.DataFrame]) -> str:
         parts.append(
             f"{len(shown[0]) - 1} of {len(whole[0]) - 1:,} inputs, from the most important predictors"
         )
-    if any(layer.shape[1] > MOST_UNITS for layer in whole):
-        parts.append(f"the first {MOST_UNITS} units of a wider layer")
-    return f"Shown are {', and '.join(parts)}." if parts else ""
+    if any(layer.shape[1] > MOST_UNITS_DRAWN for layer in whole):
+        parts.append(f"the first {MOST_UNITS_DRAWN} units of a wider layer")
+    return f" Shown are {', and '.join(parts)}." if parts else ""
 
 
 def _draw_network(layers: list[pd.DataFrame], canvas: Canvas) -> None:

@@ -10,32 +10,32 @@ from statcmp.report import wording
 from statcmp.report.blocks import Block, Figure, Paragraph, Section, Table
 from statcmp.report.plotting import COLORS, GREY, Canvas
 
+TITLE = "Sensitivity analysis"
 
-def sensitivity_section(
-    sensitivity: Sensitivity | None, *, title: str = "Sensitivity analysis", prefix: str = ""
-) -> Section:
-    """Empty without an analysis. `prefix` goes before the names of the saved tables and figures."""
+
+def sensitivity_section(sensitivity: Sensitivity | None) -> Section:
+    """Empty without an analysis."""
     if sensitivity is None:
-        return Section(title, [])
+        return Section(TITLE, [])
     variants = sensitivity.variants
     blocks: list[Block] = [
         Paragraph(_summary(sensitivity)),
         Figure.draw(
-            f"{prefix}sensitivity",
+            "sensitivity",
             "Change in cross-validated AUC when one setting is altered, with 95% intervals.",
             alt="A point and an interval for each altered setting, beside a line at no change.",
             draw=partial(_draw_differences, variants.iloc[1:]),
             height=0.7 + 0.175 * (len(variants) + variants.index.get_level_values("setting").nunique()),
         ),
-        _variants_table(variants, prefix),
+        _variants_table(variants),
     ]
     if sensitivity.thresholds is not None:
         frame = sensitivity.thresholds
         shown = frame.rename(columns=wording.capitalized, index="{:g}".format).rename_axis("Threshold")
         caption = "Cross-validated classification at each threshold, for the network as specified."
         formats = dict.fromkeys(shown, wording.percent)
-        blocks.append(Table(f"{prefix}sensitivity_thresholds", caption, frame, formats, shown=shown))
-    return Section(title, blocks)
+        blocks.append(Table("sensitivity_thresholds", caption, frame, formats, shown=shown))
+    return Section(TITLE, blocks)
 
 
 def _summary(sensitivity: Sensitivity) -> str:
@@ -49,7 +49,7 @@ def _summary(sensitivity: Sensitivity) -> str:
     )
 
 
-def _variants_table(variants: pd.DataFrame, prefix: str) -> Table:
+def _variants_table(variants: pd.DataFrame) -> Table:
     changes = [wording.with_interval(*row) for row in variants[["difference", "low", "high"]].to_numpy()]
     shown = pd.DataFrame(
         {
@@ -60,7 +60,7 @@ def _variants_table(variants: pd.DataFrame, prefix: str) -> Table:
         dtype=object,
     )
     return Table(
-        f"{prefix}sensitivity",
+        "sensitivity",
         "Cross-validated performance under each setting.",
         variants,
         {"Accuracy": wording.percent},

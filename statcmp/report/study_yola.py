@@ -38,7 +38,7 @@ def yola_report(study: YolaStudy) -> Report:
         "logistic": Section("Logistic regression", list(_logistic_blocks(study))),
         "network": Section("The perceptron on 70/20/10", list(_network_blocks(study))),
         "factors": Section("Numbers entered as factors", list(_factor_blocks(study))),
-        "sensitivity": sensitivity_section(study.network.sensitivity, title="Sensitivity analyses"),
+        "sensitivity": sensitivity_section(study.network.sensitivity),
         "tests": Section("The test that the study left out", _test_blocks(study)),
         "data": data_section(dataset, dataset.findings),
     }

@@ -193,6 +193,57 @@ def test_a_predictor_may_be_called_const(plain):
     assert_allclose(renamed.coefficients["pvalue"], plain.coefficients["pvalue"])
 
 
+def test_a_predictor_called_const_keeps_its_own_coefficient_and_dfbeta(plain):
+    renamed = analyse(cohort().rename(columns={"age": "const"}))
+    assert_allclose(renamed.model.params_[["const", "const′"]], plain.model.params_[["const", "age"]])
+    assert_allclose(
+        renamed.casewise[["dfbeta_const", "dfbeta_const′"]], plain.casewise[["dfbeta_const", "dfbeta_age"]]
+    )
+
+
+@pytest.mark.parametrize("intervals", ["wald", "profile"])
+@pytest.mark.parametrize(("reference", "withheld"), [("first", [0, 1]), ("last", [1, 1])])
+def test_a_level_seen_in_one_patient_has_no_robust_test(intervals, reference, withheld):
+    table = cohort().assign(patient=np.arange(200) // 8, site=np.repeat(["z", "a", "b"], [8, 96, 96]))
+    table.loc[:7, "ill"] = [1] * 7 + [0]
+    result = analyse(table, groups="patient", reference=reference, intervals=intervals)
+    rows = result.coefficients.droplevel("outcome")
+    for column in ("SE", "pvalue", "low"):
+        assert rows.loc[rows["term"] == "site", column].isna().tolist() == withheld
+    assert np.isnan(result.terms["pvalue"]["site"])
+    assert "one_cluster" in [finding.code for finding in result.findings]
+    robust = {"cov_type": "cluster", "cov_kwds": {"groups": table["patient"], "use_correction": False}}
+    fit = smf.logit("ill ~ age + site + mass", table).fit(disp=0, **robust)
+    assert_allclose(rows["SE"]["age"], fit.bse["age"] * np.sqrt(25 / 24))
+
+
+def test_a_variance_that_one_cluster_hides_keeps_no_term_in_the_model():
+    table = cohort().assign(patient=np.arange(200) // 8, rare=np.arange(200) < 8)
+    table.loc[:7, "ill"] = [1] * 7 + [0]
+    model = IRLSLogisticRegression(selection="backward", removal="wald")
+    assert model.fit(table[["age", "rare"]], table["ill"], groups=table["patient"]).selected_ == ("age",)
+    one_group = IRLSLogisticRegression().fit(table[["age"]], table["ill"], groups=np.zeros(200))
+    assert one_group.cov_params_.isna().all(axis=None)
+
+
+def test_a_percentage_is_no_threshold_and_frequencies_are_no_predictor():
+    with pytest.raises(InputError, match="`threshold` must be between 0 and 1, not 50"):
+        analyse(cohort(), threshold=50)
+    with pytest.raises(InputError, match="'n' cannot both count the cases and be a predictor"):
+        analyse(cohort().assign(n=[1, 2] * 100), weights="n", predictors=["age", "n"])
+
+
+def test_a_scored_file_can_be_scored_again_and_may_lack_what_selection_dropped():
+    new = pd.DataFrame({"age": [50, 600], "predicted": ["x", "y"], "earlier_predicted": ["v", "w"]})
+    table = cohort().assign(site=["a", "b"] * 100)
+    result = analyse(table, selection="forward", p_enter=0.001, new_cases=new)
+    scored = result.new_cases
+    assert result.model.selected_ == ("age",)
+    assert_allclose(scored["probability_1"], smf.logit("ill ~ age", table).fit(disp=0).predict(new))
+    assert scored["extrapolated"].tolist() == [False, True]
+    assert scored.iloc[0][["earlier_predicted", "earlier_earlier_predicted"]].tolist() == ["x", "v"]
+
+
 def test_new_cases_need_only_the_selected_terms(plain):
     new = pd.DataFrame({"age": [60, 60, 60, None], "site": ["b", "b", "z", "b"], "mass": [30, None, 30, 30]})
     scored = analyse(cohort(), selection="forward", keep=["site"], new_cases=new).new_cases

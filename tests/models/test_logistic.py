@@ -270,7 +270,11 @@ def test_a_pickle_predicts_alike_and_holds_no_rows():
         ({"keep": ["nois"]}, "Did you mean 'noise'"),
         ({"reference_levels": {"age": 1}}, "no reference level"),
         ({"reference_levels": {"site": "z"}}, "Choose from 'a', 'b', 'c'"),
-        ({"p_enter": 0.2}, "may not be the larger"),
+        ({"p_enter": 0.2}, "at most p_remove"),
+        ({"p_enter": "a"}, "between 0 and 1"),
+        ({"keep": None}, "a list of names"),
+        ({"reference_levels": "white"}, "a dict"),
+        ({"firth": "no"}, "True or False"),
     ],
 )
 def test_bad_settings_get_one_clear_line(settings, message):

@@ -28,6 +28,14 @@ def tables(report):
     return {table.name: table for table in report.blocks(Table)}
 
 
+def test_the_first_screen_says_what_its_odds_ratios_mean():
+    alone = report_of(cohort()[["age", "ill"]])
+    assert alone.blocks(Figure)[0].caption.startswith("Odds ratios with")
+    joint = report_of(cohort(), interactions=["age*site"])
+    assert "only where its partner is 0" in repr(joint["answer"])
+    assert "age × site" in tables(joint)["collinearity"].cells().index
+
+
 def test_a_two_by_two_table_prints_its_known_figures():
     table = pd.DataFrame({"smoker": ["no", "yes"], "ill": [5, 15], "n": [20, 20]})
     report = report_of(table, trials="n", reference="first")

@@ -119,8 +119,14 @@ class Design:
 
     @cached_property
     def names(self) -> list[str]:
-        coded = self.coding.names
-        return [CONSTANT, *("*".join(coded[factor] for factor in column) for column in self.factors[1:])]
+        """One for each column. A name that is taken, as by a predictor called const, gains a prime."""
+        coded, names = self.coding.names, {CONSTANT: None}
+        for column in self.factors[1:]:
+            name = "*".join(coded[factor] for factor in column)
+            while name in names:
+                name += "′"
+            names[name] = None
+        return list(names)
 
     def unscaling(self, columns: np.ndarray) -> np.ndarray:
         """The matrix that turns one class's coefficients on these columns into the data's own units."""

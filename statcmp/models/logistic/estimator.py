@@ -1,21 +1,22 @@
 """The scikit-learn estimator."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from numbers import Real
 from typing import Any, Literal, Self, get_args
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from statcmp.errors import InputError, unknown_name
+from statcmp.errors import InputError, require, unknown_name
 from statcmp.models.base import TableClassifier, TableLike
 from statcmp.models.folds import Fold, FoldFit, Problem
 from statcmp.models.logistic.design import Design, Formula
 from statcmp.models.logistic.likelihood import Likelihood
 from statcmp.models.logistic.selection import Step, Stepwise
-from statcmp.models.logistic.significance import covariance
+from statcmp.models.logistic.significance import covariance, rests_on_one_cluster
 from statcmp.models.logistic.solution import MOST_COEFFICIENTS, Solution, is_too_wide, solve
 from statcmp.models.logistic.submodels import Removal, Submodels
 
@@ -33,11 +34,31 @@ class Estimation:
     solution: Solution
     submodels: Submodels
     steps: Sequence[Step]
+    model_based: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))  # not found in a fold
 
     @cached_property
     def likelihood(self) -> Likelihood:
         """That of the solution's columns."""
         return self.submodels.likelihood.on(self.solution.columns)
+
+    @cached_property
+    def covariance(self) -> np.ndarray:
+        """On the standardised scale, and cluster-robust if there are clusters."""
+        return covariance(self.likelihood, self.solution.beta, self.model_based)
+
+    @cached_property
+    def own_covariance(self) -> np.ndarray:
+        """In the data's own units, and NaN for a coefficient that rests on one cluster."""
+        own = self.solution.in_own_units(self.solution.in_own_units(self.covariance).T)
+        own[self.untestable] = own[:, self.untestable] = np.nan
+        return own
+
+    @cached_property
+    def untestable(self) -> np.ndarray:
+        """Marks the coefficients that rest on one cluster. Separated fits do not use the sandwich."""
+        if self.solution.separated or self.solution.too_wide:
+            return np.zeros(len(self.solution.beta), dtype=bool)
+        return rests_on_one_cluster(self.likelihood)
 
     def block(self, term: int) -> np.ndarray:
         """The positions of a term's coefficients in the solution."""
@@ -48,11 +69,13 @@ class Estimation:
 class IRLSLogisticRegression(TableClassifier):
     """Logistic regression by iteratively reweighted least squares; multinomial for more than two classes.
 
-    Newton–Raphson, β ← β + (XᵀWX)⁻¹Xᵀ(y − π), runs from zero until the maximum is shown to exist;
-    statsmodels' GLM (or MNLogit) takes the last step and gives the covariance (XᵀWX)⁻¹. Aliased columns
-    are dropped. Separated classes get Firth's (1993) fit, or with more than two classes a ridge
-    (a standard normal prior on the standardised slopes). So does a design with more columns than cases
-    or over 1,500 coefficients. Missing values become the training mean or most frequent level.
+    statcmp's own Newton–Raphson, β ← β + (XᵀWX)⁻¹Xᵀ(y − π), runs from zero and watches for separation.
+    In `fit`, statsmodels' GLM (or MNLogit) then supplies the last step and the information XᵀWX; the folds
+    of a comparison go without.
+
+    Aliased columns are dropped. Separated classes get Firth's (1993) fit, or with more than two classes
+    a ridge (a standard normal prior on the standardised slopes). So does a design with more columns than
+    cases or over 1,500 coefficients. Missing values become the training mean or most frequent level.
 
     Parameters
     ----------
@@ -79,7 +102,8 @@ class IRLSLogisticRegression(TableClassifier):
         Log odds of the second class in the data's own units, "const" first. With more classes the index
         is (class, column), each class against the first.
     cov_params_ : DataFrame or None
-        Their covariance; cluster-robust if `fit` had `groups`. None with over 1,500 coefficients.
+        Their covariance; None with over 1,500 coefficients. With `groups` it is cluster-robust, and NaN
+        for a coefficient that rests on one group.
     method_ : {"maximum_likelihood", "firth", "ridge"}
     separated_, aliased_, selected_ : tuple of str
         The terms that separate the classes, the columns dropped, and the terms in the model.
@@ -136,20 +160,14 @@ class IRLSLogisticRegression(TableClassifier):
         if problem.n_classes > 2:
             index = pd.MultiIndex.from_product([self.classes_[1:], index])
         if len(index) <= MOST_COEFFICIENTS:
-            likelihood = estimation.likelihood
-            solution, model_based = solution.finished(likelihood)
-            cov = solution.in_own_units(
-                solution.in_own_units(covariance(likelihood, solution.beta, model_based)).T
-            )
-            self.cov_params_ = pd.DataFrame(cov, index=index, columns=index)
+            solution, model_based = solution.finished(estimation.likelihood)
+            estimation = replace(estimation, solution=solution, model_based=model_based)
+            self.cov_params_ = pd.DataFrame(estimation.own_covariance, index=index, columns=index)
         self.params_ = pd.Series(solution.in_own_units(solution.beta), index=index)
         self.solution_, self.method_ = solution, solution.method
-        self.separated_, self.aliased_, self.selected_ = (
-            solution.separated,
-            solution.aliased,
-            solution.term_names,
-        )
-        return replace(estimation, solution=solution)
+        self.separated_, self.aliased_ = solution.separated, solution.aliased
+        self.selected_ = solution.term_names
+        return estimation
 
     def predict_proba(self, X: TableLike) -> np.ndarray:
         """Rows by classes, in the order of `classes_`."""
@@ -225,13 +243,16 @@ class IRLSLogisticRegression(TableClassifier):
             if getattr(self, name) not in get_args(choices):
                 raise unknown_name(name, getattr(self, name), get_args(choices))
         for name in ("keep", "interactions"):
-            if isinstance(getattr(self, name), str):
-                raise InputError(f"{name} must be a list, such as [{getattr(self, name)!r}].")
-        if not 0 < self.p_enter <= self.p_remove < 1:
-            raise InputError(
-                f"p_enter ({self.p_enter}) and p_remove ({self.p_remove}) must lie between 0 and 1, "
-                "and p_enter may not be the larger."
-            )
+            terms = getattr(self, name)
+            is_list = np.iterable(terms) and not isinstance(terms, str)
+            require(is_list and all(isinstance(term, str) for term in terms), name, terms, "a list of names")
+        for name in ("p_enter", "p_remove"):
+            level = getattr(self, name)
+            require(isinstance(level, Real) and 0 < float(level) < 1, name, level, "between 0 and 1")
+        require(self.p_enter <= self.p_remove, "p_enter", self.p_enter, f"at most p_remove ({self.p_remove})")
+        levels = self.reference_levels
+        require(isinstance(levels, Mapping | None), "reference_levels", levels, "a dict of column to level")
+        require(self.firth in (True, False), "firth", self.firth, "True or False")
         if self.firth and n_classes > 2:
             raise InputError(f"Firth's fit needs two classes, not {n_classes}. Leave firth off.")
 

@@ -33,6 +33,12 @@ def gram(X: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return total
 
 
+def squared_lengths(X: np.ndarray, transform: np.ndarray) -> np.ndarray:
+    """The squared length of each row of `X @ transform`."""
+    images = (transform.T @ X[rows].T for rows in chunks(*X.shape))
+    return np.concatenate([np.einsum("ij,ij->j", image, image) for image in images])
+
+
 def logits(X: np.ndarray, beta: np.ndarray) -> np.ndarray:
     """Rows by classes: the log odds against class 0."""
     by_class = beta.reshape(-1, X.shape[1])

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
-from statcmp.models.logistic.likelihood import Likelihood, chunks, gram
+from statcmp.models.logistic.likelihood import Likelihood, gram, squared_lengths
 from statcmp.models.logistic.newton import Point
 
 ROWS_PER_COLUMN_IN_CURVATURE = 4
@@ -55,12 +55,6 @@ class Firth:
         return Point(
             beta, value + np.log(root.diagonal()).sum(), gradient, _reduced(curvature, second), reach
         )
-
-
-def squared_lengths(X: np.ndarray, transform: np.ndarray) -> np.ndarray:
-    """The squared length of each row of `X @ transform`."""
-    images = (transform.T @ X[rows].T for rows in chunks(*X.shape))
-    return np.concatenate([np.einsum("ij,ij->j", image, image) for image in images])
 
 
 def _reduced(curvature: np.ndarray, second: np.ndarray) -> np.ndarray:

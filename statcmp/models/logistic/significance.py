@@ -6,8 +6,10 @@ import numpy as np
 from scipy.linalg import pinvh
 from scipy.special import chdtrc, fdtrc, stdtrit
 
-from statcmp.models.logistic.likelihood import Likelihood
+from statcmp.models.logistic.likelihood import Likelihood, gram, squared_lengths
 from statcmp.models.logistic.newton import Point
+
+ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,26 @@ def covariance(likelihood: Likelihood, beta: np.ndarray, model_based: np.ndarray
     influences = likelihood.cluster_scores(beta) @ model_based
     influences -= influences.mean(axis=0)
     return influences.T @ influences * len(influences) / max(len(influences) - 1, 1)
+
+
+def rests_on_one_cluster(likelihood: Likelihood) -> np.ndarray:
+    """Marks the slopes that could not be estimated without some one cluster, and with them the constant.
+
+    Such a cluster has a leverage of 1: its residuals cancel, and the sandwich sees no variance there.
+    """
+    X, weights, clusters = likelihood.X, likelihood.weights, likelihood.clusters
+    marked = np.zeros(likelihood.width, dtype=bool)
+    if clusters is not None:
+        whitener = np.linalg.inv(np.linalg.cholesky(gram(X, weights))).T
+        leverages = np.bincount(clusters, weights * squared_lengths(X, whitener))
+        for cluster in np.flatnonzero(leverages > 1 - ROUNDING):
+            rows = clusters == cluster
+            whitened = X[rows] @ whitener * np.sqrt(weights[rows, None])
+            _, roots, directions = np.linalg.svd(whitened, full_matrices=False)
+            loadings = np.abs(whitener @ directions[roots**2 > 1 - ROUNDING].T)
+            marked |= (loadings > ROUNDING * loadings.max(axis=0)).any(axis=1)
+    marked[0] = marked.any()
+    return np.tile(marked, likelihood.n_classes - 1)
 
 
 def referred(likelihood: Likelihood, statistic: float, df: int) -> ChiSquare:

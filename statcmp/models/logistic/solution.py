@@ -109,7 +109,7 @@ def _ridge(likelihood: Likelihood) -> np.ndarray:
 
 
 def _by_statsmodels(likelihood: Likelihood, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The estimates and information of statsmodels' model, from a start at which they are known to exist."""
+    """One Newton step on statsmodels' score and Hessian from a converged start, with the information."""
     # Folds need probabilities only, so their workers are spared these imports.
     from statsmodels.discrete.discrete_model import MNLogit
     from statsmodels.genmod.families import Binomial

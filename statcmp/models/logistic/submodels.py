@@ -10,7 +10,14 @@ import numpy as np
 from statcmp.models.logistic.design import Design, independent
 from statcmp.models.logistic.likelihood import Likelihood, gram
 from statcmp.models.logistic.separation import supremum
-from statcmp.models.logistic.significance import ChiSquare, ScoreTests, covariance, inverse, wald_test
+from statcmp.models.logistic.significance import (
+    ChiSquare,
+    ScoreTests,
+    covariance,
+    inverse,
+    rests_on_one_cluster,
+    wald_test,
+)
 
 Removal = Literal["wald", "lr", "conditional"]
 
@@ -83,11 +90,13 @@ class Submodels:
         likelihood = self.likelihood.on(model.columns)
         beta = model.beta[self.likelihood.positions(model.columns)]
         cov = covariance(likelihood, beta, inverse(likelihood(beta).curvature))
-        tests = {}
+        tests, untestable = {}, rests_on_one_cluster(likelihood)
         for term in terms:
             block = likelihood.positions(np.flatnonzero(self.design.owners[model.columns] == term))
             if not len(block):
                 tests[term] = ChiSquare.of(0, 0)
+            elif untestable[block].any():
+                tests[term] = ChiSquare(np.nan, len(block), np.nan)
             elif removal == "wald":
                 tests[term] = wald_test(likelihood, beta, cov, block)
             else:
