@@ -15,7 +15,6 @@ dependencies:
   - pooch
   - pyarrow
   - pydantic
-  - pyreadstat
   - pytest
   - pytorch-cpu
   - scikit-learn

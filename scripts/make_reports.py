@@ -18,15 +18,30 @@ from statcmp.run.templates import notebook_path
 ROOT = Path(__file__).resolve().parents[1]
 LARGEST_BYTES = 1_500_000
 
+FULL_SYLHET = {
+    "n_seeds": 10,
+    "n_halvings": 20,
+    "hidden_units": [16, 32],
+    "penalties": [0.03, 0.3, 3],
+    "epochs": 200,
+    "n_trees": 100,
+    "dtype": "float32",
+}
 REPORTS = {
     "compare": ("Five models on the embedded breast cancer table.", {}),
     "predictions": ("Three models that were fitted elsewhere.", {}),
     "logistic": ("Logistic regression, with SPSS's tables.", {}),
     "mlp": ("The SPSS-style perceptron, with its sensitivity analysis.", {"sensitivity": True}),
     "summary": ("The index of a batch, with ranks across data sets.", {}),
-    "validity": ("False positives, coverage and power of the tests, by simulation.", {"tables": 4000, "checkpoints": "out/validity"}),
-    "study_sylhet": ("The variable-weights paper, rerun on its data.", {}),
-    "study_yola": ("The Yola study's protocol, on a synthetic cohort.", {"n_partitions": 30, "test": "split_half"}),
+    "validity": (
+        "False positives, coverage and power of the tests, by simulation.",
+        {"tables": 4000, "checkpoints": "out/validity"},
+    ),
+    "study_sylhet": ("The variable-weights paper, rerun on its data.", FULL_SYLHET),
+    "study_yola": (
+        "The Yola study's protocol, on a synthetic cohort.",
+        {"n_partitions": 30, "test": "split_half"},
+    ),
 }
 
 

@@ -2,9 +2,11 @@
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from numbers import Integral
+from threading import get_ident
 
 import numpy as np
 
@@ -88,14 +90,28 @@ class _Stack:
             raise FitError(f"Model {self.name!r} failed in {where}. {cause}") from error
 
     def _fit(self) -> list[FoldFit]:
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", UserWarning)
+        with _own_warnings() as categories:
             fits = self.model.predict_folds(self.problem, self.folds)
         for fit, fold in zip(fits, self.folds, strict=True):
             if fit.probabilities.shape != (len(fold.test), self.problem.n_classes):
                 raise ValueError("its predictions do not have one column per class")
             if not np.isfinite(fit.probabilities).all():
                 raise ValueError("some of its predictions are not finite")
-        if categories := tuple(sorted({warning.category.__name__ for warning in caught})):
-            fits[0] = replace(fits[0], details={**fits[0].details, "warnings": categories})
+        if categories:
+            fits[0] = replace(fits[0], details={**fits[0].details, "warnings": tuple(sorted(categories))})
         return fits
+
+
+@contextmanager
+def _own_warnings() -> Iterator[set[str]]:
+    """Collect the kinds of warning that this thread raises about its work, not about a library's future."""
+    categories: set[str] = set()
+    thread = get_ident()
+
+    def collect(message: object, category: type[Warning], *where: object) -> None:
+        if get_ident() == thread and not issubclass(category, DeprecationWarning | FutureWarning):
+            categories.add(category.__name__)
+
+    with warnings.catch_warnings(action="always", category=UserWarning):
+        warnings.showwarning = collect  # type: ignore[assignment]
+        yield categories

@@ -1,5 +1,6 @@
 """Spreading independent tasks over cores or a cluster."""
 
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -9,7 +10,7 @@ from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from joblib import Parallel, delayed, effective_n_jobs
-from joblib.externals.loky import ProcessPoolExecutor
+from joblib.externals.loky import ProcessPoolExecutor, process_executor
 from joblib.parallel import LokyBackend, get_active_backend
 
 from statcmp.errors import FitError
@@ -82,11 +83,18 @@ def _pool(n_jobs: int) -> ProcessPoolExecutor:
     size = effective_n_jobs(n_jobs) - 1
     if size not in _pools:
         stop_workers()
-        _pools[size] = ProcessPoolExecutor(size, timeout=IDLE_SECONDS, env=ONE_THREAD)
+        _pools[size] = ProcessPoolExecutor(
+            size, timeout=IDLE_SECONDS, env=ONE_THREAD, initializer=_allow_growth
+        )
         _pools[size].submit(int)
         # Only this hook runs before loky's own, which would wait for workers that are still importing.
         threading._register_atexit(stop_workers)  # type: ignore[attr-defined]
     return _pools[size]
+
+
+def _allow_growth() -> None:
+    """loky would replace a worker that has grown by 300 MB, which importing torch does by itself."""
+    process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
 
 
 def _import_all(modules: Sequence[str]) -> None:

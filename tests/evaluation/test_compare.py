@@ -216,6 +216,14 @@ def test_a_failed_fit_names_model_fold_and_cause(patients):
         compare(table, models={"tree": None, "bad": FailsOnAnOutlier()}, test="5x2cv_f")
 
 
+def test_a_models_warning_becomes_a_finding(patients):
+    result = compare(
+        patients(), models={"hasty": LogisticRegression(max_iter=1), "tree": None}, test="holdout"
+    )
+    [finding] = [finding for finding in result.findings if finding.code == "model_warning"]
+    assert finding.message.startswith("Fitting hasty raised ConvergenceWarning")
+
+
 def test_too_few_events_give_scores_but_no_verdict(patients):
     table = patients(60).assign(ill=["yes"] * 3 + ["no"] * 57)
     result = compare(table, models=["logistic", "tree"])
