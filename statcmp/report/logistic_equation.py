@@ -210,7 +210,7 @@ def covariance_blocks(analysis: LogisticAnalysis) -> list[Block]:
 
 def _matrix(name: str, caption: str, frame: pd.DataFrame, number: Any) -> Table:
     corner = frame.iloc[:MOST_COLUMNS_SHOWN, :MOST_COLUMNS_SHOWN]
-    shown = corner.map(number).where(np.tri(len(corner), dtype=bool), "")
+    shown = corner.map(number)
     numbers = [f"({position + 1})" for position in range(len(corner))]
     shown.index = pd.Index(
         [f"{n} {label}" for n, label in zip(numbers, corner, strict=True)], name="Coefficient"
