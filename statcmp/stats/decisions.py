@@ -7,7 +7,7 @@ from scipy.special import nctdtrinc
 from statcmp.errors import InputError
 from statcmp.stats.results import Difference, check_share, critical_t
 
-NORMAL_DF = 100_000  # stands in for degrees of freedom that are infinite or do not apply
+NORMAL_DF = 100_000  # stands in for infinite degrees of freedom
 
 
 def equivalence(result: Difference, margin: float) -> float:
@@ -40,7 +40,7 @@ def detectable_difference(result: Difference, *, alpha: float = 0.05, power: flo
     """
     check_share("alpha", alpha)
     check_share("power", power)
-    df = np.fmin(result.df, NORMAL_DF)
+    df = min(result.error_df, NORMAL_DF)
     return float(nctdtrinc(df, 1 - power, critical_t(alpha, df))) * result.standard_error
 
 

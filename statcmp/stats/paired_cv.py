@@ -132,7 +132,7 @@ def probabilities(result: Difference, margin: float = 0.0, *, higher_is_better: 
         raise InputError(f"margin must be zero or more, not {margin}.")
     gain = result.difference if higher_is_better else -result.difference
     better, not_worse, worse = (
-        float(stdtr(result.df, distance / result.standard_error))
+        float(stdtr(result.error_df, distance / result.standard_error))
         for distance in (gain - margin, gain + margin, -gain - margin)
     )
     return Probabilities(better, not_worse - better, worse)

@@ -33,6 +33,10 @@ class McNemar(Difference):
     method: str  # as asked for, or "obuchowski" with clusters
     design_effect: float  # the factor by which clusters inflate the variance
 
+    @property
+    def error_df(self) -> float:
+        return inf
+
     def interval(self, confidence_level: float = 0.95) -> tuple[float, float]:
         check_share("confidence_level", confidence_level)
         critical = critical_t(1 - confidence_level, inf)

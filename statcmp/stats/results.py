@@ -54,6 +54,11 @@ class Difference:
             return cls(0.0, 1.0, 0.0, df, nan, **more)
         return cls(difference, nan, nan, df, nan, **more)
 
+    @property
+    def error_df(self) -> float:
+        """The degrees of freedom of the standard error, which are not a chi-square test's `df`."""
+        return self.df
+
     def interval(self, confidence_level: float = 0.95) -> tuple[float, float]:
         """The differences that the data are compatible with."""
         check_share("confidence_level", confidence_level)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import nct, t
+from scipy.stats import nct, norm, t
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.weightstats import DescrStatsW
 
@@ -33,6 +33,15 @@ def test_equivalence_begins_where_the_90_percent_interval_fits_the_margin(result
 def test_the_detectable_difference_has_the_power_asked_for(df):
     size = stats.detectable_difference(stats.Difference.from_t(0.3, 0.01, df), alpha=0.01, power=0.8)
     assert nct.sf(t.isf(0.005, df), df, size / 0.01) == pytest.approx(0.8, abs=1e-4)
+
+
+@pytest.mark.parametrize("options", [{}, {"method": "chi_square"}, {"clusters": np.arange(200) % 100}])
+def test_mcnemars_degree_of_freedom_is_not_read_as_students(options):
+    result = stats.mcnemar(*np.random.default_rng(0).integers(2, size=(3, 200)), **options)
+    assert stats.detectable_difference(result) == pytest.approx(2.8016 * result.standard_error, rel=1e-4)
+    assert stats.probabilities(result).better == pytest.approx(
+        norm.cdf(result.difference / result.standard_error)
+    )
 
 
 @pytest.mark.parametrize("pvalues", [[0.03], [0.02, 0.5, 0.02, 0.021, 1, 0], [0.6, 0.7]])
