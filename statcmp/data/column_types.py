@@ -75,6 +75,7 @@ class ColumnTyper:
     decimal: str | None = None
     missing: Sequence[str] = ()  # the user's own codes: `999`, or `glucose=0` for one column
     usual_decimal: str | None = "."  # how to read 1.234 when no other column tells
+    padded: dict[str, int] = field(default_factory=dict)  # as in `Source`
     _codes_met: Counter[str] = field(default_factory=Counter)
     _changes: dict[str, list[str]] = field(default_factory=dict)
 
@@ -169,6 +170,8 @@ class ColumnTyper:
                 self._codes_met += met - met_anywhere
                 if symbol:
                     self._note(f"The sign {symbol} was dropped from the numbers in {{}}.", name)
+                if width := _padded_width(digits):
+                    self.padded[name] = width
                 return read
         return self._levels(name, cells)
 
@@ -203,6 +206,13 @@ class ColumnTyper:
             f"In column {name!r}, {cell!r} could mean {as_text(small)} or {as_text(large)}. "
             "Read the file with `decimal` set to '.' or ','."
         )
+
+
+def _padded_width(cells: Cells) -> int:
+    """The number of digits to which the cells are padded with zeros, or 0 if they are not."""
+    shortest, longest = pc.min_max(pc.binary_length(cells)).as_py().values()
+    is_padded = shortest == longest > 1 and pc.any(pc.starts_with(cells, "0")).as_py()
+    return longest if is_padded and pc.all(pc.ascii_is_decimal(cells)).as_py() else 0
 
 
 def _without(cells: Cells, codes: list[str]) -> Cells:

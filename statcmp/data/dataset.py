@@ -17,6 +17,7 @@ class Source:
     notes: tuple[str, ...] = ()  # sentences: format, separator, encoding, missing codes
     labels: dict[str, str] = field(default_factory=dict)  # column -> variable label
     codes: dict[str, dict[str, str]] = field(default_factory=dict)  # column -> code -> value label
+    padded: dict[str, int] = field(default_factory=dict)  # column -> digits, for numbers written as 00123
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,7 @@ def source_of(table: pd.DataFrame, attrs: dict) -> Source:
         (*source.notes, "The table was edited after reading, so the hash is of its contents."),
         {name: label for name, label in source.labels.items() if name in described},
         {name: codes for name, codes in source.codes.items() if name in described},
+        {name: width for name, width in source.padded.items() if name in described},
     )
 
 

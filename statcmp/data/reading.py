@@ -119,7 +119,7 @@ def read_table(
             f"{path.name!r} is a damaged or protected {kind} file ({cause}). Save it anew."
         ) from error
     _check_table(table, keep_mixed)
-    return with_source(table, with_notes(source, typer.notes))
+    return with_source(table, _as_typed(source, typer))
 
 
 def typed_table(data: pd.DataFrame | str | Path) -> tuple[pd.DataFrame, Source]:
@@ -131,7 +131,11 @@ def typed_table(data: pd.DataFrame | str | Path) -> tuple[pd.DataFrame, Source]:
     typer = ColumnTyper()
     table = typer.table(columns_of(data))
     _check_table(table, keep_mixed=True)
-    return table, with_notes(source_of(table, data.attrs), typer.notes)
+    return table, _as_typed(source_of(table, data.attrs), typer)
+
+
+def _as_typed(source: Source, typer: ColumnTyper) -> Source:
+    return replace(with_notes(source, typer.notes), padded=source.padded | typer.padded)
 
 
 def _check_options(encoding: str | None, decimal: str | None, header: object, footer: object) -> None:

@@ -33,7 +33,9 @@ def scored_cases(
     added = prediction_columns(probabilities, dataset.classes, threshold).assign(
         extrapolated=is_outside.any(axis=1).to_numpy() & (reasons == ""), not_scored=reasons
     )
-    table = typed_table(new_cases)[0].reset_index(drop=True)
+    table, source = typed_table(new_cases)
+    for name, width in source.padded.items():
+        table[name] = table[name].astype("Int64").astype("str").str.zfill(width)
     for name in added:
         table = _without_name(table, str(name))
     return table.join(added)

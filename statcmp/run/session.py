@@ -66,8 +66,11 @@ class Session:
     def _read_second(self, name: str, path: str) -> pd.DataFrame:
         """Which rows hold names or totals is a fact about the first file alone, unless it has no names."""
         header = 0 if self.parameters.header == 0 else None
+        own = {"sheet": self.parameters.second_sheet, "header": header, "footer": None}
+        if Path(path).suffix != Path(self.parameters.data or path).suffix:
+            own |= {"encoding": None, "separator": None, "header": None}
         try:
-            return self.read(path, sheet=self.parameters.second_sheet, header=header, footer=None)
+            return self.read(path, **own)
         except InputError as error:
             cause = str(error).replace("`sheet`", "`second_sheet`")
             applies = " Those options apply to `data` alone, so edit this file." * (

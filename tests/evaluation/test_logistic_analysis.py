@@ -244,6 +244,12 @@ def test_a_scored_file_can_be_scored_again_and_may_lack_what_selection_dropped()
     assert scored.iloc[0][["earlier_predicted", "earlier_earlier_predicted"]].tolist() == ["x", "v"]
 
 
+def test_scored_cases_keep_the_leading_zeros_of_their_identifiers(tmp_path):
+    (tmp_path / "new.csv").write_text("mrn,age,site,mass\n00123,50,a,30\n,55,b,31\n10450,60,b,28\n")
+    scored = analyse(cohort(), new_cases=tmp_path / "new.csv").new_cases
+    assert scored["mrn"].fillna("").tolist() == ["00123", "", "10450"]
+
+
 def test_new_cases_need_only_the_selected_terms(plain):
     new = pd.DataFrame({"age": [60, 60, 60, None], "site": ["b", "b", "z", "b"], "mass": [30, None, 30, 30]})
     scored = analyse(cohort(), selection="forward", keep=["site"], new_cases=new).new_cases
