@@ -13,8 +13,10 @@ def paired_test(test: str, plan: Plan, by_fold: np.ndarray) -> Difference:
     """Test that the mean of `by_fold` is zero."""
     main = by_fold[: plan.n_main]
     if test == "split_half":
-        halves = by_fold[plan.n_main :].reshape(plan.n_halvings, 2, plan.n_half_folds).mean(axis=2)
-        return paired_cv.split_half(main, halves, data_df=plan.data_df)
+        in_halves = by_fold[plan.n_main :].reshape(-1, plan.n_half_folds)
+        scale = paired_cv.variance_scale(main.reshape(-1, plan.n_folds), in_halves)
+        halves = in_halves.mean(axis=1).reshape(-1, 2)
+        return paired_cv.split_half(main, halves, scale=scale, data_df=plan.data_df)
     if test == "corrected_t":
         return paired_cv.corrected_t(main, test_train_ratio=1 / (plan.n_folds - 1))
     five_by_two = paired_cv.five_by_two_t if test == "5x2cv_t" else paired_cv.five_by_two_f

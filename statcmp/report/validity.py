@@ -76,7 +76,7 @@ def _on_false_positives(study: Validity, nulls: pd.DataFrame) -> list[Block]:
 def _findings(study: Validity, nulls: pd.DataFrame) -> list[Finding]:
     if (fewest := min(study.tables_drawn.values())) < FEWEST_TABLES_TO_JUDGE:
         message = f"With as few as {wording.counted(fewest, 'table')} a scenario, these rates prove nothing."
-        return [Finding("few_tables", message, "The full study sets tables to 4000.", Severity.CRITICAL)]
+        return [Finding("few_tables", message, "The full study sets tables to 2000.", Severity.CRITICAL)]
     default = nulls.loc[nulls.index.get_level_values("test") == "split_half", "rejected"].droplevel("test")
     stable = _stable_power(study)
     misses = {

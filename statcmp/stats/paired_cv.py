@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from scipy.special import fdtrc, fdtri, stdtr
 
 from statcmp.errors import InputError
-from statcmp.stats.results import Difference
+from statcmp.stats.results import ROUNDING_NOISE, Difference
 
 
 def corrected_t(differences: ArrayLike, *, test_train_ratio: float) -> Difference:
@@ -32,14 +32,17 @@ def corrected_t(differences: ArrayLike, *, test_train_ratio: float) -> Differenc
     return Difference.from_t(differences.mean(), sqrt(variance), len(differences) - 1)
 
 
-def split_half(differences: ArrayLike, halves: ArrayLike, *, data_df: float = inf) -> Difference:
+def split_half(
+    differences: ArrayLike, halves: ArrayLike, *, scale: float = 0.5, data_df: float = inf
+) -> Difference:
     """The split-half t test: the estimate comes from all rows, its variance from disjoint halves.
 
     `differences` are those of repeated cross-validation on all rows. Each of the M rows of `halves`
     holds the mean differences, a and b, of cross-validations inside two disjoint halves of the table.
     They are independent, so mean((a - b)²)/2 estimates the variance at half the sample size, as in
-    Nadeau and Bengio's (2003) conservative Z. Half of that is taken as the variance at full size, on M
-    degrees of freedom. That last step is statcmp's own and rests on simulation, not on proof.
+    Nadeau and Bengio's (2003) conservative Z. `scale` times that is taken as the variance at full size, on
+    M degrees of freedom: a half for a plain mean, or see `variance_scale`. That last step is statcmp's
+    own and rests on simulation, not on proof.
 
     However often a table is halved, it holds only so many patients, events or sites. `data_df` is about
     one less than their number, and lowers the degrees of freedom to 1/(1/M + 1/`data_df`).
@@ -51,11 +54,33 @@ def split_half(differences: ArrayLike, halves: ArrayLike, *, data_df: float = in
     halves = np.asarray(halves, dtype=float)
     if halves.ndim != 2 or halves.shape[1] != 2 or not halves.size:
         raise InputError(f"halves must have a row for each halving and 2 columns, not shape {halves.shape}.")
-    if not data_df > 0:
-        raise InputError(f"data_df must be above zero, not {data_df}.")
-    variance = np.mean(np.diff(halves) ** 2) / 4
+    if not (scale > 0 and data_df > 0):
+        raise InputError(f"scale and data_df must be above zero, not {scale} and {data_df}.")
+    variance = scale * np.mean(np.diff(halves) ** 2) / 2
     df = len(halves) / (1 + len(halves) / data_df)
     return Difference.from_t(_flat(differences).mean(), sqrt(variance), df)
+
+
+def variance_scale(on_all_rows: ArrayLike, in_halves: ArrayLike) -> float:
+    """The factor by which doubling the rows multiplies the variance, for `split_half`.
+
+    It is a half for a plain mean, but not for a model that changes with its training size: a penalised
+    net is more timid on half the rows, and its Brier score there varies too little. The spread between
+    folds shows this. Each argument has a row of differences for each cross-validation. With v the mean
+    of s²/k over rows, r = v(all rows)/v(halves) is kept between 1/4 and 1. Being noisy, it is averaged
+    with a half on the log scale, with a weight of 1/20 for each of at most ten repeats on all rows.
+
+    >>> round(variance_scale([[0.0, 0.1]] * 10, [[0.0, 0.1]] * 40), 3)
+    0.707
+    """
+    runs = [np.asarray(differences, dtype=float) for differences in (on_all_rows, in_halves)]
+    if any(run.ndim != 2 or run.shape[1] < 2 or not run.size for run in runs):
+        raise InputError("Give a row for each cross-validation, with two or more folds in each.")
+    full, half = (float(run.var(axis=1, ddof=1).mean()) / run.shape[1] for run in runs)
+    if not (full > ROUNDING_NOISE**2 and half > ROUNDING_NOISE**2):
+        return 0.5
+    weight = min(len(runs[0]), 10) / 20
+    return min(max(full / half, 0.25), 1) ** weight * 0.5 ** (1 - weight)
 
 
 def five_by_two_t(differences: ArrayLike) -> Difference:

@@ -18,9 +18,15 @@ def by_fold(mean, standard_error):
 
 def test_the_estimate_comes_from_all_rows_and_the_error_from_the_halves():
     values = by_fold(0.5, 0.02)
-    values[:2] = 0.01, 0.05
+    values[:2] = 0.03, 0.03
     result = paired_test("split_half", PLAN, values)
     assert (result.difference, result.standard_error, result.df) == pytest.approx((0.03, 0.02, 15))
+
+
+def test_folds_that_spread_more_on_all_rows_than_in_halves_raise_the_error():
+    values = by_fold(0.5, 0.02)
+    values[:2] = 0.2, 0.8
+    assert paired_test("split_half", PLAN, values).standard_error == pytest.approx(0.02 * 2 ** (0.05 / 2))
 
 
 @pytest.mark.parametrize(("metric", "scale"), [("auc", logit), ("mcc", np.arctanh), ("log_loss", np.log)])

@@ -9,7 +9,7 @@ from statcmp.run.parameters.types import MANY, Many, Text
 class Parameters(RunParameters):
     """Measure the tests' false positives, power and coverage by simulation."""
 
-    tables: int = Field(12, ge=1, description="Simulated tables a scenario; 4000 in the full study.")
+    tables: int = Field(6, ge=1, description="Simulated tables a scenario; 2000 in the full study.")
     scenarios: Annotated[list[str] | None, Many, MANY] = Field(
         None, description="Names of the scenarios to run; by default all."
     )

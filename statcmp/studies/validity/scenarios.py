@@ -17,7 +17,7 @@ TYING_EFFECT = 1.4656
 
 @dataclass(frozen=True)
 class Scenario:
-    """A situation in which to measure the tests. A `costly` one gets a quarter of the tables."""
+    """A situation in which to measure the tests. A `costly` one gets half the tables."""
 
     name: str
     label: str

@@ -16,11 +16,11 @@ from statcmp.studies.validity.scenarios import SCENARIOS, Scenario
 from statcmp.studies.validity.trial import Outcome, run_trial
 
 TABLES_PER_BATCH = 100
-COSTLY_DIVISOR = 4
+COSTLY_DIVISOR = 2
 
 
 def simulate(
-    tables: int = 4000,
+    tables: int = 2000,
     *,
     scenarios: Sequence[str] | None = None,
     seed: int = 0,
@@ -28,7 +28,7 @@ def simulate(
     n_jobs: int = -1,
     progress: bool = True,
 ) -> Validity:
-    """Measure false positives, power and coverage on `tables` tables a scenario; a quarter in costly ones.
+    """Measure false positives, power and coverage on `tables` tables a scenario; half in costly ones.
 
     With a `checkpoints` folder, an interrupted or enlarged run computes only what is missing.
 
