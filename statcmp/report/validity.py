@@ -1,5 +1,7 @@
 """The report of the simulation study. Every sentence that holds a result is written from the rates."""
 
+from functools import partial
+
 import pandas as pd
 
 from statcmp.findings import Finding, Severity
@@ -81,7 +83,7 @@ def _findings(study: Validity, nulls: pd.DataFrame) -> list[Finding]:
     stable = _stable_power(study)
     misses = {
         "too_many_false_positives": (
-            f"False positives passed the target of {MOST_FALSE_POSITIVES:.1%}",
+            f"False positives exceeded the target of {MOST_FALSE_POSITIVES:.1%}",
             default[default > MOST_FALSE_POSITIVES],
         ),
         "too_little_power": (
@@ -186,6 +188,8 @@ def _methods(study: Validity) -> Section:
         f"the predictions of the first repeat, and allowed for clusters {cite('obuchowski')}. All tests "
         f"were two-sided at the {ALPHA:.0%} level.",
     ]
+    learners = dict.fromkeys(scenario.learners[0].describe() for scenario in study.scenarios.values())
+    paragraphs.insert(1, f"The learners were: {'; '.join(learners)}.")
     return Section("Methods", [*map(Paragraph, paragraphs), _scenarios_table(study), *citations.blocks()])
 
 
@@ -195,7 +199,6 @@ def _scenarios_table(study: Validity) -> Table:
     frame = pd.DataFrame(
         {
             "Name": tests.index,
-            "Learner": [study.scenarios[name].learners[0].describe() for name in tests.index],
             "Tables": tests["tables"],
             "AUC": own["measured"],
             "Difference": tests["measured"],
@@ -207,7 +210,7 @@ def _scenarios_table(study: Validity) -> Table:
         "scenarios",
         "The scenarios, with the first learner's AUC on new rows and its difference from the second's.",
         frame.set_axis(labels),
-        formats={"Difference": wording.signed},
+        formats={"Difference": partial(wording.signed, digits=4), "Error": partial(wording.fixed, digits=4)},
         note="Error is the Monte Carlo standard error of the difference.",
     )
 

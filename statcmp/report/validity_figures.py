@@ -1,5 +1,6 @@
 """The figure of the simulation study: each test's false positives, scenario by scenario."""
 
+import numpy as np
 import pandas as pd
 
 from statcmp.report.blocks import Figure
@@ -9,7 +10,7 @@ from statcmp.studies.validity import Validity
 from statcmp.studies.validity.rates import ALPHA, MOST_FALSE_POSITIVES
 
 MARKERS = {
-    "split_half": ("Split-half t (the default)", {"marker": "o", "color": COLORS[0], "zorder": 4}),
+    "split_half": ("Split-half (default)", {"marker": "o", "color": COLORS[0], "zorder": 4}),
     "corrected_t": ("Corrected t", {"marker": "s", "color": COLORS[1], "markerfacecolor": "none"}),
     "5x2cv_f": ("5×2cv F", {"marker": "x", "color": GREY}),
 }
@@ -20,8 +21,8 @@ def false_positives_figure(study: Validity) -> Figure:
     labels = {name: study.scenarios[name].label for name in rejected.index.unique("scenario")}
     return Figure.draw(
         "false_positives",
-        f"False positives when two learners are equally good. The solid line is the nominal {ALPHA:.0%}, "
-        f"the dashed line the {MOST_FALSE_POSITIVES:.1%} that the default test should not pass.",
+        "False positives when two learners are equally good, on a square-root scale. The solid line is the "
+        f"nominal {ALPHA:.0%}, the dashed line the default test's limit of {MOST_FALSE_POSITIVES:.1%}.",
         alt="Dot plots of three tests' false-positive rates by scenario, with a panel for each metric. "
         "The tables that follow hold the same numbers.",
         draw=lambda canvas: _draw(canvas, rejected, labels),
@@ -42,8 +43,12 @@ def _draw(canvas: Canvas, rejected: pd.Series, labels: dict[str, str]) -> None:
         axes.axvline(100 * ALPHA, color=INK, linewidth=0.6)
         axes.axvline(100 * MOST_FALSE_POSITIVES, color=INK, linewidth=0.6, linestyle=(0, (3, 2)))
         axes.grid(axis="y", color=FAINT, linewidth=0.4)
-        axes.tick_params(axis="y", length=0)
+        axes.tick_params(axis="y", length=0, pad=6)
         axes.set(title=METRICS[metric].label, xlabel="False positives, %", axisbelow=True)
     panels[0].set_yticks(rows, labels.values())
-    panels[0].set(xlim=(0, None), ylim=(len(labels) - 0.4, -0.6))
+    panels[0].set_xscale("function", functions=(lambda rate: np.sqrt(np.abs(rate)), np.square))
+    panels[0].set_xticks([0, 1, 5, 15, 30, 60])
+    panels[0].set(
+        xlim=(0, max(75, rejected.drop("plain_t", level="test").max())), ylim=(len(labels) - 0.4, -0.6)
+    )
     legend_below(canvas, handles, [label for label, _ in MARKERS.values()])

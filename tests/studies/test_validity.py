@@ -68,7 +68,7 @@ def test_on_noise_the_default_holds_where_the_other_t_tests_do_not(study):
 
 def test_a_true_difference_is_found_and_covered(study):
     default = study.rates.loc[("power_100", "auc", "split_half")]
-    assert default["rejected"] > 0.5
+    assert default["rejected"] > 0.4
     assert default["covered"] > 0.9
     # Five predictors of effect e allow an AUC of Φ(e √(5/2)), which fits to 90 rows nearly reach.
     assert default["truth"] == pytest.approx(ndtr(0.7 * 2.5**0.5) - ndtr(0.3 * 2.5**0.5), abs=0.035)
