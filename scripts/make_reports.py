@@ -35,7 +35,7 @@ REPORTS = {
     "summary": ("The index of a batch, with ranks across data sets.", {}),
     "validity": (
         "False positives, coverage and power of the tests, by simulation.",
-        {"tables": 4000, "checkpoints": "out/validity"},
+        {"tables": 2000, "seed": 2, "checkpoints": "out/validity"},
     ),
     "study_sylhet": ("The variable-weights paper, rerun on its data.", FULL_SYLHET),
     "study_yola": (

@@ -98,8 +98,7 @@ def threshold_findings(predictions: Predictions, threshold: float, metric: str) 
         yield Finding(
             "threshold_not_applied",
             f"The threshold of {threshold:g} cannot be applied to {quoted(models)}, for lack of predicted "
-            "risks, "
-            "so the models are not classified alike.",
+            "risks, so the models are not classified alike.",
             "Use models that give probabilities, or leave `threshold` as it was.",
             Severity.WARNING if METRICS[metric].needs_probabilities else Severity.CRITICAL,
         )

@@ -129,8 +129,7 @@ def _output(name: str, dataset: Dataset, threshold: float) -> ModelOutput:
         expected = "risks from 0 to 1" if dataset.is_binary else f"columns {name}_CLASS of probabilities"
         raise InputError(
             f"Column {name!r} holds {str(values[labels.isna()].iloc[0])!r}, which is not one of the "
-            "outcome's "
-            f"labels ({quoted(dataset.classes)}). Give those labels, or {expected}."
+            f"outcome's labels ({quoted(dataset.classes)}). Give those labels, or {expected}."
         )
     codes = labels.to_numpy(dtype=np.intp)
     return ModelOutput(np.eye(len(dataset.classes))[codes], codes, "labels")

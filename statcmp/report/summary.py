@@ -107,12 +107,10 @@ def _across_blocks(across: AcrossTables, test: Friedman) -> list[Block]:
     )
     method = (
         f"The {across.n_runs} comparisons were averaged to one {metric} per file and model, since runs on "
-        "one file "
-        f"share its rows.{left_out} Friedman's test {citations.cite('demsar')} gave χ² = "
+        f"one file share its rows.{left_out} Friedman's test {citations.cite('demsar')} gave χ² = "
         f"{wording.fixed(test.statistic, 2)} on {test.df:g} df, {wording.p_equals(test.pvalue)}, with "
-        "Kendall's "
-        f"W = {wording.fixed(test.kendalls_w, 2)}. Pairs were tested by Wilcoxon's signed ranks with Holm's "
-        f"adjustment {citations.cite('holm')}."
+        f"Kendall's W = {wording.fixed(test.kendalls_w, 2)}. Pairs were tested by Wilcoxon's signed ranks "
+        f"with Holm's adjustment {citations.cite('holm')}."
     )
     scores = pd.concat([across.scores, test.mean_ranks.to_frame("Mean rank").T]).rename_axis("Data set")
     pairs = pd.DataFrame(
@@ -127,8 +125,7 @@ def _across_blocks(across: AcrossTables, test: Friedman) -> list[Block]:
     diagram = Figure.draw(
         "critical_difference",
         "Critical-difference diagram. A thick bar joins models whose mean ranks lie within Nemenyi's "
-        "critical "
-        f"difference, CD = {wording.fixed(test.critical_difference, 2)}.",
+        f"critical difference, CD = {wording.fixed(test.critical_difference, 2)}.",
         alt=f"Mean ranks of the models, best first: {wording.listed(test.mean_ranks.sort_values().index)}.",
         draw=partial(_draw_ranks, test),
         height=1.2 + 0.2 * len(test.mean_ranks),

@@ -107,9 +107,8 @@ def _one_difference(result: Comparison) -> Iterator[str]:
         digits = digits_for(result)
         yield (
             f"The difference in {metric_name(result.metric)} was "
-            f"{wording.signed(pair['difference'], digits)} "
-            f"(95% CI {wording.interval(pair['low'], pair['high'], digits)}, "
-            f"{wording.p_equals(pair['pvalue'])})."
+            f"{wording.signed(pair['difference'], digits)} (95% CI "
+            f"{wording.interval(pair['low'], pair['high'], digits)}, {wording.p_equals(pair['pvalue'])})."
         )
 
 

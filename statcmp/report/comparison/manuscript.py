@@ -118,13 +118,11 @@ def _halvings(result: Comparison, cite: Cite) -> Iterator[str]:
         df = paired_test(result.test, plan, np.zeros(len(plan.folds))).df
         yield (
             f"Variances came from {plan.n_halvings} random halvings of the data, with "
-            f"{plan.n_half_folds}-fold "
-            f"cross-validation inside each half, and were referred to t on {df:.1f} degrees of freedom, "
-            "which "
-            "allow for the numbers of halvings and of independent units. This split-half test follows Nadeau "
-            f"and Bengio's conservative Z {cite('nadeau')}, with the variance halved to suit the full "
-            "sample; "
-            "that step is statcmp's own and rests on simulation, not proof."
+            f"{plan.n_half_folds}-fold cross-validation inside each half, and were referred to t on "
+            f"{df:.1f} degrees of freedom, which allow for the numbers of halvings and of independent "
+            f"units. This split-half test follows Nadeau and Bengio's conservative Z {cite('nadeau')}, with "
+            "the variance rescaled to the full sample; that step is statcmp's own and rests on simulation, "
+            "not proof."
         )
 
 

@@ -165,8 +165,7 @@ def _distribution_figure(result: Comparison, risks: Risks) -> Figure:
     return Figure.draw(
         "risk_distributions",
         f"Predicted risks of the rows with the event (“{event}”, upwards) and without it (“{other}”, "
-        "downwards). "
-        "The dotted line is the threshold.",
+        "downwards). The dotted line is the threshold.",
         alt="Mirrored histograms of predicted risk by outcome, one panel per model.",
         draw=partial(_draw_distributions, result, risks),
         height=panel_height(len(risks), across=5) + 0.3,
