@@ -14,6 +14,7 @@ from joblib.externals.loky import ProcessPoolExecutor, process_executor
 from joblib.parallel import LokyBackend, get_active_backend
 
 from statcmp.errors import FitError
+from statcmp.evaluation.tuning import KEEP_FREED_MEMORY, collect_garbage_seldom
 from statcmp.models.threads import single_thread
 
 Result = TypeVar("Result")
@@ -84,7 +85,7 @@ def _pool(n_jobs: int) -> ProcessPoolExecutor:
     if size not in _pools:
         stop_workers()
         _pools[size] = ProcessPoolExecutor(
-            size, timeout=IDLE_SECONDS, env=ONE_THREAD, initializer=_allow_growth
+            size, timeout=IDLE_SECONDS, env=ONE_THREAD | KEEP_FREED_MEMORY, initializer=_set_up_worker
         )
         _pools[size].submit(int)
         # Only this hook runs before loky's own, which would wait for workers that are still importing.
@@ -92,8 +93,9 @@ def _pool(n_jobs: int) -> ProcessPoolExecutor:
     return _pools[size]
 
 
-def _allow_growth() -> None:
-    """loky would replace a worker that has grown by 300 MB, which importing torch does by itself."""
+def _set_up_worker() -> None:
+    collect_garbage_seldom()
+    # loky would replace a worker that has grown by 300 MB, which importing torch does by itself.
     process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
 
 

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 import statcmp
 from statcmp.errors import InputError, StatcmpError, unknown_name
+from statcmp.evaluation.tuning import collect_garbage_seldom
 from statcmp.run.parameters import COMMANDS, parameters_of
 from statcmp.run.parameters.types import MANY
 
@@ -27,6 +28,14 @@ class _Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message[:1].upper()}{message[1:]}. See `{self.prog} --help`.")
+
+
+def command() -> NoReturn:
+    """The entry point of the program, which unlike `main` has its process to itself."""
+    collect_garbage_seldom()
+    # If JupyterLab is installed, nbformat's jsonschema spends a second building this unused IRI parser.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
+    sys.exit(main())
 
 
 def main(argv: Sequence[str] | None = None) -> int:

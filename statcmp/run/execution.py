@@ -6,8 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from statcmp.errors import FitError, InputError, StatcmpError
+from statcmp.evaluation.tuning import KEEP_FREED_MEMORY
 from statcmp.run.folders import EXECUTED, FOLDER_VARIABLE, NOTEBOOK, PAGE, staged
 from statcmp.run.kernel import Kernel, running_kernel
+
+WARM_UP = (
+    "import statcmp.evaluation.tuning; statcmp.evaluation.tuning.collect_garbage_seldom(); "
+    "import statcmp.run.session"
+)
 
 
 class NotebookError(StatcmpError):
@@ -19,7 +25,7 @@ def run_notebook(
 ) -> None:
     """Execute and render one of statcmp's notebooks; `folder` changes only if both succeed."""
     with staged(folder, inputs, EXECUTED) as staging:
-        execute_and_render(notebook, parameters, staging, first="import statcmp.run.session")
+        execute_and_render(notebook, parameters, staging, environment=KEEP_FREED_MEMORY, first=WARM_UP)
 
 
 def execute_and_render(
@@ -36,7 +42,7 @@ def execute_and_render(
         cwd, {**(environment or {}), FOLDER_VARIABLE: str(folder.resolve())}, first
     ) as kernel:
         executed = execute(kernel, notebook, parameters, folder / NOTEBOOK)
-        kernel.request_shutdown()
+        kernel.end()
         from statcmp.report.pages import notebook_page
 
         (folder / PAGE).write_text(notebook_page(executed), encoding="utf-8")

@@ -22,11 +22,23 @@ class Kernel(KernelManager):
             client_factory=AsyncKernelClient,
         )
         self.clients: list[Any] = []
+        self.is_ending = False
 
     def client(self, **options: Any) -> Any:
         # papermill leaves its client open on a kernel that it did not start.
         self.clients.append(super().client(**options))
         return self.clients[-1]
+
+    def end(self) -> None:
+        """Ask the kernel to exit, without waiting until it has."""
+        if self.is_ending:
+            return
+        self.is_ending = True
+        if self.clients:
+            # On a shutdown request, ipykernel 7 often hangs until it is killed.
+            self.clients[-1].execute("get_ipython().ask_exit()", silent=True)
+        else:
+            self.request_shutdown()
 
 
 @contextmanager
@@ -35,20 +47,17 @@ def running_kernel(cwd: Path | None, environment: Mapping[str, str], first: str 
     kernel = Kernel()
     arguments = ["--HistoryManager.enabled=False", *[f"--IPKernelApp.exec_lines={first}"] * bool(first)]
     kernel.start_kernel(cwd=cwd, env=os.environ | dict(environment), extra_arguments=arguments)
-    is_busy = False
     try:
         yield kernel
     except KeyboardInterrupt:
-        is_busy = True
+        # Asked to stop while busy, a kernel would print a traceback.
+        kernel.signal_kernel(signal.SIGTERM)
+        kernel.is_ending = True
         raise
     finally:
+        kernel.end()
+        kernel.finish_shutdown(pollinterval=0.01)
         for client in kernel.clients:
             client.stop_channels()
-            client.context.destroy()
-        # `shutdown_kernel` interrupts first, which makes the kernel print an error.
-        if is_busy:
-            kernel.signal_kernel(signal.SIGTERM)
-        else:
-            kernel.request_shutdown()
-        kernel.finish_shutdown(pollinterval=0.02)
+            client.context.destroy(linger=0)
         kernel.cleanup_resources()
