@@ -17,11 +17,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import scale
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+import statcmp
 from statcmp.data.coding import Columns
 from statcmp.errors import InputError
 from statcmp.models.folds import Fold, Problem
 from statcmp.models.logistic import IRLSLogisticRegression
 from statcmp.models.logistic.likelihood import Likelihood
+from statcmp.models.logistic.newton import maximise
 from statcmp.models.logistic.separation import separating_direction
 
 
@@ -285,3 +287,15 @@ def test_bad_settings_get_one_clear_line(settings, message):
 def test_torch_is_never_imported():
     code = "import sys, statcmp.evaluation.logistic; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_the_maximum_is_reached_from_where_the_curvature_is_singular():
+    X = np.column_stack([np.ones(42), np.r_[np.zeros(40), 1, 1]])
+    likelihood = Likelihood(X, np.arange(42) % 2, np.ones(42), 2)
+    assert_allclose(maximise(likelihood, np.array([0.0, 800.0])).beta, 0, atol=1e-8)
+
+
+def test_no_fold_of_the_cervical_table_stops_a_comparison(shared):
+    path, tests = shared("data/risk_factors_cervical_cancer.csv"), ["Hinselmann", "Schiller", "Citology"]
+    result = statcmp.compare(path, target="Biopsy", exclude=tests, models=["logistic"], n_jobs=1)
+    assert 0.4 < result.scores.loc["logistic", "auc"] < 0.75

@@ -14,6 +14,7 @@ CONVERGED = 1e-12
 MOST_STEPS = 500
 MOST_STEPS_IN_NOISE = 20
 MOST_HALVINGS = 40
+DAMPINGS = (0.0, 1e-6, 1e-2)  # added to the curvature of standardised columns
 # Nearly collinear columns leave this much rounding error in an objective, and in the gain.
 NOISE = 1e-6
 
@@ -34,21 +35,33 @@ Objective = Callable[[np.ndarray], Point]
 
 
 def ascend(
-    objective: Objective, start: np.ndarray, free: np.ndarray | None = None
+    objective: Objective, start: np.ndarray, free: np.ndarray | None = None, *, persist: bool = False
 ) -> Iterator[tuple[Point, np.ndarray]]:
-    """Yield each iterate with its full step, moving only `free`. Ends if no step can be taken."""
+    """Yield each iterate with its full step, moving only `free`. Ends if no step can be taken.
+
+    An overshoot can leave a rare row so certain that the curvature is singular. With `persist` the step
+    is then damped, as by Levenberg. Not otherwise: damping would hide the drift that shows separation.
+    """
     point = objective(start)
-    while (step := _step(point, free)) is not None:
-        yield point, step
-        if point.reach is not None:
-            step = step * point.reach(step)
-        for halvings in range(MOST_HALVINGS):
-            trial = objective(point.beta + step / 2**halvings)
-            if trial.value >= point.value - NOISE - 1e-13 * abs(point.value):
-                break
+    while True:
+        for damping in DAMPINGS if persist else DAMPINGS[:1]:
+            if (step := _step(point, free, damping)) is not None:
+                yield point, step
+                if (trial := _halved(objective, point, step)) is not None:
+                    break
         else:
             return
         point = trial if trial.reach is None else _corrected(trial, point)
+
+
+def _halved(objective: Objective, point: Point, step: np.ndarray) -> Point | None:
+    if point.reach is not None:
+        step = step * point.reach(step)
+    for halvings in range(MOST_HALVINGS):
+        trial = objective(point.beta + step / 2**halvings)
+        if trial.value >= point.value - NOISE - 1e-13 * abs(point.value):
+            return trial
+    return None
 
 
 def maximise(
@@ -56,7 +69,7 @@ def maximise(
 ) -> Point:
     """The maximum of an objective that has one."""
     steps_in_noise = 0
-    for point, step in islice(ascend(objective, start, free), MOST_STEPS):
+    for point, step in islice(ascend(objective, start, free, persist=True), MOST_STEPS):
         gain = point.gradient @ step
         steps_in_noise += gain < NOISE
         if gain < tolerance or steps_in_noise > MOST_STEPS_IN_NOISE:
@@ -80,10 +93,13 @@ def _corrected(point: Point, previous: Point) -> Point:
     return replace(point, curvature=point.curvature + mend)
 
 
-def _step(point: Point, free: np.ndarray | None) -> np.ndarray | None:
+def _step(point: Point, free: np.ndarray | None, damping: float) -> np.ndarray | None:
+    if not np.isfinite(point.value):
+        return None
+    curvature = point.curvature + damping * np.eye(len(point.beta)) if damping else point.curvature
     if free is None:
-        _, step, failed = dposv(point.curvature, point.gradient)
+        _, step, failed = dposv(curvature, point.gradient)
     else:
         step = np.zeros_like(point.beta)
-        _, step[free], failed = dposv(point.curvature[np.ix_(free, free)], point.gradient[free])
+        _, step[free], failed = dposv(curvature[np.ix_(free, free)], point.gradient[free])
     return None if failed or not np.isfinite(step).all() else step
