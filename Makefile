@@ -35,7 +35,7 @@ reports: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/nets.py
-	$(BIN)/python benchmarks/spss_mlp.py
+	$(BIN)/python benchmarks/spss_mlp.py --jobs 2
 	$(BIN)/python benchmarks/logistic.py
 	$(BIN)/python benchmarks/report.py
 
