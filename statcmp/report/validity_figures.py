@@ -9,7 +9,7 @@ from statcmp.stats import METRICS
 from statcmp.studies.validity import Validity
 from statcmp.studies.validity.rates import ALPHA, MOST_FALSE_POSITIVES
 
-MARKERS = {
+MARKERS: dict[str, tuple[str, dict]] = {
     "split_half": ("Split-half (default)", {"marker": "o", "color": COLORS[0], "zorder": 4}),
     "corrected_t": ("Corrected t", {"marker": "s", "color": COLORS[1], "markerfacecolor": "none"}),
     "5x2cv_f": ("5×2cv F", {"marker": "x", "color": GREY}),

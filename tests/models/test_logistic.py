@@ -291,7 +291,7 @@ def test_torch_is_never_imported():
 
 def test_the_maximum_is_reached_from_where_the_curvature_is_singular():
     X = np.column_stack([np.ones(42), np.r_[np.zeros(40), 1, 1]])
-    likelihood = Likelihood(X, np.arange(42) % 2, np.ones(42), 2)
+    likelihood = Likelihood(X, np.arange(42) % 2, 2, np.ones(42))
     assert_allclose(maximise(likelihood, np.array([0.0, 800.0])).beta, 0, atol=1e-8)
 
 
