@@ -62,7 +62,8 @@ def test_bare_papermill_gives_the_same_results(run, start):
     flags = [part for name, value in settings.items() for part in ("-p", name, value)]
     process = start("papermill", notebook_path("compare"), "bare.ipynb", *flags, cwd=run)
     assert process.wait() == 0, process.stderr.read()
-    assert results_in(run / "bare") == results_in(run / "out")
+    bare = results_in(run / "bare")
+    assert bare | {"files": [*bare["files"], "report.ipynb"]} == results_in(run / "out")
     assert main(["render", str(run / "bare.ipynb")]) == 0
     assert (run / "bare.html").read_bytes() == (run / "out/report.html").read_bytes()
 
