@@ -14,7 +14,8 @@ def test_a_notebook_is_stored_executed_and_without_paths(name):
     notebook = nbformat.read(notebook_path(name), 4)
     code = [cell for cell in notebook.cells if cell.cell_type == "code"]
     assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
-    assert sum("nbval-ignore-output" in cell.metadata.get("tags", []) for cell in code) <= 1
+    unchecked = {cell.source for cell in code if "nbval-ignore-output" in cell.metadata.get("tags", [])}
+    assert unchecked <= {"run.save(report)", 'report["sensitivity"]'}
     text = re.sub(r"base64,[\w+/=]+", "", notebook_path(name).read_text(encoding="utf-8"))
     assert not re.search(r"[\s\"'](/\w+){2,}|[A-Z]:\\\\\w", text)
 
