@@ -12,7 +12,8 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from statcmp.errors import InputError
+from statcmp.errors import InputError, require
+from statcmp.models.settings import is_count
 
 Function = Callable[[Tensor], Tensor]
 
@@ -36,6 +37,8 @@ class _VariableLayer(nn.Module):
         super().__init__()
         self.in_features, self.out_features = n, m
         self.p_features = n if p_features is None else p_features
+        for name, function in (("g", g), ("activation", activation)):
+            require(function is None or callable(function), name, function, "a function such as torch.tanh")
         self.g, self.activation = g, activation
         self.register_buffer("variable", mask)
 
@@ -94,6 +97,7 @@ class VariableWeightLayer(_VariableLayer):
         device: torch.device | str | None = None,
         dtype: torch.dtype | None = None,
     ) -> None:
+        _check_sizes(in_features, out_features, p_features)
         mask = _mask(variable, (in_features, out_features))
         n_variable = int(mask.sum())
         super().__init__(in_features, out_features, p_features, mask.to(device), g, activation)
@@ -165,6 +169,7 @@ class VariableBiasLayer(_VariableLayer):
         device: torch.device | str | None = None,
         dtype: torch.dtype | None = None,
     ) -> None:
+        _check_sizes(in_features, out_features, p_features)
         mask = _mask(variable, (out_features,))
         n_variable = int(mask.sum())
         super().__init__(in_features, out_features, p_features, mask.to(device), g, activation)
@@ -203,6 +208,12 @@ def check_parameter_count(count: int) -> None:
             f"This net would have at least {count:,} parameters; the limit is {MOST_PARAMETERS:,}. "
             "Use fewer units, or put the variable layer after a narrow hidden layer."
         )
+
+
+def _check_sizes(n: int, m: int, p_features: int | None) -> None:
+    sizes = {"in_features": n, "out_features": m, "p_features": n if p_features is None else p_features}
+    for name, size in sizes.items():
+        require(is_count(size), name, size, "a count of 1 or more")
 
 
 def _mask(variable: Tensor | None, shape: tuple[int, ...]) -> Tensor:

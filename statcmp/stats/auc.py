@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from statcmp.errors import InputError
+from statcmp.stats.arrays import check_row_order
 from statcmp.stats.bounded import on_logit_scale
 from statcmp.stats.inputs import events, numbers, units_of
 from statcmp.stats.metrics import dense_ranks
@@ -35,6 +36,7 @@ def delong(
     >>> round(result.difference, 3), round(result.pvalue, 3)
     (0.333, 0.221)
     """
+    check_row_order(y, scores_a, scores_b, clusters)
     event = _both_classes(y)
     a = _placements(event, numbers(scores_a, "scores_a", len(event)))
     b = _placements(event, numbers(scores_b, "scores_b", len(event)))
@@ -54,6 +56,7 @@ def auc_interval(
     >>> result.estimate, round(result.low, 3), result.high
     (0.9375, 0.764, 1.0)
     """
+    check_row_order(y, scores, clusters)
     event = _both_classes(y)
     placements = _placements(event, numbers(scores, "scores", len(event)))
     auc = float(placements[event].mean())

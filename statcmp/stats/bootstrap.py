@@ -7,12 +7,14 @@ counts. So the rows are ranked once, and a batch of resamples costs a few sparse
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from math import nan, sqrt
+from numbers import Integral
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from statcmp.errors import InputError, unknown_name
+from statcmp.stats.arrays import check_row_order
 from statcmp.stats.bounded import on_logit_scale
 from statcmp.stats.inputs import units_of
 from statcmp.stats.metrics import (
@@ -89,8 +91,9 @@ def bootstrap_scores(
     >>> brier.low < brier.estimate < brier.high
     True
     """
-    if n_resamples < 2 or not probabilities_by_model:
-        raise InputError("The bootstrap needs at least one model and two resamples.")
+    if not isinstance(n_resamples, Integral) or n_resamples < 2 or not len(probabilities_by_model.keys()):
+        raise InputError("The bootstrap needs at least one model, and a count of two or more resamples.")
+    check_row_order(y, *(given for _, given in probabilities_by_model.items()), clusters)
     names = metric_names(metrics)
     checked = {model: checked_predictions(y, given) for model, given in probabilities_by_model.items()}
     y = next(iter(checked.values()))[0]

@@ -1,13 +1,16 @@
 """The Hosmer–Lemeshow test, with SPSS's groups."""
 
 from dataclasses import dataclass
+from numbers import Integral
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import chdtrc
 
-from statcmp.errors import InputError
+from statcmp.errors import InputError, require
+from statcmp.stats.arrays import check_row_order, floats
+from statcmp.stats.inputs import events
 
 TIED = 1e-12  # relative: equal rows can get risks that differ in the last bit
 
@@ -37,12 +40,14 @@ def hosmer_lemeshow(
     >>> round(result.statistic, 3), result.df
     (2.222, 1)
     """
-    y, risk = np.asarray(y, dtype=float), np.asarray(risk, dtype=float)
-    cases = np.ones(y.shape) if weights is None else np.asarray(weights, dtype=float)
-    if y.ndim != 1 or not len(y) or not y.shape == risk.shape == cases.shape:
+    require(isinstance(n_groups, Integral) and n_groups >= 3, "n_groups", n_groups, "a count of 3 or more")
+    check_row_order(y, risk, weights)
+    y, risk = events(y).astype(float), floats(risk, "risk")
+    cases = np.ones(y.shape) if weights is None else floats(weights, "weights")
+    if not y.shape == risk.shape == cases.shape:
         raise InputError("y, risk and weights must each hold one value for every row.")
-    if not (np.isin(y, (0, 1)) & (risk >= 0) & (risk <= 1) & (cases > 0)).all():
-        raise InputError("y must be 0 or 1, risk between 0 and 1, and weights positive.")
+    if not ((risk >= 0) & (risk <= 1) & (cases > 0)).all():
+        raise InputError("risk must lie between 0 and 1, and weights must be positive.")
     order = np.argsort(risk)
     y, risk, cases = y[order], risk[order], cases[order]
     starts = _group_starts(risk, cases, n_groups)

@@ -5,6 +5,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from statcmp.errors import InputError
+from statcmp.stats.arrays import check_sums, floats
 
 
 def column(values: ArrayLike, name: str, n_rows: int | None = None) -> np.ndarray:
@@ -19,11 +20,7 @@ def column(values: ArrayLike, name: str, n_rows: int | None = None) -> np.ndarra
 
 
 def numbers(values: ArrayLike, name: str, n_rows: int) -> np.ndarray:
-    values = column(values, name, n_rows)
-    try:
-        return values.astype(float, copy=False)
-    except (TypeError, ValueError):
-        raise InputError(f"{name} must hold numbers.") from None
+    return floats(column(values, name, n_rows), name)
 
 
 def events(y: ArrayLike) -> np.ndarray:
@@ -37,7 +34,10 @@ def events(y: ArrayLike) -> np.ndarray:
 def risks(probabilities: ArrayLike, n_rows: int) -> np.ndarray:
     """The event's probabilities, given alone or as the second of two columns."""
     values = np.asarray(probabilities)
-    values = numbers(values[:, 1] if values.shape[1:] == (2,) else values, "probabilities", n_rows)
+    if values.shape[1:] == (2,):
+        check_sums(floats(values, "probabilities"))
+        values = values[:, 1]
+    values = numbers(values, "probabilities", n_rows)
     if values.min() < -1e-6 or values.max() > 1 + 1e-6:
         raise InputError("Probabilities must lie between 0 and 1.")
     return values.clip(0, 1)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from statcmp.errors import InputError, unknown_name
+from statcmp.errors import InputError, require, unknown_name
+from statcmp.stats.arrays import check_row_order, check_sums, floats
 
 SMALLEST_PROBABILITY = np.finfo(float).eps  # keeps log loss finite, as in scikit-learn
 TIE_TOLERANCE = 1e-12  # relative to the distance from 0 or 1, so that extreme risks keep their order
@@ -61,11 +62,19 @@ def score_folds(
     array([1., 0.])
     """
     names = metric_names(metrics)
+    check_row_order(y, probabilities, fold_of_row, weights)
     y, probabilities = checked_predictions(y, probabilities)
-    folds = np.asarray(fold_of_row, dtype=np.intp)
-    weights = np.ones(len(y)) if weights is None else np.asarray(weights, dtype=float)
+    if ROW_LOSSES.keys() & names:
+        check_sums(probabilities)
+    folds = np.asarray(fold_of_row)
+    weights = np.ones(len(y)) if weights is None else floats(weights, "weights")
     if not y.shape == folds.shape == weights.shape:
         raise InputError(f"fold_of_row and weights must each hold one value for each of {len(y):,} rows.")
+    if not _counts_from_zero(folds):
+        raise InputError("fold_of_row must hold whole numbers, counted from 0.")
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise InputError("weights must be zero or more, and none may be missing.")
+    folds = folds.astype(np.intp, copy=False)
     n_folds, n_classes = folds.max() + 1, probabilities.shape[1]
 
     def tally(classes: np.ndarray, amounts: np.ndarray) -> np.ndarray:
@@ -87,7 +96,7 @@ def score_folds(
 
 def metric_names(metrics: Iterable[str] | None) -> list[str]:
     """The names asked for, or all of them."""
-    names = list(METRICS if metrics is None else metrics)
+    names = [metrics] if isinstance(metrics, str) else list(METRICS if metrics is None else metrics)
     for name in names:
         if name not in METRICS:
             raise unknown_name("metric", name, METRICS)
@@ -96,18 +105,26 @@ def metric_names(metrics: Iterable[str] | None) -> list[str]:
 
 def checked_predictions(y: ArrayLike, probabilities: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     """Class numbers and a rows-by-classes array. A single column is taken as the event's probability."""
-    y, probabilities = np.asarray(y), np.asarray(probabilities, dtype=float)
-    if probabilities.ndim == 1:
-        probabilities = np.column_stack([1 - probabilities, probabilities])
+    y, probabilities = np.asarray(y), _by_class(probabilities)
     if probabilities.ndim != 2 or y.shape != probabilities.shape[:1] or not y.size:
         raise InputError(f"y has shape {y.shape} and probabilities {probabilities.shape}; rows must match.")
     if not (probabilities.min() >= -1e-6 and probabilities.max() <= 1 + 1e-6):
         raise InputError("Probabilities must lie between 0 and 1, and none may be missing.")
     last = probabilities.shape[1] - 1
-    is_whole = y.dtype.kind in "biu" or (y.dtype.kind == "f" and (y == np.round(y)).all())
-    if not is_whole or y.min() < 0 or y.max() > last:
+    if not _counts_from_zero(y) or y.max() > last:
         raise InputError(f"y must hold class numbers from 0 to {last}, in the order of the probabilities.")
     return y.astype(np.intp, copy=False), probabilities
+
+
+def _by_class(probabilities: ArrayLike) -> np.ndarray:
+    values = floats(probabilities, "probabilities")
+    return np.column_stack([1 - values, values]) if values.shape[1:] in ((), (1,)) else values
+
+
+def _counts_from_zero(values: np.ndarray) -> bool:
+    kind = values.dtype.kind
+    is_whole = kind in "biu" or (kind == "f" and (np.isfinite(values) & (values == values.round())).all())
+    return bool(is_whole and values.min() >= 0)
 
 
 def event_classes(n_classes: int) -> range:
@@ -115,8 +132,10 @@ def event_classes(n_classes: int) -> range:
     return range(1, 2) if n_classes == 2 else range(n_classes)
 
 
-def predicted_classes(probabilities: np.ndarray, threshold: float = 0.5) -> np.ndarray:
+def predicted_classes(probabilities: ArrayLike, threshold: float = 0.5) -> np.ndarray:
     """Class 1 from `threshold` upwards if there are two classes, otherwise the most probable class."""
+    require(0 <= threshold <= 1, "threshold", threshold, "between 0 and 1")
+    probabilities = _by_class(probabilities)
     if probabilities.shape[1] == 2:
         return (probabilities[:, 1] >= threshold).astype(np.intp)
     return probabilities.argmax(axis=1)

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from scipy.special import fdtrc, fdtri, stdtr
 
 from statcmp.errors import InputError
+from statcmp.stats.arrays import floats
 from statcmp.stats.results import ROUNDING_NOISE, Difference
 
 
@@ -51,7 +52,7 @@ def split_half(
     >>> round(result.difference, 3), round(result.standard_error, 3), result.df
     (0.03, 0.02, 3.0)
     """
-    halves = np.asarray(halves, dtype=float)
+    halves = floats(halves, "halves")
     if halves.ndim != 2 or halves.shape[1] != 2 or not halves.size:
         raise InputError(f"halves must have a row for each halving and 2 columns, not shape {halves.shape}.")
     if not (scale > 0 and data_df > 0):
@@ -73,7 +74,7 @@ def variance_scale(on_all_rows: ArrayLike, in_halves: ArrayLike) -> float:
     >>> round(variance_scale([[0.0, 0.1]] * 10, [[0.0, 0.1]] * 40), 3)
     0.707
     """
-    runs = [np.asarray(differences, dtype=float) for differences in (on_all_rows, in_halves)]
+    runs = [floats(differences, "differences") for differences in (on_all_rows, in_halves)]
     if any(run.ndim != 2 or run.shape[1] < 2 or not run.size for run in runs):
         raise InputError("Give a row for each cross-validation, with two or more folds in each.")
     full, half = (float(run.var(axis=1, ddof=1).mean()) / run.shape[1] for run in runs)
@@ -163,8 +164,17 @@ def probabilities(result: Difference, margin: float = 0.0, *, higher_is_better: 
     return Probabilities(better, not_worse - better, worse)
 
 
+def _differences(given: ArrayLike) -> np.ndarray:
+    """In double precision. A spread that is only single precision's rounding counts as none."""
+    differences = floats(given, "differences")
+    is_single = np.asarray(given).dtype == np.float32
+    if is_single and differences.size and np.ptp(differences) <= 2 * np.finfo(np.float32).eps:
+        return np.full_like(differences, differences.mean())
+    return differences
+
+
 def _flat(differences: ArrayLike) -> np.ndarray:
-    differences = np.asarray(differences, dtype=float).ravel()
+    differences = _differences(differences).ravel()
     if len(differences) < 2:
         raise InputError(
             f"A paired test needs the differences of two or more splits, not {len(differences)}."
@@ -173,7 +183,7 @@ def _flat(differences: ArrayLike) -> np.ndarray:
 
 
 def _five_by_two(differences: ArrayLike) -> np.ndarray:
-    differences = np.asarray(differences, dtype=float)
+    differences = _differences(differences)
     if differences.shape != (5, 2):
         raise InputError(f"A 5x2cv test needs differences of shape (5, 2), not {differences.shape}.")
     return differences

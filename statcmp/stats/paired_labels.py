@@ -12,6 +12,7 @@ from scipy.optimize import bisect
 from scipy.special import bdtr, chdtrc
 
 from statcmp.errors import InputError, quoted, unknown_name
+from statcmp.stats.arrays import check_row_order
 from statcmp.stats.inputs import column, units_of
 from statcmp.stats.results import Difference, check_share, critical_t, two_sided_p
 
@@ -87,6 +88,7 @@ def mcnemar(
     """
     if method not in get_args(Method):
         raise unknown_name("method", method, get_args(Method))
+    check_row_order(y, predicted_a, predicted_b, clusters)
     right_a, right_b = _correct(y, {"predicted_a": predicted_a, "predicted_b": predicted_b}).T
     both_wrong, c, b, both_correct = np.bincount(2 * right_a + right_b, minlength=4).tolist()
     n = len(right_a)
@@ -163,6 +165,7 @@ def cochran_q(
     columns = {f"predictions[{name!r}]": labels for name, labels in named}
     if len(columns) < 2:
         raise InputError(f"Cochran's Q needs the predictions of two or more models, not {len(columns)}.")
+    check_row_order(y, *columns.values(), clusters)
     correct = by_unit = _correct(y, columns)
     scale = df = len(columns) - 1.0
     if clusters is not None:
@@ -182,13 +185,21 @@ def _correct(y: ArrayLike, predictions: Mapping[str, ArrayLike]) -> np.ndarray:
     correct = []
     for name, given in predictions.items():
         predicted = column(given, name, len(y))
-        strangers = set(pd.unique(predicted).tolist()) - classes
-        # A class that the test set happens to lack may be predicted; scores or another coding may not.
-        fractional = any(isinstance(label, float) and not label.is_integer() for label in strangers)
-        if fractional or (strangers and len(classes) > 1 and not classes.intersection(predicted.tolist())):
+        if _is_another_coding(set(pd.unique(predicted).tolist()), classes):
             raise InputError(f"{name} must hold labels like those of y ({quoted(sorted(classes, key=str))}).")
         correct.append(predicted == y)
     return np.column_stack(correct).astype(np.intp)
+
+
+def _is_another_coding(labels: set[object], classes: set[object]) -> bool:
+    """A class that the test set happens to lack may be predicted; scores or recoded classes may not."""
+    strangers = labels - classes
+    if any(isinstance(label, float) and not label.is_integer() for label in strangers):
+        return True
+    if {isinstance(label, str) for label in strangers} - {isinstance(label, str) for label in classes}:
+        return True
+    # As many labels as classes, but not the same ones: 0/1 against 1/2, or "Yes" against "yes".
+    return bool(strangers) and len(classes) > 1 and (strangers == labels or len(labels) == len(classes))
 
 
 def _two_or_more_units(clusters: ArrayLike, n_rows: int) -> np.ndarray:

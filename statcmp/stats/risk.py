@@ -6,6 +6,7 @@ repeats never count as new patients.
 
 from dataclasses import dataclass
 from math import exp, inf, nan
+from numbers import Integral
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,8 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 from scipy.special import expit, logit
 
-from statcmp.errors import InputError
+from statcmp.errors import InputError, require
+from statcmp.stats.arrays import check_row_order, floats
 from statcmp.stats.inputs import events, risks, units_of
 from statcmp.stats.results import ROUNDING_NOISE, Difference, Estimate, critical_t
 
@@ -44,6 +46,7 @@ def calibration(y: ArrayLike, probabilities: ArrayLike, *, clusters: ArrayLike |
     >>> round(result.slope.estimate, 6), round(result.observed_over_expected.estimate, 6)
     (1.0, 1.0)
     """
+    check_row_order(y, probabilities, clusters)
     event = events(y)
     risk = risks(probabilities, len(event))
     units = None if clusters is None else units_of(clusters, len(event))
@@ -121,6 +124,8 @@ def calibration_curve(
     >>> calibration_curve([1, 0, 0, 0, 1, 1, 1, 0], [0.2] * 4 + [0.9] * 4)["observed"].tolist()
     [0.25, 0.75]
     """
+    require(isinstance(n_points, Integral) and n_points >= 2, "n_points", n_points, "a count of 2 or more")
+    check_row_order(y, probabilities, clusters)
     event = events(y)
     risk = risks(probabilities, len(event))
     units = units_of(clusters, len(event))
@@ -185,9 +190,10 @@ def net_benefit(y: ArrayLike, probabilities: ArrayLike, thresholds: ArrayLike) -
     >>> net_benefit([1, 1, 0, 0], [0.9, 0.4, 0.6, 0.1], [0.2, 0.5])
     array([0.4375, 0.    ])
     """
+    check_row_order(y, probabilities)
     event = events(y)
     risk = risks(probabilities, len(event))
-    thresholds = np.asarray(thresholds, dtype=float)
+    thresholds = floats(thresholds, "thresholds")
     if not ((thresholds >= 0) & (thresholds < 1)).all():
         raise InputError("thresholds must be at least 0 and below 1.")
     true, false = (rows.sum() - np.searchsorted(np.sort(risk[rows]), thresholds) for rows in (event, ~event))

@@ -107,3 +107,12 @@ def test_wrong_shapes_are_named(kind):
         kind(3, 2, 7)(torch.rand(5, 3))
     with pytest.raises(InputError, match="`variable` must be booleans"):
         kind(3, 2, variable=torch.tensor([True, False, True]))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    "bad", [{"in_features": -1}, {"out_features": 2.0}, {"p_features": 0}, {"g": "tanh"}, {"activation": 1}]
+)
+def test_a_bad_setting_is_named_at_once(kind, bad):
+    with pytest.raises(InputError, match=f"`{next(iter(bad))}` must be"):
+        kind(**{"in_features": 2, "out_features": 3} | bad)
