@@ -54,6 +54,8 @@ class ForeignModel:
             train = problem.values[fold.train]
             coding = Coding.fit(train, problem.columns)
             train, test = coding.transform(train), coding.transform(problem.values[fold.test])
+            if not coding.width:  # no predictor varies in this fold, and scikit-learn wants a column
+                train, test = np.zeros((len(train), 1)), np.zeros((len(test), 1))
         else:
             train, test = self.frame.iloc[fold.train], self.frame.iloc[fold.test]
         estimator = clone(self.estimator)

@@ -306,6 +306,13 @@ def test_booleans_reach_a_nested_pipeline_as_booleans(patients):
     assert result.predictions_table()["vote"].nunique() == 2
 
 
+def test_a_fold_in_which_no_predictor_varies_predicts_the_prevalence(patients):
+    table = patients(40)[["ill"]].assign(rash=[1] + [0] * 39)
+    stored = compare(table, models=["tree", "logistic"], test="5x2cv_f", copies="apart").predictions_table()
+    alone = stored.query("row == 1")
+    np.testing.assert_allclose(alone["tree"], alone["logistic"])
+
+
 def test_small_subgroups_are_pooled(patients):
     table = patients().assign(ward=["a"] * 6 + ["b"] * 6 + ["c"] * 148)
     result = compare(table, models=["logistic"], test="5x2cv_f", subgroup="ward")
