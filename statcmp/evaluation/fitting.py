@@ -33,20 +33,17 @@ def fit_models(
         for name, model in models.items()
         for start, stop in _stack_bounds(model, problem, plan)
     ]
-    imports = sorted({type(model).__module__ for model in models.values()} - {"__main__"})
+    modules = {type(model).__module__ for model in models.values()}
+    imports = [__name__, *sorted(module for module in modules if module.startswith("statcmp."))]
     by_stack: dict[int, list[FoldFit]] = {}
     with progress_bar(len(models) * len(plan.folds), "Fitting", "fit", show=progress) as bar:
-        for position, stack_fits in run_tasks(stacks, n_jobs=n_jobs, imports=[__name__, *_own(imports)]):
+        for position, stack_fits in run_tasks(stacks, n_jobs=n_jobs, imports=imports):
             by_stack[position] = stack_fits
             bar.update(len(stack_fits))
     fits: dict[str, list[FoldFit]] = {name: [] for name in models}
     for position, stack in enumerate(stacks):
         fits[stack.name] += by_stack[position]
     return fits
-
-
-def _own(modules: Sequence[str]) -> list[str]:
-    return [module for module in modules if module.startswith("statcmp.")]
 
 
 def _stack_bounds(model: FitsFolds, problem: Problem, plan: Plan) -> Iterator[tuple[int, int]]:

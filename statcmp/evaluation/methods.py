@@ -105,7 +105,8 @@ def compare(
         plan = plan_splits(dataset.y, dataset.clusters, test=test, seed=seed)
     else:
         problem, frame, plan = _external_design(dataset, scored, seed)
-    built = {name: _build(request, _as_given(frame, data), dtype) for name, request in requests.items()}
+    frame = _as_given(frame, data)
+    built = {name: _build(request, frame, dtype) for name, request in requests.items()}
     fits = fit_models(built, problem, plan, n_jobs=n_jobs, progress=progress)
     predictions = Predictions.of_fits(problem.y, plan.folds, fits, threshold)
     return judge(

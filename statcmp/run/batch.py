@@ -67,10 +67,7 @@ def run_batch(path: Path, out: Path, *, n_jobs: int = -1, scheduler: str | None 
         for file in {path, *(f for job in jobs.values() for f in (job.notebook, *job.inputs.values()))}
     ]
     _check_out(out, jobs, inputs)
-    digest = cache(_file_digest)
-    fingerprints = {
-        name: _fingerprint(job, {k: digest(f) for k, f in job.inputs.items()}) for name, job in jobs.items()
-    }
+    fingerprints = _fingerprints(jobs)
     outcomes = {
         name: Outcome(name, was_current=True) for name in jobs if _is_current(out / name, fingerprints[name])
     }
@@ -107,14 +104,22 @@ def _file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _fingerprint(job: Job, digests: Mapping[str, str]) -> str:
-    """Everything that decides a job's output. A notebook's stored outputs do not."""
-    cells = [
-        (cell.cell_type, cell.source, cell.metadata.get("tags")) for cell in read_notebook(job.notebook).cells
+def _cells(notebook: Path) -> list[tuple[object, ...]]:
+    return [
+        (cell.cell_type, cell.source, cell.metadata.get("tags")) for cell in read_notebook(notebook).cells
     ]
-    parameters = sorted(job.parameters.items())
-    text = json.dumps([statcmp.__version__, cells, parameters, sorted(digests.items())], default=str)
-    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _fingerprints(jobs: Mapping[str, Job]) -> dict[str, str]:
+    """For each job, a hash of everything that decides its output. A notebook's stored outputs do not."""
+    digest, cells = cache(_file_digest), cache(_cells)  # a grid's jobs share their files
+
+    def fingerprint(job: Job) -> str:
+        digests = sorted((name, digest(file)) for name, file in job.inputs.items())
+        facts = [statcmp.__version__, cells(job.notebook), sorted(job.parameters.items()), digests]
+        return hashlib.sha256(json.dumps(facts, default=str).encode()).hexdigest()
+
+    return {name: fingerprint(job) for name, job in jobs.items()}
 
 
 def _is_current(folder: Path, fingerprint: str) -> bool:
