@@ -1,6 +1,6 @@
 """The errors that a user can act on. Each reads as one line: the cause, then the remedy."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 MOST_NAMES_LISTED = 12
@@ -24,6 +24,11 @@ class FitError(StatcmpError, RuntimeError):
 def require(holds: bool, name: str, value: object, expected: str) -> None:
     if not holds:
         raise InputError(f"`{name}` must be {expected}, not {value!r}.")
+
+
+def require_choice(name: str, value: object, choices: Collection[str]) -> None:
+    if not (isinstance(value, str) and value in choices):
+        raise unknown_name(name, value, choices)
 
 
 def quoted(names: Iterable[object]) -> str:

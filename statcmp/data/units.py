@@ -26,6 +26,11 @@ class Units:
         mean_class = has_class @ np.arange(has_class.shape[1]) / has_class.sum(axis=1)
         return cls(of_row, has_class, np.unique(mean_class, return_inverse=True)[1])
 
+    @classmethod
+    def among(cls, rows: np.ndarray, y: np.ndarray, clusters: np.ndarray | None) -> Self:
+        """The units of some rows of a table."""
+        return cls.of(y[rows], None if clusters is None else clusters[rows])
+
     @property
     def per_class(self) -> np.ndarray:
         """How many units hold each class."""

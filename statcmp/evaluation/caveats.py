@@ -105,7 +105,7 @@ def threshold_findings(predictions: Predictions, threshold: float, metric: str) 
 
 
 def units_per_class(dataset: Dataset, rows: np.ndarray) -> np.ndarray:
-    counts = Units.of(dataset.y[rows], None if dataset.clusters is None else dataset.clusters[rows]).per_class
+    counts = Units.among(rows, dataset.y, dataset.clusters).per_class
     return np.pad(counts, (0, len(dataset.classes) - len(counts)))
 
 

@@ -1,7 +1,7 @@
 """Classification of the fitted cases, and of cases that each fit did not see."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -75,12 +75,10 @@ def cross_validate(
     model: IRLSLogisticRegression, cases: Cases, *, threshold: float, seed: int, n_jobs: int, progress: bool
 ) -> CrossValidation | None:
     """Repeat the whole procedure, selection included, in each fold. None if the cases are too few."""
-    whole = problem_of(cases.dataset)
     rows, weights = _pieces(cases)
-    clusters = None if whole.clusters is None else whole.clusters[rows]
-    problem = replace(whole, values=whole.values[rows], y=whole.y[rows], clusters=clusters)
+    problem = problem_of(cases.dataset).of_rows(rows)
     try:
-        plan = plan_splits(problem.y, clusters, test="corrected_t", seed=seed)
+        plan = plan_splits(problem.y, problem.clusters, test="corrected_t", seed=seed)
         fits = fit_models(
             {"logistic": _Weighted(model, weights)}, problem, plan, n_jobs=n_jobs, progress=progress
         )
@@ -88,7 +86,10 @@ def cross_validate(
         return None
     tested = Predictions.of_fits(problem.y, plan.folds, fits)
     # Within a fold of few clusters, an AUC would ignore the differences between clusters.
-    is_pooled = clusters is not None and int(clusters.max()) + 1 < FEWEST_CLUSTERS_PER_FOLD * plan.n_folds
+    is_pooled = (
+        problem.clusters is not None
+        and int(problem.clusters.max()) + 1 < FEWEST_CLUSTERS_PER_FOLD * plan.n_folds
+    )
     classification = Classification.of(
         cases,
         rows[tested.rows],

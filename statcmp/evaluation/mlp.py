@@ -11,8 +11,8 @@ from sklearn.base import clone
 
 from statcmp.data.dataset import Dataset
 from statcmp.data.names import counted
-from statcmp.data.units import Units
 from statcmp.errors import quoted
+from statcmp.evaluation.caveats import units_per_class
 from statcmp.evaluation.complete_cases import complete_cases
 from statcmp.evaluation.evidence import OneTestSet
 from statcmp.evaluation.mlp_partition import HOLDOUT, SAMPLES, TESTING, TRAINING, Partition
@@ -179,10 +179,7 @@ def _caveats(dataset: Dataset, parts: Partition, model: SPSSMLPClassifier) -> It
             "Give the holdout a share, or cross-validate with the `compare` command.",
         )
     else:
-        units = Units.of(
-            dataset.y[held], None if dataset.clusters is None else dataset.clusters[held]
-        ).per_class
-        units = np.pad(units, (0, len(dataset.classes) - len(units)))
+        units = units_per_class(dataset, held)
         if units.min() < FEW_HOLDOUT_UNITS:
             yield Finding(
                 "small_holdout",

@@ -42,7 +42,7 @@ class Partition:
         samples = np.full(len(dataset.y), TRAINING)
         for sample, share in (HOLDOUT, holdout / sum(shares)), (TESTING, testing / (training + testing)):
             rows = np.flatnonzero(samples == TRAINING)
-            units = Units.of(dataset.y[rows], None if dataset.clusters is None else dataset.clusters[rows])
+            units = Units.among(rows, dataset.y, dataset.clusters)
             samples[rows[units.hold_out(share, rng)]] = sample
         return cls(samples)._without_unseen_levels(dataset)
 

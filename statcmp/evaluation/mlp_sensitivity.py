@@ -1,6 +1,6 @@
 """How much the perceptron's performance depends on its settings, one setting at a time."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, get_args
 
 import numpy as np
@@ -59,7 +59,7 @@ def sensitivity_analysis(
     more). Pass the training and testing rows: the holdout is then never read, and nothing is selected.
     """
     problem = _problem_within(dataset, rows, seed)
-    plan = _cross_validation(problem, seed)
+    plan = plan_splits(problem.y, problem.clusters, test="corrected_t", seed=seed).shortened(MOST_REPEATS)
     variants = {
         key: clone(model).set_params(random_state=None, **own) for key, own in _variants(model).items()
     }
@@ -105,25 +105,10 @@ def _variants(model: SPSSMLPClassifier) -> dict[tuple[str, str], dict[str, Any]]
 
 
 def _problem_within(dataset: Dataset, rows: np.ndarray, seed: int) -> Problem:
-    whole = problem_of(dataset)
-
-    def within(rows: np.ndarray) -> Problem:
-        clusters = None if whole.clusters is None else whole.clusters[rows]
-        return replace(whole, values=whole.values[rows], y=whole.y[rows], clusters=clusters)
-
-    problem = within(rows)
-    if len(rows) <= MOST_ROWS:
-        return problem
-    left_out = Units.of(problem.y, problem.clusters).hold_out(
-        1 - MOST_ROWS / len(rows), np.random.default_rng(seed)
-    )
-    return within(rows[~left_out])
-
-
-def _cross_validation(problem: Problem, seed: int) -> Plan:
-    plan = plan_splits(problem.y, problem.clusters, test="corrected_t", seed=seed)
-    n_repeats = min(plan.n_repeats, MOST_REPEATS)
-    return replace(plan, folds=plan.folds[: n_repeats * plan.n_folds], n_repeats=n_repeats)
+    if len(rows) > MOST_ROWS:
+        units = Units.among(rows, dataset.y, dataset.clusters)
+        rows = rows[~units.hold_out(1 - MOST_ROWS / len(rows), np.random.default_rng(seed))]
+    return problem_of(dataset).of_rows(rows)
 
 
 def _summarise(by_variant: dict[tuple[str, str], pd.DataFrame], plan: Plan) -> pd.DataFrame:

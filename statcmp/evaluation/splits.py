@@ -1,6 +1,6 @@
 """The splits that each test needs, shared by all models and fitted to the size of the table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -41,6 +41,13 @@ class Plan:
     @property
     def is_cross_validation(self) -> bool:
         return self.n_folds > 1
+
+    def shortened(self, most_repeats: int, most_halvings: int = 0) -> "Plan":
+        """The plan's first repeats and first halvings."""
+        n_repeats, n_halvings = min(self.n_repeats, most_repeats), min(self.n_halvings, most_halvings)
+        halves = self.folds[self.n_main :][: 2 * n_halvings * self.n_half_folds]
+        folds = self.folds[: n_repeats * self.n_folds] + halves
+        return replace(self, folds=folds, n_repeats=n_repeats, n_halvings=n_halvings)
 
     def fold_name(self, position: int) -> str:
         if not self.is_cross_validation:
@@ -115,7 +122,7 @@ def _halve(
         if parts is None:
             return []
         for rows in (np.flatnonzero(parts == 0), np.flatnonzero(parts == 1)):
-            halves.append((rows, Units.of(y[rows], None if clusters is None else clusters[rows])))
+            halves.append((rows, Units.among(rows, y, clusters)))
     return _cross_validate(halves, y, MOST_HALF_FOLDS, rng)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, Protocol, runtime_checkable
 
 import numpy as np
+import pandas as pd
 
 from statcmp.data.coding import Columns
 
@@ -21,6 +22,11 @@ class Problem:
     y: np.ndarray  # 0..n_classes-1
     n_classes: int
     clusters: np.ndarray | None = None
+
+    def of_rows(self, rows: np.ndarray) -> "Problem":
+        """These rows alone, with their clusters numbered afresh from 0."""
+        clusters = None if self.clusters is None else pd.factorize(self.clusters[rows])[0]
+        return Problem(self.values[rows], self.columns, self.y[rows], self.n_classes, clusters)
 
 
 @dataclass(frozen=True)

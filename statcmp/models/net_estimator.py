@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from statcmp.data.coding import Coding
 from statcmp.data.units import Units
-from statcmp.errors import InputError, require
+from statcmp.errors import InputError, require, require_choice
 from statcmp.models import settings
 from statcmp.models.base import TableClassifier, TableLike
 from statcmp.models.folds import Fold, FoldFit, Problem
@@ -22,7 +22,7 @@ from statcmp.models.net_prediction import TrainedNet, predict
 from statcmp.models.net_rows import RowStack, Sample, row_blocks
 from statcmp.models.net_stack import NetStack
 from statcmp.models.net_training import Schedule, diverged, train
-from statcmp.models.settings import as_number, is_count, require_choice
+from statcmp.models.settings import as_number, is_count
 from statcmp.models.stacked import Activation
 
 AUTO_BATCH_ROWS = 512
@@ -207,7 +207,7 @@ class NetClassifier(TableClassifier):
         coding = Coding.fit(problem.values[rows], problem.columns)
         held = np.zeros(len(rows), dtype=bool)
         if self.early_stopping:
-            units = Units.of(problem.y[rows], None if problem.clusters is None else problem.clusters[rows])
+            units = Units.among(rows, problem.y, problem.clusters)
             held = units.hold_out(self.validation_fraction, rng.spawn(1)[0])
             if not held.any():
                 raise InputError(

@@ -5,10 +5,10 @@ from typing import Any, ClassVar, get_args
 
 import torch
 
-from statcmp.errors import require
+from statcmp.errors import require, require_choice
 from statcmp.models.net_architecture import Architecture, Kind
 from statcmp.models.net_estimator import NetClassifier
-from statcmp.models.settings import is_count, require_choice
+from statcmp.models.settings import is_count
 from statcmp.models.stacked import Activation
 
 

@@ -1,21 +1,15 @@
 """Checks of an estimator's settings, each failing in one line."""
 
 import math
-from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
 import torch
 from sklearn.utils import check_random_state
 
-from statcmp.errors import InputError, require, unknown_name
+from statcmp.errors import InputError, require, require_choice
 
 DTYPES = {"float32": torch.float32, "float64": torch.float64}
-
-
-def require_choice(name: str, value: object, choices: Collection[str]) -> None:
-    if not (isinstance(value, str) and value in choices):
-        raise unknown_name(name, value, choices)
 
 
 def is_count(value: object, least: int = 1) -> bool:

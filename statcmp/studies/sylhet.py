@@ -176,10 +176,7 @@ def _baselines(settings: Settings) -> dict[str, FitsFolds]:
 def _cross_validation(problem: Problem, test: str, settings: Settings) -> Plan:
     """The test's usual plan, cut to one repeat for each seed and to the halvings asked for."""
     plan = plan_splits(problem.y, problem.clusters, test=test, seed=settings.seed)
-    n_repeats, n_halvings = min(plan.n_repeats, settings.n_seeds), min(plan.n_halvings, settings.n_halvings)
-    halves = plan.folds[plan.n_main :][: 2 * n_halvings * plan.n_half_folds]
-    folds = plan.folds[: n_repeats * plan.n_folds] + halves
-    return replace(plan, folds=folds, n_repeats=n_repeats, n_halvings=n_halvings)
+    return plan.shortened(settings.n_seeds, settings.n_halvings)
 
 
 def _percentage_splits(problem: Problem, settings: Settings) -> Plan:

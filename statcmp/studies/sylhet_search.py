@@ -47,7 +47,7 @@ class Searched:
 def inner_folds(problem: Problem, fold: Fold) -> list[Fold]:
     """A stratified split of the training rows that keeps clusters whole, the same for every net."""
     rng, rows = np.random.default_rng(fold.seed).spawn(1)[0], fold.train
-    units = Units.of(problem.y[rows], None if problem.clusters is None else problem.clusters[rows])
+    units = Units.among(rows, problem.y, problem.clusters)
     parts, seeds = units.deal(INNER_FOLDS, rng), rng.integers(2**31, size=INNER_FOLDS).tolist()
     return [Fold(rows[parts != part], rows[parts == part], seed) for part, seed in enumerate(seeds)]
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from statcmp.errors import InputError, require, unknown_name
+from statcmp.errors import InputError, require, require_choice
 from statcmp.models.base import TableClassifier, TableLike
 from statcmp.models.folds import Fold, FoldFit, Problem
 from statcmp.models.logistic.design import Design, Formula
@@ -153,7 +153,7 @@ class IRLSLogisticRegression(TableClassifier):
         problem = self._learn_problem(X, y, groups)
         weights = _frequencies(sample_weight, problem.y, self.classes_)
         if not weights.all():
-            problem, weights = _rows(problem, np.flatnonzero(weights)), weights[weights > 0]
+            problem, weights = problem.of_rows(np.flatnonzero(weights)), weights[weights > 0]
         estimation = self._estimate(problem, weights)
         solution, self.cov_params_ = estimation.solution, None
         index = pd.Index([solution.design.names[column] for column in solution.columns])
@@ -226,7 +226,7 @@ class IRLSLogisticRegression(TableClassifier):
         )
 
     def _predict_fold(self, problem: Problem, fold: Fold, weights: np.ndarray) -> FoldFit:
-        solution = self._estimate(_rows(problem, fold.train), weights[fold.train]).solution
+        solution = self._estimate(problem.of_rows(fold.train), weights[fold.train]).solution
         details: dict[str, int | tuple[str, ...]] = {}
         if solution.separated:
             details["separated"] = solution.separated
@@ -240,8 +240,7 @@ class IRLSLogisticRegression(TableClassifier):
 
     def _check_settings(self, n_classes: int) -> None:
         for name, choices in (("selection", Selection), ("removal", Removal), ("reference", Reference)):
-            if getattr(self, name) not in get_args(choices):
-                raise unknown_name(name, getattr(self, name), get_args(choices))
+            require_choice(name, getattr(self, name), get_args(choices))
         for name in ("keep", "interactions"):
             terms = getattr(self, name)
             is_list = np.iterable(terms) and not isinstance(terms, str)
@@ -255,11 +254,6 @@ class IRLSLogisticRegression(TableClassifier):
         require(self.firth in (True, False), "firth", self.firth, "True or False")
         if self.firth and n_classes > 2:
             raise InputError(f"Firth's fit needs two classes, not {n_classes}. Leave firth off.")
-
-
-def _rows(problem: Problem, rows: np.ndarray) -> Problem:
-    clusters = None if problem.clusters is None else pd.factorize(problem.clusters[rows])[0]
-    return Problem(problem.values[rows], problem.columns, problem.y[rows], problem.n_classes, clusters)
 
 
 def _frequencies(sample_weight: ArrayLike | None, y: np.ndarray, classes: np.ndarray) -> np.ndarray:

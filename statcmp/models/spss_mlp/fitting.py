@@ -34,8 +34,7 @@ class Split:
     @classmethod
     def at_random(cls, problem: Problem, rows: np.ndarray, share: float, rng: np.random.Generator) -> Self:
         """Stratified, and never through a cluster."""
-        clusters = None if problem.clusters is None else problem.clusters[rows]
-        is_testing = Units.of(problem.y[rows], clusters).hold_out(share, rng)
+        is_testing = Units.among(rows, problem.y, problem.clusters).hold_out(share, rng)
         return cls(rows[~is_testing], rows[is_testing])
 
 

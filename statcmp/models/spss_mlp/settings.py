@@ -9,8 +9,8 @@ import numpy as np
 import torch
 
 from statcmp.data.coding import Rescale
-from statcmp.errors import InputError, require
-from statcmp.models.settings import as_number, device_of, dtype_of, is_count, require_choice
+from statcmp.errors import InputError, require, require_choice
+from statcmp.models.settings import as_number, device_of, dtype_of, is_count
 from statcmp.models.spss_mlp import optimisers
 from statcmp.models.spss_mlp.network import Activations, HiddenActivation, OutputActivation
 from statcmp.models.spss_mlp.scheduler import Optimiser
