@@ -20,7 +20,7 @@ from sklearn.model_selection import cross_validate
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from timing import Race, print_races, race
+from timing import Race, Skipped, print_races, race
 
 import statcmp
 from statcmp.data.coding import Columns
@@ -49,7 +49,7 @@ def never_stopping(settings: dict) -> MLPClassifier:
     return MLPClassifier(**settings, n_iter_no_change=settings["max_iter"])
 
 
-def cross_validation_races(rounds: int) -> Iterator[Race]:
+def cross_validation_races(rounds: int) -> Iterator[Race | Skipped]:
     X, y = table(500, 16)
     plan = plan_splits(y, None, test="corrected_t", seed=0)
     splits = [(fold.train, fold.test) for fold in plan.folds]
@@ -73,7 +73,7 @@ def cross_validation_races(rounds: int) -> Iterator[Race]:
         yield race(work, peer=partial(peer, classifier), own=partial(own, net), target=target, rounds=rounds)
 
 
-def large_race(rounds: int) -> Race:
+def large_race(rounds: int) -> Race | Skipped:
     X, y = table(120_000, 50)
 
     def auc(classifier) -> float:
@@ -84,7 +84,7 @@ def large_race(rounds: int) -> Race:
     return race("One net on 100,000 rows", peer=peer, own=own, target=1.5, rounds=rounds)
 
 
-def races(rounds: int = 3) -> Iterator[Race]:
+def races(rounds: int = 3) -> Iterator[Race | Skipped]:
     # Pays for imports made on first use, such as the optimiser's, before any clock starts.
     PlainTorchClassifier(max_iter=1).fit(*table(50, 16))
     with single_thread(), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):

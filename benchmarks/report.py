@@ -20,7 +20,7 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 from sklearn.datasets import make_classification
-from timing import UNTUNED, Race, print_races, race
+from timing import UNTUNED, Race, Skipped, print_races, race
 
 from statcmp.data.examples import breast_cancer
 from statcmp.data.prepare import prepare
@@ -30,7 +30,7 @@ from statcmp.run.folders import read_results
 HERE = Path(__file__).resolve().parent
 
 
-def report_races(name: str, table: pd.DataFrame, target: str, rounds: int) -> Iterator[Race]:
+def report_races(name: str, table: pd.DataFrame, target: str, rounds: int) -> Iterator[Race | Skipped]:
     dataset = prepare(table, target=target)
     plan = plan_splits(dataset.y, dataset.clusters, test="split_half", seed=0)
     with TemporaryDirectory() as scratch:

@@ -1,16 +1,17 @@
 """The SPSS-style perceptron against a grid search over MLPClassifier's hidden units, on five tables.
 
-Usage: python benchmarks/spss_mlp.py [--repeats N] [--jobs N] [--data FOLDER]
+Usage: python benchmarks/spss_mlp.py [--peer-folds N] [--jobs N] [--data FOLDER]
 
-Both sides get the same 10-fold splits and the same cores. FOLDER holds four UCI files (numbers 45, 174,
-225 and 529); a table whose file is absent is skipped.
+Both sides get the same 10x10 splits and the same cores. The peer's time is scaled up from the first folds,
+on which both are scored. FOLDER holds four UCI files (numbers 45, 174, 225 and 529); a table whose file is
+absent is skipped.
 """
 
 import argparse
 import os
 import warnings
 from collections.abc import Iterator
-from dataclasses import astuple, replace
+from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from timing import Race, print_races, race
+from timing import Race, Timed, print_races, timed
 
 from statcmp import SPSSMLPClassifier
 from statcmp.data.dataset import Dataset
@@ -59,10 +60,9 @@ def grid_search() -> Pipeline:
     return make_pipeline(coding, GridSearchCV(MLPClassifier(random_state=0), grid, cv=3, scoring="roc_auc"))
 
 
-def run(dataset: Dataset, repeats: int, jobs: int) -> Race:
+def run(dataset: Dataset, peer_folds: int, jobs: int) -> Race:
     plan = plan_splits(dataset.y, dataset.clusters, test="corrected_t", seed=0)
-    plan = replace(plan, folds=plan.folds[: repeats * plan.n_folds], n_repeats=repeats)
-    splits = [(fold.train, fold.test) for fold in plan.folds]
+    splits = [(fold.train, fold.test) for fold in plan.folds[:peer_folds]]
 
     def peer() -> float:
         return cross_val_score(
@@ -73,17 +73,16 @@ def run(dataset: Dataset, repeats: int, jobs: int) -> Race:
         fits = fit_models(
             {"mlp": SPSSMLPClassifier()}, problem_of(dataset), plan, n_jobs=jobs, progress=False
         )
-        return (
-            Predictions.of_fits(dataset.y, plan.folds, fits).scores("mlp", len(splits), ["auc"])["auc"].mean()
-        )
+        scores = Predictions.of_fits(dataset.y, plan.folds, fits).scores("mlp", plan.n_main, ["auc"])
+        return scores["auc"][:peer_folds].mean()
 
-    work = f"SPSS-style MLP, {repeats}x{plan.n_folds} CV, {dataset.source.name}"
-    return race(work, peer=peer, own=own, target=TARGET, rounds=1)
+    work = f"SPSS-style MLP, 10x10 CV, {dataset.source.name}; peer timed on {len(splits)} folds"
+    return Race(work, TARGET, "AUC", timed(peer).scaled(len(plan.folds) / len(splits)), timed(own))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--repeats", type=int, default=10, choices=range(1, 11), help="of 10-fold CV")
+    parser.add_argument("--peer-folds", type=int, default=10, help="of the 100")
     parser.add_argument("--jobs", type=int, default=1, help="cores for each side")
     parser.add_argument("--data", type=Path, default=Path(__file__).resolve().parents[2] / "shared" / "data")
     options = parser.parse_args()
@@ -91,9 +90,11 @@ def main() -> None:
     os.environ["PYTHONWARNINGS"] = "ignore::UserWarning"
     warnings.simplefilter("ignore", UserWarning)
     with single_thread():
-        races = [run(dataset, options.repeats, options.jobs) for dataset in tables(options.data)]
-    _, *figures = zip(*map(astuple, races), strict=True)
-    print_races([*races, Race(f"Mean of {len(races)} tables", *np.mean(figures, axis=1))])
+        datasets = list(tables(options.data))
+        run(datasets[0], options.jobs, options.jobs)  # starts the workers, which must not be scaled up
+        races = [run(dataset, options.peer_folds, options.jobs) for dataset in datasets]
+    means = (Timed(*side) for side in np.mean([(astuple(r.peer), astuple(r.own)) for r in races], axis=0))
+    print_races([*races, Race(f"Mean of {len(races)} tables", TARGET, "AUC", *means)])
 
 
 if __name__ == "__main__":

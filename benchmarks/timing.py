@@ -12,36 +12,72 @@ from joblib import cpu_count
 UNTUNED = ["--models", "logistic", "mlp", *(f"{{{net}: {{alpha: auto}}}}" for net in ("dense", "vb", "vw"))]
 
 
+class PeerMissingError(Exception):
+    """The peer is not installed, so its race is skipped."""
+
+
+@dataclass(frozen=True)
+class Timed:
+    """The result of a side that keeps its own time, to leave out its start-up or to scale up a sample."""
+
+    seconds: float
+    quality: float
+
+    def scaled(self, factor: float) -> "Timed":
+        return Timed(self.seconds * factor, self.quality)
+
+
+Side = Callable[[], float | Timed]
+
+
 @dataclass(frozen=True)
 class Race:
     work: str
     target: float
-    peer_seconds: float
-    own_seconds: float
-    peer_quality: float
-    own_quality: float
+    measure: str
+    peer: Timed
+    own: Timed
+
+    def __str__(self) -> str:
+        peer, own = self.peer, self.own
+        times = f"{peer.seconds:.2f} | {own.seconds:.2f} | {peer.seconds / own.seconds:.2f}x"
+        quality = f"{self.measure} {peer.quality:.3f} / {own.quality:.3f}"
+        return f"| {self.work} | {times} | {self.target:.3g}x | {quality} |"
+
+
+@dataclass(frozen=True)
+class Skipped:
+    work: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"| {self.work} | | | | | skipped: {self.reason} |"
 
 
 def race(
-    work: str, *, peer: Callable[[], float], own: Callable[[], float], target: float, rounds: int = 3
-) -> Race:
-    """Run the two in turn and keep each one's median wall time. Each returns its AUC."""
-    seconds: dict[Callable, list[float]] = {peer: [], own: []}
-    quality = {}
-    for _ in range(rounds):
-        for side in (peer, own):
-            start = time.perf_counter()
-            quality[side] = side()
-            seconds[side].append(time.perf_counter() - start)
-    return Race(work, target, median(seconds[peer]), median(seconds[own]), quality[peer], quality[own])
+    work: str, *, peer: Side, own: Side, target: float, rounds: int = 3, measure: str = "AUC"
+) -> Race | Skipped:
+    """Run the two in turn and keep each one's median wall time. Each returns its value of `measure`."""
+    try:
+        peer_runs, own_runs = zip(*[(timed(peer), timed(own)) for _ in range(rounds)], strict=True)
+    except PeerMissingError as reason:
+        return Skipped(work, str(reason))
+    return Race(work, target, measure, typical(peer_runs), typical(own_runs))
 
 
-def print_races(races: Iterable[Race]) -> None:
+def timed(side: Side) -> Timed:
+    start = time.perf_counter()
+    result = side()
+    return result if isinstance(result, Timed) else Timed(time.perf_counter() - start, result)
+
+
+def typical(runs: Iterable[Timed]) -> Timed:
+    seconds, qualities = zip(*[(run.seconds, run.quality) for run in runs], strict=True)
+    return Timed(median(seconds), median(qualities))
+
+
+def print_races(races: Iterable[Race | Skipped]) -> None:
     print(f"{platform.machine()}, {cpu_count()} cores, Python {platform.python_version()}\n")
-    print("| Work | Peer, s | statcmp, s | Ratio | Target | Peer AUC | statcmp AUC |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
-    for r in races:
-        times = f"{r.peer_seconds:.2f} | {r.own_seconds:.2f} | {r.peer_seconds / r.own_seconds:.2f}x"
-        print(
-            f"| {r.work} | {times} | {r.target:g}x | {r.peer_quality:.3f} | {r.own_quality:.3f} |", flush=True
-        )
+    print("| Work | Peer, s | statcmp, s | Ratio | Target | Peer / statcmp |\n|---|--:|--:|--:|--:|---|")
+    for row in races:
+        print(row, flush=True)
