@@ -188,6 +188,10 @@ class Section:
     def _repr_html_(self) -> str:
         return template("section.html").render(section=self)
 
+    def styled_html(self) -> str:
+        """With the styles, for a notebook that may show no `Heading`."""
+        return template("styles.html").render() + self._repr_html_()
+
     def __repr__(self) -> str:
         return "\n\n".join(filter(None, [self.title, *map(str, self.blocks)])) if self.blocks else ""
 
@@ -213,9 +217,8 @@ class Report:
     heading: Heading
     sections: Mapping[str, Section]
     results: Mapping[str, Any] = field(default_factory=dict)  # for results.json; DataFrames are welcome
-    cases: Mapping[str, pd.DataFrame] = field(
-        default_factory=dict
-    )  # per-row tables: `name`.csv, never the page
+    cases: Mapping[str, pd.DataFrame] = field(default_factory=dict)  # per-row tables, saved as `name`.csv
+    files: Mapping[str, str] = field(default_factory=dict)  # further text files by name, such as model.json
 
     def __getitem__(self, key: str) -> Section:
         return self.sections[key]

@@ -5,8 +5,9 @@ import json
 import math
 import platform
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 import statcmp
+from statcmp.evaluation.parameters.output import Output
 from statcmp.report.document.blocks import Figure, Report, Table
 from statcmp.report.writers.html import page
 
@@ -23,21 +25,40 @@ LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn", "statsmodels", "torch")
 _FORMULA = re.compile(r"^(?=\s*[=@]|[\t\r]|\s*[+-](?![\d.]*$))")
 
 
+def _figures(format: str, report: Report) -> dict[str, bytes]:
+    return {f"figures/{figure.name}.{format}": figure.image(format) for figure in report.blocks(Figure)}
+
+
+WRITERS: dict[str, Callable[[Report], Mapping[str, str | bytes]]] = {
+    "pdf": partial(_figures, "pdf"),
+    "png": partial(_figures, "png"),
+}
+
+
 def versions() -> dict[str, str]:
     return {"statcmp": statcmp.__version__, "Python": platform.python_version()} | {
         n: version(n) for n in LIBRARIES
     }
 
 
-def write_report(report: Report, folder: Path, run: Mapping[str, Any], also: Sequence[str] = ()) -> None:
+def write_report(
+    report: Report,
+    folder: Path,
+    run: Mapping[str, Any],
+    also: Sequence[str] = (),
+    formats: Sequence[str] = (),
+) -> None:
     """Write the page, tables, figures, per-row files and results.json, which starts with `run`.
 
-    `also` names the files that the caller will add.
+    `also` names the files that the caller will add, and `formats` those wanted for a journal.
     """
-    files: dict[str, str | pd.DataFrame] = {"report.html": page(report._repr_html_())}
+    files: dict[str, str | bytes | pd.DataFrame] = {"report.html": page(report._repr_html_())}
     files |= {f"figures/{figure.name}.svg": figure.svg for figure in report.blocks(Figure)}
     files |= {f"tables/{table.name}.csv": table.frame for table in report.blocks(Table)}
     files |= {f"{name}.csv": cases for name, cases in report.cases.items()}
+    files |= report.files
+    for format in Output.check({"formats": formats}).formats:
+        files |= WRITERS[format](report)
     results = {
         **run,
         "versions": versions(),
@@ -50,6 +71,8 @@ def write_report(report: Report, folder: Path, run: Mapping[str, Any], also: Seq
         path.parent.mkdir(parents=True, exist_ok=True)
         if isinstance(content, str):
             path.write_text(content, encoding="utf-8")
+        elif isinstance(content, bytes):
+            path.write_bytes(content)
         else:
             write_csv(content, path)
 
