@@ -11,10 +11,15 @@ from typing import Literal, Self
 import numpy as np
 import pandas as pd
 
+from statcmp.data.imputation.rule import Rule
 from statcmp.errors import InputError
 
 Indicators = Literal["all", "compact", "reference"]
 Rescale = Literal["standardized", "normalized", "adjusted_normalized", "none"]
+# "multiple" fills as "regression" does. The regressions also pool their fits to several imputations.
+Impute = Literal["mean", "regression", "multiple"]
+
+LARGEST_NUMBER = 1e100  # a spline cubes it
 
 
 @dataclass(frozen=True)
@@ -37,12 +42,16 @@ class Columns:
         return cls(tuple(f"x{position}" for position in range(count)), (None,) * count)
 
     @cached_property
+    def is_categorical(self) -> np.ndarray:
+        return np.array([levels is not None for levels in self.levels], dtype=bool)
+
+    @cached_property
     def numeric(self) -> np.ndarray:
-        return np.flatnonzero([levels is None for levels in self.levels])
+        return np.flatnonzero(~self.is_categorical)
 
     @cached_property
     def categorical(self) -> np.ndarray:
-        return np.flatnonzero([levels is not None for levels in self.levels])
+        return np.flatnonzero(self.is_categorical)
 
     @cached_property
     def slot_starts(self) -> np.ndarray:
@@ -71,9 +80,16 @@ def _numbers(column: pd.Series, name: str) -> np.ndarray:
         numbers = column.to_numpy(dtype=float, na_value=np.nan)
     except (TypeError, ValueError) as error:
         raise InputError(f"Column {name!r} must hold numbers, as it did in training: {error}.") from None
-    if np.isinf(numbers).any():
-        raise InputError(f"Column {name!r} holds an infinite value. Correct it or leave the cell empty.")
+    if (sizes := np.abs(numbers)).size and (largest := np.fmax.reduce(sizes)) > LARGEST_NUMBER:
+        raise _too_large(name, largest)
     return numbers
+
+
+def _too_large(name: str, size: float) -> InputError:
+    value = (
+        "an infinite value" if np.isinf(size) else f"a value of size {size:.3g}, too large to compute with"
+    )
+    return InputError(f"Column {name!r} holds {value}. Correct it or leave the cell empty.")
 
 
 def _positions(column: pd.Series, levels: tuple[object, ...]) -> np.ndarray:
@@ -87,6 +103,7 @@ class Coding:
 
     The design holds the numeric columns, then 0/1 indicators. A column that is constant in training
     is left out. A missing number becomes the mean; a missing or unseen level, the most frequent one.
+    With a `rule`, that fills them instead.
     """
 
     columns: Columns
@@ -96,6 +113,7 @@ class Coding:
     scale: np.ndarray
     indicator_slots: np.ndarray  # the slot that each indicator stands for
     slot_targets: np.ndarray  # slot -> design column, or `width` if it has none
+    rule: Rule | None = None
 
     @classmethod
     def fit(
@@ -106,6 +124,7 @@ class Coding:
         indicators: Indicators = "compact",
         rescale: Rescale = "standardized",
         weights: np.ndarray | None = None,
+        impute: Impute = "mean",
     ) -> Self:
         """Learn from encoded training rows. Models do so through `Problem.learn_coding`.
 
@@ -113,12 +132,14 @@ class Coding:
         ("compact"), or none for the first level present ("reference"). The rows' `weights` count
         in the mean that replaces a missing number.
         """
-        numeric, fill, center, scale = _learn_numbers(values, columns.numeric, rescale)
+        numeric, fill, center, scale = _learn_numbers(values, columns, rescale)
         if weights is not None and (weights != 1).any():
             numbers = values[:, numeric]
             fill = weights @ np.nan_to_num(numbers) / (weights @ ~np.isnan(numbers))
         indicator_slots, slot_indicators = _learn_levels(values, columns, indicators)
-        return cls(columns, numeric, fill, center, scale, indicator_slots, slot_indicators + len(numeric))
+        rule = None if impute == "mean" else Rule.learn(values, columns.is_categorical)
+        slot_targets = slot_indicators + len(numeric)
+        return cls(columns, numeric, fill, center, scale, indicator_slots, slot_targets, rule)
 
     @property
     def width(self) -> int:
@@ -147,12 +168,19 @@ class Coding:
 
     def filled(self, values: np.ndarray) -> np.ndarray:
         """The numeric columns in their own units, with missing values replaced."""
+        return self._filled_by_means(self._by_rule(values))
+
+    def _by_rule(self, values: np.ndarray) -> np.ndarray:
+        return values if self.rule is None else self.rule.completed(values)
+
+    def _filled_by_means(self, values: np.ndarray) -> np.ndarray:
         numbers = values[:, self.numeric]
         np.copyto(numbers, self.fill, where=np.isnan(numbers))
         return numbers
 
     def transform(self, values: np.ndarray) -> np.ndarray:
-        numbers = self.filled(values)
+        values = self._by_rule(values)
+        numbers = self._filled_by_means(values)
         numbers -= self.center
         numbers /= self.scale
         if not len(self.indicator_slots):
@@ -164,9 +192,13 @@ class Coding:
         return design[:, :-1]
 
 
-def _learn_numbers(values: np.ndarray, numeric: np.ndarray, rescale: Rescale) -> tuple[np.ndarray, ...]:
+def _learn_numbers(values: np.ndarray, columns: Columns, rescale: Rescale) -> tuple[np.ndarray, ...]:
+    numeric = columns.numeric
     numbers = values[:, numeric]
     low, high = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
+    sizes = np.fmax(-low, high)
+    if (sizes > LARGEST_NUMBER).any():  # an array reaches here without `encode`
+        raise _too_large(columns.names[numeric[np.nanargmax(sizes)]], np.nanmax(sizes))
     varies = high > low
     if not varies.all():
         numeric, numbers, low, high = numeric[varies], numbers[:, varies], low[varies], high[varies]

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from statcmp.data.coding import Columns
 from statcmp.errors import InputError
-from statcmp.models.folds import Problem
+from statcmp.models.folds import IMPUTING, Problem
 
 TableLike: TypeAlias = pd.DataFrame | ArrayLike
 
@@ -53,7 +53,8 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         if len(self.classes_) < 2:
             raise InputError("The outcome has one class only; a classifier needs two or more.")
         clusters = None if groups is None else pd.factorize(np.asarray(groups), use_na_sentinel=False)[0]
-        return Problem(values, self.columns_, codes, len(self.classes_), clusters)
+        imputing = X.attrs.get(IMPUTING, {}) if isinstance(X, pd.DataFrame) else {}
+        return Problem(values, self.columns_, codes, len(self.classes_), clusters, **imputing)
 
     def _encode(self, X: TableLike) -> np.ndarray:
         """Check new rows against the training columns, and encode them alike."""

@@ -8,10 +8,12 @@ from typing import Any, Literal, Protocol, Self, runtime_checkable
 import numpy as np
 import pandas as pd
 
-from statcmp.data.coding import Coding, Columns, Indicators, Rescale
+from statcmp.data.coding import Coding, Columns, Impute, Indicators, Rescale
 
 # What a model gives for a row: "scores" rank rows but are no probabilities.
 Output = Literal["probabilities", "scores", "labels"]
+# The key of `Problem.imputing` in a typed table's `attrs`, which survive an estimator's wrappers.
+IMPUTING = "statcmp.imputing"
 # What a model is given. "coded": filled, scaled and with indicators. "unfilled": with indicators alone.
 # "typed": floats and categories by name, which statcmp's estimators code themselves. "raw": as given.
 Inputs = Literal["coded", "unfilled", "typed", "raw"]
@@ -29,6 +31,13 @@ class Problem:
     # The columns as the user gave them, for a model that takes those: a DataFrame or an array.
     table: Any = None
     later_table: Any = None  # those of an external test set, whose rows come last
+    impute: Impute = "mean"
+    n_imputations: int = 20  # under "multiple"
+
+    @property
+    def imputing(self) -> dict[str, Any]:
+        """The fields that say how to impute. A typed table carries them in its `attrs` to an estimator."""
+        return {"impute": self.impute, "n_imputations": self.n_imputations}
 
     def as_given(self, rows: np.ndarray) -> Any:
         """Rows of one table or the other. Joining the two would change the types of their columns."""
@@ -58,7 +67,9 @@ class Problem:
     ) -> Coding:
         """How to impute, scale and code, learnt from these rows alone. Every model's coding is made here."""
         values = self.values[rows]
-        return Coding.fit(values, self.columns, indicators=indicators, rescale=rescale, weights=weights)
+        return Coding.fit(
+            values, self.columns, indicators=indicators, rescale=rescale, weights=weights, impute=self.impute
+        )
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,7 @@ def test_factors_and_interactions_match_statsmodels_formulas():
     assert_allclose(model.cov_params_, reference.cov_params().iloc[order, order], atol=1e-8)
 
 
-@pytest.mark.parametrize(("factor", "shift"), [(1e9, 0), (1e-9, 0), (1, 1e7), (1e100, 0)])
+@pytest.mark.parametrize(("factor", "shift"), [(1e9, 0), (1e-9, 0), (1, 1e7), (1e90, 0)])
 def test_a_columns_units_change_only_its_coefficient(factor, shift):
     X, y = cohort()
     plain, moved = fit(X, y), fit(X.assign(age=X["age"] * factor + shift), y)

@@ -61,6 +61,7 @@ def compare(data: Any, *, settings: CompareSettings, progress: bool = True) -> C
         progress=progress,
         metric=criteria.metrics[criteria.metric] if criteria.metric else None,
         threshold=settings.threshold,
+        impute=settings.impute,
     )
     y = dataset.y if external is None else np.concatenate([dataset.y, external.y])
     predictions = Predictions.of_fits(y, plan.folds, fits, settings.threshold)

@@ -6,6 +6,7 @@ from pydantic import AfterValidator, Field
 
 from statcmp.data.parameters.roles import Roles
 from statcmp.evaluation.parameters.fitting import Dtype, Jobs
+from statcmp.evaluation.parameters.imputing import CompareImpute
 from statcmp.evaluation.parameters.splits import SplitSettings
 from statcmp.evaluation.parameters.verdict import VerdictSettings
 from statcmp.models.catalog import parse_models
@@ -24,6 +25,7 @@ class CompareSettings(SplitSettings, VerdictSettings, Roles):
         list(DEFAULT_MODELS),
         description=f"Any of {', '.join(NAMED)}; an import path; or a mapping to settings.",
     )
+    impute: CompareImpute = "mean"
     cache: Text | None = Field(None, description="Folder that keeps the fits, so that a rerun reuses them.")
     dtype: Dtype = None
     n_jobs: Jobs = -1

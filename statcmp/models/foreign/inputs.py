@@ -14,7 +14,7 @@ from statcmp.data.coding import Coding
 from statcmp.errors import InputError
 from statcmp.models.base import TableClassifier
 from statcmp.models.catalog import COLUMN_SETTINGS
-from statcmp.models.folds import Inputs, Problem
+from statcmp.models.folds import IMPUTING, Inputs, Problem
 from statcmp.models.foreign.parts import core_of, is_frozen, parts_of, settings_of
 
 TERM_SETTINGS = {"interactions", "keep", "reference_levels"}  # those of statcmp's logistic regression
@@ -105,7 +105,7 @@ class Reader:
             return np.zeros((len(rows), 1), dtype=self.precision)
         values, sources = problem.values[rows], self.coding.sources
         design = self.coding.transform(values)
-        if self.inputs == "unfilled":
+        if self.inputs == "unfilled" and self.coding.rule is None:
             design[np.isnan(values)[:, sources]] = np.nan
         in_users_order = np.argsort(sources, kind="stable")
         return design.take(in_users_order, axis=1).astype(self.precision, copy=False)
@@ -127,7 +127,7 @@ def _text_levels(table: Any) -> dict[Any, pd.Index]:
 def _typed(problem: Problem, rows: np.ndarray) -> pd.DataFrame:
     """The predictors as floats and categories under their names, neither filled nor scaled."""
     columns = zip(problem.columns.names, problem.columns.levels, problem.values[rows].T, strict=True)
-    return pd.DataFrame(
+    typed = pd.DataFrame(
         {
             name: cells
             if levels is None
@@ -136,3 +136,5 @@ def _typed(problem: Problem, rows: np.ndarray) -> pd.DataFrame:
         },
         index=range(len(rows)),
     )
+    typed.attrs[IMPUTING] = problem.imputing
+    return typed

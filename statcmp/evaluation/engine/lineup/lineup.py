@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import pandas as pd
 
+from statcmp.data.coding import Impute
 from statcmp.data.dataset import Dataset
 from statcmp.data.prepare import prepare
 from statcmp.errors import InputError
@@ -68,9 +69,11 @@ class Lineup:
         progress: bool,
         metric: Metric | None,
         threshold: float,
+        impute: Impute = "mean",
+        n_imputations: int = 20,
     ) -> tuple[dict[str, list[FoldFit]], Fitted]:
         """Fit every model in every fold. The rows of `external` are numbered after those of `dataset`."""
-        tables = Tables(data, dataset, external_data, external)
+        tables = Tables(data, dataset, external_data, external, impute, n_imputations)
         context = Context(OutcomeLabels.of(dataset), dtype, metric, threshold)
         entrants = {name: self._entrant(name, tables, context) for name in self.entries}
         store = None if cache is None else FitCache.at(cache)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from statcmp.data.coding import Impute
 from statcmp.data.dataset import Dataset
 from statcmp.evaluation.engine.fitting import problem_of
 from statcmp.evaluation.engine.lineup.raw_inputs import GivenTable, RawColumns
@@ -21,6 +22,8 @@ class Tables:
     dataset: Dataset
     external_data: Any = None
     external: Dataset | None = None
+    impute: Impute = "mean"
+    n_imputations: int = 20
 
     def coded_problem(self, predictors: Sequence[str]) -> Problem:
         names = self._encoded.columns.names
@@ -55,7 +58,8 @@ class Tables:
 
     @cached_property
     def _encoded(self) -> Problem:
-        problem, external = problem_of(self.dataset), self.external
+        problem = replace(problem_of(self.dataset), impute=self.impute, n_imputations=self.n_imputations)
+        external = self.external
         if external is None:
             return problem
         unknown = np.full(len(external.y), -1)

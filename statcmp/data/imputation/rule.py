@@ -1,0 +1,170 @@
+"""Imputing by regression: each column from a few terms of the others, by a rule short enough to print.
+
+The outcome has no part in it, since it is unknown when a risk is wanted (Sisk et al. 2023).
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+from scipy.special import chdtri
+
+MOST_TERMS = 10
+MOST_LEVELS_AS_TERMS = 20
+RELATED_BELOW_P = 0.05
+A_NUMBER = -1  # in place of a level's position
+
+
+@dataclass(frozen=True)
+class Regression:
+    """How one column is filled. A term is a number, or 1 at a level and 0 at the column's other levels.
+
+    A score is `intercepts + coefficients @ (terms - centers)`, without the terms that are missing too.
+    A number has one score, held between `low` and `high`. A category takes the level that scores highest.
+    """
+
+    column: int
+    outputs: np.ndarray  # positions of the levels seen in training; empty for a number
+    sources: np.ndarray  # each term's column
+    levels: np.ndarray  # each term's level, or A_NUMBER
+    centers: np.ndarray
+    intercepts: np.ndarray  # one for each score
+    coefficients: np.ndarray  # scores by terms
+    low: float
+    high: float
+
+    def predict(self, values: np.ndarray) -> np.ndarray:
+        terms = np.nan_to_num(_terms(values, self.sources, self.levels) - self.centers)
+        scores = self.intercepts + terms @ self.coefficients.T
+        if len(self.outputs):
+            return self.outputs[scores.argmax(axis=1)]
+        return scores[:, 0].clip(self.low, self.high)
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A regression for every column that varies in the training rows, complete there or not."""
+
+    regressions: tuple[Regression, ...]
+
+    @classmethod
+    def learn(cls, values: np.ndarray, is_categorical: np.ndarray) -> Self:
+        """From encoded training rows."""
+        varying = np.flatnonzero(np.fmax.reduce(values) > np.fmin.reduce(values))
+        if not len(varying):
+            return cls(())
+        terms = Terms.of(values, varying, is_categorical)
+        return cls(
+            tuple(_regress(values, column, is_categorical[column], terms) for column in varying.tolist())
+        )
+
+    def completed(self, values: np.ndarray) -> np.ndarray:
+        """Encoded rows with their gaps filled. A level that training did not see is a gap."""
+        known = values.copy()
+        for regression in self.regressions:
+            if len(regression.outputs):
+                cells = known[:, regression.column]
+                cells[~np.isin(cells, regression.outputs)] = np.nan
+        gaps, completed = np.isnan(known), known.copy()
+        has_gaps = gaps.any(axis=0)
+        for regression in self.regressions:
+            if has_gaps[regression.column]:
+                rows = gaps[:, regression.column]
+                completed[rows, regression.column] = regression.predict(known[rows])
+        return completed
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What a column can be predicted from: numbers, and the frequent levels beside the most frequent one."""
+
+    sources: np.ndarray
+    levels: np.ndarray
+    centers: np.ndarray
+    scales: np.ndarray
+    standardised: np.ndarray  # rows by terms, 0 where missing
+
+    @classmethod
+    def of(cls, values: np.ndarray, varying: np.ndarray, is_categorical: np.ndarray) -> Self:
+        by_column = [_frequent(values[:, at])[1:] if is_categorical[at] else [A_NUMBER] for at in varying]
+        sources, levels = np.repeat(varying, list(map(len, by_column))), np.concatenate(by_column)
+        terms = _terms(values, sources, levels)
+        centers = np.nanmean(terms, axis=0)
+        terms -= centers
+        spread = np.nanmax(np.abs(terms), axis=0)
+        terms /= spread  # first, so that squares neither overflow nor vanish
+        deviations = np.nanstd(terms, axis=0)
+        return cls(sources, levels, centers, spread * deviations, np.nan_to_num(terms / deviations))
+
+
+def _frequent(cells: np.ndarray) -> np.ndarray:
+    levels, counts = np.unique(cells[~np.isnan(cells)].astype(np.intp), return_counts=True)
+    return levels[np.argsort(-counts, kind="stable")][: 1 + MOST_LEVELS_AS_TERMS]
+
+
+def _terms(values: np.ndarray, sources: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    cells = values[:, sources]
+    return np.where((levels == A_NUMBER) | np.isnan(cells), cells, cells == levels)
+
+
+def _regress(values: np.ndarray, column: int, is_categorical: bool, terms: Terms) -> Regression:
+    is_known = ~np.isnan(values[:, column])
+    cells, X = values[is_known, column], terms.standardised[is_known]
+    means = X.mean(axis=0)
+    X -= means
+    # A term that is mostly missing along with the column would seldom be there to help.
+    n_absent = np.isnan(values[~is_known]).sum(axis=0)[terms.sources]
+    usable = (terms.sources != column) & (2 * n_absent <= np.count_nonzero(~is_known))
+    outputs = np.empty(0, dtype=np.intp)
+    if is_categorical:
+        outputs, codes = np.unique(cells.astype(np.intp), return_inverse=True)
+        chosen, intercepts, slopes = _discriminant(X, codes, usable)
+    else:
+        chosen, intercepts, slopes = _ridge(X, cells, usable)
+    return Regression(
+        column=column,
+        outputs=outputs,
+        sources=terms.sources[chosen],
+        levels=terms.levels[chosen],
+        centers=terms.centers[chosen],
+        intercepts=intercepts - slopes @ means[chosen],
+        coefficients=slopes / terms.scales[chosen],
+        low=float(cells.min()),
+        high=float(cells.max()),
+    )
+
+
+def _ridge(X: np.ndarray, cells: np.ndarray, usable: np.ndarray) -> tuple[np.ndarray, ...]:
+    spread = np.ptp(cells)
+    y = (cells - cells.mean()) / spread
+    products = y @ X
+    chosen = _most_related(X, products**2 / (y @ y), 1, usable)
+    slopes = np.linalg.solve(_penalised(X[:, chosen]), products[chosen]) * spread
+    return chosen, np.array([cells.mean()]), slopes[None]
+
+
+def _discriminant(X: np.ndarray, codes: np.ndarray, usable: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Fisher's linear discriminant. Regressing indicators instead would never choose a middle level."""
+    counts = np.bincount(codes)
+    centroids = sparse.csr_array((1 / counts[codes], (codes, np.arange(len(codes))))) @ X
+    chosen = _most_related(X, counts @ centroids**2, len(counts) - 1, usable)
+    centroids = centroids[:, chosen]
+    within = _penalised(X[:, chosen] - centroids[codes]) / len(codes)
+    slopes = np.linalg.solve(within, centroids.T).T
+    return chosen, np.log(counts / len(codes)) - (slopes * centroids).sum(axis=1) / 2, slopes
+
+
+def _most_related(X: np.ndarray, explained: np.ndarray, df: int, usable: np.ndarray) -> np.ndarray:
+    """From each centred term's sum of squares that the column explains: n R² is about chi-squared."""
+    totals = np.einsum("ij,ij->j", X, X)
+    statistics = np.divide(
+        len(X) * explained, totals, out=np.zeros(len(totals)), where=usable & (totals > 1e-9)
+    )
+    best = np.argsort(-statistics.round(6), kind="stable")[:MOST_TERMS]
+    return np.sort(best[statistics[best] > chdtri(df, RELATED_BELOW_P)])
+
+
+def _penalised(X: np.ndarray) -> np.ndarray:
+    """XᵀX with a ridge of one for each term: the prior under which they explain half of the variance."""
+    return X.T @ X + X.shape[1] * np.eye(X.shape[1])

@@ -1,0 +1,21 @@
+"""The parameters that say what is done about missing values."""
+
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from statcmp.parameter_types import one_of
+
+KIND = "way of imputing"
+
+CompareImpute = Annotated[
+    Any,
+    one_of(KIND, ("mean", "regression")),
+    Field(description="Fill gaps in each fold by the mean or commonest level, or by regression."),
+]
+DevelopImpute = Annotated[
+    Any,
+    one_of(KIND, ("mean", "regression", "multiple")),
+    Field(description="Fill gaps by the mean or commonest level, by regression, or by multiple imputation."),
+]
+Imputations = Annotated[int, Field(ge=2, le=200, description="How many imputations `multiple` pools.")]
