@@ -28,8 +28,10 @@ class Units:
 
     @classmethod
     def among(cls, rows: np.ndarray, y: np.ndarray, clusters: np.ndarray | None) -> Self:
-        """The units of some rows of a table."""
-        return cls.of(y[rows], None if clusters is None else clusters[rows])
+        """The units of some rows of a table. A row that a bootstrap sample repeats is still one unit."""
+        if clusters is not None:
+            return cls.of(y[rows], clusters[rows])
+        return cls.of(y[rows], rows if np.bincount(rows).max() > 1 else None)
 
     @property
     def per_class(self) -> np.ndarray:

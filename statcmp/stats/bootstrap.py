@@ -122,7 +122,7 @@ def resample(
             model: scores(model, Reweighted(own, threshold, units, counts, matrices))
             for model, own in predicted.items()
         }
-        for counts in _resamples(n_units, n_resamples, seed)
+        for counts in unit_counts(n_units, n_resamples, seed)
     ]
     observed = {
         model: {name: float(value[0]) for name, value in scores(model, Folds(own, threshold, 1)).items()}
@@ -169,7 +169,7 @@ def paired_bootstrap(
     ).difference("a", "b", metrics_of([metric])[0].name)
 
 
-def _resamples(n_units: int, n_resamples: int, seed: int) -> Iterator[np.ndarray]:
+def unit_counts(n_units: int, n_resamples: int, seed: int) -> Iterator[np.ndarray]:
     """Batches of how often each unit is drawn, units by resamples."""
     rng = np.random.default_rng(seed)
     batch = max(1, COUNTS_PER_BATCH // n_units)

@@ -21,6 +21,7 @@ from statcmp.stats.newton import Point, maximise
 from statcmp.stats.results import Difference, Estimate, critical_t
 
 LEAST_RISK = 1e-6  # risks of 0 and 1 have no log odds
+MOST_LOG_ODDS = 700  # beyond which the odds overflow
 CURVE_BINS = 500
 MOST_DISCRETE_RISKS = 10
 
@@ -50,38 +51,82 @@ def calibration(y: ArrayLike, probabilities: ArrayLike, *, clusters: ArrayLike |
     event = events(y)
     risk = risks(probabilities, len(event))
     units = None if clusters is None else units_of(clusters, len(event))
-    log_odds = logit(risk.clip(LEAST_RISK, 1 - LEAST_RISK))
-    ones = np.ones((1, len(event)))
-    slope = intercept = intercept_with_slope = Estimate(nan)
-    if event.any() and not event.all() and ((risk > 0) & (risk < 1)).any():
-        (intercept,) = _logistic(event, ones, log_odds, units)
-        cases, others = log_odds[event], log_odds[~event]
-        if min(others.max() - cases.min(), cases.max() - others.min()) > 1e-6:
-            intercept_with_slope, slope = _logistic(event, np.vstack([ones, log_odds]), 0.0, units)
+    log_odds = _log_odds(risk)
+    (level,), (line,) = _recalibrations(event, risk[None], np.ones((1, len(risk))))
+    (intercept,) = _with_intervals(level, event, log_odds, units)
+    intercept_with_slope, slope = _with_intervals(line, event, log_odds, units)
     return Calibration(slope, intercept, intercept_with_slope, _observed_over_expected(event, risk, units))
 
 
-def _logistic(
-    event: np.ndarray, design: np.ndarray, offset: np.ndarray | float, units: np.ndarray | None
-) -> list[Estimate]:
-    """The coefficients of a logistic regression; `design` is coefficients by rows."""
-    sign = np.where(event, -1.0, 1.0)
+def slopes_and_intercepts(event: np.ndarray, risk: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The estimates of `calibration` in many samples at once. `risk` and `counts` are samples by rows."""
+    levels, lines = _recalibrations(event, risk, counts)
+    return lines[:, 1], levels[:, 0]
 
-    def likelihood(coefficients: np.ndarray) -> Point:
-        log_odds = coefficients @ design + offset
-        fitted = expit(log_odds)
-        value = -np.logaddexp(0, sign * log_odds).sum()
-        information = (design * (fitted * (1 - fitted))) @ design.T
-        return Point(coefficients, value, design @ (event - fitted), information)
+
+def _log_odds(risk: np.ndarray) -> np.ndarray:
+    return logit(risk.clip(LEAST_RISK, 1 - LEAST_RISK))
+
+
+def _recalibrations(event: np.ndarray, risk: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each sample's intercept with the slope fixed at 1, and its intercept and slope; NaN if infinite."""
+    log_odds, is_drawn = _log_odds(risk), counts > 0
+
+    def overlap(upper: np.ndarray, lower: np.ndarray) -> np.ndarray:
+        highest = log_odds.max(axis=1, where=is_drawn & lower, initial=-inf)
+        return highest - log_odds.min(axis=1, where=is_drawn & upper, initial=inf)
+
+    least_overlap = np.minimum(overlap(event, ~event), overlap(~event, event))
+    has_level = np.isfinite(least_overlap) & (is_drawn & (risk > 0) & (risk < 1)).any(axis=1)
+    has_line = has_level & (least_overlap > 1e-6)
+    levels, lines = np.full((len(risk), 1), nan), np.full((len(risk), 2), nan)
+    for fitted, exists in ((levels, has_level), (lines, has_line)):
+        if exists.any():
+            fitted[exists] = _logistic(event, log_odds[exists], counts[exists], fitted.shape[1])
+    return levels, lines
+
+
+def _logistic(event: np.ndarray, log_odds: np.ndarray, counts: np.ndarray, width: int) -> np.ndarray:
+    """Samples by coefficients. The samples' likelihoods are maximised as one, since they share none."""
+    n_samples, signs = len(log_odds), np.where(event, 1.0, -1.0)
+    powers = [counts * log_odds**power for power in range(2 * width - 1)]
+    blocks = np.arange(n_samples * width).reshape(n_samples, width)
+
+    def likelihood(beta: np.ndarray) -> Point:
+        margins = signs * _recalibrated(beta.reshape(n_samples, width), log_odds)
+        margins = margins.clip(max=MOST_LOG_ODDS)
+        errors = 1 / (1 + np.exp(margins))
+        value = np.vdot(counts, margins + np.log(errors))
+        residuals, variances = signs * errors, errors * (1 - errors)
+        gradient = np.column_stack([np.vecdot(power, residuals) for power in powers[:width]])
+        moments = np.column_stack([np.vecdot(power, variances) for power in powers])
+        information = np.zeros((blocks.size, blocks.size))
+        information[blocks[:, :, None], blocks[:, None]] = moments[:, np.add.outer(*[range(width)] * 2)]
+        return Point(beta, float(value), gradient.ravel(), information)
 
     try:
-        coefficients = maximise(likelihood, np.zeros(len(design))).beta
+        return maximise(likelihood, np.tile([0.0, 1.0][:width], n_samples)).beta.reshape(n_samples, width)
     except FitError:
-        return [Estimate(nan)] * len(design)
-    covariance = np.linalg.pinv(likelihood(coefficients).curvature, hermitian=True)
+        return np.full((n_samples, width), nan)
+
+
+def _recalibrated(coefficients: np.ndarray, log_odds: np.ndarray) -> np.ndarray:
+    """The last axis of `coefficients` holds an intercept and perhaps a slope, which is otherwise 1."""
+    slope = coefficients[..., 1:] if coefficients.shape[-1] == 2 else 1
+    return coefficients[..., :1] + slope * log_odds
+
+
+def _with_intervals(
+    coefficients: np.ndarray, event: np.ndarray, log_odds: np.ndarray, units: np.ndarray | None
+) -> list[Estimate]:
+    if np.isnan(coefficients).any():
+        return [Estimate(nan)] * len(coefficients)
+    design = np.vstack([np.ones(len(event)), log_odds])[: len(coefficients)]
+    fitted = expit(_recalibrated(coefficients, log_odds))
+    covariance = np.linalg.pinv((design * (fitted * (1 - fitted))) @ design.T, hermitian=True)
     if units is None:
         return [_wald(*pair, inf) for pair in zip(coefficients, np.sqrt(covariance.diagonal()), strict=True)]
-    influences = covariance @ (design * (event - expit(coefficients @ design + offset)))
+    influences = covariance @ (design * (event - fitted))
     return [_clustered(*pair, units) for pair in zip(coefficients, influences, strict=True)]
 
 
@@ -194,3 +239,25 @@ def net_benefit(y: ArrayLike, probabilities: ArrayLike, thresholds: ArrayLike) -
         raise InputError("thresholds must be at least 0 and below 1.")
     true, false = (rows.sum() - np.searchsorted(np.sort(risk[rows]), thresholds) for rows in (event, ~event))
     return (true - false * thresholds / (1 - thresholds)) / len(event)
+
+
+def decision_curve(
+    y: ArrayLike, probabilities: ArrayLike, thresholds: ArrayLike, *, clusters: ArrayLike | None = None
+) -> pd.DataFrame:
+    """`net_benefit` with its pointwise 95% band: columns threshold, net_benefit, low and high.
+
+    Net benefit is a mean over rows, and the band is that mean's t interval, cluster-robust with `clusters`.
+
+    >>> decision_curve([1, 1, 0, 0] * 25, [0.9, 0.4, 0.6, 0.1] * 25, [0.2]).round(2).loc[0].tolist()
+    [0.2, 0.44, 0.32, 0.55]
+    """
+    check_row_order(y, probabilities, clusters)
+    benefits, thresholds = net_benefit(y, probabilities, thresholds), floats(thresholds, "thresholds")
+    event = events(y)
+    risk, units = risks(probabilities, len(event)), units_of(clusters, len(event))
+    rows = []
+    for threshold, benefit in zip(thresholds, benefits, strict=True):
+        gains = (risk >= threshold) * np.where(event, 1, -threshold / (1 - threshold))
+        band = _clustered(benefit, (gains - benefit) / len(event), units)
+        rows.append((threshold, benefit, band.low, band.high))
+    return pd.DataFrame(rows, columns=["threshold", "net_benefit", "low", "high"])

@@ -15,7 +15,7 @@ def test_a_replicate_is_the_score_of_the_rows_drawn(seed, n_classes, resolution,
     result = stats.bootstrap_scores(
         y, {"a": probabilities}, clusters=units, threshold=0.3, n_resamples=5, seed=seed
     )
-    (counts,) = bootstrap._resamples(n_units, 5, seed)
+    (counts,) = bootstrap.unit_counts(n_units, 5, seed)
     resamples, rows = np.divmod(np.repeat(np.arange(5 * 40), counts[units].T.ravel().astype(int)), 40)
     for name, expected in stats.score_folds(y[rows], probabilities[rows], resamples, threshold=0.3).items():
         np.testing.assert_allclose(result.replicates["a"][name], expected, atol=1e-12)

@@ -105,6 +105,12 @@ class Predictions:
         """How often a row was predicted, on average."""
         return len(self.rows) / np.count_nonzero(np.bincount(self.rows))
 
+    def units(self, clusters: np.ndarray | None) -> np.ndarray | None:
+        """Each prediction's independent unit, or None if all are. A row's repeats are not new patients."""
+        if clusters is not None:
+            return clusters[self.rows]
+        return self.rows if self.times_tested > 1 else None
+
     def where(self, keep: np.ndarray) -> "Predictions":
         models = {name: output.where(keep) for name, output in self.models.items()}
         return Predictions(self.rows[keep], self.folds[keep], self.y[keep], models)
