@@ -1,6 +1,6 @@
 """The interface by which a model fits many folds in one call."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any, Literal, Protocol, Self, runtime_checkable
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from statcmp.data.coding import Coding, Columns, Impute, Indicators, Rescale
+from statcmp.data.imputation import chained
 
 # What a model gives for a row: "scores" rank rows but are no probabilities.
 Output = Literal["probabilities", "scores", "labels"]
@@ -33,11 +34,26 @@ class Problem:
     later_table: Any = None  # those of an external test set, whose rows come last
     impute: Impute = "mean"
     n_imputations: int = 20  # under "multiple"
+    unimputed: np.ndarray | None = None  # `values` with their gaps, where those hold an imputation
 
     @property
     def imputing(self) -> dict[str, Any]:
         """The fields that say how to impute. A typed table carries them in its `attrs` to an estimator."""
         return {"impute": self.impute, "n_imputations": self.n_imputations}
+
+    @property
+    def observed(self) -> np.ndarray:
+        """Where knots are placed. All imputations must have the same, or their fits could not be pooled."""
+        return self.values if self.unimputed is None else self.unimputed
+
+    def is_multiply_imputed(self, rows: np.ndarray | slice = slice(None)) -> bool:
+        """Whether a regression on these rows should pool its fits to their `imputations`."""
+        return self.impute == "multiple" and bool(np.isnan(self.values[rows]).any())
+
+    def imputations(self, seed: int) -> Iterator[Self]:
+        """Completed copies, drawn with the help of the outcome. So these must all be training rows."""
+        for values in chained.imputations(self.values, self.columns, self.y, self.n_imputations, seed):
+            yield replace(self, values=values, impute="mean", unimputed=self.values)
 
     def as_given(self, rows: np.ndarray) -> Any:
         """Rows of one table or the other. Joining the two would change the types of their columns."""
@@ -49,7 +65,9 @@ class Problem:
         """These rows alone, with their clusters numbered afresh from 0."""
         clusters = None if self.clusters is None else pd.factorize(self.clusters[rows])[0]
         table = None if self.table is None else self.as_given(rows)
-        return replace(self, values=self.values[rows], y=self.y[rows], clusters=clusters, table=table)
+        unimputed = None if self.unimputed is None else self.unimputed[rows]
+        values, y = self.values[rows], self.y[rows]
+        return replace(self, values=values, y=y, clusters=clusters, table=table, unimputed=unimputed)
 
     def of_columns(self, positions: Sequence[int]) -> Self:
         """These encoded predictors alone."""

@@ -51,7 +51,7 @@ class Rule:
     @classmethod
     def learn(cls, values: np.ndarray, is_categorical: np.ndarray) -> Self:
         """From encoded training rows."""
-        varying = np.flatnonzero(np.fmax.reduce(values) > np.fmin.reduce(values))
+        varying = varying_columns(values)
         if not len(varying):
             return cls(())
         terms = Terms.of(values, varying, is_categorical)
@@ -96,6 +96,16 @@ class Terms:
         terms /= spread  # first, so that squares neither overflow nor vanish
         deviations = np.nanstd(terms, axis=0)
         return cls(sources, levels, centers, spread * deviations, np.nan_to_num(terms / deviations))
+
+    def of_cells(self, cells: np.ndarray, own: np.ndarray) -> np.ndarray:
+        """A column's `own` standardised terms for these values of it."""
+        levels = self.levels[own]
+        terms = cells[:, None] if levels[0] == A_NUMBER else cells[:, None] == levels
+        return (terms - self.centers[own]) / self.scales[own]
+
+
+def varying_columns(values: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(np.fmax.reduce(values) > np.fmin.reduce(values))
 
 
 def _frequent(cells: np.ndarray) -> np.ndarray:

@@ -5,6 +5,8 @@ from statcmp.report.document.blocks import Block, Bullets, Paragraph
 WORKS = {
     "alpaydin": "Alpaydin E. Combined 5×2 cv F test for comparing supervised classification learning "
     "algorithms. Neural Comput 1999;11:1885–92.",
+    "barnard": "Barnard J, Rubin DB. Small-sample degrees of freedom with multiple imputation. "
+    "Biometrika 1999;86:948–55.",
     "benavoli": "Benavoli A, Corani G, Mangili F. Should we really use post-hoc tests based on mean-ranks? "
     "J Mach Learn Res 2016;17(5):1–10.",
     "bell": "Bell RM, McCaffrey DF. Bias reduction in standard errors for linear regression with multi-stage "
@@ -53,8 +55,14 @@ WORKS = {
     "Biometrics 1997;53:567–78.",
     "rao": "Rao JNK, Scott AJ. On chi-squared tests for multiway contingency tables with cell proportions "
     "estimated from survey data. Ann Stat 1984;12:46–60.",
+    "rubin": "Rubin DB. Multiple Imputation for Nonresponse in Surveys. New York: Wiley; 1987.",
+    "sisk": "Sisk R, Sperrin M, Peek N, van Smeden M, Martin GP. Imputation and missing indicators for "
+    "handling missing data in the development and deployment of clinical prediction models: a simulation "
+    "study. Stat Methods Med Res 2023;32:1461–77.",
     "tango": "Tango T. Equivalence test and confidence interval for the difference in proportions for the "
     "paired-sample design. Stat Med 1998;17:891–908.",
+    "van_buuren": "van Buuren S. Multiple imputation of discrete and continuous data by fully conditional "
+    "specification. Stat Methods Med Res 2007;16:219–42.",
     "vickers": "Vickers AJ, Elkin EB. Decision curve analysis: a novel method for evaluating prediction "
     "models. Med Decis Making 2006;26:565–74.",
     "wilcoxon": "Wilcoxon F. Individual comparisons by ranking methods. Biometrics Bull 1945;1:80–3.",
