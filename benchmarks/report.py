@@ -25,7 +25,7 @@ from timing import UNTUNED, Race, Skipped, print_races, race
 from statcmp.data.examples import breast_cancer
 from statcmp.data.prepare import prepare
 from statcmp.evaluation.engine.splits import plan_splits
-from statcmp.run.folders import read_results
+from statcmp.report.writers.folders import read_results
 
 HERE = Path(__file__).resolve().parent
 

@@ -10,9 +10,9 @@ from pathlib import Path
 import pandas as pd
 
 from statcmp.report.document.blocks import Heading, Link, Report, Section, Table
+from statcmp.report.writers.folders import PAGE
 from statcmp.report.writers.html import page
 from statcmp.run.execution import run_notebook
-from statcmp.run.folders import PAGE
 from statcmp.run.templates import notebook_path
 
 ROOT = Path(__file__).resolve().parents[1]

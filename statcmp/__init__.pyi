@@ -7,6 +7,8 @@ from .evaluation.comparison.compare import compare as compare
 from .evaluation.comparison.result import Comparison as Comparison
 from .evaluation.comparison.saved_predictions import compare_predictions as compare_predictions
 from .evaluation.comparison.saved_scores import compare_scores as compare_scores
+from .evaluation.logistic import analyse_logistic as analyse_logistic
+from .evaluation.mlp import analyse_mlp as analyse_mlp
 from .findings import Finding as Finding
 from .models.catalog import Model as Model
 from .models.logistic import IRLSLogisticRegression as IRLSLogisticRegression

@@ -9,6 +9,7 @@ import pandas as pd
 
 from statcmp.data.codebook import Codebook
 from statcmp.data.names import counted
+from statcmp.data.parameters.roles import Roles
 from statcmp.data.provenance import Source
 from statcmp.data.roles.choices import Choices
 from statcmp.findings import Finding
@@ -38,6 +39,7 @@ class Dataset:
     choices: Choices = field(default_factory=Choices)  # what the user declared
     compared: tuple[str, ...] = ()  # the columns on which rows were compared for copies
     copies: str = "auto"  # the setting for equal rows
+    settings: Roles | None = None  # as `prepare` was given them
 
     def __repr__(self) -> str:
         size = f"{counted(len(self.y), 'row')}, {counted(self.X.shape[1], 'predictor')}"

@@ -86,6 +86,7 @@ def prepare(
         choices=_with_reference_levels(choices, X, y, survey.outcome, source),
         compared=tuple(compared),
         copies=settings.copies,
+        settings=settings,
     )
     dataset = hide_rare_levels(dataset)
     findings = [

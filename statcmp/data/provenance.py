@@ -54,13 +54,16 @@ class Source:
     weight: str | None = None  # the column of SPSS's saved Weight Cases
     is_workbook: bool = False  # its numbers and dates had types, though they were read as text
     guessed_encoding: str | None = None
+    options: dict[str, Any] = field(default_factory=dict)  # the reading options that were given
+    path: str | None = field(default=None, repr=False, compare=False)
     written: dict[str, Written] = field(default_factory=dict, repr=False, compare=False)
 
 
 class _Record(str):
-    """The JSON, with the cells as they were written. Those stay in this process and are never copied."""
+    """The JSON, with the file's path and its cells as they were written. Those stay in this process."""
 
     written: dict[str, Written]
+    path: str | None
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
@@ -70,9 +73,9 @@ class _Record(str):
 
 
 def with_source(table: pd.DataFrame, source: Source) -> pd.DataFrame:
-    described = {name: value for name, value in vars(source).items() if name != "written"}
+    described = {name: value for name, value in vars(source).items() if name not in ("written", "path")}
     record = _Record(json.dumps({"source": described, "digests": _digests(table)}))
-    record.written = source.written
+    record.written, record.path = source.written, source.path
     table.attrs = {KEY: record}
     return table
 
@@ -106,7 +109,8 @@ def recorded_source(frame: pd.DataFrame) -> Source | None:
         return None
     recorded = json.loads(frame.attrs[KEY])["source"]
     known = {name: value for name, value in recorded.items() if name in Source.__dataclass_fields__}
-    return replace(Source(**known), notes=tuple(known["notes"]), written=_still_as_read(frame))
+    path = getattr(frame.attrs[KEY], "path", None)
+    return replace(Source(**known), notes=tuple(known["notes"]), path=path, written=_still_as_read(frame))
 
 
 def _still_as_read(frame: pd.DataFrame) -> dict[str, Written]:

@@ -11,10 +11,7 @@ from joblib import Parallel, delayed
 import statcmp
 from statcmp.errors import InputError
 from statcmp.evaluation.engine.progress import progress_bar
-from statcmp.run.batch_file import Job, read_jobs
-from statcmp.run.cluster import on_cluster
-from statcmp.run.execution import run_notebook
-from statcmp.run.folders import (
+from statcmp.report.writers.folders import (
     EXECUTED,
     NOTEBOOK,
     PAGE,
@@ -24,6 +21,9 @@ from statcmp.run.folders import (
     read_results,
     staged,
 )
+from statcmp.run.batch_file import Job, read_jobs
+from statcmp.run.cluster import on_cluster
+from statcmp.run.execution import run_notebook
 from statcmp.run.freshness import Software, current_jobs, fingerprints, stamp
 from statcmp.run.job_records import (
     BATCH_RECORD,

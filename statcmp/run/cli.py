@@ -157,8 +157,8 @@ def _analyse(notebook: str, **values: Any) -> int:
     parameters = parameters_of(notebook).check(values)
 
     from statcmp.findings import answer_lines
+    from statcmp.report.writers.folders import PAGE, check_analysis, read_results
     from statcmp.run.execution import run_notebook
-    from statcmp.run.folders import PAGE, check_analysis, read_results
     from statcmp.run.templates import notebook_path
 
     folder = Path(values.pop("out")).expanduser()

@@ -7,7 +7,7 @@ from typing import Any
 
 from statcmp.errors import FitError, InputError, StatcmpError
 from statcmp.evaluation.engine.process_settings import KEEP_FREED_MEMORY
-from statcmp.run.folders import EXECUTED, FOLDER_VARIABLE, NOTEBOOK, PAGE, staged
+from statcmp.report.writers.folders import EXECUTED, FOLDER_VARIABLE, NOTEBOOK, PAGE, staged
 from statcmp.run.kernel import Kernel, running_kernel
 
 OWN_ERRORS = {"InputError": InputError, "OpenQuestions": InputError, "FitError": FitError}

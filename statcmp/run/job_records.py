@@ -8,7 +8,7 @@ from typing import Any
 from statcmp.data.quoting import without_cells
 from statcmp.errors import InputError
 from statcmp.evaluation.comparison.across_tables import JobResult
-from statcmp.run.folders import PAGE, RESULTS_FORMAT, read_results
+from statcmp.report.writers.folders import PAGE, RESULTS_FORMAT, read_results
 
 BATCH_RECORD, JOB_RECORD, FAILED_NOTEBOOK = "batch.json", "job.json", "failed.ipynb"
 SUMMARY = "summary"

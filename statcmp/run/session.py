@@ -13,8 +13,7 @@ import pandas as pd
 from statcmp.data.parameters.roles import Roles
 from statcmp.data.reading import read_table
 from statcmp.errors import InputError
-from statcmp.run.cluster import on_cluster
-from statcmp.run.folders import (
+from statcmp.report.writers.folders import (
     FOLDER_VARIABLE,
     NOTEBOOK,
     RESULTS_FORMAT,
@@ -22,6 +21,7 @@ from statcmp.run.folders import (
     check_folder,
     staged,
 )
+from statcmp.run.cluster import on_cluster
 from statcmp.run.parameters import parameters_of
 from statcmp.run.parameters.base import CELL_MARK, DataParameters, ReadingParameters
 

@@ -67,6 +67,7 @@ def read_table(path: str | Path, *, settings: ReadingOptions, keep_mixed: bool =
     """
     _check_encoding(settings.encoding)
     path, kind = Path(path).expanduser(), "packed"
+    options = settings.model_dump(mode="json", exclude_defaults=True, warnings=False, fallback=str)
     raw = formats.read_bytes(path)
     sha256 = hashlib.sha256(raw).hexdigest()
     try:
@@ -96,6 +97,7 @@ def read_table(path: str | Path, *, settings: ReadingOptions, keep_mixed: bool =
     source = Source(
         path.name, sha256, notes, contents.labels, contents.codes, contents.weight, kind == "Excel", guess
     )
+    source = replace(source, options=options, path=str(path.resolve()))
     return with_source(table, _as_typed(source, typer, contents.columns, table))
 
 

@@ -10,7 +10,6 @@ from statcmp.data.dataset import Dataset
 from statcmp.data.external.new_cases import prepare_external
 from statcmp.data.names import find, listed
 from statcmp.data.parameters.roles import Roles
-from statcmp.declarations import declared
 from statcmp.errors import InputError
 from statcmp.evaluation.comparison.criteria import Criteria
 from statcmp.evaluation.comparison.judging import judge
@@ -19,9 +18,10 @@ from statcmp.evaluation.engine.lineup import Lineup
 from statcmp.evaluation.engine.predictions import Predictions
 from statcmp.evaluation.engine.splits import choose_design
 from statcmp.evaluation.parameters.compare import CompareSettings
+from statcmp.evaluation.reportable import analysis
 
 
-@declared(CompareSettings)
+@analysis("compare", CompareSettings)
 def compare(data: Any, *, settings: CompareSettings, progress: bool = True) -> Comparison:
     """Tell whether one classifier is really better than another on a table.
 

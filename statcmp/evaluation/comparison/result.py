@@ -8,19 +8,21 @@ import numpy as np
 import pandas as pd
 
 from statcmp.data.dataset import Dataset
+from statcmp.data.provenance import Source
 from statcmp.evaluation.comparison.criteria import Criteria
 from statcmp.evaluation.comparison.ranking import rank, simplest_of
-from statcmp.evaluation.comparison.verdicts import COLUMNS, NO_VERDICT
+from statcmp.evaluation.comparison.verdicts import NO_VERDICT
 from statcmp.evaluation.engine.designs.base import Design
 from statcmp.evaluation.engine.evidence import PairedTest
 from statcmp.evaluation.engine.lineup import Fitted
 from statcmp.evaluation.engine.predictions import Predictions
+from statcmp.evaluation.reportable import Reportable
 from statcmp.findings import Finding
 from statcmp.stats import Metric
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class Verdicts:
+class Verdicts(Reportable):
     """What every comparison finds, whether it starts from a table, from predictions or from scores.
 
     Attributes
@@ -35,6 +37,8 @@ class Verdicts:
     other_tests : tables by name, shown beside the verdicts: "corrected_t", "mcnemar", "cochran_q".
     fold_scores : every score, by model, repeat and fold.
     """
+
+    presenter = "comparison"
 
     scores: pd.DataFrame
     intervals: pd.DataFrame
@@ -90,15 +94,6 @@ class Verdicts:
         simplest = simplest_of(self.best, self.fitted.kinds, self.fitted.n_predictors)
         has_met_all = self.compares_all_pairs or simplest == self.criteria.reference
         return simplest if self.has_verdicts and has_met_all else None
-
-    def __repr__(self) -> str:
-        ranking = self.ranking[["estimate", "low", "high", "unbeaten"]]
-        parts = [f"{self.measure.label} on {self.plan.phrase}:\n{ranking.round(3).to_string(na_rep='n/a')}"]
-        if len(self.differences):
-            table = self.differences[list(COLUMNS)].round(3).to_string(index=False, na_rep="n/a")
-            parts.append(f"By {self.paired_test.title}:\n{table}")
-        parts.append("\n".join(f"[{finding.code}] {finding.message}" for finding in self.findings))
-        return "\n\n".join(filter(None, parts))
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -167,3 +162,6 @@ class Comparison(Verdicts):
             if model in own_rules or np.isin(values, (0, 1)).all():  # such risks would pass for labels
                 columns.append((f"{name}_label", labels))
         return pd.concat([pd.Series(values, name=name) for name, values in columns], axis=1)
+
+    def _source(self) -> Source:
+        return (self.development or self.dataset).source

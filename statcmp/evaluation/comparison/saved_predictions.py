@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 from statcmp.data.roles.questions import OpenQuestions, Question
-from statcmp.declarations import declared
 from statcmp.errors import InputError, quoted
 from statcmp.evaluation.comparison.criteria import Criteria
 from statcmp.evaluation.comparison.judging import judge
@@ -14,12 +13,13 @@ from statcmp.evaluation.elsewhere.designs import saved_design
 from statcmp.evaluation.elsewhere.saved_table import read_saved
 from statcmp.evaluation.engine.predictions import Predictions
 from statcmp.evaluation.parameters.predictions import PredictionsSettings
+from statcmp.evaluation.reportable import analysis
 from statcmp.findings import Finding, Severity
 
 REVERSED_BELOW_AUC = 0.5
 
 
-@declared(PredictionsSettings)
+@analysis("predictions", PredictionsSettings)
 def compare_predictions(data: Any, *, settings: PredictionsSettings) -> Comparison:
     """Compare models from their predictions for one test set, or for the folds of a cross-validation.
 

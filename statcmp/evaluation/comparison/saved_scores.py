@@ -7,7 +7,6 @@ import pandas as pd
 
 from statcmp.data.names import match
 from statcmp.data.provenance import Source
-from statcmp.declarations import declared
 from statcmp.evaluation.comparison.criteria import Criteria
 from statcmp.evaluation.comparison.judging import weigh
 from statcmp.evaluation.comparison.result import Verdicts
@@ -18,6 +17,7 @@ from statcmp.evaluation.elsewhere.scored_folds import scored_folds
 from statcmp.evaluation.engine.designs.cross_validation import FoldScores
 from statcmp.evaluation.engine.predictions import DEFAULT_THRESHOLD
 from statcmp.evaluation.parameters.scores import ScoresSettings
+from statcmp.evaluation.reportable import analysis
 from statcmp.stats.many_tables import Friedman, friedman
 from statcmp.stats.metrics import Metric
 
@@ -32,12 +32,17 @@ class ScoreComparison(Verdicts):
     friedman : for data sets, Friedman's test with `mean_ranks` and `critical_difference`; otherwise None.
     """
 
+    presenter = "scores"
+
     table: pd.DataFrame
     friedman: Friedman | None = None
     source: Source | None = None
 
+    def _source(self) -> Source | None:
+        return self.source
 
-@declared(ScoresSettings)
+
+@analysis("scores", ScoresSettings)
 def compare_scores(scores: Any, *, settings: ScoresSettings) -> ScoreComparison:
     """Compare models from their scores in the same folds, or on the same data sets.
 

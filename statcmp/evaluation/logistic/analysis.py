@@ -12,7 +12,6 @@ from statcmp.data.names import find, listed, match, match_all
 from statcmp.data.privacy import real_levels, shown_level
 from statcmp.data.provenance import with_source
 from statcmp.data.reading import typed_table
-from statcmp.declarations import declared
 from statcmp.errors import InputError
 from statcmp.evaluation.logistic import diagnostics
 from statcmp.evaluation.logistic.cases import Cases, read_cases
@@ -26,6 +25,7 @@ from statcmp.evaluation.logistic.result import LogisticAnalysis, column_names
 from statcmp.evaluation.logistic.significance_tables import SignificanceTables
 from statcmp.evaluation.new_cases import scored_cases
 from statcmp.evaluation.parameters.logistic import LogisticSettings
+from statcmp.evaluation.reportable import analysis
 from statcmp.models.logistic import IRLSLogisticRegression
 from statcmp.models.logistic.estimation import Estimation
 from statcmp.models.logistic.solution import MOST_COEFFICIENTS, Solution
@@ -33,7 +33,7 @@ from statcmp.models.logistic.solution import MOST_COEFFICIENTS, Solution
 Data: TypeAlias = pd.DataFrame | str | Path
 
 
-@declared(LogisticSettings)
+@analysis("logistic", LogisticSettings)
 def analyse_logistic(data: Data, *, settings: LogisticSettings, progress: bool = True) -> LogisticAnalysis:
     """Fit a binary or multinomial logistic regression to the complete rows of a table.
 

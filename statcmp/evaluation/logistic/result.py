@@ -7,19 +7,21 @@ import numpy as np
 import pandas as pd
 
 from statcmp.data.dataset import Dataset
-from statcmp.evaluation.logistic import printout
 from statcmp.evaluation.logistic.cases import Cases
 from statcmp.evaluation.logistic.classification import Classification, CrossValidation
 from statcmp.evaluation.logistic.coefficients import Basis
 from statcmp.evaluation.logistic.labels import Labels
 from statcmp.evaluation.logistic.significance_tables import SignificanceTables
+from statcmp.evaluation.reportable import Reportable
 from statcmp.findings import Finding
 from statcmp.models.logistic import IRLSLogisticRegression
 
 
 @dataclass(frozen=True, repr=False)
-class LogisticAnalysis(SignificanceTables):
+class LogisticAnalysis(SignificanceTables, Reportable):
     """The fitted model and its tables. Tests have the columns statistic, df and pvalue; NaN is withheld."""
+
+    presenter = "logistic"
 
     cases: Cases
     model: IRLSLogisticRegression
@@ -66,12 +68,6 @@ class LogisticAnalysis(SignificanceTables):
                 "pvalue": slopes["pvalue"],
             }
         )
-
-    def __repr__(self) -> str:
-        return printout.as_text(self)
-
-    def _repr_html_(self) -> str:
-        return printout.as_html(self)
 
 
 def _comparison(contrast: str, step: float) -> str:

@@ -1,7 +1,7 @@
 """One perceptron on one partition of a table, with the tables of SPSS's Multilayer Perceptron."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -10,15 +10,19 @@ from sklearn.base import clone
 
 from statcmp.data.dataset import Dataset
 from statcmp.data.names import counted
+from statcmp.data.parameters.roles import Roles
+from statcmp.data.prepare import prepare
 from statcmp.declarations import declared
-from statcmp.errors import quoted
+from statcmp.errors import InputError, quoted, unknown_name
+from statcmp.evaluation.calls import Call, as_recorded
 from statcmp.evaluation.complete_cases import complete_cases
 from statcmp.evaluation.engine.designs.one_test_set import OneTestSet, units_per_class
 from statcmp.evaluation.engine.evidence import Scoring
 from statcmp.evaluation.engine.predictions import ModelOutput, Predictions
-from statcmp.evaluation.mlp.partition import HOLDOUT, SAMPLES, TESTING, TRAINING, Partition
-from statcmp.evaluation.mlp.sensitivity import Sensitivity, sensitivity_analysis
-from statcmp.evaluation.new_cases import known_probabilities, prediction_columns, scored_cases
+from statcmp.evaluation.mlp.partition import HOLDOUT, TESTING, TRAINING, Partition
+from statcmp.evaluation.mlp.result import MLPAnalysis
+from statcmp.evaluation.mlp.sensitivity import sensitivity_analysis
+from statcmp.evaluation.new_cases import known_probabilities, scored_cases
 from statcmp.evaluation.parameters.mlp import MLPSettings
 from statcmp.findings import Finding, Severity
 from statcmp.models.spss_mlp import SPSSMLPClassifier
@@ -28,49 +32,9 @@ HOLDOUT_METRICS = ("auc", "accuracy", "sensitivity", "specificity")
 FEW_HOLDOUT_UNITS = 10
 
 
-@dataclass(frozen=True, repr=False)
-class MLPAnalysis:
-    """A fitted network and its tables. The model's classes are positions in `dataset.classes`."""
-
-    dataset: Dataset  # the complete rows
-    partition: Partition
-    model: SPSSMLPClassifier
-    probabilities: np.ndarray  # rows by classes; NaN where a level is absent from training
-    case_processing: pd.DataFrame  # n, and share of the valid cases
-    summary: pd.DataFrame  # by sample: error, incorrect (a share), auc
-    classification: pd.DataFrame  # counts: (sample, observed) by predicted
-    holdout: pd.DataFrame | None  # by metric: estimate, low, high
-    importance: pd.DataFrame
-    sensitivity: Sensitivity | None
-    new_cases: pd.DataFrame | None
-    findings: tuple[Finding, ...]
-
-    def __repr__(self) -> str:
-        """The model summary. The fields hold rows of the table, which are not for printing."""
-        outcome, units = (
-            self.dataset.label(self.dataset.target),
-            [w.shape[1] for w in self.model.weights_[:-1]],
-        )
-        table = self.case_processing[["n"]].join(self.summary, how="inner").rename_axis(None)
-        cautions = (f"Caution: {x.message}" for x in self.findings if x.severity == Severity.CRITICAL)
-        heading = f"Multilayer perceptron for {outcome}; hidden units: {' and '.join(map(str, units))}"
-        return "\n".join([heading, table.to_string(float_format="{:.3f}".format, na_rep=""), *cautions])
-
-    @property
-    def predictions(self) -> pd.DataFrame:
-        """A row per case, numbered as in the table read."""
-        known = {
-            "row": self.dataset.rows,
-            "sample": np.array([*SAMPLES, "Excluded"])[self.partition.samples],
-            "observed": np.array(self.dataset.classes)[self.dataset.y],
-        }
-        predicted = prediction_columns(self.probabilities, self.dataset.classes, self.model.threshold)
-        return pd.DataFrame(known).join(predicted)
-
-
 @declared(MLPSettings)
 def analyse_mlp(
-    dataset: Dataset,
+    data: Any,
     model: SPSSMLPClassifier | None = None,
     *,
     settings: MLPSettings,
@@ -79,25 +43,29 @@ def analyse_mlp(
 ) -> MLPAnalysis:
     """Drop incomplete rows, partition the rest, fit a copy of `model`, and tabulate it.
 
-    Pass a `partition` column to `prepare` as `reserved`. Only the holdout gives an unbiased error.
-    `network` settings that are not None replace the model's own, and the partition its `validation_fraction`.
+    Only the holdout gives an unbiased error.
+
+    Parameters
+    ----------
+    data : a DataFrame, a file's path, or a `Dataset` from `prepare`, with any `partition` as `reserved`.
+    network : settings of `SPSSMLPClassifier`. Those that are not None replace the model's own, and the
+        partition replaces its `validation_fraction`.
 
     Examples
     --------
     >>> from statcmp.data.examples import breast_cancer
-    >>> from statcmp.data.prepare import prepare
-    >>> analysis = analyse_mlp(prepare(breast_cancer(), target="diagnosis"))
+    >>> analysis = analyse_mlp(breast_cancer(), target="diagnosis")
     >>> analysis.case_processing["n"].to_dict()
     {'Training': 341, 'Testing': 115, 'Holdout': 113, 'Valid': 569, 'Excluded': 0, 'Total': 569}
     """
-    dataset, seed = complete_cases(dataset), settings.seed
+    model, prepared = _with_settings(model, network), _prepared(data, settings)
+    dataset, seed = complete_cases(prepared), settings.seed
+    call = _call(settings, prepared, model)
     if settings.partition is None:
         parts = Partition.by_shares(dataset, settings.shares, seed)
     else:
         parts = Partition.by_column(dataset, settings.partition)
         dataset = replace(dataset, roles=dataset.roles.replace({"role": {"reserved": "partition"}}))
-    model = SPSSMLPClassifier() if model is None else clone(model)
-    model.set_params(**{name: value for name, value in network.items() if value is not None})
     _fit(model, dataset, parts, seed)
     training, seen = dataset.X.iloc[parts.rows(TRAINING)], parts.rows(TRAINING, TESTING)
     probabilities, _ = known_probabilities(model, dataset.X, training)
@@ -124,7 +92,32 @@ def analyse_mlp(
         sensitivity=varied,
         new_cases=scored,
         findings=(*_caveats(dataset, parts, model), *parts.findings, *dataset.findings),
+        call=call,
     )
+
+
+def _with_settings(model: SPSSMLPClassifier | None, network: Mapping[str, Any]) -> SPSSMLPClassifier:
+    if not isinstance(model, SPSSMLPClassifier | None):
+        raise InputError("`model` must be an SPSSMLPClassifier. Name the outcome column with `target`.")
+    model = SPSSMLPClassifier() if model is None else clone(model)
+    if unknown := [name for name in network if name not in model.get_params()]:
+        raise unknown_name("parameter", unknown[0], [*MLPSettings.model_fields, *model.get_params()])
+    return model.set_params(**{name: value for name, value in network.items() if value is not None})
+
+
+def _prepared(data: Any, settings: MLPSettings) -> Dataset:
+    if not isinstance(data, Dataset):
+        return prepare(data, **settings.part(Roles), reserved=settings.partition)
+    if late := [name for name in Roles.model_fields if name in settings.model_fields_set]:
+        raise InputError(f"The data set is prepared already, so give `{late[0]}` to `prepare`.")
+    return data
+
+
+def _call(settings: MLPSettings, dataset: Dataset, model: SPSSMLPClassifier) -> Call:
+    """With the roles that the data set was prepared by, and the network's own settings."""
+    call = Call.of("mlp", settings.model_copy(update=dict(dataset.settings or {})), dataset.source)
+    network = {name: value for name, value in model.get_params().items() if name != "validation_fraction"}
+    return replace(call, settings={**call.settings, **as_recorded(network)})
 
 
 def _fit(model: SPSSMLPClassifier, dataset: Dataset, parts: Partition, seed: int) -> None:

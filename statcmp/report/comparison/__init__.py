@@ -8,15 +8,18 @@ import pandas as pd
 from statcmp.evaluation.comparison.result import Comparison, Verdicts
 from statcmp.evaluation.elsewhere.conventions import DESIGN, K_FOLD
 from statcmp.report.comparison.answer import answer_section
+from statcmp.report.comparison.discrimination import curve_plots
 from statcmp.report.comparison.manuscript import methods_section
 from statcmp.report.comparison.models import models_section
+from statcmp.report.comparison.overview import summary as summary
 from statcmp.report.comparison.performance import performance_section
-from statcmp.report.comparison.risks import risks_section
+from statcmp.report.comparison.risks import risk_plots, risks_section
 from statcmp.report.comparison.sentences import headline
-from statcmp.report.comparison.sites import site_difference_blocks
+from statcmp.report.comparison.sites import site_difference_blocks, site_score_blocks
 from statcmp.report.comparison.tests import tests_section
 from statcmp.report.data_section import data_results, data_section, subtitle
 from statcmp.report.document.blocks import Heading, Report, Section
+from statcmp.report.document.plots import Plot, plots_among
 
 
 def comparison_report(result: Comparison) -> Report:
@@ -42,7 +45,15 @@ def comparison_report(result: Comparison) -> Report:
     if result.fitted.descriptions:
         cases["predictions"] = result.predictions_table()
     heading = Heading(f"{title} for “{outcome}”", subtitle(dataset))
-    return Report(heading, sections, comparison_results(result), cases)
+    return Report(heading, sections, comparison_results(result), cases, call=result.call)
+
+
+report = comparison_report
+
+
+def plots(result: Comparison) -> dict[str, Plot]:
+    by_site = plots_among([*site_score_blocks(result), *site_difference_blocks(result)])
+    return plots_among(answer_section(result).blocks) | curve_plots(result) | risk_plots(result) | by_site
 
 
 def verdict_results(result: Verdicts) -> dict[str, Any]:

@@ -1,27 +1,24 @@
 """Each model's metrics, curves and confusion matrix, overall and by subgroup."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from statcmp.evaluation.comparison.result import Comparison
+from statcmp.report.comparison.discrimination import curves_figure
 from statcmp.report.comparison.names import classification_rule, metric_name
 from statcmp.report.comparison.sites import site_score_blocks
-from statcmp.report.document import curves, wording
-from statcmp.report.document.blocks import Block, Figure, Section, Table
+from statcmp.report.document import wording
+from statcmp.report.document.blocks import Block, Section, Table
 from statcmp.report.document.confusion import confusion_table
-from statcmp.report.document.plotting import Canvas, legend_below, panel_height, panels, short_labels
 from statcmp.stats.confusion import confusion_counts
-
-MOST_CLASSES_DRAWN = 9
 
 
 def performance_section(result: Comparison) -> Section:
     blocks: list[Block] = [_scores_table(result)]
     if result.scores["auc"].notna().any():
-        blocks.append(_curves_figure(result))
+        blocks.append(curves_figure(result))
     blocks += site_score_blocks(result)
     if result.predictions.with_labels:
         blocks.append(_confusion_table(result))
@@ -68,52 +65,6 @@ def _scores_table(result: Comparison) -> Table:
         note=" ".join(notes),
         shown=shown,
     )
-
-
-def _mean_curves(result: Comparison, curve: curves.Curve, event: int) -> dict[int, np.ndarray]:
-    stored = result.predictions
-    return {
-        position: curves.mean_over_folds(curve, stored.y == event, output.values[:, event], stored.folds)
-        for position, output in enumerate(stored.models.values())
-        if output.kind != "labels"
-    }
-
-
-def _curves_figure(result: Comparison) -> Figure:
-    averaged = f", averaged over the {result.plan.parts}" if result.plan.is_cross_validation else ""
-    if result.dataset.is_binary:
-        caption = f"ROC and precision-recall curves{averaged}. Grey lines show a model that guesses."
-        alt = "ROC curves and precision-recall curves, one line per model."
-        return Figure("roc", caption, alt=alt, draw=partial(_draw_binary_curves, result), height=3.6)
-    counts = np.bincount(result.predictions.y)
-    events = sorted(np.argsort(-counts, kind="stable")[: min(MOST_CLASSES_DRAWN, np.count_nonzero(counts))])
-    which = (
-        "each class" if len(events) == len(result.dataset.classes) else f"the {len(events)} commonest classes"
-    )
-    return Figure(
-        "roc",
-        f"ROC curves of {which} against the rest{averaged}.",
-        alt="One panel of ROC curves per class, one line per model.",
-        draw=partial(_draw_class_curves, result, events),
-        height=panel_height(len(events)) + 0.3,
-    )
-
-
-def _draw_binary_curves(result: Comparison, canvas: Canvas) -> None:
-    left, right = canvas.subplots(1, 2)
-    rocs = _mean_curves(result, curves.roc_curve, 1)
-    lines = curves.draw_roc(left, rocs)
-    curves.draw_precision(right, _mean_curves(result, curves.precision_curve, 1), result.predictions.y.mean())
-    legend_below(canvas, lines, list(result.scores.index[list(rocs)]))
-
-
-def _draw_class_curves(result: Comparison, events: list[int], canvas: Canvas) -> None:
-    titles = short_labels(result.dataset.classes, 24)
-    for axes, event in zip(panels(canvas, len(events)), events, strict=True):
-        rocs = _mean_curves(result, curves.roc_curve, event)
-        lines = curves.draw_roc(axes, rocs)
-        axes.set_title(titles[event])
-    legend_below(canvas, lines, list(result.scores.index[list(rocs)]))
 
 
 def _confusion_table(result: Comparison) -> Table:

@@ -5,11 +5,13 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from statcmp import stats
 from statcmp.evaluation.comparison.result import Comparison
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Figure, Paragraph, Section, Table
+from statcmp.report.document.plots import Plot, plots_among
 from statcmp.report.document.plotting import (
     COLORS,
     GREY,
@@ -31,26 +33,47 @@ Risks = dict[tuple[int, str], np.ndarray]  # by the model's position and name
 
 
 def risks_section(result: Comparison) -> Section:
-    stored = result.predictions
-    probabilities = {
-        (position, name): output.values
-        for position, (name, output) in enumerate(stored.models.items())
-        if output.kind == "probabilities"
-    }
+    probabilities, risks = _probabilities(result), _risks(result)
     blocks: list[Block] = []
-    if probabilities and not result.plan.too_few_units:
-        if result.dataset.is_binary:
-            ranked = [name for name in result.ranking.index if stored.models[name].kind == "probabilities"]
-            risks = {
-                key: values[:, 1] for key, values in probabilities.items() if key[1] in ranked[:MOST_PANELS]
-            }
-            if len(ranked) > MOST_PANELS:
-                blocks.append(Paragraph(f"The figures show the {MOST_PANELS} best of {len(ranked)} models."))
-            blocks.append(_calibration_figure(result, risks))
+    if risks:
+        if len(probabilities) > MOST_PANELS:
+            blocks.append(
+                Paragraph(f"The figures show the {MOST_PANELS} best of {len(probabilities)} models.")
+            )
+        blocks.append(_calibration_figure(result, risks))
+    if probabilities:
         blocks.append(_calibration_table(result, probabilities))
-        if result.dataset.is_binary:
-            blocks += [_decision_figure(result, risks), _distribution_figure(result, risks)]
+    if risks:
+        blocks += [_decision_figure(result, risks), _distribution_figure(result, risks)]
     return Section("Calibration and clinical use", blocks)
+
+
+def risk_plots(result: Comparison) -> dict[str, Plot]:
+    if not (risks := _risks(result)):
+        return {}
+
+    def draw_together(axes: Axes) -> None:
+        lines = [_draw_calibration(result, position, risk, axes) for (position, _), risk in risks.items()]
+        axes.set(xlabel="Predicted risk", ylabel="Observed share")
+        axes.legend(lines, short_labels(name for _, name in risks))
+
+    return {"calibration": Plot(draw_together), **plots_among([_decision_figure(result, risks)])}
+
+
+def _probabilities(result: Comparison) -> Risks:
+    return {
+        (position, name): output.values
+        for position, (name, output) in enumerate(result.predictions.models.items())
+        if output.kind == "probabilities" and not result.plan.too_few_units
+    }
+
+
+def _risks(result: Comparison) -> Risks:
+    """Those that the figures show: the best models' risks of the event, if there is one."""
+    probabilities = _probabilities(result) if result.dataset.is_binary else {}
+    names = {name for _, name in probabilities}
+    best = [name for name in result.ranking.index if name in names][:MOST_PANELS]
+    return {key: values[:, 1] for key, values in probabilities.items() if key[1] in best}
 
 
 def _units(result: Comparison) -> np.ndarray | None:
@@ -111,22 +134,7 @@ def _titled_panels(canvas: Canvas, risks: Risks) -> list[Axes]:
 def _calibration_figure(result: Comparison, risks: Risks) -> Figure:
     def draw(canvas: Canvas) -> None:
         for axes, ((position, _), risk) in zip(_titled_panels(canvas, risks), risks.items(), strict=True):
-            curve = stats.calibration_curve(result.predictions.y, risk, clusters=_units(result))
-            color = line_style(position)["color"]
-            reference_line(axes, [0, 1], [0, 1])
-            axes.fill_between(
-                curve["predicted"], curve["low"], curve["high"], color=color, alpha=0.18, linewidth=0
-            )
-            axes.plot(
-                curve["predicted"],
-                curve["observed"],
-                color=color,
-                marker="o" if len(curve) <= 10 else "",
-                markersize=3,
-            )
-            axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
-            axes.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
-            axes.set_yticks([0, 0.5, 1], ["0", "0.5", "1"])
+            _draw_calibration(result, position, risk, axes)
         canvas.supxlabel("Predicted risk")
         canvas.supylabel("Observed share")
 
@@ -140,14 +148,24 @@ def _calibration_figure(result: Comparison, risks: Risks) -> Figure:
     )
 
 
+def _draw_calibration(result: Comparison, position: int, risk: np.ndarray, axes: Axes) -> Line2D:
+    curve = stats.calibration_curve(result.predictions.y, risk, clusters=_units(result))
+    color, marker = line_style(position)["color"], "o" if len(curve) <= 10 else ""
+    reference_line(axes, [0, 1], [0, 1])
+    axes.fill_between(curve["predicted"], curve["low"], curve["high"], color=color, alpha=0.18, linewidth=0)
+    axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
+    axes.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
+    axes.set_yticks([0, 0.5, 1], ["0", "0.5", "1"])
+    return axes.plot(curve["predicted"], curve["observed"], color=color, marker=marker, markersize=3)[0]
+
+
 def _decision_figure(result: Comparison, risks: Risks) -> Figure:
     y = result.predictions.y
     prevalence = y.mean()
     # With rare events, nobody would wait for a high risk before acting.
     thresholds = np.linspace(0, min(max(5 * prevalence, 0.2), 0.95), 96)
 
-    def draw(canvas: Canvas) -> None:
-        axes = canvas.subplots()
+    def draw(axes: Axes) -> None:
         lines = [
             axes.plot(thresholds, stats.net_benefit(y, risk, thresholds), **line_style(position))[0]
             for (position, _), risk in risks.items()
@@ -166,7 +184,7 @@ def _decision_figure(result: Comparison, risks: Risks) -> Figure:
         "Decision curves. A model is useful at the thresholds where it lies "
         "above treating all and treating none.",
         alt="Net benefit against the treatment threshold, one line per model.",
-        draw=draw,
+        draw=Plot(draw),
         height=2.7,
     )
 

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import pandas as pd
 
+from statcmp.evaluation.calls import Call
 from statcmp.findings import Finding
 from statcmp.report.document import plotting, wording
 from statcmp.report.writers.html import template
@@ -219,6 +220,7 @@ class Report:
     results: Mapping[str, Any] = field(default_factory=dict)  # for results.json; DataFrames are welcome
     cases: Mapping[str, pd.DataFrame] = field(default_factory=dict)  # per-row tables, saved as `name`.csv
     files: Mapping[str, str] = field(default_factory=dict)  # further text files by name, such as model.json
+    call: Call = field(default_factory=Call, kw_only=True)  # what made the result
 
     def __getitem__(self, key: str) -> Section:
         return self.sections[key]

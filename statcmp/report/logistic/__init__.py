@@ -14,7 +14,9 @@ from statcmp.report.data_section import data_results, data_section, findings_blo
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Heading, Paragraph, Report, Section, Table
 from statcmp.report.document.citations import Citations
+from statcmp.report.document.plots import Plot, plots_among
 from statcmp.report.logistic import adjustment, checks, equation, fit
+from statcmp.report.logistic.overview import summary as summary
 from statcmp.report.new_cases import new_cases_section
 from statcmp.stats.hosmer_lemeshow import HosmerLemeshow
 
@@ -47,7 +49,14 @@ def logistic_report(analysis: LogisticAnalysis) -> Report:
         cases["new_cases"] = analysis.new_cases
     kind = "Logistic" if dataset.is_binary else "Multinomial logistic"
     heading = Heading(f"{kind} regression of {dataset.label(dataset.target)}", _subtitle(analysis))
-    return Report(heading, sections, _results(analysis), cases)
+    return Report(heading, sections, _results(analysis), cases, call=analysis.call)
+
+
+report = logistic_report
+
+
+def plots(analysis: LogisticAnalysis) -> dict[str, Plot]:
+    return plots_among([*equation.forest_plot(analysis), *checks.classification_blocks(analysis)])
 
 
 def _subtitle(analysis: LogisticAnalysis) -> str:

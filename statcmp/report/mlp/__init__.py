@@ -1,6 +1,7 @@
 """The perceptron's report: the answer first, then the tables of SPSS's Multilayer Perceptron."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,13 @@ import pandas as pd
 
 from statcmp.evaluation.mlp import MLPAnalysis
 from statcmp.findings import Severity
+from statcmp.models.spss_mlp.printout import searches_table
 from statcmp.report.data_section import data_results, data_section, findings_block, subtitle
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Heading, Paragraph, Report, Section, Table
 from statcmp.report.document.citations import Citations
 from statcmp.report.document.confusion import confusion_table
+from statcmp.report.document.plots import Plot, plots_among
 from statcmp.report.mlp import charts, network
 from statcmp.report.mlp.sensitivity import sensitivity_section
 from statcmp.report.new_cases import new_cases_section
@@ -45,7 +48,28 @@ def mlp_report(analysis: MLPAnalysis) -> Report:
     cases = {"predictions": analysis.predictions}
     if analysis.new_cases is not None:
         cases["new_cases"] = analysis.new_cases
-    return Report(Heading("Multilayer perceptron", subtitle(dataset)), sections, _results(analysis), cases)
+    heading = Heading("Multilayer perceptron", subtitle(dataset))
+    return Report(heading, sections, _results(analysis), cases, call=analysis.call)
+
+
+report = mlp_report
+
+
+def summary(analysis: MLPAnalysis) -> Section:
+    blocks: list[Block] = [Paragraph(_answer(analysis), "lead")]
+    blocks += findings_block(analysis.findings, Severity.CRITICAL)
+    blocks.append(replace(_summary_table(analysis), note=""))
+    if not analysis.model.settings.hidden:
+        blocks.append(
+            Table("searches", "The search for the hidden units.", searches_table(analysis.model.search_path_))
+        )
+    return Section("", [*blocks, *findings_block(analysis.findings, Severity.WARNING)])
+
+
+def plots(analysis: MLPAnalysis) -> dict[str, Plot]:
+    figures = [*_search_blocks(analysis), charts.importance_chart(analysis), network.diagram(analysis)]
+    varied = sensitivity_section(analysis.sensitivity).blocks
+    return plots_among(figures) | charts.curve_plots(analysis) | plots_among(varied)
 
 
 def _results(analysis: MLPAnalysis) -> dict[str, Any]:
@@ -158,7 +182,7 @@ def _importance_blocks(analysis: MLPAnalysis) -> Iterator[Block]:
         "outputs in the training and testing cases. It has no direction and is not an effect. Correlated "
         "predictors share it arbitrarily, and their order can change with the seed."
     )
-    yield charts.importance_chart(labelled["normalized"])
+    yield charts.importance_chart(analysis)
     shown = labelled[: charts.MOST_BARS].set_axis(["Importance", "Normalized importance"], axis=1)
     yield Table(
         "importance",

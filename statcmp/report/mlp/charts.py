@@ -1,14 +1,18 @@
 """The perceptron's charts: search path, importance, predicted by observed, ROC, gain and lift."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from statcmp.evaluation.mlp.analysis import MLPAnalysis
+from statcmp.evaluation.mlp import MLPAnalysis
 from statcmp.evaluation.mlp.partition import HOLDOUT, TESTING, TRAINING
 from statcmp.report.document.blocks import Figure, Table
 from statcmp.report.document.curves import draw_roc, roc_curve
+from statcmp.report.document.plots import Plot
 from statcmp.report.document.plotting import (
     COLORS,
     INK,
@@ -27,10 +31,11 @@ LONGEST_LABEL = 50
 FEWEST_IN_A_BOX = 5  # a smaller box would show single patients
 TENTHS = np.linspace(0, 1, 11)
 
+Pairs = dict[int, tuple[np.ndarray, np.ndarray]]
+
 
 def search_chart(path: pd.DataFrame) -> Figure:
-    def draw(canvas: Canvas) -> None:
-        axes = canvas.subplots()
+    def draw(axes: Axes) -> None:
         for position, (number, visits) in enumerate(path.groupby("search")):
             # Pruning and growing each lead away from the start, so the order of sizes is the path.
             walk, style = visits.sort_values("hidden_units"), line_style(position)
@@ -44,18 +49,19 @@ def search_chart(path: pd.DataFrame) -> Figure:
         axes.set(xlabel="Hidden units", ylabel="Testing error")
         axes.margins(0.06, 0.08)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        canvas.legend(loc="outside right center")
+        axes.legend(loc="center left", bbox_to_anchor=(1.01, 0.5))
 
     alt = "Testing error against hidden units, one line per search, with the lowest point circled."
-    return Figure("search_path", "The search for the number of hidden units.", alt=alt, draw=draw, height=2.7)
+    return Figure(
+        "search_path", "The search for the number of hidden units.", alt=alt, draw=Plot(draw), height=2.7
+    )
 
 
-def importance_chart(importance: pd.Series) -> Figure:
-    """`importance` is normalized, sorted and indexed by label."""
+def importance_chart(analysis: MLPAnalysis) -> Figure:
+    importance = analysis.importance["normalized"].rename(index=analysis.dataset.label)
     top = importance[:MOST_BARS]
 
-    def draw(canvas: Canvas) -> None:
-        axes = canvas.subplots()
+    def draw(axes: Axes) -> None:
         axes.barh(range(len(top)), top, height=0.7)
         axes.set_yticks(range(len(top)), short_labels(top.index, LONGEST_LABEL))
         axes.tick_params(axis="y", length=0)
@@ -67,7 +73,7 @@ def importance_chart(importance: pd.Series) -> Figure:
     )
     alt = "A bar for each predictor, longest first."
     return Figure(
-        "importance", f"Normalized importance{which}.", alt=alt, draw=draw, height=0.7 + 0.17 * len(top)
+        "importance", f"Normalized importance{which}.", alt=alt, draw=Plot(draw), height=0.7 + 0.17 * len(top)
     )
 
 
@@ -77,10 +83,10 @@ def curves_chart(analysis: MLPAnalysis) -> Figure:
     def draw(canvas: Canvas) -> None:
         grid = canvas.subplots(len(samples), 3, squeeze=False)
         for (name, rows), panels in zip(samples.items(), grid, strict=True):
-            _draw_curves(panels, _one_against_rest(analysis, rows, classes))
+            for draw_curves, axes in zip(CURVES.values(), panels, strict=True):
+                draw_curves(axes, _one_against_rest(analysis, rows, classes))
             panels[0].set_title(name)
-        keys = [grid[0, 1].plot([], [], **line_style(at))[0] for at in range(len(classes))]
-        legend_below(canvas, keys, [analysis.dataset.classes[label] for label in classes])
+        legend_below(canvas, *_key(analysis))
 
     return Figure(
         "roc_gain_lift",
@@ -91,6 +97,24 @@ def curves_chart(analysis: MLPAnalysis) -> Figure:
         draw=draw,
         height=0.4 + 2.3 * len(samples),
     )
+
+
+def curve_plots(analysis: MLPAnalysis) -> dict[str, Plot]:
+    """Those of the holdout, if there is one."""
+    sample, rows = _samples(analysis).popitem()
+
+    def draw(kind: str, axes: Axes) -> None:
+        CURVES[kind](axes, _one_against_rest(analysis, rows, _charted_classes(analysis)))
+        lines, names = _key(analysis)
+        axes.legend(lines, short_labels(names))
+        axes.set_title(sample)
+
+    return {kind: Plot(partial(draw, kind)) for kind in CURVES}
+
+
+def _key(analysis: MLPAnalysis) -> tuple[list[Line2D], list[str]]:
+    names = [analysis.dataset.classes[label] for label in _charted_classes(analysis)]
+    return [Line2D([], [], **line_style(position)) for position in range(len(names))], names
 
 
 def gains_table(analysis: MLPAnalysis) -> Table:
@@ -150,29 +174,40 @@ def _classes_note(analysis: MLPAnalysis) -> str:
     return f" The {MOST_CLASSES} largest classes are shown."
 
 
-def _one_against_rest(
-    analysis: MLPAnalysis, rows: np.ndarray, classes: np.ndarray
-) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+def _one_against_rest(analysis: MLPAnalysis, rows: np.ndarray, classes: np.ndarray) -> Pairs:
     """By position among `classes`: membership and probability, if the rows hold members and others."""
     pairs = ((analysis.dataset.y[rows] == label, analysis.probabilities[rows, label]) for label in classes)
     return {position: pair for position, pair in enumerate(pairs) if 0 < pair[0].mean() < 1}
 
 
-def _draw_curves(panels: np.ndarray, pairs: dict[int, tuple[np.ndarray, np.ndarray]]) -> None:
-    roc, gain, lift = panels
-    draw_roc(roc, {position: roc_curve(*pair) for position, pair in pairs.items()})
-    reference_line(gain, [0, 1], [0, 1])
-    reference_line(lift, [0, 1], [1, 1])
-    for position, pair in pairs.items():
-        found = Ranking.of(*pair).gain_at(TENTHS)
-        gain.plot(TENTHS, found, marker=".", clip_on=False, **line_style(position))
-        lift.plot(TENTHS[1:], found[1:] / TENTHS[1:], marker=".", clip_on=False, **line_style(position))
-    gain.set(ylabel="Gain", ylim=(0, 1.01))
-    gain.yaxis.set_major_formatter(PercentFormatter(1))
-    lift.set(ylabel="Lift", ylim=(0, None))
-    for axes in (gain, lift):
-        axes.set(xlabel="Share of cases", xlim=(0, 1), box_aspect=1)
-        axes.xaxis.set_major_formatter(PercentFormatter(1))
+def _draw_roc(axes: Axes, pairs: Pairs) -> None:
+    draw_roc(axes, {position: roc_curve(*pair) for position, pair in pairs.items()})
+
+
+def _draw_gain(axes: Axes, pairs: Pairs) -> None:
+    reference_line(axes, [0, 1], [0, 1])
+    _draw_by_share(axes, TENTHS, {at: Ranking.of(*pair).gain_at(TENTHS) for at, pair in pairs.items()})
+    axes.set(ylabel="Gain", ylim=(0, 1.01))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+
+
+def _draw_lift(axes: Axes, pairs: Pairs) -> None:
+    shares = TENTHS[1:]
+    reference_line(axes, [0, 1], [1, 1])
+    _draw_by_share(
+        axes, shares, {at: Ranking.of(*pair).gain_at(shares) / shares for at, pair in pairs.items()}
+    )
+    axes.set(ylabel="Lift", ylim=(0, None))
+
+
+def _draw_by_share(axes: Axes, shares: np.ndarray, curves: dict[int, np.ndarray]) -> None:
+    for position, curve in curves.items():
+        axes.plot(shares, curve, marker=".", clip_on=False, **line_style(position))
+    axes.set(xlabel="Share of cases", xlim=(0, 1), box_aspect=1)
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+
+
+CURVES = {"roc": _draw_roc, "gain": _draw_gain, "lift": _draw_lift}
 
 
 def _draw_boxes(

@@ -12,7 +12,8 @@ from matplotlib.lines import Line2D
 from statcmp.evaluation.mlp import MLPAnalysis
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import MOST_COLUMNS_SHOWN, Figure, Table
-from statcmp.report.document.plotting import COLORS, FAINT, INK, Canvas, legend_below, short_labels
+from statcmp.report.document.plots import Plot
+from statcmp.report.document.plotting import COLORS, FAINT, INK, short_labels
 
 MOST_INPUTS = 30
 MOST_INPUTS_OF_A_FACTOR = 6
@@ -56,7 +57,7 @@ def diagram(analysis: MLPAnalysis) -> Figure:
         "network",
         f"The network. A line's width shows the size of its weight.{_omissions(analysis, layers)}",
         alt="Columns of input, hidden and output units, joined by lines coloured by the sign of each weight.",
-        draw=partial(_draw_network, layers),
+        draw=Plot(partial(_draw_network, layers)),
         height=max(0.9 + 0.18 * len(layers[0]), 0.9 + 0.3 * max(layer.shape[1] + 1 for layer in layers), 2.6),
     )
 
@@ -115,8 +116,7 @@ def _omissions(analysis: MLPAnalysis, shown: list[pd.DataFrame]) -> str:
     return f" Shown are {', and '.join(parts)}." if parts else ""
 
 
-def _draw_network(layers: list[pd.DataFrame], canvas: Canvas) -> None:
-    axes = canvas.subplots()
+def _draw_network(layers: list[pd.DataFrame], axes: Axes) -> None:
     columns = [list(layer.index) for layer in layers] + [list(layers[-1].columns)]
     heights = [(np.arange(len(names)) + 0.5) / len(names) for names in columns]
     for depth, layer in enumerate(layers):
@@ -126,9 +126,8 @@ def _draw_network(layers: list[pd.DataFrame], canvas: Canvas) -> None:
         _draw_units(axes, depth, names, own, is_output=depth == len(layers))
     axes.set(xlim=(-0.03, len(layers) + 0.03), ylim=(1, 0))
     axes.set_axis_off()
-    legend_below(
-        canvas, [Line2D([], [], color=color) for color in COLORS[:2]], ["Weight above 0", "Weight below 0"]
-    )
+    lines, names = [Line2D([], [], color=color) for color in COLORS[:2]], ["Weight above 0", "Weight below 0"]
+    axes.legend(lines, names, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=2)
 
 
 def _draw_weights(axes: Axes, depth: int, weights: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> None:

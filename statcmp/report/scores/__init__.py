@@ -7,10 +7,12 @@ from statcmp.report.comparison import verdict_results
 from statcmp.report.comparison.answer import answer_section
 from statcmp.report.comparison.manuscript import tests_methods
 from statcmp.report.comparison.names import metric_name
+from statcmp.report.comparison.overview import summary as summary
 from statcmp.report.comparison.tests import tests_section
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Heading, Paragraph, Report, Section, Table
 from statcmp.report.document.citations import Citations
+from statcmp.report.document.plots import Plot, plots_among
 from statcmp.report.scores.ranks import rank_blocks
 
 
@@ -28,7 +30,15 @@ def scores_report(result: ScoreComparison) -> Report:
     about = [source.name if source else "", f"{metric_name(result.measure)} on {result.plan.phrase}"]
     heading = Heading(f"Comparison of {len(result.scores)} classifiers", " · ".join(filter(None, about)))
     data = {"name": source.name, "sha256": source.sha256} if source else {}
-    return Report(heading, sections, verdict_results(result) | {"data": data, "friedman": result.friedman})
+    results = verdict_results(result) | {"data": data, "friedman": result.friedman}
+    return Report(heading, sections, results, call=result.call)
+
+
+report = scores_report
+
+
+def plots(result: ScoreComparison) -> dict[str, Plot]:
+    return plots_among([*answer_section(result).blocks, *rank_blocks(result)])
 
 
 def scores_table(result: ScoreComparison) -> Table:

@@ -3,11 +3,13 @@
 from functools import partial
 
 import pandas as pd
+from matplotlib.axes import Axes
 
 from statcmp.evaluation.comparison.saved_scores import ScoreComparison
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Figure, Paragraph, Table
-from statcmp.report.document.plotting import INK, Canvas, short_labels
+from statcmp.report.document.plots import Plot
+from statcmp.report.document.plotting import INK, short_labels
 from statcmp.stats.many_tables import Friedman
 
 GAP = "\N{NO-BREAK SPACE}" * 2  # SVG drops ordinary spaces at the ends of a text
@@ -28,7 +30,7 @@ def rank_blocks(result: ScoreComparison) -> list[Block]:
         f"critical difference, CD = {wording.fixed(test.critical_difference, 2)}. The verdicts come from "
         "Wilcoxon's test, and need not agree with the bars.",
         alt=f"Mean ranks of the models, best first: {wording.listed(test.mean_ranks.sort_values().index)}.",
-        draw=partial(_draw_ranks, test),
+        draw=Plot(partial(_draw_ranks, test)),
         height=1.2 + 0.2 * len(test.mean_ranks),
     )
     return [Paragraph(summary), diagram, _pairs_table(test.pairs)]
@@ -47,8 +49,8 @@ def _pairs_table(pairs: pd.DataFrame) -> Table:
     return Table("pairs", "The customary tests that follow Friedman's, for comparison.", pairs, shown=shown)
 
 
-def _draw_ranks(test: Friedman, canvas: Canvas) -> None:
-    ranks, axes = test.mean_ranks.sort_values(kind="stable"), canvas.subplots()
+def _draw_ranks(test: Friedman, axes: Axes) -> None:
+    ranks = test.mean_ranks.sort_values(kind="stable")
     n_models = len(ranks)
     reaches = [int((ranks <= rank + test.critical_difference).sum()) - 1 for rank in ranks]
     bars = [

@@ -45,9 +45,17 @@ def check_analysis(folder: Path, notebook: str) -> None:
 
 
 @contextmanager
-def staged(folder: Path, inputs: Iterable[str], names: Iterable[str] = (RESULTS, PAGE)) -> Iterator[Path]:
+def staged(
+    folder: Path,
+    inputs: Iterable[str],
+    names: Iterable[str] = (RESULTS, PAGE),
+    *,
+    analysis: str | None = None,
+) -> Iterator[Path]:
     """Give an empty folder to write in, whose files replace the earlier run's if the block succeeds."""
     inputs = list(inputs)
+    if analysis is not None:
+        check_analysis(folder, analysis)
     check_folder(folder, inputs, names)
     is_new = not folder.exists()
     try:

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from statcmp.errors import InputError
-from statcmp.run.folders import staged
+from statcmp.report.writers.folders import staged
 
 
 def write_run(folder, files, inputs=()):

@@ -1,0 +1,79 @@
+"""The record of the call that made a result, taken at once so that no later change can reach it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from statcmp.data.parameters.reading import ReadingOptions
+from statcmp.data.provenance import Source, recorded_source
+from statcmp.declarations import Declaration
+from statcmp.models.catalog import Model
+from statcmp.models.spelling import MOST_VALUES, spelt
+from statcmp.parameter_types import INPUT
+
+# These take a column's name, or else a value for each row, which a report may not hold.
+BY_ROW = ("target", "groups", "cv")
+
+
+@dataclass(frozen=True)
+class Call:
+    analysis: str = ""  # as the command names it
+    settings: Mapping[str, Any] = field(default_factory=dict)  # JSON's types; files by their names alone
+    inputs: tuple[str, ...] = ()  # the paths of the files read, which saving must not overwrite
+
+    @classmethod
+    def of(cls, analysis: str, given: Declaration, source: Source | None) -> Self:
+        """`source` is that of the table analysed."""
+        settings: dict[str, Any] = {"data": source and source.name}
+        paths = [source and source.path]
+        for name, value in given:
+            if INPUT in type(given).model_fields[name].metadata and value is not None:
+                file = _as_source(value)
+                settings[name] = file.name
+                paths.append(file.path)
+                if "sheet" in file.options and name != "codebook":
+                    settings["second_sheet"] = file.options["sheet"]
+            elif name in BY_ROW and hasattr(value, "__len__") and not isinstance(value, str):
+                settings[name] = f"<{len(value)} values>"
+            else:
+                settings[name] = as_recorded(value)
+        options = source.options if source else {}
+        for name, declaration in ReadingOptions.model_fields.items():
+            on_reading = options.get(name, declaration.default)
+            if settings.get(name) is None:
+                settings[name] = on_reading
+            elif on_reading not in (None, settings[name]):
+                settings[f"{name}_on_reading"] = on_reading
+        return cls(analysis, settings, tuple(filter(None, paths)))
+
+
+def _as_source(file: Any) -> Source:
+    if isinstance(file, str | PathLike):
+        path = Path(file).expanduser()
+        return Source(path.name, "", path=str(path.resolve()))
+    recorded = recorded_source(file) if isinstance(file, pd.DataFrame) else None
+    return recorded or Source("a table in memory", "")
+
+
+def as_recorded(value: Any) -> Any:
+    """A copy of a setting in JSON's types. An object is spelt out, and data only counted."""
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, PathLike):
+        return Path(value).name
+    if isinstance(value, Model):
+        options = {
+            name: getattr(value, name) for name in ("model", "predictors", "exclude", "inputs", "tune")
+        }
+        return as_recorded({name: own for name, own in options.items() if own is not None} | value.settings)
+    if isinstance(value, Mapping):
+        return {str(key): as_recorded(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | pd.Index):
+        is_data = len(value) > MOST_VALUES and not all(isinstance(item, str) for item in value)
+        return f"<{len(value)} values>" if is_data else [as_recorded(item) for item in value]
+    return value if isinstance(value, int | float | str | None) else spelt(value)
