@@ -30,7 +30,7 @@ class Call:
     def of(cls, analysis: str, given: Declaration, source: Source | None) -> Self:
         """`source` is that of the table analysed."""
         settings: dict[str, Any] = {"data": source and source.name}
-        paths = [source and source.path]
+        paths = [source.path if source else None]
         for name, value in given:
             if INPUT in type(given).model_fields[name].metadata and value is not None:
                 file = _as_source(value)

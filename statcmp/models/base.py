@@ -6,19 +6,23 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags, assert_all_finite, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from statcmp.data.coding import Columns
-from statcmp.errors import InputError
+from statcmp.data.names import counted
+from statcmp.errors import InputError, quoted
+from statcmp.models.display import ShownWhenFitted
 from statcmp.models.folds import IMPUTING, Problem
+from statcmp.models.spelling import spelt
+from statcmp.printout import Printout
 
 TableLike: TypeAlias = pd.DataFrame | ArrayLike
 
 
-class TableClassifier(ClassifierMixin, BaseEstimator):
+class TableClassifier(ClassifierMixin, ShownWhenFitted):
     """Base of the classifiers that take text columns and missing values as they come."""
 
     # Set by an analysis whose data set gave rare levels neutral names: column -> level -> that name.
@@ -36,6 +40,14 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+    def _printout(self) -> Printout:
+        return Printout(self._title())
+
+    def _title(self) -> str:
+        """The estimator as it was typed, and what it was fitted to."""
+        predictors, classes = counted(len(self.columns_.names), "predictor"), quoted(self.classes_)
+        return f"{spelt(self)}, fitted to {predictors} and the classes {classes}"
 
     def _learn_problem(self, X: TableLike, y: Any, groups: ArrayLike | None = None) -> Problem:
         """Check training data, and set `classes_`, `columns_` and scikit-learn's feature attributes."""

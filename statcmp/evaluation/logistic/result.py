@@ -18,7 +18,7 @@ from statcmp.models.logistic import IRLSLogisticRegression
 
 
 @dataclass(frozen=True, repr=False)
-class LogisticAnalysis(SignificanceTables, Reportable):
+class LogisticAnalysis(Reportable, SignificanceTables):
     """The fitted model and its tables. Tests have the columns statistic, df and pvalue; NaN is withheld."""
 
     presenter = "logistic"
