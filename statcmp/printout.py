@@ -33,7 +33,8 @@ class Printout:
             body = f"<table><thead>{head}</thead><tbody>{rows}</tbody></table>"
         notes = "".join(f"<p>{escape(note)}</p>" for note in self._notes())
         # The two classes keep JupyterLab from typesetting a label such as $x$.
-        return f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(self.title)}</b></p>{body}{notes}</div>'
+        title = f"<p><b>{escape(self.title)}</b></p>"
+        return f'<div class="tex2jax_ignore mathjax_ignore">{title}{body}{notes}</div>'
 
     def _cells(self) -> pd.DataFrame | None:
         if self.table is None or self.table.empty:

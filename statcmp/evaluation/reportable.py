@@ -52,7 +52,7 @@ class Reportable:
         return repr(_presenting(self.presenter).summary(self))
 
     def _repr_html_(self) -> str:
-        return _presenting("writers.fragment").styled(_presenting(self.presenter).summary(self))
+        return _presenting(self.presenter).summary(self).styled_html()
 
     def _source(self) -> Source | None:
         """Where the table that was given came from."""

@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 from statcmp.data.names import counted
 from statcmp.errors import InputError
+from statcmp.evaluation.parameters.output import Output
 from statcmp.report.document.blocks import Report
 from statcmp.report.document.wording import listed
 from statcmp.report.provenance import provenance_section
@@ -76,6 +77,7 @@ def save_report(
     """Without a folder it goes to that of the command or batch that runs the notebook, if one does."""
     if not isinstance(folder, str | PathLike | None) or folder == "":
         raise InputError(f"Name a folder to save in, not {folder!r}.")
+    formats = Output.check({"formats": formats}).formats
     call, report = report.call, with_provenance(report)
     run = {
         "format": RESULTS_FORMAT,
@@ -86,9 +88,9 @@ def save_report(
     if folder is not None:
         folder = Path(folder).expanduser()
         with staged(folder, call.inputs, analysis=call.analysis) as staging:
-            write_report(report, staging, run)
+            write_report(report, staging, run, formats=formats)
             files = read_results(staging)["files"]
         return Saved(folder, (RESULTS, *files))
     if commands := os.environ.get(FOLDER_VARIABLE):
-        write_report(report, Path(commands), run, also=[NOTEBOOK])
+        write_report(report, Path(commands), run, also=[NOTEBOOK], formats=formats)
     return Saved(is_silent=bool(commands))
