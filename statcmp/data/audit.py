@@ -15,7 +15,6 @@ from statcmp.findings import Finding, Severity
 DETERMINING_ACCURACY = 0.95
 DETERMINING_CLASS_ACCURACY = 0.99  # one class of several against the rest
 MOST_CLASSES_JUDGED_ALONE = 10
-FEWEST_EVENTS_PER_PARAMETER = 10
 RARE_CLASS = 20
 RARE_LEVEL = 5
 MANY_LEVELS = 50
@@ -28,7 +27,6 @@ def audit(data: Dataset) -> list[Finding]:
     return [
         *_determining(data),
         *_missing_by_outcome(data),
-        *_few_events(data),
         *rare_classes(data),
         *audit_cells(data),
     ]
@@ -114,20 +112,6 @@ def _accuracy_by_level(levels: np.ndarray, y: np.ndarray) -> float:
     shares = counts / sizes
     runner_up = np.sort(shares, axis=1)[:, [-2]]
     return float((shares * ((counts - 1) / sizes > runner_up)).sum() / len(sizes))
-
-
-def _few_events(data: Dataset) -> Iterator[Finding]:
-    parameters = sum(1 if x.dtype.kind == "f" else len(x.cat.categories) - 1 for _, x in data.X.items())
-    cases = Units.of(data.y, data.clusters).per_class
-    if cases.min() < FEWEST_EVENTS_PER_PARAMETER * parameters:
-        yield Finding(
-            "few_events",
-            f"The smallest class, {data.classes[cases.argmin()]!r}, has "
-            f"{counted(cases.min(), 'independent case')} for {counted(parameters, 'predictor parameter')}: "
-            f"{cases.min() / parameters:.1f} each, where {FEWEST_EVENTS_PER_PARAMETER} is a common minimum. "
-            "Fitted models will be unstable.",
-            "Choose fewer `predictors` on clinical grounds, or collect more cases.",
-        )
 
 
 def rare_classes(data: Dataset) -> Iterator[Finding]:

@@ -30,3 +30,5 @@ from .scoring import predicted_classes as predicted_classes
 from .scoring import score_folds as score_folds
 from .simultaneous import bonferroni as bonferroni
 from .simultaneous import max_t as max_t
+from .study_size import SampleSize as SampleSize
+from .study_size import sample_size as sample_size

@@ -22,7 +22,7 @@ def test_a_clean_table_has_no_findings(cohort):
 def test_the_embedded_table_has_malignant_as_its_event():
     data = prepare(breast_cancer(), target="diagnosis")
     assert (data.classes, data.y.sum(), data.X.shape) == (("benign", "malignant"), 212, (569, 30))
-    assert codes(data) == ["few_events"]
+    assert codes(data) == []
     assert "edited" not in data.source.name
 
 
@@ -225,9 +225,9 @@ def test_true_zeros_are_not_taken_for_missing(cohort):
 REAL = {
     "sylhet.csv": ({"target": "class"}, 520, 16, 320, "copied_rows"),
     "processed.cleveland.data": ({"target": "V14", "positive": [1, 2, 3, 4]}, 303, 13, 139, "numeric_codes"),
-    "wdbc.data": ({"target": "V2", "positive": "M", "exclude": "V1"}, 569, 30, 212, "few_events"),
+    "wdbc.data": ({"target": "V2", "positive": "M", "exclude": "V1"}, 569, 30, 212, None),
     "ilpd.csv": ({"target": "V11", "positive": 1}, 583, 10, 416, "copied_rows"),
-    "parkinsons.data": ({"target": "status", "groups": "name:stem"}, 195, 22, 147, "few_events"),
+    "parkinsons.data": ({"target": "status", "groups": "name:stem"}, 195, 22, 147, None),
     "risk_factors_cervical_cancer.csv": ({"target": "Biopsy"}, 858, 33, 55, "heavy_missingness"),
     "hcvdat0.csv": ({"target": "Category"}, 615, 12, 82, "row_number_columns"),
     "adult.data": (
@@ -240,7 +240,7 @@ REAL = {
     "bank-additional.csv": ({"target": "y", "numeric": "pdays"}, 4119, 20, 451, "codes_for_missing"),
     "electric.sav": ({"target": "CHD"}, 240, 11, 120, "determining_predictor"),
     "lbw.dta": ({"target": "low"}, 189, 9, 59, "determining_predictor"),
-    "dataR2.xlsx": ({"target": "Classification", "positive": 2}, 116, 9, 64, "few_events"),
+    "dataR2.xlsx": ({"target": "Classification", "positive": 2}, 116, 9, 64, None),
 }
 
 
@@ -249,7 +249,7 @@ def test_real_tables_need_at_most_one_answer(shared, name):
     options, n_rows, n_predictors, n_events, code = REAL[name]
     data = prepare(shared(f"data/{name}"), **options)
     assert (data.X.shape, np.count_nonzero(data.y)) == ((n_rows, n_predictors), n_events)
-    assert code in codes(data)
+    assert code is None or code in codes(data)
     assert (data.groups is not None) == (name == "parkinsons.data")
 
 

@@ -11,7 +11,9 @@ from statcmp.evaluation.comparison.result import Verdicts
 from statcmp.evaluation.comparison.too_good import too_good_findings
 from statcmp.evaluation.comparison.verdicts import NO_VERDICT
 from statcmp.evaluation.engine.designs.one_test_set import units_per_class
+from statcmp.evaluation.engine.lineup import Fitted
 from statcmp.evaluation.engine.predictions import DEFAULT_THRESHOLD, Predictions
+from statcmp.evaluation.enough_rows import few_rows, nagelkerke, parameters_of
 from statcmp.findings import Finding, Severity
 
 ALMOST_NO_EVENTS = 0.1  # as a sensitivity
@@ -69,6 +71,14 @@ def prediction_findings(verdicts: Verdicts, dataset: Dataset, predictions: Predi
             "Set `threshold` to the risk at which you would act.",
             Severity.CRITICAL if verdicts.metric in FLATTERING else Severity.WARNING,
         )
+
+
+def few_rows_for(fitted: Fitted, scores: pd.DataFrame, scored: Dataset) -> Iterator[Finding]:
+    """Whether the rows learnt from suffice for the model with most predictors, at the best model's R²."""
+    if fitted.dataset is not None:
+        X = fitted.dataset.X
+        parameters = max(parameters_of(X.filter(account.predictors)) for account in fitted.accounts.values())
+        yield from few_rows(fitted.dataset, parameters, nagelkerke(scores["log_loss"].min(), scored.y))
 
 
 def finding_few_events(scores: pd.DataFrame) -> list[str]:

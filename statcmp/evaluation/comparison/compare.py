@@ -1,6 +1,7 @@
 """`compare`: learning methods, fitted on shared splits of one table."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from statcmp.data.external.new_cases import prepare_external
 from statcmp.data.names import find, listed
 from statcmp.data.parameters.roles import Roles
 from statcmp.errors import InputError
+from statcmp.evaluation.clinical.cutoffs import cutoffs_for
 from statcmp.evaluation.comparison.criteria import Criteria
 from statcmp.evaluation.comparison.judging import judge
 from statcmp.evaluation.comparison.result import Comparison
@@ -41,18 +43,29 @@ def compare(data: Any, *, settings: CompareSettings, progress: bool = True) -> C
     >>> result.differences.loc[0, "verdict"]
     'better'
     """
+    return compared(data, *prepared(data, settings), settings, progress)
+
+
+def prepared(data: Any, settings: CompareSettings) -> tuple[Lineup, Dataset]:
+    """The models, and the data set that they need."""
     lineup = Lineup.of(settings.models, settings.n_jobs, settings.cache)
     _check_order(data, settings.cv)
     dataset = lineup.prepare(data, _roles(settings))
     _check_predictors(dataset, settings)
+    return lineup, dataset
+
+
+def compared(
+    data: Any, lineup: Lineup, dataset: Dataset, settings: CompareSettings, progress: bool
+) -> Comparison:
     external = None if settings.external is None else prepare_external(dataset, settings.external)
     scored = external or dataset
-    criteria = Criteria.checked(lineup.names, scored, settings)
+    criteria = Criteria.checked(lineup.names, scored, settings, settings.sensitivity)
     plan = choose_design(dataset, external, settings)
-    fits, fitted = lineup.fit(
+    fit = partial(
+        lineup.fit,
         data,
         dataset,
-        plan,
         external=external,
         external_data=settings.external,
         dtype=settings.dtype,
@@ -63,12 +76,16 @@ def compare(data: Any, *, settings: CompareSettings, progress: bool = True) -> C
         threshold=settings.threshold,
         impute=settings.impute,
     )
+    fits, fitted = fit(plan)
+    cutoffs = None
+    if settings.sensitivity is not None:
+        cutoffs = cutoffs_for(settings.sensitivity, plan.folds, dataset, lambda inner: fit(inner)[0])
     y = dataset.y if external is None else np.concatenate([dataset.y, external.y])
     predictions = Predictions.of_fits(y, plan.folds, fits, settings.threshold)
-    if external is None:
-        return judge(dataset, plan, predictions, criteria, fitted=fitted)
-    predictions = replace(predictions, rows=np.arange(len(external.y)))
-    return judge(external, plan, predictions, criteria, development=dataset, fitted=fitted)
+    development = None
+    if external is not None:
+        predictions, development = replace(predictions, rows=np.arange(len(external.y))), dataset
+    return judge(scored, plan, predictions, criteria, development=development, fitted=fitted, cutoffs=cutoffs)
 
 
 def _check_order(data: Any, cv: Any) -> None:

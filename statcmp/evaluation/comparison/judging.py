@@ -1,6 +1,6 @@
 """From stored predictions or scores to a result. Nothing is fitted here."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -8,16 +8,19 @@ import pandas as pd
 
 from statcmp import stats
 from statcmp.data.dataset import Dataset
+from statcmp.evaluation.clinical.estimates import Tested, intervals_of
+from statcmp.evaluation.clinical.subgroups import subgroup_table
+from statcmp.evaluation.clinical.thresholds import added_value, threshold_table
 from statcmp.evaluation.comparison import caveats
-from statcmp.evaluation.comparison.criteria import FEWEST_SUBGROUP_ROWS, Criteria
+from statcmp.evaluation.comparison.criteria import Criteria
 from statcmp.evaluation.comparison.result import Comparison, Verdicts
 from statcmp.evaluation.comparison.site_tables import site_differences, site_scores
 from statcmp.evaluation.comparison.verdicts import pairs_of, verdict_table
-from statcmp.evaluation.engine.designs.base import FEWEST_UNITS_FOR_VERDICT, Design
+from statcmp.evaluation.engine.designs.base import Design
 from statcmp.evaluation.engine.designs.cross_validation import FoldScores
-from statcmp.evaluation.engine.designs.one_test_set import OneTestSet, units_per_class
+from statcmp.evaluation.engine.designs.one_test_set import OneTestSet
 from statcmp.evaluation.engine.designs.sites import BySite
-from statcmp.evaluation.engine.evidence import Evidence, Pair, RowEvidence
+from statcmp.evaluation.engine.evidence import Evidence, Pair
 from statcmp.evaluation.engine.lineup import Fitted
 from statcmp.evaluation.engine.predictions import Predictions
 
@@ -27,7 +30,7 @@ MCNEMAR_COUNTS = ("both_correct", "only_a_correct", "only_b_correct", "both_wron
 def weigh(evidence: Evidence, plan: Design, models: Sequence[str], criteria: Criteria) -> Verdicts:
     """The scores and the verdicts. Only the findings that follow from them alone are included."""
     metrics = list(criteria.metrics)
-    intervals = _intervals(evidence, models, metrics)
+    intervals = intervals_of(evidence, models, metrics)
     scores = intervals["estimate"].unstack(sort=False).reindex(index=models, columns=metrics)
     metric, pairs = criteria.metric or _default_metric(scores), pairs_of(models, criteria.reference)
     differences = verdict_table(
@@ -59,25 +62,30 @@ def judge(
     *,
     development: Dataset | None = None,
     fitted: Fitted | None = None,
+    cutoffs: Mapping[str, np.ndarray] | None = None,
 ) -> Comparison:
+    """`cutoffs` are each model's thresholds for the wanted sensitivity, one for each fold."""
     evidence, fitted = plan.evidence(predictions, dataset.clusters, criteria.scoring), fitted or Fitted()
     verdicts = weigh(evidence, plan, list(predictions.models), criteria)
     main = predictions.where(predictions.folds < plan.n_main)
     findings = (
         *(development.findings if development else ()),
         *dataset.findings,
+        *caveats.few_rows_for(fitted, verdicts.scores, dataset),
         *verdicts.findings,
         *caveats.prediction_findings(verdicts, dataset, main),
         *fitted.findings,
     )
+    tested = Tested(dataset, plan, predictions, criteria.scoring)
     result = Comparison(
         **vars(replace(verdicts, findings=tuple(dict.fromkeys(findings)), fitted=fitted)),
         dataset=dataset,
         predictions=main,
         development=development,
+        subgroups=subgroup_table(tested, criteria.subgroups, verdicts.metric),
+        thresholds=threshold_table(tested, criteria.thresholds, cutoffs or {}),
+        added_value=added_value(tested, criteria.reference, criteria.thresholds or [criteria.threshold]),
     )
-    if criteria.subgroup is not None:
-        result = replace(result, subgroups=_subgroups(evidence, result))
     if isinstance(evidence, BySite):
         by_pair = site_differences(evidence, pairs_of(list(main.models), criteria.reference), result.metric)
         result = replace(result, sites=site_scores(evidence, result.metric), site_differences=by_pair)
@@ -89,12 +97,6 @@ def _default_metric(scores: pd.DataFrame) -> str:
         return "auc"
     # Accuracy would reward a model that never predicts the event.
     return "balanced_accuracy" if caveats.finding_few_events(scores) else "accuracy"
-
-
-def _intervals(evidence: Evidence, models: Sequence[str], metrics: Sequence[str]) -> pd.DataFrame:
-    index = pd.MultiIndex.from_product([models, metrics], names=["model", "metric"])
-    estimates = [asdict(evidence.estimate(model, metric)) for model, metric in index]
-    return pd.DataFrame(estimates, index)[["estimate", "low", "high"]]
 
 
 def _fold_scores(evidence: Evidence, plan: Design, models: Sequence[str], metrics: list[str]) -> pd.DataFrame:
@@ -136,19 +138,3 @@ def _tests_of_accuracy(evidence: OneTestSet, pairs: list[Pair]) -> dict[str, pd.
         return {"mcnemar": table}
     cochran = pd.DataFrame([asdict(evidence.cochran_q())])[["statistic", "df", "pvalue"]]
     return {"mcnemar": table, "cochran_q": cochran}
-
-
-def _subgroups(evidence: RowEvidence, result: Comparison) -> pd.DataFrame | None:
-    dataset, stored, tables = result.dataset, evidence.predictions, {}
-    metrics = list(dict.fromkeys([result.metric, "accuracy"]))
-    for level, in_level in result.criteria.subgroups(dataset).items():
-        keep = in_level[stored.rows]
-        if len(rows := np.unique(stored.rows[keep])) < FEWEST_SUBGROUP_ROWS:
-            continue
-        table = _intervals(evidence.within(keep), list(stored.models), metrics)
-        if units_per_class(dataset.y, dataset.clusters, rows).min() < FEWEST_UNITS_FOR_VERDICT:
-            table[["low", "high"]] = np.nan
-        tables[level] = table.assign(
-            rows=len(rows), events=dataset.y[rows].sum() if dataset.is_binary else np.nan
-        )
-    return pd.concat(tables, names=["subgroup"]) if tables else None

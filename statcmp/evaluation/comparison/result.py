@@ -102,7 +102,9 @@ class Comparison(Verdicts):
 
     Attributes
     ----------
-    subgroups : estimate, low and high by subgroup, model and metric, if a subgroup column was named.
+    subgroups : estimate, low and high by subgroup, model and metric, if `subgroup` names columns.
+    thresholds : the same by model, rule, threshold and metric, with `thresholds` or `sensitivity`.
+    added_value : with `reference`, each model less that one in AUC, Brier score and net benefit.
     sites : with `site`, each model's `metric` at each site, pooled, and as predicted for a new site.
     site_differences : the same for each pair's difference.
     """
@@ -111,6 +113,8 @@ class Comparison(Verdicts):
     predictions: Predictions  # without those made inside halves
     development: Dataset | None = None  # the rows learnt from, if `dataset` is an external test set
     subgroups: pd.DataFrame | None = None
+    thresholds: pd.DataFrame | None = None
+    added_value: pd.DataFrame | None = None
     sites: pd.DataFrame | None = None
     site_differences: pd.DataFrame | None = None
 

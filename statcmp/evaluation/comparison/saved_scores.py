@@ -15,7 +15,6 @@ from statcmp.evaluation.elsewhere.many_datasets import DatasetScores, ManyDatase
 from statcmp.evaluation.elsewhere.score_table import read_scores
 from statcmp.evaluation.elsewhere.scored_folds import scored_folds
 from statcmp.evaluation.engine.designs.cross_validation import FoldScores
-from statcmp.evaluation.engine.predictions import DEFAULT_THRESHOLD
 from statcmp.evaluation.parameters.scores import ScoresSettings
 from statcmp.evaluation.reportable import analysis
 from statcmp.stats.many_tables import Friedman, friedman
@@ -90,4 +89,4 @@ def across_datasets(
 
 
 def _criteria(measure: Metric, reference: str | None, margin: float | None) -> Criteria:
-    return Criteria(measure.name, reference, margin, DEFAULT_THRESHOLD, None, 0, {measure.name: measure})
+    return Criteria(measure.name, reference, margin, {measure.name: measure})

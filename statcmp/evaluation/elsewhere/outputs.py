@@ -91,7 +91,7 @@ def _usual_models(columns: list[str], lines: Dataset, settings: PredictionsSetti
             yield Saved("model", found if isinstance(found, dict) else {None: labels})
             return
     if is_own_table(lines):
-        given = [settings.groups, settings.subgroup, *listed(settings.exclude)]
+        given = [settings.groups, *listed(settings.subgroup), *listed(settings.exclude)]
         used = {*OWN_COLUMNS, *(name for each in given for name in column_named(each, columns))}
         for column in columns:
             if column not in used:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from statcmp.data.dataset import Dataset
-from statcmp.data.names import as_text, counted
+from statcmp.data.names import as_text, counted, listed
 from statcmp.data.parameters.roles import Roles
 from statcmp.data.prepare import prepare
 from statcmp.data.provenance import with_notes
@@ -129,7 +129,7 @@ def _rows(
     if repeats is None:
         return np.arange(len(table)), []
     # The test needs only the folds. Rows that are alike are taken for one patient, which errs towards width.
-    known = [*column_named(settings.groups, table), *column_named(settings.subgroup, table)]
+    known = [*column_named(settings.groups, table), *_subgroup_columns(settings, table)]
     kinds = table[[lines.target, *known]].astype(str)
     alike = pd.Series(pd.MultiIndex.from_frame(kinds).factorize()[0])
     first_column = next(iter(wide.models.values()))[1].iloc[:, -1]
@@ -185,7 +185,7 @@ def _questions(
     is_own = is_own_table(lines)
     for model, cells in wide.models.values():
         yield from doubts(model, cells.dropna(), lines, is_own=is_own)
-    yield from unmarked.training_rows(others.drop(columns=column_named(settings.subgroup, others)))
+    yield from unmarked.training_rows(others.drop(columns=_subgroup_columns(settings, others)))
     is_grouped = settings.groups is not None and not says_none(settings.groups, others)
     if layout.splits or (is_own and layout.row) or is_grouped or says_none(settings.fold, others):
         return
@@ -201,3 +201,7 @@ def _complete_rows(dataset: Dataset, rows: np.ndarray, wide: _Wide) -> np.ndarra
         lacking = quoted(name for name, gap in gaps.items() if gap.any())
         raise InputError(f"Some class has no row with every prediction: cells are missing in {lacking}.")
     return is_complete
+
+
+def _subgroup_columns(settings: PredictionsSettings, table: pd.DataFrame) -> list[str]:
+    return [column for name in listed(settings.subgroup) for column in column_named(name, table)]

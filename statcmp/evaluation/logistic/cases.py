@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statcmp.data.audit import FEWEST_EVENTS_PER_PARAMETER
 from statcmp.data.dataset import Dataset
 from statcmp.data.names import match
 from statcmp.data.parameters.roles import Roles
@@ -20,14 +19,12 @@ from statcmp.errors import InputError
 from statcmp.evaluation.complete_cases import complete_cases, keep_rows
 from statcmp.evaluation.logistic.dependence import Dependence
 from statcmp.evaluation.parameters.logistic import LogisticSettings
-from statcmp.findings import Finding
 
 TRIAL_CLASSES = ("no", "yes")
 FEWEST_SURVEYED, LARGE_LEAST_WEIGHT, LARGE_MEDIAN_WEIGHT = 50, 20, 1000
 # These count rows, which say nothing where a row stands for many cases.
 FINDINGS_ABOUT_ROWS = (
     "determining_predictor",
-    "few_events",
     "missingness_follows_outcome",
     "rare_classes",
     "rare_levels",
@@ -153,7 +150,7 @@ def _one_row_per_class(dataset: Dataset, by_class: np.ndarray, all_rows: np.ndar
         patients=None if dataset.patients is None else dataset.patients[rows],
         rows=dataset.rows[rows],
         table=dataset.table.iloc[rows].reset_index(drop=True),
-        findings=(*findings, *_few_events(dataset, by_class.sum(axis=0))),
+        findings=tuple(findings),
     )
     counts = by_class[rows, y]
     return Cases(
@@ -162,11 +159,3 @@ def _one_row_per_class(dataset: Dataset, by_class: np.ndarray, all_rows: np.ndar
         Dependence.of(dataset, has_counts=True).of_rows(rows),
         column,
     )
-
-
-def _few_events(dataset: Dataset, per_class: np.ndarray) -> list[Finding]:
-    parameters = sum(1 if x.dtype.kind == "f" else x.nunique() - 1 for _, x in dataset.X.items())
-    if per_class.min() >= FEWEST_EVENTS_PER_PARAMETER * parameters:
-        return []
-    message = f"The smallest class has under {FEWEST_EVENTS_PER_PARAMETER} cases per predictor parameter."
-    return [Finding("few_events", message, "Expect unstable estimates, or choose fewer `predictors`.")]

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from statcmp.errors import quoted
+from statcmp.evaluation.enough_rows import few_events, parameters_of
 from statcmp.evaluation.logistic.cases import Cases
 from statcmp.evaluation.logistic.coefficients import Inference
 from statcmp.evaluation.logistic.labels import Labels
@@ -54,6 +55,8 @@ def caveats(
             "too narrow and their p-values too small.",
             "Cite the cross-validated performance, which repeats the selection in every fold.",
         )
+    n_cases = cases.weights.sum() if cases.dependence.groups is None else cases.dependence.n_groups
+    yield from few_events(parameters_of(dataset.X), cases.per_class.min() / cases.per_class.sum(), n_cases)
     for finding in dataset.findings:
         yield _copies(cases) if finding.code == "copied_rows" else finding
 

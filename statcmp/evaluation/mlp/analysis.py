@@ -19,6 +19,7 @@ from statcmp.evaluation.complete_cases import complete_cases
 from statcmp.evaluation.engine.designs.one_test_set import OneTestSet, units_per_class
 from statcmp.evaluation.engine.evidence import Scoring
 from statcmp.evaluation.engine.predictions import ModelOutput, Predictions
+from statcmp.evaluation.enough_rows import few_rows, parameters_of
 from statcmp.evaluation.mlp.partition import HOLDOUT, TESTING, TRAINING, Partition
 from statcmp.evaluation.mlp.result import MLPAnalysis
 from statcmp.evaluation.mlp.sensitivity import sensitivity_analysis
@@ -91,7 +92,12 @@ def analyse_mlp(
         importance=model.variable_importance(dataset.X.iloc[seen]),
         sensitivity=varied,
         new_cases=scored,
-        findings=(*_caveats(dataset, parts, model), *parts.findings, *dataset.findings),
+        findings=(
+            *_caveats(dataset, parts, model),
+            *parts.findings,
+            *dataset.findings,
+            *few_rows(dataset, parameters_of(dataset.X)),
+        ),
         call=call,
     )
 

@@ -6,7 +6,8 @@ from pydantic import AfterValidator, Field
 
 from statcmp.declarations import Declaration
 from statcmp.errors import unknown_name
-from statcmp.evaluation.parameters.fitting import Seed, Threshold
+from statcmp.evaluation.parameters.clinical import ClinicalSettings
+from statcmp.evaluation.parameters.fitting import Seed
 from statcmp.parameter_types import Name
 from statcmp.stats.metrics import METRICS
 
@@ -41,11 +42,9 @@ class PairSettings(Declaration):
     )
 
 
-class VerdictSettings(PairSettings):
+class VerdictSettings(ClinicalSettings, PairSettings):
     metric: Annotated[Any, AfterValidator(_known_metric)] = Field(
         None,
         description="The metric that decides: a built-in, a scikit-learn scorer or your own; auc by default.",
     )
-    threshold: Threshold = 0.5
-    subgroup: Name | None = Field(None, description="Column by whose levels performance is also given.")
     seed: Seed = 0

@@ -64,7 +64,7 @@ def verdict_results(result: Verdicts) -> dict[str, Any]:
         "metric_label": result.measure.label,
         "higher_is_better": result.measure.higher_is_better,
         "test": result.test,
-        "criteria": {name: value for name, value in vars(result.criteria).items() if name != "metrics"},
+        "criteria": result.criteria.summary(),
         "splits": result.plan.summary(),
         "scores": result.scores,
         "intervals": result.intervals,
@@ -83,6 +83,8 @@ def comparison_results(result: Comparison) -> dict[str, Any]:
         "external": data_results(result.dataset) if result.development else None,
         "models": result.fitted.descriptions,
         "subgroups": result.subgroups,
+        "thresholds": result.thresholds,
+        "added_value": result.added_value,
         "sites": result.sites,
         "site_differences": result.site_differences,
     }

@@ -7,6 +7,7 @@ import numpy as np
 from statcmp.evaluation.comparison.result import Comparison, Verdicts
 from statcmp.evaluation.engine.designs.base import Cite
 from statcmp.findings import Severity
+from statcmp.report.clinical import clinical_methods
 from statcmp.report.comparison.models import methods_sentences
 from statcmp.report.comparison.names import adjustment, classification_rule, metric_name
 from statcmp.report.document import wording
@@ -35,7 +36,7 @@ def methods_section(result: Comparison) -> Section:
         judging += [*tests_methods(result, cite), *_mcnemar(result, cite)]
     else:
         judging.append("No test has a known error rate for these splits, so none was made.")
-    judging += [*_subgroups(result), *_risks(result, cite), "The analysis was done with statcmp."]
+    judging += [*clinical_methods(result), *_risks(result, cite), "The analysis was done with statcmp."]
     return Section(
         "Methods", [Paragraph(" ".join(fitting)), Paragraph(" ".join(judging)), *citations.blocks()]
     )
@@ -110,12 +111,6 @@ def _mcnemar(result: Comparison, cite: Cite) -> Iterator[str]:
             if "cochran_q" in result.other_tests
             else f"{sentence}."
         )
-
-
-def _subgroups(result: Comparison) -> Iterator[str]:
-    if result.subgroups is not None:
-        column = result.dataset.label(str(result.criteria.subgroup))
-        yield f"The same predictions were also scored within the levels of {column}."
 
 
 def _risks(result: Comparison, cite: Cite) -> Iterator[str]:

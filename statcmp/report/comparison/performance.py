@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 
 from statcmp.evaluation.comparison.result import Comparison
+from statcmp.report.clinical import added_value_blocks, subgroup_blocks, threshold_blocks
+from statcmp.report.clinical.cells import stacked_cells
 from statcmp.report.comparison.discrimination import curves_figure
 from statcmp.report.comparison.names import classification_rule, metric_name
 from statcmp.report.comparison.sites import site_score_blocks
@@ -22,22 +24,15 @@ def performance_section(result: Comparison) -> Section:
     blocks += site_score_blocks(result)
     if result.predictions.with_labels:
         blocks.append(_confusion_table(result))
-    if result.subgroups is not None:
-        blocks.append(_subgroup_table(result, result.subgroups))
+    blocks += [*added_value_blocks(result), *threshold_blocks(result), *subgroup_blocks(result)]
     return Section("Performance", blocks)
-
-
-def _cells(intervals: pd.DataFrame) -> pd.Series:
-    """The estimate above its interval, which keeps many models side by side."""
-    rows = intervals[["estimate", "low", "high"]].itertuples(index=False)
-    return pd.Series([wording.with_interval(*row).replace(" (", "\n(") for row in rows], intervals.index)
 
 
 def _scores_table(result: Comparison) -> Table:
     models, measures = list(result.scores.index), result.criteria.metrics
     available = result.scores.columns[result.scores.notna().any()]
     metrics = list(dict.fromkeys([result.metric, *available]))
-    shown = _cells(result.intervals).unstack("model").loc[metrics, models]
+    shown = stacked_cells(result.intervals).unstack("model").loc[metrics, models]
     shown.index = pd.Index([measures[metric].label for metric in metrics], name="Metric")
     notes = []
     if lower := [
@@ -85,30 +80,3 @@ def _confusion_table(result: Comparison) -> Table:
     saved = pd.concat({"Predicted": counts}, axis=1)
     saved["", "Correct"] = np.concatenate(list(map(np.diag, matrices))) / counts.sum(axis=1)
     return replace(table, frame=saved)
-
-
-def _subgroup_table(result: Comparison, table: pd.DataFrame) -> Table:
-    column = result.dataset.label(str(result.criteria.subgroup))
-    sizes = table.groupby("subgroup", sort=False)[["rows", "events"]].first()
-    shown = _cells(table).unstack("model", sort=False)[list(result.scores.index)]
-    shown.index = pd.MultiIndex.from_tuples(
-        [
-            (_subgroup_label(level, *sizes.loc[level]), result.criteria.metrics[metric].label)
-            for level, metric in shown.index
-        ],
-        names=[column, "Metric"],
-    )
-    first = metric_name(result.measure)
-    note = (
-        "The models are those of the whole table. These figures describe; they are not "
-        "tests. Fewer than 10 rows are never shown alone."
-    )
-    if result.plan.is_cross_validation:
-        note += f" A subgroup's {first} is the mean over the {result.plan.parts} in which it can be had."
-    return Table("subgroups", f"Performance by {column}, with 95% intervals.", table, note=note, shown=shown)
-
-
-def _subgroup_label(level: str, rows: float, events: float) -> str:
-    return f"{level} (n = {rows:,.0f}" + (
-        ")" if np.isnan(events) else f", {wording.counted(int(events), 'event')})"
-    )

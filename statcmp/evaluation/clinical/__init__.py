@@ -1,0 +1,1 @@
+"""How a model would do in use: at several thresholds, in subgroups, and beside a base model."""

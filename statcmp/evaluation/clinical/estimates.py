@@ -1,0 +1,61 @@
+"""Tables of estimates from a design's evidence."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from statcmp.data.dataset import Dataset
+from statcmp.evaluation.engine.designs.base import Design
+from statcmp.evaluation.engine.evidence import Evidence, RowEvidence, Scoring
+from statcmp.evaluation.engine.predictions import Predictions
+from statcmp.stats.metrics import METRICS
+from statcmp.stats.results import Estimate
+
+BOUNDS = ["estimate", "low", "high"]
+
+
+def estimates_frame(estimates: Sequence[Estimate], index: pd.Index) -> pd.DataFrame:
+    return pd.DataFrame([(e.estimate, e.low, e.high) for e in estimates], index, BOUNDS)
+
+
+def intervals_of(evidence: Evidence, models: Sequence[str], metrics: Sequence[str]) -> pd.DataFrame:
+    index = pd.MultiIndex.from_product([models, metrics], names=["model", "metric"])
+    return estimates_frame([evidence.estimate(model, metric) for model, metric in index], index)
+
+
+@dataclass(frozen=True)
+class Tested:
+    """The predictions of all a design's folds, with what it takes to weigh them again."""
+
+    dataset: Dataset
+    plan: Design
+    predictions: Predictions
+    scoring: Scoring
+
+    @property
+    def risks(self) -> dict[str, np.ndarray]:
+        """The event's risk, by each model that gives one."""
+        outputs = self.predictions.models.items() if self.dataset.is_binary else ()
+        return {name: output.values[:, 1] for name, output in outputs if output.kind == "probabilities"}
+
+    def evidence(self, metrics: Sequence[str]) -> RowEvidence:
+        """For these metrics alone, since a bootstrap works out all that it is given."""
+        known = METRICS | dict(self.scoring.metrics)
+        scoring = replace(self.scoring, metrics={name: known[name] for name in metrics})
+        return self.plan.evidence(self.predictions, self.dataset.clusters, scoring)
+
+    def classified(self, cutoffs: dict[str, np.ndarray]) -> "Tested":
+        """These models, each calling an event from its cut-off in the row's fold upwards."""
+        stored, risks = self.predictions, self.risks
+        models = {
+            name: replace(stored.models[name], labels=(risks[name] >= by_fold[stored.folds]).astype(np.intp))
+            for name, by_fold in cutoffs.items()
+        }
+        return replace(self, predictions=replace(stored, models=models))
+
+    def at(self, threshold: float) -> "Tested":
+        everywhere = np.full(len(self.plan.folds), threshold)
+        classified = self.classified(dict.fromkeys(self.risks, everywhere))
+        return replace(classified, scoring=replace(self.scoring, threshold=threshold))

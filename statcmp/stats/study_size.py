@@ -1,0 +1,54 @@
+"""How many rows it takes to develop a model of risk."""
+
+from dataclasses import dataclass
+from math import ceil, exp, log, log1p
+
+from statcmp.errors import require
+from statcmp.stats.results import check_share
+
+SHRINKAGE = 0.9
+OPTIMISM = 0.05  # in Nagelkerke's R²
+RISK_MARGIN = 0.05
+USUAL_SHARE_EXPLAINED = 0.15  # of the largest R²: Riley's advice where nothing better is known
+
+
+@dataclass(frozen=True)
+class SampleSize:
+    """The rows needed, which is the most that any of three aims asks for."""
+
+    rows: int
+    events: int  # expected among `rows`
+    for_shrinkage: int  # the coefficients need shrinking by at most a tenth
+    for_optimism: int  # the apparent Nagelkerke R² is too high by at most 0.05
+    for_overall_risk: int  # the overall risk is known to within 0.05
+    cox_snell: float  # the R² that was assumed
+
+
+def largest_cox_snell(prevalence: float) -> float:
+    return 1 - exp(2 * (prevalence * log(prevalence) + (1 - prevalence) * log1p(-prevalence)))
+
+
+def sample_size(*, parameters: int, prevalence: float, cox_snell: float | None = None) -> SampleSize:
+    """Riley's minimum sample size for a model of a binary outcome (Riley et al. 2020).
+
+    `parameters` counts all candidate coefficients but the intercept. `cox_snell` is the R² that the model
+    is expected to reach on new rows; by default 15% of the largest that the prevalence allows.
+
+    >>> sample_size(parameters=24, prevalence=0.174, cox_snell=0.288).rows
+    662
+    """
+    require(parameters >= 1, "parameters", parameters, "1 or more")
+    check_share("prevalence", prevalence)
+    largest = largest_cox_snell(prevalence)
+    r2 = USUAL_SHARE_EXPLAINED * largest if cox_snell is None else cox_snell
+    require(0 < r2 < largest, "cox_snell", r2, f"between 0 and {largest:.3f} at this prevalence")
+
+    def rows_for(shrinkage: float) -> int:
+        return ceil(parameters / ((shrinkage - 1) * log1p(-r2 / shrinkage)))
+
+    aims = (
+        rows_for(SHRINKAGE),
+        rows_for(r2 / (r2 + OPTIMISM * largest)),
+        ceil((1.96 / RISK_MARGIN) ** 2 * prevalence * (1 - prevalence)),
+    )
+    return SampleSize(max(aims), ceil(max(aims) * prevalence), *aims, r2)
