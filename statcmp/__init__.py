@@ -2,7 +2,10 @@
 
 import lazy_loader
 
+from statcmp.slow_imports import loading
+
 __version__ = "0.2.0"
 
 # The public names are listed in __init__.pyi and load on first use: torch alone takes seconds.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+_load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__ = loading()(_load)

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from statcmp.errors import InputError, unknown_name
 from statcmp.parameter_types import IN_LIBRARY
+from statcmp.slow_imports import loading
 
 Result = TypeVar("Result")
 
@@ -56,6 +57,7 @@ def declared(declaration: type[Declaration]) -> Callable[[Callable[..., Result]]
         takes_more = any(parameter.kind == parameter.VAR_KEYWORD for parameter in own)
 
         @wraps(function)
+        @loading()
         def call(*arguments: Any, **keywords: Any) -> Result:
             others = {
                 name: keywords.pop(name)

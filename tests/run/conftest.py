@@ -2,9 +2,12 @@ import os
 import subprocess
 import sys
 import time
+from dataclasses import dataclass, field
 
 import nbformat
 import pytest
+
+from statcmp.run.kernel import running_kernel
 
 
 @pytest.fixture(scope="session")
@@ -45,3 +48,44 @@ def write_notebook():
 @pytest.fixture(scope="session")
 def snapshot():
     return lambda folder: {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@dataclass
+class Ran:
+    shown: list[str] = field(default_factory=list)  # each display's text, at each update
+    error: str = ""
+
+
+class Lab:
+    """Runs cells in a kernel one at a time, as a user of JupyterLab does."""
+
+    def __init__(self, kernel):
+        self.kernel = kernel
+        self.client = kernel.blocking_client()
+        self.client.start_channels()
+        self.client.wait_for_ready(120)
+
+    def run(self, source, stop_at=None):
+        """Presses Stop when the cell first shows the text `stop_at`."""
+        ran = Ran()
+
+        def receive(message):
+            content = message["content"]
+            if message["msg_type"] == "error":
+                ran.error = f"{content['ename']}: {content['evalue']}"
+            elif text := content.get("data", {}).get("text/plain"):
+                if stop_at and stop_at in text and not any(stop_at in earlier for earlier in ran.shown):
+                    self.kernel.interrupt_kernel()
+                ran.shown.append(text)
+
+        self.client.execute_interactive(source, output_hook=receive, stop_on_error=False, timeout=300)
+        return ran
+
+
+@pytest.fixture
+def lab(tmp_path):
+    with running_kernel(tmp_path, {}) as kernel:
+        kernel.client()  # which ends the kernel
+        lab = Lab(kernel)
+        yield lab
+        lab.client.stop_channels()

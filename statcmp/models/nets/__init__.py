@@ -1,5 +1,12 @@
 """The dense, variable-weight and variable-bias nets."""
 
-from statcmp.models.nets.classifiers import DenseClassifier, VariableBiasClassifier, VariableWeightClassifier
+from statcmp.slow_imports import loading
+
+with loading():  # torch
+    from statcmp.models.nets.classifiers import (
+        DenseClassifier,
+        VariableBiasClassifier,
+        VariableWeightClassifier,
+    )
 
 __all__ = ["DenseClassifier", "VariableBiasClassifier", "VariableWeightClassifier"]
