@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from joblib import parallel_config
 
 from statcmp.errors import InputError
+from statcmp.evaluation.engine.workers import count_workers
 
 CONNECT_SECONDS = 10
 
@@ -26,5 +27,6 @@ def on_cluster(scheduler: str | None) -> Iterator[None]:
         client = Client(scheduler, timeout=CONNECT_SECONDS)
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {scheduler!r}: {error}.") from None
-    with client, parallel_config(backend="dask"):
+    with client, parallel_config(backend="dask", wait_for_workers_timeout=CONNECT_SECONDS):
+        count_workers(-1)  # refuses a scheduler that has none
         yield

@@ -293,13 +293,12 @@ def test_a_warm_run_in_a_new_process_starts_no_worker_and_imports_no_torch(compa
     patients().to_csv(tmp_path / "table.csv", index=False)
     compare(["logistic", {"dense": {"alpha": 1}}], tmp_path / "table.csv")
     script = """
-import sys, statcmp
-from statcmp.evaluation.engine import workers
+import multiprocessing, sys, statcmp
 models = ["logistic", {"dense": {"alpha": 1}}]
 result = statcmp.compare("table.csv", target="ill", models=models, test="5x2cv_f", cache="fits", n_jobs=2)
-print(result.fit_times["reused"].tolist(), "torch" in sys.modules, workers._pools)
+print(result.fit_times["reused"].tolist(), "torch" in sys.modules, multiprocessing.active_children())
 """
     assert (
         subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
-        == "[10, 10] False {}\n"
+        == "[10, 10] False []\n"
     )

@@ -1,7 +1,5 @@
 """A user's estimator predicts in statcmp what it predicts in scikit-learn, on the documented inputs."""
 
-from concurrent.futures import wait
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -39,7 +37,7 @@ from xgboost import XGBClassifier
 
 import statcmp
 from statcmp import DenseClassifier, IRLSLogisticRegression, Model, SPSSMLPClassifier
-from statcmp.evaluation.engine.workers import start_workers
+from statcmp.evaluation.engine.workers import starting_workers
 
 N_ROWS = 120
 CODABLE = ["ward", "glucose", "smoker", "visits"]
@@ -232,8 +230,8 @@ def compared(request, tmp_path_factory):
         for name, (estimator, form, _) in ZOO.items()
     }
     options = {"target": "course", "positive": "bad", "reference": "svc", "test": "corrected_t", "folds": 2}
-    # Until a worker has its libraries, this process would do all the work.
-    wait(start_workers(n_jobs, ["lightgbm", "xgboost", "skorch", "statcmp.evaluation.engine.lineup"], 2))
+    with starting_workers(n_jobs, ["sklearn"], 2):
+        pass  # or this process would do the first fits
     return table, statcmp.compare(data, models=models, repeats=1, n_jobs=n_jobs, progress=False, **options)
 
 

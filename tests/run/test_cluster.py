@@ -92,3 +92,13 @@ def test_a_scheduler_that_does_not_answer_is_one_line(monkeypatch):
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
         with pytest.raises(InputError, match="No Dask scheduler answers"), cluster.on_cluster(address):
             pass
+
+
+def test_a_scheduler_without_workers_is_one_line(monkeypatch):
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 3)
+    with (
+        distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as empty,
+        pytest.raises(InputError, match="scheduler has no workers"),
+        cluster.on_cluster(empty.scheduler_address),
+    ):
+        pass

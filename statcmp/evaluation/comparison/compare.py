@@ -48,7 +48,7 @@ def compare(data: Any, *, settings: CompareSettings, progress: bool = True) -> C
 
 def prepared(data: Any, settings: CompareSettings) -> tuple[Lineup, Dataset]:
     """The models, and the data set that they need."""
-    lineup = Lineup.of(settings.models, settings.n_jobs, settings.cache)
+    lineup = Lineup.of(settings.models, settings.n_jobs, device=settings.device)
     _check_order(data, settings.cv)
     dataset = lineup.prepare(data, _roles(settings))
     _check_predictors(dataset, settings)

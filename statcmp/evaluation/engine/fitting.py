@@ -1,8 +1,9 @@
 """Fitting every model in every fold of a plan."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from threading import get_ident
@@ -14,10 +15,13 @@ import numpy as np
 from statcmp.data.coding import Columns
 from statcmp.data.dataset import Dataset
 from statcmp.errors import FitError, InputError
+from statcmp.evaluation.engine.forecast import Forecast, Kind, interleaved
 from statcmp.evaluation.engine.plan import Plan
 from statcmp.evaluation.engine.progress import progress_bar
-from statcmp.evaluation.engine.workers import run_tasks
+from statcmp.evaluation.engine.workers import count_workers, run_tasks
 from statcmp.models.folds import FitsFolds, Fold, FoldFit, Problem, seeded
+
+SMALL_TABLE_ROWS = 10_000
 
 
 def problem_of(dataset: Dataset) -> Problem:
@@ -68,11 +72,16 @@ class Stack:
     folds: Sequence[Fold]
     fold_names: Sequence[str]
     advice: str = ""  # to add if a fit fails
+    stays_here: bool = False  # it feeds a device, or its model cannot be sent to a worker
 
     @classmethod
     def of(cls, name: str, model: FitsFolds, problem: Problem, plan: Plan, start: int, stop: int) -> Self:
         fold_names = [plan.fold_name(position) for position in range(start, stop)]
         return cls(name, model, problem, seeded(model, plan.folds[start:stop]), fold_names)
+
+    @property
+    def kind(self) -> Kind:
+        return Kind.of(self.name, len(self.folds[0].train), self.stays_here)
 
     def __call__(self) -> StackFits:
         try:
@@ -103,16 +112,31 @@ class Stack:
         return StackFits(fits, perf_counter() - started)
 
 
-def fit_stacks(stacks: Sequence[Stack], *, n_jobs: int, progress: bool) -> Iterator[tuple[Stack, StackFits]]:
-    """Each stack with its fits, as it finishes."""
+def fit_stacks(
+    stacks: Sequence[Stack], *, n_jobs: int, progress: bool, cheaper: str = ""
+) -> Generator[tuple[Stack, StackFits], None, None]:
+    """Each stack with its fits, as it finishes. A long run states its time, and the sentence `cheaper`."""
     if not stacks:
         return
-    modules = {type(stack.model).__module__ for stack in stacks}
-    imports = [__name__, *sorted(module for module in modules if module.startswith("statcmp."))]
-    with progress_bar(sum(len(stack.folds) for stack in stacks), "Fitting", "fit", show=progress) as bar:
-        for position, fitted in run_tasks(stacks, n_jobs=n_jobs, imports=imports):
+    stacks = [stacks[position] for position in interleaved([stack.kind for stack in stacks])]
+    n_fits = Counter(stack.kind for stack in stacks for _ in stack.folds)
+    forecast = Forecast(n_fits, count_workers(n_jobs), cheaper)
+    modules = {type(stack.model).__module__ for stack in stacks if not stack.stays_here}
+    outcomes = run_tasks(
+        stacks,
+        n_jobs=n_jobs,
+        imports=sorted(module for module in modules if module.startswith("statcmp.")),
+        here=[position for position, stack in enumerate(stacks) if stack.stays_here],
+        are_small=all(len(stack.problem.y) <= SMALL_TABLE_ROWS for stack in stacks),
+    )
+    with progress_bar(n_fits.total(), "Fitting", "fit", show=progress) as bar, closing(outcomes):
+        for position, fitted in outcomes:
+            stack = stacks[position]
+            forecast.add(stack.kind, len(fitted.fits), fitted.seconds)
+            if notice := forecast.news():
+                bar.tell(notice)
             bar.update(len(fitted.fits))
-            yield stacks[position], fitted
+            yield stack, fitted
 
 
 def failure(name: str, where: str, error: Exception, advice: str) -> FitError:

@@ -17,14 +17,36 @@ class _KernelBar(io.StringIO):
 
         super().__init__()
         self.terminal = terminal
+        self.notices: list[str] = []
         self.handle: Any = display({"text/plain": ""}, raw=True, display_id=True)
 
     def write(self, text: str) -> int:
-        self.handle.update({"text/plain": text.strip()}, raw=True)
+        # tqdm ends by writing blanks, which take the notices away too.
+        shown = "\n".join([*self.notices, text.strip()]) if text.strip() else ""
+        self.handle.update({"text/plain": shown}, raw=True)
         if self.terminal:
             self.terminal.write(text)
             self.terminal.flush()
         return len(text)
+
+
+class Bar(tqdm):
+    def __init__(self, *, file: Any, **options: Any) -> None:
+        super().__init__(file=file, **options)
+        self._file = file
+
+    def tell(self, notice: str) -> None:
+        """Show a line above the bar. A terminal keeps it."""
+        if self.disable:
+            return
+        self.clear()
+        terminal = self._file
+        if isinstance(self._file, _KernelBar):
+            self._file.notices.append(notice)
+            terminal = self._file.terminal
+        if terminal:
+            print(notice, file=terminal, flush=True)
+        self.refresh()
 
 
 def _kernel_terminal() -> TextIO | None:
@@ -36,12 +58,12 @@ def _kernel_terminal() -> TextIO | None:
 
 
 @contextmanager
-def progress_bar(total: int, description: str, unit: str, *, show: bool = True) -> Iterator[tqdm]:
+def progress_bar(total: int, description: str, unit: str, *, show: bool = True) -> Iterator[Bar]:
     """A tqdm bar that appears after a second. Setting TQDM_DISABLE=1 hides it."""
     in_kernel = show and type(sys.stderr).__module__.startswith("ipykernel")
     terminal = _kernel_terminal() if in_kernel else sys.stderr
     on_screen = terminal is not None and terminal.isatty()
-    with tqdm(
+    with Bar(
         total=total,
         desc=description,
         unit=unit,
@@ -52,6 +74,7 @@ def progress_bar(total: int, description: str, unit: str, *, show: bool = True) 
         ascii=sys.platform == "win32",
         mininterval=0.2 if on_screen else 2,
         miniters=1,
+        smoothing=0,
         **({} if show else {"disable": True}),
     ) as bar:
         yield bar

@@ -6,7 +6,7 @@ from pydantic import AfterValidator, Field
 
 from statcmp.data.parameters.roles import Roles
 from statcmp.evaluation.parameters.clinical import SensitivitySettings
-from statcmp.evaluation.parameters.fitting import Dtype, Jobs
+from statcmp.evaluation.parameters.fitting import Device, Dtype, Jobs
 from statcmp.evaluation.parameters.imputing import CompareImpute
 from statcmp.evaluation.parameters.splits import SplitSettings
 from statcmp.evaluation.parameters.verdict import VerdictSettings
@@ -29,4 +29,5 @@ class CompareSettings(SplitSettings, SensitivitySettings, VerdictSettings, Roles
     impute: CompareImpute = "mean"
     cache: Text | None = Field(None, description="Folder that keeps the fits, so that a rerun reuses them.")
     dtype: Dtype = None
+    device: Device = "cpu"
     n_jobs: Jobs = -1

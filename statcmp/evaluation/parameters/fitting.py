@@ -21,6 +21,9 @@ Dtype = Annotated[
     Literal["float32", "float64"] | None,
     Field(description="Precision of the nets: float32, or float64 as the embedded example has it."),
 ]
+Device = Annotated[
+    str, Field(description="Where the nets train: cpu, or a torch device such as cuda, cuda:1 or mps.")
+]
 Threshold = Annotated[
     float, Field(gt=0, lt=1, description="Predicted risk from which a case is classed an event.")
 ]

@@ -1,6 +1,7 @@
 """A model on its data: which of its stacks are still to be fitted, and the fits of all of them."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
@@ -45,7 +46,8 @@ class Entrant:
         # These say what would be built, without the imports that building takes.
         criterion = asked.grids and MetricCriterion.of(context.metric, context.threshold, {"probabilities"})
         settings = (asked.model, asked.settings, asked.grids, self.entry.inputs)
-        return Fingerprint.of(settings, criterion, context.dtype, context.outcome)
+        device = self.entry.device if self.entry.is_named_net else None
+        return Fingerprint.of(settings, criterion, context.dtype, device, context.outcome)
 
     @property
     def advice(self) -> str:
@@ -116,21 +118,22 @@ class Record:
         return sum(stack.seconds for stack in self.done.values())
 
 
-def fit_missing(records: Sequence[Record], *, n_jobs: int, progress: bool) -> None:
+def fit_missing(records: Sequence[Record], *, n_jobs: int, progress: bool, cheaper: str = "") -> None:
     """Each stack is kept as soon as it is fitted, so that a failure or a kill loses little."""
-    anywhere: dict[Stack, tuple[Record, Bounds]] = {}
-    here: dict[Stack, tuple[Record, Bounds]] = {}
+    places: dict[Stack, tuple[Record, Bounds]] = {}
     for record in records:
         if not record.missing:
             continue
-        model = record.entrant.model
-        sent = model if n_jobs == 1 else portable(model, record.entrant.fingerprint)
+        entrant = record.entrant
+        may_leave = n_jobs != 1 and not entrant.entry.uses_device
+        sent = portable(entrant.model, entrant.fingerprint) if may_leave else None
         for bounds in record.missing:
-            stacks = here if sent is None else anywhere
-            stacks[replace(record.stack(bounds), model=model if sent is None else sent)] = record, bounds
-    for stacks, n_processes in ((anywhere, n_jobs), (here, 1)):
-        for stack, fitted in fit_stacks(list(stacks), n_jobs=n_processes, progress=progress):
-            record, bounds = stacks[stack]
+            stack = record.stack(bounds)
+            stack = replace(stack, stays_here=True) if sent is None else replace(stack, model=sent)
+            places[stack] = record, bounds
+    with closing(fit_stacks(list(places), n_jobs=n_jobs, progress=progress, cheaper=cheaper)) as finished:
+        for stack, fitted in finished:
+            record, bounds = places[stack]
             record.keep(bounds, fitted)
 
 

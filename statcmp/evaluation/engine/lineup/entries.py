@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from statcmp.models.foreign import ForeignModel
 
 UNUSUAL_ROLES = ("identifier", "row number")  # a raw model gets these only by naming them
+TORCH_MODULES = ("statcmp.models.nets", "statcmp.models.spss_mlp")
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,17 @@ class Context:
 @dataclass(frozen=True, eq=False)
 class Entry:
     model: Model
+    device: str = "cpu"  # the comparison's
+
+    @property
+    def is_named_net(self) -> bool:
+        return self.model.is_named and NAMED[self.model.model].module in TORCH_MODULES
+
+    @cached_property
+    def uses_device(self) -> bool:
+        from statcmp.models.foreign.devices import uses_device
+
+        return uses_device(self.estimators())
 
     @cached_property
     def inputs(self) -> Inputs:
@@ -50,7 +62,12 @@ class Entry:
     def estimators(self, dtype: str | None = None) -> list[Any]:
         """The estimator with the settings of each candidate."""
         base = self.model.build(dtype) if self.model.is_named else self.users_estimator
-        return [with_settings(base, settings) for settings in self.model.combinations]
+        estimators = [with_settings(base, settings) for settings in self.model.combinations]
+        if self.device != "cpu" and "device" not in self.model.settings:
+            from statcmp.models.foreign.devices import move_nets
+
+            move_nets(estimators, self.device)
+        return estimators
 
     @cached_property
     def users_estimator(self) -> Any:

@@ -19,7 +19,7 @@ from statcmp.evaluation.engine.lineup.fitted import TIME_COLUMNS, Fitted, chosen
 from statcmp.evaluation.engine.lineup.input_findings import input_findings
 from statcmp.evaluation.engine.lineup.tables import Tables
 from statcmp.evaluation.engine.plan import Plan
-from statcmp.evaluation.engine.workers import start_workers
+from statcmp.evaluation.engine.workers import starting_workers
 from statcmp.findings import Finding, Severity
 from statcmp.models.catalog import Models, parse_models
 from statcmp.models.folds import FoldFit
@@ -35,12 +35,12 @@ class Lineup:
     has_raw_inputs: bool
 
     @classmethod
-    def of(cls, models: Models | None, n_jobs: int, cache: str | None = None) -> Self:
-        entries = {name: Entry(model) for name, model in parse_models(models).items()}
-        # The workers import scikit-learn and torch while this process does. A cache may leave them no work.
-        if cache is None:
-            modules = [NAMED[entry.model.model].module for entry in entries.values() if entry.model.is_named]
-            start_workers(n_jobs, modules, len(entries))
+    def of(cls, models: Models | None, n_jobs: int, *, device: str = "cpu") -> Self:
+        if device != "cpu":
+            from statcmp.models.stacked import device_of
+
+            device_of(device)
+        entries = {name: Entry(model, device) for name, model in parse_models(models).items()}
         inputs = set()
         for name, entry in entries.items():
             with setting_up(name):
@@ -69,16 +69,24 @@ class Lineup:
         progress: bool,
         metric: Metric | None,
         threshold: float,
+        cheaper: str | None = None,
         impute: Impute = "mean",
         n_imputations: int = 20,
     ) -> tuple[dict[str, list[FoldFit]], Fitted]:
-        """Fit every model in every fold. The rows of `external` are numbered after those of `dataset`."""
+        """Fit every model in every fold. The rows of `external` are numbered after those of `dataset`.
+
+        `cheaper` is the advice that a long run gives; by default, a single split.
+        """
         tables = Tables(data, dataset, external_data, external, impute, n_imputations)
         context = Context(OutcomeLabels.of(dataset), dtype, metric, threshold)
         entrants = {name: self._entrant(name, tables, context) for name in self.entries}
         store = None if cache is None else FitCache.at(cache)
-        records = {name: Record(entrant, plan, store) for name, entrant in entrants.items()}
-        fit_missing(list(records.values()), n_jobs=self.n_jobs, progress=progress)
+        # A cache may leave the workers nothing to do.
+        modules = [] if store else self._torch_modules()
+        with starting_workers(self.n_jobs, modules, len(entrants) * len(plan.folds)):
+            records = {name: Record(entrant, plan, store) for name, entrant in entrants.items()}
+        cheaper = _single_split_advice(plan) if cheaper is None else cheaper
+        fit_missing(list(records.values()), n_jobs=self.n_jobs, progress=progress, cheaper=cheaper)
         fits = {name: record.fits for name, record in records.items()}
         details = {name: [fit.details for fit in fits[name]] for name in fits}
         findings = [*input_findings(entrants), *fit_findings(details, dataset)]
@@ -96,6 +104,11 @@ class Lineup:
             array_width=tables.array_width,
         )
 
+    def _torch_modules(self) -> list[str]:
+        """Those that the workers will need, which take seconds to import."""
+        nets = [entry for entry in self.entries.values() if entry.is_named_net and entry.device == "cpu"]
+        return sorted({NAMED[entry.model.model].module for entry in nets})
+
     def _entrant(self, name: str, tables: Tables, context: Context) -> Entrant:
         entry = self.entries[name]
         with setting_up(name):
@@ -110,6 +123,15 @@ class Lineup:
         X, table = tables.dataset.X, tables.dataset.table
         uncodable = tuple(column for column in predictors if column not in X and table[column].nunique() > 1)
         return Entrant(name, entry, predictors, uncodable, raw, problem, context)
+
+
+def _single_split_advice(plan: Plan) -> str:
+    if len(plan.folds) == 1:
+        return ""
+    return (
+        f"With `test` set to holdout, each model is fitted once instead of {len(plan.folds):,} times, "
+        "and the intervals are wider."
+    )
 
 
 def _fit_times(records: Mapping[str, Record], n_fits: int) -> pd.DataFrame:
