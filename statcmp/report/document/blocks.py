@@ -1,8 +1,7 @@
-"""The pieces of a report. They hold plain text, which is escaped when a page is made."""
+"""The pieces of a report. They hold plain text, which each writer escapes in its own way."""
 
-import math
 from base64 import b64encode
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Any, Self
@@ -13,10 +12,11 @@ from statcmp.evaluation.calls import Call
 from statcmp.findings import Finding
 from statcmp.report.document import plotting, wording
 from statcmp.report.writers.html import template
+from statcmp.report.writers.layout import Medium
 
 MOST_ROWS_SHOWN = 120
 MOST_COLUMNS_SHOWN = 20
-PAGE_WIDTH, WIDEST_TEXT, PADDING = 122, 24, 2  # in characters
+SCREEN = Medium(116, MOST_ROWS_SHOWN, MOST_COLUMNS_SHOWN)  # as wide as the page is when printed
 
 
 @dataclass(frozen=True)
@@ -74,46 +74,21 @@ class Table:
     note: str = ""
     shown: pd.DataFrame | None = None
 
-    def cells(self) -> pd.DataFrame:
-        printed = self._printed.iloc[:MOST_ROWS_SHOWN, :MOST_COLUMNS_SHOWN]
+    def cells(self, most_rows: int = MOST_ROWS_SHOWN, most_columns: int = MOST_COLUMNS_SHOWN) -> pd.DataFrame:
+        printed = self._printed.iloc[:most_rows, :most_columns]
         columns = [
             ["" if cell is None else self.formats.get(name, _format_cell)(cell) for cell in column.tolist()]
             for name, column in printed.items()
         ]
         return pd.DataFrame(list(zip(*columns, strict=True)), printed.index, printed.columns, dtype=object)
 
-    def parts(self) -> list[pd.DataFrame]:
-        """The cells, in runs of columns that fit a printed page beside the row headings."""
-        cells = self.cells()
-        if not any(cells.index.names):
-            return [cells]
-        room = PAGE_WIDTH - sum(_width(cells.index.get_level_values(at)) for at in range(cells.index.nlevels))
-        headers = cells.columns.get_level_values(-1)
-        widths = [_width([*str(header).split(), *cells.iloc[:, at]]) for at, header in enumerate(headers)]
-        n_parts = max(math.ceil(sum(widths) / max(room, WIDEST_TEXT + PADDING)), 1)
-        size = max(math.ceil(len(widths) / n_parts), 1)
-        return [cells.iloc[:, start : start + size] for start in range(0, max(len(widths), 1), size)]
-
-    def row_headings(self) -> list[list[str]]:
-        index = self._printed.index[:MOST_ROWS_SHOWN]
-        if not any(index.names):
-            return [[] for _ in index]
-        keys = [key if isinstance(key, tuple) else (key,) for key in index]
-        return [
-            ["" if key[: level + 1] == above[: level + 1] else str(part) for level, part in enumerate(key)]
-            for key, above in zip(keys, [(), *keys], strict=False)
-        ]
-
-    @property
-    def full_note(self) -> str:
-        rows, columns = self._printed.shape
-        if rows <= MOST_ROWS_SHOWN and columns <= MOST_COLUMNS_SHOWN:
+    def note_within(self, most_rows: int = MOST_ROWS_SHOWN, most_columns: int = MOST_COLUMNS_SHOWN) -> str:
+        """The note, which also says what `cells` leaves out."""
+        sizes = zip(self._printed.shape, (most_rows, most_columns), ("rows", "columns"), strict=True)
+        cuts = [f"{most:,} of {size:,} {unit}" for size, most, unit in sizes if size > most]
+        if not cuts:
             return self.note
-        cut = (
-            f"Only the first part of {rows:,} rows and {columns:,} columns is "
-            f"shown; see tables/{self.name}.csv."
-        )
-        return f"{self.note} {cut}".strip()
+        return f"{self.note} Shown are the first {' and '.join(cuts)}; see tables/{self.name}.csv.".strip()
 
     @property
     def _printed(self) -> pd.DataFrame:
@@ -122,14 +97,8 @@ class Table:
     def __str__(self) -> str:
         cells = self.cells().map(lambda cell: str(cell).replace("\n", " "))
         return "\n".join(
-            filter(None, [self.caption, cells.to_string(index=any(cells.index.names)), self.full_note])
+            filter(None, [self.caption, cells.to_string(index=any(cells.index.names)), self.note_within()])
         )
-
-
-def _width(cells: Iterable[object]) -> int:
-    """Longer text wraps."""
-    longest = max((len(line) for cell in cells for line in str(cell).splitlines()), default=0)
-    return min(longest, WIDEST_TEXT) + PADDING
 
 
 def _format_cell(cell: object) -> object:
@@ -161,6 +130,10 @@ class Figure:
     def svg(self) -> str:
         return self.image("svg").decode()
 
+    @cached_property
+    def png(self) -> bytes:
+        return self.image("png")
+
     @property
     def uri(self) -> str:
         return "data:image/svg+xml;base64," + b64encode(self.svg.encode()).decode()
@@ -187,7 +160,7 @@ class Section:
         )
 
     def _repr_html_(self) -> str:
-        return template("section.html").render(section=self)
+        return template("section.html").render(section=self, medium=SCREEN)
 
     def styled_html(self) -> str:
         """With the styles, for a notebook that may show no `Heading`."""

@@ -26,6 +26,7 @@ STYLE: dict[Any, Any] = {
     "axes.formatter.use_mathtext": False,
     "svg.fonttype": "none",  # the reader's browser has fonts for scripts that matplotlib lacks
     "svg.hashsalt": "statcmp",
+    "pdf.fonttype": 42,  # TrueType: many journals refuse the default, Type 3
     "savefig.dpi": 300,
     "figure.labelsize": 9,
     "figure.facecolor": "white",

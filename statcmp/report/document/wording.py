@@ -77,6 +77,12 @@ def capitalized(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
+def printable(text: str) -> str:
+    """Without the control characters that XML and TeX forbid. Each leaves a mark, so names stay apart."""
+    text = re.sub(r"\r\n?|[\v\f\x85\u2028\u2029]", "\n", text).replace("\t", " ")
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", "\ufffd", text)
+
+
 def without_folders(text: str) -> str:
     """Text from a user's machine, with each absolute path cut down to its last part."""
     return re.sub(r"(?<![\w.:/])(?:[A-Za-z]:)?(?:[\\/]+[^\\/'\"\n]+)+[\\/]+(?=[^\\/\s])", "", text)

@@ -7,7 +7,6 @@ import platform
 import re
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
-from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -19,19 +18,24 @@ import statcmp
 from statcmp.evaluation.parameters.output import Output
 from statcmp.report.document.blocks import Figure, Report, Table
 from statcmp.report.writers.html import page
+from statcmp.report.writers.latex import latex_files
 
 LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn", "statsmodels", "torch")
 # What a spreadsheet would run as a formula. A plain signed number or a lone sign is harmless.
 _FORMULA = re.compile(r"^(?=\s*[=@]|[\t\r]|\s*[+-](?![\d.]*$))")
 
 
-def _figures(format: str, report: Report) -> dict[str, bytes]:
-    return {f"figures/{figure.name}.{format}": figure.image(format) for figure in report.blocks(Figure)}
+def _word_files(report: Report) -> dict[str, bytes]:
+    from statcmp.report.writers.word import word_files  # python-docx is slow to import
+
+    return word_files(report)
 
 
 WRITERS: dict[str, Callable[[Report], Mapping[str, str | bytes]]] = {
-    "pdf": partial(_figures, "pdf"),
-    "png": partial(_figures, "png"),
+    "docx": _word_files,
+    "latex": latex_files,
+    "pdf": lambda report: {f"figures/{one.name}.pdf": one.image("pdf") for one in report.blocks(Figure)},
+    "png": lambda report: {f"figures/{one.name}.png": one.png for one in report.blocks(Figure)},
 }
 
 

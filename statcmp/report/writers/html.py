@@ -1,43 +1,73 @@
 """HTML from the templates, and the one offline page around a report or an executed notebook."""
 
 import re
-from collections.abc import Iterable
 from functools import cache
 from html import unescape
-from itertools import groupby
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, Template
 from markupsafe import Markup, escape
 
+from statcmp.report.document.wording import printable
+from statcmp.report.writers.layout import lay_out
+
 HIDDEN_TAG = "remove-cell"
-_NUMBER = re.compile(r"[<+−-]?[\d.∞]|n/a$|$")
+FEWEST_SECTIONS_LISTED = 3
+_SECTION_HEADING = re.compile(r"<h2\b([^>]*)>(.*?)</h2>", re.DOTALL)
 
 
 @cache
 def template(name: str) -> Template:
     environment = Environment(
-        loader=PackageLoader("statcmp.report.writers"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+        loader=PackageLoader("statcmp.report.writers"),
+        autoescape=True,
+        finalize=_printable,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
     environment.filters["kind"] = lambda block: type(block).__name__
-    environment.filters["runs"] = lambda labels: [(label, len(list(run))) for label, run in groupby(labels)]
-    environment.filters["alignment"] = _alignment
+    environment.filters["lay_out"] = lay_out
     environment.filters["settings_as_code"] = _settings_as_code
     return environment.get_template(name)
 
 
+def _printable(value: object) -> object:
+    return value if isinstance(value, Markup) else printable(str(value))
+
+
 def _settings_as_code(text: str) -> Markup:
-    return Markup(re.sub(r"`([a-z_]+)`", r"<code>\1</code>", str(escape(text))))
-
-
-def _alignment(cells: Iterable[object]) -> str:
-    return "number" if all(_NUMBER.match(str(cell)) for cell in cells) else "text"
+    return Markup(re.sub(r"`([a-z_]+)`", r"<code>\1</code>", str(escape(printable(text)))))
 
 
 def page(body: str) -> str:
     """Wrap trusted HTML in a page that loads nothing and runs no script."""
     title = re.search(r"<h1[^>]*>([^<]*)", body)
-    return template("page.html").render(title=unescape(title[1]) if title else "statcmp report", body=body)
+    body = _with_contents(body.replace(template("styles.html").render(), ""))
+    return template("page.html").render(
+        title=unescape(title[1]) if title else "statcmp report", body=Markup(body)
+    )
+
+
+def _with_contents(body: str) -> str:
+    """Give each section an anchor, and list them below the title. A notebook's Markdown has sections too."""
+    contents: dict[str, str] = {}
+
+    def anchored(heading: re.Match[str]) -> str:
+        attributes, title = heading[1], unescape(re.sub(r"<[^>]*>", "", heading[2]))
+        own = re.search(r' id="([^"]*)"', attributes)  # the user's Markdown may link to it
+        anchor = unescape(own[1]) if own else "-".join(re.findall(r"\w+", title.lower())) or "section"
+        if anchor in contents:
+            anchor += f"-{len(contents) + 1}"
+        contents[anchor] = title
+        others = attributes.replace(own[0], "") if own else attributes
+        return f'<h2 id="{escape(anchor)}"{others}>{heading[2]}</h2>'
+
+    body = _SECTION_HEADING.sub(anchored, body)
+    if len(contents) < FEWEST_SECTIONS_LISTED:
+        return body
+    title_block = re.search(r"</header>", body) or re.search(r"</h1>", body)
+    end = title_block.end() if title_block else 0
+    return body[:end] + template("contents.html").render(contents=contents) + body[end:]
 
 
 def notebook_page(notebook: Any) -> str:

@@ -1,0 +1,133 @@
+"""A report's tables as LaTeX: a file for each to \\input, and one document that holds them all."""
+
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
+
+from statcmp.report.document.blocks import Report, Table
+from statcmp.report.writers.latex.text import LETTER, LETTER_DEFINITION, escaped, length_in_print
+from statcmp.report.writers.layout import PADDING, Layout, Medium, Part, lay_out
+
+# In \footnotesize, the narrowest text block of the standard classes.
+LATEX_PAGE = Medium(width=78, length=length_in_print)
+ONE_OF_TWO_COLUMNS = 48
+MOST_LINES_IN_A_FLOAT = 44
+TALLEST_ROW = 16  # in lines: TeX cannot break a page inside a row
+PACKAGES = r"\usepackage{array,booktabs,longtable}"
+SIZES = r"\footnotesize\setlength{\tabcolsep}{4pt}"
+
+
+def latex_files(report: Report) -> dict[str, str]:
+    tables = {f"tables/{table.name}.tex": latex_table(table) for table in report.blocks(Table)}
+    document = [
+        r"\documentclass[a4paper]{article}",
+        PACKAGES,
+        r"\begin{document}",
+        rf"\section*{{\raggedright {escaped(report.heading.title)}}}",
+        *(rf"\input{{{name}}}\clearpage" for name in tables),
+        r"\end{document}",
+    ]
+    return {**tables, "tables.tex": _file(document)}
+
+
+def latex_table(table: Table) -> str:
+    layout = lay_out(table, LATEX_PAGE)
+    caption = rf"\caption{{{escaped(table.caption)}}}\label{{tab:{table.name}}}"
+    is_long = sum(part.n_lines for part in layout.parts) > MOST_LINES_IN_A_FLOAT
+    lines = _long_tables(layout, caption) if is_long else _float(layout, caption)
+    return _file([f"% Needs {PACKAGES}", *lines])
+
+
+def _file(lines: Sequence[str]) -> str:
+    definitions = [LETTER_DEFINITION] if any(LETTER in line for line in lines) else []
+    return "\n".join([*definitions, *lines, ""])
+
+
+def _float(layout: Layout, caption: str) -> Iterator[str]:
+    is_wide = any(part.natural_width > ONE_OF_TWO_COLUMNS or _wraps(part) for part in layout.parts)
+    environment = "table*" if is_wide else "table"
+    yield from (rf"\begin{{{environment}}}[htbp]", caption, rf"\centering{SIZES}")
+    for part in layout.parts:
+        yield rf"\smallskip\begin{{tabular}}{{{_column_types(part)}}}"
+        yield from (*_header(part), *_body(part), r"\bottomrule", r"\end{tabular}\par")
+    yield from _note(layout)
+    yield rf"\end{{{environment}}}"
+
+
+def _long_tables(layout: Layout, caption: str) -> Iterator[str]:
+    """They run over pages, and repeat their header on each."""
+    yield rf"\begingroup{SIZES}\setlength{{\LTcapwidth}}{{\linewidth}}\setlength{{\LTpost}}{{0pt}}"
+    continued = r"\caption[]{Continued.}"
+    for position, part in enumerate(layout.parts):
+        if position:
+            yield r"\addtocounter{table}{-1}"
+        yield rf"\begin{{longtable}}{{{_column_types(part)}}}"
+        yield from (rf"{continued if position else caption}\\", *_header(part), r"\endfirsthead")
+        yield from (rf"{continued}\\", *_header(part), r"\endhead", r"\bottomrule", r"\endfoot")
+        yield from (*_body(part), r"\end{longtable}")
+    yield from _note(layout)
+    yield r"\endgroup\bigskip"
+
+
+def _note(layout: Layout) -> Iterator[str]:
+    if layout.note:
+        yield rf"\smallskip{{\raggedright\noindent {escaped(layout.note)}\par}}"
+
+
+def _wraps(part: Part) -> bool:
+    return part.natural_width > part.room or any(height > 1 for height in part.heights)
+
+
+def _column_types(part: Part) -> str:
+    if not _wraps(part):
+        return "".join("r" if column.is_number else "l" for column in part.columns)
+    types = (
+        rf">{{\ragged{'left' if column.is_number else 'right'}\arraybackslash}}"
+        rf"p{{\dimexpr{int(1000 * width / part.room) / 1000}\linewidth-2\tabcolsep}}"
+        for column, width in zip(part.columns, part.widths, strict=True)
+    )
+    return "".join(f"\n  {column_type}" for column_type in types)
+
+
+def _header(part: Part) -> Iterator[str]:
+    yield r"\toprule"
+    cells, rules, start = [], [], 0
+    for label, n_columns in part.spans:
+        room = sum(part.widths[start : start + n_columns]) - PADDING
+        cells.append(rf"\multicolumn{{{n_columns}}}{{c}}{{{_stacked(label, room)}}}")
+        if label:
+            rules.append(rf"\cmidrule(lr){{{start + 1}-{start + n_columns}}}")
+        start += n_columns
+    if cells:
+        yield from (rf"{' & '.join(cells)} \\", "".join(rules))
+    yield _row(column.header.replace("\n", " ") for column in part.columns)
+    yield r"\midrule"
+
+
+def _stacked(label: str, room: float) -> str:
+    lines = list(map(escaped, _pieces(label, room)))
+    return r"\shortstack{" + r"\\".join(lines) + "}" if len(lines) > 1 else "".join(lines)
+
+
+def _body(part: Part) -> Iterator[str]:
+    for row, height in zip(part.rows, part.heights, strict=True):
+        if height <= TALLEST_ROW:
+            yield _row(map(str, row))
+        else:
+            cells = zip(row, part.widths, strict=True)
+            pieces = (_pieces(str(cell), TALLEST_ROW * (width - PADDING)) for cell, width in cells)
+            yield from map(_row, zip_longest(*pieces, fillvalue=""))
+
+
+def _pieces(text: str, room: float) -> list[str]:
+    length = length_in_print(text)
+    return [text] if length <= room else textwrap.wrap(text, max(int(room * len(text) / length), 1))
+
+
+def _row(cells: Iterable[str]) -> str:
+    return rf"{' & '.join(map(_cell, cells))} \\"
+
+
+def _cell(text: str) -> str:
+    indent = r"\quad " if text.startswith("  ") else ""
+    return indent + r"\endgraf ".join(map(escaped, text.strip().splitlines()))

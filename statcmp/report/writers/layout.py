@@ -1,0 +1,214 @@
+"""A table's cells as columns of text, fitted to the width of a page. Every writer prints these."""
+
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import groupby
+from typing import TYPE_CHECKING
+from unicodedata import east_asian_width
+
+import pandas as pd
+
+if TYPE_CHECKING:
+    from statcmp.report.document.blocks import Table
+
+# In characters, of which a digit is one.
+PADDING = 2
+LONGEST_WORD = 20  # a longer one may be broken anywhere
+NARROWEST_TEXT = 12
+LONGEST_NUMBER = 40  # with its interval
+# A manuscript cannot send its reader to a CSV file, so its tables are cut far later than the page's.
+MOST_ROWS_PRINTED, MOST_COLUMNS_PRINTED = 1000, 60
+MOST_LINES_KEPT_TOGETHER = 36
+
+_NUMBER = re.compile(r"(?:[-+−±<>≤≥\d.,;∞%()/e*\s]|to|of|n/a)+")
+
+
+def length_on_screen(text: str) -> int:
+    return len(text) if text.isascii() else sum(1 + (east_asian_width(c) in "WF") for c in text)
+
+
+@dataclass(frozen=True)
+class Medium:
+    """The room for a table."""
+
+    width: int
+    most_rows: int = MOST_ROWS_PRINTED
+    most_columns: int = MOST_COLUMNS_PRINTED
+    length: Callable[[str], int] = length_on_screen
+
+
+@dataclass(frozen=True)
+class Column:
+    span: str  # the header above its own, which it shares with its neighbours
+    header: str
+    cells: Sequence[object]
+    length: Callable[[str], int]
+
+    @cached_property
+    def texts(self) -> list[str]:
+        return list(map(str, self.cells))
+
+    @cached_property
+    def is_number(self) -> bool:
+        """A few words among numbers, such as "reference", are aligned with them."""
+        filled = [text for text in self.texts if text]
+        n_numbers = sum(bool(_NUMBER.fullmatch(text)) for text in filled)
+        return 2 * n_numbers >= len(filled) > 0 and self.longest_line <= LONGEST_NUMBER
+
+    @cached_property
+    def has_long_word(self) -> bool:
+        return self._longest_word > LONGEST_WORD
+
+    @cached_property
+    def natural_width(self) -> int:
+        return max(self.longest_line, self.length(self.header)) + PADDING
+
+    @cached_property
+    def least_width(self) -> int:
+        """Text wraps; numbers do not."""
+        cells = self.longest_line if self.is_number else min(self.longest_line, NARROWEST_TEXT)
+        return max(cells, min(self._longest_word, LONGEST_WORD)) + PADDING
+
+    def with_intervals_below(self) -> "Column":
+        if not self.is_number:
+            return self
+        return replace(self, cells=[re.sub(r" (?=\(.* to )", "\n", text) for text in self.texts])
+
+    @cached_property
+    def longest_line(self) -> int:
+        return max((self.length(line) for text in self.texts for line in text.splitlines()), default=0)
+
+    @cached_property
+    def _longest_word(self) -> int:
+        return max(map(self.length, " ".join([self.header, *self.texts]).split()), default=0)
+
+
+@dataclass(frozen=True)
+class Part:
+    """As many of a table's columns as fit side by side. The first `n_headings` name the rows."""
+
+    columns: Sequence[Column]
+    n_headings: int
+    room: int
+
+    @property
+    def spans(self) -> list[tuple[str, int]]:
+        """The upper header row, if there is one: each label, and how many columns it covers."""
+        labels = [column.span for column in self.columns]
+        return [(label, len(list(run))) for label, run in groupby(labels)] if any(labels) else []
+
+    @cached_property
+    def rows(self) -> list[tuple[object, ...]]:
+        return list(zip(*(column.cells for column in self.columns), strict=True))
+
+    @property
+    def least_width(self) -> int:
+        return sum(column.least_width for column in self.columns)
+
+    @property
+    def natural_width(self) -> int:
+        return sum(column.natural_width for column in self.columns)
+
+    @cached_property
+    def widths(self) -> list[float]:
+        """Each column's least width, and a share of the spare room by how much more it could use."""
+        wishes = [min(column.natural_width, self.room) - column.least_width for column in self.columns]
+        granted = min(max(self.room - self.least_width, 0) / max(sum(wishes), 1), 1)
+        squeeze = min(self.room / self.least_width, 1)
+        return [
+            squeeze * column.least_width + granted * wish
+            for column, wish in zip(self.columns, wishes, strict=True)
+        ]
+
+    @cached_property
+    def heights(self) -> list[int]:
+        """About how many lines each row takes."""
+        by_column = [
+            [
+                sum(math.ceil(column.length(line) / max(width - PADDING, 1)) for line in text.splitlines())
+                for text in column.texts
+            ]
+            for column, width in zip(self.columns, self.widths, strict=True)
+        ]
+        return [max(1, *lines) for lines in zip(*by_column, strict=True)]
+
+    @property
+    def n_lines(self) -> int:
+        return sum(self.heights) + 2  # with the header
+
+    @property
+    def is_short(self) -> bool:
+        return self.n_lines <= MOST_LINES_KEPT_TOGETHER
+
+    @property
+    def groups(self) -> list[list[tuple[object, ...]]]:
+        """The rows, in runs that stand under one heading."""
+        groups: list[list[tuple[object, ...]]] = []
+        for row in self.rows:
+            if row[0] != "" or not groups:
+                groups.append([])
+            groups[-1].append(row)
+        return groups
+
+
+@dataclass(frozen=True)
+class Layout:
+    parts: Sequence[Part]
+    note: str  # says so if the table was cut
+
+    @property
+    def is_short(self) -> bool:
+        """Whether it is best kept on one page."""
+        return sum(part.n_lines for part in self.parts) <= MOST_LINES_KEPT_TOGETHER
+
+
+def lay_out(table: "Table", medium: Medium) -> Layout:
+    """A table that is too wide puts its intervals below their estimates, and then comes in parts."""
+    cells = table.cells(medium.most_rows, medium.most_columns)
+    columns = [*_headings(cells.index, medium), *_values(cells, medium)]
+    n_headings = max(len(columns) - cells.shape[1], 1)
+    if Part(columns, n_headings, medium.width).least_width > medium.width:
+        columns = [column.with_intervals_below() for column in columns]
+    headings = columns[:n_headings]
+    room = medium.width - sum(column.least_width for column in headings)
+    parts = [Part([*headings, *run], n_headings, medium.width) for run in _runs(columns[n_headings:], room)]
+    return Layout(parts if columns else [], table.note_within(medium.most_rows, medium.most_columns))
+
+
+def _headings(index: pd.Index, medium: Medium) -> Iterator[Column]:
+    """A named index, each label printed once per run."""
+    if not any(index.names):
+        return
+    keys = [key if index.nlevels > 1 else (key,) for key in index]
+    for level, name in enumerate(index.names):
+        labels = [
+            "" if key[: level + 1] == above[: level + 1] else str(key[level])
+            for key, above in zip(keys, [(), *keys], strict=False)
+        ]
+        yield Column("", str(name or ""), labels, medium.length)
+
+
+def _values(cells: pd.DataFrame, medium: Medium) -> Iterator[Column]:
+    for name, column in cells.items():
+        span, header = (name[0], name[-1]) if cells.columns.nlevels > 1 else ("", name)
+        yield Column(str(span), str(header), column.tolist(), medium.length)
+
+
+def _runs(columns: Sequence[Column], room: int) -> list[list[Column]]:
+    """The fewest runs that fit, as even as they can be."""
+    fewest = len(_filled(columns, room))
+    even = sum(column.least_width for column in columns) // fewest
+    attempts = (_filled(columns, width) for width in range(min(even, room), room + 1))
+    return next(runs for runs in attempts if len(runs) == fewest)
+
+
+def _filled(columns: Sequence[Column], room: int) -> list[list[Column]]:
+    runs: list[list[Column]] = [[]]
+    for column in columns:
+        if runs[-1] and sum(other.least_width for other in (*runs[-1], column)) > room:
+            runs.append([])
+        runs[-1].append(column)
+    return runs
