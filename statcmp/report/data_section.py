@@ -1,6 +1,6 @@
 """What every report says about its data: the file, the rows, the columns and the findings."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -49,16 +49,24 @@ def data_results(dataset: Dataset) -> dict[str, Any]:
 
 
 def data_section(
-    dataset: Dataset, findings: Sequence[Finding], *, title: str = "Data", prefix: str = ""
+    dataset: Dataset,
+    findings: Sequence[Finding],
+    *,
+    title: str = "Data",
+    prefix: str = "",
+    missing: Mapping[str, int] | None = None,
 ) -> Section:
-    """How the file was read, the routine findings, participant flow, the baseline table and the roles."""
+    """How the file was read, the routine findings, participant flow, the baseline table and the roles.
+
+    `missing` counts each predictor's gaps before incomplete rows were left out.
+    """
     blocks: list[Block] = [Paragraph(" ".join(dataset.source.notes))] if dataset.source.notes else []
     if dataset.hidden:
         blocks.append(Paragraph(_on_hidden_levels(dataset)))
     blocks += findings_block(findings, Severity.NOTE)
     blocks.append(_flow_table(dataset, prefix))
     if dataset.X.shape[1]:
-        blocks.append(_baseline_table(dataset, prefix))
+        blocks.append(_baseline_table(dataset, prefix, missing or {}))
     if not prefix:
         blocks.append(_roles_table(dataset))
     return Section(title, blocks)
@@ -103,7 +111,7 @@ def _with_labels(dataset: Dataset, names: Iterable[str]) -> str:
     return "; ".join(name if name == label else f"{name}: {label}" for name, label in labels.items())
 
 
-def _baseline_table(dataset: Dataset, prefix: str) -> Table:
+def _baseline_table(dataset: Dataset, prefix: str, left_out: Mapping[str, int]) -> Table:
     columns = {f"All (n = {len(dataset.y):,})": np.ones(len(dataset.y), dtype=bool)}
     for position, name in enumerate(dataset.classes):
         members = dataset.y == position
@@ -112,21 +120,23 @@ def _baseline_table(dataset: Dataset, prefix: str) -> Table:
     rows = [
         (dataset.label(name), *row)
         for name, values in dataset.X.items()
-        for row in _describe(values, list(columns.values()), dataset.hidden.get(str(name), {}).values())
+        for row in _describe(
+            values,
+            list(columns.values()),
+            dataset.hidden.get(str(name), {}).values(),
+            left_out.get(str(name), int(values.isna().sum())),
+        )
     ]
     frame = pd.DataFrame(rows, columns=["Predictor", "", *columns, "Missing"], dtype=object)
-    return Table(
-        f"{prefix}baseline",
-        "Predictors by outcome.",
-        frame.set_index(["Predictor", ""]),
-        note="Numbers are median (first to third quartile); levels are n (% of the rows with a value).",
-    )
+    note = "Numbers are median (first to third quartile); levels are n (% of the rows with a value)."
+    if any(left_out.values()):
+        note += " Missing counts the rows that were left out for lack of that value."
+    return Table(f"{prefix}baseline", "Predictors by outcome.", frame.set_index(["Predictor", ""]), note=note)
 
 
 def _describe(
-    values: pd.Series, subsets: Sequence[np.ndarray], hidden: Iterable[str]
+    values: pd.Series, subsets: Sequence[np.ndarray], hidden: Iterable[str], missing: int | None
 ) -> Iterator[tuple[Any, ...]]:
-    missing: int | None = int(values.isna().sum())
     if not isinstance(values.dtype, pd.CategoricalDtype):
         numbers = values.to_numpy()
         present = numbers[~np.isnan(numbers)]

@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 
 from statcmp.report.document import wording
-from statcmp.report.document.blocks import Section, Table
+from statcmp.report.document.blocks import SCREEN, Section, Table
 from statcmp.report.writers.files import as_json, write_csv
+from statcmp.report.writers.layout import lay_out
 
 
 @pytest.mark.parametrize(
@@ -33,7 +34,11 @@ def test_a_long_table_is_cut_on_the_page_and_says_so():
 
 def test_a_wide_table_is_printed_in_parts_that_lose_no_column():
     frame = pd.DataFrame("0.956\n(0.909 to 0.999)", pd.Index(["AUC"], name="Metric"), list("abcdefghi"))
-    assert ["".join(part.columns) for part in Table("wide", "Wide.", frame).parts()] == ["abcde", "fghi"]
+    parts = lay_out(Table("wide", "Wide.", frame), SCREEN).parts
+    assert ["".join(column.header for column in part.columns) for part in parts] == [
+        "Metricabcde",
+        "Metricfghi",
+    ]
 
 
 def test_a_csv_defuses_formulas_and_leaves_numbers_alone(tmp_path):

@@ -11,7 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from statcmp.report.document.blocks import Figure
-from statcmp.report.document.plotting import COLORS, GREY, Canvas
+from statcmp.report.document.plots import Plot
+from statcmp.report.document.plotting import COLORS, GREY
 
 POINT_SIZE, LARGEST_SQUARE = 5, 9
 
@@ -57,11 +58,10 @@ def interval_figure(
             lines.append(heading)
         lines += run
     height = 0.7 + 0.21 * max(len(lines), 2)
-    return Figure(name, caption, alt=alt, draw=partial(_draw, lines, scale), height=height)
+    return Figure(name, caption, alt=alt, draw=Plot(partial(_draw, lines, scale)), height=height)
 
 
-def _draw(lines: Sequence[Interval | str], scale: Scale, canvas: Canvas) -> None:
-    axes = canvas.subplots()
+def _draw(lines: Sequence[Interval | str], scale: Scale, axes: Axes) -> None:
     rows = {height: line for height, line in enumerate(lines) if isinstance(line, Interval)}
     heaviest = max((row.weight for row in rows.values() if row.weight), default=1)
     if scale.is_log:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 # In characters, of which a digit is one.
 PADDING = 2
 LONGEST_WORD = 20  # a longer one may be broken anywhere
-NARROWEST_TEXT = 12
+NARROWEST_TEXT = 10
 LONGEST_NUMBER = 40  # with its interval
 # A manuscript cannot send its reader to a CSV file, so its tables are cut far later than the page's.
 MOST_ROWS_PRINTED, MOST_COLUMNS_PRINTED = 1000, 60
@@ -46,6 +47,7 @@ class Column:
     header: str
     cells: Sequence[object]
     length: Callable[[str], int]
+    least_for_span: int = 0  # its share of that header's longest word
 
     @cached_property
     def texts(self) -> list[str]:
@@ -60,17 +62,17 @@ class Column:
 
     @cached_property
     def has_long_word(self) -> bool:
-        return self._longest_word > LONGEST_WORD
+        return self.longest_word > LONGEST_WORD
 
     @cached_property
     def natural_width(self) -> int:
-        return max(self.longest_line, self.length(self.header)) + PADDING
+        return max(max(self.longest_line, self.length(self.header)) + PADDING, self.least_width)
 
     @cached_property
     def least_width(self) -> int:
         """Text wraps; numbers do not."""
         cells = self.longest_line if self.is_number else min(self.longest_line, NARROWEST_TEXT)
-        return max(cells, min(self._longest_word, LONGEST_WORD)) + PADDING
+        return max(cells, min(self.longest_word, LONGEST_WORD), self.least_for_span) + PADDING
 
     def with_intervals_below(self) -> "Column":
         if not self.is_number:
@@ -82,8 +84,13 @@ class Column:
         return max((self.length(line) for text in self.texts for line in text.splitlines()), default=0)
 
     @cached_property
-    def _longest_word(self) -> int:
-        return max(map(self.length, " ".join([self.header, *self.texts]).split()), default=0)
+    def longest_word(self) -> int:
+        in_bold = _longest_word(self.header, self.length) + 1
+        return max(in_bold, _longest_word(" ".join(self.texts), self.length))
+
+
+def _longest_word(text: str, length: Callable[[str], int]) -> int:
+    return max(map(length, text.split()), default=0)
 
 
 @dataclass(frozen=True)
@@ -192,9 +199,11 @@ def _headings(index: pd.Index, medium: Medium) -> Iterator[Column]:
 
 
 def _values(cells: pd.DataFrame, medium: Medium) -> Iterator[Column]:
+    n_spanned = Counter(cells.columns.get_level_values(0))
     for name, column in cells.items():
         span, header = (name[0], name[-1]) if cells.columns.nlevels > 1 else ("", name)
-        yield Column(str(span), str(header), column.tolist(), medium.length)
+        share = min(_longest_word(str(span), medium.length), LONGEST_WORD) // n_spanned[span] if span else 0
+        yield Column(str(span), str(header), column.tolist(), medium.length, share)
 
 
 def _runs(columns: Sequence[Column], room: int) -> list[list[Column]]:

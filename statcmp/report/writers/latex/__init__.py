@@ -8,13 +8,15 @@ from statcmp.report.document.blocks import Report, Table
 from statcmp.report.writers.latex.text import LETTER, LETTER_DEFINITION, escaped, length_in_print
 from statcmp.report.writers.layout import PADDING, Layout, Medium, Part, lay_out
 
-# In \footnotesize, the narrowest text block of the standard classes.
-LATEX_PAGE = Medium(width=78, length=length_in_print)
+# Type sizes, each with the room that it leaves in the narrowest text block of the standard classes.
+SIZES = {
+    r"\footnotesize\setlength{\tabcolsep}{4pt}": Medium(width=79, length=length_in_print),
+    r"\scriptsize\setlength{\tabcolsep}{3pt}": Medium(width=90, length=length_in_print),
+}
 ONE_OF_TWO_COLUMNS = 48
 MOST_LINES_IN_A_FLOAT = 44
 TALLEST_ROW = 16  # in lines: TeX cannot break a page inside a row
 PACKAGES = r"\usepackage{array,booktabs,longtable}"
-SIZES = r"\footnotesize\setlength{\tabcolsep}{4pt}"
 
 
 def latex_files(report: Report) -> dict[str, str]:
@@ -31,10 +33,12 @@ def latex_files(report: Report) -> dict[str, str]:
 
 
 def latex_table(table: Table) -> str:
-    layout = lay_out(table, LATEX_PAGE)
+    """In the smaller type only if that keeps more columns side by side."""
+    layouts = {size: lay_out(table, medium) for size, medium in SIZES.items()}
+    size, layout = min(layouts.items(), key=lambda item: len(item[1].parts))
     caption = rf"\caption{{{escaped(table.caption)}}}\label{{tab:{table.name}}}"
     is_long = sum(part.n_lines for part in layout.parts) > MOST_LINES_IN_A_FLOAT
-    lines = _long_tables(layout, caption) if is_long else _float(layout, caption)
+    lines = _long_tables(layout, caption, size) if is_long else _float(layout, caption, size)
     return _file([f"% Needs {PACKAGES}", *lines])
 
 
@@ -43,10 +47,10 @@ def _file(lines: Sequence[str]) -> str:
     return "\n".join([*definitions, *lines, ""])
 
 
-def _float(layout: Layout, caption: str) -> Iterator[str]:
+def _float(layout: Layout, caption: str, size: str) -> Iterator[str]:
     is_wide = any(part.natural_width > ONE_OF_TWO_COLUMNS or _wraps(part) for part in layout.parts)
     environment = "table*" if is_wide else "table"
-    yield from (rf"\begin{{{environment}}}[htbp]", caption, rf"\centering{SIZES}")
+    yield from (rf"\begin{{{environment}}}[htbp]", caption, rf"\centering{size}")
     for part in layout.parts:
         yield rf"\smallskip\begin{{tabular}}{{{_column_types(part)}}}"
         yield from (*_header(part), *_body(part), r"\bottomrule", r"\end{tabular}\par")
@@ -54,9 +58,9 @@ def _float(layout: Layout, caption: str) -> Iterator[str]:
     yield rf"\end{{{environment}}}"
 
 
-def _long_tables(layout: Layout, caption: str) -> Iterator[str]:
+def _long_tables(layout: Layout, caption: str, size: str) -> Iterator[str]:
     """They run over pages, and repeat their header on each."""
-    yield rf"\begingroup{SIZES}\setlength{{\LTcapwidth}}{{\linewidth}}\setlength{{\LTpost}}{{0pt}}"
+    yield rf"\begingroup{size}\setlength{{\LTcapwidth}}{{\linewidth}}\setlength{{\LTpost}}{{0pt}}"
     continued = r"\caption[]{Continued.}"
     for position, part in enumerate(layout.parts):
         if position:

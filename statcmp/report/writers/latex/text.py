@@ -17,22 +17,16 @@ LETTER_DEFINITION = (
 )
 CODE_LENGTH = 10
 
-_GREEK = dict(
-    zip(
-        "αβγδεζηθικλμνξπρςστυφχψωΓΔΘΛΞΠΣΥΦΨΩ",
-        "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi pi rho varsigma sigma "
-        "tau upsilon varphi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega".split(),
-        strict=True,
-    )
-)
-_SIGNS = dict(
-    zip(
-        "×±≤≥≠≈∞√·÷←→↔↑↓∑∈∼∆",
-        "times pm leq geq neq approx infty surd cdot div leftarrow rightarrow leftrightarrow uparrow "
-        "downarrow Sigma in sim Delta".split(),
-        strict=True,
-    )
-)
+_GREEK = {
+    letter: unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
+    for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
+}
+_MATH_COMMANDS = {
+    **{letter: name.title() if letter.isupper() else name for letter, name in _GREEK.items()},
+    **{"×": "times", "±": "pm", "≤": "leq", "≥": "geq", "≠": "neq", "≈": "approx", "∞": "infty"},
+    **{"√": "surd", "·": "cdot", "÷": "div", "∑": "Sigma", "∆": "Delta", "ς": "varsigma", "∈": "in"},
+    **{"←": "leftarrow", "→": "rightarrow", "↔": "leftrightarrow", "↑": "uparrow", "↓": "downarrow"},
+}
 _TEXT_COMMANDS = {
     **{"\\": "textbackslash", "~": "textasciitilde", "^": "textasciicircum", "`": "textasciigrave"},
     **{"…": "dots", "–": "textendash", "—": "textemdash", "‘": "textquoteleft", "’": "textquoteright"},
@@ -60,7 +54,7 @@ _SPELLINGS = {
     **{sign: rf"\{sign}" for sign in "#$%&_{}"},
     **{sign: f"{{{sign}}}" for sign in "[]*"},  # or a row's first would be read as part of the \\ before it
     **{sign: f"${sign}$" for sign in "<>|"},
-    **{sign: rf"$\{name}$" for sign, name in (_GREEK | _SIGNS).items()},
+    **{sign: rf"$\{name}$" for sign, name in _MATH_COMMANDS.items()},
     **{sign: rf"\{name}{{}}" for sign, name in _TEXT_COMMANDS.items()},
     **{sign: rf"\UseTextSymbol{{T1}}{{\{name}}}" for sign, name in _IN_T1.items()},
     **dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo", strict=True)),

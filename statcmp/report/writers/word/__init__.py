@@ -49,7 +49,9 @@ class _Writer:
                 for finding in findings:
                     paragraph = self.paragraph("", "Finding")
                     paragraph.add_run(f"{finding.severity.name.capitalize()}. ", "Strong")
-                    paragraph.add_run(printable(f"{finding.message} {finding.remedy}".rstrip()))
+                    paragraph.add_run(
+                        printable(f"{finding.message} {finding.remedy.replace('`', '')}".rstrip())
+                    )
             case Table():
                 self._table(block)
             case Figure():
