@@ -102,7 +102,7 @@ def _width(character: str) -> float:
 def _spelt(character: str) -> str:
     if character in _SPELLINGS or character.isascii():
         return _SPELLINGS.get(character, character)
-    letter, *marks = unicodedata.normalize("NFD", character)
+    letter, *marks = list(unicodedata.normalize("NFD", character))
     if marks and (letter.isascii() or letter in _GREEK) and all(mark in _ACCENTS for mark in marks):
         spelling = _spelt(letter)
         for mark in marks:
