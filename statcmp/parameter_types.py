@@ -1,5 +1,6 @@
 """Parameter types that accept a value as papermill, YAML or a command line hands it over."""
 
+import re
 from collections.abc import Callable, Collection
 from os import PathLike, fspath
 from pathlib import Path
@@ -16,6 +17,21 @@ INPUT = "input file"
 MANY = "many values"
 # The context in which a library function's keywords are checked.
 IN_LIBRARY = frozenset({"(a call of the library)"})
+
+
+class AsTypedLoader(yaml.SafeLoader):
+    """Leaves as text the labels that YAML would turn into a date or another number: `010` into 8."""
+
+    def construct_number(self, node: yaml.ScalarNode) -> Any:
+        if re.fullmatch(r"[-+]?(0|[1-9]\d*|[1-9]\d{0,2}(_\d{3})+)", node.value):
+            return self.construct_yaml_int(node)
+        is_decimal = node.tag.endswith("float") and ":" not in node.value
+        return self.construct_yaml_float(node) if is_decimal else node.value
+
+
+AsTypedLoader.add_constructor("tag:yaml.org,2002:int", AsTypedLoader.construct_number)
+AsTypedLoader.add_constructor("tag:yaml.org,2002:float", AsTypedLoader.construct_number)
+AsTypedLoader.add_constructor("tag:yaml.org,2002:timestamp", AsTypedLoader.construct_scalar)
 
 
 def _unless_in_library(value: Any, check: Callable[[Any], Any], info: ValidationInfo) -> Any:
@@ -63,7 +79,7 @@ def as_list(value: Any, info: ValidationInfo) -> Any:
 
 def _parsed(text: str) -> list[Any]:
     try:
-        parsed = yaml.safe_load(text)
+        parsed = yaml.load(text, AsTypedLoader)
     except yaml.YAMLError:
         return [text]
     return parsed if isinstance(parsed, list) else [parsed]

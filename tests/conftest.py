@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import numpy as np
@@ -5,6 +6,7 @@ import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
 
+REFERENCE = Path(__file__).parent / "reference"
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 settings.register_profile(
@@ -23,6 +25,16 @@ def shared():
         return SHARED / relative
 
     return find
+
+
+@pytest.fixture(scope="session")
+def from_r():
+    return lambda name: json.loads((REFERENCE / f"{name}.json").read_text(encoding="utf-8"))
+
+
+@pytest.fixture(scope="session")
+def r_scores():
+    return pd.read_csv(REFERENCE / "scores.csv")
 
 
 @pytest.fixture(scope="session")

@@ -1,12 +1,12 @@
 """From a batch file to its jobs, every one checked before any runs."""
 
-import ast
 import hashlib
 import json
 import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product
@@ -18,10 +18,11 @@ import yaml
 
 from statcmp.errors import InputError, unknown_name
 from statcmp.models.catalog import check_models
+from statcmp.parameter_types import AsTypedLoader
+from statcmp.run.job_notebooks import COMPUTED, JobNotebook, find_notebook
 from statcmp.run.job_records import SUMMARY
-from statcmp.run.own_modules import importable_from, imported_names, module_files, named_in
-from statcmp.run.parameters import NOTEBOOKS, parameters_of
-from statcmp.run.rendering import read_notebook
+from statcmp.run.own_modules import importable_from, module_files, named_in
+from statcmp.run.parameters import parameters_of
 from statcmp.run.templates import notebook_path
 
 MOST_JOBS = 10_000
@@ -32,7 +33,7 @@ STRUCTURE = ("name", "notebook", "grid")
 # The batch decides these for each job.
 SET_BY_BATCH = ("out", "n_jobs")
 TAKE_IMPORT_PATHS = ("models", "metric")
-_COMPUTED = object()  # a default that only running the notebook would tell
+REFERENCE_LEVELS = ("first", "last")
 _RESERVED_NAMES = re.compile(rf"{SUMMARY}|con|prn|aux|nul|com\d|lpt\d", re.IGNORECASE)
 
 
@@ -49,16 +50,8 @@ class Job:
         return (self.notebook, *self.inputs.values(), *self.modules)
 
 
-@dataclass(frozen=True)
-class _Notebook:
-    path: Path
-    defaults: Mapping[str, Any]  # every parameter that it takes
-    declared_as: str | None  # which of statcmp's notebooks it is, or is an edited copy of
-    imports: frozenset[str] = frozenset()
-
-
-class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, which YAML would drop silently, and leaves dates as the text they were."""
+class _Loader(AsTypedLoader):
+    """Refuses a repeated key, which YAML would drop silently."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
         seen = set()
@@ -71,25 +64,30 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
-
-
 def read_jobs(path: Path) -> list[Job]:
     """The file's jobs, each grid expanded. A top-level setting reaches each notebook that takes it."""
     shared = _load(path)
     entries = shared.pop("jobs", [{}])
     if not isinstance(entries, list) or not entries or not all(isinstance(entry, dict) for entry in entries):
         raise InputError(f"{path.name}: `jobs` must be a list, with each job's settings after a dash.")
-    find_notebook = cache(lambda name: _find_notebook(name, path.parent))
+    notebook_named = cache(lambda name: find_notebook(name, path.parent))
+    problems: list[str] = []
+    notebooks: dict[int, list[JobNotebook]] = {}
+    for number, entry in enumerate(entries):
+        with _noting(problems, path, entry.get("name", number + 1)):
+            notebooks[number] = [notebook_named(str(name)) for name in _notebook_names(entry, shared)]
+    used = [notebook for own in notebooks.values() for notebook in own]
     jobs: list[Job] = []
-    problems, taken = [], set()
-    for number, entry in enumerate(entries, start=1):
-        try:
-            notebook = find_notebook(str(entry.get("notebook", shared.get("notebook", "compare"))))
-            taken |= set(notebook.defaults)
-            jobs += _expand(entry, shared, notebook, path.parent, MOST_JOBS - len(jobs))
-        except InputError as error:
-            problems.append(f"{path.name}, job {entry.get('name', number)}: {error}")
+    for number, own in notebooks.items():
+        entry = entries[number]
+        with _noting(problems, path, entry.get("name", number + 1)):
+            _check_names(entry, shared, own)
+            for notebook in own:
+                settings = _merged(_meant_for(notebook, shared, used), _meant_for(notebook, entry, own))
+                if len(own) > 1 and "name" in settings:
+                    settings["name"] = f"{settings['name']}_{notebook.path.stem}"
+                jobs += _expand(settings, notebook, path.parent, MOST_JOBS - len(jobs))
+    taken = {name for notebook in used for name in notebook.defaults}
     known = {*taken, *STRUCTURE, *SET_BY_BATCH, "jobs"}
     if taken:
         problems[:0] = [
@@ -100,6 +98,14 @@ def read_jobs(path: Path) -> list[Job]:
     if problems:
         raise InputError("\n".join(problems[:MOST_PROBLEMS_LISTED]))
     return _with_distinct_names(jobs)
+
+
+@contextmanager
+def _noting(problems: list[str], path: Path, job: object) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        problems.append(f"{path.name}, job {job}: {error}")
 
 
 def _load(path: Path) -> dict[str, Any]:
@@ -129,32 +135,6 @@ def _check_size(content: Any, path: Path) -> None:
     raise InputError(f"{path.name} expands to more than {MOST_VALUES:,} values.")
 
 
-def _find_notebook(name: str, base: Path) -> _Notebook:
-    if not name.endswith(".ipynb"):
-        defaults = {name: field.default for name, field in parameters_of(name).model_fields.items()}
-        return _Notebook(notebook_path(name), defaults, name)
-    cells = [cell for cell in read_notebook(base / name).cells if cell.cell_type == "code"]
-    try:
-        trees = [ast.parse(cell.source) for cell in cells if "parameters" in cell.metadata.get("tags", [])]
-    except SyntaxError:
-        raise InputError(f"The parameters cell of {name!r} must be plain Python assignments.") from None
-    defaults = {name: value for tree in trees for name, value in _assignments(tree)}
-    source = "\n".join(cell.source for cell in cells)
-    session = re.search(r"""\bSession\(\s*["'](\w+)""", source)
-    declared_as = session[1] if session and session[1] in NOTEBOOKS else None
-    return _Notebook(base / name, defaults, declared_as, frozenset(imported_names(source)))
-
-
-def _assignments(tree: ast.Module) -> Iterator[tuple[str, Any]]:
-    for statement in tree.body:
-        match statement:
-            case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, ast.expr() as value):
-                try:
-                    yield name, ast.literal_eval(value)
-                except ValueError:
-                    yield name, _COMPUTED
-
-
 def _grid(settings: Mapping[str, Any]) -> dict[str, list[Any]]:
     grid = settings.get("grid") or {}
     if not isinstance(grid, dict) or not all(isinstance(values, list) and values for values in grid.values()):
@@ -162,37 +142,66 @@ def _grid(settings: Mapping[str, Any]) -> dict[str, list[Any]]:
     return grid
 
 
-def _expand(entry: dict, shared: dict, notebook: _Notebook, base: Path, room: int) -> Iterator[Job]:
-    own = {name: value for name, value in entry.items() if name not in STRUCTURE}
-    if "out" in (*own, *shared, *_grid(entry), *_grid(shared)):
+def _notebook_names(entry: dict, shared: dict) -> list[Any]:
+    for settings in (entry, shared):
+        if "notebook" in _grid(settings):
+            return _grid(settings)["notebook"]
+        if "notebook" in settings:
+            return [settings["notebook"]]
+    return ["compare"]
+
+
+def _check_names(entry: dict, shared: dict, notebooks: list[JobNotebook]) -> None:
+    if "out" in (*entry, *shared, *_grid(entry), *_grid(shared)):
         raise InputError("Leave `out` to the command: each job gets a folder of its own.")
-    for name in (*own, *_grid(entry)):
-        if name not in notebook.defaults:
-            if not notebook.defaults:
-                raise InputError(f"{notebook.path.name} has no cell tagged `parameters` to take {name!r}.")
-            raise unknown_name("parameter", name, [*notebook.defaults, *STRUCTURE])
-    fixed = {
-        name: value for name, value in shared.items() if name in notebook.defaults and name not in STRUCTURE
-    } | own
-    grid = {
-        n: values for n, values in _grid(shared).items() if n in notebook.defaults and n not in own
-    } | _grid(entry)
+    if {"name", "grid"} & {*_grid(entry), *_grid(shared)}:
+        raise InputError("A `grid` varies parameters or `notebook`; the jobs' names follow from its values.")
+    taken = [name for notebook in notebooks for name in notebook.defaults]
+    for name in (*entry, *_grid(entry)):
+        if name not in (*taken, *STRUCTURE):
+            if not taken:
+                raise InputError(f"{notebooks[0].path.name} has no cell tagged `parameters` for {name!r}.")
+            raise unknown_name("parameter", name, [*taken, *STRUCTURE])
+
+
+def _meant_for(notebook: JobNotebook, settings: dict, sharing: list[JobNotebook]) -> dict[str, Any]:
+    """One notebook's part of the settings that several share."""
+    takes_level = {other.declared_as == "logistic" for other in sharing if "reference" in other.defaults}
+
+    def reaches(name: str, value: Any) -> bool:
+        if name == "reference" and len(takes_level) > 1 and name in notebook.defaults:
+            # It is a level to a logistic regression, and a model to a comparison.
+            return (str(value).casefold() in REFERENCE_LEVELS) == (notebook.declared_as == "logistic")
+        return name in notebook.defaults and name not in STRUCTURE
+
+    grid = {name: [x for x in values if reaches(name, x)] for name, values in _grid(settings).items()}
+    own = {name: value for name, value in settings.items() if name == "name" or reaches(name, value)}
+    return own | {"grid": {name: values for name, values in grid.items() if values}}
+
+
+def _merged(shared: dict, own: dict) -> dict[str, Any]:
+    grid = {name: values for name, values in shared["grid"].items() if name not in own}
+    return shared | own | {"grid": grid | own["grid"]}
+
+
+def _expand(settings: dict, notebook: JobNotebook, base: Path, room: int) -> Iterator[Job]:
+    fixed, grid = {name: value for name, value in settings.items() if name not in STRUCTURE}, settings["grid"]
     if prod(map(len, grid.values())) > room:
         raise InputError(f"The grids come to more than {MOST_JOBS:,} jobs.")
     modules_of = cache(lambda names: module_files(names, base))
     for values in product(*grid.values()):
         varied = dict(zip(grid, values, strict=True))
         parameters = {name: value for name, value in (fixed | varied).items() if name != "n_jobs"}
-        name = _name(entry.get("name", shared.get("name")), notebook, parameters, varied)
+        name = _name(settings.get("name"), notebook, parameters, varied)
         paths = [parameters.get(name, notebook.defaults.get(name)) for name in TAKE_IMPORT_PATHS]
         modules = modules_of(notebook.imports.union(named_in(paths)))
         yield Job(name, notebook.path, parameters, _checked_inputs(notebook, parameters, base), modules)
 
 
-def _checked_inputs(notebook: _Notebook, parameters: Mapping[str, Any], base: Path) -> dict[str, Path]:
+def _checked_inputs(notebook: JobNotebook, parameters: Mapping[str, Any], base: Path) -> dict[str, Path]:
     """Check the parameters. Any text among them that names a file, a default too, counts as an input."""
     values = {
-        name: value for name, value in {**notebook.defaults, **parameters}.items() if value is not _COMPUTED
+        name: value for name, value in {**notebook.defaults, **parameters}.items() if value is not COMPUTED
     }
     paths = {name: base / _expanded(value) for name, value in values.items() if isinstance(value, str)}
     # Unlike Path's method, this answers False for text that is too long to be a path.
@@ -214,7 +223,7 @@ def _expanded(text: str) -> Path:
     return Path.home() / text[2:] if text.startswith("~/") else Path(text)
 
 
-def _name(given: Any, notebook: _Notebook, parameters: Mapping[str, Any], varied: Mapping[str, Any]) -> str:
+def _name(given: Any, notebook: JobNotebook, parameters: Mapping[str, Any], varied: Mapping[str, Any]) -> str:
     """A job's name depends on that job alone, so that adding another does not make it run again."""
     data = parameters.get("data")
     parts = [] if notebook.path == notebook_path("compare") and data else [notebook.path.stem]

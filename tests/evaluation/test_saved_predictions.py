@@ -31,10 +31,8 @@ def test_risks_are_compared_by_delong_with_mcnemar_beside_it(saved):
     assert result.other_tests["mcnemar"].loc[0, "only_a_correct"] == (right["a"] & ~right["b"]).sum()
 
 
-def test_delong_matches_r(shared):
-    result = statcmp.compare_predictions(
-        shared("reference/r/scores.csv"), target="y", predictions=["score_a", "score_b"]
-    )
+def test_delong_matches_r(r_scores):
+    result = statcmp.compare_predictions(r_scores, target="y", predictions=["score_a", "score_b"])
     pair = result.differences.iloc[0]
     assert pair["difference"] == pytest.approx((-0.04639 + 0.06433) / 2, abs=5e-5)
     # pROC refers the statistic to the normal distribution, and a comparison to t.

@@ -33,6 +33,31 @@ def test_shared_settings_reach_only_the_notebooks_that_take_them(jobs_of):
     assert jobs["own"].inputs["table"].name == "a.csv"
 
 
+def test_a_shared_reference_reaches_the_notebooks_in_which_it_has_a_meaning(jobs_of):
+    both = "jobs: [{name: c}, {name: l, notebook: logistic}]"
+    references = {"splines": ["splines", None], "first": [None, "first"]}
+    for value, expected in references.items():
+        jobs = jobs_of(f"reference: {value}\n{both}")
+        assert [job.parameters.get("reference") for job in jobs.values()] == expected
+    assert list(jobs_of(f"grid: {{reference: [vb, last]}}\n{both}")) == ["c_reference-vb", "l_reference-last"]
+
+
+def test_a_grid_may_vary_the_notebook(jobs_of):
+    grid = "grid: {notebook: [compare, logistic]}"
+    assert list(jobs_of(f"data: a.csv\ntarget: y\n{grid}")) == ["a_y", "logistic_a_y"]
+    jobs = jobs_of(f"jobs: [{{name: n, models: [tree], {grid}}}]")
+    assert {name: job.parameters for name, job in jobs.items()} == {
+        "n_compare": {"models": ["tree"]},
+        "n_logistic": {},
+    }
+
+
+@pytest.mark.parametrize("label", ["010", "0x1F", "12:30", "1:30.5", "2020_1", "2021-03-04", "-07"])
+def test_a_label_stays_as_it_was_typed(jobs_of, label):
+    (job,) = jobs_of(f"positive: {label}\nseed: 1_000\nmargin: 0.010").values()
+    assert job.parameters == {"positive": label, "seed": 1000, "margin": 0.01}
+
+
 def test_names_are_distinct_and_stay_inside_the_output_folder(jobs_of):
     jobs = jobs_of("jobs: [{name: ../X, seed: 1}, {name: x, seed: 2}, {name: summary}, {name: রোগ}]")
     assert [name.split("_")[0] for name in jobs] == ["X", "x", "summary", "রোগ"]
@@ -57,6 +82,8 @@ def test_the_example_file_is_valid():
         ("{external: a.csv, test: corrected_t}", "cannot be combined"),
         ("seed: 1\nseed: 2", "line 2: 'seed' is given twice"),
         ("jobs: [{seed: 1}, {seed: 1}]", "twice with the same settings"),
+        ("{notebook: logistic, reference: splines}", "reference"),
+        ("grid: {name: [a, b]}", "varies parameters"),
         ("grid: {seed: 3}", "a list of values"),
         ("jobs: [{out: here}]", "Leave `out` to the command"),
         ("jobs: [", "line 1"),

@@ -1,18 +1,5 @@
-import json
-
 import numpy as np
-import pandas as pd
 import pytest
-
-
-@pytest.fixture(scope="session")
-def from_r(shared):
-    return lambda name: json.loads(shared(f"reference/r/{name}.json").read_text(encoding="utf-8"))
-
-
-@pytest.fixture(scope="session")
-def r_scores(shared):
-    return pd.read_csv(shared("reference/r/scores.csv"))
 
 
 @pytest.fixture(scope="session")
