@@ -21,6 +21,7 @@ from statcmp.data.roles.kinds import Kind
 from statcmp.data.roles.outcome import Outcome
 from statcmp.data.roles.questions import Question, ask
 from statcmp.data.roles.survey import Survey
+from statcmp.data.roles.targets import offer
 from statcmp.declarations import declared
 from statcmp.errors import InputError
 from statcmp.findings import Finding, Severity
@@ -108,7 +109,7 @@ def declared_table(
     """Every row of the typed table with the user's declarations applied, and those declarations."""
     table, source, choices = read_declared(data, settings, reserved)
     if choices.target is None:
-        raise InputError("Name the outcome column with `target`, or give it that role in a codebook.")
+        raise InputError(f"Name the outcome column with `target`, or in a codebook. {offer(table)}")
     return table, source, choices
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from statcmp.errors import FitError, InputError, StatcmpError
 from statcmp.evaluation.engine.process_settings import KEEP_FREED_MEMORY
-from statcmp.report.writers.folders import EXECUTED, FOLDER_VARIABLE, NOTEBOOK, PAGE, staged
+from statcmp.report.writers.folders import FOLDER_VARIABLE, NOTEBOOK, PAGE, staged_apart
 from statcmp.run.kernel import Kernel, running_kernel
 
 OWN_ERRORS = {"InputError": InputError, "OpenQuestions": InputError, "FitError": FitError}
@@ -25,7 +25,7 @@ def run_notebook(
     notebook: Path, parameters: Mapping[str, Any], folder: Path, inputs: Iterable[str] = ()
 ) -> None:
     """Execute and render one of statcmp's notebooks; `folder` changes only if both succeed."""
-    with staged(folder, inputs, EXECUTED) as staging:
+    with staged_apart(folder, inputs, analysis=notebook.stem) as staging:
         execute_and_render(notebook, parameters, staging, environment=KEEP_FREED_MEMORY, first=WARM_UP)
 
 

@@ -15,6 +15,7 @@ from statcmp.data.reading.encoding import hint_at_guess
 from statcmp.data.reading.given_codes import codes_by_column
 from statcmp.data.roles.given import are_values, with_values
 from statcmp.data.roles.grouping import Grouping
+from statcmp.data.roles.targets import target_column
 from statcmp.errors import InputError
 
 
@@ -46,7 +47,7 @@ def read_declared(data: Any, settings: Roles, reserved: object = ()) -> tuple[pd
         if are_values(given):
             table, source, named[parameter] = with_values(table, source, data, parameter, given)
     with hint_at_guess(source.guessed_encoding, table.columns):
-        choices = _choices(list(table.columns), settings.model_copy(update=named), codebook, reserved)
+        choices = _choices(table, settings.model_copy(update=named), codebook, reserved)
     return (*as_declared(table, source, choices), choices)
 
 
@@ -68,11 +69,13 @@ def as_declared(table: pd.DataFrame, source: Source, choices: Choices) -> tuple[
     return table, source
 
 
-def _choices(names: list[str], settings: Roles, codebook: Codebook, reserved: object) -> Choices:
+def _choices(table: pd.DataFrame, settings: Roles, codebook: Codebook, reserved: object) -> Choices:
+    names = list(table.columns)
+
     def columns(given: object) -> list[str]:
         return match_all("column", given, names)
 
-    target = _one(codebook, "outcome") if settings.target is None else match("column", settings.target, names)
+    target = _one(codebook, "outcome") if settings.target is None else target_column(settings.target, table)
     said_none = _says_none(settings.groups, names)
     given_groups = _one(codebook, "groups") if settings.groups is None else settings.groups
     groups = None if said_none or given_groups is None else Grouping.parse(given_groups, names)

@@ -33,6 +33,10 @@ FEWEST_ROWS_TO_TELL_STRAYS = 30
 FAR_COMMONER = 5  # times
 
 
+class NotClasses(InputError):
+    """The column cannot be an outcome, so another may have been meant."""
+
+
 @dataclass(frozen=True)
 class Outcome:
     classes: tuple[str, ...]
@@ -60,7 +64,7 @@ def read_outcome(
     counts = as_categorical(column).value_counts(sort=False)
     labels = list(counts.index)
     if len(labels) == 1:
-        raise InputError(f"The outcome {name!r} has one class only. It needs two or more.")
+        raise NotClasses(f"The outcome {name!r} has one class only. It needs two or more.")
     codes = {code: label for code, label in codes.items() if label in labels}
     events = match_labels(f"label of {name!r}", positive, counts, codes)
     strays = [] if declared_categorical else [x for x in stray_labels(column) if x not in events]
@@ -88,12 +92,12 @@ def _refuse_unfit(name: str, column: pd.Series, declared_categorical: bool) -> N
     if column.dtype.kind in "fiM" and not declared_categorical:
         is_whole = column.dtype.kind != "M" and (column % 1 == 0).all()
         if count > (MOST_NUMBERED_CLASSES if is_whole else MOST_FRACTIONAL_CLASSES):
-            raise InputError(
+            raise NotClasses(
                 f"The outcome {name!r} looks continuous: it has {count:,} different values. "
                 "Choose a column of classes as `target`, or list this one in `categorical` if it is one."
             )
     if count > MOST_CLASSES or (count > MOST_NUMBERED_CLASSES and count > len(column) / 2):
-        raise InputError(
+        raise NotClasses(
             f"The outcome {name!r} has {count:,} different values in {len(column):,} rows. Choose as "
             f"`target` a column of at most {MOST_CLASSES} classes, with several rows in each."
         )

@@ -14,8 +14,9 @@ from statcmp.data.roles.choices import Choices
 from statcmp.data.roles.grouping import Grouping
 from statcmp.data.roles.identifiers import blanks_question, find_patients, which_question
 from statcmp.data.roles.kinds import Kind, kind_of, names_patients
-from statcmp.data.roles.outcome import Outcome, read_outcome
+from statcmp.data.roles.outcome import NotClasses, Outcome, read_outcome
 from statcmp.data.roles.questions import Question
+from statcmp.data.roles.targets import offer
 from statcmp.errors import InputError
 from statcmp.findings import Finding
 
@@ -90,14 +91,17 @@ class Survey:
         target = self.choices.target
         if target is None:
             return []
-        with hint_at_guess(self.source.guessed_encoding, ()):
-            return read_outcome(
-                self.table[target],
-                self.positive,
-                self.source.codes.get(target, {}),
-                reference=self.choices.codebook.reference_levels.get(target),
-                declared_categorical=self.choices.is_declared(target, "categorical"),
-            )
+        try:
+            with hint_at_guess(self.source.guessed_encoding, ()):
+                return read_outcome(
+                    self.table[target],
+                    self.positive,
+                    self.source.codes.get(target, {}),
+                    reference=self.choices.codebook.reference_levels.get(target),
+                    declared_categorical=self.choices.is_declared(target, "categorical"),
+                )
+        except NotClasses as error:
+            raise InputError(f"{error} {offer(self.table)}") from None
 
     @cached_property
     def patients(self) -> Grouping | Question | None:

@@ -1,47 +1,41 @@
 """A run's folder changes only once the run has succeeded, and only in files that statcmp wrote."""
 
+import errno
 import json
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
 from statcmp.errors import InputError
+from statcmp.report.writers import exchange
+from statcmp.report.writers.exchange import RESULTS as RESULTS
 
-RESULTS, NOTEBOOK, PAGE = "results.json", "report.ipynb", "report.html"
+NOTEBOOK, PAGE = "report.ipynb", "report.html"
 RESULTS_FORMAT = 1
 # The command and batches name the folder here, so that a kept notebook, run again, overwrites nothing.
 FOLDER_VARIABLE = "STATCMP_OUT"
 EXECUTED = (RESULTS, PAGE, NOTEBOOK)  # what the command and batches always write
-STAGING_PREFIX = ".statcmp-unfinished-"
+MANUSCRIPTS = (".docx", ".tex")  # meant to be edited, and then the user's own
+LONGEST_SAVE = 5  # seconds; a file that is newer than results.json by more was changed afterwards
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+KEPT = "The finished run is kept in"
 
 
 def check_folder(folder: Path, inputs: Iterable[str], names: Iterable[str] = (RESULTS, PAGE)) -> None:
     """Refuse a folder where writing `names`, or clearing an earlier run, would destroy someone's file."""
     if blocker := next((path for path in (folder, *folder.parents) if path.is_file()), None):
         raise InputError(f"`out` must name a folder, and {str(blocker)!r} is a file.")
-    earlier = _earlier_files(folder)
-    for name in sorted({*names, *earlier}):
-        if not (path := folder / name).exists():
-            continue
-        if any(path.samefile(source) for source in inputs):
-            raise InputError(
-                f"The run would overwrite its input {str(path)!r}. Choose another folder for `out`."
-            )
-        if name not in earlier:
-            raise InputError(
-                f"{str(path)!r} is not from an earlier run and would be lost. Choose another `out`."
-            )
+    _recover(folder)
+    _check_files(folder, list(inputs), names)
 
 
-def check_analysis(folder: Path, notebook: str) -> None:
+def check_analysis(folder: Path, analysis: str) -> None:
     """Running an analysis again replaces it. Another analysis would only destroy it."""
-    if (earlier := read_results(folder).get("notebook", notebook)) != notebook:
-        raise InputError(
-            f"{str(folder)!r} holds the results of {earlier!r}, which would be lost. Choose another `out`."
-        )
+    _recover(folder)
+    _check_analysis(folder, analysis)
 
 
 @contextmanager
@@ -52,36 +46,49 @@ def staged(
     *,
     analysis: str | None = None,
 ) -> Iterator[Path]:
-    """Give an empty folder to write in, whose files replace the earlier run's if the block succeeds."""
+    """Give an empty folder to write in, whose files replace the earlier run's if the block succeeds.
+
+    Others who would write to `folder` wait meanwhile, so the block must be quick.
+    """
     inputs = list(inputs)
-    if analysis is not None:
-        check_analysis(folder, analysis)
     check_folder(folder, inputs, names)
-    is_new = not folder.exists()
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        staging = Path(mkdtemp(prefix=STAGING_PREFIX, dir=folder))
-    except OSError as error:
-        raise InputError(f"Cannot write to {str(folder)!r}: {error.strerror}.") from None
-    try:
-        yield staging
-        _publish(staging, folder, inputs)
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
-        if is_new and not any(folder.iterdir()):
-            folder.rmdir()
+    with _held(folder):
+        _check_analysis(folder, analysis)
+        work = exchange.new_work(folder)
+        kept = exchange.kept_beside(work)
+        try:
+            yield work / exchange.WRITTEN
+            (work / exchange.WRITTEN).replace(kept)
+            with _naming_kept(kept), naming_cause(folder):
+                names = exchange.files_in(kept)
+                _check_files(folder, inputs, names)
+                exchange.exchange(work, _replaced_files(folder, names))
+        finally:
+            with suppress(OSError):  # then whoever next holds the folder does it
+                exchange.wind_up(work)
 
 
-def _publish(staging: Path, folder: Path, inputs: list[str]) -> None:
-    names = [path.relative_to(staging).as_posix() for path in staging.rglob("*") if path.is_file()]
+@contextmanager
+def staged_apart(
+    folder: Path, inputs: Iterable[str], names: Iterable[str] = EXECUTED, *, analysis: str | None = None
+) -> Iterator[Path]:
+    """`staged`, for a long block. It writes to a temporary folder, which stays if `folder` has no room."""
+    inputs = list(inputs)
     check_folder(folder, inputs, names)
-    # Under bare papermill, the notebook in the folder may be the one that is running.
-    for name in _earlier_files(folder) - {*names, NOTEBOOK}:
-        (folder / name).unlink(missing_ok=True)
-    # The list of files goes first, so that a run killed here is still known as statcmp's own.
-    for name in sorted(names, key=lambda name: name != RESULTS):
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (staging / name).replace(folder / name)
+    with _held(folder):  # which also shows, before the run, that it can be written to
+        _check_analysis(folder, analysis)
+        scratch = Path(mkdtemp(prefix="statcmp-run-"))
+    try:
+        yield scratch
+    except BaseException as error:
+        if not (isinstance(error, OSError) and error.errno in NO_ROOM):
+            shutil.rmtree(scratch, ignore_errors=True)
+            raise
+        with _naming_kept(scratch), naming_cause(scratch.parent):
+            raise
+    with _naming_kept(scratch), staged(folder, inputs, names, analysis=analysis) as staging:
+        exchange.copy_files(scratch, staging)
+    shutil.rmtree(scratch, ignore_errors=True)
 
 
 def read_results(folder: Path) -> dict[str, Any]:
@@ -93,8 +100,90 @@ def read_results(folder: Path) -> dict[str, Any]:
         return {}
 
 
-def _earlier_files(folder: Path) -> set[str]:
+@contextmanager
+def naming_cause(folder: Path) -> Iterator[None]:
+    """Turn what stops the writing into one line."""
+    try:
+        yield
+    except TimeoutError:
+        raise InputError(f"Another run is still writing to {str(folder)!r}.") from None
+    except OSError as error:
+        if isinstance(error, PermissionError) and (file := Path(error.filename or "")).is_file():
+            raise InputError(f"Cannot replace {str(file)!r}. If it is open, as in Excel, close it.") from None
+        raise InputError(f"Cannot write to {str(folder)!r}: {error.strerror or error}.") from None
+
+
+@contextmanager
+def _naming_kept(copy: Path) -> Iterator[None]:
+    """On an error keep this copy of the run and name it, unless it is unfinished or another is kept."""
+    try:
+        yield
+    except InputError as error:
+        if read_results(copy) and KEPT not in str(error):
+            raise InputError(f"{error} {KEPT} {str(copy)!r}.") from None
+        shutil.rmtree(copy, ignore_errors=True)
+        raise
+
+
+@contextmanager
+def _held(folder: Path) -> Iterator[None]:
+    """A folder that was made for nothing goes again."""
+    is_new = not folder.exists()
+    try:
+        with naming_cause(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+            with exchange.held(folder):
+                yield
+    finally:
+        if is_new:
+            with suppress(OSError):
+                folder.rmdir()
+
+
+def _recover(folder: Path) -> None:
+    """Clear up after a kill, or wait for a run that is being stored."""
+    if any(folder.glob(f"{exchange.WORK_PREFIX}*/")):
+        with _held(folder):
+            pass
+
+
+def _check_analysis(folder: Path, analysis: str | None) -> None:
+    if analysis is not None and (earlier := read_results(folder).get("notebook", analysis)) != analysis:
+        raise InputError(
+            f"{str(folder)!r} holds the results of {earlier!r}, which would be lost. Choose another `out`."
+        )
+
+
+def _check_files(folder: Path, inputs: list[str], names: Iterable[str]) -> None:
+    listed, replaced = _listed_files(folder), _replaced_files(folder, names)
+    for name in sorted({*names, *replaced}):
+        if not (path := folder / name).exists():
+            continue
+        if any(Path(source).exists() and path.samefile(source) for source in inputs):
+            raise InputError(
+                f"The run would overwrite its input {str(path)!r}. Choose another folder for `out`."
+            )
+        if name not in replaced:
+            whose = "was edited after its run" if name in listed else "is not from an earlier run"
+            raise InputError(f"{str(path)!r} {whose} and would be lost. Rename it, or choose another `out`.")
+
+
+def _listed_files(folder: Path) -> set[str]:
     if not (results := read_results(folder)):
         return set()
-    inside = {name for name in results["files"] if (folder / name).resolve().is_relative_to(folder.resolve())}
-    return inside | {RESULTS}
+    paths = {name: folder / name for name in (*results["files"], RESULTS)}
+    inside = folder.resolve()
+    return {name for name, path in paths.items() if path.is_file() and path.resolve().is_relative_to(inside)}
+
+
+def _replaced_files(folder: Path, names: Iterable[str]) -> set[str]:
+    """The earlier run's files that must go for a run that writes `names`."""
+
+    def stays(name: str) -> bool:
+        # Under bare papermill, the notebook in the folder may be the one that is running.
+        may_stay = Path(name).suffix in MANUSCRIPTS or (name == NOTEBOOK and name not in names)
+        return (
+            may_stay and (folder / name).stat().st_mtime > (folder / RESULTS).stat().st_mtime + LONGEST_SAVE
+        )
+
+    return {name for name in _listed_files(folder) if not stays(name)}

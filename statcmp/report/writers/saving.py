@@ -21,6 +21,7 @@ from statcmp.report.writers.folders import (
     PAGE,
     RESULTS,
     RESULTS_FORMAT,
+    naming_cause,
     read_results,
     staged,
 )
@@ -92,5 +93,6 @@ def save_report(
             files = read_results(staging)["files"]
         return Saved(folder, (RESULTS, *files))
     if commands := os.environ.get(FOLDER_VARIABLE):
-        write_report(report, Path(commands), run, also=[NOTEBOOK], formats=formats)
+        with naming_cause(Path(commands)):
+            write_report(report, Path(commands), run, also=[NOTEBOOK], formats=formats)
     return Saved(is_silent=bool(commands))
