@@ -1,6 +1,6 @@
 """How the objects below the reports show themselves: tests, fitted models and the look at a table."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 from math import isnan
@@ -18,6 +18,10 @@ class Printout:
     table: pd.DataFrame | None = None
     notes: Sequence[str] = ()
     most_rows: int = MOST_ROWS
+
+    @classmethod
+    def of_row(cls, title: str, cells: Mapping[str, object], notes: Sequence[str] = ()) -> "Printout":
+        return cls(title, pd.DataFrame([cells]), notes)
 
     def text(self) -> str:
         cells = self._cells()
@@ -75,6 +79,10 @@ def pvalue(value: float) -> str:
     if isnan(value):
         return "n/a"
     return "<0.001" if value < 0.001 else f"{value:.3f}"
+
+
+def chi_square(statistic: float, df: float, p: float) -> str:
+    return f"χ² = {number(statistic)} on {df:g} df, p {'< 0.001' if p < 0.001 else f'= {pvalue(p)}'}"
 
 
 def _cell(value: object) -> str:

@@ -24,31 +24,26 @@ from statcmp.data.roles.questions import Question
 from statcmp.data.roles.survey import Survey
 from statcmp.declarations import declared
 from statcmp.errors import InputError
+from statcmp.printout import Printable, Printout
 
 MOST_LEVELS_SHOWN = 6
 LONGEST_LEVEL_SHOWN = 30
 
 
 @dataclass(frozen=True, repr=False)
-class Inspection:
+class Inspection(Printable):
     """`columns` has a row for each column of the table, and may be edited and given as `codebook`."""
 
     description: str
     columns: pd.DataFrame
     questions: tuple[Question, ...]
 
-    def __repr__(self) -> str:
+    def _printout(self) -> Printout:
         shown = self.columns[["column", "role", "type", "values"]].replace({"role": {"": "?"}})
-        widths = [
-            max(len(heading), cells.str.len().max()) for heading, cells in shown.rename(columns=str).items()
-        ]
-        lines = [
-            "  ".join(map(str.ljust, row, widths)).rstrip() for row in [shown.columns, *shown.to_numpy()]
-        ]
+        title, *guesses = self.description.splitlines()
         asked = [f"{number}. {question.text}" for number, question in enumerate(self.questions, 1)]
-        return "\n".join(
-            [self.description, "", *lines, "", *(["Questions:", *asked] if asked else ["No questions."])]
-        )
+        notes = [*guesses, *(["Questions:", *asked] if asked else ["No questions."])]
+        return Printout(title, shown, notes, most_rows=len(shown))
 
     def save(self, path: str | Path, *, separator: str = ",", force: bool = False) -> None:
         """Write the codebook as CSV. A file that differs may hold edits, and is replaced only by `force`."""

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, TypeVar
 from statcmp.data.provenance import Source
 from statcmp.declarations import Declaration, declared
 from statcmp.evaluation.calls import Call
+from statcmp.slow_imports import loading
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -30,10 +31,12 @@ class Reportable:
         """The settings that made this result, with the file's name and how it was read."""
         return deepcopy(dict(self.call.settings))
 
+    @loading()
     def report(self) -> Any:
         """The whole report. It displays in a notebook, and so does a section such as `report["methods"]`."""
         return _presenting("writers.saving").with_provenance(_presenting(self.presenter).report(self))
 
+    @loading()
     def plot(self, kind: str | None = None, ax: Any = None) -> Any:
         """Draw a figure of the report on the matplotlib Axes `ax`, or on a new one, and return the Axes.
 
@@ -41,6 +44,7 @@ class Reportable:
         """
         return _presenting("document.plots").drawn(_presenting(self.presenter).plots(self), kind, ax)
 
+    @loading()
     def save(self, folder: str | PathLike[str] | None, formats: str | Sequence[str] = ()) -> Any:
         """Write the page, results.json, tables and figures to `folder`, in place of an earlier run's.
 
@@ -59,6 +63,7 @@ class Reportable:
         return self.dataset.source  # type: ignore[attr-defined]
 
 
+@loading()
 def _presenting(module: str) -> Any:
     return import_module(f"statcmp.report.{module}")
 

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from statcmp.data.coding import Columns
 from statcmp.data.names import counted
 from statcmp.errors import InputError, quoted
-from statcmp.models.display import ShownWhenFitted
+from statcmp.models.display import ShownWhenFitted, chosen_note
 from statcmp.models.folds import IMPUTING, Problem
 from statcmp.models.spelling import spelt
 from statcmp.printout import Printout
@@ -42,7 +42,7 @@ class TableClassifier(ClassifierMixin, ShownWhenFitted):
         return tags
 
     def _printout(self) -> Printout:
-        return Printout(self._title())
+        return Printout(self._title(), notes=chosen_note(getattr(self, "chosen_", {})))
 
     def _title(self) -> str:
         """The estimator as it was typed, and what it was fitted to."""

@@ -1,12 +1,12 @@
 """How a fitted estimator shows itself."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from sklearn import get_config
 from sklearn.base import BaseEstimator
 
-from statcmp.printout import Printout
+from statcmp.printout import Printout, number
 
 
 class ShownWhenFitted(BaseEstimator):
@@ -33,3 +33,9 @@ class ShownWhenFitted(BaseEstimator):
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         has_html = get_config()["display"] == "diagram"
         return {"text/plain": repr(self)} | ({"text/html": self._repr_html_()} if has_html else {})
+
+
+def chosen_note(chosen: Mapping[str, Any]) -> list[str]:
+    """The settings that a model chose for itself, if any."""
+    settings = (f"{name} = {number(x) if isinstance(x, float) else x}" for name, x in chosen.items())
+    return [f"Chosen from the training rows: {', '.join(settings)}."] if chosen else []

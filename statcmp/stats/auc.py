@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from statcmp.errors import InputError
+from statcmp.printout import Printout
 from statcmp.stats.arrays import check_row_order
 from statcmp.stats.bounded import on_logit_scale
 from statcmp.stats.inputs import events, numbers, units_of
@@ -14,12 +15,16 @@ from statcmp.stats.ranking import Ranking
 from statcmp.stats.results import Difference, Estimate, welch_df
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class DeLong(Difference):
     """DeLong's test. `statistic` is z (`df` is infinite), or t with clusters or `welch`."""
 
     auc_a: float
     auc_b: float
+
+    def _printout(self) -> Printout:
+        areas = f"The AUC of a is {self.auc_a:.3f}, and that of b {self.auc_b:.3f}."
+        return self._as_row("DeLong's test of two AUCs, a - b", areas)
 
 
 def delong(

@@ -10,10 +10,13 @@ from math import nan, sqrt
 from numbers import Integral
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
+from statcmp import printout
 from statcmp.errors import InputError, unknown_name
+from statcmp.printout import Printable, Printout
 from statcmp.stats.arrays import check_row_order, check_sums
 from statcmp.stats.bounded import on_logit_scale
 from statcmp.stats.inputs import units_of
@@ -27,8 +30,8 @@ COUNTS_PER_BATCH = 4_000_000
 MOST_UNDEFINED = 0.1
 
 
-@dataclass(frozen=True)
-class Bootstrap:
+@dataclass(frozen=True, repr=False)
+class Bootstrap(Printable):
     """Models' scores on a test set and on shared resamples of it, each by model and then by metric."""
 
     scores: dict[str, dict[str, float]]
@@ -60,6 +63,14 @@ class Bootstrap:
         if self.n_rarest < 2 or np.isnan(replicates).mean() > MOST_UNDEFINED:
             return nan
         return float(np.nanstd(replicates, ddof=1)) * sqrt(self.n_units / (self.n_units - 1))
+
+    def _printout(self) -> Printout:
+        estimates = {
+            (m, metric): self.estimate(m, metric) for m, own in self.scores.items() for metric in own
+        }
+        rows = [(*key, x.estimate, printout.interval(x.low, x.high)) for key, x in estimates.items()]
+        table = pd.DataFrame(rows, columns=["Model", "Metric", "Estimate", "95% CI"])
+        return Printout(f"Bootstrap of {self.n_units:,} independent cases", table)
 
 
 def bootstrap_scores(

@@ -8,21 +8,27 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import chdtrc
 
+from statcmp import printout
 from statcmp.errors import InputError, require
+from statcmp.printout import Printable, Printout
 from statcmp.stats.arrays import check_row_order, floats
 from statcmp.stats.inputs import events
 
 TIED = 1e-12  # relative: equal rows can get risks that differ in the last bit
 
 
-@dataclass(frozen=True)
-class HosmerLemeshow:
+@dataclass(frozen=True, repr=False)
+class HosmerLemeshow(Printable):
     """`groups` has a row per group of rising risk: cases, observed and expected events and non-events."""
 
     statistic: float
     df: int
     pvalue: float
     groups: pd.DataFrame
+
+    def _printout(self) -> Printout:
+        title = f"Hosmer-Lemeshow test of fit: {printout.chi_square(self.statistic, self.df, self.pvalue)}"
+        return Printout(title, self.groups[["cases", "observed_events", "expected_events"]])
 
 
 def hosmer_lemeshow(

@@ -8,14 +8,16 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from statcmp import printout
 from statcmp.errors import InputError, quoted
+from statcmp.printout import Printable, Printout
 from statcmp.stats.decisions import holm
 from statcmp.stats.results import check_share
 from statcmp.stats.signed_ranks import DECIMALS, signed_ranks
 
 
-@dataclass(frozen=True)
-class Friedman:
+@dataclass(frozen=True, repr=False)
+class Friedman(Printable):
     """Friedman's tie-corrected chi-square, with effect sizes and pairwise tests.
 
     `pairs` has the columns model_a, model_b, difference (the median of a - b), rank_difference,
@@ -31,6 +33,15 @@ class Friedman:
     iman_davenport_pvalue: float
     critical_difference: float  # Nemenyi's, in mean rank
     pairs: pd.DataFrame
+
+    def _printout(self) -> Printout:
+        title = f"Friedman's test of equal ranks: {printout.chi_square(self.statistic, self.df, self.pvalue)}"
+        ranks = self.mean_ranks.sort_values(kind="stable").rename_axis("Model").to_frame("Mean rank")
+        note = (
+            f"Kendall's W is {self.kendalls_w:.2f}, and Nemenyi's critical difference "
+            f"{self.critical_difference:.2f}. The tests of pairs are in .pairs."
+        )
+        return Printout(title, ranks, [note])
 
 
 def friedman(scores: pd.DataFrame, *, higher_is_better: bool = True, alpha: float = 0.05) -> Friedman:

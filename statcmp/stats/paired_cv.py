@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from scipy.special import fdtrc, fdtri, stdtr
 
 from statcmp.errors import InputError
+from statcmp.printout import Printable, Printout
 from statcmp.stats.arrays import floats
 from statcmp.stats.results import ROUNDING_NOISE, Difference, critical_t
 
@@ -70,7 +71,7 @@ def split_half(
     return Difference.from_t(_flat(differences).mean(), sqrt(variance), df)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Leaning(Difference):
     """A t test whose limits, where they pass zero, reach t² × `lean` further on one side.
 
@@ -138,7 +139,7 @@ def five_by_two_t(differences: ArrayLike) -> Difference:
     return Difference.from_t(differences[0, 0], _within_replications(differences), 5)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class CombinedF(Difference):
     """The 5x2cv F test, on 10 and `df` = 5 degrees of freedom. `standard_error` is one split's.
 
@@ -155,6 +156,9 @@ class CombinedF(Difference):
         room = fdtri(10, 5, 1 - alpha) * self.standard_error**2 - self.scatter
         reach = sqrt(room) if room > 0 else nan
         return self.difference - reach, self.difference + reach
+
+    def _printout(self) -> Printout:
+        return self._as_row("5x2cv F test, a - b", test={"F(10, 5)": self.statistic})
 
 
 def five_by_two_f(differences: ArrayLike) -> CombinedF:
@@ -176,13 +180,17 @@ def five_by_two_f(differences: ArrayLike) -> CombinedF:
     )
 
 
-@dataclass(frozen=True)
-class Probabilities:
+@dataclass(frozen=True, repr=False)
+class Probabilities(Printable):
     """How probable it is that a is better than b, equivalent to it, or worse."""
 
     better: float
     equivalent: float
     worse: float
+
+    def _printout(self) -> Printout:
+        cells = {name.capitalize(): f"{chance:.3f}" for name, chance in vars(self).items()}
+        return Printout.of_row("Posterior probability of how a compares with b", cells)
 
 
 def probabilities(result: Difference, margin: float = 0.0, *, higher_is_better: bool = True) -> Probabilities:

@@ -11,7 +11,9 @@ from numpy.typing import ArrayLike
 from scipy.optimize import bisect
 from scipy.special import bdtr, chdtrc
 
+from statcmp import printout
 from statcmp.errors import InputError, quoted, unknown_name
+from statcmp.printout import Printable, Printout
 from statcmp.stats.arrays import check_row_order
 from statcmp.stats.inputs import column, units_of
 from statcmp.stats.results import Difference, check_share, critical_t, two_sided_p
@@ -19,7 +21,7 @@ from statcmp.stats.results import Difference, check_share, critical_t, two_sided
 Method = Literal["exact", "mid_p", "chi_square"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class McNemar(Difference):
     """McNemar's test. `difference` is a's accuracy less b's, with Tango's (1998) score interval.
 
@@ -63,6 +65,14 @@ class McNemar(Difference):
         variance = n * (2 * only_b + value * (1 - value)) * self.design_effect
         excess = b - c - n * value
         return excess / sqrt(variance) if variance > 0 and abs(value) < 1 else copysign(inf, excess)
+
+    def _printout(self) -> Printout:
+        counts = (
+            f"Only a was right in {self.only_a_correct:,} rows, only b in {self.only_b_correct:,}, "
+            f"both in {self.both_correct:,} and neither in {self.both_wrong:,}."
+        )
+        title = f"McNemar's test ({self.method}) of two accuracies, a - b"
+        return self._as_row(title, counts, test={"Statistic": self.statistic})
 
 
 def mcnemar(
@@ -135,14 +145,21 @@ def _obuchowski(gains: np.ndarray, units: np.ndarray) -> tuple[float, float]:
     return float(by_unit.sum() ** 2 / variance), variance / int(np.count_nonzero(gains))
 
 
-@dataclass(frozen=True)
-class CochranQ:
+@dataclass(frozen=True, repr=False)
+class CochranQ(Printable):
     """Cochran's Q, which is chi-square on `df` degrees of freedom, and each model's accuracy."""
 
     statistic: float
     pvalue: float
     df: float
     accuracies: tuple[float, ...]
+
+    def _printout(self) -> Printout:
+        models = pd.RangeIndex(1, len(self.accuracies) + 1, name="Model")
+        title = (
+            f"Cochran's Q test of equal accuracy: {printout.chi_square(self.statistic, self.df, self.pvalue)}"
+        )
+        return Printout(title, pd.DataFrame({"Accuracy": self.accuracies}, models))
 
 
 def cochran_q(

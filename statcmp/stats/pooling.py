@@ -1,29 +1,39 @@
 """Pooling the estimates of several sites by random effects."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from math import sqrt
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import minimize_scalar
 
+from statcmp import printout
 from statcmp.errors import InputError
+from statcmp.printout import Printout
 from statcmp.stats.arrays import floats
 from statcmp.stats.results import ROUNDING_NOISE, Difference
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Pooled(Difference):
     """The mean over sites, as `difference`, with its test and interval."""
 
     between_sites: float  # τ, the standard deviation of the sites' true values
-    weights: tuple[float, ...] = field(repr=False)  # they add up to 1
+    weights: tuple[float, ...]  # they add up to 1
 
     @property
     def at_new_site(self) -> Difference:
         """Its interval is the prediction interval (Higgins and others 2009), on K - 1 df as in metafor."""
         error = sqrt(self.between_sites**2 + self.standard_error**2)
         return Difference.from_t(self.difference, error, self.df)
+
+    def _printout(self) -> Printout:
+        new = self.at_new_site
+        spread = (
+            f"The sites' standard deviation is {printout.number(self.between_sites)}, and the 95% prediction "
+            f"interval for a new site {printout.interval(new.low, new.high)}."
+        )
+        return self._as_row(f"Random-effects mean of {len(self.weights)} sites", spread)
 
 
 def random_effects(estimates: ArrayLike, variances: ArrayLike, *, inflation: float = 1.0) -> Pooled:

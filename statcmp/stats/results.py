@@ -1,21 +1,23 @@
 """What the tests return."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from math import isnan, nan
+from math import isinf, isnan, nan
 from typing import Any, Self
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
+from statcmp import printout
 from statcmp.errors import InputError
+from statcmp.printout import Printable, Printout
 
 # Scores are of order one, so a spread below this comes from floating-point arithmetic, not from the data.
 ROUNDING_NOISE = 1e-12
 
 
-@dataclass(frozen=True)
-class Estimate:
+@dataclass(frozen=True, repr=False)
+class Estimate(Printable):
     """A quantity with its 95% interval, which is NaN if the data cannot give one."""
 
     estimate: float
@@ -23,9 +25,13 @@ class Estimate:
     high: float = nan
     standard_error: float = nan
 
+    def _printout(self) -> Printout:
+        cells = {"Estimate": self.estimate, "Interval": printout.interval(self.low, self.high)}
+        return Printout.of_row("Estimate with its confidence interval", cells)
 
-@dataclass(frozen=True)
-class Difference:
+
+@dataclass(frozen=True, repr=False)
+class Difference(Printable):
     """A difference, a - b, with its two-sided test and 95% interval.
 
     Data that show no variation say nothing about uncertainty: the standard error and the interval are
@@ -78,6 +84,15 @@ class Difference:
     def _limits(self, alpha: float) -> tuple[float, float]:
         reach = critical_t(alpha, self.df) * self.standard_error
         return self.difference - reach, self.difference + reach
+
+    def _printout(self) -> Printout:
+        return self._as_row("Test of a difference, a - b")
+
+    def _as_row(self, title: str, *notes: str, test: Mapping[str, float] | None = None) -> Printout:
+        """`test` names the statistic and its degrees of freedom, unless they are those of t or z."""
+        test = test or ({"z": self.statistic} if isinf(self.df) else {"t": self.statistic, "df": self.df})
+        effect = {"Difference": self.difference, "95% CI": printout.interval(self.low, self.high)}
+        return Printout.of_row(title, {**effect, **test, "p": printout.pvalue(self.pvalue)}, notes)
 
 
 def two_sided_p(t: float, df: float) -> float:

@@ -14,7 +14,9 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 from scipy.special import expit, logit
 
+from statcmp import printout
 from statcmp.errors import FitError, InputError, require
+from statcmp.printout import Printable, Printout
 from statcmp.stats.arrays import check_row_order, floats
 from statcmp.stats.inputs import events, risks, units_of
 from statcmp.stats.newton import Point, maximise
@@ -26,14 +28,25 @@ CURVE_BINS = 500
 MOST_DISCRETE_RISKS = 10
 
 
-@dataclass(frozen=True)
-class Calibration:
+@dataclass(frozen=True, repr=False)
+class Calibration(Printable):
     """Summaries of calibration. Perfect risks have slope 1, intercepts 0 and O/E 1."""
 
     slope: Estimate  # below 1: risks are too extreme
     intercept: Estimate  # with the slope fixed at 1; below 0: risks are too high on the whole
     intercept_with_slope: Estimate  # fitted together with the slope
     observed_over_expected: Estimate  # its standard error is on the log scale
+
+    def _printout(self) -> Printout:
+        parts = {
+            "Slope": (self.slope, 1),
+            "Intercept": (self.intercept, 0),
+            "Observed/expected": (self.observed_over_expected, 1),
+        }
+        rows = [
+            (name, x.estimate, printout.interval(x.low, x.high), ideal) for name, (x, ideal) in parts.items()
+        ]
+        return Printout("Calibration", pd.DataFrame(rows, columns=["Measure", "Estimate", "95% CI", "Ideal"]))
 
 
 def calibration(y: ArrayLike, probabilities: ArrayLike, *, clusters: ArrayLike | None = None) -> Calibration:

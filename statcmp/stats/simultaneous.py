@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import stdtr
 
+from statcmp import printout
 from statcmp.errors import InputError
+from statcmp.printout import Printable, Printout
 from statcmp.stats.arrays import floats
 from statcmp.stats.results import ROUNDING_NOISE
 
@@ -16,13 +19,19 @@ MOST_DF_DRAWN = 200
 MOST_PAIRS_DRAWN = 120
 
 
-@dataclass(frozen=True)
-class Simultaneous:
+@dataclass(frozen=True, repr=False)
+class Simultaneous(Printable):
     """Intervals at `confidence_level` all hold in 95% of studies, and exclude 0 where `adjusted` < 0.05."""
 
     method: str
     adjusted: np.ndarray
     confidence_level: float
+
+    def _printout(self) -> Printout:
+        tests = pd.RangeIndex(1, len(self.adjusted) + 1, name="Test")
+        table = pd.DataFrame({"Adjusted p": list(map(printout.pvalue, self.adjusted))}, tests)
+        note = f"Intervals at {self.confidence_level:.2%} hold together with 95% confidence."
+        return Printout(f"Adjustment for many tests ({self.method})", table, [note])
 
 
 def bonferroni(pvalues: ArrayLike) -> Simultaneous:

@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from math import ceil, exp, log, log1p
 
+import pandas as pd
+
 from statcmp.errors import require
+from statcmp.printout import Printable, Printout
 from statcmp.stats.results import check_share
 
 SHRINKAGE = 0.9
@@ -12,8 +15,8 @@ RISK_MARGIN = 0.05
 USUAL_SHARE_EXPLAINED = 0.15  # of the largest R²: Riley's advice where nothing better is known
 
 
-@dataclass(frozen=True)
-class SampleSize:
+@dataclass(frozen=True, repr=False)
+class SampleSize(Printable):
     """The rows needed, which is the most that any of three aims asks for."""
 
     rows: int
@@ -22,6 +25,16 @@ class SampleSize:
     for_optimism: int  # the apparent Nagelkerke R² is too high by at most 0.05
     for_overall_risk: int  # the overall risk is known to within 0.05
     cox_snell: float  # the R² that was assumed
+
+    def _printout(self) -> Printout:
+        aims = {
+            "Little shrinkage": self.for_shrinkage,
+            "Little optimism": self.for_optimism,
+            "A precise overall risk": self.for_overall_risk,
+        }
+        title = f"At least {self.rows:,} rows are needed, with about {self.events:,} events"
+        table = pd.Series(aims).rename_axis("Aim").to_frame("Rows")
+        return Printout(title, table, [f"This assumes a Cox-Snell R² of {self.cox_snell:.3f}."])
 
 
 def largest_cox_snell(prevalence: float) -> float:

@@ -21,7 +21,7 @@ def target_column(target: object, table: pd.DataFrame) -> str:
         return found
     unknown = unknown_name("column", target, table.columns)
     near = re.search(r" Did you mean .*", str(unknown))
-    raise InputError(f"Unknown column {str(target)!r} for `target`.{near[0] if near else ''} {offer(table)}")
+    raise InputError(f"Unknown column {str(target)!r}.{near[0] if near else ''} {offer(table)}")
 
 
 def offer(table: pd.DataFrame) -> str:

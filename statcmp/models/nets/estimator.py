@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Self, get_args
 
 import numpy as np
+import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 
@@ -22,6 +23,7 @@ from statcmp.models.nets.stack import NetStack
 from statcmp.models.nets.training import Schedule, diverged, train
 from statcmp.models.settings import as_number, is_count, seed_of
 from statcmp.models.stacked import Activation, device_of, dtype_of
+from statcmp.printout import Printout
 
 AUTO_BATCH_ROWS = 512
 AUTO_STEPS = 100
@@ -131,6 +133,16 @@ class NetClassifier(TableClassifier):
         layers = "one hidden layer" if len(sizes) == 1 else "hidden layers"
         hidden = f"{layers} of {', '.join(map(str, sizes))} {units} units" if sizes else "no hidden layer"
         return f"{self._describe_net(hidden)}, {self._describe_training(penalty)}"
+
+    def _printout(self) -> Printout:
+        kinds = {"dense": "dense", "weights": "variable weights", "bias": "variable bias"}
+        rows = [
+            (kinds[layer.kind], layer.n_outputs, layer.activation, sum(array.size for array in own.values()))
+            for layer, own in zip(self.architecture_.layers, self.parameters_, strict=True)
+        ]
+        table = pd.DataFrame(rows, columns=["Layer", "Units", "Activation", "Parameters"])
+        note = f"Coded inputs: {self.coding_.width:,}. Epochs: {self.n_iter_:,}. The last layer gives logits."
+        return Printout(self._title(), table, [note])
 
     def _describe_net(self, hidden: str) -> str:
         return f"a dense network with {hidden}"

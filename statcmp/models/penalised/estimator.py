@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from typing import Any, Literal, Self, get_args
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from statcmp.errors import require, require_choice
 from statcmp.models.base import TableClassifier, TableLike
+from statcmp.models.display import chosen_note
 from statcmp.models.folds import Fold, FoldFit, Problem
 from statcmp.models.penalised.design import Design
 from statcmp.models.penalised.search import LASSO_FOLDS, Choice, fit_lasso, fit_ridges
@@ -15,6 +17,7 @@ from statcmp.models.penalised.splines import FEWEST_VALUES, OUTER_KNOT_SHARES
 from statcmp.models.settings import as_number, is_count, seed_of
 from statcmp.models.tuned.validation import describe_validation
 from statcmp.models.tuned.walk import Settings
+from statcmp.printout import Printout
 
 Kind = Literal["ridge", "lasso", "splines"]
 
@@ -150,6 +153,16 @@ class PenalisedLogisticRegression(TableClassifier):
 
     def _chosen(self, choice: Choice) -> Settings:
         return {name: choice.settings.get(name, NO_BENDS) for name in self._searched()}
+
+    def _printout(self) -> Printout:
+        logits = ["Coefficient"] if len(self.coef_) == 1 else list(self.classes_)
+        terms = pd.Index(["(Intercept)", *self.terms_], name="Term")
+        table = pd.DataFrame(np.vstack([self.intercept_, self.coef_.T]), terms, logits)
+        shown = table[(table != 0).any(axis=1)]
+        notes = ["Coefficients are log odds in the data's own units. Being shrunk, they have no tests."]
+        if n_dropped := len(table) - len(shown):
+            notes.append(f"Not shown, with a coefficient of 0: {n_dropped:,} of {len(self.terms_):,} terms.")
+        return Printout(self._title(), shown, [*notes, *chosen_note(self.chosen_)])
 
     def _check_settings(self) -> None:
         require_choice("kind", self.kind, get_args(Kind))

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_consistent_length
 
 from statcmp.data.coding import Rescale
+from statcmp.data.names import counted
 from statcmp.errors import InputError, quoted
 from statcmp.models.base import TableClassifier, TableLike
 from statcmp.models.folds import Fold, FoldFit, Problem
@@ -16,10 +17,12 @@ from statcmp.models.settings import seed_of
 from statcmp.models.spss_mlp import importance
 from statcmp.models.spss_mlp.fitting import Fitted, Split, fit_stack
 from statcmp.models.spss_mlp.network import HiddenActivation, OutputActivation
+from statcmp.models.spss_mlp.printout import searches_table
 from statcmp.models.spss_mlp.scheduler import numbers_held
 from statcmp.models.spss_mlp.search import MOST_STARTING_UNITS, best_network
 from statcmp.models.spss_mlp.settings import Settings, Solver
 from statcmp.models.threads import single_thread
+from statcmp.printout import Printout, number
 from statcmp.stats.scoring import predicted_classes
 
 MOST_FOLDS_PER_STACK = 50
@@ -230,6 +233,14 @@ class SPSSMLPClassifier(TableClassifier):
             return network
         return (
             f"{network}, with {share:.0%} of its training rows set aside to select the network and stop early"
+        )
+
+    def _printout(self) -> Printout:
+        units = " and ".join(str(layer.shape[1]) for layer in self.weights_[:-1])
+        errors = f"training error {number(self.training_error_)}, testing error {number(self.testing_error_)}"
+        note = f"Hidden units: {units}. Final training: {counted(self.n_iter_, 'step')}, {errors}."
+        return Printout(
+            self._title(), None if self.settings.hidden else searches_table(self.search_path_), [note]
         )
 
     def _given_split(self, problem: Problem, partition: ArrayLike) -> Split:
