@@ -1,9 +1,11 @@
-PYTHON ?= python3.11
+PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 NBVAL := --nbval --nbval-current-env --nbval-sanitize-with tests/nbval.cfg
+# A notebook's cells must run in order in one process, hence loadscope.
+PYTEST := -n 2 --dist loadscope --doctest-modules
 
-.PHONY: report test lint lab notebooks reports bench lock
+.PHONY: report test test-lowest lint lab notebooks reports bench lock
 
 $(INSTALLED): requirements.lock pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -14,9 +16,15 @@ $(INSTALLED): requirements.lock pyproject.toml
 report: $(INSTALLED)
 	$(BIN)/statcmp compare --out out/example
 
-# A notebook's cells must run in order in one process, hence loadscope.
 test: $(INSTALLED)
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadscope $(NBVAL) --doctest-modules tests statcmp notebooks
+	OMP_NUM_THREADS=1 $(BIN)/pytest $(PYTEST) $(NBVAL) tests statcmp notebooks
+
+# Without the notebooks, whose stored output belongs to the locked versions.
+test-lowest: $(INSTALLED)
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/lowest
+	$(BIN)/uv pip compile --quiet --no-deps --resolution lowest-direct --extra dask pyproject.toml > build/lowest.txt
+	$(BIN)/uv pip install --quiet --python build/lowest --constraint build/lowest.txt --editable ".[dev]"
+	OMP_NUM_THREADS=1 build/lowest/bin/pytest $(PYTEST) tests statcmp
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -39,8 +47,9 @@ bench: $(INSTALLED)
 	$(BIN)/python benchmarks/logistic.py
 	$(BIN)/python benchmarks/report.py
 
-# Pins the newest versions that pyproject.toml allows.
-lock:
-	$(PYTHON) -m venv --clear build/lock
-	build/lock/bin/python -m pip install --quiet torch==2.13.0 hatchling editables ".[dev]"
-	build/lock/bin/python -m pip freeze --exclude statcmp | sed 's/+cpu$$//' > requirements.lock
+# Pins what pyproject.toml needs, for every supported Python; UPGRADE=--upgrade moves the pins up.
+# torch's own dependencies are left to it, since they differ between its CPU and CUDA builds.
+lock: $(INSTALLED)
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --fork-strategy fewest --extra dev $(UPGRADE) \
+		--no-header --no-annotate --output-file requirements.lock pyproject.toml
+	sed -i.old -E '/^(nvidia-|cuda-|triton|networkx)/d' requirements.lock && rm requirements.lock.old

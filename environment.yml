@@ -16,8 +16,10 @@ dependencies:
   - pip
   - pooch
   - pyarrow>=24
+  - psutil
   - pydantic
   - pytest
+  - python-docx
   - pytorch-cpu
   - scikit-learn
   - statsmodels
