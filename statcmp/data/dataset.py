@@ -53,6 +53,15 @@ class Dataset:
     def codebook(self) -> Codebook:
         return self.choices.codebook
 
+    @property
+    def missing_codes(self) -> dict[str, list[str]]:
+        """By column, every code that was read as missing on request: a second table may hold them too."""
+        read, declared = self.source.missing, self.codebook.missing
+        return {
+            name: list(dict.fromkeys([*read.get(name, ()), *declared.get(name, ())]))
+            for name in read | declared
+        }
+
     def label(self, column: str) -> str:
         """The column's label, or else its name, with its unit. No two columns have the same."""
         return self._labels.get(column, column)

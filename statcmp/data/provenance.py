@@ -54,6 +54,7 @@ class Source:
     weight: str | None = None  # the column of SPSS's saved Weight Cases
     is_workbook: bool = False  # its numbers and dates had types, though they were read as text
     guessed_encoding: str | None = None
+    missing: dict[str, list[str]] = field(default_factory=dict, repr=False)  # given, or declared by the file
     options: dict[str, Any] = field(default_factory=dict)  # the reading options that were given
     path: str | None = field(default=None, repr=False, compare=False)
     written: dict[str, Written] = field(default_factory=dict, repr=False, compare=False)

@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from statcmp.data.dataset import Dataset
+from statcmp.data.external.carried import as_identified, with_added
 from statcmp.data.external.new_cases import align
-from statcmp.data.provenance import Source
 from statcmp.data.reading import typed_table
-from statcmp.data.reading.originals import original_cells
 from statcmp.models.base import TableClassifier
 from statcmp.stats.scoring import predicted_classes
 
@@ -35,25 +34,7 @@ def scored_cases(
     added = prediction_columns(probabilities, dataset.classes, threshold).assign(
         extrapolated=is_outside.any(axis=1).to_numpy() & (reasons == ""), not_scored=reasons
     )
-    table = _with_codes_as_written(*typed_table(new_cases))
-    for name in added:
-        table = _without_name(table, str(name))
-    return table.join(added)
-
-
-def _with_codes_as_written(table: pd.DataFrame, source: Source) -> pd.DataFrame:
-    """An identifier such as 00123 must keep its zeros, or it would no longer find its patient."""
-    for name in table.select_dtypes("number"):
-        cells = original_cells(table[name], source)
-        if cells.dtype == "str" and cells.str.match(r"0\d").any():
-            table[name] = cells
-    return table
-
-
-def _without_name(table: pd.DataFrame, name: str) -> pd.DataFrame:
-    if name not in table:
-        return table
-    return _without_name(table, f"earlier_{name}").rename(columns={name: f"earlier_{name}"})
+    return with_added(as_identified(*typed_table(new_cases)), added)
 
 
 def known_probabilities(

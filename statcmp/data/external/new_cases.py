@@ -1,6 +1,6 @@
 """A second table, read in the terms of the first: new cases to score, or an external test set."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -10,12 +10,17 @@ import pandas as pd
 from statcmp.data.audit import audit_cells, rare_classes
 from statcmp.data.dataset import Dataset, Source
 from statcmp.data.external import overlap
-from statcmp.data.names import counted, detailed, find
+from statcmp.data.external.matching import (
+    as_known_levels,
+    as_levels_of,
+    shifted_finding,
+    under_names,
+    unseen_finding,
+)
+from statcmp.data.names import counted
 from statcmp.data.prepare import missing_outcome_findings, row_flow, with_findings
 from statcmp.data.privacy import real_levels
-from statcmp.data.reading import typed_table
 from statcmp.data.reading.encoding import guess_findings
-from statcmp.data.reading.levels import as_categorical, spelt_as
 from statcmp.data.roles.assignment import as_numbers, role_table
 from statcmp.data.roles.choices import as_declared
 from statcmp.data.roles.clusters import find_clusters
@@ -95,21 +100,9 @@ def prepare_external(dataset: Dataset, data: Any) -> Dataset:
 
 def _read(dataset: Dataset, data: Any, needed: list[str]) -> tuple[pd.DataFrame, Source]:
     """The second table under the first one's names and declarations."""
-    table, source = typed_table(data)
-    spare = [name for name in table.columns if name not in dataset.table]
-    found = {name: name if name in table else find(name, spare) for name in dataset.table.columns}
-    if absent := [name for name in dict.fromkeys(needed) if found[name] is None]:
-        raise InputError(
-            f"The second table ({source.name}) lacks {counted(len(absent), 'column')} that the first has: "
-            f"{quoted(absent)}. Add or rename them, or leave them out of the predictors."
-        )
-    ours = {theirs: name for name, theirs in found.items() if theirs is not None}
-    source = replace(
-        source,
-        codes={ours.get(name, name): codes for name, codes in source.codes.items()},
-        written={ours.get(name, name): cells for name, cells in source.written.items()},
-    )
-    table, source = as_declared(table.rename(columns=ours), source, dataset.choices)
+    table, source = under_names(data, list(dataset.table.columns), needed)
+    codebook = replace(dataset.codebook, missing=dataset.missing_codes)
+    table, source = as_declared(table, source, replace(dataset.choices, codebook=codebook))
     return _in_terms_of(dataset, table, source), source
 
 
@@ -121,26 +114,9 @@ def _in_terms_of(dataset: Dataset, table: pd.DataFrame, source: Source) -> pd.Da
         if dataset.X[name].dtype.kind == "f":
             aligned[name] = as_numbers(table[name], codes[1], "Code it in the second table as in the first.")
         else:
-            levels = as_levels_of(real_levels(dataset, name), table[name], *codes)
+            levels = as_known_levels(real_levels(dataset, name), table[name], codes[0], source)
             aligned[name] = levels.cat.rename_categories(dataset.hidden.get(name, {}))
     return pd.DataFrame({name: aligned.get(name, column) for name, column in table.items()}, copy=False)
-
-
-def as_levels_of(
-    known: Sequence[str], column: pd.Series, known_codes: Mapping[str, str], own_codes: Mapping[str, str]
-) -> pd.Series:
-    """The column under the `known` spellings. Either table may hold codes where the other has labels."""
-    labels = as_categorical(column).cat
-    code_of = {label: code for code, label in own_codes.items()}
-
-    def by_code(label: str) -> str | None:
-        return known_codes.get(label) or (find(code_of[label], known) if label in code_of else None)
-
-    spelt = zip(labels.categories, spelt_as(known, list(labels.categories)), strict=True)
-    names = [level or by_code(label) or label for label, level in spelt]
-    levels = pd.Index(list(dict.fromkeys([*known, *names])), dtype="str")
-    positions = np.append(levels.get_indexer(pd.Index(names, dtype="str")), -1)[labels.codes]
-    return pd.Series(pd.Categorical.from_codes(positions, levels), index=column.index, name=column.name)
 
 
 def _classes(dataset: Dataset, column: pd.Series, source: Source) -> np.ndarray:
@@ -190,8 +166,6 @@ def _differences(first: pd.DataFrame, second: pd.DataFrame) -> Iterator[Finding]
         ):
             shifted.append(name)
     if unseen:
-        message = f"Levels that the first table lacks occur in {detailed(unseen)}."
-        yield Finding("unseen_levels", message, "Check their spelling, or recode them as a known level.")
+        yield unseen_finding(unseen)
     if shifted:
-        message = f"Most values lie outside the first table's range in {quoted(shifted)}."
-        yield Finding("shifted_predictors", message, "Check that both tables use the same units.")
+        yield shifted_finding(shifted)

@@ -18,3 +18,4 @@ class Contents:
     codes: dict[str, dict[str, str]] = field(default_factory=dict)
     weight: str | None = None
     usual_decimal: str | None = "."
+    missing: dict[str, list[str]] = field(default_factory=dict)  # the codes that it declares, already blank

@@ -2,6 +2,7 @@
 
 import datetime
 import io
+import math
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
@@ -17,6 +18,7 @@ from statcmp.data.reading.column_types import columns_of
 from statcmp.data.reading.contents import Contents
 from statcmp.errors import InputError, quoted
 
+MOST_MISSING_CODES = 100
 READERS: dict[str, Callable[..., Any]] = {
     "SPSS": partial(pyreadstat.read_sav, user_missing=True),
     "SPSS portable": pyreadstat.read_por,
@@ -45,6 +47,10 @@ def read_labelled(raw: bytes, program: str, encoding: str | None, repair: bool) 
         notes.append(f"Times were read as seconds in {quoted(durations)}.")
     singles = [name for name, kind in about.readstat_variable_types.items() if kind == "float"]
     frame = frame.astype({name: np.float32 for name in singles if frame[name].dtype.kind == "f"})
+    missing = {
+        name: _missing_codes(frame[name], ranges, about.variable_value_labels.get(name, {}))
+        for name, ranges in about.missing_ranges.items()
+    }
     masked = {name: _mask(frame, name, ranges) for name, ranges in about.missing_ranges.items()}
     if counts := {name: counted(count, "cell") for name, count in masked.items() if count}:
         notes.append(f"Codes that it declares missing were read as missing in {detailed(counts)}.")
@@ -55,6 +61,7 @@ def read_labelled(raw: bytes, program: str, encoding: str | None, repair: bool) 
         {name: tidy_name(label) for name, label in about.column_names_to_labels.items() if label},
         {name: own for name, own in codes.items() if own},
         _saved_weight(raw, about.variable_storage_width) if program == "SPSS" else None,
+        missing=missing,
     )
 
 
@@ -74,6 +81,17 @@ def _saved_weight(raw: bytes, widths: dict[str, int]) -> str | None:
         full_parts = (width - 1) // 252 if width > 255 else 0
         slot += 32 * full_parts + -(-(width - 252 * full_parts) // 8)
     return None
+
+
+def _missing_codes(column: pd.Series, ranges: list[Any], labels: dict[Any, str]) -> list[str]:
+    """With their labels. A range gives its ends, the values met in it and, if few, its whole numbers."""
+    codes = []
+    for low, high in ((bounds["lo"], bounds["hi"]) for bounds in ranges):
+        codes += [low, high]
+        if low != high and column.dtype.kind == "f":
+            codes += list(column[column.between(low, high)].unique()[:MOST_MISSING_CODES])
+            codes += range(math.ceil(low), math.floor(high)) if high - low <= MOST_MISSING_CODES else []
+    return list(dict.fromkeys([*map(as_text, codes), *(labels[code] for code in codes if code in labels)]))
 
 
 def _mask(frame: pd.DataFrame, name: str, ranges: list[Any]) -> int:

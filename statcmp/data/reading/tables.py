@@ -97,7 +97,10 @@ def read_table(path: str | Path, *, settings: ReadingOptions, keep_mixed: bool =
     source = Source(
         path.name, sha256, notes, contents.labels, contents.codes, contents.weight, kind == "Excel", guess
     )
-    source = replace(source, options=options, path=str(path.resolve()))
+    unread = {
+        name: [*contents.missing.get(name, ()), *missing.get(name, ())] for name in contents.missing | missing
+    }
+    source = replace(source, missing=unread, options=options, path=str(path.resolve()))
     return with_source(table, _as_typed(source, typer, contents.columns, table))
 
 

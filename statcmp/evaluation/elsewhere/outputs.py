@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from statcmp.data.dataset import Dataset
-from statcmp.data.external.new_cases import as_levels_of
+from statcmp.data.external.matching import as_levels_of
 from statcmp.data.names import as_text, find, listed
 from statcmp.data.roles.questions import Question
 from statcmp.errors import InputError, quoted, unknown_name

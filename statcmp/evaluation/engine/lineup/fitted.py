@@ -14,7 +14,7 @@ from statcmp.evaluation.engine.lineup.entrants import Entrant
 from statcmp.findings import Finding
 
 if TYPE_CHECKING:
-    from statcmp.evaluation.engine.lineup.refit import RefittedModel
+    from statcmp.models.stored.model import FinalModel
 
 CHOSEN_COLUMNS = ["model", "repeat", "fold", "setting", "value"]
 TIME_COLUMNS = ["fits", "reused", "seconds", "seconds_per_fit"]
@@ -54,7 +54,7 @@ class Fitted:
     def n_predictors(self) -> dict[str, int]:
         return {name: len(account.predictors) for name, account in self.accounts.items()}
 
-    def refit(self, name: str) -> "RefittedModel":
+    def refit(self, name: str) -> "FinalModel":
         """The model fitted to all rows, and tuned on them. It predicts from a raw table, in its labels."""
         from statcmp.evaluation.engine.lineup.refit import refit
 

@@ -1,31 +1,32 @@
 """A model of a comparison, fitted once more to all the rows."""
 
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
-from statcmp.data.coding import Columns
+import statcmp
 from statcmp.data.dataset import Dataset
-from statcmp.data.external.new_cases import align
-from statcmp.data.names import counted
 from statcmp.errors import InputError
 from statcmp.evaluation.engine.fitting import failure, naming_model
 from statcmp.evaluation.engine.lineup.entrants import Entrant
 from statcmp.evaluation.engine.lineup.raw_inputs import GivenTable
-from statcmp.evaluation.engine.predictions import ModelOutput
+from statcmp.evaluation.engine.predictions import DEFAULT_THRESHOLD, ModelOutput
 from statcmp.models.folds import Fold, LabelledFoldFit, Problem
 from statcmp.models.foreign.model import Trained, repeatably
 from statcmp.models.foreign.outputs import chosen_by, output_of
 from statcmp.models.search import Searched
+from statcmp.models.spelling import plain
+from statcmp.models.stored.export import export
+from statcmp.models.stored.model import FinalModel
+from statcmp.models.stored.reading import NewRows, check_width, predictors_of
+from statcmp.models.stored.schema import FORMAT, KIND, About, ModelFile, Outcome
 from statcmp.models.threads import single_thread
 
 
-def refit(entrant: Entrant, dataset: Dataset, seed: int, array_width: int | None) -> "RefittedModel":
+def refit(entrant: Entrant, dataset: Dataset, seed: int, array_width: int | None) -> FinalModel:
     """Everything that was done in a training fold, the search included, done on the rows of `dataset`."""
     context, model, rows = entrant.context, entrant.model, np.arange(len(dataset.y))
     fold = Fold(rows, rows[:0], seed)
@@ -41,96 +42,86 @@ def refit(entrant: Entrant, dataset: Dataset, seed: int, array_width: int | None
         except Exception as error:
             raise failure(entrant.name, "the fit to all rows", error, entrant.advice) from error
     searched = model.chosen(choice) if isinstance(model, Searched) else {}
-    return RefittedModel(entrant, dataset, trained, {**searched, **chosen_by(trained.estimator)}, array_width)
+    return final_model(entrant, dataset, trained, {**searched, **chosen_by(trained.estimator)}, array_width)
 
 
-class RefittedModel(ClassifierMixin, BaseEstimator):
-    """Predicts from a DataFrame or a file that has the predictors as the first table had them.
+def final_model(
+    entrant: Entrant, dataset: Dataset, trained: Trained, chosen: Mapping[str, Any], array_width: int | None
+) -> FinalModel:
+    """One of statcmp's own estimators predicts from its model.json, so that a loaded copy cannot differ."""
+    context, estimator = entrant.context, trained.estimator
+    outcome = Outcome(
+        name=dataset.target, classes=context.outcome.natural.tolist(), threshold=context.threshold
+    )
+    about = About(
+        kind=KIND,
+        format=FORMAT,
+        statcmp=statcmp.__version__,
+        name=entrant.name,
+        description=entrant.model.describe(),
+        rows=len(dataset.y),
+        chosen=dict(chosen),
+        outcome=outcome,
+        array_widths=_array_widths(dataset, array_width),
+        predictors=predictors_of(dataset, entrant.problem.columns.names),
+    )
+    exported = export(estimator) if trained.reader.inputs == "typed" else None
+    if exported is None:
+        return KeptEstimator(about, entrant, trained)
+    stored = {
+        "chosen": {name: plain(value) for name, value in chosen.items()},
+        "predictors": exported.predictors(about.predictors),
+        "equation": exported.equation,
+    }
+    model = FinalModel(ModelFile.model_validate(dict(about) | stored), estimator)
+    if context.threshold == DEFAULT_THRESHOLD:  # as in the folds, where the estimator's own then counts
+        return model.with_threshold(getattr(estimator, "threshold", DEFAULT_THRESHOLD))
+    return model
 
-    Attributes
-    ----------
-    classes_ : the outcome's labels, sorted as in scikit-learn. They name the columns of `predict_proba`.
-    event_ : the label of the event, or None with more than two classes.
-    chosen_ : the settings that were tuned, with the values chosen on all rows.
-    estimator_ : the fitted estimator itself, which takes the inputs and labels that it had in the folds.
-    """
 
-    def __init__(
-        self,
-        entrant: Entrant,
-        dataset: Dataset,
-        trained: Trained,
-        chosen: Mapping[str, Any],
-        array_width: int | None,
-    ) -> None:
-        self._name, self._trained, self._threshold = entrant.name, trained, entrant.context.threshold
-        self._labels = entrant.context.outcome.natural
-        self._order = np.argsort(self._labels)
-        self._columns: Columns = entrant.problem.columns
-        self._raw, self._array_width = entrant.raw, array_width
-        self._template = _without_rows(dataset, self._columns.names)
-        self.classes_ = self._labels[self._order]
-        self.event_ = self._labels[1].item() if dataset.is_binary else None
-        self.chosen_, self.estimator_ = dict(chosen), trained.estimator
+def _array_widths(dataset: Dataset, width: int | None) -> list[int]:
+    """Only an outcome that came last may be left off."""
+    if width is None:
+        return []
+    return [width - 1, width] if dataset.table.columns[width - 1] == dataset.target else [width]
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Each row's label, by the rule of the comparison."""
-        return self._labels[ModelOutput.of_fits([self._predictions(X)], self._threshold).labels]
 
-    @available_if(lambda self: output_of(self.estimator_, len(self.classes_)) == "probabilities")
+class KeptEstimator(FinalModel):
+    """A model that has no model.json, and predicts through its fitted estimator."""
+
+    def __init__(self, about: About, entrant: Entrant, trained: Trained) -> None:
+        super().__init__(about, trained.estimator)
+        self._trained, self._raw, self._columns = trained, entrant.raw, entrant.problem.columns
+        self._output = output_of(trained.estimator, len(self.classes_))
+
+    @available_if(lambda self: self._output == "probabilities")
     def predict_proba(self, X: Any) -> np.ndarray:
-        return self._predictions(X).probabilities[:, self._order]
+        return super().predict_proba(X)
 
-    @available_if(lambda self: output_of(self.estimator_, len(self.classes_)) == "scores")
+    @available_if(lambda self: self._output == "scores")
     def decision_function(self, X: Any) -> np.ndarray:
-        decisions = np.asarray(self._predictions(X).decisions)
+        decisions = np.asarray(self._fit_of(X).decisions)
         if decisions.ndim > 1:
             return decisions[:, self._order]
         return decisions if self._order[1] == 1 else -decisions
 
-    def _predictions(self, X: Any) -> LabelledFoldFit:
-        self._check_width(X)
+    def _predictions(self, X: Any, rows: NewRows | None = None) -> tuple[np.ndarray | None, np.ndarray]:
+        output = ModelOutput.of_fits([self._fit_of(X, rows)], self.threshold)
+        return output.values if output.kind == "probabilities" else None, output.labels
+
+    def _fit_of(self, X: Any, rows: NewRows | None = None) -> LabelledFoldFit:
         if self._raw:
+            check_width(X, self.about.array_widths)
             table = self._raw.of(GivenTable(X))
             values = np.empty((len(table), 0))
         else:
-            table, values = None, self._columns.encode(align(self._template, X))
-        rows = np.arange(len(values))
-        problem = Problem(values, self._columns, np.zeros_like(rows), len(self.classes_), table=table)
+            table, values = None, (rows or self._read(X)).values
+        positions = np.arange(len(values))
+        problem = Problem(values, self._columns, np.zeros_like(positions), len(self.classes_), table=table)
         with repeatably(0):
-            return self._trained.predict(problem, rows)
+            return self._trained.predict(problem, positions)
 
-    def _check_width(self, X: Any) -> None:
-        """One column more or fewer would shift the others. Only an outcome that came last may be left off."""
-        width = self._array_width
-        if width is None or not isinstance(X, np.ndarray) or X.ndim != 2:
-            return
-        lacks_outcome = (
-            X.shape[1] == width - 1 and self._template.table.columns[width - 1] == self._template.target
-        )
-        if X.shape[1] != width and not lacks_outcome:
-            raise InputError(
-                f"The array has {counted(X.shape[1], 'column')}, and the first one had {width:,}. "
-                "Give the same columns in the same order."
-            )
-
-    # To scikit-learn this is a frozen estimator: fitted, and staying so.
-    def fit(self, X: Any, y: Any) -> Self:
-        return self
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {}
-
-    def __sklearn_clone__(self) -> Self:
-        return self
-
-    def __repr__(self, N_CHAR_MAX: int = 0) -> str:
-        return f"RefittedModel({self._name!r})"
-
-
-def _without_rows(dataset: Dataset, predictors: tuple[str, ...]) -> Dataset:
-    """What it takes to read a new table. A model that is saved or shared must hold no patients."""
-    empty = np.empty(0, dtype=np.intp)
-    X = dataset.X[list(predictors)].iloc[:0].copy()
-    table = pd.DataFrame(columns=dataset.table.columns)
-    return replace(dataset, X=X, y=empty, rows=empty, table=table, clusters=None, patients=None)
+    def _predictors(self) -> pd.DataFrame:
+        if not self._raw:
+            return super()._predictors()
+        return pd.DataFrame({"predictor": list(self._raw.labels), "values": "as given"})

@@ -33,7 +33,7 @@ class Tables:
 
     def raw_columns(self, predictors: Sequence[str]) -> RawColumns:
         labels = {name: self._given.columns[name].name for name in predictors}
-        columns = RawColumns(labels, self.dataset.codebook.missing, self.array_width is not None)
+        columns = RawColumns(labels, self.dataset.missing_codes, self.array_width is not None)
         return columns.typed_like(self._given)
 
     @property

@@ -1,0 +1,142 @@
+"""What the numbers of a model file mean: from a row's values to its class probabilities."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+
+import numpy as np
+
+from statcmp.errors import InputError
+from statcmp.models.stored.schema import (
+    Category,
+    Factor,
+    Layer,
+    ModelFile,
+    Network,
+    Number,
+    Predictor,
+    Scores,
+    Term,
+    Varying,
+)
+
+VALUES_AT_ONCE, FEWEST_ROWS_AT_ONCE = 2**21, 256
+# A product's last bits depend on the row's position. Dropping them lets equal rows tie.
+SCORE_DECIMALS = 10
+ACTIVATIONS: Mapping[str, Callable[[np.ndarray], np.ndarray]] = {
+    "identity": lambda sums: sums,
+    "relu": lambda sums: np.maximum(sums, 0),
+    "tanh": np.tanh,
+    "logistic": lambda sums: np.exp(-np.logaddexp(0, -sums)),
+}
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A column for each predictor: numbers as they are, levels by position, and NaN for what is missing."""
+
+    predictors: Sequence[Predictor]
+    values: np.ndarray
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {predictor.name: position for position, predictor in enumerate(self.predictors)}
+
+    def filled(self) -> "Rows":
+        """A rule reads the values as given, never those that another rule has filled."""
+        values = self.values.copy(order="F")
+        for position, predictor in enumerate(self.predictors):
+            if (gaps := np.isnan(values[:, position])).any():
+                values[gaps, position] = Rows(self.predictors, self.values[gaps])._fill(predictor)
+        return Rows(self.predictors, values)
+
+    def _fill(self, predictor: Predictor) -> np.ndarray | float:
+        if isinstance(predictor, Number):
+            rule = predictor.rule
+            return self.scores(rule)[:, 0].clip(rule.bounds[0], rule.bounds[1]) if rule else predictor.fill
+        if not predictor.rule:
+            return predictor.levels.index(predictor.fill)
+        positions = np.array([predictor.levels.index(level) for level in predictor.rule.levels])
+        return positions[self.scores(predictor.rule).argmax(axis=1)]
+
+    def factor(self, factor: Factor) -> np.ndarray:
+        position = self._positions[factor.predictor]
+        predictor, values = self.predictors[position], self.values[:, position]
+        if isinstance(predictor, Category):
+            values = np.where(np.isnan(values), np.nan, values == predictor.levels.index(str(factor.level)))
+        elif factor.bend:
+            values = _bend(values, predictor.knots, factor.bend)
+        return (values - (factor.center or 0)) / (factor.scale or 1)
+
+    def term(self, term: Term) -> np.ndarray:
+        return reduce(np.multiply, map(self.factor, term.factors))
+
+    def scores(self, scores: Scores) -> np.ndarray:
+        """Rows by scores. Each row is summed on its own, so that it does not depend on the others."""
+        sums = np.tile(scores.intercepts, (len(self.values), 1))
+        for term in scores.terms:
+            values = self.term(term)
+            sums += np.outer(np.where(np.isnan(values), 0, values), term.coefficients)
+        return sums
+
+
+def _bend(x: np.ndarray, knots: Sequence[float], number: int) -> np.ndarray:
+    """A term of `rms::rcs`. Beyond the last knot its cubes cancel, so there it goes on by its slope."""
+    own, last_but_one, last = knots[number - 1], knots[-2], knots[-1]
+    inside, beyond = np.minimum(x, last), np.maximum(x - last, 0)
+    tail = np.maximum(inside - last_but_one, 0) ** 3 / (last - last_but_one)
+    cubic = np.maximum(inside - own, 0) ** 3 - (last - own) * tail
+    return (cubic + 3 * (last - own) * (last_but_one - own) * beyond) / (last - knots[0]) ** 2
+
+
+def probabilities(file: ModelFile, values: np.ndarray) -> np.ndarray:
+    """Rows by classes, for values as in `Rows`."""
+    rows, equation = Rows(file.predictors, values).filled(), file.equation
+    with np.errstate(over="ignore", invalid="ignore"):
+        outputs = _outputs(equation, rows) if isinstance(equation, Network) else rows.scores(equation)
+    if not (is_finite := np.isfinite(outputs).all(axis=1)).all():
+        raise InputError(f"Data row {is_finite.argmin() + 1:,} holds a number too large to compute with.")
+    if isinstance(equation, Network) and equation.output == "shares":
+        weights = np.maximum(outputs, np.finfo(float).tiny)
+    else:
+        scores = np.column_stack([np.zeros(len(values)), outputs]) if outputs.shape[1] == 1 else outputs
+        weights = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def _outputs(network: Network, rows: Rows) -> np.ndarray:
+    varying = [
+        own for layer in network.layers for own in (layer.variable_weights, layer.variable_bias) if own
+    ]
+    widths = [
+        len(network.inputs),
+        *(layer.units for layer in network.layers),
+        *(len(v.bias) for v in varying),
+    ]
+    block = max(VALUES_AT_ONCE // sum(widths), FEWEST_ROWS_AT_ONCE)
+    outputs = np.empty((len(rows.values), network.layers[-1].units))
+    for start in range(0, len(outputs), block):
+        part = Rows(rows.predictors, rows.values[start : start + block])
+        inputs = [part.factor(factor) for factor in network.inputs]
+        below = [np.reshape(inputs, (len(inputs), len(part.values))).T]
+        for layer in network.layers:
+            below.append(_layer_outputs(layer, below))
+        outputs[start : start + block] = below[-1]
+    return outputs.round(SCORE_DECIMALS) if network.output == "scores" else outputs
+
+
+def _layer_outputs(layer: Layer, below: Sequence[np.ndarray]) -> np.ndarray:
+    x = below[-1]
+    if layer.variable_weights:
+        weights = _varying(layer.variable_weights, below).reshape(*x.shape, layer.units)
+        sums = np.einsum("ri,riu->ru", x, weights)
+    else:
+        sums = x @ np.reshape(layer.weights or [], (x.shape[1], layer.units))
+    bias = _varying(layer.variable_bias, below) if layer.variable_bias else np.array(layer.bias)
+    return ACTIVATIONS[layer.activation](sums + bias)
+
+
+def _varying(varying: Varying, below: Sequence[np.ndarray]) -> np.ndarray:
+    p = below[varying.source]
+    weights = np.reshape(varying.weights, (p.shape[1], len(varying.bias)))
+    return ACTIVATIONS[varying.activation](p @ weights + varying.bias)

@@ -1,0 +1,193 @@
+"""From statcmp's fitted estimators to the parts of a model file. No other file knows their insides."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from statcmp.data.coding import Coding
+from statcmp.models.stored.schema import (
+    Activation,
+    Category,
+    Factor,
+    Layer,
+    LevelRule,
+    Network,
+    Number,
+    NumberRule,
+    Predictor,
+    Regression,
+    Term,
+    Varying,
+)
+
+
+@dataclass(frozen=True)
+class Exported:
+    equation: Regression | Network
+    coding: Coding
+    knots: Mapping[str, list[float]] = field(default_factory=dict)
+
+    def predictors(self, read: Sequence[Predictor]) -> list[Predictor]:
+        """Of the coding's predictors, those that the equation needs, or that help to fill those."""
+        used = {factor.predictor for factor in self.equation.factors}
+        learnt = [self._as_learnt(own, at, own.name in used) for at, own in enumerate(read)]
+        used |= {factor.predictor for own in learnt if own.rule for factor in own.rule.factors}
+        return [predictor for predictor in learnt if predictor.name in used]
+
+    def _as_learnt(self, predictor: Predictor, position: int, is_used: bool) -> Predictor:
+        coding = self.coding
+        regressions = coding.rule.regressions if coding.rule else ()
+        regression = next((own for own in regressions if own.column == position), None)
+        if isinstance(predictor, Category):
+            learnt = _learnt_levels(predictor, coding, position, regression)
+        else:
+            fills = dict(zip(coding.numeric.tolist(), coding.fill.tolist(), strict=True))
+            knots = self.knots.get(predictor.name, [])
+            learnt = {"fill": fills.get(position, predictor.fill), "knots": knots}
+        if regression and is_used:
+            learnt |= _filling(predictor, regression, coding)
+        return predictor.model_validate(dict(predictor) | learnt)
+
+
+def export(estimator: Any) -> Exported | None:
+    """None unless it is one of statcmp's own estimators. Those are known by name, to spare their imports."""
+    kind = type(estimator)
+    if not kind.__module__.startswith("statcmp.") or kind.__name__ not in EXPORTS:
+        return None
+    return EXPORTS[kind.__name__](estimator)
+
+
+def _penalised(estimator: Any) -> Exported:
+    equation = estimator.equation_
+    lines, n_bends = _factors(equation.coding), equation.knots.shape[1] - 2
+    knots = {
+        lines[at].predictor: own.tolist() for at, own in zip(equation.bending, equation.knots, strict=True)
+    }
+    bends = [Factor(predictor=name, bend=bend) for name in knots for bend in range(1, n_bends + 1)]
+    terms = _terms([[factor] for factor in (*lines, *bends)], equation.coefficients)
+    names = equation.coding.columns.names
+    terms.sort(key=lambda term: names.index(term.factors[0].predictor))
+    regression = Regression(type="regression", intercepts=equation.intercept.tolist(), terms=terms)
+    return Exported(regression, equation.coding, knots)
+
+
+def _logistic(estimator: Any) -> Exported:
+    solution = estimator.solution_
+    design = solution.design
+    by_class = solution.in_own_units(solution.beta).reshape(-1, len(solution.columns))
+    if len(by_class) > 1:
+        by_class = np.vstack([np.zeros(by_class.shape[1]), by_class])
+    coded = _factors(design.coding)
+    products = [[coded[at] for at in design.factors[column]] for column in solution.columns[1:]]
+    terms = _terms(products, by_class[:, 1:])
+    return Exported(
+        Regression(type="regression", intercepts=by_class[:, 0].tolist(), terms=terms), design.coding
+    )
+
+
+def _perceptron(estimator: Any) -> Exported:
+    fitted = estimator.network_
+    activations, net = fitted.settings.activations, fitted.final.net
+    hidden: Activation = "tanh" if activations.hidden == "tanh" else "logistic"
+    last: Activation = "identity" if activations.output == "softmax" else "logistic"
+    layers = [
+        Layer(units=len(matrix), activation=own, weights=matrix[:, 1:].T.tolist(), bias=matrix[:, 0].tolist())
+        for matrix, own in zip(net, [hidden] * (len(net) - 1) + [last], strict=True)
+    ]
+    output: Any = "scores" if last == "identity" else "shares"
+    network = Network(type="network", inputs=_factors(fitted.coding), layers=layers, output=output)
+    return Exported(network, fitted.coding)
+
+
+def _net(estimator: Any) -> Exported:
+    layers = list(map(_net_layer, estimator.architecture_.layers, estimator.parameters_))
+    network = Network(type="network", inputs=_factors(estimator.coding_), layers=layers, output="scores")
+    return Exported(network, estimator.coding_)
+
+
+def _net_layer(layer: Any, parameters: Mapping[str, np.ndarray]) -> Layer:
+    def varying(matrix: str, bias: str) -> Varying | None:
+        if matrix not in parameters:
+            return None
+        flat = parameters[bias].ravel()
+        weights = parameters[matrix].reshape(len(parameters[matrix]), len(flat))
+        return Varying(source=layer.source, weights=weights.tolist(), bias=flat.tolist(), activation=layer.g)
+
+    return Layer(
+        units=layer.n_outputs,
+        activation=layer.activation,
+        weights=parameters["W"].tolist() if "W" in parameters else None,
+        variable_weights=varying("A", "a"),
+        bias=parameters["b"].tolist() if "b" in parameters else None,
+        variable_bias=varying("U", "c"),
+    )
+
+
+EXPORTS: Mapping[str, Callable[[Any], Exported | None]] = {
+    "PenalisedLogisticRegression": _penalised,
+    "IRLSLogisticRegression": _logistic,
+    "SPSSMLPClassifier": _perceptron,
+    "DenseClassifier": _net,
+    "VariableWeightClassifier": _net,
+    "VariableBiasClassifier": _net,
+    "TunedNet": lambda tuned: export(tuned.model_),
+}
+
+
+def _factors(coding: Coding) -> list[Factor]:
+    """One for each coded column."""
+    names = [coding.columns.names[source] for source in coding.sources]
+    numbers = [
+        Factor(predictor=name, center=center or None, scale=None if scale == 1 else scale)
+        for name, center, scale in zip(names, coding.center.tolist(), coding.scale.tolist(), strict=False)
+    ]
+    levels = zip(names, coding.levels, strict=True)
+    return numbers + [Factor(predictor=name, level=str(level)) for name, level in levels if level is not None]
+
+
+def _terms(products: Iterable[list[Factor]], coefficients: np.ndarray) -> list[Term]:
+    """Without those that a lasso has set to 0."""
+    by_term = zip(products, coefficients.T, strict=True)
+    return [Term(factors=factors, coefficients=own.tolist()) for factors, own in by_term if own.any()]
+
+
+def _learnt_levels(predictor: Category, coding: Coding, position: int, regression: Any) -> dict[str, Any]:
+    """A level that the training rows lacked is coded as a missing one is, so it is left out as unseen."""
+    start = coding.columns.slot_starts[np.searchsorted(coding.columns.categorical, position)]
+    slots = start + 1 + np.arange(len(predictor.levels))
+    targets = coding.slot_targets[slots]
+    is_seen = np.isin(slots, coding.indicator_slots) | (targets == coding.width)
+    if regression:
+        is_seen &= np.isin(np.arange(len(slots)), regression.outputs)
+    levels = [predictor.levels[at] for at in np.flatnonzero(is_seen)]
+    return {
+        "levels": levels,
+        "fill": predictor.levels[np.argmax(is_seen & (targets == coding.slot_targets[start]))],
+        "codes": {code: level for code, level in predictor.codes.items() if level in levels},
+        "hidden": {digest: level for digest, level in predictor.hidden.items() if level in levels},
+    }
+
+
+def _filling(predictor: Predictor, regression: Any, coding: Coding) -> dict[str, Any]:
+    """The rule of an imputing regression, or the one value that it gives if it has no terms."""
+    names, levels = coding.columns.names, coding.columns.levels
+    factors = [
+        [Factor(predictor=names[at], level=str(own[level]) if (own := levels[at]) else None, center=center)]
+        for at, level, center in zip(
+            regression.sources, regression.levels, regression.centers.tolist(), strict=True
+        )
+    ]
+    can_win = np.isfinite(regression.intercepts)
+    intercepts = regression.intercepts[can_win].tolist()
+    terms = _terms(factors, regression.coefficients[can_win])
+    if isinstance(predictor, Number):
+        bounds = [float(regression.low), float(regression.high)]
+        if not terms:
+            return {"fill": min(max(intercepts[0], bounds[0]), bounds[1])}
+        return {"rule": NumberRule(intercepts=intercepts, terms=terms, bounds=bounds)}
+    filled = [predictor.levels[at] for at in regression.outputs[can_win]]
+    if not terms:
+        return {"fill": filled[np.argmax(intercepts)]}
+    return {"rule": LevelRule(intercepts=intercepts, terms=terms, levels=filled)}

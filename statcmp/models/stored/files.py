@@ -1,0 +1,73 @@
+"""model.json as text, and back."""
+
+import json
+import re
+from pathlib import Path
+
+from pydantic import ValidationError
+
+import statcmp
+from statcmp.data.replacing import replacing
+from statcmp.errors import InputError
+from statcmp.models.stored.schema import FORMAT, KIND, ModelFile
+
+MODEL_FILE = "model.json"
+MOST_BYTES = 2 * 10**9  # a net of the most parameters allowed takes about half
+LONGEST_CAUSE = 200
+_MARK = f'"kind": "{KIND}"'.encode()
+# Text in JSON holds no line break, so this matches lists of numbers alone.
+_NUMBERS = re.compile(r"\[\n([-+.,\de\s]+)\]")
+
+
+def as_text(file: ModelFile) -> str:
+    text = file.model_dump_json(indent=1, exclude_defaults=True)
+    return _NUMBERS.sub(lambda numbers: f"[{' '.join(numbers[1].split())}]", text) + "\n"
+
+
+def write_model_file(text: str, path: Path) -> None:
+    if path.exists() and not (path.is_file() and _MARK in _read(path)):
+        raise InputError(f"{str(path)!r} is not a statcmp model, and would be lost. Choose another name.")
+    with replacing(path) as unfinished:
+        unfinished.write_text(text, encoding="utf-8")
+
+
+def read_model_file(path: Path) -> ModelFile:
+    name, raw = repr(str(path)), _read(path)
+    try:
+        content = json.loads(raw)
+    except (ValueError, RecursionError):
+        if _MARK not in raw:
+            raise _foreign(name) from None
+        raise _damaged(name, "it is cut short, or is no longer valid JSON") from None
+    if not isinstance(content, dict) or content.get("kind") != KIND:
+        raise _foreign(name)
+    if isinstance(number := content.get("format"), int) and number > FORMAT:
+        raise InputError(
+            f"{name} is a model of format {number}, from a newer statcmp. This one ({statcmp.__version__}) "
+            f"reads up to format {FORMAT}. Upgrade statcmp."
+        )
+    try:
+        return ModelFile.model_validate(content)
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = first.get("ctx", {}).get("error") or first["msg"][:1].lower() + first["msg"][1:]
+        place = ".".join(map(str, first["loc"]))
+        raise _damaged(name, f"{place}: {cause}" if place else str(cause)) from None
+
+
+def _read(path: Path) -> bytes:
+    try:
+        if path.stat().st_size > MOST_BYTES:
+            raise _foreign(repr(str(path)))
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read the model {str(path)!r}: {error.strerror}.") from None
+
+
+def _foreign(name: str) -> InputError:
+    return InputError(f"{name} is not a statcmp model. Give the {MODEL_FILE} that `statcmp develop` saved.")
+
+
+def _damaged(name: str, cause: str) -> InputError:
+    cause = " ".join(cause.split())[:LONGEST_CAUSE]
+    return InputError(f"The model {name} is damaged ({cause}). Restore it from a copy, or save it again.")

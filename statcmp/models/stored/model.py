@@ -1,0 +1,187 @@
+"""The model that a user keeps: `study.model`, `result.refit(name)` and `load_model(path)`."""
+
+from copy import copy
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from statcmp.data.names import counted
+from statcmp.errors import InputError, quoted, require
+from statcmp.models.stored import arithmetic
+from statcmp.models.stored.files import MODEL_FILE, as_text, read_model_file, write_model_file
+from statcmp.models.stored.reading import NewRows, check_width
+from statcmp.models.stored.schema import About, ModelFile, Network, Regression
+from statcmp.models.stored.scored import ScoredCases
+from statcmp.models.stored.terms import INTERCEPT, score_names, term_name
+from statcmp.printout import Printable, Printout, number
+from statcmp.stats.scoring import predicted_classes
+
+HOW_TO_KEEP = 'Keep it with joblib.dump(model, "model.joblib"), and open it with joblib.load.'
+MOST_TERMS_SHOWN = 25
+
+
+def load_model(path: str | PathLike[str]) -> "FinalModel":
+    """Open a model.json, or the one in a run's folder. The file is plain data: no code in it is run.
+
+    A file that is damaged, is no model or comes from a newer statcmp raises an `InputError`.
+    """
+    return FinalModel(read_model_file(model_path(path)))
+
+
+def model_path(path: str | PathLike[str]) -> Path:
+    given = Path(path).expanduser()
+    return given / MODEL_FILE if given.is_dir() else given
+
+
+class FinalModel(Printable):
+    """A model fitted to all rows. It predicts from a DataFrame or a file with the first table's predictors.
+
+    Attributes
+    ----------
+    classes_ : the outcome's labels, sorted as in scikit-learn. They name the columns of `predict_proba`.
+    event_ : the label of the event, or None with more than two classes.
+    chosen_ : the settings that were tuned, with the values chosen on all rows.
+    estimator_ : the fitted estimator, which takes the inputs and labels that it had in the folds. None for
+        a model that was loaded.
+    about : the contents of model.json, as objects.
+    """
+
+    def __init__(self, about: About, estimator: Any = None) -> None:
+        self.about, self.estimator_, self.chosen_ = about, estimator, dict(about.chosen)
+        self._labels = np.array(about.outcome.classes)
+        self._order = np.argsort(self._labels)
+        self.classes_ = self._labels[self._order]
+        self.event_ = about.outcome.classes[1] if len(self._labels) == 2 else None
+
+    @property
+    def threshold(self) -> float:
+        """With two classes, the risk from which `predict` gives the event."""
+        return self.about.outcome.threshold
+
+    def with_threshold(self, threshold: float) -> Self:
+        """A copy that predicts the event from this risk upwards."""
+        require(0 <= threshold <= 1, "threshold", threshold, "between 0 and 1")
+        changed = copy(self)
+        outcome = self.about.outcome.model_copy(update={"threshold": float(threshold)})
+        changed.about = self.about.model_copy(update={"outcome": outcome})
+        return changed
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Rows by classes, in the order of `classes_`."""
+        return self._probabilities(X)[:, self._order]
+
+    def risk(self, X: Any) -> np.ndarray:
+        """Each row's probability of the event."""
+        if self.event_ is None:
+            raise InputError("With more than two classes there is no one event. Use `predict_proba`.")
+        return self._probabilities(X)[:, 1]
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Each row's label: by the threshold, or with more than two classes the most probable."""
+        return self._labels[self._predictions(X)[1]]
+
+    def score_cases(self, X: Any) -> ScoredCases:
+        """What `statcmp score` writes, with counts of missing values, unseen levels and outlying numbers."""
+        rows = self._read(X)
+        probabilities, positions = self._predictions(X, rows)
+        columns: dict[str, object] = {}
+        if probabilities is not None and self.event_ is not None:
+            columns["risk"] = probabilities[:, 1]
+        elif probabilities is not None:
+            columns |= {f"probability_{self._labels[at]}": probabilities[:, at] for at in self._order}
+        columns["predicted"] = pd.Categorical.from_codes(positions, pd.Index(self._labels))
+        return ScoredCases.of(rows, self.about.predictors, columns)
+
+    @property
+    def is_storable(self) -> bool:
+        """Whether it has a model.json."""
+        return isinstance(self.about, ModelFile)
+
+    def to_json(self) -> str:
+        """The text of model.json."""
+        if not isinstance(self.about, ModelFile):
+            raise InputError(f"{self.about.name!r} has no {MODEL_FILE}. {HOW_TO_KEEP}")
+        return as_text(self.about)
+
+    def save(self, path: str | PathLike[str]) -> Path:
+        """Write model.json to this file, or into this folder. It replaces no file but an earlier model."""
+        text, target = self.to_json(), model_path(path)
+        write_model_file(text, target)
+        return target
+
+    def _read(self, X: Any) -> NewRows:
+        check_width(X, self.about.array_widths)
+        return NewRows.read(self.about.predictors, X)
+
+    def _predictions(self, X: Any, rows: NewRows | None = None) -> tuple[np.ndarray | None, np.ndarray]:
+        """The probabilities, if it has any, and each row's class. `rows` is `X`, if that has been read."""
+        assert isinstance(self.about, ModelFile)
+        probabilities = arithmetic.probabilities(self.about, (rows or self._read(X)).values)
+        return probabilities, predicted_classes(probabilities, self.threshold)
+
+    def _probabilities(self, X: Any) -> np.ndarray:
+        probabilities = self._predictions(X)[0]
+        if probabilities is None:
+            raise InputError(f"{self.about.name!r} gives no probabilities. Use `predict`.")
+        return probabilities
+
+    def _printout(self) -> Printout:
+        about, outcome = self.about, self.about.outcome
+        predicts = f"{outcome.name} ({quoted(self.classes_)})"
+        if self.event_ is not None:
+            predicts = f"{outcome.name} = {self.event_}"
+        title = f"Model {about.name!r} of {predicts}, fitted to {counted(about.rows, 'row')}"
+        notes = [] if self.event_ is None else [f"Threshold: {number(self.threshold)}."]
+        if self.chosen_:
+            shown = {
+                name: number(own) if isinstance(own, float) else own for name, own in self.chosen_.items()
+            }
+            notes.append(f"Chosen: {', '.join(f'{name} = {value}' for name, value in shown.items())}.")
+        equation = about.equation if isinstance(about, ModelFile) else None
+        if isinstance(equation, Network):
+            widths = [len(equation.inputs), *(layer.units for layer in equation.layers)]
+            notes.append(f"Units, from the inputs on: {', '.join(map(str, widths))}.")
+        if not self.is_storable:
+            notes.append(HOW_TO_KEEP)
+        table = self._coefficients(equation) if isinstance(equation, Regression) else self._predictors()
+        return Printout(title, table, notes, MOST_TERMS_SHOWN)
+
+    def _coefficients(self, regression: Regression) -> pd.DataFrame:
+        return pd.DataFrame(
+            [regression.intercepts, *(term.coefficients for term in regression.terms)],
+            pd.Index([INTERCEPT, *map(term_name, regression.terms)], name="term"),
+            ["coefficient"]
+            if len(regression.intercepts) == 1
+            else score_names(regression, self.about.outcome),
+        )
+
+    def _predictors(self) -> pd.DataFrame:
+        rows = [
+            (own.name, " to ".join(map(number, own.range)) if own.type == "number" else quoted(own.levels))
+            for own in self.about.predictors
+        ]
+        return pd.DataFrame(rows, columns=["predictor", "values"])
+
+    # To scikit-learn this is a frozen classifier. It does not inherit, as that import takes a second.
+    def fit(self, X: Any, y: Any) -> Self:
+        return self
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy, as in scikit-learn. For risks, see `score_cases`."""
+        from sklearn.metrics import accuracy_score
+
+        return accuracy_score(y, self.predict(X), sample_weight=sample_weight)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {}
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, Tags, TargetTags
+
+        return Tags("classifier", TargetTags(required=True), classifier_tags=ClassifierTags())

@@ -1,0 +1,135 @@
+"""A new table, read as the model's first one was."""
+
+import hashlib
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from statcmp.data.codebook import Codebook
+from statcmp.data.dataset import Dataset
+from statcmp.data.external.matching import as_known_levels, under_names
+from statcmp.data.names import counted, folded
+from statcmp.data.provenance import Source
+from statcmp.data.reading.levels import as_categorical
+from statcmp.data.roles.assignment import as_numbers
+from statcmp.data.roles.choices import Choices, as_declared
+from statcmp.errors import InputError
+from statcmp.models.stored.schema import Category, Number, Predictor
+
+
+def predictors_of(dataset: Dataset, names: Iterable[str]) -> list[Predictor]:
+    """What it takes to read these columns of another table. It holds no value of a single patient."""
+    spellings, missing = Counter(map(folded, dataset.table.columns)), dataset.missing_codes
+    predictors: list[Predictor] = []
+    for name in names:
+        label, column = dataset.label(name), dataset.X[name]
+        shared: dict[str, Any] = {
+            "name": name,
+            "label": None if label == name else label,
+            "exact_name": spellings[folded(name)] > 1,
+            "missing": missing.get(name, []),
+        }
+        if column.dtype.kind == "f":
+            fill = float(np.nan_to_num(column.mean()))
+            predictors.append(Number(type="number", fill=fill, range=_rounded_range(column), **shared))
+        else:
+            predictors.append(Category(type="category", **_levels(dataset, name), **shared))
+    return predictors
+
+
+def _rounded_range(column: pd.Series) -> list[float]:
+    """Wider than the rows' own, to whole steps of about a tenth of it: an extreme may point to a person."""
+    low, high = np.nan_to_num([column.min(), column.max()]).tolist()
+    if not high > low:
+        return [low, high]
+    decimals = -math.floor(math.log10((high - low) / 3))
+    step = 10.0**-decimals
+    ends = math.floor(round(low / step, 9)), math.ceil(round(high / step, 9))
+    return [round(end * step, decimals) for end in ends]
+
+
+def _levels(dataset: Dataset, name: str) -> dict[str, Any]:
+    counts, hidden = dataset.X[name].value_counts(sort=False), dataset.hidden.get(name, {})
+    codes = dataset.source.codes.get(name, {})
+    secret = hidden | {code: hidden[level] for code, level in codes.items() if level in hidden}
+    return {
+        "levels": counts.index.tolist(),
+        "fill": counts.idxmax(),
+        "as_written": dataset.choices.is_declared(name, "categorical"),
+        "codes": {code: level for code, level in codes.items() if level in counts.index},
+        "hidden": {_digest(spelling): stand_in for spelling, stand_in in secret.items()},
+    }
+
+
+def _digest(spelling: str) -> str:
+    return hashlib.sha256(spelling.encode()).hexdigest()
+
+
+@dataclass(frozen=True)
+class NewRows:
+    """`values` has a column for each predictor: numbers, or levels by position; NaN if missing or unseen."""
+
+    table: pd.DataFrame
+    source: Source
+    values: np.ndarray
+    is_unseen: np.ndarray
+
+    @classmethod
+    def read(cls, predictors: Sequence[Predictor], data: Any) -> Self:
+        names = [predictor.name for predictor in predictors]
+        exact = {predictor.name for predictor in predictors if predictor.exact_name}
+        table, source = under_names(data, names, names, exact)
+        types = {p.name: "categorical" for p in predictors if isinstance(p, Category) and p.as_written}
+        codebook = Codebook(types=types, missing={p.name: p.missing for p in predictors if p.missing})
+        table, source = as_declared(table, source, Choices(codebook=codebook))
+        values = np.empty((len(table), len(names)), order="F")
+        is_unseen = np.zeros_like(values, dtype=bool)
+        for at, predictor in enumerate(predictors):
+            column = table[predictor.name]
+            if isinstance(predictor, Number):
+                codes = source.codes.get(predictor.name, {})
+                values[:, at] = as_numbers(column, codes, "Code it in the second table as in the first.")
+            else:
+                positions = _positions(predictor, column, source)
+                is_unseen[:, at] = positions >= len(predictor.levels)
+                values[:, at] = np.where((positions < 0) | is_unseen[:, at], np.nan, positions)
+        return cls(table, source, values, is_unseen)
+
+
+def _positions(predictor: Category, column: pd.Series, source: Source) -> np.ndarray:
+    """Among the predictor's levels; -1 if missing, and past the last if unseen."""
+    stand_ins = _recognised(predictor, column, source)
+    # A rare level is matched under its real spelling, by the same rules as any other.
+    real = {stand_in: spelling for spelling, stand_in in reversed(stand_ins.items())}
+    known = [real.get(level, level) for level in predictor.levels]
+    others = {spelling: real[stand_in] for spelling, stand_in in stand_ins.items()}
+    return as_known_levels(known, column, predictor.codes | others, source).cat.codes.to_numpy()
+
+
+def _recognised(predictor: Category, column: pd.Series, source: Source) -> dict[str, str]:
+    """The real spellings of rare levels, as far as the new table gives them away, with their stand-ins."""
+    if not predictor.hidden:
+        return {}
+    labels = [*as_categorical(column).cat.categories, *source.codes.get(predictor.name, {})]
+    tidy = [folded(label) for label in labels]
+    cased = [case(label) for label in tidy for case in (str.upper, str.capitalize, str.title)]
+    digests = {spelling: _digest(spelling) for spelling in (*labels, *tidy, *cased)}
+    return {
+        spelling: predictor.hidden[digest]
+        for spelling, digest in digests.items()
+        if digest in predictor.hidden and spelling not in predictor.levels
+    }
+
+
+def check_width(data: Any, widths: Sequence[int]) -> None:
+    """An array's columns are known by position, so one more or fewer would shift the others."""
+    if widths and isinstance(data, np.ndarray) and data.ndim == 2 and data.shape[1] not in widths:
+        raise InputError(
+            f"The array has {counted(data.shape[1], 'column')}, and the first one had {max(widths):,}. "
+            "Give the same columns in the same order."
+        )

@@ -1,0 +1,249 @@
+"""Format 1 of model.json, which docs/using.md describes.
+
+Every later release must read these files and give the same risks. So nothing here changes its meaning,
+and whatever an earlier release could not read takes a new format number.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import Annotated, Any, Final, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+FORMAT: Final = 1
+KIND: Final = "statcmp model"
+
+Activation = Literal["identity", "relu", "tanh", "logistic"]
+Bounds = Annotated[list[float], Field(min_length=2, max_length=2)]
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False, defer_build=True)
+
+
+class Factor(Part):
+    """(v - center) / scale, where v is a number, one of its spline's bends, or 1 at a level and else 0."""
+
+    predictor: str
+    level: str | None = None
+    bend: int | None = Field(default=None, ge=1)
+    center: float | None = None
+    scale: float | None = Field(default=None, gt=0)
+
+
+class Term(Part):
+    """The product of its factors, with a coefficient for each score."""
+
+    factors: list[Factor] = Field(min_length=1)
+    coefficients: list[float]
+
+
+class Scores(Part):
+    """Sums of an intercept and of terms times their coefficients."""
+
+    intercepts: list[float] = Field(min_length=1)
+    terms: list[Term]
+
+    @property
+    def factors(self) -> list[Factor]:
+        return [factor for term in self.terms for factor in term.factors]
+
+    @model_validator(mode="after")
+    def _check_terms(self) -> Self:
+        is_whole = all(len(term.coefficients) == len(self.intercepts) for term in self.terms)
+        _require(is_whole, "a term does not have one coefficient for each intercept")
+        return self
+
+
+class NumberRule(Scores):
+    """Fills a missing number with its one score, held within `bounds`. A missing term counts as 0."""
+
+    bounds: Bounds
+
+
+class LevelRule(Scores):
+    """Fills a missing level with the one of `levels` that scores highest. A missing term counts as 0."""
+
+    levels: list[str]
+
+
+class Column(Part):
+    name: str
+    label: str | None = None
+    exact_name: bool = False  # the first table had another column that is spelt much the same
+    missing: list[str] = []
+
+
+class Number(Column):
+    type: Literal["number"]
+    fill: float
+    rule: NumberRule | None = None
+    range: Bounds  # of the training rows, rounded outwards
+    knots: list[float] = []
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        _require(all(a < b for a, b in pairwise(self.knots)), "the knots do not rise")
+        _require(self.range[0] <= self.range[1], "the range does not rise")
+        if self.rule:
+            _require(len(self.rule.intercepts) == 1, "the rule must have one intercept")
+            _require(self.rule.bounds[0] <= self.rule.bounds[1], "the rule's bounds do not rise")
+        return self
+
+
+class Category(Column):
+    type: Literal["category"]
+    levels: list[str]
+    fill: str
+    rule: LevelRule | None = None
+    as_written: bool = False  # declared categorical, so that 250.1 and 250.10 differ
+    codes: dict[str, str] = {}  # SPSS's or Stata's code -> level
+    hidden: dict[str, str] = {}  # SHA-256 of a rare level's spelling, or of its code -> its stand-in
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        _require(_are_distinct(self.levels), "a level occurs twice")
+        filled = self.rule.levels if self.rule else []
+        for level in (self.fill, *filled, *self.codes.values(), *self.hidden.values()):
+            _require(level in self.levels, f"{level!r} is not among the levels")
+        if self.rule:
+            _require(len(filled) == len(self.rule.intercepts), "the rule needs an intercept for each level")
+        return self
+
+
+Predictor = Annotated[Number | Category, Field(discriminator="type")]
+
+
+class Regression(Scores):
+    """One score, the event's log odds, or a score for each class."""
+
+    type: Literal["regression"]
+
+
+class Varying(Part):
+    """Values that a layer computes for each row: activation(p @ weights + bias)."""
+
+    source: int = Field(ge=0)  # p is the inputs (0), or the output of that layer
+    weights: list[list[float]]
+    bias: list[float]
+    activation: Activation
+
+
+class Layer(Part):
+    """activation(x @ weights + bias). Variable weights are inputs by units, row after row."""
+
+    units: int = Field(ge=1)
+    activation: Activation
+    weights: list[list[float]] | None = None
+    variable_weights: Varying | None = None
+    bias: list[float] | None = None
+    variable_bias: Varying | None = None
+
+    def fits(self, widths: Sequence[int]) -> bool:
+        """Whether it can follow inputs and layers of these widths."""
+
+        def gives(varying: Varying, size: int) -> bool:
+            is_earlier = varying.source < len(widths)
+            has_weights = is_earlier and _has_shape(varying.weights, widths[varying.source], size)
+            return has_weights and len(varying.bias) == size
+
+        if self.variable_weights:
+            has_weights = self.weights is None and gives(self.variable_weights, widths[-1] * self.units)
+        else:
+            has_weights = self.weights is not None and _has_shape(self.weights, widths[-1], self.units)
+        if self.variable_bias:
+            return has_weights and self.bias is None and gives(self.variable_bias, self.units)
+        return has_weights and len(self.bias or ()) == self.units
+
+
+class Network(Part):
+    """The last layer gives scores as a regression does or, with "shares", values to divide by their sum."""
+
+    type: Literal["network"]
+    inputs: list[Factor]
+    layers: list[Layer] = Field(min_length=1)
+    output: Literal["scores", "shares"]
+
+    @property
+    def factors(self) -> list[Factor]:
+        return self.inputs
+
+    @model_validator(mode="after")
+    def _check_layers(self) -> Self:
+        widths = [len(self.inputs)]
+        for number, layer in enumerate(self.layers, 1):
+            _require(layer.fits(widths), f"the weights or biases of layer {number} do not fit its inputs")
+            widths.append(layer.units)
+        has_shares = self.layers[-1].activation == "logistic" and widths[-1] > 1
+        _require(self.output == "scores" or has_shares, "shares need a logistic unit for each class")
+        return self
+
+
+class Outcome(Part):
+    name: str
+    classes: list[bool | int | float | str] = Field(min_length=2)  # with two, the second is the event
+    threshold: float = Field(ge=0, le=1)
+
+
+class About(Part):
+    """What is known of any model, also of one that has no file."""
+
+    kind: Literal["statcmp model"]
+    format: Literal[1]
+    statcmp: str  # the release that fitted it
+    name: str
+    description: str
+    rows: int = Field(ge=1)
+    chosen: dict[str, Any]
+    outcome: Outcome
+    array_widths: list[int] = []  # if the first table was an array, the widths that a new one may have
+    predictors: list[Predictor]
+
+
+class ModelFile(About):
+    equation: Annotated[Regression | Network, Field(discriminator="type")]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        by_name = {predictor.name: predictor for predictor in self.predictors}
+        _require(len(by_name) == len(self.predictors), "a predictor occurs twice")
+        _require(_are_distinct(self.outcome.classes), "a class occurs twice")
+        for factor in factors_of(self.equation, self.predictors):
+            _check_factor(factor, by_name)
+        equation, n_classes = self.equation, len(self.outcome.classes)
+        n_scores = equation.layers[-1].units if isinstance(equation, Network) else len(equation.intercepts)
+        fits_classes = n_scores == n_classes or (n_scores, n_classes) == (1, 2)
+        _require(fits_classes, "the equation does not fit the number of classes")
+        return self
+
+
+def factors_of(equation: Regression | Network, predictors: Iterable[Predictor]) -> Iterator[Factor]:
+    """Those of the equation, and of the rules that fill the predictors."""
+    yield from equation.factors
+    for predictor in predictors:
+        yield from predictor.rule.factors if predictor.rule else ()
+
+
+def _check_factor(factor: Factor, predictors: Mapping[str, Predictor]) -> None:
+    name = factor.predictor
+    _require(name in predictors, f"{name!r} is used, but is not among the predictors")
+    predictor = predictors[name]
+    if isinstance(predictor, Category):
+        _require(factor.level in predictor.levels, f"{name!r} has no level {factor.level!r}")
+        _require(factor.bend is None, f"{name!r} is a category, and cannot bend")
+    else:
+        _require(factor.level is None, f"{name!r} is a number, and has no levels")
+        _require(not factor.bend or factor.bend <= len(predictor.knots) - 2, f"{name!r} has too few knots")
+
+
+def _has_shape(matrix: list[list[float]], n_rows: int, n_columns: int) -> bool:
+    return len(matrix) == n_rows and all(len(row) == n_columns for row in matrix)
+
+
+def _are_distinct(items: Sequence[object]) -> bool:
+    return len(set(items)) == len(items)
+
+
+def _require(holds: bool, fault: str) -> None:
+    if not holds:
+        raise ValueError(fault)

@@ -1,0 +1,90 @@
+"""New rows with their risks, and an account of the values that the model had not met."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from statcmp.data.external.carried import as_identified, with_added
+from statcmp.data.external.matching import shifted_finding, unseen_finding
+from statcmp.data.names import counted, detailed
+from statcmp.data.reading.encoding import guess_findings
+from statcmp.findings import Finding, Severity
+from statcmp.models.stored.reading import NewRows
+from statcmp.models.stored.schema import Number, Predictor
+from statcmp.printout import Printable, Printout
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ScoredCases(Printable):
+    """What `FinalModel.score_cases` gives. It displays its counts, never its rows.
+
+    Attributes
+    ----------
+    table : a row for each row given, in order: its number from 1, the columns that the model does not use,
+        the predictions, and the names of its predictors that are `missing`, `unseen` or `out_of_range`.
+    counts : for each predictor, the rows in which it is each of those three.
+    findings : the same in sentences.
+    """
+
+    table: pd.DataFrame
+    counts: pd.DataFrame
+    findings: tuple[Finding, ...]
+
+    @classmethod
+    def of(cls, rows: NewRows, predictors: Sequence[Predictor], predictions: Mapping[str, object]) -> Self:
+        names = pd.Index([predictor.name for predictor in predictors], name="predictor")
+        ranges = [own.range if isinstance(own, Number) else [-np.inf, np.inf] for own in predictors]
+        low, high = np.reshape(ranges, (-1, 2)).T
+        marks = {
+            "missing": np.isnan(rows.values) & ~rows.is_unseen,
+            "unseen": rows.is_unseen,
+            "out_of_range": (rows.values < low) | (rows.values > high),
+        }
+        counts = pd.DataFrame({kind: own.sum(axis=0) for kind, own in marks.items()}, index=names)
+        named = {kind: _names_marked(own, names) for kind, own in marks.items()}
+        added = pd.DataFrame({"row": np.arange(1, len(rows.values) + 1), **predictions, **named})
+        table = with_added(as_identified(rows.table.drop(columns=names), rows.source), added)
+        table.insert(0, "row", table.pop("row"))
+        findings = [
+            *guess_findings(rows.source.guessed_encoding, rows.table),
+            *_findings(counts, len(table)),
+        ]
+        return cls(table, counts, tuple(sorted(findings, key=lambda finding: finding.severity)))
+
+    def _printout(self) -> Printout:
+        notes = [f"{own.message} {own.remedy}" for own in self.findings if own.severity < Severity.NOTE]
+        affected = self.counts[self.counts.any(axis=1)]
+        title = f"Scored {counted(len(self.table), 'row')}."
+        if not affected.empty:
+            title += " Missing values and unseen levels were handled as in validation."
+        return Printout(title, affected, notes)
+
+
+def _names_marked(marks: np.ndarray, names: pd.Index) -> pd.Series:
+    """For each row, the names of its marked columns. Rows with the same marks share one text."""
+    texts = np.full(len(marks), "", dtype=object)
+    if len(marked := np.flatnonzero(marks.any(axis=1))):
+        packed = np.ascontiguousarray(np.packbits(marks[marked], axis=1))
+        keys = packed.view(f"V{packed.shape[1]}").ravel()
+        _, first, pattern = np.unique(keys, return_index=True, return_inverse=True)
+        labels = names.to_numpy()
+        texts[marked] = np.array(["; ".join(labels[own]) for own in marks[marked[first]]], object)[pattern]
+    return pd.Series(texts, dtype="str")
+
+
+def _findings(counts: pd.DataFrame, n_rows: int) -> list[Finding]:
+    def rows(kind: str) -> dict[str, str]:
+        return {str(name): counted(count, "row") for name, count in counts[kind].items() if count}
+
+    findings = []
+    if missing := rows("missing"):
+        message = f"Values are missing in {detailed(missing)}."
+        findings.append(Finding("missing_values", message, severity=Severity.NOTE))
+    if unseen := rows("unseen"):
+        findings.append(unseen_finding(unseen))
+    if len(shifted := counts.index[2 * counts["out_of_range"] > n_rows - counts["missing"]]):
+        findings.append(shifted_finding(shifted))
+    return findings
