@@ -56,13 +56,14 @@ def prepared(data: Any, settings: CompareSettings) -> tuple[Lineup, Dataset]:
 
 
 def compared(
-    data: Any, lineup: Lineup, dataset: Dataset, settings: CompareSettings, progress: bool
+    data: Any, lineup: Lineup, dataset: Dataset, settings: CompareSettings, progress: bool, **more: Any
 ) -> Comparison:
+    """`more` are further keywords of `Lineup.fit`."""
     external = None if settings.external is None else prepare_external(dataset, settings.external)
     scored = external or dataset
     criteria = Criteria.checked(lineup.names, scored, settings, settings.sensitivity)
     plan = choose_design(dataset, external, settings)
-    fit = partial(
+    fit: Any = partial(
         lineup.fit,
         data,
         dataset,
@@ -75,6 +76,7 @@ def compared(
         metric=criteria.metrics[criteria.metric] if criteria.metric else None,
         threshold=settings.threshold,
         impute=settings.impute,
+        **more,
     )
     fits, fitted = fit(plan)
     cutoffs = None

@@ -34,7 +34,7 @@ def comparison_report(result: Comparison) -> Report:
     tests = tests_section(result)
     sections = {
         "answer": answer_section(result),
-        "data": _data_section(result),
+        "data": comparison_data_section(result),
         "performance": performance_section(result),
         "risks": risks_section(result),
         "tests": replace(tests, blocks=[*tests.blocks, *site_difference_blocks(result)]),
@@ -96,7 +96,7 @@ def _fold_scores(result: Comparison) -> pd.DataFrame:
     return pd.concat({design: result.fold_scores}, names=[DESIGN])
 
 
-def _data_section(result: Comparison) -> Section:
+def comparison_data_section(result: Comparison) -> Section:
     scored = result.dataset
     if result.development is None:
         return data_section(scored, scored.findings)

@@ -11,6 +11,7 @@ from statcmp import stats
 from statcmp.evaluation.comparison.result import Comparison
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Figure, Paragraph, Section, Table
+from statcmp.report.document.curves import draw_calibration
 from statcmp.report.document.plots import Plot, plots_among
 from statcmp.report.document.plotting import (
     COLORS,
@@ -21,7 +22,6 @@ from statcmp.report.document.plotting import (
     line_style,
     panel_height,
     panels,
-    reference_line,
     short_labels,
 )
 
@@ -150,13 +150,9 @@ def _calibration_figure(result: Comparison, risks: Risks) -> Figure:
 
 def _draw_calibration(result: Comparison, position: int, risk: np.ndarray, axes: Axes) -> Line2D:
     curve = stats.calibration_curve(result.predictions.y, risk, clusters=_units(result))
-    color, marker = line_style(position)["color"], "o" if len(curve) <= 10 else ""
-    reference_line(axes, [0, 1], [0, 1])
-    axes.fill_between(curve["predicted"], curve["low"], curve["high"], color=color, alpha=0.18, linewidth=0)
-    axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
     axes.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
     axes.set_yticks([0, 0.5, 1], ["0", "0.5", "1"])
-    return axes.plot(curve["predicted"], curve["observed"], color=color, marker=marker, markersize=3)[0]
+    return draw_calibration(axes, curve, line_style(position)["color"])
 
 
 def _decision_figure(result: Comparison, risks: Risks) -> Figure:

@@ -15,6 +15,7 @@ WORKS = {
     "learning algorithms. Proc PAKDD 2004:3–12.",
     "brunner": "Brunner E, Munzel U. The nonparametric Behrens-Fisher problem: asymptotic theory and a "
     "small-sample approximation. Biom J 2000;42:17–25.",
+    "breiman": "Breiman L. Random forests. Mach Learn 2001;45:5–32.",
     "cochran": "Cochran WG. The comparison of percentages in matched samples. Biometrika 1950;37:256–66.",
     "corani": "Corani G, Benavoli A. A Bayesian approach for comparing cross-validated algorithms on "
     "multiple data sets. Mach Learn 2015;100:285–304.",
@@ -30,6 +31,8 @@ WORKS = {
     "learning algorithms. Neural Comput 1998;10:1895–923.",
     "efron": "Efron B. Bootstrap methods: another look at the jackknife. Ann Stat 1979;7:1–26.",
     "firth": "Firth D. Bias reduction of maximum likelihood estimates. Biometrika 1993;80:27–38.",
+    "harrell": "Harrell FE, Lee KL, Mark DB. Multivariable prognostic models: issues in developing models, "
+    "evaluating assumptions and adequacy, and measuring and reducing errors. Stat Med 1996;15:361–87.",
     "hartung": "Knapp G, Hartung J. Improved tests for a random effects meta-regression with a single "
     "covariate. Stat Med 2003;22:2693–710.",
     "heinze": "Heinze G, Schemper M. A solution to the problem of separation in logistic regression. "
@@ -59,10 +62,16 @@ WORKS = {
     "sisk": "Sisk R, Sperrin M, Peek N, van Smeden M, Martin GP. Imputation and missing indicators for "
     "handling missing data in the development and deployment of clinical prediction models: a simulation "
     "study. Stat Methods Med Res 2023;32:1461–77.",
+    "riley": "Riley RD, Ensor J, Snell KIE, et al. Calculating the sample size required for developing a "
+    "clinical prediction model. BMJ 2020;368:m441.",
+    "riley_collins": "Riley RD, Collins GS. Stability of clinical prediction models developed using "
+    "statistical or machine learning methods. Biom J 2023;65:e2200302.",
     "tango": "Tango T. Equivalence test and confidence interval for the difference in proportions for the "
     "paired-sample design. Stat Med 1998;17:891–908.",
     "van_buuren": "van Buuren S. Multiple imputation of discrete and continuous data by fully conditional "
     "specification. Stat Methods Med Res 2007;16:219–42.",
+    "tripod": "Collins GS, Moons KGM, Dhiman P, et al. TRIPOD+AI statement: updated guidance for reporting "
+    "clinical prediction models that use regression or machine learning methods. BMJ 2024;385:e078378.",
     "vickers": "Vickers AJ, Elkin EB. Decision curve analysis: a novel method for evaluating prediction "
     "models. Med Decis Making 2006;26:565–74.",
     "wilcoxon": "Wilcoxon F. Individual comparisons by ranking methods. Biometrics Bull 1945;1:80–3.",

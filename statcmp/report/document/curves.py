@@ -1,8 +1,9 @@
-"""ROC and precision-recall curves, read off a fixed grid so that figures do not grow with the rows."""
+"""ROC, precision-recall and calibration curves, read off a grid so that figures do not grow with the rows."""
 
 from collections.abc import Callable, Mapping
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
@@ -35,6 +36,15 @@ def draw_roc(axes: Axes, curves: Mapping[int, np.ndarray]) -> list[Line2D]:
     lines = [axes.plot(np.append(0, GRID), np.append(0, c), **line_style(at))[0] for at, c in curves.items()]
     axes.set(xlabel="1 − specificity", ylabel="Sensitivity", xlim=(-0.01, 1), ylim=(0, 1.01), aspect="equal")
     return lines
+
+
+def draw_calibration(axes: Axes, curve: pd.DataFrame, color: str) -> Line2D:
+    """A curve of `stats.calibration_curve`, with its band and the diagonal."""
+    marker = "o" if len(curve) <= 10 else ""
+    reference_line(axes, [0, 1], [0, 1])
+    axes.fill_between(curve["predicted"], curve["low"], curve["high"], color=color, alpha=0.18, linewidth=0)
+    axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
+    return axes.plot(curve["predicted"], curve["observed"], color=color, marker=marker, markersize=3)[0]
 
 
 def draw_precision(axes: Axes, curves: Mapping[int, np.ndarray], prevalence: float) -> None:

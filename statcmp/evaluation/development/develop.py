@@ -1,0 +1,175 @@
+"""`develop`: one model, fitted to all rows and validated."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statcmp.data.dataset import Dataset
+from statcmp.data.units import Units
+from statcmp.errors import InputError
+from statcmp.evaluation.clinical.cutoffs import cutoffs_for
+from statcmp.evaluation.clinical.thresholds import usual_thresholds
+from statcmp.evaluation.comparison.compare import compared, prepared
+from statcmp.evaluation.comparison.result import Comparison
+from statcmp.evaluation.development import optimism
+from statcmp.evaluation.development.held_out import held_out_performance
+from statcmp.evaluation.development.importance import permutation_importance
+from statcmp.evaluation.development.instability import Instability
+from statcmp.evaluation.development.refitting import CHEAPER, MOST_PREDICTORS, Refitter
+from statcmp.evaluation.development.regressions import candidate_parameters, is_own_regression, is_regression
+from statcmp.evaluation.development.resampling import Refits
+from statcmp.evaluation.development.result import Development
+from statcmp.evaluation.development.study_size import StudySize
+from statcmp.evaluation.engine.designs.base import FEWEST_UNITS_FOR_VERDICT
+from statcmp.evaluation.engine.lineup.entries import Entry
+from statcmp.evaluation.engine.predictions import DEFAULT_THRESHOLD
+from statcmp.evaluation.enough_rows import nagelkerke
+from statcmp.evaluation.parameters.develop import DevelopSettings
+from statcmp.evaluation.reportable import analysis
+from statcmp.findings import Finding
+from statcmp.models.folds import Fold
+from statcmp.stats.study_size import sample_size
+
+# Of a comparison's findings, `develop` words the first for itself, and the second is about accuracy.
+NOT_OURS = ("few_events", "few_events_found")
+FLATTERED = Finding(
+    "flattering_bootstrap",
+    "The regression fits its own rows so closely that the bootstrap removes too little of its optimism.",
+    "Leave `validation` out, so that it is cross-validated.",
+)
+
+
+@analysis("develop", DevelopSettings)
+def develop(data: Any, *, settings: DevelopSettings, progress: bool = True) -> Development:
+    """Fit one model of risk to all rows of a table, and tell how well it will do on new ones.
+
+    Imputing, selection and tuning are repeated in every resample and fold.
+
+    Parameters
+    ----------
+    data : a DataFrame, an array, a polars frame, or a file that `read_table` reads.
+    progress : whether to show a progress bar.
+
+    Examples
+    --------
+    >>> from statcmp.data.examples import breast_cancer
+    >>> table = breast_cancer()[["mean texture", "mean smoothness", "diagnosis"]]
+    >>> study = develop(table, target="diagnosis", model="logistic", n_jobs=1)
+    >>> study.performance.loc["auc"].round(2).tolist()
+    [0.86, 0.86, 0.82, 0.89]
+    """
+    dataset, held_out = _held_out(data, settings, progress)
+    [(name, entrant)] = held_out.fitted.entrants.items()
+    refitter = Refitter(entrant, settings.n_jobs, settings.cache, progress)
+    model, rows = held_out.refit(name), np.arange(len(dataset.y))
+    final = Fold(rows, rows, settings.seed)
+    if settings.sensitivity is not None:
+        cutoffs = cutoffs_for(
+            settings.sensitivity, [final], dataset, lambda plan: {name: refitter.fits(plan, entrant.problem)}
+        )
+        model = model.with_threshold(float(cutoffs[name][0]))
+
+    refits = Refits.of(refitter, dataset, settings.resamples, settings.seed)
+    apparent = optimism.apparent_performance(dataset.y, refits.risks)
+    is_trusted = refits.optimism is not None and optimism.can_be_trusted(apparent, refits.optimism)
+    validation, validated = _validation(settings, held_out, is_trusted), held_out_performance(held_out)
+    if validation == "bootstrap":
+        validated = optimism.corrected(apparent, refits.optimism, validated)
+    size = StudySize.of(
+        dataset,
+        candidate_parameters(model.estimator_, dataset, entrant.predictors),
+        settings.cox_snell,
+        nagelkerke(validated["estimate"]["log_loss"], held_out.predictions.y),
+    )
+    is_narrow = len(entrant.predictors) <= MOST_PREDICTORS
+    findings = [*(finding for finding in held_out.findings if finding.code not in NOT_OURS), *size.findings()]
+    if validation == "bootstrap" and not is_trusted:
+        findings.append(FLATTERED)
+    return Development(
+        dataset=dataset,
+        model=model,
+        risks=refits.risks,
+        performance=pd.concat({"apparent": apparent}, axis=1).join(
+            validated.rename(columns={"estimate": "validated"})
+        ),
+        validation=validation,
+        held_out=held_out,
+        n_resamples=len(refits.resampled),
+        optimism=refits.optimism,
+        trusts_bootstrap=is_trusted,
+        effects=refits.effects,
+        importance=permutation_importance(refitter, held_out, settings.seed) if is_narrow else None,
+        instability=Instability.of(refits.risks, refits.resampled, _main_threshold(model, held_out)),
+        sample_size=size,
+        findings=tuple(findings),
+    )
+
+
+def _held_out(data: Any, settings: DevelopSettings, progress: bool) -> tuple[Dataset, Comparison]:
+    comparison = settings.as_comparison()
+    lineup, dataset = prepared(data, comparison)
+    [entry] = lineup.entries.values()
+    _check_table(dataset, settings)
+    _check_model(entry, dataset, settings)
+    thresholds = {*(settings.thresholds or usual_thresholds(dataset.y.mean()))}
+    if settings.threshold != DEFAULT_THRESHOLD:
+        thresholds.add(settings.threshold)
+    comparison = comparison.model_copy(update={"thresholds": sorted(thresholds)})
+    more = {"n_imputations": settings.n_imputations, "cheaper": CHEAPER}
+    return dataset, compared(data, lineup, dataset, comparison, progress, **more)
+
+
+def _main_threshold(model: Any, held_out: Comparison) -> float:
+    """The one to speak of. Nobody chose the default, and with rare events hardly a risk reaches it."""
+    if model.threshold != DEFAULT_THRESHOLD:
+        return float(model.threshold)
+    prevalence = held_out.predictions.y.mean()
+    return min(held_out.criteria.thresholds, key=lambda risk: abs(risk - prevalence))
+
+
+def _check_table(dataset: Dataset, settings: DevelopSettings) -> None:
+    if not dataset.is_binary:
+        raise InputError(
+            f"`develop` models the risk of one event, and {dataset.target!r} has {len(dataset.classes)} "
+            "classes. Name the labels that count as the event with `positive`."
+        )
+    per_class = Units.of(dataset.y, dataset.clusters).per_class
+    if per_class.min() < FEWEST_UNITS_FOR_VERDICT:
+        raise InputError(
+            f"Only {per_class.min()} independent cases have the outcome "
+            f"{dataset.classes[per_class.argmin()]!r}, and no model can be validated on fewer than "
+            f"{FEWEST_UNITS_FOR_VERDICT}."
+        )
+    # An R² that this prevalence does not allow is refused before the fits.
+    sample_size(parameters=1, prevalence=dataset.y.mean(), cox_snell=settings.cox_snell)
+
+
+def _check_model(entry: Entry, dataset: Dataset, settings: DevelopSettings) -> None:
+    from statcmp.models.foreign.outputs import output_of
+
+    if not entry.predictors(dataset):
+        raise InputError("The model has no predictors. Name some with `predictors`.")
+    if not entry.model.is_named and any(output_of(own, 2) != "probabilities" for own in entry.estimators()):
+        raise InputError(
+            "`develop` needs predicted risks, and this model has no `predict_proba`. "
+            "Wrap it in scikit-learn's CalibratedClassifierCV."
+        )
+    if settings.impute == "multiple" and not is_own_regression(entry):
+        raise InputError(
+            "`impute` 'multiple' pools coefficients, so it needs a regression: logistic, ridge, lasso or "
+            "splines. Use 'regression' for this model."
+        )
+    if settings.validation == "bootstrap" and not is_regression(entry):
+        raise InputError(
+            "The bootstrap flatters a model that can memorise its rows, so it validates regressions only. "
+            "Leave `validation` out."
+        )
+
+
+def _validation(settings: DevelopSettings, held_out: Comparison, trusts_bootstrap: bool) -> str:
+    if not settings.is_internal:
+        return held_out.plan.name
+    if settings.validation != "auto":
+        return settings.validation
+    return "bootstrap" if trusts_bootstrap else "cross_validation"

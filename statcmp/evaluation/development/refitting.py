@@ -1,0 +1,64 @@
+"""Fitting the model again: to further plans, and to predict made-up rows."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statcmp.evaluation.engine.cache.store import FitCache
+from statcmp.evaluation.engine.lineup.entrants import Entrant, Record, fit_missing
+from statcmp.evaluation.engine.plan import Plan
+from statcmp.models.folds import FoldFit, Problem
+
+# For effects and importance: each made-up row holds every predictor, so the cost grows with their square.
+MOST_PREDICTORS, MOST_CELLS = 100, 4_000_000
+CHEAPER = "Fewer `repeats` and `resamples` shorten it."
+
+
+@dataclass(frozen=True)
+class Refitter:
+    """The model with its rows, fitted by the workers and through the cache of its validation."""
+
+    entrant: Entrant
+    n_jobs: int
+    cache: str | None
+    progress: bool
+
+    def fits(self, plan: Plan, problem: Problem) -> list[FoldFit]:
+        store = None if self.cache is None else FitCache.at(self.cache)
+        record = Record(replace(self.entrant, problem=problem), plan, store)
+        fit_missing([record], n_jobs=self.n_jobs, progress=self.progress, cheaper=CHEAPER)
+        return record.fits
+
+    def risks(self, plan: Plan, problem: Problem) -> np.ndarray:
+        """Fits by rows, for a plan whose folds all predict the same rows."""
+        return np.array([fit.probabilities[:, 1] for fit in self.fits(plan, problem)])
+
+
+def with_made_up_rows(problem: Problem, donors: np.ndarray) -> tuple[Problem, np.ndarray]:
+    """The problem with more rows, and their positions. Cell (i, j) is predictor j of row `donors[i, j]`.
+
+    Borrowing cells serves coded and raw inputs alike. With an external table, the donors are its rows.
+    """
+    first = donors[:, 0]
+    values = np.take_along_axis(problem.values, donors[:, : problem.values.shape[1]], axis=0)
+    more: dict[str, Any] = {
+        "values": np.concatenate([problem.values, values]),
+        "y": np.concatenate([problem.y, problem.y[first]]),
+    }
+    if problem.clusters is not None:
+        more["clusters"] = np.concatenate([problem.clusters, problem.clusters[first]])
+    if problem.later_table is not None:
+        more["later_table"] = _with_borrowed(problem.later_table, donors - len(problem.table))
+    elif problem.table is not None:
+        more["table"] = _with_borrowed(problem.table, donors)
+    return replace(problem, **more), len(problem.y) + np.arange(len(donors))
+
+
+def _with_borrowed(table: Any, donors: np.ndarray) -> Any:
+    everyone = np.vstack([np.indices(table.shape)[0], donors])
+    if isinstance(table, np.ndarray):
+        return np.take_along_axis(table, everyone, axis=0)
+    columns = [table.iloc[rows, at].reset_index(drop=True) for at, rows in enumerate(everyone.T)]
+    return pd.concat(columns, axis=1).set_axis(table.index[everyone[:, 0]])

@@ -1,0 +1,95 @@
+"""The whole procedure, repeated in resamples of the table."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import chain, count, islice
+from typing import ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from statcmp.data.dataset import Dataset
+from statcmp.data.units import Units
+from statcmp.evaluation.development.effects import Grid
+from statcmp.evaluation.development.optimism import optimisms
+from statcmp.evaluation.development.refitting import MOST_PREDICTORS, Refitter, with_made_up_rows
+from statcmp.evaluation.development.regressions import is_regression
+from statcmp.evaluation.engine.plan import Plan
+from statcmp.models.folds import Fold
+from statcmp.stats.bootstrap import unit_counts
+
+BOOTSTRAPS, FEWER_RESAMPLES = 200, 50
+LARGE_TABLE = 20_000  # rows; its optimism is small, and known well from fewer resamples
+FEWEST_DRAWN = 3  # units of each class, so that a resample can be tuned on
+
+
+@dataclass(frozen=True)
+class Bootstraps(Plan):
+    """Samples of units, drawn with replacement. A fold's training rows repeat as often as they were drawn."""
+
+    noun: ClassVar[str] = "bootstrap sample"
+
+    @classmethod
+    def of(cls, units: Units, n_resamples: int, test: np.ndarray, seed: int) -> Self:
+        rng, rows = np.random.default_rng(seed).spawn(3)[2], np.arange(len(units.of_row))
+        draws = cls._draws(len(units.strata), n_resamples, rng)
+        usable = (drawn for drawn in draws if units.has_class[drawn > 0].sum(axis=0).min() >= FEWEST_DRAWN)
+        folds = tuple(
+            Fold(rows.repeat(drawn[units.of_row]), test, int(rng.integers(2**31)))
+            for drawn in islice(usable, n_resamples)
+        )
+        return cls(folds, n_resamples)
+
+    @staticmethod
+    def _draws(n_units: int, n_at_once: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+        batches = (unit_counts(n_units, n_at_once, int(rng.integers(2**31))) for _ in count())
+        return (drawn.astype(np.intp) for batch in chain.from_iterable(batches) for drawn in batch.T)
+
+    def fold_name(self, position: int) -> str:
+        return f"{self.noun} {position + 1}"
+
+
+@dataclass(frozen=True)
+class Halves(Bootstraps):
+    """Half of the units, without replacement. Fits to these vary about as much as fits to bootstrap samples.
+
+    They hold no copies, which a learner's own inner splits would take for new rows.
+    """
+
+    noun: ClassVar[str] = "random half"
+
+    @staticmethod
+    def _draws(n_units: int, n_at_once: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+        return (1 - rng.permutation(n_units) % 2 for _ in count())
+
+
+@dataclass(frozen=True)
+class Refits:
+    """What the fit to all rows, and those to resamples, predict."""
+
+    risks: np.ndarray  # the final model's, for the table's rows
+    resampled: np.ndarray  # resamples by those rows
+    optimism: pd.DataFrame | None  # resamples by metrics, for a regression
+    effects: pd.DataFrame | None
+
+    @classmethod
+    def of(cls, refitter: Refitter, dataset: Dataset, n_resamples: int | None, seed: int) -> Self:
+        entrant, rows = refitter.entrant, np.arange(len(dataset.y))
+        is_bootstrapped = is_regression(entrant.entry)
+        own = extended = replace(entrant.problem.of_rows(rows), later_table=None)
+        grid = None
+        if len(entrant.predictors) <= MOST_PREDICTORS:
+            grid = Grid.of(dataset, entrant.predictors, is_averaged=not is_bootstrapped, seed=seed)
+        if grid:
+            extended, _ = with_made_up_rows(own, grid.made_up)
+        everyone, units = np.arange(len(extended.y)), Units.of(dataset.y, dataset.clusters)
+        [final] = refitter.risks(Plan((Fold(rows, everyone, seed),)), extended)
+        risks, on_grid = np.split(final, [len(rows)])
+        if not is_bootstrapped:
+            halves = Halves.of(units, n_resamples or FEWER_RESAMPLES, rows, seed)
+            return cls(risks, refitter.risks(halves, own), None, grid.effects(on_grid) if grid else None)
+        usual = BOOTSTRAPS if len(rows) <= LARGE_TABLE else FEWER_RESAMPLES
+        plan = Bootstraps.of(units, n_resamples or usual, everyone, seed)
+        resampled, grids = np.split(refitter.risks(plan, extended), [len(rows)], axis=1)
+        effects = grid.effects(on_grid, grids) if grid else None
+        return cls(risks, resampled, optimisms(dataset.y, resampled, plan.folds), effects)

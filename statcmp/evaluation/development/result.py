@@ -1,0 +1,97 @@
+"""The result of developing a model."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from statcmp.data.dataset import Dataset
+from statcmp.evaluation.comparison.result import Comparison
+from statcmp.evaluation.development.held_out import held_out_risks
+from statcmp.evaluation.development.instability import Instability
+from statcmp.evaluation.development.study_size import StudySize
+from statcmp.evaluation.engine.lineup.accounts import Account
+from statcmp.evaluation.reportable import Reportable
+from statcmp.findings import Finding
+from statcmp.stats.risk import calibration_curve, decision_curve, net_benefit
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Development(Reportable):
+    """What `develop` returns.
+
+    Attributes
+    ----------
+    model : fitted to all rows. It predicts from a raw table.
+    performance : a row per metric: apparent, validated, and the low and high (95%) of the latter.
+    validation : what "validated" rests on: "bootstrap", "cross_validation", "site", "time" or "external".
+    held_out : the `Comparison` of this model alone, whose predictions give the curves and the tables of
+        thresholds, subgroups and sites.
+    optimism : for a regression, a row per bootstrap sample and a column per metric.
+    effects : by predictor, the risk at each `value` or `level`. For a regression, low and high hold 95% of
+        the bootstrap models.
+    importance : by predictor, the fall in held-out AUC when it is shuffled: estimate, low and high.
+    instability : how far the risks of models fitted to resamples lie from the final model's.
+    sample_size : Riley's, beside the units at hand.
+    findings : what the reader must know, each with `code`, `message` and `remedy`.
+    """
+
+    presenter: ClassVar[str] = "development"
+
+    dataset: Dataset  # the rows learnt from
+    model: Any
+    risks: np.ndarray  # the final model's, for those rows
+    performance: pd.DataFrame
+    validation: str
+    held_out: Comparison
+    n_resamples: int
+    optimism: pd.DataFrame | None
+    trusts_bootstrap: bool  # whether that optimism is small enough for the bootstrap to find all of it
+    effects: pd.DataFrame | None
+    importance: pd.DataFrame | None
+    instability: Instability
+    sample_size: StudySize
+    findings: tuple[Finding, ...]
+
+    @property
+    def account(self) -> Account:
+        [account] = self.held_out.fitted.accounts.values()
+        return account
+
+    @property
+    def is_regression(self) -> bool:
+        return self.optimism is not None
+
+    @property
+    def thresholds(self) -> pd.DataFrame | None:
+        """Held-out sensitivity, specificity, predictive values and net benefit at several risks."""
+        table = self.held_out.thresholds
+        return None if table is None else table.droplevel("model")
+
+    @property
+    def subgroups(self) -> pd.DataFrame | None:
+        table = self.held_out.subgroups
+        return None if table is None else table.droplevel("model")
+
+    @cached_property
+    def calibration(self) -> pd.DataFrame:
+        """The "apparent" and the "held_out" curve: predicted, observed, low and high."""
+        y, risk, units = held_out_risks(self.held_out)
+        curves = {
+            "apparent": calibration_curve(self.dataset.y, self.risks, clusters=self.dataset.clusters),
+            "held_out": calibration_curve(y, risk, clusters=units),
+        }
+        return pd.concat(curves, names=["curve"]).droplevel(1)
+
+    @cached_property
+    def decision_curve(self) -> pd.DataFrame:
+        """Net benefit by threshold: apparent, held_out with its low and high, and treat_all."""
+        y, risk, units = held_out_risks(self.held_out)
+        # With rare events, nobody would wait for a high risk before acting.
+        thresholds = np.arange(np.clip(round(500 * y.mean()), 20, 95) + 1) / 100
+        curve = decision_curve(y, risk, thresholds, clusters=units).set_index("threshold")
+        curve.insert(0, "apparent", net_benefit(self.dataset.y, self.risks, thresholds))
+        curve["treat_all"] = net_benefit(y, np.ones(len(y)), thresholds)
+        return curve.rename(columns={"net_benefit": "held_out"})

@@ -1,0 +1,80 @@
+"""The report on one model: its equation, its validated performance, and the text for a paper."""
+
+from typing import Any
+
+from statcmp.evaluation.development.result import Development
+from statcmp.findings import Severity
+from statcmp.report.comparison import comparison_data_section
+from statcmp.report.data_section import data_results, findings_block, subtitle
+from statcmp.report.development.effects import effect_plots, effects_section
+from statcmp.report.development.methods import methods_section
+from statcmp.report.development.model import model_section
+from statcmp.report.development.performance import (
+    clinical_section,
+    curve_plots,
+    performance_section,
+    performance_table,
+)
+from statcmp.report.development.results import results_section
+from statcmp.report.development.sentences import headline
+from statcmp.report.development.stability import instability_plot, stability_section
+from statcmp.report.development.tripod import tripod_section
+from statcmp.report.document.blocks import Heading, Paragraph, Report, Section
+from statcmp.report.document.plots import Plot
+from statcmp.report.final_model import model_files
+
+
+def report(study: Development) -> Report:
+    """Its sections are "answer", "data", "model", "effects", "performance", "clinical", "stability",
+    "methods", "results" and "tripod"."""
+    dataset, held_out = study.dataset, study.held_out
+    sections = {
+        "answer": summary(study),
+        "data": comparison_data_section(held_out),
+        "model": model_section(study),
+        "effects": effects_section(study),
+        "performance": performance_section(study),
+        "clinical": clinical_section(study),
+        "stability": stability_section(study),
+        "methods": methods_section(study),
+        "results": results_section(study),
+        "tripod": tripod_section(study),
+    }
+    heading = Heading(f"A prediction model for “{dataset.label(dataset.target)}”", subtitle(dataset))
+    cases = {"predictions": held_out.predictions_table()}
+    return Report(heading, sections, _results(study), cases, files=model_files(study.model), call=study.call)
+
+
+def summary(study: Development) -> Section:
+    warnings = findings_block(study.findings, Severity.CRITICAL, Severity.WARNING)
+    return Section("Answer", [Paragraph(headline(study), "lead"), performance_table(study), *warnings])
+
+
+def plots(study: Development) -> dict[str, Plot]:
+    return {**curve_plots(study), "instability": instability_plot(study), **effect_plots(study)}
+
+
+def _results(study: Development) -> dict[str, Any]:
+    held_out, size, instability = study.held_out, study.sample_size, study.instability
+    return {
+        "answer": headline(study),
+        "data": data_results(study.dataset),
+        "external": data_results(held_out.dataset) if held_out.development else None,
+        "model": study.account.description,
+        "chosen": study.model.chosen_,
+        "threshold": study.model.threshold,
+        "validation": study.validation,
+        "resamples": study.n_resamples,
+        "splits": held_out.plan.summary(),
+        "performance": study.performance,
+        "calibration": study.calibration,
+        "decision_curve": study.decision_curve,
+        "thresholds": study.thresholds,
+        "subgroups": study.subgroups,
+        "sites": held_out.sites,
+        "effects": study.effects,
+        "importance": study.importance,
+        "instability": vars(instability),
+        "sample_size": vars(size) | {"needed": vars(size.needed)},
+        "findings": study.findings,
+    }

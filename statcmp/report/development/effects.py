@@ -1,0 +1,129 @@
+"""What each predictor does to the risk, and how much the model needs it."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from statcmp.evaluation.development.effects import MOST_LEVELS
+from statcmp.evaluation.development.refitting import MOST_PREDICTORS
+from statcmp.evaluation.development.result import Development
+from statcmp.report.document import wording
+from statcmp.report.document.blocks import Block, Figure, Paragraph, Section
+from statcmp.report.document.intervals import Interval, Scale, interval_figure
+from statcmp.report.document.plots import Plot, plots_among
+from statcmp.report.document.plotting import COLORS, Canvas, panels, short_labels
+
+MOST_DRAWN, ACROSS = 40, 4
+MOST_POINTS_APART = 5  # so few numbers are drawn as levels are
+
+
+def effects_section(study: Development) -> Section:
+    if study.importance is None:
+        text = f"Effects and importance are given for up to {MOST_PREDICTORS} predictors."
+        return Section("Predictors", [Paragraph(text)])
+    blocks: list[Block] = [_importance_figure(study, study.importance)]
+    if effects := _effects(study):
+        blocks.insert(0, _effects_figure(study, effects))
+    return Section("Predictors", blocks)
+
+
+def effect_plots(study: Development) -> dict[str, Plot]:
+    """Each predictor's curve is the kind "effect of NAME"."""
+    if study.importance is None:
+        return {}
+
+    def draw_one(name: str, table: pd.DataFrame, axes: Axes) -> None:
+        _draw_effect(table, axes)
+        axes.set(xlabel=short_labels([study.dataset.label(name)], 60)[0], ylabel="Predicted risk")
+
+    curves = {f"effect of {n}": Plot(partial(draw_one, n, t), height=3) for n, t in _effects(study).items()}
+    return plots_among([_importance_figure(study, study.importance)]) | curves
+
+
+def _effects(study: Development) -> dict[str, pd.DataFrame]:
+    """The most important first."""
+    if study.effects is None or study.importance is None:
+        return {}
+    return {name: study.effects.loc[[name]] for name in study.importance.index if name in study.effects.index}
+
+
+def _shown_part(n_predictors: int) -> str:
+    is_cut = n_predictors > MOST_DRAWN
+    return (
+        f" Shown are the {MOST_DRAWN} most important of {n_predictors}; results.json has all."
+        if is_cut
+        else ""
+    )
+
+
+def _effects_figure(study: Development, effects: dict[str, pd.DataFrame]) -> Figure:
+    names = list(effects)[:MOST_DRAWN]
+
+    def draw(canvas: Canvas) -> None:
+        labels = short_labels(map(study.dataset.label, names), 26)
+        for axes, name, label in zip(panels(canvas, len(names), ACROSS), names, labels, strict=True):
+            _draw_effect(effects[name], axes)
+            axes.set_xlabel(label)
+        canvas.supylabel("Predicted risk")
+
+    if study.is_regression:
+        how = (
+            "with the others at their median or commonest level. Bands hold "
+            "95% of the bootstrap models; they "
+            "show how the curve varies between samples, not the bias of selection or of a penalty."
+        )
+    else:
+        how = "averaged over a sample of rows (partial dependence)."
+    caption = f"The final model's risk as each predictor varies, {how} These are not causal effects."
+    caption += " Numbers span their middle 95%."
+    if any(study.dataset.X[name].nunique() > MOST_LEVELS for name in names if _is_categorical(effects[name])):
+        caption += f" Of many levels, the {MOST_LEVELS} commonest are shown."
+    return Figure(
+        "effects",
+        caption + _shown_part(len(effects)),
+        alt="Predicted risk against each predictor, one panel each.",
+        draw=draw,
+        height=0.3 + 1.65 * -(-len(names) // ACROSS),
+    )
+
+
+def _is_categorical(table: pd.DataFrame) -> bool:
+    return bool(table["value"].hasnans)
+
+
+def _draw_effect(table: pd.DataFrame, axes: Axes) -> None:
+    color = COLORS[0]
+    if not _is_categorical(table) and len(table) > MOST_POINTS_APART:
+        axes.fill_between(table["value"], table["low"], table["high"], color=color, alpha=0.18, linewidth=0)
+        axes.plot(table["value"], table["risk"], color=color)
+        axes.locator_params(axis="x", nbins=4)
+        return
+    levels = table["level"] if _is_categorical(table) else [f"{value:g}" for value in table["value"]]
+    positions, labels = np.arange(len(table)), short_labels(levels, 14)
+    axes.vlines(positions, table["low"], table["high"], color=color, alpha=0.3, linewidth=4)
+    axes.plot(positions, table["risk"], "o", color=color, markersize=4)
+    is_crowded = len(labels) * max(map(len, labels)) > 20
+    slant: dict = (
+        {"rotation": 45, "ha": "right", "rotation_mode": "anchor", "fontsize": 7.5} if is_crowded else {}
+    )
+    axes.set_xticks(positions, labels, **slant)
+    axes.set_xlim(-0.6, len(table) - 0.4)
+
+
+def _importance_figure(study: Development, importance: pd.DataFrame) -> Figure:
+    shown = importance.head(MOST_DRAWN)
+    intervals = [
+        Interval(label, estimate, low, high, wording.with_interval(estimate, low, high))
+        for label, (estimate, low, high) in zip(
+            short_labels(map(study.dataset.label, shown.index)), shown.to_numpy(), strict=True
+        )
+    ]
+    caption = (
+        "Permutation importance on held-out rows, with 95% intervals that "
+        "take the fitted models as they are. "
+        f"Correlated predictors share their importance.{_shown_part(len(importance))}"
+    )
+    scale = Scale("Fall in AUC when shuffled", reference=0)
+    return interval_figure("importance", caption, intervals, scale, alt="Each predictor's fall in AUC.")

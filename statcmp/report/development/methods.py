@@ -1,0 +1,111 @@
+"""The Methods of a paper, which say exactly what ran."""
+
+from collections.abc import Iterator
+
+from statcmp import __version__
+from statcmp.evaluation.development.result import Development
+from statcmp.evaluation.engine.designs.base import Cite
+from statcmp.findings import Severity
+from statcmp.report.clinical import clinical_methods
+from statcmp.report.development.model import MOST_NAMED
+from statcmp.report.development.sentences import cases, gaps, paragraphs, resamples
+from statcmp.report.development.stability import r_squared
+from statcmp.report.document import wording
+from statcmp.report.document.blocks import Section
+from statcmp.report.document.citations import Citations
+from statcmp.report.imputation import imputation_methods
+
+WHOLE_PROCEDURE = "Every step of model building, including any imputation, selection and tuning, was repeated"
+
+
+def methods_section(study: Development) -> Section:
+    citations = Citations()
+    cite = citations.cite
+    parts = [_building(study, citations), _validating(study, cite), _describing(study, cite)]
+    return Section("Methods", [*paragraphs(parts), *citations.blocks()])
+
+
+def _building(study: Development, citations: Citations) -> Iterator[str]:
+    dataset, predictors, size = study.dataset, study.account.predictors, study.sample_size
+    yield (
+        f"We developed a model for the risk that {dataset.label(dataset.target)} was “{dataset.classes[1]}”, "
+        f"from {wording.counted(len(predictors), 'candidate predictor')}: "
+        f"{wording.listed(map(dataset.label, predictors), MOST_NAMED)}."
+    )
+    yield f"The model was {wording.without_folders(study.account.description)}."
+    if any(len(gaps(study, own)) for own in (dataset, study.held_out.dataset)):
+        if study.account.inputs in ("coded", "typed"):
+            yield imputation_methods(study.settings["impute"], study.settings["n_imputations"], citations)
+        else:
+            yield "Missing values were left to the model's own handling."
+    yield (
+        f"By Riley's criteria {citations.cite('riley')}, "
+        f"{wording.counted(size.parameters, 'candidate parameter')}, "
+        f"a prevalence of {wording.percent(dataset.y.mean())} and {r_squared(study)} call for at least "
+        f"{size.needed.rows:,} {cases(study)} with {size.needed.events:,} events."
+    )
+
+
+def _validating(study: Development, cite: Cite) -> Iterator[str]:
+    plan, dataset = study.held_out.plan, study.dataset
+    yield (
+        "The final model was fitted to all rows. We assessed discrimination by the area under the ROC curve "
+        "(AUC), overall accuracy by the Brier score, calibration by its "
+        f"slope and intercept {cite('cox')} and "
+        f"a smoothed curve, and clinical usefulness by net benefit {cite('vickers')}."
+    )
+    if study.validation == "bootstrap":
+        yield (
+            f"{WHOLE_PROCEDURE} in each of {resamples(study)}, and the mean optimism was subtracted from the "
+            f"apparent performance {cite('harrell')}. It was also repeated in {plan.phrase}, which gave the "
+            "widths of the confidence intervals, the curves and the performance at thresholds."
+        )
+    elif study.validation == "cross_validation":
+        yield f"{WHOLE_PROCEDURE} in {plan.phrase}, stratified by outcome."
+        if not study.trusts_bootstrap:
+            reason = "fitted its rows too closely" if study.is_regression else "can memorise its rows"
+            yield f"The bootstrap was not used to correct for optimism, since the model {reason}."
+    else:
+        yield from _on_other_rows(study, cite)
+    if study.validation in ("bootstrap", "cross_validation"):
+        yield (
+            f"Intervals used the corrected resampled variance {cite('nadeau')} or, for calibration, a robust "
+            "variance that counted each row once."
+        )
+    elif plan.gives_verdicts:
+        yield next(plan.describe_variances(cite, study.held_out.predictions)).replace(
+            "each model's own", "each"
+        )
+    if dataset.clusters is not None:
+        related = f"Rows of the same {dataset.label(dataset.groups)}" if dataset.groups else "Identical rows"
+        yield f"{related} were kept together in every resample, split and interval."
+    yield from (finding.message for finding in plan.findings if finding.severity != Severity.CRITICAL)
+
+
+def _on_other_rows(study: Development, cite: Cite) -> Iterator[str]:
+    plan = study.held_out.plan
+    if study.validation == "external":
+        yield f"It was validated, unchanged, on {plan.phrase}."
+    elif study.validation == "time":
+        yield (
+            f"{WHOLE_PROCEDURE} on the {len(plan.folds[0].train):,} earlier "
+            "rows, and that model was validated "
+            f"on {plan.phrase}, {plan.chosen}."  # type: ignore[attr-defined]
+        )
+    else:
+        yield (
+            f"{WHOLE_PROCEDURE} without each of the {plan.n_folds} sites in turn, and the scores at the "
+            "held-out sites were pooled by random effects (internal-external "
+            f"cross-validation {cite('debray')})."
+        )
+
+
+def _describing(study: Development, cite: Cite) -> Iterator[str]:
+    yield from clinical_methods(study.held_out)
+    if study.importance is not None:
+        yield (
+            "A predictor's importance was the fall in held-out AUC when its values were permuted "
+            f"{cite('breiman')}."
+        )
+    yield f"The stability of individual risks {cite('riley_collins')} was assessed in {resamples(study)}."
+    yield f"Analyses were done with statcmp {__version__}."

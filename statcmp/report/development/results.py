@@ -1,0 +1,143 @@
+"""The Results of a paper."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from statcmp.data.dataset import Dataset
+from statcmp.evaluation.clinical.thresholds import CHOSEN
+from statcmp.evaluation.development.optimism import INTERCEPT, SLOPE
+from statcmp.evaluation.development.result import Development
+from statcmp.report.development.model import final_choices
+from statcmp.report.development.performance import why_this_validation
+from statcmp.report.development.sentences import basis, cases, gaps, paragraphs, validated
+from statcmp.report.development.stability import instability_text
+from statcmp.report.document import wording
+from statcmp.report.document.blocks import Section
+from statcmp.stats.results import ROUNDING_NOISE
+
+MOST_IMPORTANT = 3
+RATES = {
+    "sensitivity": "sensitivity",
+    "specificity": "specificity",
+    "ppv": "positive predictive value",
+    "npv": "negative predictive value",
+}
+
+
+def results_section(study: Development) -> Section:
+    parts = [_participants(study), _final_model(study), _performance(study), _clinical_use(study)]
+    return Section("Results", paragraphs(parts))
+
+
+def _participants(study: Development) -> Iterator[str]:
+    dataset, external = study.dataset, study.held_out.development is not None
+    yield from _flow(study, dataset, "The development data" if external else "The analysis")
+    size = study.sample_size
+    relation = "met" if size.units >= size.needed.rows else "fell short of"
+    yield f"The {size.units:,} {cases(study)} {relation} the minimum of {size.needed.rows:,}."
+    if external:
+        yield from _flow(study, study.held_out.dataset, "The external test set")
+    if study.validation == "time":
+        tested = study.held_out.predictions.y
+        events = wording.count_and_share(tested.sum(), len(tested))
+        yield f"Of the {len(tested):,} later rows, {events} had the event."
+
+
+def _flow(study: Development, dataset: Dataset, subject: str) -> Iterator[str]:
+    n_rows = len(dataset.y)
+    yield (
+        f"{subject} included {n_rows:,} rows, of which "
+        f"{wording.count_and_share(dataset.y.sum(), n_rows)} had "
+        "the event."
+    )
+    if n_dropped := dataset.flow[0][1] - n_rows:
+        yield f"Another {n_dropped:,} had been left out for lack of an outcome."
+    if missing := gaps(study, dataset):
+        incomplete = dataset.X[list(missing)].isna().any(axis=1).sum()
+        most = (
+            f"{dataset.label(name)} ({wording.percent(n / n_rows)})" for name, n in list(missing.items())[:3]
+        )
+        yield (
+            f"At least one predictor was missing in {wording.count_and_share(incomplete, n_rows)}"
+            f"{', most often' if len(missing) > 3 else ':'} {wording.listed(most)}."
+        )
+    else:
+        yield "No predictor had missing values."
+
+
+def _final_model(study: Development) -> Iterator[str]:
+    yield from final_choices(study)
+    if study.importance is None:
+        return
+    shown = study.importance[study.importance["low"] > 0].head(MOST_IMPORTANT)
+    falls = [
+        f"{study.dataset.label(str(n))} ({wording.fixed(fall)})" for n, fall in shown["estimate"].items()
+    ]
+    if falls:
+        yield f"Permuting a predictor lowered the held-out AUC most for {wording.listed(falls)}."
+
+
+def _performance(study: Development) -> Iterator[str]:
+    apparent = study.performance["apparent"]
+    yield (
+        f"The apparent AUC was {wording.fixed(apparent['auc'])} and the apparent Brier score "
+        f"{wording.fixed(apparent['brier'])}. {wording.capitalized(basis(study))}, the AUC was "
+        f"{validated(study, 'auc', names_interval=True)}, the Brier score {validated(study, 'brier')}, the "
+        f"calibration slope {validated(study, SLOPE)} and the calibration "
+        f"intercept {validated(study, INTERCEPT)}."
+    )
+    yield why_this_validation(study)
+    if study.held_out.sites is not None:
+        low, high = study.held_out.sites[["low", "high"]].iloc[-1]
+        yield f"The 95% prediction interval for the AUC at a new site was {wording.interval(low, high)}."
+    yield instability_text(study)
+
+
+def _clinical_use(study: Development) -> Iterator[str]:
+    yield _useful_range(study)
+    if study.thresholds is None:
+        return
+    rule, threshold = _main_threshold(study)
+    rates = study.thresholds.loc[rule].loc[threshold]
+    texts = [
+        f"{label} {wording.with_interval(*rates.loc[name], 2)}"  # type: ignore[call-arg]
+        for name, label in RATES.items()
+        if not np.isnan(rates["estimate"][name])
+    ]
+    if rule == CHOSEN:
+        wanted = study.settings["sensitivity"]
+        yield f"The final model's threshold for a sensitivity of {wanted:g} was {study.model.threshold:.3g}."
+        yield f"Thresholds chosen in the same way gave, on held-out rows, {wording.listed(texts)}."
+    else:
+        yield f"A threshold of {threshold:g} gave, on held-out rows, {wording.listed(texts)}."
+    yield from _subgroups(study)
+
+
+def _main_threshold(study: Development) -> tuple[str, float]:
+    """The one for the wanted sensitivity, or else the listed one that the study speaks of."""
+    keys = list(study.thresholds.index.droplevel("metric").unique())  # type: ignore[union-attr]
+    return min(keys, key=lambda key: (key[0] != CHOSEN, abs(key[1] - study.instability.threshold)))
+
+
+def _useful_range(study: Development) -> str:
+    """The longest unbroken run of thresholds at which the model beats both default policies."""
+    curve = study.decision_curve
+    is_useful = curve["held_out"] > curve["treat_all"].clip(lower=0) + ROUNDING_NOISE
+    if not is_useful.any():
+        return "At no threshold did the held-out net benefit exceed both treating all and treating none."
+    runs = (~is_useful).cumsum()[is_useful]
+    longest = runs.index[runs == runs.mode()[0]]
+    return (
+        "The held-out net benefit exceeded that of treating all and of treating none at thresholds from "
+        f"{longest[0]:g} to {longest[-1]:g}, of those up to {curve.index[-1]:g} that were examined."
+    )
+
+
+def _subgroups(study: Development) -> Iterator[str]:
+    if study.subgroups is None:
+        return
+    for column, table in study.subgroups.xs("auc", level="metric").groupby("column", sort=False):
+        rows = table[["level", "estimate", "low", "high"]].dropna(subset="estimate").to_numpy()
+        if texts := [f"{wording.with_interval(*bounds)} for “{level}”" for level, *bounds in rows]:
+            yield f"By {study.dataset.label(column)}, the held-out AUC was {wording.listed(texts)}."
