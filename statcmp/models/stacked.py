@@ -15,25 +15,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from statcmp.errors import InputError, require_choice
+from statcmp.models.devices import product, tanh_in_place
+from statcmp.models.many_levels import SplitInputs
 
 Activation = Literal["identity", "relu", "tanh", "logistic"]
-
-DTYPES = {"float32": torch.float32, "float64": torch.float64}
+Inputs = Tensor | SplitInputs
 
 _aten = torch.ops.aten
-
-
-def dtype_of(name: str) -> torch.dtype:
-    require_choice("dtype", name, DTYPES)
-    return DTYPES[name]
-
-
-def device_of(name: str | torch.device) -> torch.device:
-    try:
-        return torch.empty(0, device=name).device
-    except (RuntimeError, AssertionError, ImportError, TypeError):
-        raise InputError(f"This installation of torch cannot use device {name!r}. Try 'cpu'.") from None
 
 
 def stack_padded(blocks: Sequence[np.ndarray], dtype: torch.dtype, device: torch.device | str) -> Tensor:
@@ -66,6 +54,12 @@ def stack_targets(
     return stack_padded([y == classes for y in outcomes], dtype, device)
 
 
+def weighted_sums(weights: Tensor, inputs: Inputs, out: Tensor | None = None) -> Tensor:
+    if isinstance(inputs, SplitInputs):
+        return inputs.weighted_sums(weights, out)
+    return product(weights, inputs, out)
+
+
 class StackedDense:
     """One dense layer of every net in a stack: `activation(weights @ inputs + bias)`.
 
@@ -78,59 +72,51 @@ class StackedDense:
         self.activation = activation
         self._buffers: dict[str, Tensor] = {}
 
-    def forward(self, inputs: Tensor, weights: Tensor, bias: Tensor | None = None) -> Tensor:
+    def forward(self, inputs: Inputs, weights: Tensor, bias: Tensor | None = None) -> Tensor:
         """The outputs, (nets, outputs, rows). Give no bias where the inputs hold a feature of ones."""
         self._inputs, self._weights, self._has_bias = inputs, weights, bias is not None
-        n_nets, _, n_rows = inputs.shape
-        out = self._outputs = self._buffer("outputs", (n_nets, weights.shape[1], n_rows))
-        gain = 2 if self.activation == "tanh" else 1
-        if bias is None:
-            out.baddbmm_(weights, inputs, beta=0, alpha=gain)
-        else:
-            torch.baddbmm(bias if gain == 1 else bias + bias, weights, inputs, alpha=gain, out=out)
-        return _tanh_of_half(out) if self.activation == "tanh" else activate(self.activation, out)
+        n_rows = (inputs.plain if isinstance(inputs, SplitInputs) else inputs).shape[2]
+        self._outputs = weighted_sums(weights, inputs, self._buffer("outputs", (*weights.shape[:2], n_rows)))
+        if bias is not None:
+            self._outputs.add_(bias)
+        return activate(self.activation, self._outputs)
 
     def backward(
         self, slope: Tensor, weights_out: Tensor | None = None, bias_out: Tensor | None = None
     ) -> tuple[Tensor, Tensor | None]:
         """The gradients of the weights and the bias, from the slope at the outputs, which is overwritten."""
         self._delta = through_activation(self.activation, slope, self._outputs)
-        if weights_out is not None and weights_out.stride(1) == 1 and weights_out.shape[1] > 1:
+        gradient = slope.new_empty(self._weights.shape) if weights_out is None else weights_out
+        if isinstance(self._inputs, SplitInputs):
+            self._inputs.weight_gradient(slope, gradient)
+        elif gradient.stride(1) == 1 and gradient.shape[1] > 1:
             # Weights stored as (nets, inputs, outputs), the faster way for a multiple of 16 outputs.
-            gradient = torch.bmm(self._inputs, slope.mT, out=weights_out.mT).mT
+            product(self._inputs, slope.mT, gradient.mT)
         else:
-            gradient = torch.bmm(slope, self._inputs.mT, out=weights_out)
+            product(slope, self._inputs.mT, gradient)
         return gradient, torch.sum(slope, 2, keepdim=True, out=bias_out) if self._has_bias else None
 
     def input_slope(self) -> Tensor:
         """The slope at the inputs, after `backward`."""
-        out = self._buffer("input slope", self._inputs.shape)
-        product = torch.mul if self._weights.shape[1] == 1 else torch.bmm
-        return product(self._weights.mT, self._delta, out=out)
-
-    def add_input_slope(self, total: Tensor) -> None:
-        """Add the slope at the inputs to that from another layer which reads them."""
-        total.baddbmm_(self._weights.mT, self._delta)
+        n_nets, n_outputs, n_inputs = self._weights.shape
+        out = self._buffer("input slope", (n_nets, n_inputs, self._delta.shape[2]))
+        multiply = torch.mul if n_outputs == 1 else product
+        return multiply(self._weights.mT, self._delta, out=out)
 
     def _buffer(self, name: str, shape: tuple[int, ...]) -> Tensor:
         buffer = self._buffers.get(name)
-        if buffer is None:
-            buffer = self._buffers[name] = self._inputs.new_empty(shape)
-        return buffer if buffer.shape == shape else buffer.resize_(shape)
+        if buffer is None or buffer.shape != shape:
+            buffer = self._buffers[name] = self._weights.new_empty(shape)
+        return buffer
 
 
 def activate(activation: Activation, sums: Tensor) -> Tensor:
     """Apply an activation in place."""
     if activation == "tanh":
-        return _tanh_of_half(sums.mul_(2))
+        return tanh_in_place(sums)
     if activation == "logistic":
         return sums.sigmoid_()
     return sums.relu_() if activation == "relu" else sums
-
-
-def _tanh_of_half(doubled: Tensor) -> Tensor:
-    # tanh(z) = 2 logistic(2z) - 1. MKL's own tanh is several times slower on AMD processors.
-    return torch.add(doubled.new_full((), -1), doubled.sigmoid_(), alpha=2, out=doubled)
 
 
 def through_activation(activation: Activation, slope: Tensor, outputs: Tensor) -> Tensor:

@@ -36,6 +36,13 @@ class Architecture:
     def n_logits(self) -> int:
         return self.layers[-1].n_outputs
 
+    @property
+    def only_weighs_inputs(self) -> bool:
+        """Whether the inputs feed a dense layer and nothing else."""
+        return self.layers[0].kind == "dense" and all(
+            own.kind == "dense" or own.source for own in self.layers
+        )
+
     def shapes(self, width: int) -> list[dict[str, tuple[int, ...]]]:
         sizes = self._sizes(width)
         return [_shapes(layer, n, sizes[layer.source]) for layer, n in zip(self.layers, sizes, strict=False)]

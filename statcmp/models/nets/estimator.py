@@ -14,7 +14,9 @@ from numpy.typing import ArrayLike
 from statcmp.data.units import Units
 from statcmp.errors import InputError, require, require_choice
 from statcmp.models.base import TableClassifier, TableLike
+from statcmp.models.devices import is_cpu, room_on, storage_of
 from statcmp.models.folds import Fold, FoldFit, Problem
+from statcmp.models.many_levels import held_width
 from statcmp.models.nets.architecture import Architecture, Layer
 from statcmp.models.nets.layers import check_parameter_count
 from statcmp.models.nets.prediction import TrainedNet, predict
@@ -22,7 +24,7 @@ from statcmp.models.nets.rows import RowStack, Sample, row_blocks
 from statcmp.models.nets.stack import NetStack
 from statcmp.models.nets.training import Schedule, diverged, train
 from statcmp.models.settings import as_number, is_count, seed_of
-from statcmp.models.stacked import Activation, device_of, dtype_of
+from statcmp.models.stacked import Activation
 from statcmp.printout import Printout
 
 AUTO_BATCH_ROWS = 512
@@ -104,10 +106,12 @@ class NetClassifier(TableClassifier):
     def stack_size(self, problem: Problem, n_train: int) -> int:
         self._check_settings()
         architecture, width = self._architecture(problem.n_classes), problem.columns.most_coded
+        held = held_width(problem.columns) if self._looks_up(architecture) else width
         batch_rows = n_train / self.schedule(n_train).n_batches
-        per_step = batch_rows * architecture.values_per_row(width) + architecture.n_parameters(width)
-        per_net = n_train * (width + problem.n_classes)
-        return max(int(min(MOST_NETS, VALUES_PER_STEP / per_step, VALUES_PER_STACK / per_net)), 1)
+        per_step = batch_rows * architecture.values_per_row(held) + architecture.n_parameters(width)
+        per_net = n_train * (held + problem.n_classes)
+        on_processor = min(MOST_NETS, VALUES_PER_STEP / per_step, VALUES_PER_STACK / per_net)
+        return max(int(on_processor * room_on(self.device)), 1)
 
     def predict_folds(self, problem: Problem, folds: Sequence[Fold]) -> list[FoldFit]:
         architecture = self._architecture(problem.n_classes)
@@ -168,6 +172,10 @@ class NetClassifier(TableClassifier):
     def _architecture(self, n_classes: int) -> Architecture:
         hidden = (Layer(size, self.activation) for size in self._hidden_sizes())
         return Architecture((*hidden, Layer(n_classes if n_classes > 2 else 1, "identity")))
+
+    def _looks_up(self, architecture: Architecture) -> bool:
+        """An accelerator multiplies zeros quickly, and would add looked-up gradients in no fixed order."""
+        return is_cpu(self.device) and architecture.only_weighs_inputs
 
     def _check_settings(self) -> None:
         require_choice("activation", self.activation, get_args(Activation))
@@ -233,16 +241,20 @@ class NetClassifier(TableClassifier):
 
     def _train_stack(self, problem: Problem, trainees: Sequence[_Trainee]) -> list[TrainedNet]:
         architecture = self._architecture(problem.n_classes)
-        storage = (dtype_of(self.dtype), device_of(self.device))
+        storage = storage_of(self.dtype, self.device)
         codings = [trainee.training.coding for trainee in trainees]
         check_parameter_count(architecture.n_parameters(max(coding.width for coding in codings)))
-        table = (problem.values, problem.y, architecture.n_logits, *storage)
+
+        def rows_of(samples: list[Sample]) -> RowStack:
+            table = (problem.values, problem.y, architecture.n_logits)
+            return RowStack(samples, *table, *storage, look_up=self._looks_up(architecture))
+
         with torch.inference_mode():
             initial = [architecture.initial_parameters(t.training.coding.width, t.rng) for t in trainees]
             stack = NetStack(architecture, initial, *storage)
             del initial
-            training = RowStack([t.training for t in trainees], *table)
-            validation = RowStack([t.validation for t in trainees], *table) if self.early_stopping else None
+            training = rows_of([t.training for t in trainees])
+            validation = rows_of([t.validation for t in trainees]) if self.early_stopping else None
             epochs = train(stack, trainees[0].schedule, training, validation, [t.rng for t in trainees])
             if not stack.weights.isfinite().all():
                 raise diverged()

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 
 from statcmp.data.coding import Coding
+from statcmp.models.many_levels import SplitCoding, SplitInputs
+from statcmp.models.stacked import Inputs, stack_padded
 
 VALUES_CODED_AT_ONCE = 2**18
 
@@ -24,7 +26,7 @@ class Batch(NamedTuple):
 
     row_weights: Tensor
     targets: Tensor
-    inputs: Tensor
+    inputs: Inputs
 
 
 class RowStack:
@@ -38,19 +40,29 @@ class RowStack:
         n_logits: int,
         dtype: torch.dtype,
         device: torch.device,
+        *,
+        look_up: bool = False,
     ) -> None:
+        """With `look_up`, predictors of many levels are served as `SplitInputs`."""
+        codings = SplitCoding.of_stack([sample.coding for sample in samples], look_up=look_up)
         self.counts = [len(sample.rows) for sample in samples]
-        self.width = max(sample.coding.width for sample in samples)
-        self._columns = (1, n_logits, self.width)
+        self.width = max(coding.plain.width for coding in codings)
+        n_looked_up = len(codings[0].looked_up)
+        self._columns = (1, n_logits, self.width, n_looked_up)
+        self._plain_features = None
+        if n_looked_up:
+            self._plain_features = stack_padded([c.plain_columns[None] for c in codings], torch.int64, device)
         # Every net ends in a row of zeros, which pads its batches.
         table = torch.zeros((len(samples), max(self.counts) + 1, sum(self._columns)), dtype=dtype)
         classes = np.arange(n_logits) if n_logits > 1 else 1
-        for slot, (coding, rows) in zip(table.numpy(), samples, strict=True):
+        for slot, coding, (_, rows) in zip(table.numpy(), codings, samples, strict=True):
             slot[: len(rows), 0] = 1
             slot[: len(rows), 1 : 1 + n_logits] = y[rows, None] == classes
-            design = slot[: len(rows), 1 + n_logits : 1 + n_logits + coding.width]
-            for block in row_blocks(len(rows), VALUES_CODED_AT_ONCE // max(coding.width, 1)):
-                design[block] = coding.transform(values[rows[block]])
+            design = slot[: len(rows), 1 + n_logits : 1 + n_logits + coding.plain.width]
+            for block in row_blocks(len(rows), VALUES_CODED_AT_ONCE // max(self.width, 1)):
+                design[block] = coding.plain.transform(values[rows[block]])
+                if n_looked_up:
+                    slot[block, -n_looked_up:] = coding.set_columns(values[rows[block]])
         self._table = table.to(device)
 
     def in_order(self, most_rows: int) -> Iterator[Batch]:
@@ -70,13 +82,16 @@ class RowStack:
         by_piece = order.reshape(-1, n_pieces, n_batches).T.copy().reshape(-1, n_nets * n_rows)
         positions = torch.from_numpy(by_piece).to(self._table.device)
         all_rows, gathered = self._table.flatten(0, 1), self._table.new_empty((n_nets * n_rows, n_columns))
-        batch = self._batch(gathered.view(n_nets, n_rows, n_columns).mT)
+        features_first = gathered.view(n_nets, n_rows, n_columns).mT
         for piece_positions in positions:
             torch.index_select(all_rows, 0, piece_positions, out=gathered)
-            yield batch
+            yield self._batch(features_first)
 
     def _batch(self, features_first: Tensor) -> Batch:
-        return Batch(*features_first.split(self._columns, dim=1))
+        row_weights, targets, inputs, set_features = features_first.split_with_sizes(self._columns, dim=1)
+        if self._plain_features is None:
+            return Batch(row_weights, targets, inputs)
+        return Batch(row_weights, targets, SplitInputs(inputs, self._plain_features, set_features.long()))
 
 
 def row_blocks(n_rows: int, most_rows: int) -> Iterator[slice]:

@@ -6,12 +6,15 @@ its `predictor`, which also gives the slope at p.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from statcmp.models.devices import to_device
 from statcmp.models.nets.architecture import Architecture, Layer, Parameters, penalty_factor
-from statcmp.models.stacked import StackedDense, activate, stack_padded, through_activation
+from statcmp.models.stacked import Inputs, StackedDense, activate, stack_padded, through_activation
 
 Tensors = dict[str, Tensor]
 
@@ -41,9 +44,9 @@ class NetStack:
             if not isinstance(stacked, _Dense)
         ]
 
-    def forward(self, inputs: Tensor) -> Tensor:
+    def forward(self, inputs: Inputs) -> Tensor:
         """The logits, (nets, logits, rows), valid until the next call."""
-        activations = [inputs]
+        activations: list[Any] = [inputs]
         for layer, stacked in zip(self.architecture.layers, self._layers, strict=True):
             activations.append(stacked.forward(activations[-1], activations[layer.source]))
         return activations[-1]
@@ -56,7 +59,7 @@ class NetStack:
                 slope = self._layers[depth].x_slope()
                 for source, predictor in self._predictors:
                     if source == depth:
-                        predictor.add_input_slope(slope)
+                        slope.add_(predictor.input_slope())
 
     def parameters(self) -> list[Parameters]:
         """A copy of each net's parameters, without padding."""
@@ -75,7 +78,7 @@ class NetStack:
         for depth, layer in enumerate(self._split(factors)):
             for name, block in layer.items():
                 by_net = [penalty_factor(name, own[depth][name]) for own in self._own_shapes]
-                block.flatten(1).copy_(block.new_tensor(by_net).unsqueeze(1))
+                block.flatten(1).copy_(to_device(np.array(by_net), block).unsqueeze(1))
         return factors
 
     def copy_nets(self, chosen: Tensor, target: Tensor) -> None:
@@ -159,7 +162,9 @@ class _VariableWeights:
         self._x = x.contiguous().unsqueeze(2)
         shape = (len(x), x.shape[1], self._b.shape[1], x.shape[2])
         self._v = self.predictor.forward(p, *self._a).view(shape)
-        terms = torch.mul(self._v, self._x, out=self._scratch.resize_(shape))
+        if self._scratch.shape != shape:
+            self._scratch = x.new_empty(shape)
+        terms = torch.mul(self._v, self._x, out=self._scratch)
         self._outputs = activate(self._activation, terms.sum(1).add_(self._b))
         return self._outputs
 

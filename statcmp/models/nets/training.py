@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from statcmp.errors import FitError
+from statcmp.models.devices import to_device
 from statcmp.models.nets.architecture import Architecture
 from statcmp.models.nets.rows import Batch, RowStack
 from statcmp.models.nets.stack import NetStack
@@ -86,7 +87,7 @@ class _Adam:
         self._penalties = stack.penalty_factors()
         self._mean, self._square = torch.zeros_like(stack.weights), torch.zeros_like(stack.weights)
         # A Python number would be turned into a tensor at every step.
-        self._epsilon, self._floor = stack.weights.new_tensor([EPSILON, SMALLEST_SQUARE])
+        self._epsilon, self._floor = to_device(np.array([EPSILON, SMALLEST_SQUARE]), stack.weights)
         self._steps = 0
 
     def step(self) -> None:

@@ -12,7 +12,9 @@ from statcmp.data.coding import Rescale
 from statcmp.data.names import counted
 from statcmp.errors import InputError, quoted
 from statcmp.models.base import TableClassifier, TableLike
+from statcmp.models.devices import is_cpu, room_on
 from statcmp.models.folds import Fold, FoldFit, Problem
+from statcmp.models.many_levels import held_width
 from statcmp.models.settings import seed_of
 from statcmp.models.spss_mlp import importance
 from statcmp.models.spss_mlp.fitting import Fitted, Split, fit_stack
@@ -209,10 +211,13 @@ class SPSSMLPClassifier(TableClassifier):
         return Settings.of(self)
 
     def stack_size(self, problem: Problem, n_train: int) -> int:
-        width = sum(1 if levels is None else len(levels) for levels in problem.columns.levels)
+        width = problem.columns.most_coded
+        held = held_width(problem.columns) if is_cpu(self.device) else width
         units = self.settings.hidden or (max(MOST_STARTING_UNITS, self.min_units),)
-        per_fold = numbers_held(n_train, width, (*units, problem.n_classes))
-        return int(np.clip(NUMBERS_PER_FOLD_STACK // per_fold, 1, MOST_FOLDS_PER_STACK))
+        per_fold = numbers_held(n_train, held, width, (*units, problem.n_classes))
+        return max(
+            int(min(NUMBERS_PER_FOLD_STACK / per_fold, MOST_FOLDS_PER_STACK) * room_on(self.device)), 1
+        )
 
     def predict_folds(self, problem: Problem, folds: Sequence[Fold]) -> list[FoldFit]:
         settings = self.settings

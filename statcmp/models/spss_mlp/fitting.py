@@ -11,7 +11,9 @@ from statcmp.data.coding import Coding
 from statcmp.data.units import Units
 from statcmp.errors import InputError
 from statcmp.models import stacked
+from statcmp.models.devices import is_cpu
 from statcmp.models.folds import Problem
+from statcmp.models.many_levels import SplitCoding, SplitInputs
 from statcmp.models.nets.rows import VALUES_CODED_AT_ONCE, row_blocks
 from statcmp.models.spss_mlp import scheduler, search
 from statcmp.models.spss_mlp.network import Net, Network, Point
@@ -133,25 +135,29 @@ def _subsample(rows: np.ndarray, y: np.ndarray, share: float, rng: np.random.Gen
 def _samples(
     problem: Problem, splits: Sequence[Split], codings: Sequence[Coding], settings: Settings
 ) -> Samples:
-    training = _cases(problem, [split.training for split in splits], codings, settings)
-    testing = _cases(problem, [split.testing for split in splits], codings, settings)
-    return Samples(
-        training, testing, np.array([_null_error(problem.y[s.training], settings) for s in splits])
-    )
+    split_codings = SplitCoding.of_stack(codings, look_up=is_cpu(settings.device))
+    training = _cases(problem, [split.training for split in splits], split_codings, settings)
+    testing = _cases(problem, [split.testing for split in splits], split_codings, settings)
+    null_errors = np.array([_null_error(problem.y[split.training], settings) for split in splits])
+    return Samples(training, testing, null_errors, max(coding.width for coding in codings))
 
 
 def _cases(
-    problem: Problem, rows: Sequence[np.ndarray], codings: Sequence[Coding], settings: Settings
+    problem: Problem, rows: Sequence[np.ndarray], codings: Sequence[SplitCoding], settings: Settings
 ) -> Cases:
-    designs = [
-        _design(problem, own, coding, settings.dtype) for own, coding in zip(rows, codings, strict=True)
-    ]
-    outcomes = [problem.y[own] for own in rows]
-    return Cases(
-        stacked.stack_inputs(designs, settings.dtype, settings.device),
-        stacked.stack_targets(outcomes, problem.n_classes, settings.dtype, settings.device),
-        np.array([len(own) for own in rows]),
+    storage, pairs = (settings.dtype, settings.device), list(zip(rows, codings, strict=True))
+    plain = stacked.stack_inputs(
+        [_design(problem, own, c.plain, settings.dtype) for own, c in pairs], *storage
     )
+    inputs: stacked.Inputs = plain
+    if len(codings[0].looked_up):
+        # Feature 0 is the bias.
+        plain_features = [np.r_[0, coding.plain_columns + 1][None] for coding in codings]
+        set_features = [coding.set_columns(problem.values[own]).T + 1 for own, coding in pairs]
+        features = (stacked.stack_padded(part, torch.int64, "cpu") for part in (plain_features, set_features))
+        inputs = SplitInputs(plain, *features)
+    targets = stacked.stack_targets([problem.y[own] for own in rows], problem.n_classes, *storage)
+    return Cases(inputs, targets, np.array([len(own) for own in rows]))
 
 
 def _design(problem: Problem, rows: np.ndarray, coding: Coding, dtype: torch.dtype) -> np.ndarray:

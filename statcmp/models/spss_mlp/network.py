@@ -16,6 +16,7 @@ import torch
 from torch import Tensor
 
 from statcmp.models import stacked
+from statcmp.models.devices import product, to_device, to_host
 from statcmp.models.spss_mlp.samples import Cases, Samples
 
 HiddenActivation = Literal["tanh", "sigmoid"]
@@ -74,7 +75,7 @@ class Network:
         return weights
 
     def tensors(self, weights: np.ndarray, like: Tensor) -> list[Tensor]:
-        return [torch.from_numpy(layer).to(like) for layer in self.layers(weights)]
+        return [to_device(layer, like) for layer in self.layers(weights)]
 
     def layer_activations(self) -> list[stacked.Activation]:
         names = [self.activations.hidden] * (len(self.shapes) - 1) + [self.activations.output]
@@ -87,7 +88,7 @@ class Point:
     def __init__(self, network: Network, weights: np.ndarray, cases: Cases) -> None:
         self._network, self._cases = network, cases
         self._is_softmax = network.activations.output == "softmax"
-        self._weights = network.tensors(weights, cases.inputs)
+        self._weights = network.tensors(weights, cases.targets)
         self._layers = [stacked.StackedDense(activation) for activation in network.layer_activations()]
         self._outputs = [self._layers[0].forward(cases.inputs, self._weights[0])]
         for layer, matrix in zip(self._layers[1:], self._weights[1:], strict=True):
@@ -97,24 +98,28 @@ class Point:
     def error(self) -> np.ndarray:
         """Summed over cases, without a penalty."""
         error = stacked.cross_entropy if self._is_softmax else stacked.squared_error
-        return _as_numpy(error(self._outputs[-1], self._cases.targets, self._cases.present))
+        return to_host(error(self._outputs[-1], self._cases.targets, self._cases.present))
 
     @property
     def gradient(self) -> np.ndarray:
         return self._backward[0]
 
     @cached_property
+    def _final(self) -> Tensor:
+        return self._outputs[-1].softmax(dim=1) if self._is_softmax else self._outputs[-1]
+
+    @cached_property
     def _backward(self) -> tuple[np.ndarray, list[Tensor]]:
         """The gradient, and each layer's delta: the slope of the error at its weighted sums."""
-        output_slope = stacked.cross_entropy_slope if self._is_softmax else stacked.squared_error_slope
-        deltas = [output_slope(self._outputs[-1], self._cases.targets, self._cases.present)]
+        # Cross-entropy at the logits, and squared error at the outputs, have slopes of this one form.
+        deltas = [stacked.squared_error_slope(self._final, self._cases.targets, self._cases.present)]
         gradients: list[Tensor] = []
         for layer in reversed(self._layers):
             matrix, bias = layer.backward(deltas[0])
             gradients.insert(0, (matrix if bias is None else torch.cat([bias, matrix], dim=2)).flatten(1))
             if layer is not self._layers[0]:
                 deltas.insert(0, layer.input_slope())
-        return _as_numpy(torch.cat(gradients, dim=1)), deltas
+        return to_host(torch.cat(gradients, dim=1)), deltas
 
     def curvature(self, direction: np.ndarray) -> np.ndarray:
         """pᵀHp, the second derivative of the error along `direction`, in one forward pass.
@@ -123,35 +128,33 @@ class Point:
         a′ the rates at which a layer's sums and outputs change and V its part of p, each layer adds
         Σ delta · (z′² γ″/γ′ + 2 V a′_below), and the error function adds its own quadratic term.
         """
-        inputs = self._cases.inputs
-        steps, deltas = self._network.tensors(direction, inputs), self._backward[1]
-        rate = torch.bmm(steps[0], inputs)
-        total = inputs.new_zeros(len(inputs))
+        targets = self._cases.targets
+        steps, deltas = self._network.tensors(direction, targets), self._backward[1]
+        rate = stacked.weighted_sums(steps[0], self._cases.inputs)
+        total = targets.new_zeros(len(targets))
         for depth, (layer, outputs, delta) in enumerate(
             zip(self._layers, self._outputs, deltas, strict=True)
         ):
             if depth:
                 step, matrix = steps[depth], self._weights[depth]
-                total.add_(_total(torch.bmm(step[..., 1:], rate).mul_(delta)), alpha=2)
-                direct = torch.baddbmm(step[..., :1], step[..., 1:], self._outputs[depth - 1])
-                rate = direct.baddbmm_(matrix[..., 1:], rate)
+                total.add_(_total(product(step[..., 1:], rate).mul_(delta)), alpha=2)
+                direct = product(step[..., 1:], self._outputs[depth - 1]).add_(step[..., :1])
+                rate = direct.add_(product(matrix[..., 1:], rate))
             if layer.activation != "identity":
                 # γ″/γ′ is -2a for tanh and -2(a - ½) for the sigmoid.
                 centred = outputs if layer.activation == "tanh" else outputs - 0.5
                 total.add_(_total((rate * rate).mul_(centred).mul_(delta)), alpha=-2)
                 stacked.through_activation(layer.activation, rate, outputs)
         if self._is_softmax:
-            probabilities = self._outputs[-1].softmax(dim=1)
-            rate -= (probabilities * rate).sum(dim=1, keepdim=True)
-            rate.square_().mul_(probabilities)
+            rate -= (self._final * rate).sum(dim=1, keepdim=True)
+            rate.square_().mul_(self._final)
         else:
             rate.square_()
-        return _as_numpy(total.add_(_total(rate.mul_(self._cases.present))))
+        return to_host(total.add_(_total(rate.mul_(self._cases.present))))
 
     def outputs(self) -> np.ndarray:
         """The output units' values, (nets, classes, rows)."""
-        last = self._outputs[-1].double()
-        return _as_numpy(last.softmax(dim=1) if self._is_softmax else last)
+        return to_host(self._final)
 
 
 @dataclass(frozen=True)
@@ -187,7 +190,3 @@ class Objective:
 
 def _total(terms: Tensor) -> Tensor:
     return terms.sum(dim=(1, 2))
-
-
-def _as_numpy(tensor: Tensor) -> np.ndarray:
-    return tensor.to("cpu", torch.float64).numpy()

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
+from statcmp.models.devices import room_on
 from statcmp.models.spss_mlp.network import Activations, Net, Network, Objective, Point
 from statcmp.models.spss_mlp.optimisers import scaled_conjugate_gradient
 from statcmp.models.spss_mlp.samples import Samples
@@ -117,17 +118,18 @@ def _stacks(queue: list[_Pending], samples: Samples, kind: str) -> Iterator[list
     """Cut a queue into stacks of bounded size whose networks need little padding."""
     queue.sort(key=lambda job: job.net[0].shape[-2])
     largest = queue[-1].net
-    n_rows = samples.training.inputs.shape[2] + samples.testing.inputs.shape[2]
+    plain, units = samples.training.plain, [layer.shape[-2] for layer in largest]
+    n_rows = plain.shape[2] + samples.testing.plain.shape[2]
     n_candidates = 1 if kind == "train" else len(largest[-1])
-    size = n_candidates * numbers_held(n_rows, samples.n_inputs, [layer.shape[-2] for layer in largest])
-    n_stacks = min(-(-len(queue) * size // NUMBERS_PER_STACK), len(queue))
+    size = n_candidates * numbers_held(n_rows, plain.shape[1] - 1, samples.n_inputs, units)
+    n_stacks = min(-(-len(queue) * size // (NUMBERS_PER_STACK * room_on(plain.device))), len(queue))
     for start, stop in pairwise(len(queue) * part // n_stacks for part in range(n_stacks + 1)):
         yield queue[start:stop]
 
 
-def numbers_held(n_rows: int, n_inputs: int, units: Sequence[int]) -> int:
+def numbers_held(n_rows: int, held_width: int, n_inputs: int, units: Sequence[int]) -> int:
     """Roughly how many numbers it takes to train one network."""
-    return n_rows * (n_inputs + 4 * sum(units)) + 20 * n_inputs * units[0]
+    return n_rows * (held_width + 4 * sum(units)) + 20 * n_inputs * units[0]
 
 
 def _advance(

@@ -10,12 +10,12 @@ import torch
 
 from statcmp.data.coding import Rescale
 from statcmp.errors import InputError, require, require_choice
+from statcmp.models.devices import storage_of
 from statcmp.models.settings import as_number, is_count
 from statcmp.models.spss_mlp import optimisers
 from statcmp.models.spss_mlp.network import Activations, HiddenActivation, OutputActivation
 from statcmp.models.spss_mlp.scheduler import Optimiser
 from statcmp.models.spss_mlp.stopping import StoppingRules
-from statcmp.models.stacked import device_of, dtype_of
 
 MOST_UNITS = 1000
 
@@ -57,6 +57,7 @@ class Settings:
             raise InputError(
                 "The automatic architecture has tanh units. For sigmoid, give the layers' sizes."
             )
+        dtype, device = storage_of(model.dtype, model.device)
         return cls(
             hidden=hidden,
             min_units=model.min_units,
@@ -76,8 +77,8 @@ class Settings:
                 model.n_iter_no_change, model.max_minutes, model.max_iter, model.tol, model.error_ratio
             ),
             threshold=model.threshold,
-            dtype=dtype_of(model.dtype),
-            device=device_of(model.device),
+            dtype=dtype,
+            device=device,
         )
 
     def optimiser(self, rngs: Sequence[np.random.Generator]) -> Optimiser:

@@ -37,9 +37,9 @@ class Lineup:
     @classmethod
     def of(cls, models: Models | None, n_jobs: int, *, device: str = "cpu") -> Self:
         if device != "cpu":
-            from statcmp.models.stacked import device_of
+            from statcmp.models.devices import storage_of
 
-            device_of(device)
+            storage_of("float32", device)
         entries = {name: Entry(model, device) for name, model in parse_models(models).items()}
         inputs = set()
         for name, entry in entries.items():

@@ -1,0 +1,64 @@
+"""Where a stack of nets computes: choosing the device, moving numbers, and what is quickest on each."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from statcmp.errors import InputError, require_choice
+
+DTYPES = {"float32": torch.float32, "float64": torch.float64}
+# A processor's stack must stay in its cache. An accelerator idles on so little, and has a gigabyte to spare.
+ACCELERATOR_ROOM = 16
+
+
+def storage_of(dtype: str, device: str | torch.device) -> tuple[torch.dtype, torch.device]:
+    require_choice("dtype", dtype, DTYPES)
+    try:
+        found = torch.empty(0, dtype=torch.float32, device=device).device
+    except (RuntimeError, AssertionError, ImportError, TypeError):
+        raise InputError(f"This installation of torch cannot use device {device!r}. Try 'cpu'.") from None
+    if found.type == "mps" and dtype == "float64":
+        raise InputError("Device 'mps' has no float64. Use dtype 'float32', or device 'cpu'.")
+    return DTYPES[dtype], found
+
+
+def is_cpu(device: str | torch.device) -> bool:
+    return str(device).startswith("cpu")
+
+
+def room_on(device: str | torch.device) -> int:
+    """How many times larger than on a processor a stack may be."""
+    return 1 if is_cpu(device) else ACCELERATOR_ROOM
+
+
+def to_device(array: np.ndarray, like: Tensor) -> Tensor:
+    """Casts on the processor, as `to_host` does: Apple's mps has no float64, even in passing."""
+    return torch.from_numpy(array).to(like.dtype).to(like.device)
+
+
+def to_host(tensor: Tensor) -> np.ndarray:
+    return tensor.cpu().double().numpy()
+
+
+def product(left: Tensor, right: Tensor, out: Tensor | None = None) -> Tensor:
+    """Each net's `left @ right`.
+
+    On AMD processors with AVX-512, NumPy's BLAS is over twice as fast as torch's. It is used only on one
+    thread, since the two libraries' pools of threads would compete.
+    """
+    if not left.is_cpu or torch.get_num_threads() > 1:
+        return torch.bmm(left, right, out=out)
+    if out is None:
+        out = left.new_empty((*left.shape[:2], right.shape[2]))
+    with np.errstate(all="ignore"):  # the trainers look for overflow themselves
+        np.matmul(left.numpy(), right.numpy(), out=out.numpy())
+    return out
+
+
+def tanh_in_place(values: Tensor) -> Tensor:
+    """On AMD processors NumPy's is ten times as fast as torch's."""
+    if not values.is_cpu:
+        return values.tanh_()
+    array = values.numpy()
+    np.tanh(array, out=array)
+    return values
