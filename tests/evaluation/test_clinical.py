@@ -61,6 +61,13 @@ def test_a_wanted_sensitivity_is_reached_even_by_a_model_that_memorises(patients
     assert reached == pytest.approx(0.9, abs=0.04)
 
 
+def test_the_interval_of_a_chosen_sensitivity_is_as_wide_as_the_events_allow(patients):
+    table = patients(600)
+    found = compare(table, sensitivity=0.8).thresholds.xs("sensitivity", level="metric").iloc[0]
+    binomial = 2 * 1.96 * np.sqrt(0.8 * 0.2 / (table["ill"] == "yes").sum())
+    assert found["high"] - found["low"] > 0.8 * binomial
+
+
 def test_the_test_rows_have_no_say_in_the_threshold(patients):
     def threshold(external):
         return compare(patients(), external=external, sensitivity=0.8).thresholds.index.unique("threshold")[0]
@@ -99,7 +106,7 @@ def test_a_model_without_risks_is_left_out_of_the_thresholds_and_the_report_prin
     assert list(result.thresholds.index.unique("model")) == ["logistic"]
     text = repr(comparison_report(result))
     for words in (
-        "for sensitivity 0.9",
+        "for a sensitivity of 0.9",
         "Performance by smoker",
         "Performance by site",
         "within each training",

@@ -37,10 +37,20 @@ def threshold_table(
         for threshold, evidence in at_thresholds.items():
             tables[model, FIXED, threshold] = intervals_of(evidence, [model], metrics).loc[model]
         if model in cutoffs:
-            evidence = tested.classified({model: cutoffs[model]}).evidence(RATES)
             median = float(np.median(cutoffs[model][: tested.plan.n_main]))
-            tables[model, CHOSEN, median] = intervals_of(evidence, [model], RATES).loc[model]
+            tables[model, CHOSEN, median] = _at_chosen(tested, model, cutoffs[model], median)
     return pd.concat(tables, names=["model", "rule", "threshold"]) if tables else None
+
+
+def _at_chosen(tested: Tested, model: str, cutoffs: np.ndarray, median: float) -> pd.DataFrame:
+    """Choosing pins the mean sensitivity, but not that of the one threshold which will be used."""
+    chosen, fixed = (
+        intervals_of(classified.evidence(RATES), [model], RATES).loc[model]
+        for classified in (tested.classified({model: cutoffs}), tested.at(median))
+    )
+    return chosen.assign(
+        low=np.fmin(chosen["low"], fixed["low"]), high=np.fmax(chosen["high"], fixed["high"])
+    )
 
 
 def added_value(tested: Tested, base: str | None, thresholds: Sequence[float]) -> pd.DataFrame | None:

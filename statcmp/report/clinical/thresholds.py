@@ -21,17 +21,21 @@ def threshold_blocks(result: Comparison) -> list[Block]:
     notes = ["A row is classed an event from the threshold upwards."]
     if criteria.thresholds:
         treating_all = _treating_all(result, risks)
-        shown["Net benefit of treating all"] = np.where(is_chosen, "", treating_all)
+        shown["Treat all"] = np.where(is_chosen, "", treating_all)
         notes.append(
             "Net benefit is the share of rows that are true positives, less that of false positives weighted "
-            "by the threshold's odds. A model helps where it exceeds both zero and treating all."
+            "by the threshold's odds. A model helps where it exceeds both zero and that of treating all."
         )
     if is_chosen.any():
-        notes.append("The threshold for a sensitivity was chosen without the rows that tested it.")
+        notes.append(
+            f"* Chosen for a sensitivity of {criteria.sensitivity:g}, without the rows that tested it."
+        )
         if result.plan.is_cross_validation:
-            notes.append(f"Its median over the {result.plan.parts} is shown.")
+            notes.append(
+                f"Its median over the {result.plan.parts} is shown, and the intervals cover that one too."
+            )
     labels = [
-        f"{wording.significant(risk)} (for sensitivity {criteria.sensitivity:g})" if chosen else f"{risk:g}"
+        f"{wording.significant(risk)}*" if chosen else f"{risk:g}"
         for risk, chosen in zip(risks, is_chosen, strict=True)
     ]
     shown.index = pd.MultiIndex.from_arrays([models, labels], names=["Model", "Threshold"])
