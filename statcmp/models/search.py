@@ -9,7 +9,7 @@ import numpy as np
 from statcmp.data.units import Units
 from statcmp.errors import InputError
 from statcmp.models.folds import FitsFolds, Fold, FoldFit, Problem, seeded
-from statcmp.models.spelling import plain, spelt
+from statcmp.models.spelling import plain
 
 INNER_FOLDS = 3
 MOST_FOLDS_AT_ONCE = 10
@@ -85,18 +85,12 @@ class Searched:
             yield [fit for stack in stacks for fit in candidate.predict_folds(problem, stack)]
 
     def describe(self) -> str:
-        return f"{self.candidates[0].describe()}, {self.describe_search()}"
+        first = self.candidates[0].describe()
+        return first if len(self.candidates) == 1 else f"{first}, {self.describe_search()}"
 
     def describe_search(self) -> str:
-        tried: dict[str, dict[str, None]] = {}
-        for settings in self.settings:
-            for name, value in settings.items():
-                tried.setdefault(name, {})[spelt(value)] = None
-        grid = "; ".join(f"{name}: {', '.join(values)}" for name, values in tried.items())
-        if len(self.candidates) == 1:
-            return f"set to {grid}"
         return (
-            f"tuned in each training set over {len(self.candidates)} candidates ({grid}) "
+            f"tuned in each training set over {len(self.candidates)} candidates "
             f"by {self.criterion.label} in an inner {self.n_inner}-fold cross-validation"
         )
 

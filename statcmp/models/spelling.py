@@ -34,14 +34,14 @@ def spelt(value: Any) -> str:
         return _call(value.dist.name, value.kwds, *value.args)
     is_splitter = hasattr(value, "get_n_splits")
     if hasattr(value, "get_params") or is_splitter or type(value).__repr__ is object.__repr__:
-        return _call(type(value).__name__, _changed_settings(value))
+        return _call(type(value).__name__, changed_settings(value))
     if isinstance(value, str):
         return repr(value)
     return re.sub(r" at 0x[0-9a-fA-F]+", "", " ".join(repr(value).split()))
 
 
 def spelt_without(estimator: Any, names: Collection[str]) -> str:
-    settings = {name: value for name, value in _changed_settings(estimator).items() if name not in names}
+    settings = {name: value for name, value in changed_settings(estimator).items() if name not in names}
     return _call(type(estimator).__name__, settings)
 
 
@@ -70,7 +70,7 @@ def _call(name: str, keywords: Mapping[str, Any], *arguments: Any) -> str:
     return f"{name}({', '.join(parts)})"
 
 
-def _changed_settings(value: Any) -> dict[str, Any]:
+def changed_settings(value: Any) -> dict[str, Any]:
     defaults = _defaults(type(value))
     if hasattr(value, "get_params"):
         settings = value.get_params(deep=False)

@@ -161,7 +161,7 @@ def test_boosting_stumps_cannot_learn_a_product_but_a_free_search_does(library):
     stumps, free = (build("boosting", s | {"random_state": 0}).fit(X, y) for s in ({"max_depth": 1}, {}))
     assert stumps.score(X, y) < 0.8 < free.score(X, y)
     assert stumps.describe().startswith(library)
-    assert "max_depth=1" in stumps.describe()
+    assert stumps.stated_settings()["max_depth"] == 1
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])

@@ -1,4 +1,5 @@
 import re
+from itertools import pairwise
 from xml.etree import ElementTree
 
 import numpy as np
@@ -135,7 +136,7 @@ def test_an_external_set_that_lacks_a_class_is_named_as_the_reason():
 def test_a_pipelines_folder_stays_out_of_the_page(patients, tmp_path):
     pipeline = make_pipeline(StandardScaler(), LinearSVC(), memory=str(tmp_path / "cache"))
     text = repr(report_on(patients(), predictors=["glucose"], models=[pipeline]))
-    assert "memory='cache'" in text
+    assert ("memory", "cache") in pairwise(text.split())
     assert "Scaling numbers" not in text
 
 

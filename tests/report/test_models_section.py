@@ -1,3 +1,4 @@
+import re
 from functools import partial
 
 import lightgbm
@@ -18,6 +19,7 @@ import statcmp
 from statcmp import Model
 from statcmp.models.spelling import spelt
 from statcmp.report.comparison.models import methods_sentences, models_section
+from statcmp.report.document.blocks import Table
 from statcmp.report.document.citations import Citations
 
 
@@ -26,7 +28,7 @@ def compare(table, models, **options):
 
 
 def methods(result):
-    return " ".join(methods_sentences(result, Citations().cite))
+    return " ".join(methods_sentences(result, Citations()))
 
 
 @pytest.fixture(scope="module")
@@ -43,21 +45,45 @@ def result(patients):
     return compare(table, models, test="corrected_t", folds=2, repeats=2)
 
 
-def test_the_methods_give_each_models_changed_settings_inputs_and_library(result):
+def test_the_methods_give_each_models_kind_inputs_and_library(result):
     text = methods(result)
     for sentence in (
         "It was given only glucose.",
-        "“xgb” was XGBClassifier(max_depth=2, n_estimators=2). It was given all predictors but site.",
-        "“lgb” was LGBMClassifier(n_estimators=3), tuned in each training set over 2 candidates "
-        "(num_leaves: 2, 4) by AUC in an inner 3-fold cross-validation.",
+        "“xgb” was gradient boosting in XGBoost. It was given all predictors but site.",
+        "“lgb” was gradient boosting in LightGBM, tuned in each training set over 2 candidates "
+        "by AUC in an inner 3-fold cross-validation.",
         f"xgboost {xgboost.__version__}, lightgbm {lightgbm.__version__}",
-        "“base” and “searched” got the predictors with numbers scaled, categories as indicators and "
+        "“base” and “searched” received the predictors with numbers scaled, categories as indicators and "
         "missing values filled",
-        "“xgb” and “lgb” got the predictors with numbers as they are",
-        "“piped” got the predictors unprocessed.",
+        "“xgb” and “lgb” received the predictors with numbers as they are",
+        "“piped” received the predictors unprocessed.",
         "“xgb” and “piped” were not tuned",
     ):
         assert sentence in text
+
+
+def test_settings_are_in_a_table_and_no_code_is_in_the_methods(result):
+    assert not re.search(r"\w\(|=|\['|Classifier", methods(result))
+    table = next(block for block in result.report().blocks(Table) if block.name == "model_settings")
+    assert table.frame.reset_index().to_numpy().tolist() == [
+        ["xgb", "XGBClassifier", "max_depth", "2"],
+        ["xgb", "XGBClassifier", "n_estimators", "2"],
+        ["lgb", "LGBMClassifier", "n_estimators", "3"],
+        ["lgb", "Searched", "num_leaves", "2, 4"],
+        ["searched", "GridSearchCV", "cv", "2"],
+        ["searched", "GridSearchCV", "param_grid", "var_smoothing: 1e−09, 1"],
+        ["searched", "GaussianNB", "all", "default"],
+        ["piped", "ColumnTransformer", "columns of passthrough", "glucose"],
+        ["piped", "SVC", "all", "default"],
+    ]
+
+
+def test_the_methods_say_how_gaps_were_imputed(patients):
+    table = patients()
+    table.loc[::9, "weight"] = np.nan
+    text = methods(compare(table, ["logistic"], test="holdout", impute="regression"))
+    assert "Missing values were imputed from up to" in text
+    assert "commonest level" not in text
 
 
 def test_the_section_counts_what_was_chosen(result):
@@ -82,9 +108,9 @@ def test_the_untuned_are_those_with_settings_that_nothing_searched(patients):
     result = statcmp.compare(
         patients(), target="ill", models=models, test="holdout", n_jobs=1, progress=False
     )
-    sentences = list(methods_sentences(result, str))
+    sentences = list(methods_sentences(result, Citations()))
     assert [text.partition(" were")[0] for text in sentences if "not tuned" in text] == [
-        "“mlp”, “ridge”, “cut” and “one”"
+        "The models “mlp”, “ridge”, “cut” and “one”"
     ]
 
 

@@ -126,19 +126,22 @@ class PenalisedLogisticRegression(TableClassifier):
     def describe(self) -> str:
         self._check_settings()
         penalty = "lasso" if self.kind == "lasso" else "ridge"
-        phrase = f"logistic regression with a {penalty} penalty ({_shown('alpha', self.alpha)})"
+        phrase = f"logistic regression with a {penalty} penalty{_strength(self.alpha)}"
         if self.kind == "splines":
             phrase += (
                 f" and, for numbers with at least {FEWEST_VALUES} values, restricted cubic splines with "
-                f"{self.n_knots} knots and a second penalty on their bends "
-                f"({_shown('bend_alpha', self.bend_alpha)})"
+                f"{self.n_knots} knots and a second penalty on their bends"
+                f"{_strength(self.bend_alpha)}"
             )
         if not self._searched():
             return phrase
         criterion = describe_validation(LASSO_FOLDS)
         if self.kind != "lasso":
             criterion = "approximate leave-one-out log loss (in large tables or groups, by inner folds)"
-        return f"{phrase}, with {' and '.join(self._searched())} chosen in each training set by {criterion}"
+        chosen = "both strengths" if len(self._searched()) > 1 else "the strength"
+        if self.kind == "splines" and len(self._searched()) == 1:
+            chosen = "the other strength"
+        return f"{phrase}, with {chosen} chosen in each training set by {criterion}"
 
     def _fit_stack(self, problem: Problem, folds: Sequence[Fold]) -> list[Choice]:
         alpha, bend_alpha = (None if p == "auto" else float(p) for p in (self.alpha, self.bend_alpha))
@@ -175,5 +178,5 @@ class PenalisedLogisticRegression(TableClassifier):
         )
 
 
-def _shown(name: str, penalty: float | str) -> str:
-    return name if penalty == "auto" else f"{name} {penalty:g}"
+def _strength(penalty: float | str) -> str:
+    return "" if penalty == "auto" else f" of strength {penalty:g}"

@@ -9,10 +9,16 @@ from numpy.typing import ArrayLike
 from statcmp.models.base import TableClassifier, TableLike
 from statcmp.models.folds import Fold, FoldFit, Problem
 from statcmp.models.settings import seed_of
-from statcmp.models.spelling import spelt
 from statcmp.models.tuned.walk import Ladder, Settings
 
 ROWS_PER_TASK, MOST_FOLDS = 4_000, 10
+IN_WORDS = {
+    "max_depth": "the depth",
+    "min_samples_leaf": "the smallest leaf size",
+    "max_features": "the number of columns tried at a split",
+    "max_leaf_nodes": "the number of leaves",
+    "max_iter": "the number of trees",
+}
 
 
 class Predicts(Protocol):
@@ -74,12 +80,13 @@ class TunedOnCodedRows(Tuned):
     def _free_ladders(self, ladders: Mapping[str, Ladder]) -> dict[str, Ladder]:
         return {name: ladder for name, ladder in ladders.items() if name not in self.fixed}
 
-    def _describe(self, family: str, settings: Mapping[str, Any], criterion: str) -> str:
-        given = {**settings, **{name: self.estimator.get_params()[name] for name in self.fixed}}
-        shown = ", ".join(f"{name}={spelt(value)}" for name, value in given.items())
-        *first, last = self.free_settings()
-        chosen = f"{', '.join(first)} and {last}" if first else last
-        return f"{family} ({shown}), with {chosen} chosen in each training set by {criterion}"
+    def stated_settings(self) -> Settings:
+        """Those that are the same in every fit, for a report's table."""
+        return {name: self.estimator.get_params()[name] for name in self.fixed}
+
+    def _describe(self, family: str, criterion: str) -> str:
+        chosen = " and ".join(IN_WORDS[name] for name in self.free_settings())
+        return f"{family}, with {chosen} chosen in each training set by {criterion}"
 
 
 def _with_a_column(design: np.ndarray) -> np.ndarray:

@@ -32,24 +32,24 @@ class TunedBoosting(TunedOnCodedRows):
     searched = ("max_leaf_nodes", "max_iter")
 
     def describe(self) -> str:
-        settings = self._settings()
-        parts = [f"{booster_for(settings).library}'s"]
+        settings = self.stated_settings()
+        parts = [f"{booster_for(settings).library}'s gradient boosting"]
         if "max_features" not in settings:
             parts.append(
                 f"drawing {COLUMN_SHARE:.0%} of the columns if there are over {FEW_PREDICTORS} predictors"
             )
         if "max_bins" not in settings:
             parts.append(f"on one bin per {ROWS_PER_BIN} rows but {FEWEST_BINS} to {MOST_BINS}")
-        return self._describe(", ".join(parts), settings, describe_validation(N_INNER))
+        return self._describe(", ".join(parts), describe_validation(N_INNER))
 
-    def _settings(self) -> Settings:
-        return SETTINGS | {name: self.estimator.get_params()[name] for name in self.fixed}
+    def stated_settings(self) -> Settings:
+        return SETTINGS | super().stated_settings()
 
     def _tune(self, X: np.ndarray, problem: Problem, fold: Fold) -> tuple[Predicts, Settings]:
         self.estimator._validate_params()  # LightGBM would take some wrong values in silence
         settings = (
             _sized_settings(len(X), len(problem.columns.names))
-            | self._settings()
+            | self.stated_settings()
             | {"random_state": fold.seed}
         )
         masks = validation_masks(problem, fold, N_INNER)

@@ -41,6 +41,9 @@ class _TunedTrees(TunedOnCodedRows):
     _settings: ClassVar[Settings]
     _trial_settings: ClassVar[Settings] = {}
 
+    def stated_settings(self) -> Settings:
+        return self._settings | super().stated_settings()
+
     def _ladders(self, n_rows: int, width: int) -> dict[str, Ladder]:
         raise NotImplementedError
 
@@ -68,8 +71,8 @@ class TunedTree(_TunedTrees):
     _settings: ClassVar[Settings] = {"criterion": "log_loss"}
 
     def describe(self) -> str:
-        family = "scikit-learn's, its leaves smoothed"
-        return self._describe(family, self._settings, describe_validation(self._n_inner))
+        family = "scikit-learn's CART decision tree, its leaves smoothed"
+        return self._describe(family, describe_validation(self._n_inner))
 
     def _ladders(self, n_rows: int, width: int) -> dict[str, Ladder]:
         return {
@@ -90,8 +93,8 @@ class TunedForest(_TunedTrees):
     _trial_settings: ClassVar[Settings] = {"n_estimators": TRIAL_TREES}
 
     def describe(self) -> str:
-        family = "scikit-learn's, its votes smoothed"
-        return self._describe(family, self._settings, describe_validation(self._n_inner))
+        family = "scikit-learn's random forest, its votes smoothed"
+        return self._describe(family, describe_validation(self._n_inner))
 
     def _ladders(self, n_rows: int, width: int) -> dict[str, Ladder]:
         counts = sorted({max(round(share * width), 1) for share in FEATURE_SHARES})

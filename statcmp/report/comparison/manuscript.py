@@ -16,6 +16,14 @@ from statcmp.report.document.citations import Citations
 from statcmp.stats import METRICS
 
 GIVEN = {"labels": "labels", "scores": "risks or scores", "probabilities": "risks"}
+# Where a test departs from the works cited for it, and its design does not say so.
+MODIFICATIONS = {
+    "delong": "This modifies DeLong's z test, by Welch's degrees of freedom as Brunner and Munzel use them.",
+    "bootstrap": "The difference over its bootstrap standard error was referred to the t distribution.",
+}
+MAX_T_MODIFIED = (
+    "modified to simulate a separate variance estimate for each pair and never to exceed Bonferroni's rule"
+)
 SCALES = (
     "Each model's own intervals were formed on the logit scale for a metric with two bounds, and on the "
     "log scale for one with only a lower bound."
@@ -25,7 +33,7 @@ SCALES = (
 def methods_section(result: Comparison) -> Section:
     citations = Citations()
     cite = citations.cite
-    fitting = [*_data(result), *methods_sentences(result, cite)]
+    fitting = [*_data(result), *methods_sentences(result, citations)]
     # A design's lesser findings say which rows or splits it left out.
     left_out = [finding.message for finding in result.plan.findings if finding.severity != Severity.CRITICAL]
     judging = [*result.plan.describe_splits(cite), *left_out, *_metrics(result)]
@@ -82,6 +90,8 @@ def tests_methods(result: Verdicts, cite: Cite) -> Iterator[str]:
         return
     if test.sources:
         yield f"Differences were tested by {test.title} {cite(*test.sources)}."
+    if test.name in MODIFICATIONS:
+        yield MODIFICATIONS[test.name]
     if "corrected_t" in result.other_tests and test.name != "corrected_t":
         yield (
             f"The corrected resampled t test {cite('nadeau', 'bouckaert')} and its Bayesian reading "
@@ -90,7 +100,8 @@ def tests_methods(result: Verdicts, cite: Cite) -> Iterator[str]:
     yield "Tests were two-sided at the 5% level."
     if n_pairs > 1:
         family = "pairs" if criteria.reference is None else f"comparisons with {criteria.reference}"
-        source = f" {cite('hothorn')}" if result.differences["adjustment"].iloc[0] == "max_t" else ""
+        is_max_t = result.differences["adjustment"].iloc[0] == "max_t"
+        source = f" {cite('hothorn')}, {MAX_T_MODIFIED}" if is_max_t else ""
         yield (
             f"P-values and intervals were adjusted for the {n_pairs} {family} by "
             f"{adjustment(result)}{source}."
@@ -100,17 +111,20 @@ def tests_methods(result: Verdicts, cite: Cite) -> Iterator[str]:
 
 
 def _mcnemar(result: Comparison, cite: Cite) -> Iterator[str]:
-    if "mcnemar" in result.other_tests:
-        is_clustered = result.dataset.clusters is not None
-        variant = (
-            f"test for clusters {cite('obuchowski')}" if is_clustered else f"exact test {cite('mcnemar')}"
+    if "mcnemar" not in result.other_tests:
+        return
+    if result.dataset.clusters is None:
+        test = f"McNemar's exact test {cite('mcnemar')} with Tango's interval {cite('tango')}"
+        modified = ""
+    else:
+        test = (
+            f"McNemar's test for clusters {cite('obuchowski')} with Tango's interval {cite('tango')}, "
+            "modified by that test's design effect"
         )
-        sentence = f"For accuracy we report McNemar's {variant} with Tango's interval {cite('tango')}"
-        yield (
-            f"{sentence}, and Cochran's Q {cite('cochran')}."
-            if "cochran_q" in result.other_tests
-            else f"{sentence}."
-        )
+        modified = ", modified to sum within clusters"
+    if "cochran_q" in result.other_tests:
+        test += f", and Cochran's Q {cite('cochran')}{modified}"
+    yield f"For accuracy we report {test}."
 
 
 def _risks(result: Comparison, cite: Cite) -> Iterator[str]:

@@ -1,27 +1,25 @@
 """What was fitted, what each model was given, and what it chose for itself."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from statcmp.evaluation.comparison.result import Comparison
-from statcmp.evaluation.engine.designs.base import Cite
 from statcmp.evaluation.engine.lineup.accounts import Account
 from statcmp.evaluation.engine.lineup.fit_findings import tally
 from statcmp.findings import Severity
+from statcmp.models.prose import in_words
 from statcmp.report.data_section import findings_block
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Paragraph, Section, Table
+from statcmp.report.document.citations import Citations
+from statcmp.report.imputation import imputation_methods
 
 MOST_VALUES_LISTED = 5
 MOST_NAMES_LISTED = 30
-
-
-def descriptions(result: Comparison) -> dict[str, str]:
-    return {name: wording.without_folders(text) for name, text in result.fitted.descriptions.items()}
 
 
 def models_section(result: Comparison) -> Section:
@@ -30,15 +28,17 @@ def models_section(result: Comparison) -> Section:
         return Section("Models", [])
     rows = {
         name: (
-            " ".join([f"{wording.capitalized(text)}.", *_libraries([accounts[name]], "From {}.")]),
+            " ".join([f"{wording.capitalized(account.prose)}.", *_libraries([account], "From {}.")]),
             wording.capitalized(_predictors(result, name)),
-            _form(accounts[name]),
+            _form(account),
         )
-        for name, text in descriptions(result).items()
+        for name, account in accounts.items()
     }
     frame = pd.DataFrame.from_dict(rows, orient="index", columns=["What was fitted", "Predictors", "Inputs"])
     note = " ".join(f"{form.capitalize()}: {_meaning(result, form)}." for form in _by_form(result))
     blocks: list[Any] = [Table("models", "The models.", frame.rename_axis("Model"), note=note)]
+    if any(account.settings for account in accounts.values()):
+        blocks.append(_settings_table(accounts))
     blocks += [Paragraph(sentence) for sentence in _untuned(result)]
     if choices := _choices(result):
         index = pd.MultiIndex.from_tuples(choices, names=["Model", "Setting"])
@@ -49,7 +49,18 @@ def models_section(result: Comparison) -> Section:
     return Section("Models", [*blocks, *notes])
 
 
-def methods_sentences(result: Comparison, cite: Cite) -> Iterator[str]:
+def _settings_table(accounts: Mapping[str, Account]) -> Table:
+    rows = [
+        (name, part, setting, wording.without_folders(value))
+        for name, account in accounts.items()
+        for part, setting, value in account.settings
+    ]
+    frame = pd.DataFrame(rows, columns=["Model", "Part", "Setting", "Value"]).set_index(["Model", "Part"])
+    note = "Parts and settings have the names that their libraries give them. The rest kept their defaults."
+    return Table("model_settings", "The models' settings.", frame, note=note)
+
+
+def methods_sentences(result: Comparison, citations: Citations) -> Iterator[str]:
     accounts, used = result.fitted.accounts, _all_predictors(result)
     if not accounts:
         yield (
@@ -58,14 +69,18 @@ def methods_sentences(result: Comparison, cite: Cite) -> Iterator[str]:
         )
         return
     yield f"We fitted {wording.counted(len(accounts), 'model')} to {wording.counted(len(used), 'predictor')}."
-    for name, text in descriptions(result).items():
-        yield f"“{name}” was {text}."
-        if len(accounts[name].predictors) < len(used):
+    for name, account in accounts.items():
+        yield f"The model “{name}” was {account.prose}."
+        if len(account.predictors) < len(used):
             yield f"It was given {_predictors(result, name)}."
+    if any(account.settings for account in accounts.values()):
+        yield "Further details are in the table of the models' settings."
     yield from _libraries(accounts.values(), "We used {}.")
     for form, names in _by_form(result).items():
         subject = "Every model" if len(names) == len(accounts) > 1 else _named(names)
-        yield f"{subject} got the predictors {_meaning(result, form)}."
+        yield f"{subject} received the predictors {_meaning(result, form)}."
+    if _imputes_by_regression(result) and any(_has_gaps(result, form) for form in _by_form(result)):
+        yield imputation_methods("regression", 0, citations)
     if frozen := [name for name, account in accounts.items() if account.is_frozen]:
         yield f"{_named(frozen)} had been fitted beforehand, in whole or in part, on rows not described here."
     if len(frozen) < len(accounts):
@@ -74,12 +89,13 @@ def methods_sentences(result: Comparison, cite: Cite) -> Iterator[str]:
     yield from _untuned(result)
     if separated := [name for name, fits in result.fitted.details.items() if tally(fits, "separated")[0]]:
         is_binary = result.dataset.is_binary
-        method = f"Firth's penalised likelihood {cite('firth')}" if is_binary else "a ridge penalty"
+        method = f"Firth's penalised likelihood {citations.cite('firth')}" if is_binary else "a ridge penalty"
         yield f"Where the classes were separated, {wording.listed(separated)} used {method}."
 
 
 def _named(names: Sequence[str]) -> str:
-    return wording.listed((f"“{name}”" for name in names), MOST_NAMES_LISTED)
+    quoted = wording.listed((f"“{name}”" for name in names), MOST_NAMES_LISTED)
+    return f"The model {quoted}" if len(names) == 1 else f"The models {quoted}"
 
 
 def _libraries(accounts: Iterable[Account], sentence: str) -> Iterator[str]:
@@ -121,18 +137,29 @@ def _meaning(result: Comparison, form: str) -> str:
     """What the form did to the columns that these models had."""
     if form == "raw":
         return "unprocessed"
-    accounts = [account for account in result.fitted.accounts.values() if _form(account) == form]
-    names = list(dict.fromkeys(name for account in accounts for name in account.predictors))
-    tables = [dataset.X[names] for dataset in (result.development, result.dataset) if dataset]
-    is_filled, steps = form == "coded", []
+    tables, is_filled, steps = _tables(result, form), form == "coded", []
     if tables[0].select_dtypes("number").shape[1]:
         steps.append("numbers scaled" if is_filled else "numbers as they are")
     if tables[0].select_dtypes("category").shape[1]:
         steps.append("categories as indicators")
-    if any(table.isna().any(axis=None) for table in tables):
+    if _has_gaps(result, form):
         handling = "filled by the mean or the commonest level" if is_filled else "left missing"
-        steps.append(f"missing values {handling}")
+        steps.append(f"missing values {'imputed' if _imputes_by_regression(result) else handling}")
     return f"with {wording.listed(steps)}"
+
+
+def _tables(result: Comparison, form: str) -> list[pd.DataFrame]:
+    accounts = [account for account in result.fitted.accounts.values() if _form(account) == form]
+    names = list(dict.fromkeys(name for account in accounts for name in account.predictors))
+    return [dataset.X[names] for dataset in (result.development, result.dataset) if dataset]
+
+
+def _has_gaps(result: Comparison, form: str) -> bool:
+    return form != "raw" and any(table.isna().any(axis=None) for table in _tables(result, form))
+
+
+def _imputes_by_regression(result: Comparison) -> bool:
+    return result.call.settings.get("impute") == "regression"
 
 
 def _untuned(result: Comparison) -> Iterator[str]:
@@ -165,7 +192,7 @@ def _terms(selections: Sequence[Sequence[str]], n_fits: int) -> str:
 
 
 def _values(values: Sequence[Any], n_fits: int) -> str:
-    counts = Counter(_number(value) if isinstance(value, float) else str(value) for value in values)
+    counts = Counter(_number(value) if isinstance(value, float) else in_words(value) for value in values)
     if len(counts) > MOST_VALUES_LISTED and all(isinstance(value, int | float) for value in values):
         middle, low, high = (_number(pick(values)) for pick in (np.median, min, max))
         return f"{middle} (median; range {low} to {high})"

@@ -101,11 +101,9 @@ def _mcnemar_table(result: Verdicts, table: pd.DataFrame) -> Table:
     shown.insert(1, "Only first right", table["only_a_correct"])
     shown.insert(2, "Only second right", table["only_b_correct"])
     is_clustered = isinstance(result, Comparison) and result.dataset.clusters is not None
-    variant = "Obuchowski's form for clustered rows" if is_clustered else "The exact test"
-    return Table(
-        "mcnemar",
-        "McNemar's test of accuracy.",
-        table,
-        note=f"{variant}, with Tango's score interval.",
-        shown=shown,
-    )
+    note = "The exact test, with Tango's score interval."
+    if is_clustered:
+        note = (
+            "Obuchowski's form for clustered rows, with Tango's score interval modified by its design effect."
+        )
+    return Table("mcnemar", "McNemar's test of accuracy.", table, note=note, shown=shown)

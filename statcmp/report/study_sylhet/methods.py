@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from statcmp.report.comparison.manuscript import MAX_T_MODIFIED
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Paragraph, Section, Table
 from statcmp.report.document.citations import Citations
@@ -63,9 +64,10 @@ def methods_section(study: SylhetStudy) -> Section:
         "every net. No test row entered the scaling, the search or the training."
     )
     tests = (
-        "Each variable net was compared with the dense net by the split-half t test, which takes its "
-        f"variance from {settings.n_halvings} pairs of disjoint halves {citations.cite('nadeau')} and "
-        f"repeats the search within them. The max-t method {citations.cite('hothorn')} adjusted for the four "
+        "Each variable net was compared with the dense net by the split-half t test, statcmp's "
+        f"modification of Nadeau and Bengio's conservative Z {citations.cite('nadeau')}. It takes its "
+        f"variance from {settings.n_halvings} pairs of disjoint halves, and repeats the search within them. "
+        f"The max-t method {citations.cite('hothorn')}, {MAX_T_MODIFIED}, adjusted for the four "
         "comparisons in each metric. Folds by row were compared by the corrected resampled t test "
         f"{citations.cite('bouckaert')}."
     )

@@ -193,7 +193,7 @@ def _methods(study: Validity) -> Section:
         f"effect varied between sites with a standard deviation of {SITE_SPREAD}. Patients, sites and "
         "copies were known to the splitter. Tables too small for a verdict were left out. The scenarios "
         "with tuned nets, boosting or real tables had 2 repeats and 10 halvings, to save time.",
-        "The split-half test is statcmp's rescaling of Nadeau and Bengio's conservative Z "
+        "The split-half test is statcmp's modification of Nadeau and Bengio's conservative Z "
         f"{cite('nadeau')}. It shared its folds with the corrected t {cite('nadeau', 'bouckaert')} and the "
         "plain t test, which takes folds to be independent. The 5×2cv tests "
         f"{cite('dietterich', 'alpaydin')} had splits of their own. McNemar's test {cite('mcnemar')} pooled "

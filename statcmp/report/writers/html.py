@@ -93,4 +93,5 @@ def notebook_page(notebook: Any) -> str:
 
 def _belongs_on_page(output: Any) -> bool:
     # Warnings name paths on the author's machine, and a finished progress bar is an empty display.
-    return output.get("name") != "stderr" and output.get("data") != {"text/plain": ""}
+    is_blank = "data" in output and not any(output["data"].values())
+    return output.get("name") != "stderr" and not is_blank and HIDDEN_TAG not in output.get("metadata", {})

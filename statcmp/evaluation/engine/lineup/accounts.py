@@ -1,7 +1,7 @@
 """What a report says of each model, in plain values that a cache can keep."""
 
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -9,8 +9,11 @@ from statcmp.evaluation.engine.cache.libraries import PROJECT_NAMES, installed_v
 from statcmp.evaluation.engine.lineup.entries import Context, Entry
 from statcmp.models.folds import FitsFolds, Inputs, fits_folds_itself
 from statcmp.models.named import NAMED
+from statcmp.models.prose import UNCHANGED, in_words, phrase, settings_of_parts
 from statcmp.models.search import Searched
 from statcmp.models.spelling import spelt, spelt_without
+
+Setting = tuple[str, str, str]  # the part that has it, its name, and its value in words
 
 FAMILIES = {
     "logistic": ("IRLSLogisticRegression",),
@@ -31,6 +34,8 @@ FAMILIES = {
 @dataclass(frozen=True)
 class Account:
     description: str
+    prose: str  # completes “The model was”
+    settings: tuple[Setting, ...]
     inputs: Inputs
     predictors: tuple[str, ...]
     family: str | None  # the named model that it is, or is like
@@ -44,12 +49,16 @@ class Account:
         from statcmp.models.foreign.parts import parts_of, tunes_itself
 
         estimators = entry.estimators(context.dtype)
-        description, versions = _description(entry, model, context), _versions(parts_of(estimators))
-        if entry.model.is_named and "LightGBM" in description:
+        base = entry.model.build(context.dtype) if entry.model.is_named else entry.users_estimator
+        prose = _prose(entry, model, base if len(estimators) > 1 else estimators[0])
+        versions = _versions(parts_of(estimators))
+        if entry.model.is_named and "LightGBM" in prose:
             versions = {"lightgbm": installed_version("lightgbm")}  # it stands in for scikit-learn's boosting
         family = entry.model.model if entry.model.is_named else _family(estimators)
         return cls(
-            description=description,
+            description=_description(entry, base, prose),
+            prose=prose,
+            settings=tuple(_settings(entry, base)),
             inputs=entry.inputs,
             predictors=predictors,
             family=family,
@@ -60,17 +69,45 @@ class Account:
         )
 
 
-def _description(entry: Entry, model: FitsFolds, context: Context) -> str:
-    is_named = entry.model.is_named
-    phrase = NAMED[entry.model.model].phrase if is_named else ""
-    base = entry.model.build(context.dtype) if is_named else entry.users_estimator
-    if isinstance(model, Searched):
-        # Prose would state the searched settings as if they were fixed.
-        searched = {name for grid in entry.model.grids for name in grid}
-        text = f"{spelt_without(base, searched)}, {model.describe_search()}"
+def _prose(entry: Entry, model: FitsFolds, base: Any) -> str:
+    noun = (NAMED[entry.model.model].phrase if entry.model.is_named else "") or phrase(base)
+    if isinstance(model, Searched) and len(model.candidates) > 1:
+        # Its own account would state the searched settings as if they were fixed.
+        return f"{noun}, {model.describe_search()}"
+    return base.describe() if fits_folds_itself(base) else noun
+
+
+def _settings(entry: Entry, base: Any) -> Iterator[Setting]:
+    tried = _tried(entry)
+    if hasattr(base, "stated_settings"):
+        part = type(base.estimator).__name__
+        yield from ((part, name, in_words(value)) for name, value in base.stated_settings().items())
+    elif entry.model.is_named and fits_folds_itself(base):
+        part = NAMED[entry.model.model].estimator
+        yield from ((part, name, in_words(value)) for name, value in entry.model.settings.items())
     else:
-        text = base.describe() if fits_folds_itself(base) else spelt(base)
-    return f"{phrase}: {text}" if phrase else text
+        yield from (row for row in settings_of_parts(base, tried) if not (tried and row[1:] == UNCHANGED))
+    searched = "Searched" if len(entry.model.combinations) > 1 else "Set"
+    yield from ((searched, name, in_words(values)) for name, values in tried.items())
+
+
+def _tried(entry: Entry) -> dict[str, list[Any]]:
+    tried: dict[str, list[Any]] = {}
+    for grid in entry.model.grids:
+        for name, values in grid.items():
+            tried.setdefault(name, []).extend(values)
+    return tried
+
+
+def _description(entry: Entry, base: Any, prose: str) -> str:
+    """For programs, an estimator that does not describe itself is spelt as it would be typed."""
+    if tried := _tried(entry):
+        return f"{prose}: {spelt_without(base, tried)} with {spelt(tried)}"
+    if hasattr(base, "stated_settings"):
+        return f"{prose}: {spelt(base.stated_settings())}"
+    if fits_folds_itself(base):
+        return prose
+    return f"{prose}: {spelt(base)}" if entry.model.is_named else spelt(base)
 
 
 def _family(estimators: Iterable[Any]) -> str | None:
