@@ -74,6 +74,16 @@ class Columns:
             values[:, position] = _numbers(column, name) if levels is None else _positions(column, levels)
         return values
 
+    def decode(self, values: np.ndarray) -> pd.DataFrame:
+        """Encoded rows as floats and categories under their names."""
+        columns = {
+            name: cells
+            if levels is None
+            else pd.Categorical.from_codes(np.fmax(cells, -1).astype(int), pd.Index(levels))
+            for name, levels, cells in zip(self.names, self.levels, values.T, strict=True)
+        }
+        return pd.DataFrame(columns, index=range(len(values)))
+
 
 def _numbers(column: pd.Series, name: str) -> np.ndarray:
     try:

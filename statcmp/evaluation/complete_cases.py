@@ -14,11 +14,11 @@ MOST_COLUMNS_NAMED = 6
 SHARE_WORTH_A_WARNING = 0.05
 
 
-def complete_cases(dataset: Dataset, counts: np.ndarray | None = None) -> Dataset:
+def complete_cases(dataset: Dataset, counts: np.ndarray | None = None, remedy: str = "") -> Dataset:
     """Drop the rows that lack a predictor, and count them in `flow` and `findings`.
 
     Raises InputError, naming the columns at fault, if over half the cases or half of a class would go.
-    `counts`, rows by classes, gives the cases of rows that stand for several.
+    `counts`, rows by classes, gives the cases of rows that stand for several. `remedy` ends the advice.
     """
     missing = dataset.X.isna()
     incomplete = missing.any(axis=1).to_numpy()
@@ -32,14 +32,14 @@ def complete_cases(dataset: Dataset, counts: np.ndarray | None = None) -> Datase
         if (lost := counted @ incomplete) > counted.sum() / 2:
             raise InputError(
                 f"{lost:,.0f} of {counted.sum():,.0f} {name} lack a predictor and would be dropped. Missing: "
-                f"{_worst_columns(missing[counted > 0])}. Leave the worst columns out with `exclude`."
+                f"{_worst_columns(missing[counted > 0])}. Leave the worst columns out with `exclude`.{remedy}"
             )
     n_lost = int(incomplete.sum())
     finding = Finding(
         "incomplete_rows",
         f"{n_lost:,} of {len(incomplete):,} rows ({incomplete.mean():.1%}) lack a predictor and were left "
         f"out. Missing: {_worst_columns(missing)}.",
-        "The results describe complete rows, which may differ from the rest.",
+        f"The results describe complete rows, which may differ from the rest.{remedy}",
         Severity.WARNING if incomplete.mean() > SHARE_WORTH_A_WARNING else Severity.NOTE,
     )
     kept = keep_rows(dataset, ~incomplete, "a predictor is missing")

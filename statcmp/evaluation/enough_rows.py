@@ -19,9 +19,9 @@ def parameters_of(X: pd.DataFrame) -> int:
     return sum(1 if x.dtype.kind == "f" else max(x.nunique() - 1, 0) for _, x in X.items())
 
 
-def nagelkerke(log_loss: float, y: np.ndarray) -> float:
+def nagelkerke(log_loss: float, y: np.ndarray, weights: np.ndarray | None = None) -> float:
     """The share of the largest Cox-Snell R² that predictions with this log loss reach."""
-    without_model = entr(np.bincount(y) / len(y)).sum()
+    without_model = entr(np.bincount(y, weights) / (len(y) if weights is None else weights.sum())).sum()
     gain = np.maximum(without_model - log_loss, 0)
     return float(np.expm1(-2 * gain) / np.expm1(-2 * without_model))
 

@@ -46,13 +46,15 @@ class Problem:
         """Where knots are placed. All imputations must have the same, or their fits could not be pooled."""
         return self.values if self.unimputed is None else self.unimputed
 
-    def is_multiply_imputed(self, rows: np.ndarray | slice = slice(None)) -> bool:
+    def is_multiply_imputed(self) -> bool:
         """Whether a regression on these rows should pool its fits to their `imputations`."""
-        return self.impute == "multiple" and bool(np.isnan(self.values[rows]).any())
+        return self.impute == "multiple" and bool(np.isnan(self.values).any())
 
-    def imputations(self, seed: int) -> Iterator[Self]:
+    def imputations(self, seed: int, partners: chained.Partners) -> Iterator[Self]:
         """Completed copies, drawn with the help of the outcome. So these must all be training rows."""
-        for values in chained.imputations(self.values, self.columns, self.y, self.n_imputations, seed):
+        for values in chained.imputations(
+            self.values, self.columns, self.y, self.n_imputations, seed, partners
+        ):
             yield replace(self, values=values, impute="mean", unimputed=self.values)
 
     def as_given(self, rows: np.ndarray) -> Any:

@@ -13,6 +13,7 @@ class PooledTest:
     df: int
     denominator_df: float
     pvalue: float
+    missing_information: float  # the share of the estimates' variance that the gaps cause
 
 
 @dataclass(frozen=True)
@@ -42,16 +43,15 @@ class Imputations:
         """
         q, square = len(block), np.ix_(block, block)
         if np.isnan(self._within[square]).any():
-            return PooledTest(np.nan, q, np.nan, np.nan)
+            return PooledTest(np.nan, q, np.nan, np.nan, np.nan)
         scale = np.sqrt(self._within[square].diagonal())  # so that the columns' units do not matter
         within, added = (matrix[square] / np.outer(scale, scale) for matrix in (self._within, self._added))
         increase = np.linalg.solve(within, added).trace() / q
         estimate = self.estimate[block] / scale
         statistic = float(estimate @ np.linalg.solve(within, estimate) / (1 + increase))
         df = _denominator_df(increase, q, len(self.estimates), complete_df)
-        return PooledTest(
-            statistic, q, df, float(chdtrc(q, statistic) if df > 1e9 else fdtrc(q, df, statistic / q))
-        )
+        pvalue = float(chdtrc(q, statistic) if df > 1e9 else fdtrc(q, df, statistic / q))
+        return PooledTest(statistic, q, df, pvalue, float((increase + 2 / (df + 3)) / (increase + 1)))
 
     @cached_property
     def _within(self) -> np.ndarray:

@@ -74,6 +74,6 @@ def test_fills_stay_in_range_and_follow_the_units_and_known_cells_stay(seed, n, 
     assert (completed[known] == values[known]).all()
     for regression in rule.regressions:
         cells = completed[:, regression.column]
-        assert (cells.min(), cells.max()) == (regression.low, regression.high)
+        assert regression.low - 1e-9 <= cells.min() <= cells.max() <= regression.high + 1e-9
     other, rescaled = learnt(frame.assign(age=frame["age"] * unit))
     assert other.completed(rescaled) / [unit, 1, 1, 1] == pytest.approx(completed, nan_ok=True)

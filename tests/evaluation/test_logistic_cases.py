@@ -149,3 +149,11 @@ def test_a_two_by_two_table_of_counts_keeps_its_names():
         ("alive", "dead"),
         "drug vs placebo",
     )
+
+
+def test_pooled_degrees_of_freedom_and_missing_information_are_those_of_mice():
+    """mice 3.15.0: pool(lapply(1:4, function(i) glm(y ~ age + site, binomial, d[d$Imputation_ == i, ])))"""
+    table = analyse(stacked(), pool=True, reference="first").coefficients
+    assert_allclose(table["pooled_df"], [22.28638534, 16.80193347, 157.90244467, 127.30979305], rtol=1e-6)
+    assert_allclose(table["fmi"], [0.38646665520, 0.45281626248, 0.06366493014, 0.09607847077], rtol=1e-6)
+    assert_allclose(table["B_high"], [-2.0342615908, 0.1340439232, 0.8846924862, 1.2011496983], rtol=1e-6)

@@ -147,3 +147,25 @@ def test_statsmodels_starts_again_from_the_maximum_if_its_own_start_fails(monkey
     results = IRLSLogisticRegression().fit(X, y).results_
     assert results.fit_history["iteration"] == 1
     assert_allclose(results.params, expected)
+
+
+def test_a_fitted_model_shows_its_odds_ratios_and_any_switch_to_firth():
+    X, y = pd.DataFrame({"exposed": [0] * 20 + [1] * 20}), [1] * 5 + [0] * 15 + [1] * 15 + [0] * 5
+    # Woolf's interval: 9 exp(±1.96 √(2/5 + 2/15)).
+    assert repr(IRLSLogisticRegression().fit(X, y)).splitlines()[2].split()[2:6] == [
+        "9",
+        "2.151",
+        "to",
+        "37.66",
+    ]
+    separated = IRLSLogisticRegression().fit(X, [0] * 20 + y[20:])
+    assert "separated by 'exposed', so the fit is by Firth" in repr(separated)
+    assert "95% CI" not in separated._repr_html_()
+
+
+def test_each_class_shows_its_own_interval():
+    rng = np.random.default_rng(0)
+    model = IRLSLogisticRegression().fit(rng.normal(size=(90, 2)), np.arange(90) % 3)
+    errors = np.sqrt(np.diag(model.cov_params_))
+    lows = np.exp(model.params_ - 1.959964 * errors).drop("const", level=1)
+    assert [line.split()[4] for line in repr(model).splitlines()[2:6]] == [f"{low:.4g}" for low in lows]

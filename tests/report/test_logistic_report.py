@@ -144,7 +144,7 @@ def test_the_analysis_prints_as_a_short_table_that_tells_of_firths_fit():
     table = cohort().assign(ill=lambda t: t["ill"].where(t["site"] != "west", "no"), grade="<b>PRIVATE")
     analysis = analyse_logistic(table.rename(columns={"age": "<i>age"}), target="ill", n_jobs=1)
     text, page = repr(analysis), analysis._repr_html_()
-    assert len(text) < 1000 and all(words in text for words in ("Odds ratio", "north vs west", "Firth"))
+    assert len(text) < 1200 and all(words in text for words in ("Odds ratio", "north vs west", "Firth"))
     assert (
         "&lt;i&gt;age" in page and "<i>" not in page and "PRIVATE" not in text + page + repr(analysis.cases)
     )

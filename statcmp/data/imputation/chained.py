@@ -4,9 +4,9 @@ Every draw is an observed value of a row with a like prediction (predictive mean
 and the donors come from a bootstrap sample of the observed rows, which carries the uncertainty about both.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.linalg.lapack import dposv
@@ -15,15 +15,20 @@ from statcmp.data.coding import Columns
 from statcmp.data.imputation.rule import Terms, varying_columns
 from statcmp.errors import InputError
 
+# Each column that has a curve or an interaction in the analysis, with the columns that it interacts with.
+Partners = Mapping[int, Collection[int]]
+
 CYCLES = 10
 DONORS = 5
+FEWEST_DONORS_PER_CLASS = 20
 MOST_LEVELS = 50
 MOST_TERMS = 100
 RIDGE = 0.01  # on standardised terms: enough only to make collinear ones solvable
+BETWEEN_CLASSES = 1000.0  # far more than any two predictions differ by
 
 
 def imputations(
-    values: np.ndarray, columns: Columns, y: np.ndarray, count: int, seed: int
+    values: np.ndarray, columns: Columns, y: np.ndarray, count: int, seed: int, partners: Partners
 ) -> Iterator[np.ndarray]:
     """Completed copies of encoded rows. A column that does not vary keeps its gaps: no model uses it."""
     varying = varying_columns(values)
@@ -32,22 +37,34 @@ def imputations(
         yield from [values] * count
         return
     terms = Terms.of(values, varying, columns.is_categorical)
-    # The constant and the outcome, as an indicator for each class.
+    # An indicator for each class stands for both the constant and the outcome.
     design = np.hstack([terms.standardised, y[:, None] == np.unique(y)])
-    equations = [Equation.of(values, columns, column, terms, design.shape[1]) for column in incomplete]
+    links = [Link.of(values, columns, column, terms, y, partners.get(column)) for column in incomplete]
     for rng in np.random.default_rng(seed).spawn(count):
         completed, own = values.copy(), design.copy()
-        for _ in range(CYCLES if len(equations) > 1 else 1):
-            for equation in equations:
-                drawn = equation.draw(own, rng)
-                completed[equation.gaps, equation.column] = drawn
-                own[equation.gaps[:, None], equation.own_terms] = terms.of_cells(drawn, equation.own_terms)
+        for _ in range(CYCLES if len(links) > 1 else 1):
+            for link in links:
+                completed[link.gaps, link.column] = drawn = link.draw(own, rng)
+                own[link.gaps[:, None], link.own_terms] = terms.of_cells(drawn, link.own_terms)
         yield completed
 
 
+class Rows(NamedTuple):
+    X: np.ndarray
+    classes: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Rows":
+        return Rows(self.X.take(rows, axis=0), self.classes[rows])
+
+
 @dataclass(frozen=True)
-class Equation:
-    """One incomplete column, with the columns of the design that predict it."""
+class Link:
+    """One incomplete column, with the columns of the design that predict it.
+
+    An additive model would flatten the analysis's curves and interactions. A curve means that the column's
+    shape differs by class, so its donors share the taker's class. An interaction means that its slope on
+    its partners does too (Tilling et al. 2016).
+    """
 
     column: int
     known: np.ndarray  # rows
@@ -56,61 +73,83 @@ class Equation:
     levels: np.ndarray | None  # most frequent first
     own_terms: np.ndarray
     predictors: np.ndarray
+    partner_terms: np.ndarray
+    classes: np.ndarray  # of all rows, from 0; all 0 for a column with neither curve nor interaction
 
     @classmethod
-    def of(cls, values: np.ndarray, columns: Columns, column: int, terms: Terms, width: int) -> Self:
+    def of(
+        cls,
+        values: np.ndarray,
+        columns: Columns,
+        column: int,
+        terms: Terms,
+        y: np.ndarray,
+        partners: Collection[int] | None,
+    ) -> Self:
         is_gap = np.isnan(values[:, column])
-        known, levels = np.flatnonzero(~is_gap), None
-        cells = values[known, column]
-        if columns.is_categorical[column]:
-            levels, counts = np.unique(cells, return_counts=True)
-            levels = levels[np.argsort(-counts, kind="stable")]
-            if len(levels) > MOST_LEVELS:
-                raise InputError(
-                    f"{columns.names[column]!r} has gaps and {len(levels):,} levels, but multiple imputation "
-                    f"takes at most {MOST_LEVELS}. Merge levels, or name it in `exclude`."
-                )
+        cells, (labels, classes) = values[~is_gap, column], np.unique(y, return_inverse=True)
         own, others = np.flatnonzero(terms.sources == column), np.flatnonzero(terms.sources != column)
         if len(others) > MOST_TERMS:
             relatedness = np.abs(terms.standardised[:, own].T @ terms.standardised).max(axis=0)
             others = others[np.argsort(-relatedness[others], kind="stable")[:MOST_TERMS]]
-        predictors = np.concatenate([others, np.arange(len(terms.sources), width)])
-        return cls(column, known, np.flatnonzero(is_gap), cells, levels, own, predictors)
+        return cls(
+            column=column,
+            known=np.flatnonzero(~is_gap),
+            gaps=np.flatnonzero(is_gap),
+            cells=cells,
+            levels=_levels(cells, columns.names[column]) if columns.is_categorical[column] else None,
+            own_terms=own,
+            predictors=np.concatenate([others, len(terms.sources) + np.arange(len(labels))]),
+            partner_terms=np.flatnonzero(np.isin(terms.sources, list(partners or ()))),
+            classes=np.zeros_like(classes) if partners is None else classes,
+        )
 
     def draw(self, design: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """A value for each gap."""
-        sample = rng.integers(len(self.known), size=len(self.known))
         X = design.take(self.predictors, axis=1)
-        donors, takers, cells = (
-            X.take(self.known[sample], axis=0),
-            X.take(self.gaps, axis=0),
-            self.cells[sample],
-        )
+        if len(self.partner_terms):
+            partners, later = design[:, self.partner_terms], range(1, self.classes.max() + 1)
+            X = np.hstack([X, *(partners * (self.classes == label)[:, None] for label in later)])
+        rows, sample = Rows(X, self.classes), rng.integers(len(self.known), size=len(self.known))
+        donors, takers, cells = rows.take(self.known[sample]), rows.take(self.gaps), self.cells[sample]
         if self.levels is None:
             return cells[_match(donors, cells, takers, rng)]
         # Levels have no order to match on. So each in turn is set against all those that follow it.
-        drawn, undecided = np.empty(len(takers)), np.arange(len(takers))
+        drawn, undecided = np.empty(len(self.gaps)), np.arange(len(self.gaps))
         for level in self.levels:
-            has_level = cells == level
-            if has_level.all():
-                drawn[undecided] = level
+            drawn[undecided], has_level = level, cells == level
+            if has_level.all() or not len(undecided):
                 break
             if has_level.any():
-                is_drawn = has_level[_match(donors, has_level * 1.0, takers[undecided], rng)]
-                drawn[undecided[is_drawn]] = level
-                undecided, donors, cells = undecided[~is_drawn], donors[~has_level], cells[~has_level]
+                undecided = undecided[
+                    ~has_level[_match(donors, has_level * 1.0, takers.take(undecided), rng)]
+                ]
+                donors, cells = donors.take(np.flatnonzero(~has_level)), cells[~has_level]
         return drawn
 
 
-def _match(donors: np.ndarray, cells: np.ndarray, takers: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _levels(cells: np.ndarray, name: str) -> np.ndarray:
+    levels, counts = np.unique(cells, return_counts=True)
+    if len(levels) > MOST_LEVELS:
+        raise InputError(
+            f"{name!r} has gaps and {len(levels):,} levels, but multiple imputation takes at most "
+            f"{MOST_LEVELS}. Merge levels, or name it in `exclude`."
+        )
+    return levels[np.argsort(-counts, kind="stable")]
+
+
+def _match(donors: Rows, cells: np.ndarray, takers: Rows, rng: np.random.Generator) -> np.ndarray:
     """For each taker, one of the donors whose predictions are nearest to its own."""
-    gram = donors.T @ donors
+    gram = donors.X.T @ donors.X
     gram.flat[:: len(gram) + 1] += RIDGE
     centred = cells - cells.mean()
-    slopes = dposv(gram, centred @ donors)[1] / (np.abs(centred).max() or 1)
-    fitted, wanted = (donors @ slopes).round(10), takers @ slopes  # rounded, so that equal rows tie
+    slopes = dposv(gram, centred @ donors.X)[1] / (np.abs(centred).max() or 1)
+    fitted, wanted = donors.X @ slopes, takers.X @ slopes
+    if np.bincount(donors.classes, minlength=takers.classes.max() + 1).min() >= FEWEST_DONORS_PER_CLASS:
+        fitted += BETWEEN_CLASSES * donors.classes
+        wanted += BETWEEN_CLASSES * takers.classes
     order = fitted.argsort()
-    fitted = fitted[order]
+    fitted = fitted[order].round(9)  # so that equal rows tie
     # The nearest donors are a run, which moves on whenever the next one is nearer than its first.
     size = min(DONORS, len(fitted))
     starts = ((fitted[:-size] + fitted[size:]) / 2).searchsorted(wanted)

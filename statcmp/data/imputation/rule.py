@@ -10,6 +10,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import chdtri
 
+from statcmp.data.names import FEWEST_QUOTED
+
 MOST_TERMS = 10
 MOST_LEVELS_AS_TERMS = 20
 RELATED_BELOW_P = 0.05
@@ -126,12 +128,15 @@ def _regress(values: np.ndarray, column: int, is_categorical: bool, terms: Terms
     # A term that is mostly missing along with the column would seldom be there to help.
     n_absent = np.isnan(values[~is_known]).sum(axis=0)[terms.sources]
     usable = (terms.sources != column) & (2 * n_absent <= np.count_nonzero(~is_known))
+    # A rare level's coefficient would give away its patients' values.
+    usable &= (terms.levels == A_NUMBER) | (terms.centers * len(values) >= FEWEST_QUOTED)
     outputs = np.empty(0, dtype=np.intp)
     if is_categorical:
         outputs, codes = np.unique(cells.astype(np.intp), return_inverse=True)
         chosen, intercepts, slopes = _discriminant(X, codes, usable)
     else:
         chosen, intercepts, slopes = _ridge(X, cells, usable)
+    low, high = _rounded_range(cells)
     return Regression(
         column=column,
         outputs=outputs,
@@ -140,9 +145,15 @@ def _regress(values: np.ndarray, column: int, is_categorical: bool, terms: Terms
         centers=terms.centers[chosen],
         intercepts=intercepts - slopes @ means[chosen],
         coefficients=slopes / terms.scales[chosen],
-        low=float(cells.min()),
-        high=float(cells.max()),
+        low=low,
+        high=high,
     )
+
+
+def _rounded_range(cells: np.ndarray) -> tuple[float, float]:
+    """Outwards, since the rule is published and the extremes are single patients' values."""
+    step = 10 ** np.floor(np.log10(np.ptp(cells) / 5))
+    return float(np.floor(cells.min() / step) * step), float(np.ceil(cells.max() / step) * step)
 
 
 def _ridge(X: np.ndarray, cells: np.ndarray, usable: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -162,7 +173,13 @@ def _discriminant(X: np.ndarray, codes: np.ndarray, usable: np.ndarray) -> tuple
     centroids = centroids[:, chosen]
     within = _penalised(X[:, chosen] - centroids[codes]) / len(codes)
     slopes = np.linalg.solve(within, centroids.T).T
-    return chosen, np.log(counts / len(codes)) - (slopes * centroids).sum(axis=1) / 2, slopes
+    intercepts = np.log(counts / len(codes)) - (slopes * centroids).sum(axis=1) / 2
+    is_rare = counts < min(FEWEST_QUOTED, counts.max())  # and so is never imputed
+    return (
+        chosen,
+        np.where(is_rare, -np.inf, intercepts),
+        np.where(counts[:, None] < FEWEST_QUOTED, 0, slopes),
+    )
 
 
 def _most_related(X: np.ndarray, explained: np.ndarray, df: int, usable: np.ndarray) -> np.ndarray:

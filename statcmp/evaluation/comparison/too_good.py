@@ -17,7 +17,8 @@ from statcmp.data.dataset import Dataset
 from statcmp.errors import FitError, quoted
 from statcmp.findings import Finding, Severity
 from statcmp.models.folds import Problem
-from statcmp.models.logistic.design import Design, Formula
+from statcmp.models.logistic.design import Design
+from statcmp.models.logistic.formula import Formula
 from statcmp.models.logistic.likelihood import logits
 from statcmp.models.logistic.submodels import Submodels
 

@@ -1,11 +1,13 @@
 """`analyse_logistic`: every table of SPSS's logistic regression, from one table of cases."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
 from statcmp.data.dataset import Dataset
 from statcmp.data.names import find, listed, match, match_all
@@ -13,6 +15,7 @@ from statcmp.data.privacy import real_levels, shown_level
 from statcmp.data.provenance import with_source
 from statcmp.data.reading import typed_table
 from statcmp.errors import InputError
+from statcmp.evaluation.engine.fitting import problem_of
 from statcmp.evaluation.logistic import diagnostics
 from statcmp.evaluation.logistic.cases import Cases, read_cases
 from statcmp.evaluation.logistic.caveats import caveats
@@ -20,7 +23,13 @@ from statcmp.evaluation.logistic.classification import Classification, cross_val
 from statcmp.evaluation.logistic.coefficients import Inference
 from statcmp.evaluation.logistic.labels import Labels
 from statcmp.evaluation.logistic.model_tables import ModelTables
-from statcmp.evaluation.logistic.pooled import check_poolable, count_versions, pooled_finding, pooled_tables
+from statcmp.evaluation.logistic.pooled import (
+    Pool,
+    check_poolable,
+    count_versions,
+    imputed_versions,
+    pooled_findings,
+)
 from statcmp.evaluation.logistic.result import LogisticAnalysis, column_names
 from statcmp.evaluation.logistic.significance_tables import SignificanceTables
 from statcmp.evaluation.new_cases import scored_cases
@@ -29,13 +38,14 @@ from statcmp.evaluation.reportable import analysis
 from statcmp.models.logistic import IRLSLogisticRegression
 from statcmp.models.logistic.estimation import Estimation
 from statcmp.models.logistic.solution import MOST_COEFFICIENTS, Solution
+from statcmp.models.penalised.splines import FEWEST_VALUES
 
 Data: TypeAlias = pd.DataFrame | str | Path
 
 
 @analysis("logistic", LogisticSettings)
 def analyse_logistic(data: Data, *, settings: LogisticSettings, progress: bool = True) -> LogisticAnalysis:
-    """Fit a binary or multinomial logistic regression to the complete rows of a table.
+    """Fit a binary or multinomial logistic regression to a table: its complete rows, unless it imputes.
 
     Examples
     --------
@@ -44,29 +54,44 @@ def analyse_logistic(data: Data, *, settings: LogisticSettings, progress: bool =
     >>> result.coefficients["odds_ratio"].round(2).tolist()
     [0.33, 9.0]
     """
-    if not settings.pool:
-        return _analysis(*_fit(data, settings), settings, progress)
+    if settings.pool:
+        first, *others = _stacked_versions(data, settings)
+        return _pooled(*first, [first[0], *(cases for cases, _ in others)], settings, progress)
+    cases, model = _read(data, settings)
+    if cases.dataset.X.isna().any(axis=None):
+        return _pooled(cases, model, list(imputed_versions(cases, model, settings)), settings, progress)
+    return _analysis(cases, model, _fit(model, cases), settings, progress)
+
+
+def _stacked_versions(
+    data: Data, settings: LogisticSettings
+) -> Iterator[tuple[Cases, IRLSLogisticRegression]]:
     table, source = typed_table(data)
-    versions = (
-        settings.model_copy(update={"imputation": number + 1}) for number in range(count_versions(table))
-    )
     data = with_source(table, source) if isinstance(data, str | Path) else data  # read a file once
-    first, *others = (_fit(data, version) for version in versions)
-    estimations = [estimation for *_, estimation in (first, *others)]
+    for number in range(count_versions(table)):
+        yield _read(data, settings.model_copy(update={"imputation": number + 1}))
+
+
+def _pooled(
+    cases: Cases,
+    model: IRLSLogisticRegression,
+    versions: Sequence[Cases],
+    settings: LogisticSettings,
+    progress: bool,
+) -> LogisticAnalysis:
+    estimations = [_fit(model, versions[0])]
+    estimations += [_fit(clone(model), version, model.knots_) for version in versions[1:]]
     check_poolable(estimations)
-    return _pooled(_analysis(*first, settings, progress), estimations)
+    model.pool(estimations, replace(problem_of(cases.dataset), impute="regression").learn_coding().rule)
+    result = Pool(estimations).tables(_analysis(cases, model, estimations[0], settings, progress))
+    spss = result.spss and Pool([fit.as_independent() for fit in estimations]).tables(result.spss)
+    others = (finding for finding in result.findings if finding.code != "single_imputation")
+    findings = (*pooled_findings(cases, settings, result.coefficients, len(versions)), *others)
+    return replace(result, spss=spss, n_pooled=len(versions), findings=findings)
 
 
-def _pooled(first: LogisticAnalysis, estimations: list[Estimation]) -> LogisticAnalysis:
-    spss = first.spss and pooled_tables(
-        first.spss, [estimation.as_independent() for estimation in estimations]
-    )
-    others = (finding for finding in first.findings if finding.code != "single_imputation")
-    findings = (pooled_finding(len(estimations)), *others)
-    return replace(pooled_tables(first, estimations), spss=spss, n_pooled=len(estimations), findings=findings)
-
-
-def _fit(data: Data, settings: LogisticSettings) -> tuple[Cases, IRLSLogisticRegression, Estimation]:
+def _read(data: Data, settings: LogisticSettings) -> tuple[Cases, IRLSLogisticRegression]:
+    """The cases, and the model that is to be fitted to them."""
     cases = read_cases(data, settings)
     levels = _reference_levels(cases.dataset, settings.reference_levels or {})
     if not cases.dataset.is_binary:
@@ -74,17 +99,25 @@ def _fit(data: Data, settings: LogisticSettings) -> tuple[Cases, IRLSLogisticReg
         first = levels.pop(cases.dataset.target, classes[0 if settings.reference == "first" else -1])
         cases = cases.with_first_class(classes.index(first))
     dataset = cases.dataset
-    model = IRLSLogisticRegression(
+    return cases, IRLSLogisticRegression(
         selection=settings.selection,
         removal=settings.removal,
         p_enter=settings.p_enter,
         p_remove=settings.p_remove,
         keep=_terms(settings.keep, dataset),
         interactions=_terms(settings.interactions, dataset),
+        splines=_splines(settings.splines, dataset),
+        n_knots=settings.n_knots,
         reference=settings.reference,
         reference_levels=levels,
         firth=settings.firth,
     )
+
+
+def _fit(
+    model: IRLSLogisticRegression, cases: Cases, knots: Mapping[str, np.ndarray] | None = None
+) -> Estimation:
+    dataset = cases.dataset
     estimation = model.fit_in_detail(
         dataset.X,
         pd.Series(dataset.y, name=dataset.target),
@@ -92,10 +125,11 @@ def _fit(data: Data, settings: LogisticSettings) -> tuple[Cases, IRLSLogisticReg
         cases.dependence.groups,
         copies=cases.dependence.copies,
         class_names=dataset.classes,
+        knots=knots,
     )
     _check_estimable(cases, estimation.solution)
     model.hidden_levels_ = dataset.hidden
-    return cases, model, estimation
+    return estimation
 
 
 def _analysis(
@@ -125,6 +159,9 @@ def _analysis(
             Inference(estimation.as_independent(), settings.intervals), cases, model, fitted, progress
         )
     collinearity, has_history = diagnostics.collinearity(estimation), model.method_ == "maximum_likelihood"
+    folds = cross_validate(
+        model, cases, threshold=threshold, seed=settings.seed, n_jobs=settings.n_jobs, progress=progress
+    )
     return LogisticAnalysis(
         **vars(tests),
         cases=cases,
@@ -138,13 +175,11 @@ def _analysis(
         iterations=tables.iterations(column_names(tests.coefficients)) if has_history else None,
         collinearity=collinearity,
         apparent=Classification.apparent(cases, fitted, threshold),
-        cross_validation=cross_validate(
-            model, cases, threshold=threshold, seed=settings.seed, n_jobs=settings.n_jobs, progress=progress
-        ),
+        cross_validation=folds,
         fitted=fitted,
         casewise=casewise,
         new_cases=scored,
-        findings=tuple(caveats(cases, inference, collinearity, label)),
+        findings=tuple(caveats(cases, inference, collinearity, label, folds)),
     )
 
 
@@ -156,6 +191,17 @@ def _terms(names: Sequence[Any] | None, dataset: Dataset) -> list[str]:
         or "*".join(match("predictor", part.strip(), known) for part in str(name).split("*"))
         for name in listed(names)
     ]
+
+
+def _splines(names: Sequence[Any] | None, dataset: Dataset) -> list[str]:
+    splines = list(dict.fromkeys(match_all("predictor", listed(names), list(dataset.X))))
+    for name in splines:
+        if dataset.X[name].dtype.kind == "f" and (count := dataset.X[name].nunique()) < FEWEST_VALUES:
+            raise InputError(
+                f"{name!r} has {count} distinct values, and a spline needs {FEWEST_VALUES}. "
+                "Name it in `categorical` instead."
+            )
+    return splines
 
 
 def _reference_levels(dataset: Dataset, chosen: Mapping[Any, Any]) -> dict[str, str]:

@@ -1,7 +1,7 @@
-"""The cases of a logistic regression: complete rows, each standing for one case or for many."""
+"""The cases of a logistic regression: rows that each stand for one case or for many."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from statcmp.evaluation.complete_cases import complete_cases, keep_rows
 from statcmp.evaluation.logistic.dependence import Dependence
 from statcmp.evaluation.parameters.logistic import LogisticSettings
 
+OR_IMPUTE = " To keep them all, set `impute` to multiple."
 TRIAL_CLASSES = ("no", "yes")
 FEWEST_SURVEYED, LARGE_LEAST_WEIGHT, LARGE_MEDIAN_WEIGHT = 50, 20, 1000
 # These count rows, which say nothing where a row stands for many cases.
@@ -39,6 +40,10 @@ class Cases:
     weights: np.ndarray
     dependence: Dependence
     counted_in: str | None = None  # the column of frequencies or trials
+    missing: Mapping[str, int] = field(
+        default_factory=dict
+    )  # each predictor's gaps, before any row was dropped
+    n_dropped: int = 0  # rows, for lack of a predictor
 
     @property
     def per_class(self) -> np.ndarray:
@@ -60,8 +65,9 @@ def read_cases(data: Any, settings: LogisticSettings) -> Cases:
     """With `trials`, the target counts each row's events."""
     roles, weights, trials = settings.part(Roles), settings.weights, settings.trials
     if weights is None and trials is None:
-        dataset = complete_cases(prepare(data, **roles))
-        return Cases(dataset, np.ones(len(dataset.y)), Dependence.of(dataset))
+        whole = prepare(data, **roles)
+        dataset = whole if settings.impute == "multiple" else complete_cases(whole, remedy=OR_IMPUTE)
+        return _with_gaps(Cases(dataset, np.ones(len(dataset.y)), Dependence.of(dataset)), whole)
     table, source, choices = declared_table(data, **roles)
     target, column = str(choices.target), match("column", trials if weights is None else weights, list(table))
     totals, questions = _counts(table[column]), []
@@ -84,7 +90,14 @@ def read_cases(data: Any, settings: LogisticSettings) -> Cases:
     else:
         by_class = np.column_stack([totals - events, events])
         dataset = replace(dataset, classes=TRIAL_CLASSES, class_of={"no": 0, "yes": 1})
-    return _one_row_per_class(_with_cases(dataset, by_class), by_class, dataset.rows, column)
+    counted = _with_cases(dataset, by_class)
+    complete = complete_cases(counted, by_class[np.searchsorted(dataset.rows, counted.rows)])
+    return _with_gaps(_one_row_per_class(complete, by_class, dataset.rows, column), counted)
+
+
+def _with_gaps(cases: Cases, whole: Dataset) -> Cases:
+    missing = {str(name): int(count) for name, count in whole.X.isna().sum().items()}
+    return replace(cases, missing=missing, n_dropped=len(whole.rows) - len(np.unique(cases.dataset.rows)))
 
 
 def _counts(column: pd.Series) -> np.ndarray:
@@ -126,13 +139,11 @@ def _events(column: pd.Series, totals: np.ndarray, trials: str, roles: dict[str,
 
 
 def _with_cases(dataset: Dataset, by_class: np.ndarray) -> Dataset:
-    """The complete rows that stand for at least one case."""
+    """The rows that stand for at least one case."""
     has_cases = by_class.sum(axis=1) > 0
     if not (totals := by_class[has_cases].sum(axis=0)).all():
         raise InputError(f"No case has the outcome {dataset.classes[totals.argmin()]!r}. Check the counts.")
-    if not has_cases.all():
-        dataset = keep_rows(dataset, has_cases, "no cases counted")
-    return complete_cases(dataset, by_class[has_cases])
+    return dataset if has_cases.all() else keep_rows(dataset, has_cases, "no cases counted")
 
 
 def _one_row_per_class(dataset: Dataset, by_class: np.ndarray, all_rows: np.ndarray, column: str) -> Cases:

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from statcmp.errors import quoted
-from statcmp.evaluation.enough_rows import few_events, parameters_of
+from statcmp.evaluation.enough_rows import few_events, nagelkerke
 from statcmp.evaluation.logistic.cases import Cases
+from statcmp.evaluation.logistic.classification import CrossValidation
 from statcmp.evaluation.logistic.coefficients import Inference
 from statcmp.evaluation.logistic.labels import Labels
 from statcmp.findings import Finding, Severity
@@ -19,7 +20,11 @@ MOST_SEPARATING_NAMED = 6
 
 
 def caveats(
-    cases: Cases, inference: Inference, collinearity: pd.DataFrame, label: Labels
+    cases: Cases,
+    inference: Inference,
+    collinearity: pd.DataFrame,
+    label: Labels,
+    folds: CrossValidation | None,
 ) -> Iterator[Finding]:
     """The model's, and then those of its data."""
     dataset, solution = cases.dataset, inference.estimation.solution
@@ -55,10 +60,18 @@ def caveats(
             "too narrow and their p-values too small.",
             "Cite the cross-validated performance, which repeats the selection in every fold.",
         )
-    n_cases = cases.weights.sum() if cases.dependence.groups is None else cases.dependence.n_groups
-    yield from few_events(parameters_of(dataset.X), cases.per_class.min() / cases.per_class.sum(), n_cases)
+    yield from _too_few_cases(cases, len(solution.design.factors) - 1, folds)
     for finding in dataset.findings:
         yield _copies(cases) if finding.code == "copied_rows" else finding
+
+
+def _too_few_cases(cases: Cases, n_candidates: int, folds: CrossValidation | None) -> Iterator[Finding]:
+    """Candidates count whether or not selection kept them."""
+    y, validated = cases.dataset.y, np.nan
+    if folds is not None and cases.dataset.is_binary:
+        validated = nagelkerke(folds.classification.scores["log_loss"], y, cases.weights)
+    n_cases = cases.weights.sum() if cases.dependence.groups is None else cases.dependence.n_groups
+    return few_events(n_candidates, cases.per_class.min() / cases.per_class.sum(), n_cases, validated)
 
 
 def _cluster_caveats(n_groups: int, estimation: Estimation, label: Labels) -> Iterator[Finding]:

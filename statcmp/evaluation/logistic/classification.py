@@ -76,9 +76,14 @@ class CrossValidation:
 def cross_validate(
     model: IRLSLogisticRegression, cases: Cases, *, threshold: float, seed: int, n_jobs: int, progress: bool
 ) -> CrossValidation | None:
-    """Repeat the whole procedure, selection included, in each fold. None if the cases are too few."""
+    """Repeat the whole procedure, selection included, in each fold. None if the cases are too few.
+
+    Gaps are filled within the fold and without the outcome, as they would be for a new patient.
+    """
     rows, weights = _pieces(cases)
     problem = problem_of(cases.dataset).of_rows(rows)
+    if np.isnan(problem.values).any():
+        problem = replace(problem, impute="regression")
     try:
         plan = plan_splits(problem.y, problem.clusters, test="corrected_t", seed=seed)
         fits = fit_models(

@@ -1,6 +1,6 @@
 """Coefficients, odds ratios and a test for each term."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Literal
@@ -11,6 +11,7 @@ from scipy.special import stdtrit
 
 from statcmp.data.dataset import Dataset
 from statcmp.evaluation.engine.progress import progress_bar
+from statcmp.models.logistic.design import Design, Part
 from statcmp.models.logistic.estimation import Estimation
 from statcmp.models.logistic.penalties import Firth
 from statcmp.models.logistic.profile import Profile
@@ -29,6 +30,14 @@ def tabulated(tests: Iterable[tuple[str, ChiSquare]], name: str) -> pd.DataFrame
     pairs = list(tests)
     index = pd.Index([label for label, _ in pairs], name=name)
     return pd.DataFrame([asdict(test) for _, test in pairs], index, list(asdict(WITHHELD)), float)
+
+
+def with_odds_ratios(coefficients: pd.DataFrame) -> pd.DataFrame:
+    """The constant's has no interval, and a part of a spline, which has no step, has none at all."""
+    with np.errstate(over="ignore"):
+        ratios = np.exp(coefficients[["B", "B_low", "B_high"]].to_numpy())
+    ratios[coefficients["term"] == "", 1:] = ratios[coefficients["step"].isna()] = np.nan
+    return coefficients.assign(odds_ratio=ratios[:, 0], low=ratios[:, 1], high=ratios[:, 2])
 
 
 @dataclass(frozen=True)
@@ -82,10 +91,9 @@ class Inference:
         table = table.assign(**pd.DataFrame(rows).to_dict("list"))
         if self.estimation.likelihood.clusters is not None:
             table["cluster_df"] = self.estimation.cluster_df
-        with np.errstate(over="ignore"):
-            table[["odds_ratio", "low", "high"]] = np.exp(table[["B", "B_low", "B_high"]].to_numpy())
+        table = with_odds_ratios(table)
         table["R"] = np.sign(table["B"]) * self._partial_correlation(table, null_deviance)
-        table.loc[table["term"] == "", ["low", "high", "R"]] = np.nan
+        table.loc[(table["term"] == "") | table["step"].isna(), "R"] = np.nan
         return table
 
     def terms(self, null_deviance: float) -> pd.DataFrame:
@@ -94,6 +102,13 @@ class Inference:
         tests = (self._test_of(tuple(self.estimation.block(term))) for term in solution.terms)
         table = tabulated(zip(solution.term_names, tests, strict=True), "term")
         return table.assign(R=self._partial_correlation(table, null_deviance))
+
+    def tests(self, blocks: Mapping[tuple[str, str], np.ndarray], names: list[str]) -> pd.DataFrame:
+        """One test for each block of coefficients."""
+        tests = [asdict(self._test_of(tuple(block))) for block in blocks.values()]
+        return pd.DataFrame(
+            tests, pd.MultiIndex.from_tuples(blocks, names=names), list(asdict(WITHHELD)), float
+        )
 
     @cached_property
     def _tests(self) -> dict[tuple[int, ...], ChiSquare]:
@@ -135,19 +150,24 @@ class Inference:
 def _describe_columns(estimation: Estimation, X: pd.DataFrame) -> Iterator[dict[str, object]]:
     """Each column's term, its comparison in words, and a round step for which to draw its odds ratio."""
     design = estimation.solution.design
-    sources, levels = design.coding.sources, design.coding.levels
-    steps = {f: _round_step(X.iloc[:, source]) for f, source in enumerate(sources) if levels[f] is None}
+    steps = {source: _round_step(X.iloc[:, source].dropna()) for source in design.coding.numeric}
     for column in estimation.solution.columns:
-        factors = design.factors[column]
-        contrasts = [
-            f"{levels[f]} vs {design.references[sources[f]]}" for f in factors if levels[f] is not None
-        ]
+        parts = [design.parts[factor] for factor in design.factors[column]]
+        step = np.prod([steps[part.source] for part in parts if part.level is None])
         yield {
             "column": design.names[column],
             "term": design.formula.names[design.owners[column]] if column else "",
-            "contrast": ", ".join(contrasts),
-            "step": float(np.prod([steps[f] for f in factors if levels[f] is None])),
+            "contrast": ", ".join(filter(None, (_contrast(design, part) for part in parts))),
+            "step": np.nan if design.has_spline(column) else float(step),
         }
+
+
+def _contrast(design: Design, part: Part) -> str:
+    if part.level is not None:
+        return f"{part.level} vs {design.references[part.source]}"
+    if part.source not in design.spline_knots:
+        return ""
+    return f"bend {part.bend}" if part.bend else "line"
 
 
 def _round_step(numbers: pd.Series) -> float:

@@ -1,21 +1,31 @@
-"""The equation of a file of stacked imputations, pooled over its versions."""
+"""Imputed versions of a table, drawn here or stacked in a file, and their tables pooled by Rubin's rules."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import TypeVar
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
 from statcmp.data.roles.doubts import imputation_column, version_numbers
-from statcmp.errors import InputError
+from statcmp.errors import InputError, quoted
+from statcmp.evaluation.engine.fitting import problem_of
+from statcmp.evaluation.logistic.cases import Cases
+from statcmp.evaluation.logistic.coefficients import with_odds_ratios
 from statcmp.evaluation.logistic.significance_tables import SignificanceTables
-from statcmp.findings import Finding
+from statcmp.evaluation.logistic.splines import spline_blocks
+from statcmp.evaluation.parameters.logistic import LogisticSettings
+from statcmp.findings import Finding, Severity
+from statcmp.models.logistic import IRLSLogisticRegression
 from statcmp.models.logistic.estimation import Estimation
-from statcmp.stats.imputations import Imputations
+from statcmp.models.logistic.pooling import rubins_rules
+from statcmp.stats.imputations import Imputations, PooledTest
 
 Tables = TypeVar("Tables", bound=SignificanceTables)
+
+MUCH_MISSING_INFORMATION = 0.5
 
 
 def count_versions(table: pd.DataFrame) -> int:
@@ -24,58 +34,123 @@ def count_versions(table: pd.DataFrame) -> int:
     return int(version_numbers(table[name]).max())
 
 
+def imputed_versions(
+    cases: Cases, model: IRLSLogisticRegression, settings: LogisticSettings
+) -> Iterator[Cases]:
+    problem = replace(problem_of(cases.dataset), n_imputations=settings.n_imputations)
+    for version in problem.imputations(settings.seed, model.formula(problem.columns).partners):
+        yield replace(cases, dataset=replace(cases.dataset, X=problem.columns.decode(version.values)))
+
+
 def check_poolable(estimations: Sequence[Estimation]) -> None:
     first = estimations[0].solution
     for number, solution in enumerate((estimation.solution for estimation in estimations), 1):
         if solution.separated:
             raise InputError(
-                f"The classes are separated in imputed version {number}, which leaves nothing to pool. "
-                f"Analyse it alone, with `imputation` set to {number}, to see the terms at fault."
+                f"The classes are separated in imputed version {number}, by {quoted(solution.separated)}, "
+                "which leaves nothing to pool. Merge rare levels, or choose fewer `predictors`."
             )
         if solution.column_names != first.column_names or len(solution.beta) != len(first.beta):
+            differing = sorted(set(solution.column_names) ^ set(first.column_names))
+            columns = f"columns, in {quoted(differing)}" if differing else "levels"
             raise InputError(
-                f"Imputed versions 1 and {number} differ in their levels or usable columns, and cannot be "
-                "pooled. Merge rare levels, or leave their column out."
+                f"Imputed versions 1 and {number} differ in their {columns}, and cannot be pooled. Merge "
+                "rare levels, or leave out a column that nearly repeats another."
             )
 
 
-def pooled_tables(first: Tables, estimations: Sequence[Estimation]) -> Tables:
-    """The first version's tables, with the coefficients, their covariance and the terms' tests pooled."""
-    versions = Imputations(
-        np.array([fit.solution.in_own_units(fit.solution.beta) for fit in estimations]),
-        np.array([fit.own_covariance for fit in estimations]),
-    )
-    complete_df = np.mean([fit.cluster_df for fit in estimations], axis=0)
-    tests = pd.DataFrame([versions.test(np.array([at]), df) for at, df in enumerate(complete_df)])
-    estimates, errors = versions.estimate, np.sqrt(versions.covariance.diagonal())
-    reach = stdtrit(tests["denominator_df"].to_numpy(), 0.975) * errors
-    table = first.coefficients.assign(
-        B=estimates, SE=errors, B_low=estimates - reach, B_high=estimates + reach
-    )
-    table[["statistic", "pvalue", "pooled_df"]] = tests[["statistic", "pvalue", "denominator_df"]].to_numpy()
-    with np.errstate(over="ignore"):
-        table[["odds_ratio", "low", "high"]] = np.exp(table[["B", "B_low", "B_high"]].to_numpy())
-    table.loc[table["term"] == "", ["low", "high"]] = np.nan
+@dataclass(frozen=True)
+class Pool:
+    """The fits to the versions. Degrees of freedom are Barnard and Rubin's."""
 
-    terms = first.terms.assign(R=np.nan)
-    for name, term in zip(terms.index, estimations[0].solution.terms, strict=True):
-        if len(block := estimations[0].block(term)):
-            df = np.mean([fit.uncertainty.block_df(block) for fit in estimations]) - len(block) + 1
-            test = versions.test(block, df if df > 0 else np.nan)
-            terms.loc[name, ["statistic", "pvalue"]] = test.statistic, test.pvalue
-    return replace(
-        first,
-        coefficients=table.assign(R=np.nan),
-        covariance=versions.covariance,
-        terms=terms,
-        if_removed=None,
-    )
+    estimations: Sequence[Estimation]
+
+    def tables(self, first: Tables) -> Tables:
+        """The first version's tables, with the coefficients, their covariance and their tests pooled."""
+        fit = self.estimations[0]
+        terms = dict(zip(first.terms.index, map(fit.block, fit.solution.terms), strict=True))
+        slopes = fit.likelihood.positions(np.arange(1, fit.likelihood.width))
+        return replace(
+            first,
+            coefficients=self._coefficients(first.coefficients),
+            covariance=self._versions.covariance,
+            terms=self._retested(first.terms.assign(R=np.nan), terms),
+            spline_tests=self._retested(first.spline_tests, spline_blocks(fit)),
+            omnibus=self._retested(first.omnibus.loc[["Model"]], {"Model": slopes}),
+            if_removed=None,
+        )
+
+    @cached_property
+    def _versions(self) -> Imputations:
+        return rubins_rules(self.estimations)
+
+    @cached_property
+    def _residual_df(self) -> float:
+        likelihood = self.estimations[0].likelihood
+        return max(likelihood.weights.sum() - likelihood.size, 1)
+
+    def _coefficients(self, first: pd.DataFrame) -> pd.DataFrame:
+        versions = self._versions
+        complete_df = np.minimum(
+            np.mean([fit.cluster_df for fit in self.estimations], axis=0), self._residual_df
+        )
+        tests = pd.DataFrame(
+            [versions.test(np.array([at]), df) for at, df in enumerate(complete_df)], first.index
+        )
+        estimates, errors = versions.estimate, np.sqrt(versions.covariance.diagonal())
+        reach = stdtrit(tests["denominator_df"].to_numpy(), 0.975) * errors
+        table = first.assign(
+            B=estimates,
+            SE=errors,
+            B_low=estimates - reach,
+            B_high=estimates + reach,
+            statistic=tests["statistic"],
+            pvalue=tests["pvalue"],
+            R=np.nan,
+            pooled_df=tests["denominator_df"],
+            fmi=tests["missing_information"],
+        )
+        return with_odds_ratios(table)
+
+    def _retested(self, first: pd.DataFrame, blocks: Mapping[Any, np.ndarray]) -> pd.DataFrame:
+        table = first.assign(fmi=np.nan)
+        for key, block in blocks.items():
+            if len(block):
+                test = self._test(block)
+                table.loc[key, ["statistic", "df", "pvalue", "fmi"]] = (
+                    test.statistic,
+                    test.df,
+                    test.pvalue,
+                    test.missing_information,
+                )
+        return table
+
+    def _test(self, block: np.ndarray) -> PooledTest:
+        df = np.mean([fit.uncertainty.block_df(block) for fit in self.estimations]) - len(block) + 1
+        return self._versions.test(block, min(df, self._residual_df) if df > 0 else np.nan)
 
 
-def pooled_finding(n_versions: int) -> Finding:
-    return Finding(
-        "pooled_imputations",
-        f"The equation pools {n_versions} imputed versions by Rubin's rules. The other tables, the "
-        "performance and the scored cases are those of the first version.",
-        "If the imputation used the outcome, as it should for odds ratios, the performance is overstated.",
-    )
+def pooled_findings(
+    cases: Cases, settings: LogisticSettings, coefficients: pd.DataFrame, n_versions: int
+) -> Iterator[Finding]:
+    if settings.pool:
+        yield Finding(
+            "pooled_imputations",
+            f"The equation pools {n_versions} imputed versions by Rubin's rules. Its fit and performance "
+            "are those in the first version.",
+            "If the imputation used the outcome, as it should for odds ratios, performance is overstated.",
+        )
+    if not settings.pool and not (cases.dependence.groups is None and cases.dependence.copies is None):
+        yield Finding(
+            "imputed_as_independent",
+            "Rows were imputed one by one, so a patient's rows or copies may get different values.",
+            "Fill in what is the same in all of a patient's rows first.",
+        )
+    if (most := coefficients["fmi"].max()) > n_versions / 100:
+        yield Finding(
+            "missing_information",
+            f"Up to {most:.0%} of the information on a coefficient is missing, so its interval and p-value "
+            f"would change a little with another {n_versions} imputations.",
+            f"For a paper, use at least {np.ceil(most * 10) * 10:.0f} imputations.",
+            Severity.WARNING if most > MUCH_MISSING_INFORMATION else Severity.NOTE,
+        )

@@ -12,9 +12,12 @@ from statcmp.evaluation.logistic.classification import Classification, CrossVali
 from statcmp.evaluation.logistic.coefficients import Basis
 from statcmp.evaluation.logistic.labels import Labels
 from statcmp.evaluation.logistic.significance_tables import SignificanceTables
+from statcmp.evaluation.logistic.splines import SplineEffects
 from statcmp.evaluation.reportable import Reportable
 from statcmp.findings import Finding
 from statcmp.models.logistic import IRLSLogisticRegression
+
+RATIOS = ["odds_ratio", "low", "high"]
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,7 +42,7 @@ class LogisticAnalysis(Reportable, SignificanceTables):
     casewise: pd.DataFrame
     new_cases: pd.DataFrame | None
     findings: tuple[Finding, ...]
-    n_pooled: int = 0  # imputed versions behind the equation; all else, with `model`, is the first's
+    n_pooled: int = 0  # imputed versions behind the equation; the likelihood and residuals are the first's
 
     @property
     def dataset(self) -> Dataset:
@@ -54,19 +57,50 @@ class LogisticAnalysis(Reportable, SignificanceTables):
         """Whether the tests allow for groups or copies, and so differ from those of SPSS."""
         return self.is_clustered or self.spss is not None
 
+    @property
+    def is_imputed(self) -> bool:
+        """Whether the imputations were drawn here, and not read from the file."""
+        return bool(self.dataset.X.isna().any(axis=None))
+
     @cached_property
     def odds_ratios(self) -> pd.DataFrame:
-        """Each slope's odds ratio over a round step of its predictor, which `comparison` names."""
-        slopes = self.coefficients[self.coefficients["term"] != ""]
+        """Each slope's odds ratio over a round step of its predictor, and a spline's between some centiles.
+
+        `comparison` names the step, the levels or the two values.
+        """
+        slopes = self.coefficients[(self.coefficients["term"] != "") & self.coefficients["step"].notna()]
         with np.errstate(over="ignore"):
             ratios = np.exp(slopes[["B", "B_low", "B_high"]].mul(slopes["step"], axis=0))
-        return pd.DataFrame(
+        table = pd.DataFrame(
             {
-                "name": slopes["term"].map(self.label),
+                "name": slopes["term"],
                 "comparison": list(map(_comparison, slopes["contrast"], slopes["step"])),
-                **ratios.set_axis(["odds_ratio", "low", "high"], axis=1),
+                **ratios.set_axis(RATIOS, axis=1),
                 "pvalue": slopes["pvalue"],
             }
+        )
+        if len(along := self.spline_contrasts):
+            comparisons = list(map("{:,.12g} vs {:,.12g}".format, along["value"], along["reference"]))
+            along = along.assign(name=along.index.get_level_values("term"), comparison=comparisons)
+            table = pd.concat([table, along[table.columns].rename_axis(table.index.names)])
+            outcomes = pd.Index(self.dataset.classes).get_indexer(table.index.get_level_values("outcome"))
+            table = table.iloc[np.lexsort([self.terms.index.get_indexer(pd.Index(table["name"])), outcomes])]
+        return table.assign(name=table["name"].map(self.label))
+
+    @cached_property
+    def spline_contrasts(self) -> pd.DataFrame:
+        """Odds ratios at each spline's 10th, 25th, 75th and 90th centiles, against its median."""
+        return self._spline_effects.contrasts()
+
+    @cached_property
+    def spline_curves(self) -> pd.DataFrame:
+        """The same at even steps over the middle 95% of the values."""
+        return self._spline_effects.curves()
+
+    @property
+    def _spline_effects(self) -> SplineEffects:
+        return SplineEffects(
+            self.model.solution_, self.coefficients, self.covariance, self.dataset.X, self.cases.weights
         )
 
 

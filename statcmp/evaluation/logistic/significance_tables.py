@@ -8,6 +8,7 @@ import pandas as pd
 from statcmp.evaluation.logistic.cases import Cases
 from statcmp.evaluation.logistic.coefficients import Inference
 from statcmp.evaluation.logistic.model_tables import ModelTables
+from statcmp.evaluation.logistic.splines import spline_blocks
 from statcmp.models.logistic import IRLSLogisticRegression
 from statcmp.stats.hosmer_lemeshow import HosmerLemeshow, hosmer_lemeshow
 
@@ -17,6 +18,7 @@ class SignificanceTables:
     coefficients: pd.DataFrame  # index: outcome, column
     covariance: np.ndarray  # of the coefficients, in their order
     terms: pd.DataFrame
+    spline_tests: pd.DataFrame  # index: term, test
     if_removed: pd.DataFrame | None
     omnibus: pd.DataFrame
     null_equation: pd.DataFrame
@@ -42,6 +44,7 @@ class SignificanceTables:
             coefficients=inference.coefficients(dataset, tables.null_deviance, progress),
             covariance=estimation.own_covariance,
             terms=inference.terms(tables.null_deviance),
+            spline_tests=inference.tests(spline_blocks(estimation), ["term", "test"]),
             if_removed=tables.if_removed(model.removal if is_stepwise else "lr")
             if has_removal_tests
             else None,

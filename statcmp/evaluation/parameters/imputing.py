@@ -18,4 +18,9 @@ DevelopImpute = Annotated[
     one_of(KIND, ("mean", "regression", "multiple")),
     Field(description="Fill gaps by the mean or commonest level, by regression, or by multiple imputation."),
 ]
+LogisticImpute = Annotated[
+    Any,
+    one_of(KIND, ("none", "multiple")),
+    Field(description="none drops incomplete rows, as SPSS does; multiple imputes them and pools the fits."),
+]
 Imputations = Annotated[int, Field(ge=2, le=200, description="How many imputations `multiple` pools.")]

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 from statcmp.data.parameters.roles import Roles
 from statcmp.errors import InputError
 from statcmp.evaluation.parameters.fitting import Jobs, Seed, Threshold
+from statcmp.evaluation.parameters.imputing import Imputations, LogisticImpute
 from statcmp.parameter_types import AS_GIVEN, MANY, InputFile, Name, Names, as_list, one_of
 
 
@@ -30,6 +31,8 @@ def _as_mapping(value: Any, info: ValidationInfo) -> Any:
 
 class LogisticSettings(Roles):
     interactions: Names = Field(None, description="Products of predictors, such as age*sex.")
+    splines: Names = Field(None, description="Numbers whose effect may curve, by a restricted cubic spline.")
+    n_knots: int = Field(4, ge=3, le=7, description="Knots of each spline.")
     reference: Annotated[Any, one_of("reference", ("first", "last"))] = Field(
         "last", description="The level that the others are compared with: last, as in SPSS, or first."
     )
@@ -41,6 +44,8 @@ class LogisticSettings(Roles):
     trials: Name | None = Field(
         None, description="Column that counts each row's trials; target counts events."
     )
+    impute: LogisticImpute = "none"
+    n_imputations: Imputations = 20
     pool: bool = Field(False, description="Pool the stacked imputations of a file by Rubin's rules.")
     selection: Annotated[Any, one_of("selection", ("enter", "forward", "backward"))] = Field(
         "enter", description="enter (all terms), or stepwise forward or backward."
@@ -68,8 +73,14 @@ class LogisticSettings(Roles):
             raise InputError(f"p_enter ({self.p_enter:g}) may not exceed p_remove ({self.p_remove:g}).")
         if self.pool and self.imputation is not None:
             raise InputError("Give `pool` or `imputation`, not both.")
-        if self.pool and (self.selection != "enter" or self.firth or self.intervals != "wald"):
+        imputes = self.impute == "multiple"
+        if imputes and (self.pool or self.imputation):
+            raise InputError("The file's own imputations leave `impute` nothing to do. Leave it out.")
+        if imputes and (self.weights is not None or self.trials is not None):
+            raise InputError("`impute` needs a row for each case: no `weights` or `trials`.")
+        if (self.pool or imputes) and (self.selection != "enter" or self.firth or self.intervals != "wald"):
+            name = "impute" if imputes else "pool"
             raise InputError(
-                "`pool` needs one model with Wald intervals: no `selection`, `firth` or `intervals`."
+                f"`{name}` needs one model with Wald intervals: no `selection`, `firth` or `intervals`."
             )
         return self

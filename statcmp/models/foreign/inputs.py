@@ -17,7 +17,12 @@ from statcmp.models.catalog import COLUMN_SETTINGS
 from statcmp.models.folds import IMPUTING, Inputs, Problem
 from statcmp.models.foreign.parts import core_of, is_frozen, parts_of, settings_of
 
-TERM_SETTINGS = {"interactions", "keep", "reference_levels"}  # those of statcmp's logistic regression
+TERM_SETTINGS = {
+    "interactions",
+    "keep",
+    "reference_levels",
+    "splines",
+}  # those of statcmp's logistic regression
 TAKE_CATEGORIES = {"LGBMClassifier", "XGBClassifier", "HistGradientBoostingClassifier"}  # but not text
 
 
@@ -126,15 +131,6 @@ def _text_levels(table: Any) -> dict[Any, pd.Index]:
 
 def _typed(problem: Problem, rows: np.ndarray) -> pd.DataFrame:
     """The predictors as floats and categories under their names, neither filled nor scaled."""
-    columns = zip(problem.columns.names, problem.columns.levels, problem.values[rows].T, strict=True)
-    typed = pd.DataFrame(
-        {
-            name: cells
-            if levels is None
-            else pd.Categorical.from_codes(np.fmax(cells, -1).astype(int), levels)
-            for name, levels, cells in columns
-        },
-        index=range(len(rows)),
-    )
+    typed = problem.columns.decode(problem.values[rows])
     typed.attrs[IMPUTING] = problem.imputing
     return typed

@@ -1,79 +1,30 @@
-"""Terms, reference levels and interactions: from encoded rows to a standardised design."""
+"""From encoded rows to a standardised design."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
-from typing import Literal, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf
 
-from statcmp.data.coding import Coding, Columns
-from statcmp.errors import InputError, unknown_name
+from statcmp.data.coding import Coding
 from statcmp.models.folds import Problem
+from statcmp.models.logistic.formula import Formula
 from statcmp.models.logistic.likelihood import Likelihood, chunks
 from statcmp.models.logistic.separation import separates_alone
+from statcmp.models.penalised.splines import bend_terms, place_knots
 
 CONSTANT = "const"
 REDUNDANT = 1e-8  # 1 - R² on the earlier columns; SPSS's EPS
+MOST_CASES_FOR_KNOTS = 1_000_000
 
 
-@dataclass(frozen=True)
-class Formula:
-    """The terms of a model, each a tuple of predictor positions, and the choice of reference levels."""
-
-    terms: tuple[tuple[int, ...], ...]
-    names: tuple[str, ...]
-    reference: Literal["first", "last"]
-    reference_levels: Mapping[int, object]
-
-    @classmethod
-    def of(
-        cls,
-        columns: Columns,
-        interactions: Sequence[str] = (),
-        reference: Literal["first", "last"] = "first",
-        reference_levels: Mapping[str, object] | None = None,
-    ) -> Self:
-        terms: dict[tuple[int, ...], str] = {(position,): name for position, name in enumerate(columns.names)}
-        for interaction in interactions:
-            term = tuple(sorted(_position(name.strip(), columns) for name in interaction.split("*")))
-            if len(term) < 2:
-                raise InputError(f"Interaction {interaction!r} must join predictors with *, as in 'age*sex'.")
-            terms[term] = "*".join(columns.names[position] for position in term)
-        chosen = {
-            _position(name, columns): _level(name, level, columns)
-            for name, level in (reference_levels or {}).items()
-        }
-        return cls(tuple(terms), tuple(terms.values()), reference, chosen)
-
-    def find(self, name: str) -> int:
-        """A term's position. An interaction's factors may come in any order."""
-        for position, known in enumerate(self.names):
-            if _factors(known) == _factors(name):
-                return position
-        raise unknown_name("term", name, self.names)
-
-
-def _factors(name: str) -> list[str]:
-    return sorted(factor.strip() for factor in name.split("*"))
-
-
-def _position(name: str, columns: Columns) -> int:
-    if name not in columns.names:
-        raise unknown_name("predictor", name, columns.names)
-    return columns.names.index(name)
-
-
-def _level(name: str, level: object, columns: Columns) -> object:
-    levels = columns.levels[_position(name, columns)]
-    if levels is None:
-        raise InputError(f"{name!r} is a number, so it has no reference level. Make it categorical.")
-    by_text = {str(known): known for known in levels}
-    if str(level) not in by_text:
-        raise unknown_name(f"level of {name!r}:", level, by_text)
-    return by_text[str(level)]
+class Part(NamedTuple):
+    source: int  # the predictor
+    level: object | None
+    bend: int  # from 1; 0 for a line or an indicator
 
 
 @dataclass(frozen=True)
@@ -82,6 +33,8 @@ class Design:
 
     formula: Formula
     coding: Coding  # unscaled, with an indicator for every level
+    bending: np.ndarray  # the coding's columns that have a spline. Their bends follow its columns
+    knots: np.ndarray  # a row for each of them
     factors: tuple[tuple[int, ...], ...]  # the coded columns that each column multiplies
     owners: np.ndarray  # each column's term; -1 for the constant
     references: Mapping[int, object]  # predictor -> its reference level
@@ -96,20 +49,55 @@ class Design:
         """The design of these rows, and their likelihood under it."""
         coding = problem.learn_coding(indicators="all", rescale="none", weights=weights)
         contrasts, references = _contrasts(formula, coding)
+        bending, knots = _splines(formula, coding, problem.observed, weights)
+        for bend, source in enumerate(np.repeat(coding.sources[bending], formula.n_knots - 2), coding.width):
+            contrasts[source].append(bend)
         by_term = [list(product(*(contrasts[source] for source in term))) for term in formula.terms]
         factors = ((), *(column for columns in by_term for column in columns))
         owners = np.repeat(np.arange(-1, len(by_term)), [1, *map(len, by_term)])
 
         coded = coding.transform(problem.values)
-        X = _multiply(coded, factors)
+        X = _multiply(_with_bends(coded, bending, knots), factors)
         separating = set(coding.sources[separates_alone(coded, problem.y, problem.n_classes)].tolist())
         center, scale = _standardise(X, weights)
-        design = cls(formula, coding, factors, owners, references, center, scale, tuple(sorted(separating)))
+        design = cls(
+            formula,
+            coding,
+            bending,
+            knots,
+            factors,
+            owners,
+            references,
+            center,
+            scale,
+            tuple(sorted(separating)),
+        )
         return design, Likelihood(X, problem.y, problem.n_classes, weights, problem.clusters, copies)
+
+    def coded(self, values: np.ndarray) -> np.ndarray:
+        """The columns that `factors` multiply: the coding's, and then the bends."""
+        return _with_bends(self.coding.transform(values), self.bending, self.knots)
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        """What each of the coded columns is."""
+        coding, bends = self.coding, range(1, self.knots.shape[1] - 1)
+        sources = coding.sources.tolist()
+        lines = [Part(source, level, 0) for source, level in zip(sources, coding.levels, strict=True)]
+        return lines + [Part(sources[column], None, bend) for column in self.bending for bend in bends]
+
+    @cached_property
+    def spline_knots(self) -> dict[int, np.ndarray]:
+        """By predictor."""
+        return dict(zip(self.coding.sources[self.bending].tolist(), self.knots, strict=True))
+
+    def has_spline(self, column: int) -> bool:
+        """Whether the column is part of a curve, so that its coefficient means nothing alone."""
+        return any(self.parts[factor].source in self.spline_knots for factor in self.factors[column])
 
     def raw_columns(self, values: np.ndarray) -> np.ndarray:
         """The columns in the data's own units."""
-        return _multiply(self.coding.transform(values), self.factors)
+        return _multiply(self.coded(values), self.factors)
 
     def transform(self, values: np.ndarray) -> np.ndarray:
         X = self.raw_columns(values)
@@ -127,6 +115,9 @@ class Design:
     def names(self) -> list[str]:
         """One for each column. A name that is taken, as by a predictor called const, gains a prime."""
         coded, names = self.coding.names, {CONSTANT: None}
+        coded += [
+            self.coding.columns.names[part.source] + "'" * part.bend for part in self.parts[len(coded) :]
+        ]
         for column in self.factors[1:]:
             name = "*".join(coded[factor] for factor in column)
             while name in names:
@@ -154,6 +145,29 @@ def _contrasts(formula: Formula, coding: Coding) -> tuple[list[list[int]], dict[
             references[source] = present[at]
             del contrasts[source][at]
     return contrasts, references
+
+
+def _splines(
+    formula: Formula, coding: Coding, values: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The coded columns that bend, and their knots. One with too few distinct values stays straight."""
+    if not formula.splines:
+        return np.empty(0, dtype=np.intp), np.empty((0, formula.n_knots))
+    if formula.knots is not None:
+        names = [coding.columns.names[source] for source in coding.numeric]
+        shared = [column for column, name in enumerate(names) if name in formula.knots]
+        knots = np.array([formula.knots[names[column]] for column in shared]).reshape(-1, formula.n_knots)
+        return np.array(shared, dtype=np.intp), knots
+    asked = np.flatnonzero(np.isin(coding.numeric, formula.splines))
+    cases = np.ceil(weights / max(weights.sum() / MOST_CASES_FOR_KNOTS, 1)).astype(np.intp)
+    bending, knots = place_knots(np.repeat(values[:, coding.numeric[asked]], cases, axis=0), formula.n_knots)
+    return asked[bending], knots
+
+
+def _with_bends(lines: np.ndarray, bending: np.ndarray, knots: np.ndarray) -> np.ndarray:
+    if not len(bending):
+        return lines
+    return np.hstack([lines, bend_terms(lines[:, bending], knots).reshape(-1, len(lines)).T])
 
 
 def _multiply(coded: np.ndarray, factors: Sequence[tuple[int, ...]]) -> np.ndarray:

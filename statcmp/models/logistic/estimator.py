@@ -1,29 +1,32 @@
 """The scikit-learn estimator."""
 
-from collections.abc import Callable, Mapping, Sequence
-from numbers import Real
-from typing import Any, Literal, Self, get_args
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from statcmp.errors import InputError, require, require_choice
+from statcmp.data.coding import Columns
+from statcmp.data.imputation.rule import Rule
+from statcmp.errors import InputError
 from statcmp.models.base import TableClassifier, TableLike
 from statcmp.models.folds import Fold, FoldFit, Problem
-from statcmp.models.logistic.design import Design, Formula
+from statcmp.models.logistic.design import Design
 from statcmp.models.logistic.estimation import Estimation
+from statcmp.models.logistic.formula import Formula
+from statcmp.models.logistic.pooling import can_pool_variances, mean_solution, on_common_terms, rubins_rules
 from statcmp.models.logistic.selection import Stepwise
-from statcmp.models.logistic.solution import MOST_COEFFICIENTS, is_too_wide, solve
+from statcmp.models.logistic.settings import REMOVAL_TESTS, Reference, Selection, check_settings, frequencies
+from statcmp.models.logistic.solution import MOST_COEFFICIENTS, Solution, is_too_wide, solve
 from statcmp.models.logistic.submodels import Removal, Submodels
-from statcmp.models.logistic.summary import own_summary
-
-Selection = Literal["enter", "forward", "backward"]
-Reference = Literal["first", "last"]
+from statcmp.models.logistic.summary import odds_ratios, own_summary
+from statcmp.models.settings import seed_of
+from statcmp.printout import Printout
 
 CELLS_PER_STACK = 2_000_000
-REMOVAL_TESTS = {"wald": "Wald", "lr": "likelihood-ratio", "conditional": "conditional likelihood-ratio"}
 
 
 class IRLSLogisticRegression(TableClassifier):
@@ -49,6 +52,11 @@ class IRLSLogisticRegression(TableClassifier):
         Terms that selection may not remove.
     interactions : sequence of str
         Products of predictors, such as ``"age*sex"``.
+    splines : sequence of str
+        Numbers that get a restricted cubic spline, with bends named as in R's rms: age', age''.
+        One with fewer than ten distinct values stays straight.
+    n_knots : int, default 4
+        From 3 to 7, at Harrell's centiles. `knots_` holds them.
     reference : {"first", "last"}
         The level of each categorical predictor that the others are compared with.
     reference_levels : mapping, optional
@@ -92,6 +100,8 @@ class IRLSLogisticRegression(TableClassifier):
         p_remove: float = 0.10,
         keep: Sequence[str] = (),
         interactions: Sequence[str] = (),
+        splines: Sequence[str] = (),
+        n_knots: int = 4,
         reference: Reference = "first",
         reference_levels: Mapping[str, object] | None = None,
         firth: bool = False,
@@ -102,6 +112,8 @@ class IRLSLogisticRegression(TableClassifier):
         self.p_remove = p_remove
         self.keep = keep
         self.interactions = interactions
+        self.splines = splines
+        self.n_knots = n_knots
         self.reference = reference
         self.reference_levels = reference_levels
         self.firth = firth
@@ -110,7 +122,13 @@ class IRLSLogisticRegression(TableClassifier):
         self, X: TableLike, y: Any, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
     ) -> Self:
         """Fit to rows that each stand for `sample_weight` cases, and are dependent within `groups`."""
-        self.fit_in_detail(X, y, sample_weight, groups)
+        problem, weights, _ = self._cases(X, y, sample_weight, groups, None)
+        if problem.is_multiply_imputed():
+            versions = self._estimate_imputed(problem, weights, None, seed_of(None))
+            if len(versions[0].solution.beta) <= MOST_COEFFICIENTS:
+                versions = [version.finished() for version in versions]
+            return self.pool(versions, problem.learn_coding().rule)
+        self._fit(problem, weights, None, y)
         return self
 
     def fit_in_detail(
@@ -122,33 +140,68 @@ class IRLSLogisticRegression(TableClassifier):
         *,
         copies: np.ndarray | None = None,
         class_names: Sequence[str] | None = None,
+        knots: Mapping[str, np.ndarray] | None = None,
     ) -> Estimation:
-        """Fit, and return what further tests need. `copies` counts each row's copies outside its group."""
+        """Fit, and return what further tests need.
+
+        `copies` counts each row's copies outside its group. `knots` are the `knots_` of an earlier fit.
+        """
+        return self._fit(*self._cases(X, y, sample_weight, groups, copies), y, class_names, knots)
+
+    def pool(self, versions: Sequence[Estimation], rule: Rule | None) -> Self:
+        """Take the equation that pools the fits to imputed versions. `rule` fills the gaps of new rows."""
+        covariance = rubins_rules(versions).covariance if can_pool_variances(versions) else None
+        self._keep(mean_solution(versions, rule), covariance, None)
+        return self
+
+    def _cases(
+        self,
+        X: TableLike,
+        y: Any,
+        sample_weight: ArrayLike | None,
+        groups: ArrayLike | None,
+        copies: np.ndarray | None,
+    ) -> tuple[Problem, np.ndarray, np.ndarray | None]:
+        """The rows that stand for some cases, with their weights and copies."""
         problem = self._learn_problem(X, y, groups)
-        weights = _frequencies(sample_weight, problem.y, self.classes_)
-        if not weights.all():
-            rows = np.flatnonzero(weights)
-            problem, weights, copies = problem.of_rows(rows), weights[rows], _of_rows(copies, rows)
-        estimation = self._estimate(problem, weights, copies)
-        self.cov_params_ = self.results_ = None
-        index = pd.Index(estimation.solution.column_names)
-        if problem.n_classes > 2:
-            index = pd.MultiIndex.from_product([self.classes_[1:], index])
-        if len(index) <= MOST_COEFFICIENTS:
+        weights = frequencies(sample_weight, problem.y, self.classes_)
+        if weights.all():
+            return problem, weights, copies
+        rows = np.flatnonzero(weights)
+        return problem.of_rows(rows), weights[rows], _of_rows(copies, rows)
+
+    def _fit(
+        self,
+        problem: Problem,
+        weights: np.ndarray,
+        copies: np.ndarray | None,
+        y: Any,
+        class_names: Sequence[str] | None = None,
+        knots: Mapping[str, np.ndarray] | None = None,
+    ) -> Estimation:
+        estimation = self._estimate(problem, weights, copies, knots)
+        covariance = results = None
+        if len(estimation.solution.beta) <= MOST_COEFFICIENTS:
             estimation = estimation.finished()
-            self.cov_params_ = pd.DataFrame(estimation.own_covariance, index=index, columns=index)
             labels = pd.Categorical.from_codes(problem.y, pd.Index(class_names or self.classes_))
-            self.results_ = estimation.results(
-                problem.values, pd.Series(labels, name=str(getattr(y, "name", None) or "y"))
-            )
-        solution = self.solution_ = estimation.solution
+            outcome = pd.Series(labels, name=str(getattr(y, "name", None) or "y"))
+            covariance, results = estimation.own_covariance, estimation.results(problem.values, outcome)
+        self._keep(estimation.solution, covariance, results)
+        return estimation
+
+    def _keep(self, solution: Solution, covariance: np.ndarray | None, results: Any) -> None:
+        index, reference_rows = pd.Index(solution.column_names), int(len(self.classes_) > 2)
+        if reference_rows:
+            index = pd.MultiIndex.from_product([self.classes_[1:], index])
+        self.solution_, self.results_ = solution, results
         self.params_ = pd.Series(solution.in_own_units(solution.beta), index=index)
+        self.cov_params_ = None if covariance is None else pd.DataFrame(covariance, index, index)
         self.method_, self.selected_ = solution.method, solution.term_names
         self.separated_, self.aliased_ = solution.separated, solution.aliased
-        slopes, reference_rows = solution.slopes(), int(problem.n_classes > 2)
+        self.knots_ = {self.columns_.names[at]: own for at, own in solution.design.spline_knots.items()}
+        slopes = solution.slopes()
         self.coef_, self.coef_names_ = np.pad(slopes, ((reference_rows, 0), (0, 0))), tuple(slopes)
         self.intercept_ = np.pad(self.params_.iloc[:: len(solution.columns)], (reference_rows, 0))
-        return estimation
 
     def predict_proba(self, X: TableLike) -> np.ndarray:
         """Rows by classes, in the order of `classes_`."""
@@ -168,6 +221,9 @@ class IRLSLogisticRegression(TableClassifier):
             return self.results_.summary()
         return own_summary(self.solution_, self.params_, self.cov_params_)
 
+    def _printout(self) -> Printout:
+        return odds_ratios(self._title(), self.solution_, self.params_, self.cov_params_, self.results_)
+
     def __getstate__(self) -> dict[str, Any]:
         """A saved model is shared more freely than its patients, so it holds none of their rows."""
         state = dict(super().__getstate__())
@@ -177,10 +233,21 @@ class IRLSLogisticRegression(TableClassifier):
             state["results_"] = without_rows(self.results_)
         return state
 
-    def _estimate(self, problem: Problem, weights: np.ndarray, copies: np.ndarray | None) -> Estimation:
+    def formula(self, columns: Columns) -> Formula:
+        return Formula.of(
+            columns, self.interactions, self.reference, self.reference_levels, self.splines, self.n_knots
+        )
+
+    def _estimate(
+        self,
+        problem: Problem,
+        weights: np.ndarray,
+        copies: np.ndarray | None,
+        knots: Mapping[str, np.ndarray] | None = None,
+    ) -> Estimation:
         """Select and fit on encoded rows with positive weights. Leaves self as is."""
-        self._check_settings(problem.n_classes)
-        formula = Formula.of(problem.columns, self.interactions, self.reference, self.reference_levels)
+        check_settings(self, problem.n_classes)
+        formula = replace(self.formula(problem.columns), knots=knots)
         keep = tuple({formula.find(name) for name in self.keep})
         submodels = Submodels(*Design.learn(formula, problem, weights, copies))
         if self.selection == "enter":
@@ -196,6 +263,13 @@ class IRLSLogisticRegression(TableClassifier):
         steps = Stepwise(self.selection, self.removal, self.p_enter, self.p_remove, keep).path(submodels)
         return Estimation(solve(submodels, steps[-1].model.terms, firth=self.firth), submodels, steps)
 
+    def _estimate_imputed(
+        self, problem: Problem, weights: np.ndarray, copies: np.ndarray | None, seed: int
+    ) -> list[Estimation]:
+        imputations = problem.imputations(seed, self.formula(problem.columns).partners)
+        versions = [self._estimate(version, weights, copies) for version in imputations]
+        return on_common_terms(versions, firth=self.firth)
+
     def stack_size(self, problem: Problem, n_train: int) -> int:
         # Folds are fitted in turn, so a stack only spreads the cost of sending the rows to a worker.
         return int(np.clip(CELLS_PER_STACK // (n_train * max(problem.values.shape[1], 1)), 1, 50))
@@ -210,13 +284,18 @@ class IRLSLogisticRegression(TableClassifier):
         weights = np.ones(len(problem.y)) if weights is None else weights
         return [self._predict_fold(problem, fold, weights, copies) for fold in folds]
 
-    def describe_terms(self, label: Callable[[str], str] = str) -> str:
-        """The model and its selection, without the method of fitting. `label` gives a term's shown name."""
+    def _describe_terms(self) -> str:
+        """The model and its selection, without the method of fitting."""
         phrase = "logistic regression"
+        extras = []
+        if self.splines:
+            extras.append(f"restricted cubic splines ({self.n_knots} knots) for {', '.join(self.splines)}")
         if self.interactions:
-            phrase += f" with the interactions {', '.join(map(label, self.interactions))}"
+            extras.append(f"the interactions {', '.join(self.interactions)}")
+        if extras:
+            phrase += f" with {' and '.join(extras)}"
         if self.selection != "enter":
-            kept = f"; always keeping {', '.join(map(label, self.keep))}" if self.keep else ""
+            kept = f"; always keeping {', '.join(self.keep)}" if self.keep else ""
             phrase += (
                 f" after {self.selection} stepwise selection (entry at score p < {self.p_enter:g}, "
                 f"removal at {REMOVAL_TESTS[self.removal]} p > {self.p_remove:g}{kept})"
@@ -224,7 +303,7 @@ class IRLSLogisticRegression(TableClassifier):
         return phrase
 
     def describe(self) -> str:
-        phrase = self.describe_terms()
+        phrase = self._describe_terms()
         if self.firth:
             return f"{phrase}, fitted by Firth's penalised likelihood"
         return (
@@ -235,8 +314,16 @@ class IRLSLogisticRegression(TableClassifier):
     def _predict_fold(
         self, problem: Problem, fold: Fold, weights: np.ndarray, copies: np.ndarray | None
     ) -> FoldFit:
-        train = fold.train
-        solution = self._estimate(problem.of_rows(train), weights[train], _of_rows(copies, train)).solution
+        training, weights, copies = (
+            problem.of_rows(fold.train),
+            weights[fold.train],
+            _of_rows(copies, fold.train),
+        )
+        if training.is_multiply_imputed():
+            versions = self._estimate_imputed(training, weights, copies, fold.seed)
+            solution = mean_solution(versions, training.learn_coding().rule)
+        else:
+            solution = self._estimate(training, weights, copies).solution
         details: dict[str, int | tuple[str, ...]] = {}
         if solution.separated:
             details["separated"] = solution.separated
@@ -248,34 +335,6 @@ class IRLSLogisticRegression(TableClassifier):
             details["ridge_coefficients"] = len(solution.beta)
         return FoldFit(solution.probabilities(problem.values[fold.test]), details)
 
-    def _check_settings(self, n_classes: int) -> None:
-        for name, choices in (("selection", Selection), ("removal", Removal), ("reference", Reference)):
-            require_choice(name, getattr(self, name), get_args(choices))
-        for name in ("keep", "interactions"):
-            terms = getattr(self, name)
-            is_list = np.iterable(terms) and not isinstance(terms, str)
-            require(is_list and all(isinstance(term, str) for term in terms), name, terms, "a list of names")
-        for name in ("p_enter", "p_remove"):
-            level = getattr(self, name)
-            require(isinstance(level, Real) and 0 < float(level) < 1, name, level, "between 0 and 1")
-        require(self.p_enter <= self.p_remove, "p_enter", self.p_enter, f"at most p_remove ({self.p_remove})")
-        levels = self.reference_levels
-        require(isinstance(levels, Mapping | None), "reference_levels", levels, "a dict of column to level")
-        require(self.firth in (True, False), "firth", self.firth, "True or False")
-        if self.firth and n_classes > 2:
-            raise InputError(f"Firth's fit needs two classes, not {n_classes}. Leave firth off.")
-
 
 def _of_rows(copies: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:
     return None if copies is None else copies[rows]
-
-
-def _frequencies(sample_weight: ArrayLike | None, y: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    if sample_weight is None:
-        return np.ones(len(y))
-    weights = np.asarray(sample_weight, dtype=float)
-    if weights.shape != y.shape or not (np.isfinite(weights) & (weights >= 0)).all():
-        raise InputError(f"sample_weight must hold {len(y):,} numbers, none negative or missing.")
-    if not (totals := np.bincount(y, weights)).all():
-        raise InputError(f"Every weight of class {str(classes[totals.argmin()])!r} is zero. Leave it out.")
-    return weights

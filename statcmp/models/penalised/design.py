@@ -44,7 +44,7 @@ class Design:
         lines = coding.transform(values)
         self._bending, self._knots = np.empty(0, dtype=np.intp), np.empty((0, 3))
         if n_knots:
-            self._bending, self._knots = place_knots(values[:, coding.numeric], n_knots)
+            self._bending, self._knots = place_knots(problem.observed[fold.train][:, coding.numeric], n_knots)
         # In the data's units, as in a prediction: far beyond the knots, rounding would tell the two apart.
         terms = bend_terms(coding.filled(values)[:, self._bending], self._knots)
         blocks = Block(lines), Block(self._learn_bends(terms, lines[:, self._bending]))

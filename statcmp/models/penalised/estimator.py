@@ -12,6 +12,7 @@ from statcmp.models.base import TableClassifier, TableLike
 from statcmp.models.display import chosen_note
 from statcmp.models.folds import Fold, FoldFit, Problem
 from statcmp.models.penalised.design import Design
+from statcmp.models.penalised.imputed import fit_imputed
 from statcmp.models.penalised.search import LASSO_FOLDS, Choice, fit_lasso, fit_ridges
 from statcmp.models.penalised.splines import FEWEST_VALUES, OUTER_KNOT_SHARES
 from statcmp.models.settings import as_number, is_count, seed_of
@@ -91,7 +92,7 @@ class PenalisedLogisticRegression(TableClassifier):
         self._check_settings()
         problem = self._learn_problem(X, y, groups)
         rows = np.arange(len(problem.y))
-        [choice] = self._fit_stack(problem, [Fold(rows, rows[:0], seed_of(self.random_state))])
+        [choice] = self._fit_folds(problem, [Fold(rows, rows[:0], seed_of(self.random_state))])
         self.equation_ = equation = choice.equation
         self.intercept_, self.coef_, self.terms_ = equation.intercept, equation.coefficients, equation.terms
         self.knots_ = {self.terms_[at]: own for at, own in zip(equation.bending, equation.knots, strict=True)}
@@ -118,7 +119,7 @@ class PenalisedLogisticRegression(TableClassifier):
     def predict_folds(self, problem: Problem, folds: Sequence[Fold]) -> list[FoldFit]:
         self._check_settings()
         fits = []
-        for fold, choice in zip(folds, self._fit_stack(problem, folds), strict=True):
+        for fold, choice in zip(folds, self._fit_folds(problem, folds), strict=True):
             details = {"chosen": chosen} if (chosen := self._chosen(choice)) else {}
             fits.append(FoldFit(choice.equation.probabilities(problem.values[fold.test]), details))
         return fits
@@ -142,6 +143,13 @@ class PenalisedLogisticRegression(TableClassifier):
         if self.kind == "splines" and len(self._searched()) == 1:
             chosen = "the other strength"
         return f"{phrase}, with {chosen} chosen in each training set by {criterion}"
+
+    def _fit_folds(self, problem: Problem, folds: Sequence[Fold]) -> list[Choice]:
+        if problem.is_multiply_imputed():
+            return [
+                fit_imputed(self._fit_stack, problem, fold, bends=self.kind == "splines") for fold in folds
+            ]
+        return self._fit_stack(problem, folds)
 
     def _fit_stack(self, problem: Problem, folds: Sequence[Fold]) -> list[Choice]:
         alpha, bend_alpha = (None if p == "auto" else float(p) for p in (self.alpha, self.bend_alpha))

@@ -33,6 +33,7 @@ WORKS = {
     "firth": "Firth D. Bias reduction of maximum likelihood estimates. Biometrika 1993;80:27–38.",
     "harrell": "Harrell FE, Lee KL, Mark DB. Multivariable prognostic models: issues in developing models, "
     "evaluating assumptions and adequacy, and measuring and reducing errors. Stat Med 1996;15:361–87.",
+    "harrell_rms": "Harrell FE. Regression Modeling Strategies. 2nd ed. Cham: Springer; 2015.",
     "hartung": "Knapp G, Hartung J. Improved tests for a random effects meta-regression with a single "
     "covariate. Stat Med 2003;22:2693–710.",
     "heinze": "Heinze G, Schemper M. A solution to the problem of separation in logistic regression. "

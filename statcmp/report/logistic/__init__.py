@@ -1,21 +1,18 @@
 """The logistic regression's report: the answer first, then the tables of SPSS."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
-
-import numpy as np
-import pandas as pd
 
 from statcmp.evaluation.logistic import LogisticAnalysis
 from statcmp.evaluation.logistic.significance_tables import SignificanceTables
 from statcmp.findings import Severity
-from statcmp.report.data_section import data_results, data_section, findings_block, subtitle
+from statcmp.report.data_section import data_results, findings_block, subtitle
 from statcmp.report.document import wording
-from statcmp.report.document.blocks import Block, Heading, Paragraph, Report, Section, Table
-from statcmp.report.document.citations import Citations
+from statcmp.report.document.blocks import Block, Heading, Paragraph, Report, Section
 from statcmp.report.document.plots import Plot, plots_among
-from statcmp.report.logistic import adjustment, checks, equation, fit
+from statcmp.report.logistic import checks, equation, fit, splines
+from statcmp.report.logistic.cases import cases_section
+from statcmp.report.logistic.methods import methods_section
 from statcmp.report.logistic.overview import summary as summary
 from statcmp.report.new_cases import new_cases_section
 from statcmp.stats.hosmer_lemeshow import HosmerLemeshow
@@ -35,14 +32,15 @@ def logistic_report(analysis: LogisticAnalysis) -> Report:
     sections = {
         "answer": Section("", list(_answer_blocks(analysis))),
         "equation": Section("The equation", coefficients),
+        "splines": Section("Splines", list(splines.spline_blocks(analysis))),
         "selection": Section("Selection", list(fit.selection_blocks(analysis))),
         "fit": Section("Fit", list(fit.fit_blocks(analysis))),
         "classification": Section("Classification", list(checks.classification_blocks(analysis))),
         "diagnostics": Section("Diagnostics", list(checks.diagnostic_blocks(analysis))),
         "estimation": Section("Estimation", estimation),
         "new_cases": new_cases_section(analysis.new_cases),
-        "data": _data_section(analysis),
-        "methods": _methods_section(analysis),
+        "data": cases_section(analysis),
+        "methods": methods_section(analysis),
     }
     cases = {"cases": analysis.casewise}
     if analysis.new_cases is not None:
@@ -56,7 +54,13 @@ report = logistic_report
 
 
 def plots(analysis: LogisticAnalysis) -> dict[str, Plot]:
-    return plots_among([*equation.forest_plot(analysis), *checks.classification_blocks(analysis)])
+    return plots_among(
+        [
+            *equation.forest_plot(analysis),
+            *splines.curve_figures(analysis),
+            *checks.classification_blocks(analysis),
+        ]
+    )
 
 
 def _subtitle(analysis: LogisticAnalysis) -> str:
@@ -78,10 +82,12 @@ def _results(analysis: LogisticAnalysis) -> dict[str, Any]:
         "method": analysis.model.method_,
         "intervals": analysis.basis,
         "pooled_imputations": analysis.n_pooled,
+        "incomplete_rows_dropped": analysis.cases.n_dropped,
         "clustered": analysis.is_adjusted,
         "spss": analysis.spss and _spss_results(analysis.spss),
         "coefficients": analysis.coefficients.drop(columns="step"),
         "terms": analysis.terms,
+        "spline_tests": analysis.spline_tests,
         "summary": analysis.summary,
         "omnibus": analysis.omnibus,
         "hosmer_lemeshow": _test_results(analysis.hosmer_lemeshow),
@@ -106,7 +112,11 @@ def _test_results(test: HosmerLemeshow | None) -> dict[str, Any] | None:
 
 def _answer_blocks(analysis: LogisticAnalysis) -> Iterator[Block]:
     yield Paragraph(_associations(analysis), "lead")
-    yield Paragraph(" ".join([*equation.interaction_note(analysis), *_performance(analysis)]))
+    yield Paragraph(
+        " ".join(
+            [*splines.linearity(analysis), *equation.interaction_note(analysis), *_performance(analysis)]
+        )
+    )
     yield from findings_block(analysis.findings, Severity.CRITICAL)
     yield from equation.forest_plot(analysis)
     yield from findings_block(analysis.findings, Severity.WARNING)
@@ -154,74 +164,3 @@ def _performance(analysis: LogisticAnalysis) -> Iterator[str]:
             f"Tests and intervals treat the rows as {n_groups:,} independent clusters, and so "
             "differ from those of SPSS, which takes every row for a new patient."
         )
-
-
-def _data_section(analysis: LogisticAnalysis) -> Section:
-    dataset = analysis.dataset
-    section = data_section(dataset, analysis.findings)
-    blocks = list(section.blocks)
-    if analysis.cases.counted_in is not None:
-        # The shared tables count rows, and here a row is many cases.
-        blocks = [block for block in blocks if getattr(block, "name", "") not in ("flow", "baseline")]
-        counts = analysis.cases.per_class.astype(int)
-        steps = [*dataset.flow, ("Cases in them", counts.sum())]
-        steps += [(f"   with outcome “{name}”", n) for name, n in zip(dataset.classes, counts, strict=True)]
-        blocks.insert(
-            -1, Table("flow", "Rows and cases.", pd.DataFrame(steps, columns=["Step", "n"]).set_index("Step"))
-        )
-    return replace(section, blocks=[*blocks, *_codings(analysis)])
-
-
-def _codings(analysis: LogisticAnalysis) -> Iterator[Block]:
-    """SPSS's "Categorical Variables Codings", with each level's outcomes, which show an empty cell."""
-    dataset, design = analysis.dataset, analysis.model.solution_.design
-    tables = {}
-    for position, reference in design.references.items():
-        column = dataset.X.iloc[:, position]
-        counts = np.zeros((len(column.cat.categories), len(dataset.classes)), dtype=int)
-        np.add.at(counts, (column.cat.codes, dataset.y), analysis.cases.weights.astype(int))
-        levels = [f"{level} (reference)" if level == reference else level for level in column.cat.categories]
-        tables[dataset.label(str(column.name))] = pd.DataFrame(counts, levels, list(dataset.classes))
-    if tables:
-        frame = pd.concat(tables, names=["Predictor", "Level"])
-        note = "Each level but the reference has a 0/1 indicator."
-        yield Table("codings", "Categorical variables: cases by level and outcome.", frame, note=note)
-
-
-def _methods_section(analysis: LogisticAnalysis) -> Section:
-    citations = Citations()
-    text = " ".join(_methods(analysis, citations))
-    return Section("Methods", [Paragraph(text), *citations.blocks()])
-
-
-def _methods(analysis: LogisticAnalysis, citations: Citations) -> Iterator[str]:
-    dataset, model, folds = analysis.dataset, analysis.model, analysis.cross_validation
-    kind = "" if dataset.is_binary else "multinomial "
-    n_cases = wording.count(analysis.cases.weights.sum())
-    terms = model.describe_terms(analysis.label)
-    yield f"We analysed {n_cases} complete cases by {kind}{terms}, using statcmp."
-    reason = "Because of separation, estimates" if model.separated_ else "Estimates"
-    if model.method_ == "firth":
-        yield f"{reason} are by Firth's penalised likelihood {citations.cite('firth', 'heinze')}."
-    elif model.method_ == "ridge":
-        yield f"{reason} have a ridge penalty: a standard normal prior on the standardised slopes."
-    else:
-        solver = "" if model.results_ is None else ", in statsmodels"
-        yield f"Estimates are by maximum likelihood (iteratively reweighted least squares{solver})."
-    if analysis.basis != "none":
-        yield f"Odds ratios have 95% {equation.interval_name(analysis)} intervals."
-    if analysis.n_pooled:
-        yield (
-            f"Estimates and tests were pooled over {analysis.n_pooled} imputed versions by Rubin's rules; "
-            "fit and performance are those of the first."
-        )
-    yield from adjustment.methods(analysis, citations)
-    if analysis.hosmer_lemeshow is not None and not analysis.is_adjusted:
-        yield f"Fit was checked by the Hosmer–Lemeshow test {citations.cite('hosmer')}."
-    if folds is not None:
-        repeated = "" if model.selection == "enter" else ", repeating the selection in each fold"
-        design = f"{folds.n_repeats} × {folds.n_folds}-fold"
-        yield f"Performance was estimated by stratified {design} cross-validation{repeated}."
-        if dataset.clusters is not None:
-            yield "No fold split a cluster or parted copies."
-    yield "P-values are two-sided and not adjusted for their number."

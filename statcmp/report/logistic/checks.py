@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 
 from statcmp.evaluation.logistic import LogisticAnalysis
 from statcmp.evaluation.logistic.classification import Classification
@@ -13,7 +14,8 @@ from statcmp.evaluation.logistic.diagnostics import MOST_DFBETA_CELLS
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Figure, Paragraph, Table
 from statcmp.report.document.confusion import confusion_table
-from statcmp.report.document.plotting import COLORS, GREY, Canvas, legend_below
+from statcmp.report.document.plots import Plot
+from statcmp.report.document.plotting import COLORS, GREY, short_labels
 from statcmp.stats import METRICS
 
 SHOWN_METRICS = ("auc", "brier", "log_loss")
@@ -36,7 +38,7 @@ def classification_blocks(analysis: LogisticAnalysis) -> Iterator[Block]:
             "classification_plot",
             f"Fitted risks by observed outcome. The line marks the cut, {analysis.threshold:g}.",
             alt="Two histograms of fitted risk, events above the axis and the other cases below it.",
-            draw=partial(_draw_risks, analysis),
+            draw=Plot(partial(_draw_risks, analysis)),
             height=2.5,
         )
 
@@ -62,8 +64,8 @@ def _note(analysis: LogisticAnalysis) -> str:
     return note
 
 
-def _draw_risks(analysis: LogisticAnalysis, canvas: Canvas) -> None:
-    axes, bars = canvas.subplots(), []
+def _draw_risks(analysis: LogisticAnalysis, axes: Axes) -> None:
+    bars = []
     for code, side in ((1, 1), (0, -1)):
         rows = analysis.dataset.y == code
         counts = np.histogram(analysis.fitted[rows, 1], BINS, weights=analysis.cases.weights[rows])[0]
@@ -72,7 +74,9 @@ def _draw_risks(analysis: LogisticAnalysis, canvas: Canvas) -> None:
     axes.axhline(0, color=GREY, linewidth=0.6)
     axes.yaxis.set_major_formatter(lambda value, _: f"{abs(value):,.10g}")
     axes.set(xlabel="Fitted risk", ylabel="Cases", xlim=(0, 1))
-    legend_below(canvas, bars, analysis.dataset.classes[::-1])
+    axes.legend(
+        bars, short_labels(analysis.dataset.classes[::-1]), loc="lower right", bbox_to_anchor=(1, 1), ncols=2
+    )
 
 
 def diagnostic_blocks(analysis: LogisticAnalysis) -> Iterator[Block]:
@@ -106,5 +110,7 @@ def diagnostic_blocks(analysis: LogisticAnalysis) -> Iterator[Block]:
     )
     if analysis.is_clustered:
         note += " They describe single rows, not clusters."
+    if analysis.n_pooled:
+        note += " They are those of the fit to the first imputation."
     formats: dict[str, Any] = {"Cases": wording.count, "Share": wording.percent}
     yield Table("influence", "Outlying and influential cases.", frame, formats, note)

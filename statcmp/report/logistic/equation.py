@@ -1,6 +1,7 @@
 """The equation: odds ratios, SPSS's coefficient table, the forest plot and the covariance matrix."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -103,6 +104,7 @@ def _equation_cells(
         "p": wording.pvalue,
         "R": wording.fixed,
         ratios: str,
+        "FMI": partial(wording.percent, digits=0),
     }
     keys = ["Outcome", "Term", "Comparison"]
     shown = pd.DataFrame(_equation_rows(analysis, tables), columns=[*keys, *formats], dtype=object)
@@ -121,14 +123,26 @@ def _equation_rows(analysis: LogisticAnalysis, tables: SignificanceTables) -> It
             label = analysis.label(term) if term else "Constant"
             if len(by_term[term]) > 1 and analysis.dataset.is_binary:
                 test = tables.terms.loc[term]
-                yield outcome, label, "overall", None, None, *test[["statistic", "df", "pvalue", "R"]], None
+                yield (
+                    outcome,
+                    label,
+                    "overall",
+                    None,
+                    None,
+                    *test[["statistic", "df", "pvalue", "R"]],
+                    None,
+                    test.get("fmi"),
+                )
             for row in by_term[term].itertuples():
                 test = (None,) * 3 if np.isnan(row.statistic) else (row.statistic, row.df, row.pvalue)
-                yield outcome, label, row.contrast, row.B, row.SE, *test, row.R, _odds_ratio_cell(row)
+                cells = row.B, row.SE, *test, row.R, _odds_ratio_cell(row), getattr(row, "fmi", None)
+                yield outcome, label, row.contrast, *cells
 
 
-def _odds_ratio_cell(row: Any) -> str:
+def _odds_ratio_cell(row: Any) -> str | None:
     """Per unit, as SPSS's Exp(B), unless the unit makes it unreadably large or near 1."""
+    if np.isnan(row.step):
+        return None
     reach = np.nanmax(np.abs([row.B, row.B_low, row.B_high]))
     if not ((reach > np.log(1e4) and row.step < 1) or (reach < 0.002 and row.step > 1)):
         return ratio_with_interval(row.odds_ratio, row.low, row.high)
@@ -150,13 +164,15 @@ def _equation_notes(analysis: LogisticAnalysis) -> Iterator[str]:
         if analysis.basis == "penalised":
             yield "Tests are penalised likelihood-ratio tests."
         if analysis.n_pooled:
-            yield f"Pooled over {analysis.n_pooled} imputed versions."
+            yield f"Pooled over {analysis.n_pooled} imputations. FMI: fraction of missing information."
         if analysis.is_clustered:
             yield "Tests allow for the clusters; tables/coefficients.csv has each t's degrees of freedom."
         if analysis.spss is not None:
             yield SPSS_NOTE
     if analysis.coefficients["R"].notna().any():
         yield "R is the partial correlation of SPSS's older output."
+    if analysis.coefficients["step"].isna().any():
+        yield "A spline's line and bends have no odds ratios of their own; see the splines' section."
     yield from interaction_note(analysis)
 
 

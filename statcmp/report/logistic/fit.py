@@ -82,7 +82,11 @@ def _omnibus_table(analysis: LogisticAnalysis) -> Table:
     against = {"Step": "the previous step", "Block": "the terms in `keep`", "Model": "the constant alone"}
     note = " ".join(f"{name}: against {against[name]}." for name in analysis.omnibus.index)
     kind = "Penalised likelihood-ratio tests." if analysis.basis == "penalised" else "Likelihood-ratio tests."
-    note += f" {ratio_note(analysis, kind)}"
+    note += (
+        " A Wald test, pooled over the imputations."
+        if analysis.n_pooled
+        else f" {ratio_note(analysis, kind)}"
+    )
     if analysis.basis == "none" and not analysis.is_clustered:
         note += " They take the unpenalised likelihood at its limit, which the ridge estimates do not reach."
     return _chi_square_table(analysis, "omnibus", "Omnibus tests of model coefficients.", "omnibus", note)
@@ -95,6 +99,8 @@ def _summary_table(analysis: LogisticAnalysis) -> Table:
     ]
     if analysis.model.method_ != "maximum_likelihood":
         notes.append("The figures are those of the ordinary likelihood at the penalised estimates.")
+    if analysis.n_pooled:
+        notes.append("The figures are those of the fit to the first imputation.")
     if analysis.is_adjusted:
         notes.append("They count every row as independent: read them as descriptions, not as evidence.")
     shown = summary[list(SUMMARY)].rename(columns=SUMMARY)
@@ -186,6 +192,8 @@ def _score_name(analysis: LogisticAnalysis) -> str:
 
 
 def estimation_blocks(analysis: LogisticAnalysis) -> Iterator[Block]:
+    if analysis.n_pooled:
+        yield Paragraph("The tables that follow are those of the first imputation alone.")
     yield _null_table(analysis)
     if len(analysis.null_scores):
         note = f"{_score_name(analysis)} for adding each term, on its own, to the constant."

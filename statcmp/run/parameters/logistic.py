@@ -15,6 +15,6 @@ class Parameters(LogisticSettings, TableParameters):
     @model_validator(mode="before")
     @classmethod
     def _example_predictors(cls, values: dict[str, Any]) -> dict[str, Any]:
-        chosen = ("data", "predictors", "exclude", "interactions", "keep")
+        chosen = ("data", "predictors", "exclude", "interactions", "splines", "keep")
         is_plain = all(values.get(name) is None for name in chosen)
         return values | {"predictors": EXAMPLE_PREDICTORS} if is_plain else values

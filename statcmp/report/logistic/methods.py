@@ -1,0 +1,117 @@
+"""The logistic regression's methods, as a manuscript would give them."""
+
+from collections.abc import Iterator
+
+from statcmp.evaluation.logistic import LogisticAnalysis
+from statcmp.models.logistic.settings import REMOVAL_TESTS
+from statcmp.report.document import wording
+from statcmp.report.document.blocks import Paragraph, Section
+from statcmp.report.document.citations import Citations
+from statcmp.report.imputation import by_chains, by_rule
+from statcmp.report.logistic import adjustment, equation, splines
+
+MOST_NAMED = 20
+
+
+def methods_section(analysis: LogisticAnalysis) -> Section:
+    citations = Citations()
+    parts = (_cases, _terms, _estimates, _performance)
+    paragraphs = [Paragraph(" ".join(part(analysis, citations))) for part in parts]
+    return Section("Methods", [*paragraphs, *citations.blocks()])
+
+
+def _cases(analysis: LogisticAnalysis, citations: Citations) -> Iterator[str]:
+    cases, dataset = analysis.cases, analysis.dataset
+    n_cases, n_rows = wording.count(cases.weights.sum()), len(set(dataset.rows)) + cases.n_dropped
+    if analysis.is_imputed:
+        n_incomplete = int(dataset.X.isna().any(axis=1).sum())
+        yield (
+            f"We analysed all {n_cases} cases, of which {wording.count_and_share(n_incomplete, n_rows)} "
+            f"lacked at least one predictor ({_gaps(analysis)})."
+        )
+        yield f"Missing values were imputed {by_chains(analysis.n_pooled, citations)}."
+    elif cases.n_dropped:
+        yield (
+            f"Of {wording.counted(n_rows, 'row')} with an outcome, we left out "
+            f"{wording.count_and_share(cases.n_dropped, n_rows)} that lacked at least one predictor "
+            f"({_gaps(analysis)}), and analysed {n_cases} complete cases."
+        )
+    elif analysis.n_pooled:
+        yield f"We analysed {n_cases} cases in each of {analysis.n_pooled} imputed versions of the data."
+    else:
+        yield f"We analysed {n_cases} cases, none of which lacked a predictor."
+    if n_unknown := dict(dataset.flow).get("Left out: no outcome"):
+        yield f"We had first left out {wording.counted(n_unknown, 'row')} without an outcome."
+
+
+def _gaps(analysis: LogisticAnalysis) -> str:
+    by_count = sorted(analysis.cases.missing.items(), key=lambda gap: -gap[1])
+    return wording.listed(f"{analysis.label(name)} in {count:,}" for name, count in by_count if count)
+
+
+def _terms(analysis: LogisticAnalysis, citations: Citations) -> Iterator[str]:
+    dataset, model = analysis.dataset, analysis.model
+    design, outcome = model.solution_.design, dataset.label(dataset.target)
+    names = [analysis.label(name) for name in design.formula.names]
+    predictors, interactions = names[: dataset.X.shape[1]], names[dataset.X.shape[1] :]
+    if dataset.is_binary:
+        subject = f"the odds of {outcome} “{dataset.classes[1]}” by logistic regression"
+    else:
+        subject = f"{outcome}, against “{dataset.classes[0]}”, by multinomial logistic regression"
+    yield f"We modelled {subject} on {wording.listed(predictors, MOST_NAMED) or 'a constant alone'}."
+    if interactions:
+        kind = "interaction" if len(interactions) == 1 else "interactions"
+        yield f"We added the {kind} {wording.listed(interactions, MOST_NAMED)}."
+    if model.knots_:
+        yield (
+            f"For {wording.listed(map(analysis.label, model.knots_), MOST_NAMED)} we used restricted cubic "
+            f"splines with {model.n_knots} knots at Harrell's centiles {citations.cite('harrell_rms')}."
+        )
+        if analysis.basis != "none":
+            yield f"Non-linearity was judged by the {splines.test_name(analysis)} test of their bends."
+    if model.selection != "enter":
+        kept = f", always keeping {wording.listed(map(analysis.label, model.keep))}" if model.keep else ""
+        yield (
+            f"Terms were chosen by {model.selection} stepwise selection{kept}: they entered at "
+            f"p < {model.p_enter:g} by the score test, and left at p > {model.p_remove:g} by the "
+            f"{REMOVAL_TESTS[model.removal]} test."
+        )
+
+
+def _estimates(analysis: LogisticAnalysis, citations: Citations) -> Iterator[str]:
+    model = analysis.model
+    reason = "Because of separation, estimates" if model.separated_ else "Estimates"
+    if model.method_ == "firth":
+        yield f"{reason} are by Firth's penalised likelihood {citations.cite('firth', 'heinze')}."
+    elif model.method_ == "ridge":
+        yield f"{reason} have a ridge penalty: a standard normal prior on the standardised slopes."
+    else:
+        yield "Estimates are by maximum likelihood (iteratively reweighted least squares)."
+    if analysis.basis != "none":
+        yield f"Odds ratios have 95% {equation.interval_name(analysis)} intervals."
+    if analysis.n_pooled:
+        yield (
+            f"Estimates and tests were pooled over the {analysis.n_pooled} imputations by Rubin's rules "
+            f"{citations.cite('rubin')}, with Barnard and Rubin's degrees of freedom "
+            f"{citations.cite('barnard')}."
+        )
+    yield from adjustment.methods(analysis, citations)
+    yield "P-values are two-sided and not adjusted for their number."
+
+
+def _performance(analysis: LogisticAnalysis, citations: Citations) -> Iterator[str]:
+    folds = analysis.cross_validation
+    if analysis.hosmer_lemeshow is not None and not analysis.is_adjusted:
+        yield f"Fit was checked by the Hosmer–Lemeshow test {citations.cite('hosmer')}."
+    if folds is not None:
+        repeated = "" if analysis.model.selection == "enter" else ", repeating the selection in each fold"
+        design = f"{folds.n_repeats} × {folds.n_folds}-fold"
+        yield f"Performance was estimated by stratified {design} cross-validation{repeated}."
+        if analysis.dataset.clusters is not None:
+            yield "No fold split a cluster or parted copies."
+    if analysis.is_imputed:
+        yield f"To compute risks, missing values were instead imputed once, {by_rule(citations)}."
+    elif analysis.n_pooled:
+        yield "Fit and performance are those in the first imputed version."
+    by_statsmodels = "" if analysis.model.results_ is None else ", with the final fit by statsmodels"
+    yield f"The analysis used statcmp{by_statsmodels}."
