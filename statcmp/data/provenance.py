@@ -14,8 +14,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from statcmp.data.by_column import by_column
+
 KEY = "statcmp"
-PROBED_ROWS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,15 +25,6 @@ class Written:
 
     cells: pa.ChunkedArray | pd.Series  # a file's text, or a column that had a type of its own
     typed: pd.Series
-
-    @classmethod
-    def of(cls, cells: pa.ChunkedArray | pd.Series, typed: pd.Series) -> Self:
-        """Text that repeats is kept once, or it would take more memory than the typed table."""
-        if isinstance(cells, pd.Series) or len(cells[:PROBED_ROWS].unique()) > PROBED_ROWS / 2:
-            return cls(cells, typed)
-        coded = cells.combine_chunks().dictionary_encode()
-        positions = coded.indices.cast(pa.from_numpy_dtype(np.min_scalar_type(len(coded.dictionary))))
-        return cls(pa.chunked_array([pa.DictionaryArray.from_arrays(positions, coded.dictionary)]), typed)
 
     def of_rows(self, rows: pd.Index) -> Self:
         if rows.equals(self.typed.index):
@@ -134,7 +126,8 @@ def with_notes(source: Source, notes: list[str]) -> Source:
 
 
 def _digests(table: pd.DataFrame) -> dict[str, str]:
-    return {str(name): _digest(column) for name, column in table.items()}
+    columns = {str(name): column for name, column in table.items()}
+    return by_column(lambda name: _digest(columns[name]), columns)
 
 
 def _digest(column: pd.Series) -> str:

@@ -6,39 +6,45 @@ A typed column holds numbers (int64 if all are whole and present, else float64),
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TypeAlias
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from statcmp.data.by_column import by_column
 from statcmp.data.limits import MOST_LEVELS, check_shape
 from statcmp.data.names import as_text, counted, detailed, folded, tidy_name
 from statcmp.data.reading import numerals
+from statcmp.data.reading.cells import PADDING, Cells, by_row, compact, spellings, trimmed
 from statcmp.data.reading.given_codes import NUMBER_OR_PAIR
 from statcmp.data.reading.levels import categories
 from statcmp.errors import InputError, quoted
 
-Cells: TypeAlias = pa.ChunkedArray
 MISSING = (
     *("?", ".", "NA", "na", "N/A", "n/a", "N/a", "N.A.", "n.a.", "<NA>", "NaN", "nan", "NAN", "NaT"),
     *("NULL", "null", "Null", "\\N", "#N/A", "#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?"),
 )
 # These can be levels, so they are missing only among numbers.
-MISSING_NUMBERS = ("-", "--", "–", "—", "..", ",", "Na", "missing", "Missing", "MISSING")
+MISSING_NUMBERS = (
+    "-",
+    "--",
+    "–",
+    "—",
+    "..",
+    ",",
+    "Na",
+    "missing",
+    "Missing",
+    "MISSING",
+    "Nan",
+    "-nan",
+    "-NaN",
+)
 NULL_GENOTYPE = {"null", "Null"}  # a level, if the column has just one other
-PADDING = " \t\r\n\u00a0\u2009\u202f\u200b\u3000\ufeff\x1a\0"
 MOST_GRADES = 10
 LONGEST_QUOTED = 12
-
-
-def trimmed(cells: Cells) -> Cells:
-    """Cells without padding; empty ones become null."""
-    cells = pc.utf8_trim(cells, PADDING)
-    empty = pc.equal(cells, "")
-    return pc.if_else(empty, None, cells) if pc.any(empty).as_py() else cells
 
 
 def column_names(names: Sequence[object], *, repair: bool = False) -> list[str]:
@@ -85,7 +91,13 @@ class ColumnTyper:
 
     def table(self, columns: Mapping[str, Cells | pd.Series]) -> pd.DataFrame:
         codes = {name: list(self.missing.get(name, ())) for name in columns}
-        typed = {name: self._column(name, column, codes[name]) for name, column in columns.items()}
+        # Each column keeps notes of its own, so that their order does not depend on the threads.
+        typers = {name: replace(self, _codes_met=Counter(), _changes={}) for name in columns}
+        typed = by_column(lambda name: typers[name]._column(name, columns[name], codes[name]), columns)
+        for name, typer in typers.items():
+            self._codes_met += typer._codes_met
+            for sentence in typer._changes:
+                self._note(sentence, name)
         marks = {
             mark for read in typed.values() if isinstance(read, dict) and len(read) == 1 for mark in read
         }
@@ -127,7 +139,7 @@ class ColumnTyper:
             cells = pa.chunked_array(pa.array(column.astype("str")))
         except UnicodeError:
             raise InputError(f"Column {name!r} holds bytes that are not text. Decode or drop it.") from None
-        return self._text(name, trimmed(cells), codes)
+        return self._text(name, compact(trimmed(cells)), codes)
 
     def _numbers(self, numbers: np.ndarray, codes: list[str]) -> np.ndarray:
         pairs = [code for code in codes if NUMBER_OR_PAIR.fullmatch(code)]
@@ -141,8 +153,8 @@ class ColumnTyper:
             if hit.any():
                 self._codes_met[code] += int(hit.sum())
                 numbers = np.where(hit, np.nan, numbers)
-        whole = (numbers == np.rint(numbers)).all() and (np.abs(numbers) < numerals.EXACT_WHOLE_NUMBERS).all()
-        return numbers.astype(np.int64) if whole else numbers
+        are_whole = _are_whole(numbers[: numerals.PROBED_CELLS]) and _are_whole(numbers)
+        return numbers.astype(np.int64) if are_whole else numbers
 
     def _declared_levels(self, column: pd.Series, codes: list[str]) -> pd.Categorical:
         labels = column.cat.categories
@@ -155,15 +167,16 @@ class ColumnTyper:
 
     def _text(self, name: str, cells: Cells, codes: list[str]) -> object:
         usual, codes = set(MISSING), [*codes, *map(folded, codes)]
-        suspects = cells.filter(pc.is_in(cells, pa.array([*usual, *codes, *MISSING_NUMBERS], cells.type)))
-        met = Counter({item["values"]: item["counts"] for item in pc.value_counts(suspects).to_pylist()})
-        if met.keys() & NULL_GENOTYPE and pc.count_distinct(_without(cells, list(met))).as_py() == 1:
+        text = spellings(cells)
+        suspects = text.filter(pc.is_in(text, pa.array([*usual, *codes, *MISSING_NUMBERS], text.type)))
+        met = Counter({code: _count(code, cells) for code in pc.unique(suspects).to_pylist()})
+        if met.keys() & NULL_GENOTYPE and pc.count_distinct(_without(text, list(met))).as_py() == 1:
             usual -= NULL_GENOTYPE
         met_anywhere = Counter({code: n for code, n in met.items() if code in usual or code in codes})
         self._codes_met += met_anywhere
-        cells = _without(cells, list(met_anywhere))
-        digits = _without(cells, list(met - met_anywhere))
-        if cells.null_count == len(cells):
+        text = _without(text, list(met_anywhere))
+        digits = _without(text, list(met - met_anywhere))
+        if text.null_count == len(text):
             return np.full(len(cells), np.nan)
         if digits.null_count < len(digits):
             digits, symbol = numerals.without_symbol(digits)
@@ -171,19 +184,20 @@ class ColumnTyper:
                 self._codes_met += met - met_anywhere
                 if symbol:
                     self._note(f"The sign {symbol} was dropped from the numbers in {{}}.", name)
-                return read
-        return self._levels(name, cells)
+                return {mark: by_row(numbers, cells) for mark, numbers in read.items()}
+        return self._levels(name, text, cells)
 
-    def _levels(self, name: str, cells: Cells) -> object:
-        distinct = pc.unique(cells).drop_null()
-        positions = pc.index_in(cells, distinct).fill_null(-1).to_numpy()
+    def _levels(self, name: str, text: Cells, cells: Cells) -> object:
+        """`text` is `spellings(cells)`, less those that mean missing."""
+        distinct = pc.unique(text).drop_null()
+        positions = by_row(pc.index_in(text, distinct), cells).fill_null(-1).to_numpy()
         if numerals.all_match(distinct, r"^\d{4}-\d\d-\d\d([ T]\d\d:\d\d[\d:.]*)?$"):
             dates = pd.to_datetime(distinct.to_pandas(), format="ISO8601", errors="coerce")
             if dates.notna().all():
                 return dates.array.take(positions, allow_fill=True)
         levels = categories(positions, pd.Index(distinct.to_pandas()), keep_order=False)
         if _is_numeric_but_for_some_cells(pd.Series(levels)):
-            return pd.Series(cells.to_pandas(), dtype="str")
+            return pd.Series(by_row(text, cells).to_pandas(), dtype="str")
         if len(levels.categories) < len(distinct):
             self._note("Spellings of one level, such as Yes and YES, were merged in {}.", name)
         if len(distinct) <= MOST_LEVELS and not levels.categories.str.casefold().is_unique:
@@ -209,6 +223,16 @@ class ColumnTyper:
         )
 
 
+def _are_whole(numbers: np.ndarray) -> bool:
+    return bool(
+        (numbers == np.rint(numbers)).all() and (np.abs(numbers) < numerals.EXACT_WHOLE_NUMBERS).all()
+    )
+
+
+def _count(code: str, cells: Cells) -> int:
+    return pc.sum(by_row(pc.equal(spellings(cells), code), cells)).as_py()
+
+
 def _without(cells: Cells, codes: list[str]) -> Cells:
     return pc.if_else(pc.is_in(cells, pa.array(codes, cells.type)), None, cells) if codes else cells
 
@@ -217,6 +241,8 @@ def _is_numeric_but_for_some_cells(column: pd.Series) -> bool:
     """True for `7.1, <5, 6.3` and for many values with a unit; false for grades like `1, 2, 3a`."""
     rows = column.value_counts(sort=False)
     labels = rows.index.astype("str")
+    if not labels.str.contains(r"(?i)\d|inf").any():
+        return False
     plain = labels.str.contains(numerals.ANY_NUMBER)
     decorated = labels.str.contains(numerals.DECORATED_NUMBER)
     if labels.str.fullmatch(r"-?\d{16,}").any() or labels.str.fullmatch(r"\d+\.\d+\.\d+").mean() > 0.5:

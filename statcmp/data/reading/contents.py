@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from statcmp.data.reading.column_types import Cells
+from statcmp.data.reading.cells import Cells
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from statcmp.data.limits import check_shape
-from statcmp.data.reading.column_types import Cells, trimmed
+from statcmp.data.reading.cells import Cells, trimmed
 from statcmp.data.reading.grid import SAMPLED_ROWS, Grid
 from statcmp.data.reading.numerals import ANY_NUMBER, all_match, any_holds
 from statcmp.errors import InputError
@@ -39,7 +39,7 @@ def read_grid(raw: bytes, encoding: str, separator: str | None, repair: bool) ->
         raise InputError("The file holds HTML, XML or JSON, whatever its name. Save it as CSV or .xlsx.")
     separator = _choose_separator(head) if separator is None else _given_separator(separator)
     width = _usual_width(head, separator)[0]
-    check_shape((raw.count(b"\n") or raw.count(b"\r")) - 1, width)
+    check_shape((_count(raw, "\n") or _count(raw, "\r")) - 1, width)
     try:
         if separator == " " or re.search(f'{re.escape(separator)} +"', head):
             columns, widths = _parse(_unpadded(raw.decode(encoding), separator), "utf8", separator, width)
@@ -57,6 +57,12 @@ def read_grid(raw: bytes, encoding: str, separator: str | None, repair: bool) ->
     shown = "UTF-8" if is_plain or encoding.lower() == "utf-8-sig" else encoding.upper()
     description = f"Text file ({shown}), {SEPARATORS.get(separator, repr(separator))}-separated."
     return Grid(columns, description, widths, "." if separator == "," else None)
+
+
+def _count(raw: bytes, character: str) -> int:
+    """Several times as fast as `bytes.count`."""
+    blocks = np.array_split(np.frombuffer(raw, np.uint8), len(raw) // SAMPLED_BYTES + 1)
+    return int(sum(np.count_nonzero(block == ord(character)) for block in blocks))
 
 
 def _given_separator(separator: str) -> str:
@@ -106,6 +112,8 @@ def _parse(raw: bytes, encoding: str, separator: str, width: int) -> tuple[list[
         return "skip"
 
     names = list(map(str, range(width)))
+    if encoding == "ascii" and raw.isascii():
+        encoding = "utf8"  # Arrow recodes any other
     columns = arrow_csv.read_csv(
         pa.BufferReader(raw),
         arrow_csv.ReadOptions(
@@ -113,7 +121,7 @@ def _parse(raw: bytes, encoding: str, separator: str, width: int) -> tuple[list[
         ),
         arrow_csv.ParseOptions(
             delimiter=separator,
-            newlines_in_values=True,
+            newlines_in_values=b'"' in raw,
             ignore_empty_lines=False,
             invalid_row_handler=set_aside,
         ),

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from statcmp.data.reading.column_types import Cells
+from statcmp.data.reading.cells import Cells
 
 Row = list[str | None]
 SAMPLED_ROWS = 200
@@ -25,7 +25,11 @@ class Grid:
     @cached_property
     def filled(self) -> np.ndarray:
         """How many cells of each row hold something."""
-        return sum((column.is_valid().to_numpy() for column in self.columns), start=np.zeros(1, dtype=int))
+        filled = np.full(max(map(len, self.columns), default=0), len(self.columns), dtype=np.int32)
+        for column in self.columns:
+            if column.null_count:
+                filled -= column.is_null().to_numpy()
+        return filled
 
     def rows(self, positions: np.ndarray) -> list[Row]:
         if not len(positions):

@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from statcmp.data.names import counted, folded, tidy_name
-from statcmp.data.reading.column_types import Cells, column_names
+from statcmp.data.reading.cells import Cells
+from statcmp.data.reading.column_types import column_names
 from statcmp.data.reading.contents import Contents
 from statcmp.data.reading.grid import Grid, Row
 from statcmp.data.reading.header import Header, find_header

@@ -86,9 +86,9 @@ def categories(positions: np.ndarray, labels: Sequence[str], *, keep_order: bool
         spellings["label"] = [commonest[key][1] for key in keys]
         names = [label for _, label in commonest.values()]
         levels = pd.Index(names if keep_order else sorted(names, key=natural_order), dtype="str")
-    codes = np.full(len(labels) + 1, -1)
+    codes = np.full(len(labels) + 1, -1, dtype=np.min_scalar_type(-len(labels) - 1))
     codes[used] = levels.get_indexer(spellings["label"])
-    return pd.Categorical.from_codes(codes[positions], levels)
+    return pd.Categorical.from_codes(codes.take(positions), levels, validate=False)
 
 
 def natural_order(label: str) -> tuple[list[object], str]:

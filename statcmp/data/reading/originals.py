@@ -11,7 +11,8 @@ import pyarrow as pa
 
 from statcmp.data.names import as_text
 from statcmp.data.provenance import Source, Written, recorded_source, with_notes
-from statcmp.data.reading.column_types import PADDING, ColumnTyper, columns_of
+from statcmp.data.reading.cells import PADDING
+from statcmp.data.reading.column_types import ColumnTyper, columns_of
 from statcmp.data.reading.frames import as_frame
 from statcmp.data.reading.given_codes import given_notes
 from statcmp.data.reading.levels import natural_order

@@ -6,6 +6,7 @@ import lzma
 import zipfile
 import zlib
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,8 @@ from python_calamine import CalamineError
 from statcmp.data.parameters.reading import ReadingOptions
 from statcmp.data.provenance import Source, Written, source_of, with_notes, with_source
 from statcmp.data.reading import delimited, encoding, formats, workbook
-from statcmp.data.reading.column_types import Cells, ColumnTyper, columns_of, is_mixed, mixed_cells_error
+from statcmp.data.reading.cells import Cells, compact_columns
+from statcmp.data.reading.column_types import ColumnTyper, columns_of, is_mixed, mixed_cells_error
 from statcmp.data.reading.contents import Contents
 from statcmp.data.reading.frames import as_frame
 from statcmp.data.reading.given_codes import codes_by_column, given_notes
@@ -69,7 +71,7 @@ def read_table(path: str | Path, *, settings: ReadingOptions, keep_mixed: bool =
     path, kind = Path(path).expanduser(), "packed"
     options = settings.model_dump(mode="json", exclude_defaults=True, warnings=False, fallback=str)
     raw = formats.read_bytes(path)
-    sha256 = hashlib.sha256(raw).hexdigest()
+    sha256 = ThreadPoolExecutor(1).submit(hashlib.sha256, raw)  # beside the parsing
     try:
         raw, packing = formats.unpacked(raw)
         if not raw:
@@ -79,6 +81,7 @@ def read_table(path: str | Path, *, settings: ReadingOptions, keep_mixed: bool =
         settings, guess = _with_encoding(settings, raw, kind)
         contents = _contents(raw, kind, settings)
         del raw
+        contents = replace(contents, columns=compact_columns(contents.columns))
         with encoding.hint_at_guess(guess, contents.columns):
             missing = codes_by_column(settings.missing, list(contents.columns))
         typer = ColumnTyper(settings.decimal, missing, contents.codes, contents.usual_decimal)
@@ -94,8 +97,9 @@ def read_table(path: str | Path, *, settings: ReadingOptions, keep_mixed: bool =
         refuse_summaries(table)
     _check_table(table, keep_mixed)
     notes = (*packing, *contents.notes, *given_notes(settings.missing))
+    digest = sha256.result().hexdigest()
     source = Source(
-        path.name, sha256, notes, contents.labels, contents.codes, contents.weight, kind == "Excel", guess
+        path.name, digest, notes, contents.labels, contents.codes, contents.weight, kind == "Excel", guess
     )
     unread = {
         name: [*contents.missing.get(name, ()), *missing.get(name, ())] for name in contents.missing | missing
@@ -141,7 +145,7 @@ def _as_typed(
     source: Source, typer: ColumnTyper, columns: Mapping[str, Cells | pd.Series], table: pd.DataFrame
 ) -> Source:
     written = {
-        name: source.written.get(name) or Written.of(cells, table[name]) for name, cells in columns.items()
+        name: source.written.get(name) or Written(cells, table[name]) for name, cells in columns.items()
     }
     notes = [note for note in typer.notes if note not in source.notes]
     return replace(with_notes(source, notes), written=written)

@@ -15,12 +15,21 @@ def refuse_summaries(table: pd.DataFrame) -> None:
     numbers = table.select_dtypes("number")
     start = max(len(table) - MOST_SUMMARY_ROWS, FEWEST_SUMMARISED_ROWS)
     with np.errstate(all="ignore"):  # infinities are refused later, if their column is used
-        sums, counts = numbers.iloc[:start].sum(), numbers.iloc[:start].count()
+        totals = [_sum_and_count(column.to_numpy()[:start]) for _, column in numbers.items()]
+        sums, counts = (pd.Series([total[at] for total in totals], numbers.columns, float) for at in (0, 1))
         for at in range(start, len(table)):
             row = numbers.iloc[at]
             if evidence := _evidence(numbers.iloc[:at], row[row > 0], sums, sums / counts):
                 raise totals_error(f"Data row {at + 1:,} holds {evidence}", len(table) - at)
             sums, counts = sums + row.fillna(0), counts + row.notna()
+
+
+def _sum_and_count(cells: np.ndarray) -> tuple[float, int]:
+    """Of the cells that are present. Most columns have no others, and need no copy."""
+    if np.isnan(total := cells.sum()):
+        cells = cells[~np.isnan(cells)]
+        total = cells.sum()
+    return total, len(cells)
 
 
 def _evidence(above: pd.DataFrame, cells: pd.Series, sums: pd.Series, means: pd.Series) -> str:

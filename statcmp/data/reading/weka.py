@@ -11,7 +11,8 @@ import pandas as pd
 import pyarrow as pa
 
 from statcmp.data.limits import check_shape
-from statcmp.data.reading.column_types import column_names, trimmed
+from statcmp.data.reading.cells import trimmed
+from statcmp.data.reading.column_types import column_names
 from statcmp.data.reading.contents import Contents
 from statcmp.errors import InputError
 

@@ -12,7 +12,7 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, Shee
 
 from statcmp.data.limits import check_shape
 from statcmp.data.names import find, match
-from statcmp.data.reading.column_types import Cells, trimmed
+from statcmp.data.reading.cells import Cells, trimmed
 from statcmp.data.reading.grid import Grid
 from statcmp.data.reading.numerals import all_match
 from statcmp.data.reading.workbook_parts import scan_workbook
