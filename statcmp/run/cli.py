@@ -56,11 +56,23 @@ def main(argv: Sequence[str] | None = None) -> int:
     except StatcmpError as error:
         print(f"statcmp: {error}", file=sys.stderr)
         return BAD_INPUT if isinstance(error, InputError) else FAILED
+    except OSError as error:
+        print(f"statcmp: {_system_fault(error)}", file=sys.stderr)
+        return FAILED
     except KeyboardInterrupt:
         print("statcmp: interrupted. Earlier output is as it was.", file=sys.stderr)
         return INTERRUPTED
     finally:
         signal.signal(signal.SIGTERM, previous)
+
+
+def _system_fault(error: OSError) -> str:
+    """A full disk, say, wherever it was met: the temporary folder and the cache are written too."""
+    from statcmp.report.writers.folders import NO_ROOM
+
+    place = f": {str(error.filename)!r}" if error.filename else ""
+    remedy = " Free some space, and run the command again." if error.errno in NO_ROOM else ""
+    return f"{error.strerror or ' '.join(str(error).split())}{place}.{remedy}"
 
 
 def _parse(arguments: list[str]) -> dict[str, Any]:
@@ -69,6 +81,13 @@ def _parse(arguments: list[str]) -> dict[str, Any]:
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for notebook in COMMANDS:
         _add_notebook_command(commands, notebook)
+
+    score = _add_command(commands, "score", _score, "Give each row of a new table its risk by a saved model.")
+    score.add_argument("model", type=Path, metavar="MODEL", help="A model.json, or the folder that holds it.")
+    score.add_argument("file", type=Path, metavar="NEW_DATA", help="The data file.")
+    score.add_argument("--out", type=Path, required=True, help="The CSV file to write.")
+    score.add_argument("--force", action="store_true", help="Replace a file that holds something else.")
+    _add_parameters(score, ReadingOptions, ReadingOptions.model_fields)
 
     batch = _add_command(commands, "batch", _batch, "Run the jobs of a YAML file, and index their reports.")
     batch.add_argument("jobs", type=Path, help="The batch file; `statcmp init` writes an example.")
@@ -167,6 +186,17 @@ def _analyse(notebook: str, **values: Any) -> int:
         run_notebook(notebook_path(notebook), values, folder, parameters.inputs().values())
     print(*answer_lines(read_results(folder)), sep="\n")
     print(f"Report: {folder / PAGE}")
+    return 0
+
+
+def _score(model: Path, file: Path, out: Path, force: bool = False, **values: Any) -> int:
+    reading = dict(ReadingOptions.check(values))
+
+    from statcmp.run.scoring import score_file
+
+    with _naming_flags([*reading, "out", "force"]):
+        print(_as_flags(repr(score_file(model, file, out, reading, force=force)), reading))
+    print(f"Risks: {out}")
     return 0
 
 

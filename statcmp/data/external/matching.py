@@ -24,8 +24,8 @@ def under_names(
     found = {name: name if name in table else find(name, () if name in exact else spare) for name in names}
     if absent := [name for name in dict.fromkeys(needed) if found[name] is None]:
         raise InputError(
-            f"The second table ({source.name}) lacks {counted(len(absent), 'column')} that the first has: "
-            f"{quoted(absent)}. Add or rename them, or leave them out of the predictors."
+            f"The new table ({source.name}) lacks {counted(len(absent), 'column')} that the model learnt "
+            f"from: {quoted(absent)}. Add or rename them, or fit the model without them."
         )
     ours = {theirs: name for name, theirs in found.items() if theirs is not None}
     source = replace(

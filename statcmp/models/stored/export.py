@@ -61,14 +61,10 @@ def export(estimator: Any) -> Exported | None:
 
 def _penalised(estimator: Any) -> Exported:
     equation = estimator.equation_
-    lines, n_bends = _factors(equation.coding), equation.knots.shape[1] - 2
-    knots = {
-        lines[at].predictor: own.tolist() for at, own in zip(equation.bending, equation.knots, strict=True)
-    }
-    bends = [Factor(predictor=name, bend=bend) for name in knots for bend in range(1, n_bends + 1)]
-    terms = _terms([[factor] for factor in (*lines, *bends)], equation.coefficients)
-    names = equation.coding.columns.names
-    terms.sort(key=lambda term: names.index(term.factors[0].predictor))
+    coded, knots = _with_bends(equation.coding, equation.bending, equation.knots)
+    terms = _terms([[factor] for factor in coded], equation.coefficients)
+    names = {name: position for position, name in enumerate(equation.coding.columns.names)}
+    terms.sort(key=lambda term: names[term.factors[0].predictor])
     regression = Regression(type="regression", intercepts=equation.intercept.tolist(), terms=terms)
     return Exported(regression, equation.coding, knots)
 
@@ -79,12 +75,24 @@ def _logistic(estimator: Any) -> Exported:
     by_class = solution.in_own_units(solution.beta).reshape(-1, len(solution.columns))
     if len(by_class) > 1:
         by_class = np.vstack([np.zeros(by_class.shape[1]), by_class])
-    coded = _factors(design.coding)
+    none = np.empty((0, 3))
+    coded, knots = _with_bends(
+        design.coding, getattr(design, "bending", none), getattr(design, "knots", none)
+    )
     products = [[coded[at] for at in design.factors[column]] for column in solution.columns[1:]]
     terms = _terms(products, by_class[:, 1:])
-    return Exported(
-        Regression(type="regression", intercepts=by_class[:, 0].tolist(), terms=terms), design.coding
-    )
+    regression = Regression(type="regression", intercepts=by_class[:, 0].tolist(), terms=terms)
+    return Exported(regression, design.coding, knots)
+
+
+def _with_bends(
+    coding: Coding, bending: np.ndarray, knots: np.ndarray
+) -> tuple[list[Factor], dict[str, list[float]]]:
+    """The coded columns followed by the bends of those in `bending`, and the knots by name."""
+    lines = _factors(coding)
+    by_name = {lines[at].predictor: own.tolist() for at, own in zip(bending, knots, strict=True)}
+    bends = [Factor(predictor=name, bend=bend) for name in by_name for bend in range(1, knots.shape[1] - 1)]
+    return lines + bends, by_name
 
 
 def _perceptron(estimator: Any) -> Exported:

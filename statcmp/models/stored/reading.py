@@ -11,10 +11,12 @@ import numpy as np
 import pandas as pd
 
 from statcmp.data.codebook import Codebook
+from statcmp.data.coding import LARGEST_NUMBER
 from statcmp.data.dataset import Dataset
 from statcmp.data.external.matching import as_known_levels, under_names
 from statcmp.data.names import counted, folded
 from statcmp.data.provenance import Source
+from statcmp.data.reading.column_types import is_mixed, mixed_cells_error
 from statcmp.data.reading.levels import as_categorical
 from statcmp.data.roles.assignment import as_numbers
 from statcmp.data.roles.choices import Choices, as_declared
@@ -92,13 +94,26 @@ class NewRows:
         for at, predictor in enumerate(predictors):
             column = table[predictor.name]
             if isinstance(predictor, Number):
-                codes = source.codes.get(predictor.name, {})
-                values[:, at] = as_numbers(column, codes, "Code it in the second table as in the first.")
+                values[:, at] = _numbers(column, source)
             else:
                 positions = _positions(predictor, column, source)
                 is_unseen[:, at] = positions >= len(predictor.levels)
                 values[:, at] = np.where((positions < 0) | is_unseen[:, at], np.nan, positions)
         return cls(table, source, values, is_unseen)
+
+
+def _numbers(column: pd.Series, source: Source) -> pd.Series:
+    name = str(column.name)
+    if is_mixed(column):
+        raise mixed_cells_error(name, column, "leave them empty")
+    remedy = "Code it as in the table that the model learnt from."
+    numbers = as_numbers(column, source.codes.get(name, {}), remedy)
+    if (is_huge := numbers.abs() > LARGEST_NUMBER).any():
+        raise InputError(
+            f"Column {name!r} holds a value too large to compute with, in data row {is_huge.argmax() + 1:,}. "
+            "Correct it, or leave the cell empty."
+        )
+    return numbers
 
 
 def _positions(predictor: Category, column: pd.Series, source: Source) -> np.ndarray:

@@ -16,6 +16,8 @@ from statcmp.models.stored.reading import NewRows
 from statcmp.models.stored.schema import Number, Predictor
 from statcmp.printout import Printable, Printout
 
+MARKS = ("missing", "unseen", "out_of_range")
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ScoredCases(Printable):
@@ -38,11 +40,9 @@ class ScoredCases(Printable):
         names = pd.Index([predictor.name for predictor in predictors], name="predictor")
         ranges = [own.range if isinstance(own, Number) else [-np.inf, np.inf] for own in predictors]
         low, high = np.reshape(ranges, (-1, 2)).T
-        marks = {
-            "missing": np.isnan(rows.values) & ~rows.is_unseen,
-            "unseen": rows.is_unseen,
-            "out_of_range": (rows.values < low) | (rows.values > high),
-        }
+        is_missing = np.isnan(rows.values) & ~rows.is_unseen
+        is_outside = (rows.values < low) | (rows.values > high)
+        marks = dict(zip(MARKS, (is_missing, rows.is_unseen, is_outside), strict=True))
         counts = pd.DataFrame({kind: own.sum(axis=0) for kind, own in marks.items()}, index=names)
         named = {kind: _names_marked(own, names) for kind, own in marks.items()}
         added = pd.DataFrame({"row": np.arange(1, len(rows.values) + 1), **predictions, **named})
