@@ -17,6 +17,7 @@ from statcmp.report.writers.folders import (
     PAGE,
     RESULTS,
     RESULTS_FORMAT,
+    check_analysis,
     check_folder,
     read_results,
     staged,
@@ -92,6 +93,10 @@ def _check_out(out: Path, jobs: Mapping[str, Job], inputs: list[str]) -> None:
         raise InputError(
             f"{str(out / INDEX)!r} is not from an earlier batch and would be lost. Choose another `out`."
         )
+    earlier = read_record(out / BATCH_RECORD).get("jobs", ())
+    for name, job in jobs.items():
+        if name not in earlier and not (out / name / JOB_RECORD).exists():
+            check_analysis(out / name, job.notebook.stem)
     for name in (*jobs, SUMMARY):
         check_folder(out / name, inputs, EXECUTED)
 

@@ -4,6 +4,7 @@ import nbformat
 import pytest
 from bs4 import BeautifulSoup
 
+import statcmp
 from statcmp.run import batch
 from statcmp.run.cli import main
 
@@ -97,3 +98,10 @@ def test_no_job_runs_if_the_last_one_is_faulty(folder):
     assert main(["batch", str(folder / "jobs.yml"), "--out", str(folder / "out")]) == 2
     assert ran(folder) == []
     assert not (folder / "out").exists()
+
+
+def test_a_job_does_not_replace_another_analysis_that_was_saved_there(folder, patients):
+    statcmp.analyse_logistic(patients(), target="ill", n_jobs=1).save(folder / "out" / "a")
+    (folder / "jobs.yml").write_text("name: a")
+    with pytest.raises(statcmp.InputError, match="logistic"):
+        batch.run_batch(folder / "jobs.yml", folder / "out")

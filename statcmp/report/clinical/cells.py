@@ -1,7 +1,8 @@
-"""Estimates as the cells of a table."""
+"""What tables of estimates share: their cells, and the rule by which rows were classified."""
 
 import pandas as pd
 
+from statcmp.evaluation.comparison.result import Comparison
 from statcmp.report.document import wording
 
 
@@ -16,3 +17,16 @@ def spread(cells: pd.Series, level: str) -> pd.DataFrame:
     rows, columns = cells.index.droplevel(level).unique(), cells.index.unique(level)
     table = cells.unstack(level).reindex(index=rows, columns=columns).astype(object)
     return table.where(table.notna(), None).rename_axis(columns=None)
+
+
+def classification_rule(result: Comparison) -> str:
+    """How rows got their labels, to follow "classified"."""
+    own = result.predictions.with_own_rule(result.criteria.threshold)
+    if len(own) == len(result.predictions.with_labels):
+        return "by each model's own rule"
+    rule = (
+        f"at a threshold of {result.criteria.threshold:g}"
+        if result.dataset.is_binary
+        else "by highest probability"
+    )
+    return f"{rule}, or for {wording.listed(own)} by the model's own rule" if own else rule

@@ -5,8 +5,7 @@ import pandas as pd
 
 from statcmp.evaluation.clinical.subgroups import CALIBRATION, FEWEST_SUBGROUP_ROWS
 from statcmp.evaluation.comparison.result import Comparison
-from statcmp.report.clinical.cells import spread, stacked_cells
-from statcmp.report.comparison.names import classification_rule
+from statcmp.report.clinical.cells import classification_rule, spread, stacked_cells
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Table
 

@@ -8,8 +8,9 @@ from statcmp.evaluation.comparison.result import Comparison, Verdicts
 from statcmp.evaluation.engine.designs.base import Cite
 from statcmp.findings import Severity
 from statcmp.report.clinical import clinical_methods
+from statcmp.report.clinical.cells import classification_rule
 from statcmp.report.comparison.models import methods_sentences
-from statcmp.report.comparison.names import adjustment, classification_rule, metric_name
+from statcmp.report.comparison.names import adjustment, metric_name
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Paragraph, Section
 from statcmp.report.document.citations import Citations

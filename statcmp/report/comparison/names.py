@@ -1,7 +1,6 @@
 """What the sections of a comparison call its metrics, and how they round them."""
 
-from statcmp.evaluation.comparison.result import Comparison, Verdicts
-from statcmp.report.document import wording
+from statcmp.evaluation.comparison.result import Verdicts
 from statcmp.stats import METRICS, Metric
 
 ADJUSTMENTS = {"max_t": "the max-t method", "bonferroni": "Bonferroni's rule"}
@@ -22,16 +21,3 @@ def digits_for(result: Verdicts) -> int:
     widths = (result.differences["high"] - result.differences["low"]).dropna()
     typical = widths.median() if len(widths) else 1
     return 3 if typical >= 0.02 else 4 if typical >= 0.002 else 5
-
-
-def classification_rule(result: Comparison) -> str:
-    """How rows got their labels, to follow "classified"."""
-    own = result.predictions.with_own_rule(result.criteria.threshold)
-    if len(own) == len(result.predictions.with_labels):
-        return "by each model's own rule"
-    rule = (
-        f"at a threshold of {result.criteria.threshold:g}"
-        if result.dataset.is_binary
-        else "by highest probability"
-    )
-    return f"{rule}, or for {wording.listed(own)} by the model's own rule" if own else rule

@@ -7,9 +7,9 @@ import pandas as pd
 
 from statcmp.evaluation.comparison.result import Comparison
 from statcmp.report.clinical import added_value_blocks, subgroup_blocks, threshold_blocks
-from statcmp.report.clinical.cells import stacked_cells
+from statcmp.report.clinical.cells import classification_rule, stacked_cells
 from statcmp.report.comparison.discrimination import curves_figure
-from statcmp.report.comparison.names import classification_rule, metric_name
+from statcmp.report.comparison.names import metric_name
 from statcmp.report.comparison.sites import site_score_blocks
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Section, Table
