@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from joblib import cpu_count
+from threadpoolctl import threadpool_info
 
 # The command's option for five models that search nothing but the perceptron's hidden units.
 UNTUNED = ["--models", "logistic", "mlp", *(f"{{{net}: {{alpha: auto}}}}" for net in ("dense", "vb", "vw"))]
@@ -77,7 +78,9 @@ def typical(runs: Iterable[Timed]) -> Timed:
 
 
 def print_races(races: Iterable[Race | Skipped]) -> None:
-    print(f"{platform.machine()}, {cpu_count()} cores, Python {platform.python_version()}\n")
+    kernels = {pool["architecture"] for pool in threadpool_info() if "architecture" in pool}
+    machine = f"{platform.machine()}, {cpu_count()} cores, BLAS kernels for {'/'.join(kernels) or 'unknown'}"
+    print(f"{machine}, Python {platform.python_version()}\n")
     print("| Work | Peer, s | statcmp, s | Ratio | Target | Peer / statcmp |\n|---|--:|--:|--:|--:|---|")
     for row in races:
         print(row, flush=True)

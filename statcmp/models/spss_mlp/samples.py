@@ -44,9 +44,10 @@ class Cases:
         def chosen(tensor: Tensor) -> Tensor:
             return torch.take_along_dim(tensor, index, dim=2) * real
 
-        inputs: Inputs = chosen(self.plain)
+        plain = chosen(self.plain)
+        inputs: Inputs = plain
         if isinstance(self.inputs, SplitInputs):
-            inputs = self.inputs._replace(plain=inputs, set_features=chosen(self.inputs.set_features))
+            inputs = self.inputs._replace(plain=plain, set_features=chosen(self.inputs.set_features))
         return type(self)(inputs, chosen(self.targets), (rows >= 0).sum(axis=1))
 
 
