@@ -49,7 +49,7 @@ class Printout:
 
     def _notes(self) -> list[str]:
         rest = 0 if self.table is None else len(self.table) - self.most_rows
-        return [f"… and {rest:,} more rows.", *self.notes] if rest > 0 else list(self.notes)
+        return [f"… and {rest:,} more.", *self.notes] if rest > 0 else list(self.notes)
 
 
 class Printable:

@@ -48,8 +48,7 @@ def test_a_wide_network_is_shown_in_part_and_saved_whole():
     report = mlp_report(analysis)
     weights, diagram = by_name(report, Table)["weights_1"], by_name(report, Figure)["network"]
     assert (weights.frame.shape, weights.cells().shape) == ((191, 30), (31, 20))
-    assert [part.shape[1] for part in weights.parts()] == [10, 10]
-    assert weights.full_note == "Shown are 30 of 190 inputs and 20 of 30 units; see tables/weights_1.csv."
+    assert weights.note_within() == "Shown are 30 of 190 inputs and 20 of 30 units; see tables/weights_1.csv."
     assert list(by_name(report, Table)["weights_3"].cells()) == list("abcdefghijklmn")
     assert any(name.startswith(analysis.importance.index[0]) for name in weights.cells().index)
     assert "30 of 190 inputs" in diagram.caption

@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from statcmp.evaluation.comparison.result import Comparison
 from statcmp.report.document import curves
 from statcmp.report.document.blocks import Figure
-from statcmp.report.document.plots import Plot
+from statcmp.report.document.plots import Plot, legend_on
 from statcmp.report.document.plotting import (
     Canvas,
     legend_below,
@@ -60,22 +60,21 @@ def curves_figure(result: Comparison) -> Figure:
 def curve_plots(result: Comparison) -> dict[str, Plot]:
     if result.scores["auc"].isna().all():
         return {}
-    if not result.dataset.is_binary:
-        classes = result.dataset.classes
-        return {f"roc:{classes[event]}": _with_legend(result, _draw_roc, event) for event in _events(result)}
-    return {
-        "roc": _with_legend(result, _draw_roc, 1),
-        "precision_recall": _with_legend(result, _draw_precision, 1),
-    }
+    if result.dataset.is_binary:
+        return {
+            "roc": _with_legend(result, partial(_draw_roc, result, [1])),
+            "precision_recall": _with_legend(result, partial(_draw_precision, result)),
+        }
+    events, classes = _events(result), result.dataset.classes
+    kinds = {"roc": events} | {f"roc:{classes[event]}": [event] for event in events}
+    return {kind: _with_legend(result, partial(_draw_roc, result, own)) for kind, own in kinds.items()}
 
 
-def _with_legend(
-    result: Comparison, draw_curves: Callable[[Comparison, int, Axes], None], event: int
-) -> Plot:
+def _with_legend(result: Comparison, draw_curves: Callable[[Axes], None]) -> Plot:
     def draw(axes: Axes) -> None:
-        draw_curves(result, event, axes)
-        lines, names = _key(result)
-        axes.legend(lines, short_labels(names))
+        draw_curves(axes)
+        names = _key(result)[1]
+        legend_on(axes, axes.get_lines()[-len(names) :], names)
 
     return Plot(draw)
 
@@ -87,25 +86,26 @@ def _key(result: Comparison) -> tuple[list[Line2D], list[str]]:
     return [Line2D([], [], **line_style(position)) for position in names], list(names.values())
 
 
-def _draw_roc(result: Comparison, event: int, axes: Axes) -> None:
-    curves.draw_roc(axes, _mean_curves(result, curves.roc_curve, event))
+def _draw_roc(result: Comparison, events: list[int], axes: Axes) -> None:
+    """Of several classes the mean curve, as the AUC is their mean."""
+    by_class = [_mean_curves(result, curves.roc_curve, event) for event in events]
+    curves.draw_roc(axes, {at: np.mean([own[at] for own in by_class], axis=0) for at in by_class[0]})
 
 
-def _draw_precision(result: Comparison, event: int, axes: Axes) -> None:
-    prevalence = np.mean(result.predictions.y == event)
-    curves.draw_precision(axes, _mean_curves(result, curves.precision_curve, event), float(prevalence))
+def _draw_precision(result: Comparison, axes: Axes) -> None:
+    curves.draw_precision(axes, _mean_curves(result, curves.precision_curve, 1), result.predictions.y.mean())
 
 
 def _draw_binary_curves(result: Comparison, canvas: Canvas) -> None:
     left, right = canvas.subplots(1, 2)
-    _draw_roc(result, 1, left)
-    _draw_precision(result, 1, right)
+    _draw_roc(result, [1], left)
+    _draw_precision(result, right)
     legend_below(canvas, *_key(result))
 
 
 def _draw_class_curves(result: Comparison, events: list[int], canvas: Canvas) -> None:
     titles = short_labels(result.dataset.classes, 24)
     for axes, event in zip(panels(canvas, len(events)), events, strict=True):
-        _draw_roc(result, event, axes)
+        _draw_roc(result, [event], axes)
         axes.set_title(titles[event])
     legend_below(canvas, *_key(result))

@@ -12,7 +12,7 @@ from statcmp.evaluation.comparison.result import Comparison
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Figure, Paragraph, Section, Table
 from statcmp.report.document.curves import draw_calibration
-from statcmp.report.document.plots import Plot, plots_among
+from statcmp.report.document.plots import Plot, legend_on, plots_among
 from statcmp.report.document.plotting import (
     COLORS,
     GREY,
@@ -26,6 +26,7 @@ from statcmp.report.document.plotting import (
 )
 
 MOST_PANELS = 12
+TITLES_ACROSS = 60  # characters in a row of panels
 MOST_CLASSES_CALIBRATED = 9
 BINS = np.linspace(0, 1, 21)
 
@@ -55,7 +56,7 @@ def risk_plots(result: Comparison) -> dict[str, Plot]:
     def draw_together(axes: Axes) -> None:
         lines = [_draw_calibration(result, position, risk, axes) for (position, _), risk in risks.items()]
         axes.set(xlabel="Predicted risk", ylabel="Observed share")
-        axes.legend(lines, short_labels(name for _, name in risks))
+        legend_on(axes, lines, [name for _, name in risks])
 
     return {"calibration": Plot(draw_together), **plots_among([_decision_figure(result, risks)])}
 
@@ -76,14 +77,6 @@ def _risks(result: Comparison) -> Risks:
     return {key: values[:, 1] for key, values in probabilities.items() if key[1] in best}
 
 
-def _units(result: Comparison) -> np.ndarray | None:
-    """Repeats of cross-validation are not new patients, so a row's repeats form one cluster."""
-    rows, clusters = result.predictions.rows, result.dataset.clusters
-    if clusters is not None:
-        return clusters[rows]
-    return rows if result.predictions.times_tested > 1 else None
-
-
 def _calibration_table(result: Comparison, probabilities: Risks) -> Table:
     classes, y = result.dataset.classes, result.predictions.y
     events = (
@@ -94,7 +87,9 @@ def _calibration_table(result: Comparison, probabilities: Risks) -> Table:
     rows = {}
     for (_, model), values in probabilities.items():
         for event in events:
-            fit = stats.calibration(y == event, values[:, event], clusters=_units(result))
+            fit = stats.calibration(
+                y == event, values[:, event], clusters=result.predictions.units(result.dataset.clusters)
+            )
             parts = {
                 "Slope": fit.slope,
                 "Intercept": fit.intercept,
@@ -126,7 +121,8 @@ def _calibration_table(result: Comparison, probabilities: Risks) -> Table:
 
 def _titled_panels(canvas: Canvas, risks: Risks) -> list[Axes]:
     grid = panels(canvas, len(risks), across=5)
-    for axes, title in zip(grid, short_labels((name for _, name in risks), 16), strict=True):
+    room = TITLES_ACROSS // grid[0].get_gridspec().ncols  # type: ignore[union-attr]
+    for axes, title in zip(grid, short_labels((name for _, name in risks), min(room, 24)), strict=True):
         axes.set_title(title)
     return grid
 
@@ -149,7 +145,8 @@ def _calibration_figure(result: Comparison, risks: Risks) -> Figure:
 
 
 def _draw_calibration(result: Comparison, position: int, risk: np.ndarray, axes: Axes) -> Line2D:
-    curve = stats.calibration_curve(result.predictions.y, risk, clusters=_units(result))
+    units = result.predictions.units(result.dataset.clusters)
+    curve = stats.calibration_curve(result.predictions.y, risk, clusters=units)
     axes.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
     axes.set_yticks([0, 0.5, 1], ["0", "0.5", "1"])
     return draw_calibration(axes, curve, line_style(position)["color"])
@@ -173,7 +170,7 @@ def _decision_figure(result: Comparison, risks: Risks) -> Figure:
         axes.set(xlabel="Risk at which one would treat", ylabel="Net benefit")
         axes.set(xlim=(0, thresholds[-1]), ylim=(-0.1 * prevalence, 1.08 * prevalence))
         labels = [*short_labels((name for _, name in risks), 20), "Treat all", "Treat none"]
-        axes.legend(lines, labels, loc="upper left", bbox_to_anchor=(1.01, 1))
+        legend_on(axes, lines, labels, loc="upper left", bbox_to_anchor=(1.01, 1))
 
     return Figure(
         "decision_curves",
@@ -181,7 +178,7 @@ def _decision_figure(result: Comparison, risks: Risks) -> Figure:
         "above treating all and treating none.",
         alt="Net benefit against the treatment threshold, one line per model.",
         draw=Plot(draw),
-        height=2.7,
+        height=max(2.7, 0.9 + 0.18 * len(risks)),
     )
 
 

@@ -1,14 +1,16 @@
 """Drawings that need one Axes, and so serve both the report's figures and `result.plot`."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import matplotlib.style
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from statcmp.errors import InputError, quoted
 from statcmp.report.document.blocks import Block, Figure
-from statcmp.report.document.plotting import STYLE, WIDTH, Canvas
+from statcmp.report.document.plotting import STYLE, WIDTH, Canvas, short_labels
 
 SQUARE = 4.2  # inches
 LITERAL_TEXT = {
@@ -37,6 +39,14 @@ def plots_among(blocks: Iterable[Block]) -> dict[str, Plot]:
     }
 
 
+def legend_on(axes: Axes, lines: Sequence[Line2D], names: Iterable[object], **place: Any) -> None:
+    """The lines keep their names, so that the user's own `ax.legend()` finds them."""
+    labels = short_labels(names)
+    for line, label in zip(lines, labels, strict=True):
+        line.set_label(label)
+    axes.legend(lines, labels, **place)
+
+
 def drawn(plots: Mapping[str, Plot], kind: str | None, axes: Axes | None) -> Axes:
     """The user's Axes keeps the user's style. A new one has the report's."""
     if not plots:
@@ -50,6 +60,8 @@ def drawn(plots: Mapping[str, Plot], kind: str | None, axes: Axes | None) -> Axe
         raise InputError(f"`ax` must be one matplotlib Axes, not a {type(axes).__name__}.")
     with matplotlib.style.context(LITERAL_TEXT):
         plots[kind].draw(axes)
+        for label in axes.get_yticklabels():  # the first is older than this style
+            label.set(parse_math=False, usetex=False)
     return axes
 
 

@@ -12,7 +12,7 @@ from statcmp.evaluation.mlp import MLPAnalysis
 from statcmp.evaluation.mlp.partition import HOLDOUT, TESTING, TRAINING
 from statcmp.report.document.blocks import Figure, Table
 from statcmp.report.document.curves import draw_roc, roc_curve
-from statcmp.report.document.plots import Plot
+from statcmp.report.document.plots import Plot, legend_on
 from statcmp.report.document.plotting import (
     COLORS,
     INK,
@@ -104,9 +104,10 @@ def curve_plots(analysis: MLPAnalysis) -> dict[str, Plot]:
     sample, rows = _samples(analysis).popitem()
 
     def draw(kind: str, axes: Axes) -> None:
-        CURVES[kind](axes, _one_against_rest(analysis, rows, _charted_classes(analysis)))
-        lines, names = _key(analysis)
-        axes.legend(lines, short_labels(names))
+        pairs, names = _one_against_rest(analysis, rows, _charted_classes(analysis)), _key(analysis)[1]
+        CURVES[kind](axes, pairs)
+        lines = axes.get_lines()
+        legend_on(axes, lines[len(lines) - len(pairs) :], [names[position] for position in pairs])
         axes.set_title(sample)
 
     return {kind: Plot(partial(draw, kind)) for kind in CURVES}
