@@ -7,11 +7,13 @@ import signal
 from importlib import import_module
 
 import matplotlib
+import nbformat
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import pyplot
 from matplotlib.figure import Figure as Canvas
+from nbclient import NotebookClient
 from sklearn.metrics import roc_auc_score
 from sklearn.naive_bayes import GaussianNB
 
@@ -226,3 +228,19 @@ def test_a_perceptron_of_a_table_is_that_of_the_prepared_data_set(table):
         statcmp.analyse_mlp(dataset, target="smoker")
     with pytest.raises(InputError, match="Did you mean 'max_units'"):
         statcmp.analyse_mlp(dataset, max_unit=3)
+
+
+def test_a_notebook_shows_a_plot_once_with_its_edits():
+    cells = [
+        "import statcmp; scores = {'a': [0.8, 0.7, 0.9], 'b': [0.7, 0.7, 0.6]}",
+        "result = statcmp.compare_scores(scores, metric='auc', folds=3); result.plot('ranking')",
+        "ax = result.plot('ranking'); ax.set_title('Edited');",
+        "result",
+    ]
+    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
+    NotebookClient(notebook).execute()
+    images = [
+        [out.data["image/png"] for out in c.outputs if "image/png" in out.get("data", ())]
+        for c in notebook.cells
+    ]
+    assert list(map(len, images)) == [0, 1, 1, 0] and images[1] != images[2]

@@ -31,7 +31,7 @@ def _ranking_table(result: Verdicts) -> Table:
             "95% CI": list(map(wording.interval, ranking["low"], ranking["high"])),
         }
     ).rename_axis("Model")
-    if result.has_verdicts:
+    if any(ranking["beaten_by"]):
         shown["Beaten by"] = [wording.listed(models, 3) for models in ranking["beaten_by"]]
     rest = len(result.scores) - len(ranking)
     note = f"{rest:,} more are in .ranking." if rest else ""
