@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from statcmp.data.names import find
 from statcmp.data.parameters.reading import ReadingOptions
 from statcmp.data.provenance import Source, recorded_source
 from statcmp.declarations import Declaration
@@ -18,17 +19,22 @@ from statcmp.parameter_types import INPUT
 
 # These take a column's name, or else a value for each row, which a report may not hold.
 BY_ROW = ("target", "groups", "cv")
+NAMING_LEVELS = ("positive", "reference_levels")
+
+Hidden = Mapping[str, Mapping[str, str]]
 
 
 @dataclass(frozen=True)
 class Call:
     analysis: str = ""  # as the command names it
     settings: Mapping[str, Any] = field(default_factory=dict)  # JSON's types; files by their names alone
-    inputs: tuple[str, ...] = ()  # the paths of the files read, which saving must not overwrite
+    inputs: tuple[str, ...] = field(default=(), repr=False)  # paths that saving must not overwrite
 
     @classmethod
-    def of(cls, analysis: str, given: Declaration, source: Source | None) -> Self:
-        """`source` is that of the table analysed."""
+    def of(
+        cls, analysis: str, given: Declaration, source: Source | None, hidden: Hidden | None = None
+    ) -> Self:
+        """`source` is that of the table analysed, and `hidden` the stand-ins for its rare levels."""
         settings: dict[str, Any] = {"data": source and source.name}
         paths = [source.path if source else None]
         for name, value in given:
@@ -42,6 +48,9 @@ class Call:
                 settings[name] = f"<{len(value)} values>"
             else:
                 settings[name] = as_recorded(value)
+        stand_ins = {level: shown for own in (hidden or {}).values() for level, shown in own.items()}
+        for name in settings.keys() & NAMING_LEVELS:
+            settings[name] = _without_rare_levels(settings[name], stand_ins)
         options = source.options if source else {}
         for name, declaration in ReadingOptions.model_fields.items():
             on_reading = options.get(name, declaration.default)
@@ -58,6 +67,18 @@ def _as_source(file: Any) -> Source:
         return Source(path.name, "", path=str(path.resolve()))
     recorded = recorded_source(file) if isinstance(file, pd.DataFrame) else None
     return recorded or Source("a table in memory", "")
+
+
+def _without_rare_levels(value: Any, stand_ins: Mapping[str, str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_rare_levels(item, stand_ins) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_rare_levels(item, stand_ins) for item in value]
+    if value is not None and (level := find(value, stand_ins)):
+        return stand_ins[level]
+    if isinstance(value, str) and "," in value:  # a list typed as one text
+        return ",".join(_without_rare_levels(value.split(","), stand_ins))
+    return value
 
 
 def as_recorded(value: Any) -> Any:

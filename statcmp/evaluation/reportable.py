@@ -80,7 +80,8 @@ def analysis(
         @wraps(function)
         def recorded(*arguments: Any, settings: Declaration, **others: Any) -> Result:
             result = function(*arguments, settings=settings, **others)
-            return replace(result, call=Call.of(name, settings, result._source()))
+            hidden = result.dataset.hidden if hasattr(result, "dataset") else {}
+            return replace(result, call=Call.of(name, settings, result._source(), hidden))
 
         return declared(declaration)(recorded)
 

@@ -209,6 +209,13 @@ def test_settings_hold_no_rows(table):
     assert logistic.settings["new_cases"] == "a table in memory"
 
 
+@pytest.mark.parametrize("positive", [["yes", "Rare Case"], "yes, rare case"])
+def test_settings_name_no_rare_level(table, positive):
+    rare = table.assign(ill=table["ill"].mask(table.index < 2, "rare case"))
+    settings = statcmp.analyse_mlp(rare, target="ill", positive=positive, hidden_layer_sizes=1).settings
+    assert "rare level 1" in settings["positive"] and "rare case" not in str(settings).lower()
+
+
 def test_saving_never_overwrites_the_file_that_was_read(results, tmp_path):
     results["scores"].save(tmp_path)
     read = statcmp.read_table(tmp_path / "tables/scores.csv")

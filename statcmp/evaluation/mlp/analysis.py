@@ -59,9 +59,9 @@ def analyse_mlp(
     >>> analysis.case_processing["n"].to_dict()
     {'Training': 341, 'Testing': 115, 'Holdout': 113, 'Valid': 569, 'Excluded': 0, 'Total': 569}
     """
-    model, prepared = _with_settings(model, network), _prepared(data, settings)
-    dataset, seed = complete_cases(prepared), settings.seed
-    call = _call(settings, prepared, model)
+    model, seed = _with_settings(model, network), settings.seed
+    dataset = complete_cases(_prepared(data, settings))
+    call = _call(settings, dataset, model)
     if settings.partition is None:
         parts = Partition.by_shares(dataset, settings.shares, seed)
     else:
@@ -121,7 +121,8 @@ def _prepared(data: Any, settings: MLPSettings) -> Dataset:
 
 def _call(settings: MLPSettings, dataset: Dataset, model: SPSSMLPClassifier) -> Call:
     """With the roles that the data set was prepared by, and the network's own settings."""
-    call = Call.of("mlp", settings.model_copy(update=dict(dataset.settings or {})), dataset.source)
+    with_roles = settings.model_copy(update=dict(dataset.settings or {}))
+    call = Call.of("mlp", with_roles, dataset.source, dataset.hidden)
     network = {name: value for name, value in model.get_params().items() if name != "validation_fraction"}
     return replace(call, settings={**call.settings, **as_recorded(network)})
 
