@@ -7,7 +7,7 @@ by the code that is loaded, with the globals that it reads: a file may have chan
 import copyreg
 import hashlib
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,6 +20,7 @@ import pandas as pd
 
 from statcmp.evaluation.engine.cache.code import globals_named_in_text, globals_read, modules_imported
 from statcmp.evaluation.engine.cache.libraries import is_installed, library_version
+from statcmp.models.folds import Fold
 
 # What Python adds to a class or module by itself, sometimes only once it has been used.
 BOOKKEEPING = {
@@ -53,6 +54,15 @@ class Fingerprint:
         except Exception:  # whatever an object raises that cannot be taken apart
             return cls(None)
         return cls(reader.hash.hexdigest(), frozenset(reader.own_modules), reader.needs_this_process)
+
+
+def digest_of_folds(prefix: str, folds: Sequence[Fold]) -> str:
+    """A plan has hundreds of folds, which `Fingerprint` would take apart for longer than some fits take."""
+    digest = hashlib.sha256(prefix.encode())
+    for fold in folds:
+        digest.update(f" {fold.seed} {len(fold.train)} {len(fold.test)} ".encode())
+        digest.update(np.concatenate([fold.train, fold.test], dtype=np.int64).data)
+    return digest.hexdigest()
 
 
 class _Reader:

@@ -72,7 +72,12 @@ def _source_digest(places: Iterable[Path]) -> str:
 def installed_version(package: str) -> str:
     """That which is loaded, if one is: the package may have been upgraded since. Empty if it is absent."""
     version = getattr(sys.modules.get(package), "__version__", None)
+    return str(version or _version_on_disk(package)).partition("+")[0]
+
+
+@cache
+def _version_on_disk(package: str) -> str:
     try:
-        return str(version or metadata.version(PROJECT_NAMES.get(package, package))).partition("+")[0]
+        return metadata.version(PROJECT_NAMES.get(package, package))
     except metadata.PackageNotFoundError:
         return ""

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from math import prod
 from pathlib import Path
 from typing import Any, Self
 from uuid import uuid4
@@ -34,22 +35,27 @@ class FitCache:
         """A record with its arrays, or None if absent or damaged, which zip's checksums reveal."""
         try:
             with self._file(key).open("rb") as file, np.load(file, allow_pickle=False) as entry:
-                arrays = dict(entry)
-            stored = json.loads(arrays.pop("record").tobytes())
-            is_whole = stored["key"] == key and sorted(arrays) == stored["arrays"]
-            return (_with_tuples(stored["record"]), arrays) if is_whole else None
+                stored, numbers = json.loads(entry["record"].tobytes()), entry["numbers"]
+            arrays = _unpacked(numbers, stored["arrays"])
+            return (_with_tuples(stored["record"]), arrays) if stored["key"] == key else None
         except Exception:  # zipfile and NumPy raise a dozen kinds for a damaged file
             return None
 
     def write(self, key: str, record: Any, arrays: Mapping[str, np.ndarray] | None = None) -> None:
         """An entry appears whole or not at all, whatever kills the run or runs beside it."""
         arrays = arrays or {}
-        text = json.dumps({"key": key, "arrays": sorted(arrays), "record": record}, default=plain)
-        members: dict[str, Any] = {"record": np.frombuffer(text.encode(), np.uint8), **arrays}
+        layout = {name: (array.dtype.str, array.shape) for name, array in arrays.items()}
+        text = json.dumps({"key": key, "arrays": layout, "record": record}, default=plain)
+        # One member for all arrays, since opening hundreds takes as long as fitting a cheap model.
+        numbers = b"".join(array.tobytes() for array in arrays.values())
         partial = self.folder / f"{key}.{uuid4().hex}.partial"
         try:
             with partial.open("wb") as file:
-                np.savez(file, **members)
+                np.savez(
+                    file,
+                    record=np.frombuffer(text.encode(), np.uint8),
+                    numbers=np.frombuffer(numbers, np.uint8),
+                )
             partial.replace(self._file(key))
         except OSError as error:
             raise self._unusable(error) from None
@@ -88,6 +94,14 @@ class FitCache:
         return InputError(
             f"Fits cannot be kept in {str(self.folder)!r}: {error.strerror}. Name another `cache`."
         )
+
+
+def _unpacked(numbers: np.ndarray, layout: Mapping[str, Any]) -> dict[str, np.ndarray]:
+    arrays, start = {}, 0
+    for name, (dtype, shape) in layout.items():
+        arrays[name] = np.frombuffer(numbers, dtype, prod(shape), start).reshape(shape).copy()
+        start += arrays[name].nbytes
+    return arrays
 
 
 def _with_tuples(value: Any) -> Any:

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from statcmp.errors import quoted
-from statcmp.evaluation.engine.cache.fingerprint import Fingerprint
+from statcmp.evaluation.engine.cache.fingerprint import Fingerprint, digest_of_folds
 from statcmp.evaluation.engine.cache.libraries import environment
 from statcmp.evaluation.engine.cache.portable import portable
 from statcmp.evaluation.engine.cache.store import FitCache
@@ -93,7 +93,7 @@ class Record:
         return account, bounds
 
     def _stack_key(self, bounds: Bounds) -> str:
-        return str(Fingerprint.of(self._key, self.plan.folds[slice(*bounds)]).digest)
+        return digest_of_folds(str(self._key), self.plan.folds[slice(*bounds)])
 
     @property
     def missing(self) -> list[Bounds]:

@@ -1,0 +1,78 @@
+"""Measures what starting the workers early saves, and how many workers the default models keep busy.
+
+    python benchmarks/workers.py [ROWS]
+
+The first table needs idle cores. The second deals the tasks' CPU times, in the order in which statcmp
+sends them, each to the first free worker. It leaves out start-up and the sending itself.
+"""
+
+import heapq
+import subprocess
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
+
+from joblib import cpu_count
+from width import Shape
+
+import statcmp
+from statcmp.evaluation.engine.fitting import Stack, StackFits
+
+ROUNDS = 2
+REPORT = "import statcmp; statcmp.compare('table.csv', target='y', progress=False).save('out')"
+NO_EARLY_START = (
+    "from statcmp.evaluation.engine.lineup import Lineup; Lineup._torch_modules = lambda self: []; "
+    "from statcmp.evaluation.engine import workers; workers._seconds_before_workers = 0; "
+)
+
+
+def seconds_of(script: str, folder: Path) -> float:
+    start = time.perf_counter()
+    subprocess.run([sys.executable, "-c", script], cwd=folder, check=True, capture_output=True)
+    return time.perf_counter() - start
+
+
+def task_times(data: Path) -> list[tuple[str, float]]:
+    times, call = [], Stack.__call__
+
+    def timed(stack: Stack) -> StackFits:
+        start = time.process_time()
+        fits = call(stack)
+        times.append((stack.name, time.process_time() - start))
+        return fits
+
+    with patch.object(Stack, "__call__", timed):
+        statcmp.compare(data, target="y", n_jobs=1, progress=False)
+    return times
+
+
+def time_on(n_workers: int, times: list[float]) -> float:
+    free_at = [0.0] * n_workers
+    for seconds in times:
+        heapq.heapreplace(free_at, free_at[0] + seconds)
+    return max(free_at)
+
+
+def print_sharing(tasks: list[tuple[str, float]]) -> None:
+    times = [seconds for _, seconds in tasks]
+    name, longest = max(tasks, key=lambda task: task[1])
+    print(f"{len(times)} tasks take {sum(times):.1f} s; the longest, of `{name}`, {longest:.2f} s.\n")
+    print("| Workers | Seconds | Busy |\n|--:|--:|--:|")
+    for n_workers in (2, 8, 16, 64):
+        seconds = time_on(n_workers, times)
+        print(f"| {n_workers} | {seconds:.1f} | {sum(times) / n_workers / seconds:.0%} |")
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        Shape(int(sys.argv[1]) if len(sys.argv) > 1 else 500, 16).write(folder / "table.csv")
+        rounds = [
+            [seconds_of(first + REPORT, folder) for first in (NO_EARLY_START, "")] for _ in range(ROUNDS)
+        ]
+        plain, own = (min(side) for side in zip(*rounds, strict=True))
+        print("| Cores | Plain `joblib.Parallel`, s | Started early, s | Saved |\n|--:|--:|--:|--:|")
+        print(f"| {cpu_count()} | {plain:.1f} | {own:.1f} | {1 - own / plain:.0%} |\n", flush=True)
+        print_sharing(task_times(folder / "table.csv"))
