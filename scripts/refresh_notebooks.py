@@ -1,4 +1,4 @@
-"""Rewrite the notebooks' parameters cells from their declarations, and store them executed.
+"""Rewrite the notebooks' lists of parameters from their declarations, and store them executed.
 
 Usage: python scripts/refresh_notebooks.py [NAME ...]
 """
@@ -9,7 +9,7 @@ import nbformat
 
 from statcmp.run.execution import execute
 from statcmp.run.kernel import running_kernel
-from statcmp.run.parameters import NOTEBOOKS, parameters_of
+from statcmp.run.parameters import LESSONS, NOTEBOOKS, parameters_of
 from statcmp.run.rendering import read_notebook
 from statcmp.run.templates import notebook_path
 
@@ -20,8 +20,11 @@ def refresh(name: str) -> None:
     path = notebook_path(name)
     notebook = read_notebook(path)
     for cell in notebook.cells:
-        if "parameters" in cell.metadata.get("tags", []):
+        tags = cell.metadata.get("tags", [])
+        if "parameters" in tags:
             cell.source = parameters_of(name).cell()
+        if "further-parameters" in tags:
+            cell.source = parameters_of(name).table_of_others()
     nbformat.write(notebook, path)
     scratch = path.with_suffix(".tmp.ipynb")
     try:
@@ -34,9 +37,11 @@ def refresh(name: str) -> None:
     for position, cell in enumerate(notebook.cells):
         cell.metadata = {"tags": cell.metadata.tags} if cell.metadata.get("tags") else {}
         cell.id = f"cell-{position}"
+        if cell.cell_type == "code":  # whether a notice of loading came and went depends on timing
+            cell.outputs = [output for output in cell.outputs if output.get("data") != {}]
     nbformat.write(nbformat.from_dict(notebook), path)
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or NOTEBOOKS:
+    for name in sys.argv[1:] or (*NOTEBOOKS, *LESSONS):
         refresh(name)

@@ -1,4 +1,5 @@
 from . import stats as stats
+from .data.inspection import inspect as inspect
 from .data.reading import read_table as read_table
 from .data.roles.questions import OpenQuestions as OpenQuestions
 from .errors import FitError as FitError

@@ -61,6 +61,11 @@ def _existing(path: str) -> str:
     return str(file) if path.startswith("~") else path
 
 
+def _unless_a_table(value: Any, check: Callable[[Any], Any]) -> Any:
+    """A notebook's parameters cell may hold a DataFrame in place of a file."""
+    return value if hasattr(value, "columns") else check(value)
+
+
 def as_list(value: Any, info: ValidationInfo) -> Any:
     """One value, "a,b", "[a, b]" or a list. Text that the table itself holds is never split."""
     if value is None or isinstance(value, dict):
@@ -101,4 +106,6 @@ Text = Annotated[str, BeforeValidator(_as_text)]
 # A column or label: papermill makes 2020 a number and YAML makes `no` False, so the data decide the match.
 Name = Annotated[Any, AfterValidator(_name), AS_GIVEN]
 Names = Annotated[list[Name] | None, Many, AS_GIVEN, MANY]
-InputFile = Annotated[Annotated[Text, AfterValidator(_existing)] | None, AS_GIVEN, INPUT]
+InputFile = Annotated[
+    Annotated[Text, AfterValidator(_existing)] | None, WrapValidator(_unless_a_table), AS_GIVEN, INPUT
+]

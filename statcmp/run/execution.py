@@ -6,14 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from statcmp.errors import FitError, InputError, StatcmpError
-from statcmp.evaluation.engine.process_settings import KEEP_FREED_MEMORY
 from statcmp.report.writers.folders import FOLDER_VARIABLE, NOTEBOOK, PAGE, staged_apart
 from statcmp.run.kernel import Kernel, running_kernel
+from statcmp.run.templates import shipped
 
 OWN_ERRORS = {"InputError": InputError, "OpenQuestions": InputError, "FitError": FitError}
+EXPLORING = "explore"  # tags the cells that show a part of the report, or lead up to it
+NEVER_RUN = "skip-execution"  # nbclient's own tag
 WARM_UP = (
-    "from statcmp.evaluation.engine.process_settings import collect_garbage_seldom; "
-    "collect_garbage_seldom(); import statcmp.run.session"
+    "from statcmp.evaluation.engine.process_settings import collect_garbage_seldom, keep_freed_memory; "
+    "collect_garbage_seldom(); keep_freed_memory(); import statcmp.run.session, statcmp.data.reading"
 )
 
 
@@ -26,7 +28,7 @@ def run_notebook(
 ) -> None:
     """Execute and render one of statcmp's notebooks; `folder` changes only if both succeed."""
     with staged_apart(folder, inputs, analysis=notebook.stem) as staging:
-        execute_and_render(notebook, parameters, staging, environment=KEEP_FREED_MEMORY, first=WARM_UP)
+        execute_and_render(notebook, parameters, staging, first=WARM_UP)
 
 
 def execute_and_render(
@@ -38,19 +40,23 @@ def execute_and_render(
     environment: Mapping[str, str] | None = None,
     first: str = "",
 ) -> None:
+    # In a user's copy, a later cell may build on any earlier one.
+    skipping = EXPLORING if notebook == shipped(notebook.name) else NEVER_RUN
     # The kernel starts first, so that its imports and this process's take place side by side.
     with running_kernel(
         cwd, {**(environment or {}), FOLDER_VARIABLE: str(folder.resolve())}, first
     ) as kernel:
-        executed = execute(kernel, notebook, parameters, folder / NOTEBOOK)
+        executed = execute(kernel, notebook, parameters, folder / NOTEBOOK, skipping)
         kernel.end()
         from statcmp.report.writers.html import notebook_page
 
         (folder / PAGE).write_text(notebook_page(executed), encoding="utf-8")
 
 
-def execute(kernel: Kernel, notebook: Path, parameters: Mapping[str, Any], output: Path) -> Any:
-    """Execute a notebook. It is written to `output` even if a cell fails."""
+def execute(
+    kernel: Kernel, notebook: Path, parameters: Mapping[str, Any], output: Path, skipping: str = NEVER_RUN
+) -> Any:
+    """Execute a notebook but for its cells tagged `skipping`. It is written to `output` even if one fails."""
     import papermill
     from nbclient.exceptions import DeadKernelError
 
@@ -63,6 +69,7 @@ def execute(kernel: Kernel, notebook: Path, parameters: Mapping[str, Any], outpu
             kernel_name="python3",
             language="python",
             km=kernel,
+            skip_cells_with_tag=skipping,
             progress_bar=False,
             request_save_on_cell_execute=False,
             autosave_cell_every=0,

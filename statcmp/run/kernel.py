@@ -5,6 +5,7 @@ import signal
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from jupyter_client.asynchronous import AsyncKernelClient
@@ -45,7 +46,9 @@ class Kernel(KernelManager):
 def running_kernel(cwd: Path | None, environment: Mapping[str, str], first: str = "") -> Iterator[Kernel]:
     """Start a kernel, which runs the code `first` while the caller prepares its notebook."""
     kernel = Kernel()
-    arguments = ["--HistoryManager.enabled=False"]
+    # An empty profile, since the user's own may display every assignment, or change figures and numbers.
+    profile = TemporaryDirectory(prefix="statcmp-ipython-", ignore_cleanup_errors=True)
+    arguments = ["--HistoryManager.enabled=False", f"--ipython-dir={profile.name}"]
     if first:
         arguments.append(f"--IPKernelApp.exec_lines={first}")
     kernel.start_kernel(cwd=cwd, env=os.environ | dict(environment), extra_arguments=arguments)
@@ -63,3 +66,4 @@ def running_kernel(cwd: Path | None, environment: Mapping[str, str], first: str 
             client.stop_channels()
             client.context.destroy(linger=0)
         kernel.cleanup_resources()
+        profile.cleanup()

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from statcmp.errors import InputError
-from statcmp.run.parameters import NOTEBOOKS
+from statcmp.run.parameters import LESSONS, NOTEBOOKS
 
 _PACKAGE = Path(__file__).parents[1]
 EXAMPLE_JOBS = "jobs.yml"
@@ -22,7 +22,7 @@ def notebook_path(notebook: str) -> Path:
 
 def init_folder(folder: Path) -> list[str]:
     """Copy the notebooks and an example batch file. Returns the names that were there and were kept."""
-    sources = [*map(notebook_path, NOTEBOOKS), shipped(EXAMPLE_JOBS)]
+    sources = [*map(notebook_path, (*NOTEBOOKS, *LESSONS)), shipped(EXAMPLE_JOBS)]
     kept = [source.name for source in sources if (folder / source.name).exists()]
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -9,7 +9,7 @@ import pytest
 
 import statcmp
 from statcmp.run.cli import main
-from statcmp.run.parameters import NOTEBOOKS
+from statcmp.run.parameters import LESSONS, NOTEBOOKS
 from statcmp.run.session import Session
 from statcmp.run.templates import notebook_path
 
@@ -18,11 +18,20 @@ QUICK = ["--target", "রোগ", "--models", "logistic", "tree", "--test", "hol
 
 @pytest.fixture(scope="module")
 def run(patients, start, tmp_path_factory):
-    """One finished run, in a folder with an awkward name and a locale that is not UTF-8."""
+    """One finished run, with an awkward folder, an ASCII locale and a talkative IPython profile."""
     folder = tmp_path_factory.mktemp("a {b} $c")
     patients().rename(columns={"ill": "রোগ"}).to_csv(folder / "table.csv", index=False)
+    startup = folder / "ipython/profile_default/startup"
+    startup.mkdir(parents=True)
+    (startup / "mine.py").write_text(
+        "get_ipython().events.register('post_run_cell', lambda _: print('MINE'))"
+    )
+    (startup.parent / "ipython_config.py").write_text(
+        "c.InteractiveShell.ast_node_interactivity = 'last_expr_or_assign'"
+    )
     arguments = ("compare", folder / "table.csv", *QUICK, "--out", folder / "out")
-    process = start("statcmp", *arguments, PYTHONIOENCODING="ascii", PYTHONWARNDEFAULTENCODING="1")
+    environment = {"PYTHONIOENCODING": "ascii", "PYTHONWARNDEFAULTENCODING": "1"}
+    process = start("statcmp", *arguments, **environment, IPYTHONDIR=str(folder / "ipython"))
     printed, errors = process.communicate()
     assert process.returncode == 0, errors
     assert printed.rstrip().endswith("report.html")
@@ -50,6 +59,20 @@ def test_the_page_is_offline_and_names_no_folder(run):
     assert "রোগ" in page
     for absent in ("<script", 'src="http', 'href="http', run.name, "Session(", "remove-cell"):
         assert absent not in page
+
+
+def test_the_page_is_the_report_once_whatever_the_users_profile(run):
+    page = (run / "out/report.html").read_text(encoding="utf-8")
+    assert page.count("<h1") == 1
+    assert "MINE" not in page
+
+
+def test_the_command_spends_no_time_on_the_cells_that_explore(run):
+    cells = [cell for cell in nbformat.read(run / "out/report.ipynb", 4).cells if cell.cell_type == "code"]
+    assert {("explore" in cell.metadata.tags, bool(cell.execution_count)) for cell in cells} == {
+        (True, False),
+        (False, True),
+    }
 
 
 def test_bare_papermill_gives_the_same_results(run, start):
@@ -144,7 +167,7 @@ def test_a_users_own_notebook_or_page_is_not_overwritten(tmp_path):
 def test_init_copies_the_notebooks_and_keeps_edited_ones(tmp_path):
     (tmp_path / "compare.ipynb").write_text("edited")
     assert main(["init", str(tmp_path)]) == 0
-    assert {path.stem for path in tmp_path.iterdir()} == {*NOTEBOOKS, "jobs"}
+    assert {path.stem for path in tmp_path.iterdir()} == {*NOTEBOOKS, *LESSONS, "jobs"}
     assert (tmp_path / "compare.ipynb").read_text() == "edited"
 
 

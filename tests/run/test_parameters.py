@@ -1,10 +1,15 @@
+import inspect
+import re
+
 import nbformat
 import pandas as pd
 import papermill
 import pytest
 
+import statcmp
 from statcmp.errors import InputError
-from statcmp.run.parameters import NOTEBOOKS, parameters_of
+from statcmp.run.execution import EXPLORING
+from statcmp.run.parameters import COMMANDS, NOTEBOOKS, parameters_of
 from statcmp.run.session import Session
 from statcmp.run.templates import notebook_path
 
@@ -14,10 +19,53 @@ COMPARE = parameters_of("compare")
 @pytest.mark.parametrize("name", NOTEBOOKS)
 def test_a_notebooks_parameters_cell_is_its_declaration(name):
     cells = nbformat.read(notebook_path(name), 4).cells
-    assert [cell.source for cell in cells if "parameters" in cell.metadata.get("tags", [])] == [
-        parameters_of(name).cell()
+    declared = parameters_of(name)
+    sources = {tag: cell.source for cell in cells for tag in cell.metadata.get("tags", [])}
+    assert sources["parameters"] == declared.cell()
+    assert list(papermill.inspect_notebook(str(notebook_path(name)))) == list(declared.in_cell())
+    if set(declared.model_fields) - set(declared.in_cell()):
+        assert sources["further-parameters"] == declared.table_of_others()
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_parameter_reaches_a_call_of_its_notebook(name):
+    cells = nbformat.read(notebook_path(name), 4).cells
+    always_run = [
+        cell for cell in cells if cell.cell_type == "code" and EXPLORING not in cell.metadata.get("tags", [])
     ]
-    assert set(papermill.inspect_notebook(str(notebook_path(name)))) == set(parameters_of(name).model_fields)
+    source, declared = "\n".join(cell.source for cell in always_run), parameters_of(name)
+    assert set(declared.shown) - {"data"} <= set(re.findall(r"(\w+)=\1\b", source))
+    reached = {"scheduler", "second_sheet", *declared.in_cell()}
+    if name == "scores":
+        reached.add("seed")  # its tests draw nothing at random
+    for function in re.findall(r"run\.others\(statcmp\.(\w+)\)", source):
+        reached |= set(inspect.signature(getattr(statcmp, function)).parameters)
+    if "network" in reached:
+        reached |= set(statcmp.SPSSMLPClassifier().get_params())
+    assert set(declared.model_fields) <= reached
+
+
+def test_further_parameters_go_to_the_functions_that_take_them():
+    run = Session("mlp", {"sheet": 2, "solver": "batch", "numeric": "a", "seed": 3, "momentum": 0.9})
+    assert run.others(statcmp.read_table) == {"sheet": 2}
+    assert run.others(statcmp.inspect) == {"numeric": ["a"]}
+    assert run.others(statcmp.analyse_mlp) == {"numeric": ["a"], "solver": "batch", "dtype": "float64"}
+
+
+def test_papermills_cell_adds_to_the_parameters_cell_and_replaces_none_of_it():
+    history = [
+        "",
+        "# Parameters\nseed = 5  # Mine.\nfolds = 3",
+        '# Parameters\nmodels = "tree,ridge"\nout = "a#b"',
+    ]
+    namespace = {"In": history, "seed": 5, "folds": 3, "models": "tree,ridge", "out": "a#b"}
+    assert Session("compare", namespace).parameters.folds == 3
+    assert (namespace["seed"], namespace["models"]) == (5, ["tree", "ridge"])
+
+
+def test_an_unused_variable_in_the_parameters_cell_is_told_where_it_belongs():
+    with pytest.raises(InputError, match=r"Unknown parameter 'outcome'.* belongs in another cell"):
+        Session("compare", {"In": ["# Parameters\noutcome = 'ill'"], "outcome": "ill"})
 
 
 @pytest.mark.parametrize(
@@ -50,7 +98,7 @@ def test_a_second_file_keeps_its_last_rows_and_has_a_sheet_of_its_own(patients, 
 
 
 def test_only_the_newest_parameters_cell_is_checked_for_unknown_names():
-    mistyped, corrected = "# Parameters\nsede = 7", "# Parameters\nseed = 7"
+    mistyped, corrected = "# Parameters\nsede = 7  # Mine.", "# Parameters\nseed = 7  # Mine."
     with pytest.raises(InputError, match="Did you mean 'seed'"):
         Session("summary", {"In": [corrected, mistyped], "sede": 7})
     assert (

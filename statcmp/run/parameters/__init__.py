@@ -10,6 +10,7 @@ from statcmp.run.parameters.base import RunParameters
 
 COMMANDS = ("compare", "predictions", "scores", "logistic", "mlp")
 NOTEBOOKS = (*COMMANDS, "summary", "validity", "study_sylhet", "study_yola")
+LESSONS = ("learn_models", "learn_tests")  # notebooks to read, which take no parameters
 
 
 def parameters_of(notebook: str) -> type[RunParameters]:

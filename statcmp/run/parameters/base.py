@@ -1,25 +1,35 @@
 """The parameters that notebooks add to the library's: their files and their folder."""
 
 import json
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from statcmp.data.parameters.reading import ReadingOptions
 from statcmp.data.parameters.roles import CaseRoles
 from statcmp.declarations import Declaration
-from statcmp.errors import InputError
 from statcmp.evaluation.parameters.fitting import Seed
+from statcmp.evaluation.parameters.output import Formats
 from statcmp.parameter_types import INPUT, InputFile, Text
 
 CELL_MARK = "# Parameters"  # papermill opens the cell that it injects with the same words
+OTHERS_HEADING = """## Further parameters
+
+Add any of these as a line of the parameters cell. The command and batch files take them all.
+"""
 
 
 class RunParameters(Declaration):
     """What every notebook takes. A subclass's docstring is its command's help."""
 
     out: Text | None = Field(None, description="Folder for the report, results.json, tables and figures.")
+    formats: Formats = Field([], exclude=True)  # a study takes the rest of `model_dump()` as its arguments
     seed: Seed = 0
+
+    # Those that stand in the parameters cell. Any other may be added to it.
+    shown: ClassVar[tuple[str, ...]] = ()
+    # The values that go with the embedded example.
+    example_settings: ClassVar[dict[str, Any]] = {}
 
     @classmethod
     def names(cls) -> list[str]:
@@ -37,14 +47,26 @@ class RunParameters(Declaration):
         return [name for name, field in cls.model_fields.items() if INPUT in field.metadata]
 
     @classmethod
+    def in_cell(cls) -> tuple[str, ...]:
+        return (*cls.shown, "out", "formats")
+
+    @classmethod
     def cell(cls) -> str:
         """The source of the notebook's parameters cell."""
-        fields = ((name, cls.model_fields[name]) for name in cls.names())
+        fields = ((name, cls.model_fields[name]) for name in cls.in_cell())
         lines = (f"{name} = {_literal(field.default)}  # {field.description}" for name, field in fields)
         return "\n".join([CELL_MARK, *lines])
 
+    @classmethod
+    def table_of_others(cls) -> str:
+        """The source of the notebook's Markdown cell that lists the remaining parameters."""
+        fields = ((name, cls.model_fields[name]) for name in cls.names() if name not in cls.in_cell())
+        rows = (f"| `{name} = {_literal(field.default)}` | {field.description} |" for name, field in fields)
+        return "\n".join([OTHERS_HEADING, "| With its default | Meaning |", "|:--|:--|", *rows])
+
     def inputs(self) -> dict[str, str]:
-        return {name: path for name in self.input_names() if (path := getattr(self, name)) is not None}
+        """The paths of the files to read."""
+        return {name: path for name in self.input_names() if isinstance(path := getattr(self, name), str)}
 
 
 def _literal(value: Any) -> str:
@@ -64,8 +86,6 @@ class DataParameters(RunParameters):
         None, description="CSV, Excel, SPSS, Stata, SAS, ARFF or Parquet file; else the embedded example."
     )
 
-    example_settings: ClassVar[dict[str, Any]] = {}
-
     @staticmethod
     def example() -> Any:
         """The table to analyse when no file is named."""
@@ -83,9 +103,3 @@ class TableParameters(DataParameters, ReadingParameters, CaseRoles):
         from statcmp.data.examples import breast_cancer
 
         return breast_cancer()
-
-    @model_validator(mode="after")
-    def _has_target(self) -> Self:
-        if self.data is not None and self.target is None and self.codebook is None:
-            raise InputError("Name the outcome column with `target`.")
-        return self

@@ -7,4 +7,6 @@ from statcmp.run.parameters.base import TableParameters
 class Parameters(CompareSettings, TableParameters):
     """Compare classifiers on a table."""
 
+    shown = ("data", "target", "positive", "groups", "exclude", "models", "metric", "seed")
+
     scheduler: str | None = Field(None, description="Address of a Dask scheduler to spread the fits over.")

@@ -12,6 +12,8 @@ EXAMPLE_PREDICTORS = ("mean radius", "mean texture", "mean smoothness", "mean co
 class Parameters(LogisticSettings, TableParameters):
     """Fit a logistic regression, with the tables of SPSS."""
 
+    shown = ("data", "target", "positive", "groups", "predictors", "categorical", "reference", "selection")
+
     @model_validator(mode="before")
     @classmethod
     def _example_predictors(cls, values: dict[str, Any]) -> dict[str, Any]:

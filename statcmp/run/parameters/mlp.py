@@ -2,7 +2,6 @@ from typing import Annotated
 
 from pydantic import Field, PositiveInt
 
-from statcmp.data.parameters.roles import Roles
 from statcmp.evaluation.parameters.fitting import Dtype, Threshold
 from statcmp.evaluation.parameters.mlp import MLPSettings
 from statcmp.parameter_types import MANY, Many, one_of
@@ -12,8 +11,10 @@ RESCALINGS = ("standardized", "normalized", "adjusted_normalized", "none")
 SOLVERS = ("scg", "batch", "mini_batch", "online")
 
 
-class Parameters(MLPSettings, Roles, TableParameters):
+class Parameters(MLPSettings, TableParameters):
     """Fit a multilayer perceptron as SPSS does, with its tables and charts."""
+
+    shown = ("data", "target", "positive", "groups", "predictors", "shares", "hidden_layer_sizes", "seed")
 
     hidden_layer_sizes: Annotated[list[PositiveInt] | None, Many, MANY] = Field(
         None,

@@ -8,6 +8,8 @@ from statcmp.run.parameters.base import DataParameters
 class Parameters(ScoresSettings, DataParameters, ReadingOptions):
     """Compare models from their scores in the folds of a cross-validation, or on many data sets."""
 
+    shown = ("data", "metric", "folds", "test_share", "dataset")
+
     @staticmethod
     def example() -> Any:
         from statcmp.evaluation.comparison.example_scores import example_scores

@@ -10,6 +10,20 @@ from statcmp.run.parameters.base import RunParameters
 class Parameters(RunParameters):
     """Rerun the published study of variable-weight nets on the Sylhet questionnaire."""
 
+    shown = (
+        "data",
+        "n_seeds",
+        "n_halvings",
+        "hidden_units",
+        "penalties",
+        "epochs",
+        "n_trees",
+        "test_share",
+        "dtype",
+        "n_jobs",
+        "seed",
+    )
+
     data: InputFile = Field(None, description="A local copy of UCI's data set 529; else it is downloaded.")
     n_seeds: int = Field(2, ge=2, le=10, description="Runs of each protocol; 10 in the full study.")
     n_halvings: int = Field(2, ge=2, le=20, description="Halvings for the test; 20 in the full study.")

@@ -14,6 +14,19 @@ ROLES = ("target", "positive", "groups", "predictors")
 class Parameters(RunParameters, ReadingParameters):
     """Run the Yola diabetes study's protocol, on a synthetic cohort or on real records."""
 
+    shown = (
+        "data",
+        "target",
+        "positive",
+        "groups",
+        "predictors",
+        "n_partitions",
+        "test",
+        "dtype",
+        "n_jobs",
+        "seed",
+    )
+
     data: InputFile = Field(None, description="A file of real records; else a synthetic cohort is drawn.")
     target: Name | None = Field(None, description="The outcome column of those records.")
     positive: Names = Field(None, description="The outcome's label, or labels, that count as the event.")

@@ -10,6 +10,8 @@ from statcmp.run.parameters.base import RunParameters
 class Parameters(RunParameters):
     """Measure the tests' false positives, power and coverage by simulation."""
 
+    shown = ("tables", "scenarios", "checkpoints", "n_jobs", "seed")
+
     tables: int = Field(6, ge=1, description="Simulated tables a scenario; 2000 in the full study.")
     scenarios: Annotated[list[str] | None, Many, MANY] = Field(
         None, description="Names of the scenarios to run; by default all."
