@@ -35,7 +35,7 @@ class Call:
         cls, analysis: str, given: Declaration, source: Source | None, hidden: Hidden | None = None
     ) -> Self:
         """`source` is that of the table analysed, and `hidden` the stand-ins for its rare levels."""
-        settings: dict[str, Any] = {"data": source and source.name}
+        settings: dict[str, Any] = {"data": source and source.name, "second_sheet": None}
         paths = [source.path if source else None]
         for name, value in given:
             if INPUT in type(given).model_fields[name].metadata and value is not None:
@@ -51,14 +51,20 @@ class Call:
         stand_ins = {level: shown for own in (hidden or {}).values() for level, shown in own.items()}
         for name in settings.keys() & NAMING_LEVELS:
             settings[name] = _without_rare_levels(settings[name], stand_ins)
-        options = source.options if source else {}
-        for name, declaration in ReadingOptions.model_fields.items():
-            on_reading = options.get(name, declaration.default)
-            if settings.get(name) is None:
-                settings[name] = on_reading
-            elif on_reading not in (None, settings[name]):
-                settings[f"{name}_on_reading"] = on_reading
+        settings |= _reading_options(source.options if source else {}, settings)
         return cls(analysis, settings, tuple(filter(None, paths)))
+
+
+def _reading_options(given: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
+    """`missing` can be given both in reading and to the analysis, and then both are kept."""
+    options = {}
+    for name, declaration in ReadingOptions.model_fields.items():
+        value = given.get(name, declaration.default)
+        if settings.get(name) is None:
+            options[name] = value
+        elif value not in (None, settings[name]):
+            options[f"{name}_on_reading"] = value
+    return options
 
 
 def _as_source(file: Any) -> Source:
