@@ -1,5 +1,7 @@
 """Permutation importance on held-out rows: how far the AUC falls when one predictor is shuffled."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,10 +10,10 @@ import pandas as pd
 from statcmp.evaluation.comparison.result import Comparison
 from statcmp.evaluation.development.refitting import MOST_CELLS, Refitter, with_made_up_rows
 from statcmp.evaluation.engine.plan import Plan
+from statcmp.models.folds import Fold
 from statcmp.stats.bootstrap import bootstrap_scores
 
-MOST_ROWS = 5_000
-SHUFFLES, RESAMPLES = 5, 200
+MOST_ROWS, MOST_SHUFFLES, RESAMPLES = 5_000, 10, 200
 
 
 def permutation_importance(refitter: Refitter, validation: Comparison, seed: int) -> pd.DataFrame:
@@ -21,11 +23,8 @@ def permutation_importance(refitter: Refitter, validation: Comparison, seed: int
     """
     problem, names = refitter.entrant.problem, refitter.entrant.predictors
     folds, rng = validation.plan.folds[: validation.plan.n_folds], np.random.default_rng(seed).spawn(4)[3]
-    rows = np.concatenate([np.tile(fold.test, SHUFFLES) for fold in folds])
-    shuffled = np.concatenate([rng.permutation(fold.test) for fold in folds for _ in range(SHUFFLES)])
-    fold_of_row = np.repeat(np.arange(len(folds)), [SHUFFLES * len(fold.test) for fold in folds])
-    kept = _balanced_sample(problem.y[rows], min(MOST_CELLS // len(names) ** 2, MOST_ROWS), rng)
-    rows, shuffled, fold_of_row = rows[kept], shuffled[kept], fold_of_row[kept]
+    most_rows = min(MOST_CELLS // len(names) ** 2, MOST_ROWS)
+    rows, shuffled, fold_of_row = _shuffles(folds, problem.y, most_rows, rng)
 
     # For each row, its own version and then one with each predictor borrowed.
     is_borrowed = np.eye(len(names) + 1, len(names), k=-1, dtype=bool)
@@ -54,6 +53,18 @@ def permutation_importance(refitter: Refitter, validation: Comparison, seed: int
         ["estimate", "low", "high"],
     )
     return table.sort_values("estimate", ascending=False, kind="stable")
+
+
+def _shuffles(folds: Sequence[Fold], y: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
+    """Held-out rows, the row of the same fold that each borrows from, and that fold."""
+    n_shuffles = min(math.ceil(most / sum(len(fold.test) for fold in folds)), MOST_SHUFFLES)
+    parts = [
+        (fold.test, rng.permutation(fold.test), np.full(len(fold.test), at))
+        for at, fold in enumerate(folds)
+        for _ in range(n_shuffles)
+    ]
+    shuffles = np.hstack(parts)
+    return shuffles[:, _balanced_sample(y[shuffles[0]], most, rng)]
 
 
 def _balanced_sample(y: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:

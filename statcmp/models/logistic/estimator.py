@@ -18,6 +18,7 @@ from statcmp.models.logistic.design import Design
 from statcmp.models.logistic.estimation import Estimation
 from statcmp.models.logistic.formula import Formula
 from statcmp.models.logistic.pooling import can_pool_variances, mean_solution, on_common_terms, rubins_rules
+from statcmp.models.logistic.resamples import fit_resamples
 from statcmp.models.logistic.selection import Stepwise
 from statcmp.models.logistic.settings import REMOVAL_TESTS, Reference, Selection, check_settings, frequencies
 from statcmp.models.logistic.solution import MOST_COEFFICIENTS, Solution, is_too_wide, solve
@@ -281,8 +282,11 @@ class IRLSLogisticRegression(TableClassifier):
         weights: np.ndarray | None = None,
         copies: np.ndarray | None = None,
     ) -> list[FoldFit]:
+        check_settings(self, problem.n_classes)
+        is_plain = self.selection == "enter" and not self.firth and weights is None
+        done = fit_resamples(self.formula(problem.columns), problem, folds) if is_plain else {}
         weights = np.ones(len(problem.y)) if weights is None else weights
-        return [self._predict_fold(problem, fold, weights, copies) for fold in folds]
+        return [done.get(at) or self._predict_fold(problem, f, weights, copies) for at, f in enumerate(folds)]
 
     def _describe_terms(self) -> str:
         """The model and its selection, without the method of fitting."""

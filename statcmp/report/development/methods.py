@@ -5,6 +5,9 @@ from collections.abc import Iterator
 from statcmp import __version__
 from statcmp.evaluation.development.result import Development
 from statcmp.evaluation.engine.designs.base import Cite
+from statcmp.evaluation.engine.designs.cross_validation import CrossValidation
+from statcmp.evaluation.engine.designs.sites import FEWEST_SITE_ROWS, SMALLER_SITES, Sites
+from statcmp.evaluation.engine.designs.temporal import Temporal
 from statcmp.findings import Severity
 from statcmp.report.clinical import clinical_methods
 from statcmp.report.development.model import MOST_NAMED
@@ -32,17 +35,17 @@ def _building(study: Development, citations: Citations) -> Iterator[str]:
         f"from {wording.counted(len(predictors), 'candidate predictor')}: "
         f"{wording.listed(map(dataset.label, predictors), MOST_NAMED)}."
     )
-    yield f"The model was {wording.without_folders(study.account.description)}."
+    yield f"The model was {wording.without_folders(study.account.prose)}."
     if any(len(gaps(study, own)) for own in (dataset, study.held_out.dataset)):
         if study.account.inputs in ("coded", "typed"):
             yield imputation_methods(study.settings["impute"], study.settings["n_imputations"], citations)
         else:
             yield "Missing values were left to the model's own handling."
+    parameters = wording.counted(size.parameters, "candidate parameter")
     yield (
-        f"By Riley's criteria {citations.cite('riley')}, "
-        f"{wording.counted(size.parameters, 'candidate parameter')}, "
-        f"a prevalence of {wording.percent(dataset.y.mean())} and {r_squared(study)} call for at least "
-        f"{size.needed.rows:,} {cases(study)} with {size.needed.events:,} events."
+        f"With {parameters}, a prevalence of {wording.percent(dataset.y.mean())} and {r_squared(study)}, "
+        f"Riley's criteria {citations.cite('riley')} call for at least {size.needed.rows:,} {cases(study)} "
+        f"with {size.needed.events:,} events."
     )
 
 
@@ -50,53 +53,65 @@ def _validating(study: Development, cite: Cite) -> Iterator[str]:
     plan, dataset = study.held_out.plan, study.dataset
     yield (
         "The final model was fitted to all rows. We assessed discrimination by the area under the ROC curve "
-        "(AUC), overall accuracy by the Brier score, calibration by its "
-        f"slope and intercept {cite('cox')} and "
-        f"a smoothed curve, and clinical usefulness by net benefit {cite('vickers')}."
+        "(AUC), overall accuracy by the Brier score, calibration by its slope and intercept "
+        f"{cite('cox')} and a smoothed curve, and clinical usefulness by net benefit {cite('vickers')}."
     )
-    if study.validation == "bootstrap":
-        yield (
-            f"{WHOLE_PROCEDURE} in each of {resamples(study)}, and the mean optimism was subtracted from the "
-            f"apparent performance {cite('harrell')}. It was also repeated in {plan.phrase}, which gave the "
-            "widths of the confidence intervals, the curves and the performance at thresholds."
-        )
-    elif study.validation == "cross_validation":
-        yield f"{WHOLE_PROCEDURE} in {plan.phrase}, stratified by outcome."
-        if not study.trusts_bootstrap:
-            reason = "fitted its rows too closely" if study.is_regression else "can memorise its rows"
-            yield f"The bootstrap was not used to correct for optimism, since the model {reason}."
+    if isinstance(plan, CrossValidation):
+        yield from _internally(study, cite)
+    elif isinstance(plan, Sites):
+        yield from _by_site(study, plan, cite)
     else:
-        yield from _on_other_rows(study, cite)
-    if study.validation in ("bootstrap", "cross_validation"):
-        yield (
-            f"Intervals used the corrected resampled variance {cite('nadeau')} or, for calibration, a robust "
-            "variance that counted each row once."
-        )
-    elif plan.gives_verdicts:
-        yield next(plan.describe_variances(cite, study.held_out.predictions)).replace(
-            "each model's own", "each"
-        )
+        yield from _on_test_set(study, cite)
     if dataset.clusters is not None:
         related = f"Rows of the same {dataset.label(dataset.groups)}" if dataset.groups else "Identical rows"
         yield f"{related} were kept together in every resample, split and interval."
     yield from (finding.message for finding in plan.findings if finding.severity != Severity.CRITICAL)
 
 
-def _on_other_rows(study: Development, cite: Cite) -> Iterator[str]:
-    plan = study.held_out.plan
-    if study.validation == "external":
-        yield f"It was validated, unchanged, on {plan.phrase}."
-    elif study.validation == "time":
+def _internally(study: Development, cite: Cite) -> Iterator[str]:
+    folds = f"{study.held_out.plan.phrase}, stratified by outcome"
+    if study.validation == "bootstrap":
         yield (
-            f"{WHOLE_PROCEDURE} on the {len(plan.folds[0].train):,} earlier "
-            "rows, and that model was validated "
-            f"on {plan.phrase}, {plan.chosen}."  # type: ignore[attr-defined]
+            f"{WHOLE_PROCEDURE} in each of {resamples(study)}, and the mean optimism was subtracted from the "
+            f"apparent performance {cite('harrell')}. The widths of the "
+            "confidence intervals (CI), the curves "
+            f"and the performance at thresholds came from {folds}, which likewise repeated every step."
         )
     else:
+        yield f"{WHOLE_PROCEDURE} in {folds}."
+        if not study.trusts_bootstrap:
+            reason = "fitted its rows too closely" if study.is_regression else "can memorise its rows"
+            yield f"The bootstrap was not used to correct for optimism, since the model {reason}."
+    yield (
+        f"Intervals used the corrected resampled variance {cite('nadeau')} or, for calibration, a robust "
+        "variance that counted each row once."
+    )
+
+
+def _by_site(study: Development, plan: Sites, cite: Cite) -> Iterator[str]:
+    yield (
+        f"{WHOLE_PROCEDURE} without each of the {plan.n_folds} levels of {plan.column} in turn (internal-"
+        f"external cross-validation {cite('debray')}). The held-out sites' "
+        "scores were pooled by random effects."
+    )
+    if SMALLER_SITES in plan.sites:
+        yield f"Sites of fewer than {FEWEST_SITE_ROWS} rows counted as one."
+    yield from plan.describe_variances(cite, study.held_out.predictions)
+
+
+def _on_test_set(study: Development, cite: Cite) -> Iterator[str]:
+    plan = study.held_out.plan
+    if isinstance(plan, Temporal):
         yield (
-            f"{WHOLE_PROCEDURE} without each of the {plan.n_folds} sites in turn, and the scores at the "
-            "held-out sites were pooled by random effects (internal-external "
-            f"cross-validation {cite('debray')})."
+            f"{WHOLE_PROCEDURE} on the {len(plan.folds[0].train):,} earlier rows, and that model was "
+            f"validated on {plan.phrase}, {plan.chosen}."
+        )
+    else:
+        yield f"The final model was validated, unchanged, on {plan.phrase}."
+    if plan.gives_verdicts:
+        yield (
+            f"Intervals were DeLong's {cite('delong')} for the AUC and Wald's for calibration; the others "
+            f"used bootstrap standard errors {cite('efron')}."
         )
 
 

@@ -17,7 +17,7 @@ def tripod_section(study: Development) -> Section:
         ("10", "Sample size", "Stability and sample size", "How the size came about"),
         ("11", "Missing data", "Data; Methods", "Why values were missing"),
         ("12", "Model building, validation", "Methods", "Why this model, and any others tried"),
-        ("13", "Class imbalance", "Methods", "Any resampling done beforehand"),
+        ("13", "Class imbalance", "", "Any weighting or resampling; statcmp adds none"),
         ("14", "Fairness", by_subgroup, "Which groups matter"),
         ("15", "Output and thresholds", "Thresholds and subgroups", "The clinical case for a threshold"),
         ("16", "Development against test data", "Data", "Differences in setting and eligibility"),
