@@ -55,8 +55,11 @@ class Net(nn.Module):
 
 
 class PlainTorchClassifier(ClassifierMixin, BaseEstimator):
-    def __init__(self, kind="dense", n_hidden=32, max_iter=None, learning_rate_init=0.03, random_state=0):
+    def __init__(
+        self, kind="dense", alpha=PENALTY, n_hidden=32, max_iter=None, learning_rate_init=0.03, random_state=0
+    ):
         self.kind = kind
+        self.alpha = alpha
         self.n_hidden = n_hidden
         self.max_iter = max_iter
         self.learning_rate_init = learning_rate_init
@@ -71,7 +74,7 @@ class PlainTorchClassifier(ClassifierMixin, BaseEstimator):
         n_epochs = self.max_iter or math.ceil(STEPS / math.sqrt(n_batches))
         torch.manual_seed(self.random_state)
         self.net_ = Net(self.kind, X.shape[1], self.n_hidden, 1 if is_binary else len(self.classes_))
-        adam = torch.optim.Adam(self.net_.parameter_groups(PENALTY / n_batches), fused=True)
+        adam = torch.optim.Adam(self.net_.parameter_groups(self.alpha / n_batches), fused=True)
         for step, (inputs, targets) in enumerate(_batches(X, y, n_batches, n_epochs)):
             for group in adam.param_groups:
                 group["lr"] = self.learning_rate_init * (1 - step / (n_batches * n_epochs))
