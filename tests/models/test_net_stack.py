@@ -93,7 +93,7 @@ def test_training_stays_on_the_chosen_device(kind, n_batches):
     rngs = [np.random.default_rng(seed) for seed in (0, 1)]
     nets = [architecture.initial_parameters(sample.coding.width, rngs[0]) for sample in samples]
     stack = NetStack(architecture, nets, torch.float32, meta)
-    schedule = Schedule(n_batches, 2, alpha=1, learning_rate=0.1, rate_falls=True, patience=1, tolerance=0)
-    epochs = train(stack, schedule, RowStack(samples, values, y, 1, torch.float32, meta), None, rngs)
+    schedule = Schedule(n_batches, 2, learning_rate=0.1, rate_falls=True, patience=1, tolerance=0)
+    epochs = train(stack, schedule, [1, 1], RowStack(samples, values, y, 1, torch.float32, meta), None, rngs)
     assert stack.weights.is_meta
     assert epochs.tolist() == [2, 2]

@@ -43,6 +43,7 @@ class _Trainee:
     training: Sample
     validation: Sample
     schedule: Schedule
+    alpha: float
     rng: np.random.Generator
 
 
@@ -88,7 +89,7 @@ class NetClassifier(TableClassifier):
         problem = self._learn_problem(X, y, groups)
         rows = np.arange(len(problem.y))
         self.architecture_ = self._architecture(problem.n_classes)
-        [net] = self._train(problem, [Fold(rows, rows[:0], seed_of(self.random_state))])
+        [net] = self._train(problem, [Fold(rows, rows[:0], seed_of(self.random_state))], [self.alpha])
         self.coding_, self.parameters_, self.n_iter_ = net.coding, net.parameters, net.n_epochs
         self.n_parameters_ = self.architecture_.n_parameters(net.coding.width)
         return self
@@ -114,11 +115,17 @@ class NetClassifier(TableClassifier):
         return max(int(on_processor * room_on(self.device)), 1)
 
     def predict_folds(self, problem: Problem, folds: Sequence[Fold]) -> list[FoldFit]:
+        return self.predict_penalised(problem, folds, [self.alpha] * len(folds))
+
+    def predict_penalised(
+        self, problem: Problem, folds: Sequence[Fold], alphas: Sequence[float | str]
+    ) -> list[FoldFit]:
+        """As `predict_folds`, with an `alpha` for each fold, so that a search's trials share their stacks."""
         architecture = self._architecture(problem.n_classes)
         size = self.stack_size(problem, max((len(fold.train) for fold in folds), default=1))
         fits = []
         for block in row_blocks(len(folds), size):
-            nets = self._train(problem, folds[block])
+            nets = self._train(problem, folds[block], alphas[block])
             predictions = predict(architecture, nets, problem.values, [f.test for f in folds[block]])
             for net, probabilities in zip(nets, predictions, strict=True):
                 details = {"parameters": architecture.n_parameters(net.coding.width), "epochs": net.n_epochs}
@@ -206,15 +213,16 @@ class NetClassifier(TableClassifier):
             n_epochs=math.ceil(AUTO_STEPS / math.sqrt(n_batches))
             if self.max_iter == "auto"
             else int(self.max_iter),
-            alpha=AUTO_PENALTY / n_batches if self.alpha == "auto" else float(self.alpha),
             learning_rate=float(self.learning_rate_init),
             rate_falls=self.learning_rate == "linear",
             patience=self.n_iter_no_change,
             tolerance=self.tol,
         )
 
-    def _train(self, problem: Problem, folds: Sequence[Fold]) -> list[TrainedNet]:
-        trainees = [self._trainee(problem, fold) for fold in folds]
+    def _train(
+        self, problem: Problem, folds: Sequence[Fold], alphas: Sequence[float | str]
+    ) -> list[TrainedNet]:
+        trainees = [self._trainee(problem, *own) for own in zip(folds, alphas, strict=True)]
         by_schedule = defaultdict(list)
         for position, trainee in enumerate(trainees):
             by_schedule[trainee.schedule].append(position)
@@ -224,7 +232,7 @@ class NetClassifier(TableClassifier):
             trained.update(zip(positions, nets, strict=True))
         return [trained[position] for position in range(len(folds))]
 
-    def _trainee(self, problem: Problem, fold: Fold) -> _Trainee:
+    def _trainee(self, problem: Problem, fold: Fold, alpha: float | str) -> _Trainee:
         rng, rows = np.random.default_rng(fold.seed), fold.train
         coding = problem.learn_coding(rows)
         held = np.zeros(len(rows), dtype=bool)
@@ -237,7 +245,9 @@ class NetClassifier(TableClassifier):
                     "Raise `validation_fraction`, or turn `early_stopping` off."
                 )
         training, validation = Sample(coding, rows[~held]), Sample(coding, rows[held])
-        return _Trainee(training, validation, self.schedule(len(training.rows)), rng)
+        schedule = self.schedule(len(training.rows))
+        per_batch = AUTO_PENALTY / schedule.n_batches if alpha == "auto" else float(alpha)
+        return _Trainee(training, validation, schedule, per_batch, rng)
 
     def _train_stack(self, problem: Problem, trainees: Sequence[_Trainee]) -> list[TrainedNet]:
         architecture = self._architecture(problem.n_classes)
@@ -255,7 +265,8 @@ class NetClassifier(TableClassifier):
             del initial
             training = rows_of([t.training for t in trainees])
             validation = rows_of([t.validation for t in trainees]) if self.early_stopping else None
-            epochs = train(stack, trainees[0].schedule, training, validation, [t.rng for t in trainees])
+            alphas, rngs = [t.alpha for t in trainees], [t.rng for t in trainees]
+            epochs = train(stack, trainees[0].schedule, alphas, training, validation, rngs)
             if not stack.weights.isfinite().all():
                 raise diverged()
             return [

@@ -72,14 +72,14 @@ class NetStack:
             for net, own_shapes in enumerate(self._own_shapes)
         ]
 
-    def penalty_factors(self) -> Tensor:
-        """Shaped like `weights`: what `alpha` is multiplied by for each."""
-        factors = torch.empty_like(self.weights)
-        for depth, layer in enumerate(self._split(factors)):
+    def penalties(self, alphas: Sequence[float]) -> Tensor:
+        """Shaped like `weights`: the penalty on each, given each net's `alpha`."""
+        penalties = torch.empty_like(self.weights)
+        for depth, layer in enumerate(self._split(penalties)):
             for name, block in layer.items():
-                by_net = [penalty_factor(name, own[depth][name]) for own in self._own_shapes]
-                block.flatten(1).copy_(to_device(np.array(by_net), block).unsqueeze(1))
-        return factors
+                factors = [penalty_factor(name, own[depth][name]) for own in self._own_shapes]
+                block.flatten(1).copy_(to_device(np.multiply(factors, alphas), block).unsqueeze(1))
+        return penalties
 
     def copy_nets(self, chosen: Tensor, target: Tensor) -> None:
         """Copy the weights of the chosen nets into a tensor shaped like `weights`."""

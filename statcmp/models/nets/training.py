@@ -27,7 +27,6 @@ class Schedule:
 
     n_batches: int
     n_epochs: int
-    alpha: float
     learning_rate: float
     rate_falls: bool
     patience: int
@@ -45,16 +44,17 @@ def rows_at_once(architecture: Architecture, width: int) -> int:
 def train(
     stack: NetStack,
     schedule: Schedule,
+    alphas: Sequence[float],
     training: RowStack,
     validation: RowStack | None,
     rngs: Sequence[np.random.Generator],
 ) -> np.ndarray:
-    """Train the nets in place, and return how many epochs each one ran."""
+    """Train the nets in place, each under its own penalty, and return how many epochs each one ran."""
     most_rows = rows_at_once(stack.architecture, training.width)
     # A batch too large for memory is taken in pieces, whose gradients add up.
     n_pieces = math.ceil(max(training.counts) / schedule.n_batches / most_rows)
     whole = list(training.in_order(most_rows)) if schedule.n_batches == 1 else None
-    adam = _Adam(stack, schedule)
+    adam = _Adam(stack, schedule, alphas)
     stopping = None if validation is None else _EarlyStopping(stack, schedule, validation)
     for _ in range(schedule.n_epochs):
         pieces = iter(whole or training.shuffled(schedule.n_batches, n_pieces, rngs))
@@ -82,9 +82,9 @@ def diverged() -> FitError:
 class _Adam:
     """Kingma and Ba (2015), section 2. Written out because importing torch.optim takes seconds."""
 
-    def __init__(self, stack: NetStack, schedule: Schedule) -> None:
+    def __init__(self, stack: NetStack, schedule: Schedule, alphas: Sequence[float]) -> None:
         self._weights, self._gradient, self._schedule = stack.weights, stack.gradient, schedule
-        self._penalties = stack.penalty_factors()
+        self._penalties = stack.penalties(alphas)
         self._mean, self._square = torch.zeros_like(stack.weights), torch.zeros_like(stack.weights)
         # A Python number would be turned into a tensor at every step.
         self._epsilon, self._floor = to_device(np.array([EPSILON, SMALLEST_SQUARE]), stack.weights)
@@ -94,7 +94,7 @@ class _Adam:
         """Update the weights, using up the gradient."""
         rate = self._schedule.rate(self._steps)
         self._steps += 1
-        gradient = self._gradient.addcmul_(self._weights, self._penalties, value=self._schedule.alpha)
+        gradient = self._gradient.addcmul_(self._weights, self._penalties)
         self._mean.lerp_(gradient, 1 - BETA_1)
         self._square.lerp_(torch.addcmul(self._floor, gradient, gradient, out=gradient), 1 - BETA_2)
         spread = torch.sqrt(self._square, out=gradient).add_(self._epsilon)

@@ -53,7 +53,7 @@ class _Step(NamedTuple):
     """Where a Newton step ended, and the quadratic that led it there."""
 
     parameters: np.ndarray  # folds, logits, columns
-    inverses: np.ndarray  # of the Hessians
+    hessians: np.ndarray
     curvatures: np.ndarray  # folds, logits, logits, rows
 
 
@@ -120,17 +120,16 @@ class LeaveOneOut:
         before, log_shares = self._penalised_loss(rows, parameters, penalties)
         residuals, curvatures = self._derivatives(rows, log_shares)
         gradients = residuals @ rows.X + penalties * parameters
-        inverses = np.linalg.inv(_hessians(rows.X, curvatures, penalties))
-        steps = (inverses @ gradients.reshape(len(gradients), -1, 1)).reshape(parameters.shape)
+        hessians = _hessians(rows.X, curvatures, penalties)
+        steps = np.linalg.solve(hessians, gradients.reshape(len(gradients), -1, 1)).reshape(parameters.shape)
         for _ in range(MOST_HALVINGS):
             after, _ = self._penalised_loss(rows, parameters - steps, penalties)
             overshot = after > before * (1 + FINAL_TOLERANCE)
             if not overshot.any():
                 break
             steps[overshot] /= 2
-        return _Step(parameters - steps, inverses, curvatures), (steps * gradients).sum(axis=(1, 2)) / (
-            2 * before
-        )
+        promised = (steps * gradients).sum(axis=(1, 2)) / 2
+        return _Step(parameters - steps, hessians, curvatures), promised / before
 
     def _penalised_loss(
         self, rows: _Rows, parameters: np.ndarray, penalties: np.ndarray
@@ -148,17 +147,21 @@ class LeaveOneOut:
 
     def _left_out_losses(self, rows: _Rows, last: _Step) -> np.ndarray:
         # The curvatures must be the Hessians' own: a row that is nearly fitted exactly has 1 - GW near 0.
-        parameters, inverses, curvatures = last
+        parameters, hessians, curvatures = last
         n_folds, n_logits, width = parameters.shape
         logits = parameters @ rows.X.mT
         residuals, _ = self._derivatives(rows, log_probabilities(self._contrasts @ logits))
+        inverses = np.linalg.inv(hessians)
         by_column = inverses.reshape(n_folds, n_logits, width, -1).swapaxes(1, 2).reshape(n_folds, width, -1)
         influence = (rows.X @ by_column).reshape(n_folds, -1, n_logits, n_logits, width)
         by_row = influence, rows.X, np.moveaxis(curvatures, 3, 1), residuals.mT
-        for size in np.flatnonzero(np.bincount(rows.unit_sizes.ravel())[1:]) + 1:
-            members = rows.unit_sizes == size
+        sizes = np.flatnonzero(np.bincount(rows.unit_sizes.ravel())[1:]) + 1
+        for size in sizes:
+            # Where every unit is a row, none need be copied out: padding is not shifted.
+            members = rows.unit_sizes == size if sizes[-1] > 1 else ...
             by_unit = (array[members].reshape(-1, size, *array.shape[2:]) for array in by_row)
-            logits.mT[members] += _lengthened(_shifts(*by_unit).reshape(-1, n_logits))
+            shifts = _lengthened(_shifts(*by_unit).reshape(-1, n_logits))
+            logits.mT[members] += shifts.reshape(logits.mT[members].shape)
         return -np.einsum("fkn,fkn->f", rows.truth, log_probabilities(self._contrasts @ logits))
 
 
@@ -166,7 +169,10 @@ def _hessians(X: np.ndarray, curvatures: np.ndarray, penalties: np.ndarray) -> n
     (n_folds, _, width), n_logits = X.shape, curvatures.shape[1]
     blocks = np.empty((n_folds, n_logits, width, n_logits, width))
     for a in range(n_logits):
-        for b in range(a + 1):
+        # BLAS takes half the time over a matrix times its own transpose.
+        rooted = X * np.sqrt(curvatures[:, a, a, :, None].clip(0))
+        blocks[:, a, :, a] = rooted.mT @ rooted
+        for b in range(a):
             blocks[:, a, :, b] = blocks[:, b, :, a] = X.mT @ (X * curvatures[:, a, b, :, None])
     hessians = blocks.reshape(n_folds, n_logits * width, -1)
     diagonal = np.arange(n_logits * width)

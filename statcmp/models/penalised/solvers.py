@@ -3,13 +3,14 @@
 import warnings
 
 import numpy as np
+from numpy.linalg import multi_dot
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import minimize
 from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import lasso_path
 
-from statcmp.models.penalised.design import contrasts, log_probabilities
+from statcmp.models.penalised.design import contrasts
 
 MOST_STEPS, MOST_HALVINGS = 1_000, 30
 SMALLEST_WEIGHT = 1e-5
@@ -20,8 +21,11 @@ class _Likelihood:
         self.X, self.truth = X, (y == np.arange(y.max() + 1)[:, None]).astype(float)
 
     def loss_and_shares(self, logits: np.ndarray) -> tuple[float, np.ndarray]:
-        log_shares = log_probabilities(logits)
-        return -float(np.vdot(self.truth, log_shares)), np.exp(log_shares)
+        shifted = logits - logits.max(axis=0)
+        shares = np.exp(shifted)
+        totals = shares.sum(axis=0)
+        shares /= totals
+        return float(np.log(totals).sum() - np.vdot(self.truth, shifted)), shares
 
 
 class LargeRidge(_Likelihood):
@@ -38,12 +42,16 @@ class LargeRidge(_Likelihood):
         upper = cholesky(max(curvature, SMALLEST_WEIGHT) * self._gram + np.diag(penalties))
 
         def coefficients_at(offset: np.ndarray) -> np.ndarray:
-            return start + directions @ solve_triangular(upper, offset.reshape(len(upper), -1)).T
+            return (
+                start
+                + directions @ solve_triangular(upper, offset.reshape(len(upper), -1), check_finite=False).T
+            )
 
         def objective(offset: np.ndarray) -> tuple[float, np.ndarray]:
             coefficients = coefficients_at(offset)
             loss, shares = self.loss_and_shares(self._by_class(coefficients))
-            gradient = directions.T @ (shares - self.truth) @ self.X + directions.T @ coefficients * penalties
+            gradient = multi_dot([directions.T, shares - self.truth, self.X])
+            gradient += directions.T @ coefficients * penalties
             whitened = solve_triangular(upper, gradient.T, trans="T", check_finite=False)
             return loss + np.sum(penalties * coefficients**2) / 2, whitened.ravel()
 
@@ -52,7 +60,7 @@ class LargeRidge(_Likelihood):
         return coefficients_at(minimize(objective, origin, jac=True, method="L-BFGS-B", options=options).x)
 
     def _by_class(self, coefficients: np.ndarray) -> np.ndarray:
-        return self._contrasts @ (self._contrasts.T @ coefficients @ self.X.T)
+        return multi_dot([self._contrasts, self._contrasts.T @ coefficients, self.X.T])
 
 
 class Lasso(_Likelihood):

@@ -16,7 +16,8 @@ from statcmp.models.tuned.walk import LEAST_GAIN, LUCK, Ladder, Settings, walk_a
 N_INNER = 3
 # Small leaves let a small table be split at all, and the penalty keeps them from overfitting.
 SETTINGS = {"learning_rate": 0.2, "min_samples_leaf": 10, "l2_regularization": 1.0}
-ROWS_PER_BIN, FEWEST_BINS, MOST_BINS = 8, 32, 255
+# On a few thousand rows, a tree's cost is the bins that it scans.
+FEWEST_BINS, MOST_BINS = 32, 255
 # Among many predictors, a share of them does as well and is faster. Among few, it would hide interactions.
 COLUMN_SHARE, FEW_PREDICTORS = 1 / 3, 24
 LEAVES = (2, 4, 8, 16, 32, 64, 128)
@@ -39,7 +40,7 @@ class TunedBoosting(TunedOnCodedRows):
                 f"drawing {COLUMN_SHARE:.0%} of the columns if there are over {FEW_PREDICTORS} predictors"
             )
         if "max_bins" not in settings:
-            parts.append(f"on one bin per {ROWS_PER_BIN} rows but {FEWEST_BINS} to {MOST_BINS}")
+            parts.append(f"on 2√n bins for n rows but {FEWEST_BINS} to {MOST_BINS}")
         return self._describe(", ".join(parts), describe_validation(N_INNER))
 
     def stated_settings(self) -> Settings:
@@ -64,20 +65,23 @@ class TunedBoosting(TunedOnCodedRows):
             loss, n_stages = _best_stage(booster.stages({"max_leaf_nodes": leaves}, step))
             return loss, n_stages * step
 
-        best = walk_alone({"max_leaf_nodes": self._leaves(len(X))}, lambda own: trial(*own.values())[0], LUCK)
+        ladder = self._leaves(len(X), problem.n_classes)
+        best = walk_alone({"max_leaf_nodes": ladder}, lambda own: trial(*own.values())[0], LUCK)
         best["max_iter"] = trial(best["max_leaf_nodes"])[1]
         return booster.fit(best), {name: best[name] for name in self.free_settings()}
 
-    def _leaves(self, n_rows: int) -> Ladder:
+    def _leaves(self, n_rows: int, n_classes: int) -> Ladder:
         if "max_leaf_nodes" in self.fixed:
             return Ladder.fixed(self.estimator.max_leaf_nodes)
         most = 2 ** (self.estimator.max_depth or len(LEAVES))
-        return Ladder.near([leaves for leaves in LEAVES if leaves <= most], math.sqrt(n_rows) / 5)
+        # Each class has trees of its own, which learn from that class's few rows.
+        likely = math.sqrt(n_rows / (n_classes - 1)) / 5
+        return Ladder.near([leaves for leaves in LEAVES if leaves <= most], likely)
 
 
 def _sized_settings(n_rows: int, n_predictors: int) -> Settings:
     return {
-        "max_bins": min(max(n_rows // ROWS_PER_BIN, FEWEST_BINS), MOST_BINS),
+        "max_bins": min(max(math.isqrt(4 * n_rows), FEWEST_BINS), MOST_BINS),
         "max_features": COLUMN_SHARE if n_predictors > FEW_PREDICTORS else 1.0,
     }
 

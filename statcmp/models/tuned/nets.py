@@ -105,14 +105,13 @@ class TunedNet(Tuned):
     def _fit_each(
         self, problem: Problem, folds: Sequence[Fold], settings: Sequence[Settings]
     ) -> list[FoldFit]:
-        """Each fold with its own settings. Those with equal settings train together."""
+        """Each fold with its own settings. Those that differ only in `alpha` train together."""
         alike = defaultdict(list)
         for position, own in enumerate(settings):
-            alike[tuple(own.items())].append(position)
+            alike[tuple(item for item in own.items() if item[0] != "alpha")].append(position)
         fits: dict[int, FoldFit] = {}
         for shared, positions in alike.items():
             net = clone(self.estimator).set_params(**dict(shared))
-            fits.update(
-                zip(positions, net.predict_folds(problem, [folds[at] for at in positions]), strict=True)
-            )
+            own_folds, alphas = [folds[at] for at in positions], [settings[at]["alpha"] for at in positions]
+            fits.update(zip(positions, net.predict_penalised(problem, own_folds, alphas), strict=True))
         return [fits[position] for position in range(len(folds))]
