@@ -3,6 +3,7 @@
 Usage: python scripts/make_reports.py [NAME ...]
 """
 
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 from statcmp.report.document.blocks import Heading, Link, Report, Section, Table
-from statcmp.report.writers.folders import PAGE
+from statcmp.report.writers.folders import PAGE, RESULTS, read_results
 from statcmp.report.writers.html import page
 from statcmp.run.execution import run_notebook
 from statcmp.run.templates import notebook_path
@@ -51,7 +52,20 @@ def make_report(name: str) -> None:
     run_notebook(notebook_path(name), REPORTS[name][1], folder)
     if (folder / PAGE).stat().st_size > LARGEST_BYTES:
         sys.exit(f"The {name} report is over {LARGEST_BYTES:,} bytes.")
-    shutil.copyfile(folder / PAGE, ROOT / "reports" / f"{name}.html")
+    publish(folder, ROOT / "reports", name)
+
+
+def publish(folder: Path, reports: Path, name: str) -> None:
+    """Copy a run's page to `name`.html, and the files that it points to into the folder `name`."""
+    html = (folder / PAGE).read_text(encoding="utf-8")
+    shutil.rmtree(reports / name, ignore_errors=True)
+    for file in {RESULTS, *read_results(folder)["files"]} - {PAGE}:
+        mention = rf"(?<![\w/]){re.escape(file)}\b(?![^<]*>)"  # in the text, not inside a tag
+        html, n_mentions = re.subn(mention, f'<a href="{name}/{file}">{file}</a>', html)
+        if n_mentions:
+            (reports / name / file).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(folder / file, reports / name / file)
+    (reports / f"{name}.html").write_text(html, encoding="utf-8")
 
 
 def make_index() -> None:

@@ -2,14 +2,17 @@ from xml.etree import ElementTree
 
 import matplotlib.style
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib.figure import Figure as Canvas
+from matplotlib.text import Text
 
+import statcmp
 from statcmp.report.document.blocks import Figure
 from statcmp.report.document.intervals import Interval, Scale, interval_figure
-from statcmp.report.document.plotting import short_labels
+from statcmp.report.document.plotting import STYLE, WIDTH, short_labels
 
 
 @pytest.fixture
@@ -58,8 +61,26 @@ def test_shortened_labels_are_equal_only_where_the_labels_are(labels, most):
 
 def test_a_users_dark_style_does_not_reach_a_figure():
     def drawn():
-        return Figure("plain", "", alt="", draw=lambda canvas: canvas.subplots().set_title("x"), height=1).svg
+        figure = Figure("plain", "", alt="", draw=lambda canvas: canvas.subplots().set_title("x"), height=1)
+        return figure.svg, figure.png, figure.image("pdf")
 
     with matplotlib.style.context("dark_background"):
         in_the_dark = drawn()
     assert in_the_dark == drawn()
+
+
+@pytest.mark.parametrize("n_models", [3, 7, 12])
+def test_every_model_has_a_calibration_panel_whose_title_is_whole_and_its_own(n_models):
+    rng = np.random.default_rng(0)
+    names = [f"Gradient Boosting With {number} Rounds Of Boosting" for number in range(n_models)]
+    table = pd.DataFrame(rng.random((80, n_models)), columns=names).assign(ill=[0, 1] * 40)
+    report = statcmp.compare_predictions(table, target="ill", predictions=names).report()
+    figure = next(figure for figure in report.blocks(Figure) if figure.name == "calibration")
+    with matplotlib.style.context(["default", STYLE]):
+        figure.draw(canvas := Canvas(figsize=(WIDTH, figure.height), layout="constrained"))
+        canvas.draw_without_rendering()
+    titles = [text for text in canvas.findobj(Text) if text.get_text().startswith("Gr")]
+    assert len({title.get_text() for title in titles}) == n_models
+    boxes = [title.get_window_extent() for title in titles]
+    assert all(canvas.bbox.contains(*corner) for box in boxes for corner in box.corners())
+    assert all(box.count_overlaps(boxes) == 1 for box in boxes)

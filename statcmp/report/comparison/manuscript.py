@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from statcmp import __version__
 from statcmp.evaluation.comparison.result import Comparison, Verdicts
 from statcmp.evaluation.engine.designs.base import Cite
 from statcmp.findings import Severity
@@ -19,7 +20,7 @@ from statcmp.stats import METRICS
 GIVEN = {"labels": "labels", "scores": "risks or scores", "probabilities": "risks"}
 # Where a test departs from the works cited for it, and its design does not say so.
 MODIFICATIONS = {
-    "delong": "This modifies DeLong's z test, by Welch's degrees of freedom as Brunner and Munzel use them.",
+    "delong": "The test was modified from DeLong's original, a z test, to have Welch's degrees of freedom.",
     "bootstrap": "The difference over its bootstrap standard error was referred to the t distribution.",
 }
 MAX_T_MODIFIED = (
@@ -34,21 +35,32 @@ SCALES = (
 def methods_section(result: Comparison) -> Section:
     citations = Citations()
     cite = citations.cite
-    fitting = [*_data(result), *methods_sentences(result, citations)]
     # A design's lesser findings say which rows or splits it left out.
     left_out = [finding.message for finding in result.plan.findings if finding.severity != Severity.CRITICAL]
-    judging = [*result.plan.describe_splits(cite), *left_out, *_metrics(result)]
+    paragraphs = [
+        list(_data(result)),
+        list(methods_sentences(result, citations)),
+        [*result.plan.describe_splits(cite), *left_out, *_metrics(result)],
+        list(_inference(result, cite)),
+        [
+            *clinical_methods(result),
+            *_risks(result, cite),
+            f"The analysis was done with statcmp {__version__}.",
+        ],
+    ]
+    return Section("Methods", [*(Paragraph(" ".join(own)) for own in paragraphs), *citations.blocks()])
+
+
+def _inference(result: Comparison, cite: Cite) -> Iterator[str]:
     if result.plan.too_few_units:
-        judging.append("The rarest class was too small for tests or intervals.")
+        yield "The rarest class was too small for tests or intervals."
     elif result.plan.gives_verdicts:
-        judging += [*result.plan.describe_variances(cite, result.predictions), SCALES]
-        judging += [*tests_methods(result, cite), *_mcnemar(result, cite)]
+        yield from result.plan.describe_variances(cite, result.predictions)
+        yield SCALES
+        yield from tests_methods(result, cite)
+        yield from _mcnemar(result, cite)
     else:
-        judging.append("No test has a known error rate for these splits, so none was made.")
-    judging += [*clinical_methods(result), *_risks(result, cite), "The analysis was done with statcmp."]
-    return Section(
-        "Methods", [Paragraph(" ".join(fitting)), Paragraph(" ".join(judging)), *citations.blocks()]
-    )
+        yield "No test has a known error rate for these splits, so none was made."
 
 
 def _data(result: Comparison) -> Iterator[str]:

@@ -56,7 +56,7 @@ def _settings_table(accounts: Mapping[str, Account]) -> Table:
         for part, setting, value in account.settings
     ]
     frame = pd.DataFrame(rows, columns=["Model", "Part", "Setting", "Value"]).set_index(["Model", "Part"])
-    note = "Parts and settings have the names that their libraries give them. The rest kept their defaults."
+    note = "Settings have the names that the software gives them. The rest kept their defaults."
     return Table("model_settings", "The models' settings.", frame, note=note)
 
 

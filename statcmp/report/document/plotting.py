@@ -11,6 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 from matplotlib.rcsetup import cycler
 
+from statcmp.report.document.fonts import add_fallback_fonts
+from statcmp.report.document.wording import length_on_screen, printable
+
 WIDTH = 7.0  # inches: a journal's full text width
 INK, GREY, FAINT = "#1c1c1c", "#6b6b6b", "#d9d9d9"
 # Okabe and Ito's colours, which colour-blind readers can tell apart; dashes do the same in print.
@@ -53,9 +56,14 @@ NO_STAMPS: dict[str, dict[str, None]] = {
 
 def image(draw: Callable[[Canvas], None], height: float, format: str) -> bytes:
     with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", message="Glyph .* missing|Matplotlib currently does not support")
         canvas = Canvas(figsize=(WIDTH, height), layout="constrained")
         draw(canvas)
+        if format == "svg":
+            warnings.filterwarnings(
+                "ignore", message="Glyph .* missing|Matplotlib currently does not support"
+            )
+        else:
+            add_fallback_fonts(canvas)
         file = io.BytesIO()
         canvas.savefig(file, format=format, metadata=NO_STAMPS.get(format))
     return file.getvalue()
@@ -78,7 +86,7 @@ def _grid(n_panels: int, across: int) -> tuple[int, int]:
 def panel_height(n_panels: int, across: int = 3) -> float:
     """The height, in inches, of a figure whose panels are about square."""
     rows, columns = _grid(n_panels, across)
-    return 0.3 + rows * (0.2 + min((WIDTH - 0.7) / columns, 2.4))
+    return 0.3 + rows * (0.35 + min((WIDTH - 0.7) / columns, 2.4))
 
 
 def panels(canvas: Canvas, n_panels: int, across: int = 3) -> list[Axes]:
@@ -111,16 +119,22 @@ def short_labels(labels: Iterable[object], most: int = 32) -> list[str]:
 
 
 def _one_line(text: str) -> str:
-    """Also without the control characters that SVG forbids."""
-    return " ".join("".join(c if c >= " " else " " for c in text).split())
+    return " ".join(printable(text).split())
 
 
-def _cut_in_the_middle(text: str, most: int) -> str:
+def _letters_that_fit(text: str, width: int) -> int:
+    """Chinese and Japanese letters are twice as wide."""
+    return max(width * len(text) // max(length_on_screen(text), 1), 2)
+
+
+def _cut_in_the_middle(text: str, width: int) -> str:
+    most = _letters_that_fit(text, width)
     return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-(most // 2) :]}"
 
 
-def _cut_around(text: str, position: int, most: int) -> str:
+def _cut_around(text: str, position: int, width: int) -> str:
     """Keep the beginning, and the part around `position`."""
+    most = _letters_that_fit(text, width)
     head, start = most // 4, position - most // 5
     if start > head and len(text) > most:
         text = f"{text[:head]}…{text[start:]}"
@@ -129,5 +143,5 @@ def _cut_around(text: str, position: int, most: int) -> str:
 
 def legend_below(canvas: Canvas, handles: Sequence[Any], labels: Sequence[object]) -> None:
     texts = short_labels(labels)
-    columns = min(len(texts), max(100 // (max(map(len, texts)) + 8), 1))
+    columns = min(len(texts), max(100 // (max(map(length_on_screen, texts)) + 8), 1))
     canvas.legend(handles, texts, loc="outside lower center", ncols=columns)

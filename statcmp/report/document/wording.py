@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
+from unicodedata import east_asian_width
 
 from statcmp.data.names import counted as counted
 
@@ -81,6 +82,10 @@ def printable(text: str) -> str:
     """Without the control characters that XML and TeX forbid. Each leaves a mark, so names stay apart."""
     text = re.sub(r"\r\n?|[\v\f\x85\u2028\u2029]", "\n", text).replace("\t", " ")
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", "\ufffd", text)
+
+
+def length_on_screen(text: str) -> int:
+    return len(text) if text.isascii() else sum(1 + (east_asian_width(letter) in "WF") for letter in text)
 
 
 def without_folders(text: str) -> str:

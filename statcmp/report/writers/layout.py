@@ -5,12 +5,13 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import groupby
 from typing import TYPE_CHECKING
-from unicodedata import east_asian_width
 
 import pandas as pd
+
+from statcmp.report.document.wording import length_on_screen
 
 if TYPE_CHECKING:
     from statcmp.report.document.blocks import Table
@@ -27,8 +28,11 @@ MOST_LINES_KEPT_TOGETHER = 36
 _NUMBER = re.compile(r"(?:[-+−±<>≤≥\d.,;∞%()/e*\s]|to|of|n/a)+")
 
 
-def length_on_screen(text: str) -> int:
-    return len(text) if text.isascii() else sum(1 + (east_asian_width(c) in "WF") for c in text)
+@cache
+def serif_width(letter: str) -> float:
+    if letter in " .,()il":
+        return 0.6
+    return 1.5 if letter.isupper() or letter in "mw%−+<>=±×" else length_on_screen(letter)
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,7 @@ class Column:
     header: str
     cells: Sequence[object]
     length: Callable[[str], int]
+    is_index: bool = False
     least_for_span: int = 0  # its share of that header's longest word
 
     @cached_property
@@ -56,7 +61,7 @@ class Column:
     @cached_property
     def is_number(self) -> bool:
         """A few words among numbers, such as "reference", are aligned with them."""
-        filled = [text for text in self.texts if text]
+        filled = [] if self.is_index else [text for text in self.texts if text]
         n_numbers = sum(bool(_NUMBER.fullmatch(text)) for text in filled)
         return 2 * n_numbers >= len(filled) > 0 and self.longest_line <= LONGEST_NUMBER
 
@@ -195,7 +200,7 @@ def _headings(index: pd.Index, medium: Medium) -> Iterator[Column]:
             "" if key[: level + 1] == above[: level + 1] else str(key[level])
             for key, above in zip(keys, [(), *keys], strict=False)
         ]
-        yield Column("", str(name or ""), labels, medium.length)
+        yield Column("", str(name or ""), labels, medium.length, is_index=True)
 
 
 def _values(cells: pd.DataFrame, medium: Medium) -> Iterator[Column]:
@@ -203,7 +208,7 @@ def _values(cells: pd.DataFrame, medium: Medium) -> Iterator[Column]:
     for name, column in cells.items():
         span, header = (name[0], name[-1]) if cells.columns.nlevels > 1 else ("", name)
         share = min(_longest_word(str(span), medium.length), LONGEST_WORD) // n_spanned[span] if span else 0
-        yield Column(str(span), str(header), column.tolist(), medium.length, share)
+        yield Column(str(span), str(header), column.tolist(), medium.length, least_for_span=share)
 
 
 def _runs(columns: Sequence[Column], room: int) -> list[list[Column]]:

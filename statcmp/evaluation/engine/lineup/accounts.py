@@ -79,12 +79,9 @@ def _prose(entry: Entry, model: FitsFolds, base: Any) -> str:
 
 def _settings(entry: Entry, base: Any) -> Iterator[Setting]:
     tried = _tried(entry)
-    if hasattr(base, "stated_settings"):
-        part = type(base.estimator).__name__
-        yield from ((part, name, in_words(value)) for name, value in base.stated_settings().items())
-    elif entry.model.is_named and fits_folds_itself(base):
-        part = NAMED[entry.model.model].estimator
-        yield from ((part, name, in_words(value)) for name, value in entry.model.settings.items())
+    if entry.model.is_named:
+        stated = base.stated_settings() if hasattr(base, "stated_settings") else entry.model.settings
+        yield from ((f"statcmp's {entry.model.model}", name, in_words(own)) for name, own in stated.items())
     else:
         yield from (row for row in settings_of_parts(base, tried) if not (tried and row[1:] == UNCHANGED))
     searched = "Searched" if len(entry.model.combinations) > 1 else "Set"

@@ -52,20 +52,21 @@ def _float(layout: Layout, caption: str, size: str) -> Iterator[str]:
     environment = "table*" if is_wide else "table"
     yield from (rf"\begin{{{environment}}}[htbp]", caption, rf"\centering{size}")
     for part in layout.parts:
-        yield rf"\smallskip\begin{{tabular}}{{{_column_types(part)}}}"
+        types = _fixed_columns(part) if _wraps(part) else _natural_columns(part)
+        yield rf"\smallskip\begin{{tabular}}{{{types}}}"
         yield from (*_header(part), *_body(part), r"\bottomrule", r"\end{tabular}\par")
     yield from _note(layout)
     yield rf"\end{{{environment}}}"
 
 
 def _long_tables(layout: Layout, caption: str, size: str) -> Iterator[str]:
-    """They run over pages, and repeat their header on each."""
+    """They run over pages, and repeat their header on each. Fixed widths spare a second run of LaTeX."""
     yield rf"\begingroup{size}\setlength{{\LTcapwidth}}{{\linewidth}}\setlength{{\LTpost}}{{0pt}}"
     continued = r"\caption[]{Continued.}"
     for position, part in enumerate(layout.parts):
         if position:
             yield r"\addtocounter{table}{-1}"
-        yield rf"\begin{{longtable}}{{{_column_types(part)}}}"
+        yield rf"\begin{{longtable}}{{{_fixed_columns(part)}}}"
         yield from (rf"{continued if position else caption}\\", *_header(part), r"\endfirsthead")
         yield from (rf"{continued}\\", *_header(part), r"\endhead", r"\bottomrule", r"\endfoot")
         yield from (*_body(part), r"\end{longtable}")
@@ -82,23 +83,30 @@ def _wraps(part: Part) -> bool:
     return part.natural_width > part.room or any(height > 1 for height in part.heights)
 
 
-def _column_types(part: Part) -> str:
-    if not _wraps(part):
-        return "".join("r" if column.is_number else "l" for column in part.columns)
-    types = (
-        rf">{{\ragged{'left' if column.is_number else 'right'}\arraybackslash}}"
-        rf"p{{\dimexpr{int(1000 * width / part.room) / 1000}\linewidth-2\tabcolsep}}"
+def _natural_columns(part: Part) -> str:
+    return "".join("r" if column.is_number else "l" for column in part.columns)
+
+
+def _fixed_columns(part: Part) -> str:
+    return "".join(
+        "\n  " + _wrapping("raggedleft" if column.is_number else "raggedright", width / part.room)
         for column, width in zip(part.columns, part.widths, strict=True)
     )
-    return "".join(f"\n  {column_type}" for column_type in types)
+
+
+def _wrapping(alignment: str, share: float) -> str:
+    width = rf"\dimexpr{int(1000 * share) / 1000}\linewidth-2\tabcolsep"
+    return rf">{{\{alignment}\arraybackslash}}p{{{width}}}"
 
 
 def _header(part: Part) -> Iterator[str]:
     yield r"\toprule"
     cells, rules, start = [], [], 0
     for label, n_columns in part.spans:
-        room = sum(part.widths[start : start + n_columns]) - PADDING
-        cells.append(rf"\multicolumn{{{n_columns}}}{{c}}{{{_stacked(label, room)}}}")
+        width = sum(part.widths[start : start + n_columns])
+        fits = length_in_print(label) <= width - PADDING
+        column_type = "c" if fits else _wrapping("centering", width / part.room)
+        cells.append(rf"\multicolumn{{{n_columns}}}{{{column_type}}}{{{escaped(label)}}}")
         if label:
             rules.append(rf"\cmidrule(lr){{{start + 1}-{start + n_columns}}}")
         start += n_columns
@@ -106,11 +114,6 @@ def _header(part: Part) -> Iterator[str]:
         yield from (rf"{' & '.join(cells)} \\", "".join(rules))
     yield _row(column.header.replace("\n", " ") for column in part.columns)
     yield r"\midrule"
-
-
-def _stacked(label: str, room: float) -> str:
-    lines = list(map(escaped, _pieces(label, room)))
-    return r"\shortstack{" + r"\\".join(lines) + "}" if len(lines) > 1 else "".join(lines)
 
 
 def _body(part: Part) -> Iterator[str]:

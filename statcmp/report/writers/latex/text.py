@@ -5,7 +5,7 @@ import unicodedata
 from functools import cache
 
 from statcmp.report.document.wording import printable
-from statcmp.report.writers.layout import LONGEST_WORD
+from statcmp.report.writers.layout import LONGEST_WORD, serif_width
 
 # pdflatex has no font for most scripts. It prints a letter's code, unless the preamble has set the letter up.
 LETTER = r"\statcmpletter"
@@ -57,6 +57,7 @@ _SPELLINGS = {
     **{sign: rf"$\{name}$" for sign, name in _MATH_COMMANDS.items()},
     **{sign: rf"\{name}{{}}" for sign, name in _TEXT_COMMANDS.items()},
     **{sign: rf"\UseTextSymbol{{T1}}{{\{name}}}" for sign, name in _IN_T1.items()},
+    "\N{REPLACEMENT CHARACTER}": "{?}",
     **dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo", strict=True)),
     **{"−": "$-$", "′": "$'$", "°": r"$^\circ$", "⁄": "/", "‐": "-", "\N{NO-BREAK SPACE}": "~", "\n": " "},
 }
@@ -65,6 +66,7 @@ _ACCENTS = {
     **{"\u0306": r"\u", "\u0307": r"\.", "\u0308": r"\"", "\u030a": r"\r", "\u030b": r"\H", "\u030c": r"\v"},
     **{"\u0323": r"\d", "\u0326": r"\textcommabelow", "\u0327": r"\c", "\u0328": r"\UseTextAccent{T1}{\k}"},
 }
+_MATH_ACCENTS = {"\u0300": "grave", "\u0301": "acute", "\u0303": "tilde", "\u0304": "bar", "\u0308": "ddot"}
 _SHIFTS = {"<super>": r"\textsuperscript", "<sub>": r"\textsubscript"}
 _LIGATURE = re.compile(r"([-',])(?=\1)")
 
@@ -79,8 +81,7 @@ def escaped(text: str) -> str:
 
 
 def length_in_print(text: str) -> int:
-    """Capitals are wider than digits."""
-    return round(sum(map(_width, text)))
+    return round(sum(map(_width, printable(text))))
 
 
 def _word(word: str) -> str:
@@ -93,9 +94,7 @@ def _word(word: str) -> str:
 
 @cache
 def _width(character: str) -> float:
-    if LETTER in _spelt(character):
-        return CODE_LENGTH
-    return 1.5 if character.isupper() or character in "mw%−+<>=±×" else 0.6 if character in " .,()il" else 1
+    return CODE_LENGTH if LETTER in _spelt(character) else serif_width(character)
 
 
 @cache
@@ -104,12 +103,20 @@ def _spelt(character: str) -> str:
         return _SPELLINGS.get(character, character)
     letter, *marks = list(unicodedata.normalize("NFD", character))
     if marks and (letter.isascii() or letter in _GREEK) and all(mark in _ACCENTS for mark in marks):
-        spelling = _spelt(letter)
-        for mark in marks:
-            spelling = f"{_ACCENTS[mark]}{{{spelling}}}"
-        return spelling
+        return _accented(letter, marks)
     # Such as a raised digit, a thin space, or the micro sign for mu.
     if (plain := unicodedata.normalize("NFKC", character)) != character:
         shift = _SHIFTS.get(unicodedata.decomposition(character).split()[0], "")
         return f"{shift}{{{''.join(map(_spelt, plain))}}}"
     return f"{LETTER}{{{character}}}{{{ord(character):04X}}}"
+
+
+def _accented(letter: str, marks: list[str]) -> str:
+    """A text accent sits only on one plain letter. A math accent sits on anything."""
+    spelling = _spelt(letter)
+    for mark in sorted(marks, key=unicodedata.combining, reverse=True):  # those above come first
+        if spelling != letter and mark in _MATH_ACCENTS:
+            spelling = rf"$\{_MATH_ACCENTS[mark]}{{\mbox{{{spelling}}}}}$"
+        else:
+            spelling = f"{_ACCENTS[mark]}{{{spelling}}}"
+    return spelling

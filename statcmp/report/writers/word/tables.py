@@ -5,10 +5,10 @@ from typing import Any
 from docx.oxml import parse_xml
 
 from statcmp.report.writers.html import template
-from statcmp.report.writers.layout import MOST_LINES_KEPT_TOGETHER, Medium, Part
+from statcmp.report.writers.layout import MOST_LINES_KEPT_TOGETHER, Medium, Part, serif_width
 from statcmp.report.writers.word.styles import TEXT_WIDTH
 
-WORD_PAGE = Medium(width=100)  # at 9 points
+WORD_PAGE = Medium(width=102, length=lambda text: round(sum(map(serif_width, text))))  # at 9 points
 NARROWEST_TABLE, SLACK = 0.5, 1.2
 FULL_WIDTH = 5000  # Word counts in fiftieths of a percent
 
