@@ -75,10 +75,7 @@ def _logistic(estimator: Any) -> Exported:
     by_class = solution.in_own_units(solution.beta).reshape(-1, len(solution.columns))
     if len(by_class) > 1:
         by_class = np.vstack([np.zeros(by_class.shape[1]), by_class])
-    none = np.empty((0, 3))
-    coded, knots = _with_bends(
-        design.coding, getattr(design, "bending", none), getattr(design, "knots", none)
-    )
+    coded, knots = _with_bends(design.coding, design.bending, design.knots)
     products = [[coded[at] for at in design.factors[column]] for column in solution.columns[1:]]
     terms = _terms(products, by_class[:, 1:])
     regression = Regression(type="regression", intercepts=by_class[:, 0].tolist(), terms=terms)

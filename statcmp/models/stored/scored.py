@@ -63,16 +63,14 @@ class ScoredCases(Printable):
         return Printout(title, affected, notes)
 
 
-def _names_marked(marks: np.ndarray, names: pd.Index) -> pd.Series:
-    """For each row, the names of its marked columns. Rows with the same marks share one text."""
-    texts = np.full(len(marks), "", dtype=object)
-    if len(marked := np.flatnonzero(marks.any(axis=1))):
-        packed = np.ascontiguousarray(np.packbits(marks[marked], axis=1))
-        keys = packed.view(f"V{packed.shape[1]}").ravel()
-        _, first, pattern = np.unique(keys, return_index=True, return_inverse=True)
-        labels = names.to_numpy()
-        texts[marked] = np.array(["; ".join(labels[own]) for own in marks[marked[first]]], object)[pattern]
-    return pd.Series(texts, dtype="str")
+def _names_marked(marks: np.ndarray, names: pd.Index) -> pd.Categorical:
+    """For each row, the names of its marked columns. Each pattern of marks is spelt out once."""
+    patterns = pd.Series(0, index=range(len(marks)))
+    for column in marks.T[marks.any(axis=0)]:
+        patterns = pd.Series(pd.factorize(2 * patterns + column)[0])
+    labels = names.to_numpy()
+    texts = ["; ".join(labels[marks[row]]) for row in patterns.drop_duplicates().index]
+    return pd.Categorical(texts).take(patterns.to_numpy())
 
 
 def _findings(counts: pd.DataFrame, n_rows: int) -> list[Finding]:

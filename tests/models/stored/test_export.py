@@ -20,6 +20,7 @@ MODELS = {
     "splines": PenalisedLogisticRegression("splines", alpha=1, bend_alpha=1, n_knots=5),
     "searched": Model("ridge", tune={"alpha": [0.1, 100]}, predictors=["job", "age"]),
     "interactions": IRLSLogisticRegression(interactions=["age*sex", "sex*job"], reference="last"),
+    "spline terms": IRLSLogisticRegression(splines=["bmi", "age"], n_knots=3, interactions=["age*sex"]),
     "stepwise": IRLSLogisticRegression(selection="forward"),
     "mlp": SPSSMLPClassifier((4, 3), dtype="float64", random_state=0),
     "sigmoid mlp": SPSSMLPClassifier(
@@ -63,6 +64,16 @@ def test_a_loaded_model_predicts_as_in_validation(cohort, compared, tmp_path, na
     new = new_rows(cohort, n_classes)
     result = compared(cohort(n_classes=n_classes), MODELS[name], external=new, impute=impute, threshold=0.5)
     assert_as_in_validation(result, new, tmp_path)
+
+
+@pytest.mark.parametrize("name", ["splines", "spline terms"])
+def test_a_model_pooled_over_imputations_is_stored(cohort, tmp_path, name):
+    new = new_rows(cohort)
+    options = {"target": "ill", "impute": "multiple", "n_imputations": 3, "resamples": 20, "n_jobs": 1}
+    study = statcmp.develop(cohort(), model=MODELS[name], external=new, progress=False, **options)
+    risks = statcmp.load_model(study.model.save(tmp_path)).risk(new)
+    [validated] = study.held_out.predictions.models.values()
+    np.testing.assert_allclose(risks, validated.values[:, 1], atol=1e-7)
 
 
 def test_a_tuned_net_is_stored_with_its_choice(cohort, compared):

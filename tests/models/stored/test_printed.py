@@ -14,7 +14,9 @@ from statcmp.report.final_model import model_blocks
 from statcmp.report.writers.html import page
 
 SPLINES = PenalisedLogisticRegression("splines", alpha=1, bend_alpha=0.1, n_knots=5)
-INTERACTIONS = IRLSLogisticRegression(interactions=["age*sex", "age*bmi"], reference_levels={"job": "nurse"})
+INTERACTIONS = IRLSLogisticRegression(
+    splines=["age"], interactions=["age*sex", "age*bmi"], reference_levels={"job": "nurse"}
+)
 
 
 class Reader:
