@@ -1,7 +1,6 @@
 """A new table, read as the model's first one was."""
 
 import hashlib
-import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from statcmp.data.dataset import Dataset
 from statcmp.data.external.matching import as_known_levels, under_names
 from statcmp.data.names import counted, folded
 from statcmp.data.provenance import Source
+from statcmp.data.ranges import rounded_range
 from statcmp.data.reading.column_types import is_mixed, mixed_cells_error
 from statcmp.data.reading.levels import as_categorical
 from statcmp.data.roles.assignment import as_numbers
@@ -37,34 +37,24 @@ def predictors_of(dataset: Dataset, names: Iterable[str]) -> list[Predictor]:
             "missing": missing.get(name, []),
         }
         if column.dtype.kind == "f":
-            fill = float(np.nan_to_num(column.mean()))
-            predictors.append(Number(type="number", fill=fill, range=_rounded_range(column), **shared))
+            numbers = column.dropna().to_numpy() if column.count() else np.zeros(1)
+            fill, (low, high) = float(numbers.mean()), rounded_range(numbers)
+            predictors.append(Number(type="number", fill=fill, range=[low, high], **shared))
         else:
             predictors.append(Category(type="category", **_levels(dataset, name), **shared))
     return predictors
 
 
-def _rounded_range(column: pd.Series) -> list[float]:
-    """Wider than the rows' own, to whole steps of about a tenth of it: an extreme may point to a person."""
-    low, high = np.nan_to_num([column.min(), column.max()]).tolist()
-    if not high > low:
-        return [low, high]
-    decimals = -math.floor(math.log10((high - low) / 3))
-    step = 10.0**-decimals
-    ends = math.floor(round(low / step, 9)), math.ceil(round(high / step, 9))
-    return [round(end * step, decimals) for end in ends]
-
-
 def _levels(dataset: Dataset, name: str) -> dict[str, Any]:
     counts, hidden = dataset.X[name].value_counts(sort=False), dataset.hidden.get(name, {})
     codes = dataset.source.codes.get(name, {})
-    secret = hidden | {code: hidden[level] for code, level in codes.items() if level in hidden}
     return {
         "levels": counts.index.tolist(),
         "fill": counts.idxmax(),
         "as_written": dataset.choices.is_declared(name, "categorical"),
         "codes": {code: level for code, level in codes.items() if level in counts.index},
-        "hidden": {_digest(spelling): stand_in for spelling, stand_in in secret.items()},
+        "hidden": {_digest(spelling): stand_in for spelling, stand_in in hidden.items()},
+        "hidden_codes": {_digest(code): hidden[level] for code, level in codes.items() if level in hidden},
     }
 
 
@@ -118,27 +108,24 @@ def _numbers(column: pd.Series, source: Source) -> pd.Series:
 
 def _positions(predictor: Category, column: pd.Series, source: Source) -> np.ndarray:
     """Among the predictor's levels; -1 if missing, and past the last if unseen."""
-    stand_ins = _recognised(predictor, column, source)
-    # A rare level is matched under its real spelling, by the same rules as any other.
-    real = {stand_in: spelling for spelling, stand_in in reversed(stand_ins.items())}
-    known = [real.get(level, level) for level in predictor.levels]
-    others = {spelling: real[stand_in] for spelling, stand_in in stand_ins.items()}
-    return as_known_levels(known, column, predictor.codes | others, source).cat.codes.to_numpy()
+    known, codes = predictor.levels, predictor.codes
+    if predictor.hidden:
+        # A rare level that the new table gives away is matched under its real name, like any other.
+        spellings = _spellings(column, source)
+        real = {predictor.hidden[own]: spellings[own] for own in predictor.hidden.keys() & spellings}
+        real = {stand_in: level for stand_in, level in real.items() if level not in known}
+        known = [real.get(level, level) for level in known]
+        rare = ((spellings[own], level) for own, level in predictor.hidden_codes.items() if own in spellings)
+        codes = codes | {code: real.get(level, level) for code, level in rare}
+    return as_known_levels(known, column, codes, source).cat.codes.to_numpy()
 
 
-def _recognised(predictor: Category, column: pd.Series, source: Source) -> dict[str, str]:
-    """The real spellings of rare levels, as far as the new table gives them away, with their stand-ins."""
-    if not predictor.hidden:
-        return {}
-    labels = [*as_categorical(column).cat.categories, *source.codes.get(predictor.name, {})]
+def _spellings(column: pd.Series, source: Source) -> dict[str, str]:
+    """By digest, the ways in which the first table may have spelt this column's levels."""
+    labels = [*as_categorical(column).cat.categories, *source.codes.get(str(column.name), {})]
     tidy = [folded(label) for label in labels]
     cased = [case(label) for label in tidy for case in (str.upper, str.capitalize, str.title)]
-    digests = {spelling: _digest(spelling) for spelling in (*labels, *tidy, *cased)}
-    return {
-        spelling: predictor.hidden[digest]
-        for spelling, digest in digests.items()
-        if digest in predictor.hidden and spelling not in predictor.levels
-    }
+    return {_digest(spelling): spelling for spelling in {*labels, *tidy, *cased}}
 
 
 def check_width(data: Any, widths: Sequence[int]) -> None:
