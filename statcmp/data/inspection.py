@@ -14,6 +14,7 @@ from statcmp.data.names import FEWEST_QUOTED, as_text, counted
 from statcmp.data.parameters.roles import Roles
 from statcmp.data.reading import as_written
 from statcmp.data.reading.levels import as_categorical
+from statcmp.data.replacing import replacing
 from statcmp.data.roles.assignment import column_type
 from statcmp.data.roles.choices import read_declared
 from statcmp.data.roles.doubts import may_name_rows
@@ -50,18 +51,13 @@ class Inspection(Printable):
         path, content = Path(path).expanduser(), codebook_text(self.columns, separator).encode("utf-8-sig")
         if path.suffix.casefold() != ".csv":
             raise InputError(f"A codebook is written as CSV, so give {path.name!r} the ending .csv.")
-        try:
+        with replacing(path) as unfinished:
             if path.exists() and not force and path.read_bytes() != content:
                 raise InputError(
                     f"{path.name!r} exists and may hold your edits. Write to another file, with this one as "
                     "`codebook` to carry them over, or set `force` to replace it."
                 )
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content)
-        except OSError as error:
-            raise InputError(
-                f"{path.name!r} cannot be written: {error.strerror}. Is it open in Excel?"
-            ) from None
+            unfinished.write_bytes(content)
 
 
 def local_separator() -> str:

@@ -1,6 +1,7 @@
 """Writing one file so that it is either whole or as it was."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,9 +17,12 @@ def replacing(path: Path) -> Iterator[Path]:
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         yield unfinished
+        if target.exists():
+            shutil.copymode(target, unfinished)  # a file of patients' risks may have been made private
         unfinished.replace(target)
     except OSError as error:
-        raise InputError(f"Cannot write {str(path)!r}: {error.strerror}.") from None
+        hint = " If it is open, as in Excel, close it." if isinstance(error, PermissionError) else ""
+        raise InputError(f"Cannot write {str(path)!r}: {error.strerror}.{hint}") from None
     finally:
         with suppress(OSError):
             unfinished.unlink()
