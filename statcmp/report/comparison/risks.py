@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from statcmp import stats
 from statcmp.evaluation.comparison.result import Comparison
 from statcmp.report.document import wording
-from statcmp.report.document.blocks import Block, Figure, Paragraph, Section, Table
+from statcmp.report.document.blocks import Block, Figure, Section, Table
 from statcmp.report.document.curves import draw_calibration
 from statcmp.report.document.plots import Plot, legend_on, plots_among
 from statcmp.report.document.plotting import (
@@ -25,7 +25,7 @@ from statcmp.report.document.plotting import (
     short_labels,
 )
 
-MOST_PANELS = 12
+MOST_LINES = 12  # that one legend can tell apart
 TITLES_ACROSS = 60  # characters in a row of panels
 MOST_CLASSES_CALIBRATED = 9
 BINS = np.linspace(0, 1, 21)
@@ -37,10 +37,6 @@ def risks_section(result: Comparison) -> Section:
     probabilities, risks = _probabilities(result), _risks(result)
     blocks: list[Block] = []
     if risks:
-        if len(probabilities) > MOST_PANELS:
-            blocks.append(
-                Paragraph(f"The figures show the {MOST_PANELS} best of {len(probabilities)} models.")
-            )
         blocks.append(_calibration_figure(result, risks))
     if probabilities:
         blocks.append(_calibration_table(result, probabilities))
@@ -54,9 +50,10 @@ def risk_plots(result: Comparison) -> dict[str, Plot]:
         return {}
 
     def draw_together(axes: Axes) -> None:
-        lines = [_draw_calibration(result, position, risk, axes) for (position, _), risk in risks.items()]
+        best = _best(result, risks)
+        lines = [_draw_calibration(result, position, risk, axes) for (position, _), risk in best.items()]
         axes.set(xlabel="Predicted risk", ylabel="Observed share")
-        legend_on(axes, lines, [name for _, name in risks])
+        legend_on(axes, lines, [name for _, name in best])
 
     return {"calibration": Plot(draw_together), **plots_among([_decision_figure(result, risks)])}
 
@@ -70,11 +67,15 @@ def _probabilities(result: Comparison) -> Risks:
 
 
 def _risks(result: Comparison) -> Risks:
-    """Those that the figures show: the best models' risks of the event, if there is one."""
+    """Of the event, if there is one."""
     probabilities = _probabilities(result) if result.dataset.is_binary else {}
-    names = {name for _, name in probabilities}
-    best = [name for name in result.ranking.index if name in names][:MOST_PANELS]
-    return {key: values[:, 1] for key, values in probabilities.items() if key[1] in best}
+    return {key: values[:, 1] for key, values in probabilities.items()}
+
+
+def _best(result: Comparison, risks: Risks) -> Risks:
+    names = {name for _, name in risks}
+    best = [name for name in result.ranking.index if name in names][:MOST_LINES]
+    return {key: risk for key, risk in risks.items() if key[1] in best}
 
 
 def _calibration_table(result: Comparison, probabilities: Risks) -> Table:
@@ -152,8 +153,9 @@ def _draw_calibration(result: Comparison, position: int, risk: np.ndarray, axes:
     return draw_calibration(axes, curve, line_style(position)["color"])
 
 
-def _decision_figure(result: Comparison, risks: Risks) -> Figure:
-    y = result.predictions.y
+def _decision_figure(result: Comparison, every: Risks) -> Figure:
+    y, risks = result.predictions.y, _best(result, every)
+    which = f" Shown are the {len(risks)} best of {len(every)} models." if len(risks) < len(every) else ""
     prevalence = y.mean()
     # With rare events, nobody would wait for a high risk before acting.
     thresholds = np.linspace(0, min(max(5 * prevalence, 0.2), 0.95), 96)
@@ -175,7 +177,7 @@ def _decision_figure(result: Comparison, risks: Risks) -> Figure:
     return Figure(
         "decision_curves",
         "Decision curves. A model is useful at the thresholds where it lies "
-        "above treating all and treating none.",
+        f"above treating all and treating none.{which}",
         alt="Net benefit against the treatment threshold, one line per model.",
         draw=Plot(draw),
         height=max(2.7, 0.9 + 0.18 * len(risks)),

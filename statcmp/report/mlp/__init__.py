@@ -232,8 +232,8 @@ def _methods_section(analysis: MLPAnalysis) -> Section:
         "No patient or set of copied rows spanned two samples."
         if analysis.dataset.clusters is not None
         else "",
-        f"We fitted {settings.describe_network()}, following SPSS's procedure "
-        f"{citations.cite('ibm_mlp')} as implemented in statcmp.",
+        f"We fitted {settings.describe_network()}, by statcmp's modified reimplementation of SPSS's "
+        f"procedure {citations.cite('ibm_mlp')}, some of whose details are unpublished.",
         "Starting weights came from alternated annealing and scaled conjugate gradient training "
         f"{citations.cite('moller')}.",
         "The testing sample selected the network and stopped its training."
