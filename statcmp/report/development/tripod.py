@@ -8,7 +8,7 @@ from statcmp.report.document.citations import WORKS
 
 
 def tripod_section(study: Development) -> Section:
-    by_subgroup = "Thresholds and subgroups" if study.subgroups is not None else "Name columns in `subgroup`"
+    by_subgroup = "Thresholds and subgroups" if study.subgroups is not None else ""
     specification = "The model" if study.model.is_storable else ""
     rows = [
         ("1–6", "Aims, data sources, participants", "", "All"),
@@ -18,7 +18,7 @@ def tripod_section(study: Development) -> Section:
         ("11", "Missing data", "Data; Methods", "Why values were missing"),
         ("12", "Model building, validation", "Methods", "Why this model, and any others tried"),
         ("13", "Class imbalance", "", "Any weighting or resampling; statcmp adds none"),
-        ("14", "Fairness", by_subgroup, "Which groups matter"),
+        ("14", "Fairness", by_subgroup, "Which subgroups matter"),
         ("15", "Output and thresholds", "Thresholds and subgroups", "The clinical case for a threshold"),
         ("16", "Development against test data", "Data", "Differences in setting and eligibility"),
         ("17–19", "Ethics, open science, patients' part", "Reproducing this report", "The rest"),

@@ -8,7 +8,7 @@ from importlib import import_module
 from statcmp.errors import unknown_name
 from statcmp.run.parameters.base import RunParameters
 
-COMMANDS = ("compare", "predictions", "scores", "logistic", "mlp")
+COMMANDS = ("compare", "develop", "predictions", "scores", "logistic", "mlp")
 NOTEBOOKS = (*COMMANDS, "summary", "validity", "study_sylhet", "study_yola")
 LESSONS = ("learn_models", "learn_tests")  # notebooks to read, which take no parameters
 

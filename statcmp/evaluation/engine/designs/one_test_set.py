@@ -67,9 +67,10 @@ class Saved(Design):
         yield from ()
 
     def describe_variances(self, cite: Cite, predictions: Predictions) -> Iterator[str]:
-        source = f"{resamples_for(len(predictions.y)):,} bootstrap resamples {cite('efron')}"
+        source = ""
         if predictions.is_binary and any(output.kind != "labels" for output in predictions.models.values()):
-            source = f"DeLong's method {cite('delong')} for the AUC and otherwise from {source}"
+            source = f"DeLong's method {cite('delong')} for the AUC and otherwise from "
+        source += f"{resamples_for(len(predictions.y)):,} bootstrap resamples {cite('efron')}"
         yield f"The variance of each model's own score came from {source}."
         yield "The tests compare these fitted models, not the methods that made them."
 
