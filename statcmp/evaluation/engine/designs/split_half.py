@@ -12,7 +12,7 @@ from statcmp.evaluation.engine.designs.base import Cite
 from statcmp.evaluation.engine.designs.cross_validation import CrossValidation
 from statcmp.evaluation.engine.evidence import PairedTest
 from statcmp.stats import paired_cv
-from statcmp.stats.results import Difference
+from statcmp.stats.results import Difference, welch_df
 
 MOST_HALF_FOLDS = 5
 
@@ -131,8 +131,7 @@ class SplitHalf(CrossValidation):
 def _data_df(units: Units) -> float:
     """Welch's degrees of freedom for a contrast of the classes: near the rarest one's count if it is rare."""
     counts = units.per_class
-    welch = (1 / counts).sum() ** 2 / (1 / (counts**2.0 * (counts - 1))).sum()
-    return float(min(welch, len(units.strata) - 1))
+    return float(min(welch_df(1 / counts, counts - 1), len(units.strata) - 1))
 
 
 def _cut_in_two(units: Units, y: np.ndarray, rng: np.random.Generator) -> np.ndarray | None:
