@@ -31,7 +31,7 @@ class AsTypedLoader(yaml.SafeLoader):
 
 AsTypedLoader.add_constructor("tag:yaml.org,2002:int", AsTypedLoader.construct_number)
 AsTypedLoader.add_constructor("tag:yaml.org,2002:float", AsTypedLoader.construct_number)
-AsTypedLoader.add_constructor("tag:yaml.org,2002:timestamp", AsTypedLoader.construct_scalar)
+AsTypedLoader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
 
 
 def _unless_in_library(value: Any, check: Callable[[Any], Any], info: ValidationInfo) -> Any:

@@ -214,9 +214,15 @@ def _checked_inputs(notebook: JobNotebook, parameters: Mapping[str, Any], base: 
         checked = declared.check(
             {name: value for name, value in (values | files).items() if name in declared.model_fields}
         )
+        if "data" in files and "target" in declared.model_fields and not _names_outcome(dict(checked)):
+            raise InputError("Name the outcome column with `target`.")
         if "models" in declared.model_fields:
             check_models(dict(checked)["models"])
     return files | {name: path for name, path in inputs.items() if name not in declared.model_fields}
+
+
+def _names_outcome(settings: Mapping[str, Any]) -> bool:
+    return settings["target"] is not None or settings.get("codebook") is not None
 
 
 def _expanded(text: str) -> Path:

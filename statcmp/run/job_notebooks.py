@@ -37,6 +37,8 @@ def find_notebook(name: str, base: Path) -> JobNotebook:
     source = "\n".join(cell.source for cell in cells)
     session = re.search(r"""\bSession\(\s*["'](\w+)""", source)
     declared_as = session[1] if session and session[1] in NOTEBOOKS else None
+    if declared_as:
+        defaults = {**find_notebook(declared_as, base).defaults, **defaults}
     return JobNotebook(base / name, defaults, declared_as, frozenset(imported_names(source)))
 
 

@@ -84,6 +84,7 @@ def test_the_example_file_is_valid():
         ("jobs: [{seed: 1}, {seed: 1}]", "twice with the same settings"),
         ("{notebook: logistic, reference: splines}", "reference"),
         ("grid: {name: [a, b]}", "varies parameters"),
+        ("jobs: [{notebook: edited.ipynb, folds: 5, data: a.csv}]", "Name the outcome"),
         ("grid: {seed: 3}", "a list of values"),
         ("jobs: [{out: here}]", "Leave `out` to the command"),
         ("jobs: [", "line 1"),
