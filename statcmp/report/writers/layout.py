@@ -9,11 +9,11 @@ from functools import cache, cached_property
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-import pandas as pd
-
 from statcmp.report.document.wording import length_on_screen
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from statcmp.report.document.blocks import Table
 
 # In characters, of which a digit is one.
@@ -107,10 +107,11 @@ class Part:
     room: int
 
     @property
-    def spans(self) -> list[tuple[str, int]]:
-        """The upper header row, if there is one: each label, and how many columns it covers."""
+    def spans(self) -> list[tuple[str, list[int]]]:
+        """The upper header row, if there is one: each label, with the positions of its columns."""
         labels = [column.span for column in self.columns]
-        return [(label, len(list(run))) for label, run in groupby(labels)] if any(labels) else []
+        runs = ((label, list(run)) for label, run in groupby(range(len(labels)), labels.__getitem__))
+        return list(runs) if any(labels) else []
 
     @cached_property
     def rows(self) -> list[tuple[object, ...]]:
@@ -190,7 +191,7 @@ def lay_out(table: "Table", medium: Medium) -> Layout:
     return Layout(parts if columns else [], table.note_within(medium.most_rows, medium.most_columns))
 
 
-def _headings(index: pd.Index, medium: Medium) -> Iterator[Column]:
+def _headings(index: "pd.Index", medium: Medium) -> Iterator[Column]:
     """A named index, each label printed once per run."""
     if not any(index.names):
         return
@@ -203,7 +204,7 @@ def _headings(index: pd.Index, medium: Medium) -> Iterator[Column]:
         yield Column("", str(name or ""), labels, medium.length, is_index=True)
 
 
-def _values(cells: pd.DataFrame, medium: Medium) -> Iterator[Column]:
+def _values(cells: "pd.DataFrame", medium: Medium) -> Iterator[Column]:
     n_spanned = Counter(cells.columns.get_level_values(0))
     for name, column in cells.items():
         span, header = (name[0], name[-1]) if cells.columns.nlevels > 1 else ("", name)

@@ -101,15 +101,14 @@ def _wrapping(alignment: str, share: float) -> str:
 
 def _header(part: Part) -> Iterator[str]:
     yield r"\toprule"
-    cells, rules, start = [], [], 0
-    for label, n_columns in part.spans:
-        width = sum(part.widths[start : start + n_columns])
+    cells, rules = [], []
+    for label, covered in part.spans:
+        width = sum(part.widths[position] for position in covered)
         fits = length_in_print(label) <= width - PADDING
         column_type = "c" if fits else _wrapping("centering", width / part.room)
-        cells.append(rf"\multicolumn{{{n_columns}}}{{{column_type}}}{{{escaped(label)}}}")
+        cells.append(rf"\multicolumn{{{len(covered)}}}{{{column_type}}}{{{escaped(label)}}}")
         if label:
-            rules.append(rf"\cmidrule(lr){{{start + 1}-{start + n_columns}}}")
-        start += n_columns
+            rules.append(rf"\cmidrule(lr){{{covered[0] + 1}-{covered[-1] + 1}}}")
     if cells:
         yield from (rf"{' & '.join(cells)} \\", "".join(rules))
     yield _row(column.header.replace("\n", " ") for column in part.columns)
@@ -124,6 +123,8 @@ def _body(part: Part) -> Iterator[str]:
             cells = zip(row, part.widths, strict=True)
             pieces = (_pieces(str(cell), TALLEST_ROW * (width - PADDING)) for cell, width in cells)
             yield from map(_row, zip_longest(*pieces, fillvalue=""))
+        if height > 1:
+            yield r"\addlinespace[2pt]"
 
 
 def _pieces(text: str, room: float) -> list[str]:

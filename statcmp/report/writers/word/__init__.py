@@ -4,8 +4,6 @@ import io
 from collections import Counter
 
 from docx.document import Document
-from docx.oxml import OxmlElement
-from docx.oxml.ns import qn
 from docx.shared import Inches
 from docx.text.paragraph import Paragraph as WordParagraph
 
@@ -13,7 +11,7 @@ from statcmp.report.document.blocks import Block, Bullets, Figure, Findings, Par
 from statcmp.report.document.plotting import WIDTH
 from statcmp.report.document.wording import printable
 from statcmp.report.writers.layout import lay_out
-from statcmp.report.writers.word.styles import TALLEST_FIGURE, TEXT_WIDTH, blank_document
+from statcmp.report.writers.word.styles import TALLEST_FIGURE, TEXT_WIDTH, add_field, blank_document
 from statcmp.report.writers.word.tables import WORD_PAGE, table_element
 
 PARAGRAPH_STYLES = {"lead": "Lead", "heading": "Heading 2", "small": "Note"}
@@ -81,9 +79,7 @@ class _Writer:
         self.captioned[kind] += 1
         paragraph = self.paragraph("", style)
         paragraph.add_run(f"{kind} ", "Strong")
-        field = OxmlElement("w:fldSimple", {qn("w:instr"): rf" SEQ {kind} \* ARABIC "})
-        field.append(paragraph.add_run(str(self.captioned[kind]), "Strong")._r)
-        paragraph._p.append(field)
+        add_field(paragraph, rf"SEQ {kind} \* ARABIC", str(self.captioned[kind]), "Strong")
         paragraph.add_run(". ", "Strong")
         paragraph.add_run(printable(text))
         return paragraph

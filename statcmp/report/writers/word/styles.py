@@ -9,6 +9,7 @@ from docx.enum.text import WD_ALIGN_PARAGRAPH
 from docx.oxml import OxmlElement, parse_xml
 from docx.oxml.ns import qn
 from docx.shared import Mm
+from docx.text.paragraph import Paragraph
 
 from statcmp.report.writers.html import template
 
@@ -25,7 +26,7 @@ def blank_document(title: str) -> Document:
     page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = MARGIN
     footer = page.footer.paragraphs[0]
     footer.alignment = WD_ALIGN_PARAGRAPH.CENTER
-    footer._p.append(OxmlElement("w:fldSimple", {qn("w:instr"): " PAGE "}))
+    add_field(footer, "PAGE", "1")
     # python-docx's template is Word 2010's, which later versions open in compatibility mode.
     for setting in document.settings.element.xpath("//w:compatSetting[@w:name='compatibilityMode']"):
         setting.set(qn("w:val"), "15")
@@ -34,6 +35,13 @@ def blank_document(title: str) -> Document:
     properties.author = properties.comments = ""
     properties.created = properties.modified = datetime.now(UTC)
     return document
+
+
+def add_field(paragraph: Paragraph, instruction: str, value: str, style: str | None = None) -> None:
+    """Word shows `value` until it updates the field."""
+    field = OxmlElement("w:fldSimple", {qn("w:instr"): f" {instruction} "})
+    field.append(paragraph.add_run(value, style)._r)
+    paragraph._p.append(field)
 
 
 def _replace_styles(styles: Any) -> None:

@@ -20,8 +20,8 @@
 <w:tblGrid>{% for twips in grid %}<w:gridCol w:w="{{ twips }}"/>{% endfor %}</w:tblGrid>
 {% if part.spans %}
 <w:tr><w:trPr><w:cantSplit/><w:tblHeader/></w:trPr>
-{% for label, n_columns in part.spans %}
-<w:tc><w:tcPr><w:gridSpan w:val="{{ n_columns }}"/>{% if label %}{{ rule }}{% endif %}<w:vAlign w:val="bottom"/></w:tcPr>{{ paragraph(label, "TableHeading", true, "center") }}</w:tc>
+{% for label, covered in part.spans %}
+<w:tc><w:tcPr><w:tcW w:w="{{ cell_widths[covered[0] : covered[-1] + 1] | sum }}" w:type="pct"/><w:gridSpan w:val="{{ covered | length }}"/>{% if label %}{{ rule }}{% endif %}<w:vAlign w:val="bottom"/></w:tcPr>{{ paragraph(label, "TableHeading", true, "center") }}</w:tc>
 {% endfor %}
 </w:tr>
 {% endif %}
