@@ -1,7 +1,10 @@
 """Where a stack of nets computes: choosing the device, moving numbers, and what is quickest on each."""
 
+from functools import cache
+
 import numpy as np
 import torch
+from threadpoolctl import threadpool_info
 from torch import Tensor
 
 from statcmp.errors import InputError, require_choice
@@ -9,6 +12,7 @@ from statcmp.errors import InputError, require_choice
 DTYPES = {"float32": torch.float32, "float64": torch.float64}
 # A processor's stack must stay in its cache. An accelerator idles on so little, and has a gigabyte to spare.
 ACCELERATOR_ROOM = 16
+AVX_512_KERNELS = {"SkylakeX", "Cooperlake", "SapphireRapids"}  # as OpenBLAS names them
 
 
 def storage_of(dtype: str, device: str | torch.device) -> tuple[torch.dtype, torch.device]:
@@ -40,19 +44,28 @@ def to_host(tensor: Tensor) -> np.ndarray:
     return tensor.cpu().double().numpy()
 
 
-def product(left: Tensor, right: Tensor, out: Tensor | None = None) -> Tensor:
-    """Each net's `left @ right`.
+def product(left: Tensor, right: Tensor, out: Tensor | None = None, *, plus: Tensor | None = None) -> Tensor:
+    """Each net's `left @ right + plus`.
 
-    On AMD processors with AVX-512, NumPy's BLAS is over twice as fast as torch's. It is used only on one
-    thread, since the two libraries' pools of threads would compete.
+    torch's BLAS leaves AVX-512 unused on AMD processors, where NumPy's is then over twice as fast. That is
+    used only on one thread, since the two libraries' pools of threads would compete.
     """
-    if not left.is_cpu or torch.get_num_threads() > 1:
-        return torch.bmm(left, right, out=out)
+    if not (numpy_has_avx_512() and left.is_cpu and torch.get_num_threads() == 1):
+        return torch.bmm(left, right, out=out) if plus is None else torch.baddbmm(plus, left, right, out=out)
     if out is None:
         out = left.new_empty((*left.shape[:2], right.shape[2]))
     with np.errstate(all="ignore"):  # the trainers look for overflow themselves
         np.matmul(left.numpy(), right.numpy(), out=out.numpy())
-    return out
+    return out if plus is None else out.add_(plus)
+
+
+def add_product(total: Tensor, left: Tensor, right: Tensor) -> Tensor:
+    return total.add_(product(left, right)) if numpy_has_avx_512() else total.baddbmm_(left, right)
+
+
+@cache
+def numpy_has_avx_512() -> bool:
+    return any(pool.get("architecture") in AVX_512_KERNELS for pool in threadpool_info())
 
 
 def tanh_in_place(values: Tensor) -> Tensor:

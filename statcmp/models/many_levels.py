@@ -71,10 +71,10 @@ class SplitInputs(NamedTuple):
     plain_features: Tensor  # nets, 1, plain features: which feature each is
     set_features: Tensor  # nets, looked-up predictors, rows: the feature that is 1
 
-    def weighted_sums(self, weights: Tensor, out: Tensor | None = None) -> Tensor:
-        """`weights @ inputs`, for weights of shape (nets, outputs, features)."""
-        n_outputs = weights.shape[1]
-        sums = product(weights.gather(2, self.plain_features.expand(-1, n_outputs, -1)), self.plain, out)
+    def weighted_sums(self, weights: Tensor, out: Tensor | None, bias: Tensor | None) -> Tensor:
+        """`weights @ inputs + bias`, for weights of shape (nets, outputs, features)."""
+        plain_weights = weights.gather(2, self.plain_features.expand(-1, weights.shape[1], -1))
+        sums = product(plain_weights, self.plain, out, plus=bias)
         for features in self.set_features.split(1, dim=1):
             sums.add_(weights.gather(2, features.expand_as(sums)))
         return sums

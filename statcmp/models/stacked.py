@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from statcmp.models.devices import product, tanh_in_place
+from statcmp.models.devices import add_product, product, tanh_in_place
 from statcmp.models.many_levels import SplitInputs
 
 Activation = Literal["identity", "relu", "tanh", "logistic"]
@@ -54,10 +54,12 @@ def stack_targets(
     return stack_padded([y == classes for y in outcomes], dtype, device)
 
 
-def weighted_sums(weights: Tensor, inputs: Inputs, out: Tensor | None = None) -> Tensor:
+def weighted_sums(
+    weights: Tensor, inputs: Inputs, out: Tensor | None = None, bias: Tensor | None = None
+) -> Tensor:
     if isinstance(inputs, SplitInputs):
-        return inputs.weighted_sums(weights, out)
-    return product(weights, inputs, out)
+        return inputs.weighted_sums(weights, out, bias)
+    return product(weights, inputs, out, plus=bias)
 
 
 class StackedDense:
@@ -76,10 +78,8 @@ class StackedDense:
         """The outputs, (nets, outputs, rows). Give no bias where the inputs hold a feature of ones."""
         self._inputs, self._weights, self._has_bias = inputs, weights, bias is not None
         n_rows = (inputs.plain if isinstance(inputs, SplitInputs) else inputs).shape[2]
-        self._outputs = weighted_sums(weights, inputs, self._buffer("outputs", (*weights.shape[:2], n_rows)))
-        if bias is not None:
-            self._outputs.add_(bias)
-        return activate(self.activation, self._outputs)
+        self._outputs = self._buffer("outputs", (*weights.shape[:2], n_rows))
+        return activate(self.activation, weighted_sums(weights, inputs, self._outputs, bias))
 
     def backward(
         self, slope: Tensor, weights_out: Tensor | None = None, bias_out: Tensor | None = None
@@ -102,6 +102,10 @@ class StackedDense:
         out = self._buffer("input slope", (n_nets, n_inputs, self._delta.shape[2]))
         multiply = torch.mul if n_outputs == 1 else product
         return multiply(self._weights.mT, self._delta, out=out)
+
+    def add_input_slope(self, total: Tensor) -> None:
+        """Add the slope at the inputs to that from another layer which reads them."""
+        add_product(total, self._weights.mT, self._delta)
 
     def _buffer(self, name: str, shape: tuple[int, ...]) -> Tensor:
         buffer = self._buffers.get(name)

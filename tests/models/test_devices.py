@@ -9,6 +9,7 @@ from statcmp.errors import InputError
 from statcmp.models import devices
 from statcmp.models.folds import Fold, Problem
 from statcmp.models.named import build
+from statcmp.models.threads import single_thread
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(90, 3))
@@ -77,6 +78,16 @@ def test_an_accelerator_without_float64_predicts_what_the_processor_does(name, s
 def test_an_accelerator_gets_larger_stacks(name, n_train):
     sizes = [build(name, {"device": device}).stack_size(PROBLEM, n_train) for device in ("cpu", "meta")]
     assert sizes[1] >= 16 * sizes[0]
+
+
+@pytest.mark.parametrize("name", ["mlp", "vb", "vw"])
+def test_numpys_products_predict_what_torchs_do(name, monkeypatch):
+    model, predictions = build(name, {"dtype": "float64", "max_iter": 6}), []
+    for by_numpy in (True, False):
+        monkeypatch.setattr(devices, "numpy_has_avx_512", lambda by_numpy=by_numpy: by_numpy)
+        with single_thread():
+            predictions.append(np.vstack([fit.probabilities for fit in model.predict_folds(PROBLEM, FOLDS)]))
+    np.testing.assert_allclose(*predictions, atol=1e-7)
 
 
 def test_float64_on_mps_is_refused_in_one_line(monkeypatch):

@@ -32,7 +32,7 @@ AUTO_STEPS = 100
 AUTO_PENALTY = 4.0
 
 MOST_NETS = 50
-VALUES_PER_STEP = 2**21  # of a stack, so that it stays in the processor's cache
+VALUES_PER_STEP = 2**20  # of a stack, so that it stays in the processor's cache
 VALUES_PER_STACK = 2**24
 
 

@@ -83,9 +83,11 @@ class RowStack:
         positions = torch.from_numpy(by_piece).to(self._table.device)
         all_rows, gathered = self._table.flatten(0, 1), self._table.new_empty((n_nets * n_rows, n_columns))
         features_first = gathered.view(n_nets, n_rows, n_columns).mT
+        batch = self._batch(features_first)
         for piece_positions in positions:
             torch.index_select(all_rows, 0, piece_positions, out=gathered)
-            yield self._batch(features_first)
+            # Only looked-up features are a copy, not a view.
+            yield batch if self._plain_features is None else self._batch(features_first)
 
     def _batch(self, features_first: Tensor) -> Batch:
         row_weights, targets, inputs, set_features = features_first.split_with_sizes(self._columns, dim=1)

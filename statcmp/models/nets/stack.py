@@ -59,7 +59,7 @@ class NetStack:
                 slope = self._layers[depth].x_slope()
                 for source, predictor in self._predictors:
                     if source == depth:
-                        slope.add_(predictor.input_slope())
+                        predictor.add_input_slope(slope)
 
     def parameters(self) -> list[Parameters]:
         """A copy of each net's parameters, without padding."""

@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 
 from statcmp.models import stacked
-from statcmp.models.devices import product, to_device, to_host
+from statcmp.models.devices import add_product, product, to_device, to_host
 from statcmp.models.spss_mlp.samples import Cases, Samples
 
 HiddenActivation = Literal["tanh", "sigmoid"]
@@ -138,8 +138,8 @@ class Point:
             if depth:
                 step, matrix = steps[depth], self._weights[depth]
                 total.add_(_total(product(step[..., 1:], rate).mul_(delta)), alpha=2)
-                direct = product(step[..., 1:], self._outputs[depth - 1]).add_(step[..., :1])
-                rate = direct.add_(product(matrix[..., 1:], rate))
+                direct = product(step[..., 1:], self._outputs[depth - 1], plus=step[..., :1])
+                rate = add_product(direct, matrix[..., 1:], rate)
             if layer.activation != "identity":
                 # γ″/γ′ is -2a for tanh and -2(a - ½) for the sigmoid.
                 centred = outputs if layer.activation == "tanh" else outputs - 0.5
