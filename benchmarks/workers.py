@@ -24,7 +24,7 @@ ROUNDS = 2
 REPORT = "import statcmp; statcmp.compare('table.csv', target='y', progress=False).save('out')"
 NO_EARLY_START = (
     "from statcmp.evaluation.engine.lineup import Lineup; Lineup._torch_modules = lambda self: []; "
-    "from statcmp.evaluation.engine import workers; workers._seconds_before_workers = 0; "
+    "from statcmp.evaluation.engine import workers; workers.START_SECONDS = 0; "
 )
 
 

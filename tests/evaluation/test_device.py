@@ -54,7 +54,7 @@ def test_a_models_own_device_wins():
 def test_this_process_feeds_the_device_and_workers_fit_the_rest(patients, monkeypatch):
     on_the_cpu = statcmp.compare(patients(), models=MODELS, n_jobs=1, **OPTIONS)
     fitted_here, fit = [], fitting.Stack._fit
-    monkeypatch.setattr(workers, "_seconds_before_workers", 0)
+    monkeypatch.setattr(workers, "START_SECONDS", 0)
     monkeypatch.setattr(fitting.Stack, "_fit", lambda stack: fitted_here.append(stack.name) or fit(stack))
     result = statcmp.compare(patients(), models=MODELS, device="cpu:0", n_jobs=2, **OPTIONS)
     assert set(fitted_here) == {"dense"}

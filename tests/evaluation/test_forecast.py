@@ -21,10 +21,11 @@ def test_one_task_of_each_kind_comes_first(kinds):
 def test_a_long_run_is_announced_once_every_kind_has_been_timed():
     run = Forecast(Counter({TREE: 110, NET: 110}), 4, "Try less.")
     run.add(TREE, 10, 30)
-    assert not run.news()
+    assert run.news() == run.time_left() == ""
     run.add(NET, 10, 90)
     expected = "Fitting will take about 5 minutes more. The model 'net' is 75% of the work. Try less."
     assert [run.news(), run.news()] == [expected, ""]
+    assert run.time_left() == "about 5 minutes left"
 
 
 def test_more_workers_do_not_hasten_the_device():

@@ -36,10 +36,10 @@ def test_this_process_runs_its_own_tasks_while_workers_run_the_others(tmp_path):
 
 
 def test_small_tasks_go_to_workers_once_they_have_taken_as_long_as_starting_those(monkeypatch):
-    monkeypatch.setattr(workers, "_seconds_before_workers", 2.5)
+    monkeypatch.setattr(workers, "_history", workers._History())
     monkeypatch.setattr(workers, "perf_counter", iter(range(100)).__next__)
     pids = dict(run_tasks([os.getpid] * 6, n_jobs=2, are_small=True))
-    assert [pids[at] == os.getpid() for at in range(6)] == [True] * 3 + [False] * 3
+    assert [pids[at] == os.getpid() for at in range(6)] == [True] * 2 + [False] * 4
 
 
 @pytest.mark.parametrize(

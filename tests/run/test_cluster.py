@@ -9,6 +9,7 @@ import pytest
 
 import statcmp
 from statcmp.errors import InputError
+from statcmp.evaluation.engine.fitting import Stack
 from statcmp.run import batch, cluster
 from statcmp.run.cli import main
 
@@ -44,6 +45,18 @@ def test_a_comparison_is_the_same_on_a_cluster_even_if_a_worker_is_killed(schedu
         there = statcmp.compare(patients(), **options)
     assert marker.exists()
     pd.testing.assert_frame_equal(there.predictions_table(), here.predictions_table(), check_exact=True)
+
+
+@pytest.mark.parametrize(("model", "impute"), [("logistic", "multiple"), ("naive_bayes", "mean")])
+def test_a_model_is_developed_alike_on_a_cluster(scheduler, patients, monkeypatch, model, impute):
+    table = patients()
+    table.loc[::9, table.select_dtypes("float").columns[0]] = None
+    options = {"model": model, "impute": impute, "n_imputations": 2, "resamples": 20, "repeats": 1}
+    here = statcmp.develop(table, target="ill", n_jobs=1, **options)
+    monkeypatch.setattr(Stack, "_fit", None)  # only workers can still fit
+    with cluster.on_cluster(scheduler):
+        there = statcmp.develop(table, target="ill", **options)
+    pd.testing.assert_frame_equal(there.performance, here.performance, check_exact=True)
 
 
 def test_the_command_and_a_batch_reach_the_cluster_and_agree(

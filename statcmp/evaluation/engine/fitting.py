@@ -130,11 +130,14 @@ def fit_stacks(
         are_small=all(len(stack.problem.y) <= SMALL_TABLE_ROWS for stack in stacks),
     )
     with progress_bar(n_fits.total(), "Fitting", "fit", show=progress) as bar, closing(outcomes):
+        # tqdm's own estimate would take all fits to cost the same.
+        bar.bar_format = "{l_bar}{bar}| {n_fmt}/{total_fmt} fits [{elapsed}{postfix}]"
         for position, fitted in outcomes:
             stack = stacks[position]
             forecast.add(stack.kind, len(fitted.fits), fitted.seconds)
             if notice := forecast.news():
                 bar.tell(notice)
+            bar.set_postfix_str(forecast.time_left(), refresh=False)
             bar.update(len(fitted.fits))
             yield stack, fitted
 

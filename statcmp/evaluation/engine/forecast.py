@@ -1,14 +1,13 @@
 """How long a run will take, told from its first tasks."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import log2
-from statistics import median
+from statistics import median_low
 from time import perf_counter
 
-LONG_SECONDS = 30
-SILENT_SECONDS = 10  # after which a part of the forecast is worth telling
+SHORT_SECONDS, LONG_SECONDS = 10, 30
 
 
 @dataclass(frozen=True)
@@ -47,32 +46,46 @@ class Forecast:
         self.left[kind] -= n_fits
         self._seconds_per_fit.setdefault(kind, []).append(seconds / n_fits)
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether every kind has been timed. Until then the forecast is a lower bound."""
+        return len(self._seconds_per_fit) == len(self.left)
+
+    def time_left(self) -> str:
+        """In words; empty while it is unknown, and near the end."""
+        seconds = self._seconds_left()
+        return f"about {duration(seconds)} left" if self.is_whole and seconds > SHORT_SECONDS else ""
+
     def news(self) -> str:
         """A notice that has not been given yet, or nothing."""
-        elapsed = perf_counter() - self.started
-        is_whole = len(self._seconds_per_fit) == len(self.left)
-        bound = "about" if is_whole else "at least"
-        if bound in self._told or not (is_whole or elapsed > SILENT_SECONDS):
+        bound = "about" if self.is_whole else "at least"
+        is_early = not self.is_whole and perf_counter() - self.started < SHORT_SECONDS
+        if bound in self._told or is_early or self._seconds_left() < LONG_SECONDS:
             return ""
-        work = {kind: self.left[kind] * median(times) for kind, times in self._seconds_per_fit.items()}
-        here = sum(seconds for kind, seconds in work.items() if kind.stays_here)
-        remaining = max(here, sum(work.values()) / self.n_workers)
-        if remaining < LONG_SECONDS:
-            return ""
-        sentences = [f"Fitting will take {bound} {duration(remaining)} more."]
-        if is_whole:
-            sentences.append(_dearest(work))
+        sentences = [f"Fitting will take {bound} {duration(self._seconds_left())} more."]
+        if self.is_whole:
+            sentences.append(self._dearest())
         if not self._told:
             sentences.append(self.cheaper)
         self._told.add(bound)
         return " ".join(filter(None, sentences))
 
+    def _work_left(self) -> dict[Kind, float]:
+        # The first task in a worker also imports libraries, which the median passes over.
+        return {kind: self.left[kind] * median_low(times) for kind, times in self._seconds_per_fit.items()}
 
-def _dearest(work: dict[Kind, float]) -> str:
-    by_model = {kind.model: sum(s for k, s in work.items() if k.model == kind.model) for kind in work}
-    dearest = max(by_model, key=by_model.__getitem__)
-    share = by_model[dearest] / sum(by_model.values())
-    return f"The model {dearest!r} is {share:.0%} of the work." if len(by_model) > 1 else ""
+    def _seconds_left(self) -> float:
+        work = self._work_left()
+        here = sum(seconds for kind, seconds in work.items() if kind.stays_here)
+        return max(here, sum(work.values()) / self.n_workers)
+
+    def _dearest(self) -> str:
+        by_model: dict[str, float] = defaultdict(float)
+        for kind, seconds in self._work_left().items():
+            by_model[kind.model] += seconds
+        dearest = max(by_model, key=by_model.__getitem__)
+        share = by_model[dearest] / sum(by_model.values())
+        return f"The model {dearest!r} is {share:.0%} of the work." if len(by_model) > 1 else ""
 
 
 def duration(seconds: float) -> str:

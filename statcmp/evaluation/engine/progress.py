@@ -74,7 +74,6 @@ def progress_bar(total: int, description: str, unit: str, *, show: bool = True) 
         ascii=sys.platform == "win32",
         mininterval=0.2 if on_screen else 2,
         miniters=1,
-        smoothing=0,
         **({} if show else {"disable": True}),
     ) as bar:
         yield bar

@@ -4,8 +4,9 @@ import warnings
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from importlib import import_module
-from math import inf
+from itertools import starmap
 from os import getpid
 from time import perf_counter
 from typing import Any, TypeVar
@@ -19,9 +20,22 @@ from statcmp.models.threads import single_thread
 
 Result = TypeVar("Result")
 
-# Workers take about this long to import scikit-learn, and joblib then keeps them for later calls.
-# So this process does small tasks by itself until it has spent as long on them.
-_seconds_before_workers = 1.5
+START_SECONDS = 1.5  # about what workers take to import scikit-learn
+
+
+@dataclass
+class _History:
+    """joblib keeps its workers between calls, so what a call should do depends on the earlier ones."""
+
+    most_workers: int = 0
+    seconds_without_workers: float = 0
+
+    @property
+    def is_worth_workers(self) -> bool:
+        return self.most_workers > 0 or self.seconds_without_workers >= START_SECONDS
+
+
+_history = _History()
 
 
 def run_tasks(
@@ -35,17 +49,17 @@ def run_tasks(
     """Yield each task's position and result as it finishes; every task runs on one thread.
 
     This process runs the tasks at the positions `here`, one by one, while workers run the others.
+    It also runs tasks that `are_small`, until that has taken as long as starting workers would.
     Inside `joblib.parallel_config(backend=...)`, such as Dask's, that backend has the workers.
     """
-    global _seconds_before_workers
+    if n_jobs == 1 or (_is_local() and min(effective_n_jobs(n_jobs), len(tasks)) < 2):
+        yield from starmap(_run, enumerate(tasks))
+        return
     waiting = dict(enumerate(tasks))
-    alone = n_jobs == 1 or (_is_local() and min(effective_n_jobs(n_jobs), len(tasks)) < 2)
-    for position in range(len(tasks)):
-        if not alone and not (are_small and _is_local() and _seconds_before_workers > 0):
-            break
-        started = perf_counter()
+    while waiting and are_small and _is_local() and not _history.is_worth_workers:
+        position, started = next(iter(waiting)), perf_counter()
         outcome = _run(position, waiting.pop(position))
-        _seconds_before_workers -= 0 if alone else perf_counter() - started
+        _history.seconds_without_workers += perf_counter() - started
         yield outcome
     own = {position: waiting.pop(position) for position in here if position in waiting}
     calls = [delayed(_run)(position, task, imports) for position, task in waiting.items()]
@@ -85,15 +99,15 @@ def _is_local() -> bool:
 @contextmanager
 def _dispatched(calls: Sequence[Any], n_jobs: int) -> Iterator[tuple[Any, Iterator[Any]]]:
     """The calls run in the background. Leaving the block before their end cancels them."""
-    global _seconds_before_workers
     if not calls:
         yield None, iter(())
         return
+    # Given one worker, joblib would make the calls here. Given fewer than before, it would stop the rest.
+    n_workers = max(min(count_workers(n_jobs), max(len(calls), _history.most_workers)), 2)
     if _is_local():
-        _seconds_before_workers = -inf
+        _history.most_workers = n_workers
     parallel = Parallel(
-        # With one worker, joblib would make the calls in this process.
-        max(min(count_workers(n_jobs), len(calls)), 2),
+        n_workers,
         return_as="generator_unordered",
         batch_size=1,
         max_nbytes=None,  # or patients' rows would be written to a temporary folder

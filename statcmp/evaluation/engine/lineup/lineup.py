@@ -27,6 +27,8 @@ from statcmp.models.named import NAMED
 from statcmp.models.outcome_labels import OutcomeLabels
 from statcmp.stats.metrics import Metric
 
+USUAL_STACKS = 4  # a guess for each model, since only a model that has been built can tell
+
 
 @dataclass(frozen=True)
 class Lineup:
@@ -83,7 +85,8 @@ class Lineup:
         store = None if cache is None else FitCache.at(cache)
         # A cache may leave the workers nothing to do.
         modules = [] if store else self._torch_modules()
-        with starting_workers(self.n_jobs, modules, len(entrants) * len(plan.folds)):
+        n_stacks = len(entrants) * min(len(plan.folds), USUAL_STACKS)
+        with starting_workers(self.n_jobs, modules, n_stacks):
             records = {name: Record(entrant, plan, store) for name, entrant in entrants.items()}
         cheaper = _single_split_advice(plan) if cheaper is None else cheaper
         fit_missing(list(records.values()), n_jobs=self.n_jobs, progress=progress, cheaper=cheaper)
