@@ -69,7 +69,7 @@ def test_a_users_dark_style_does_not_reach_a_figure():
     assert in_the_dark == drawn()
 
 
-@pytest.mark.parametrize("n_models", [3, 7, 12])
+@pytest.mark.parametrize("n_models", [3, 7, 12, 14])
 def test_every_model_has_a_calibration_panel_whose_title_is_whole_and_its_own(n_models):
     rng = np.random.default_rng(0)
     names = [f"Gradient Boosting With {number} Rounds Of Boosting" for number in range(n_models)]
