@@ -20,7 +20,7 @@ def under_names(
 ) -> tuple[pd.DataFrame, Source]:
     """A typed table whose columns have the first one's `names`. Those in `exact` take no other spelling."""
     table, source = typed_table(data)
-    spare = [name for name in table.columns if name not in names]
+    spare = table.columns.difference(list(names), sort=False).tolist()
     found = {name: name if name in table else find(name, () if name in exact else spare) for name in names}
     if absent := [name for name in dict.fromkeys(needed) if found[name] is None]:
         raise InputError(

@@ -1,8 +1,9 @@
 """What the numbers of a model file mean: from a row's values to its class probabilities."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property, reduce
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Self
 
 import numpy as np
 
@@ -33,22 +34,27 @@ ACTIVATIONS: Mapping[str, Callable[[np.ndarray], np.ndarray]] = {
 
 @dataclass(frozen=True)
 class Rows:
-    """A column for each predictor: numbers as they are, levels by position, and NaN for what is missing."""
+    """The `chosen` rows of `values`, which holds numbers, levels by position, and NaN for what is missing."""
 
     predictors: Sequence[Predictor]
+    positions: Mapping[str, int]  # of each predictor's column
     values: np.ndarray
+    chosen: np.ndarray | slice
 
-    @cached_property
-    def _positions(self) -> dict[str, int]:
-        return {predictor.name: position for position, predictor in enumerate(self.predictors)}
+    @classmethod
+    def of(cls, predictors: Sequence[Predictor], values: np.ndarray) -> Self:
+        return cls(predictors, {own.name: at for at, own in enumerate(predictors)}, values, slice(None))
 
-    def filled(self) -> "Rows":
+    def __len__(self) -> int:
+        return len(self.values[self.chosen, :0])
+
+    def filled(self) -> Self:
         """A rule reads the values as given, never those that another rule has filled."""
         values = self.values.copy(order="F")
         for position, predictor in enumerate(self.predictors):
-            if (gaps := np.isnan(values[:, position])).any():
-                values[gaps, position] = Rows(self.predictors, self.values[gaps])._fill(predictor)
-        return Rows(self.predictors, values)
+            if len(gaps := np.flatnonzero(np.isnan(values[:, position]))):
+                values[gaps, position] = replace(self, chosen=gaps)._fill(predictor)
+        return replace(self, values=values)
 
     def _fill(self, predictor: Predictor) -> np.ndarray | float:
         if isinstance(predictor, Number):
@@ -60,8 +66,8 @@ class Rows:
         return positions[self.scores(predictor.rule).argmax(axis=1)]
 
     def factor(self, factor: Factor) -> np.ndarray:
-        position = self._positions[factor.predictor]
-        predictor, values = self.predictors[position], self.values[:, position]
+        position = self.positions[factor.predictor]
+        predictor, values = self.predictors[position], self.values[self.chosen, position]
         if isinstance(predictor, Category):
             values = np.where(np.isnan(values), np.nan, values == predictor.levels.index(str(factor.level)))
         elif factor.bend:
@@ -73,7 +79,7 @@ class Rows:
 
     def scores(self, scores: Scores) -> np.ndarray:
         """Rows by scores. Each row is summed on its own, so that it does not depend on the others."""
-        sums = np.tile(scores.intercepts, (len(self.values), 1))
+        sums = np.tile(scores.intercepts, (len(self), 1))
         for term in scores.terms:
             values = self.term(term)
             sums += np.outer(np.where(np.isnan(values), 0, values), term.coefficients)
@@ -91,7 +97,7 @@ def _bend(x: np.ndarray, knots: Sequence[float], number: int) -> np.ndarray:
 
 def probabilities(file: ModelFile, values: np.ndarray) -> np.ndarray:
     """Rows by classes, for values as in `Rows`."""
-    rows, equation = Rows(file.predictors, values).filled(), file.equation
+    rows, equation = Rows.of(file.predictors, values).filled(), file.equation
     with np.errstate(over="ignore", invalid="ignore"):
         outputs = _outputs(equation, rows) if isinstance(equation, Network) else rows.scores(equation)
     if not (is_finite := np.isfinite(outputs).all(axis=1)).all():
@@ -114,11 +120,11 @@ def _outputs(network: Network, rows: Rows) -> np.ndarray:
         *(len(v.bias) for v in varying),
     ]
     block = max(VALUES_AT_ONCE // sum(widths), FEWEST_ROWS_AT_ONCE)
-    outputs = np.empty((len(rows.values), network.layers[-1].units))
+    outputs = np.empty((len(rows), network.layers[-1].units))
     for start in range(0, len(outputs), block):
-        part = Rows(rows.predictors, rows.values[start : start + block])
+        part = replace(rows, chosen=slice(start, start + block))
         inputs = [part.factor(factor) for factor in network.inputs]
-        below = [np.reshape(inputs, (len(inputs), len(part.values))).T]
+        below = [np.reshape(inputs, (len(inputs), len(part))).T]
         for layer in network.layers:
             below.append(_layer_outputs(layer, below))
         outputs[start : start + block] = below[-1]

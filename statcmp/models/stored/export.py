@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -36,16 +37,21 @@ class Exported:
         used |= {factor.predictor for own in learnt if own.rule for factor in own.rule.factors}
         return [predictor for predictor in learnt if predictor.name in used]
 
+    @cached_property
+    def _regressions(self) -> dict[int, Any]:
+        return {own.column: own for own in self.coding.rule.regressions} if self.coding.rule else {}
+
+    @cached_property
+    def _fills(self) -> dict[int, float]:
+        return dict(zip(self.coding.numeric.tolist(), self.coding.fill.tolist(), strict=True))
+
     def _as_learnt(self, predictor: Predictor, position: int, is_used: bool) -> Predictor:
-        coding = self.coding
-        regressions = coding.rule.regressions if coding.rule else ()
-        regression = next((own for own in regressions if own.column == position), None)
+        coding, regression = self.coding, self._regressions.get(position)
         if isinstance(predictor, Category):
             learnt = _learnt_levels(predictor, coding, position, regression)
         else:
-            fills = dict(zip(coding.numeric.tolist(), coding.fill.tolist(), strict=True))
             knots = self.knots.get(predictor.name, [])
-            learnt = {"fill": fills.get(position, predictor.fill), "knots": knots}
+            learnt = {"fill": self._fills.get(position, predictor.fill), "knots": knots}
         if regression and is_used:
             learnt |= _filling(predictor, regression, coding)
         return predictor.model_validate(dict(predictor) | learnt)

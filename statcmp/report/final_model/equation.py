@@ -8,7 +8,16 @@ import numpy as np
 import pandas as pd
 
 from statcmp.models.stored.arithmetic import Rows, probabilities
-from statcmp.models.stored.schema import Category, ModelFile, Number, Predictor, Regression, Scores, Term
+from statcmp.models.stored.schema import (
+    Category,
+    Factor,
+    ModelFile,
+    Number,
+    Predictor,
+    Regression,
+    Scores,
+    Term,
+)
 from statcmp.models.stored.terms import INTERCEPT, factor_name, score_names, term_name
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Paragraph, Table
@@ -97,8 +106,15 @@ class PrintedModel:
             note += " Rare levels are renamed to protect patients; model.json recognises their real names."
         return Table("equation_predictors", "Its predictors", frame.loc[:, frame.ne("").any()], note=note)
 
+    @cached_property
+    def _factors(self) -> dict[str, list[Factor]]:
+        by_predictor: dict[str, list[Factor]] = {predictor.name: [] for predictor in self.file.predictors}
+        for factor in self.regression.factors:
+            by_predictor[factor.predictor].append(factor)
+        return by_predictor
+
     def _described(self, predictor: Predictor) -> dict[str, str]:
-        factors = [own for own in self.regression.factors if own.predictor == predictor.name]
+        factors = self._factors[predictor.name]
         knots, references = [], []
         if isinstance(predictor, Number):
             values, fill = " to ".join(map(self._number, predictor.range)), self._number(predictor.fill)
@@ -107,13 +123,15 @@ class PrintedModel:
             values, fill = "; ".join(predictor.levels), predictor.fill
             with_terms = {factor.level for factor in factors}
             references = [level for level in predictor.levels if factors and level not in with_terms]
+        if not factors:
+            fill = "only used in rules"
         return {
             "Predictor": predictor.name,
             "Label": predictor.label or "",
             "Range or levels": values,
             "Reference": "; ".join(references),
             "Knots": "; ".join(map(self._number, knots)),
-            "If missing": BY_RULE if predictor.rule else fill if factors else "only used in rules",
+            "If missing": BY_RULE if predictor.rule else fill,
         }
 
     def _rules(self) -> Table:
@@ -146,12 +164,11 @@ class PrintedModel:
 
     def _example(self) -> list[Block]:
         predictors, regression = self.file.predictors, self.regression
-        rows = Rows(predictors, np.array([[_typical(predictor) for predictor in predictors]]))
-        used = {factor.predictor for factor in regression.factors}
+        rows = Rows.of(predictors, np.array([[_typical(predictor) for predictor in predictors]]))
         case = "; ".join(
             f"{own.name} = {own.levels[int(value)] if isinstance(own, Category) else self._number(value)}"
             for own, value in zip(predictors, rows.values[0], strict=True)
-            if own.name in used
+            if self._factors[own.name]
         )
         values = [1.0, *(rows.term(term).item() for term in regression.terms)]
         coefficients = [regression.intercepts, *(term.coefficients for term in regression.terms)]
@@ -181,7 +198,7 @@ class PrintedModel:
 
 
 def _typical(predictor: Predictor) -> float:
-    """The commonest level, or a round number near the mean: a whole one if the range suggests a count."""
+    """The commonest level, or a round number near the mean: a whole one where it may be a count."""
     if isinstance(predictor, Category):
         return predictor.levels.index(predictor.fill)
     low, high = predictor.range
