@@ -30,6 +30,7 @@ FULL_SYLHET = {
 }
 REPORTS = {
     "compare": ("Seven models on the embedded breast cancer table.", {}),
+    "develop": ("One prediction model, validated and ready to publish.", {}),
     "predictions": ("Three models that were fitted elsewhere.", {}),
     "scores": ("Scores that were measured elsewhere.", {}),
     "logistic": ("Logistic regression, with SPSS's tables.", {}),
