@@ -48,7 +48,7 @@ class Scenario:
 SCENARIOS = {
     "stepwise_10": Scenario(STEPWISE, 10),
     "stepwise_20": Scenario(STEPWISE, 20),
-    "stepwise_noise": Scenario(STEPWISE, 10, signal=0),
+    "logistic_noise": Scenario("logistic", 10, signal=0),
     "splines_10": Scenario("splines", 10),
     "forest_10": Scenario(RandomForestClassifier(50), 10),
 }

@@ -23,7 +23,7 @@ import statcmp
 from statcmp.data.units import Units
 from statcmp.evaluation.development.optimism import optimisms
 from statcmp.evaluation.development.refitting import Refitter
-from statcmp.evaluation.development.resampling import Bootstraps
+from statcmp.evaluation.development.resampling import Bootstraps, risks_of
 from statcmp.models.threads import single_thread
 
 SAMPLES = 500
@@ -44,7 +44,7 @@ def races(rounds: int = 3) -> Iterator[Race | Skipped]:
 
     def bootstrap() -> float:
         plan = Bootstraps.of(Units.of(y, None), SAMPLES, np.arange(len(y)), seed=0)
-        risks = Refitter(entrant, n_jobs=1, cache=None, progress=False).risks(plan, entrant.problem)
+        risks = risks_of(Refitter(entrant, n_jobs=1, cache=None, progress=False).fits(plan, entrant.problem))
         return study.performance["apparent"]["auc"] - optimisms(y, risks, plan.folds)["auc"].mean()
 
     def whole() -> float:

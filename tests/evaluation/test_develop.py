@@ -96,6 +96,7 @@ def test_selection_is_repeated_in_every_resample():
     kept = list(stepwise.model.estimator_.selected_)
     afterwards = develop(table, model="logistic", predictors=kept)
     assert stepwise.optimism["auc"].mean() > afterwards.optimism["auc"].mean() + 0.03
+    assert len(stepwise.selected) > len(kept) and stepwise.selected[kept].min() < 1
 
 
 def test_a_search_that_statcmp_does_not_split_gets_no_copies(table):
@@ -153,6 +154,16 @@ def test_an_effect_is_the_risk_of_a_typical_patient(table, study):
         table["glucose"].quantile([0.025, 0.975]), 0.02
     )
     assert study.effects.loc["site", "level"].tolist() == ["north", "south", "west"]
+
+
+def test_odds_ratios_are_those_of_statsmodels(table, study):
+    design = sm.add_constant(pd.get_dummies(table.drop(columns="ill"), drop_first=True).astype(float))
+    b = sm.Logit(table["ill"] == "yes", design).fit(disp=False).params
+    glucose, ratios = study.odds_ratios.loc["glucose"], study.odds_ratios["odds_ratio"]
+    upper, lower = glucose[["value", "against_value"]]
+    assert [lower, upper] == pytest.approx(table["glucose"].quantile([0.25, 0.75]), rel=0.01)
+    expected = [b["glucose"] * (upper - lower), b["smoker_yes"], b["site_south"], b["site_west"]]
+    assert ratios[["glucose", "smoker", "site"]].tolist() == pytest.approx(np.exp(expected))
 
 
 def test_a_regressions_band_is_about_as_wide_as_walds(table):

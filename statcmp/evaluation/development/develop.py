@@ -23,12 +23,14 @@ from statcmp.evaluation.development.result import Development
 from statcmp.evaluation.development.study_size import StudySize
 from statcmp.evaluation.engine.designs.base import FEWEST_UNITS_FOR_VERDICT
 from statcmp.evaluation.engine.lineup.entries import Entry
+from statcmp.evaluation.engine.plan import Plan
 from statcmp.evaluation.engine.predictions import DEFAULT_THRESHOLD
 from statcmp.evaluation.enough_rows import nagelkerke
 from statcmp.evaluation.parameters.develop import DevelopSettings
 from statcmp.evaluation.reportable import analysis
 from statcmp.findings import Finding
-from statcmp.models.folds import Fold
+from statcmp.models.folds import Fold, FoldFit
+from statcmp.models.stored.model import FinalModel
 from statcmp.stats.study_size import sample_size
 
 # Of a comparison's findings, `develop` words the first for itself, and the second is about accuracy.
@@ -62,14 +64,9 @@ def develop(data: Any, *, settings: DevelopSettings, progress: bool = True) -> D
     dataset, held_out = _held_out(data, settings, progress)
     [(name, entrant)] = held_out.fitted.entrants.items()
     refitter = Refitter(entrant, settings.n_jobs, settings.cache, progress)
-    model, rows = held_out.refit(name), np.arange(len(dataset.y))
-    final = Fold(rows, rows, settings.seed)
+    model = held_out.refit(name)
     if settings.sensitivity is not None:
-        cutoffs = cutoffs_for(
-            settings.sensitivity, [final], dataset, lambda plan: {name: refitter.fits(plan, entrant.problem)}
-        )
-        model = model.with_threshold(float(cutoffs[name][0]))
-
+        model = model.with_threshold(_cutoff(settings.sensitivity, refitter, dataset, settings.seed))
     refits = Refits.of(refitter, dataset, settings.resamples, settings.seed)
     apparent = optimism.apparent_performance(dataset.y, refits.risks)
     is_trusted = refits.optimism is not None and optimism.can_be_trusted(apparent, refits.optimism)
@@ -99,6 +96,8 @@ def develop(data: Any, *, settings: DevelopSettings, progress: bool = True) -> D
         optimism=refits.optimism,
         trusts_bootstrap=is_trusted,
         effects=refits.effects,
+        odds_ratios=refits.odds_ratios,
+        selected=refits.selected,
         importance=permutation_importance(refitter, held_out, settings.seed) if is_narrow else None,
         instability=Instability.of(refits.risks, refits.resampled, _main_threshold(model, held_out)),
         sample_size=size,
@@ -120,7 +119,17 @@ def _held_out(data: Any, settings: DevelopSettings, progress: bool) -> tuple[Dat
     return dataset, compared(data, lineup, dataset, comparison, progress, **more)
 
 
-def _main_threshold(model: Any, held_out: Comparison) -> float:
+def _cutoff(sensitivity: float, refitter: Refitter, dataset: Dataset, seed: int) -> float:
+    """Chosen on all rows as it was in each training set."""
+    entrant, rows = refitter.entrant, np.arange(len(dataset.y))
+
+    def fit(plan: Plan) -> dict[str, list[FoldFit]]:
+        return {entrant.name: refitter.fits(plan, entrant.problem)}
+
+    return float(cutoffs_for(sensitivity, [Fold(rows, rows[:0], seed)], dataset, fit)[entrant.name][0])
+
+
+def _main_threshold(model: FinalModel, held_out: Comparison) -> float:
     """The one to speak of. Nobody chose the default, and with rare events hardly a risk reaches it."""
     if model.threshold != DEFAULT_THRESHOLD:
         return float(model.threshold)

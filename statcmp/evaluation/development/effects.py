@@ -1,14 +1,16 @@
 """Each predictor's effect: the predicted risk as it varies and the others stay as they are."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import logit
 
 from statcmp.data.dataset import Dataset
 from statcmp.data.names import FEWEST_QUOTED
 from statcmp.evaluation.development.refitting import MOST_CELLS
+from statcmp.stats.metrics import SMALLEST_PROBABILITY
 
 # Closer together in the tails, where the values lie further apart.
 CENTILES = np.r_[2.5:10:2.5, 10:90:5, 90:100:2.5] / 100
@@ -51,14 +53,40 @@ class Grid:
     def made_up(self) -> np.ndarray:
         return self.donors.reshape(-1, self.donors.shape[-1])
 
-    def effects(self, risks: np.ndarray, resampled: np.ndarray | None = None) -> pd.DataFrame:
-        """From the made-up rows' risks by the final model, and perhaps by each resample's."""
-        low = high = np.nan
-        if resampled is not None:
-            by_point = resampled.reshape(len(resampled), len(self.points), -1).mean(axis=2)
-            low, high = np.quantile(by_point, [0.025, 0.975], axis=0)
-        risk = risks.reshape(len(self.points), -1).mean(axis=1)
-        return self.points.assign(risk=risk, low=low, high=high).set_index("predictor")
+    def effects(self, risks: np.ndarray) -> pd.DataFrame:
+        """`risks` is fits by made-up rows: the final model's, then those of any resamples."""
+        by_point = risks.reshape(len(risks), len(self.points), -1).mean(axis=2)
+        return self.points.assign(**_with_band("risk", by_point)).set_index("predictor")
+
+    def odds_ratios(self, risks: np.ndarray, dataset: Dataset) -> pd.DataFrame:
+        """Of each `value` or `level` against another, for a grid that is not averaged."""
+        pairs = [
+            pair
+            for name, points in self.points.groupby("predictor", sort=False)
+            for pair in _contrasts(points, dataset.X[name])
+        ]
+        own, against = np.array(pairs, dtype=np.intp).reshape(-1, 2).T
+        log_odds = logit(risks.clip(SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY))
+        base = self.points.iloc[against]
+        table = self.points.iloc[own].assign(
+            against_value=base["value"].to_numpy(),
+            against_level=base["level"].to_numpy(),
+            **_with_band("odds_ratio", np.exp(log_odds[:, own] - log_odds[:, against])),
+        )
+        return table.set_index("predictor")
+
+
+def _with_band(name: str, by_fit: np.ndarray) -> dict[str, Any]:
+    low, high = np.quantile(by_fit[1:], [0.025, 0.975], axis=0) if len(by_fit) > 1 else (np.nan, np.nan)
+    return {name: by_fit[0], "low": low, "high": high}
+
+
+def _contrasts(points: pd.DataFrame, column: pd.Series) -> list[tuple[Any, Any]]:
+    """Each level against the first. A number's upper quartile against its lower, or else its two ends."""
+    if column.dtype == "category" or len(points) < 2:
+        return [(point, points.index[0]) for point in points.index[1:]]
+    upper, lower = ((points["value"] - quartile).abs().idxmin() for quartile in column.quantile([0.75, 0.25]))
+    return [(upper, lower) if upper != lower else (points.index[-1], points.index[0])]
 
 
 def _tried(column: pd.Series) -> pd.Series:

@@ -32,6 +32,8 @@ def held_out_performance(validation: Comparison) -> pd.DataFrame:
         ]
         slope = _pooled([site.slope for site in by_site], slope)
         intercept = _pooled([site.intercept for site in by_site], intercept)
+    elif validation.plan.is_cross_validation:
+        slope = _with_shared_training(slope)
     table = pd.concat(
         [
             validation.intervals.droplevel("model").loc[list(SCORES)],
@@ -41,6 +43,12 @@ def held_out_performance(validation: Comparison) -> pd.DataFrame:
     if not validation.plan.gives_verdicts:
         table[["low", "high"]] = np.nan
     return table[LIMITS].rename_axis("metric")
+
+
+def _with_shared_training(slope: Estimate) -> Estimate:
+    """Each row also trains the models that predict the others, which up to doubles the slope's variance."""
+    reach = np.sqrt(2) * (slope.high - slope.estimate)
+    return Estimate(slope.estimate, slope.estimate - reach, slope.estimate + reach)
 
 
 def _pooled(by_site: list[Estimate], overall: Estimate) -> Estimate:

@@ -31,10 +31,6 @@ class Refitter:
         fit_missing([record], n_jobs=self.n_jobs, progress=self.progress, cheaper=CHEAPER)
         return record.fits
 
-    def risks(self, plan: Plan, problem: Problem) -> np.ndarray:
-        """Fits by rows, for a plan whose folds all predict the same rows."""
-        return np.array([fit.probabilities[:, 1] for fit in self.fits(plan, problem)])
-
 
 def with_made_up_rows(problem: Problem, donors: np.ndarray) -> tuple[Problem, np.ndarray]:
     """The problem with more rows, and their positions. Cell (i, j) is predictor j of row `donors[i, j]`.

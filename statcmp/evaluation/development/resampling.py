@@ -1,6 +1,6 @@
 """The whole procedure, repeated in resamples of the table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, count, islice
 from typing import ClassVar, Self
@@ -15,7 +15,7 @@ from statcmp.evaluation.development.optimism import optimisms
 from statcmp.evaluation.development.refitting import MOST_PREDICTORS, Refitter, with_made_up_rows
 from statcmp.evaluation.development.regressions import is_regression
 from statcmp.evaluation.engine.plan import Plan
-from statcmp.models.folds import Fold
+from statcmp.models.folds import Fold, FoldFit
 from statcmp.stats.bootstrap import unit_counts
 
 BOOTSTRAPS, FEWER_RESAMPLES = 200, 50
@@ -69,8 +69,11 @@ class Refits:
 
     risks: np.ndarray  # the final model's, for the table's rows
     resampled: np.ndarray  # resamples by those rows
-    optimism: pd.DataFrame | None  # resamples by metrics, for a regression
     effects: pd.DataFrame | None
+    # The rest are for a regression.
+    odds_ratios: pd.DataFrame | None = None
+    optimism: pd.DataFrame | None = None  # resamples by metrics
+    selected: pd.Series | None = None  # the share of resamples in which stepwise selection kept each term
 
     @classmethod
     def of(cls, refitter: Refitter, dataset: Dataset, n_resamples: int | None, seed: int) -> Self:
@@ -83,13 +86,31 @@ class Refits:
         if grid:
             extended, _ = with_made_up_rows(own, grid.made_up)
         everyone, units = np.arange(len(extended.y)), Units.of(dataset.y, dataset.clusters)
-        [final] = refitter.risks(Plan((Fold(rows, everyone, seed),)), extended)
-        risks, on_grid = np.split(final, [len(rows)])
+        final = refitter.fits(Plan((Fold(rows, everyone, seed),)), extended)
         if not is_bootstrapped:
-            halves = Halves.of(units, n_resamples or FEWER_RESAMPLES, rows, seed)
-            return cls(risks, refitter.risks(halves, own), None, grid.effects(on_grid) if grid else None)
+            risks, on_grid = np.split(risks_of(final), [len(rows)], axis=1)
+            halves = refitter.fits(Halves.of(units, n_resamples or FEWER_RESAMPLES, rows, seed), own)
+            return cls(risks[0], risks_of(halves), grid.effects(on_grid) if grid else None)
         usual = BOOTSTRAPS if len(rows) <= LARGE_TABLE else FEWER_RESAMPLES
         plan = Bootstraps.of(units, n_resamples or usual, everyone, seed)
-        resampled, grids = np.split(refitter.risks(plan, extended), [len(rows)], axis=1)
-        effects = grid.effects(on_grid, grids) if grid else None
-        return cls(risks, resampled, optimisms(dataset.y, resampled, plan.folds), effects)
+        fits = refitter.fits(plan, extended)
+        risks, on_grid = np.split(risks_of([*final, *fits]), [len(rows)], axis=1)
+        return cls(
+            risks=risks[0].copy(),  # a view would keep every resample's risks alive
+            resampled=risks[1:],
+            effects=grid.effects(on_grid) if grid else None,
+            odds_ratios=grid.odds_ratios(on_grid, dataset) if grid else None,
+            optimism=optimisms(dataset.y, risks[1:], plan.folds),
+            selected=_shares_selected(fits),
+        )
+
+
+def risks_of(fits: Sequence[FoldFit]) -> np.ndarray:
+    return np.array([fit.probabilities[:, 1] for fit in fits])
+
+
+def _shares_selected(fits: Sequence[FoldFit]) -> pd.Series | None:
+    if not any("selected" in fit.details for fit in fits):
+        return None
+    terms = pd.Series([term for fit in fits for term in fit.details.get("selected", ())], name="term")
+    return terms.value_counts().rename("share") / len(fits)

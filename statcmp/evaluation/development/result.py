@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from statcmp.evaluation.development.study_size import StudySize
 from statcmp.evaluation.engine.lineup.accounts import Account
 from statcmp.evaluation.reportable import Reportable
 from statcmp.findings import Finding
+from statcmp.models.stored.model import FinalModel
 from statcmp.stats.risk import calibration_curve, decision_curve, net_benefit
 
 
@@ -32,6 +33,9 @@ class Development(Reportable):
     optimism : for a regression, a row per bootstrap sample and a column per metric.
     effects : by predictor, the risk at each `value` or `level`. For a regression, low and high hold 95% of
         the bootstrap models.
+    odds_ratios : for a regression, of each level against the first, and of a number's upper quartile
+        against its lower, with low and high as in `effects`.
+    selected : for a stepwise regression, the share of bootstrap samples that kept each term.
     importance : by predictor, the fall in held-out AUC when it is shuffled: estimate, low and high.
     instability : how far the risks of models fitted to resamples lie from the final model's.
     sample_size : Riley's, beside the units at hand.
@@ -41,7 +45,7 @@ class Development(Reportable):
     presenter: ClassVar[str] = "development"
 
     dataset: Dataset  # the rows learnt from
-    model: Any
+    model: FinalModel
     risks: np.ndarray  # the final model's, for those rows
     performance: pd.DataFrame
     validation: str
@@ -50,6 +54,8 @@ class Development(Reportable):
     optimism: pd.DataFrame | None
     trusts_bootstrap: bool  # whether that optimism is small enough for the bootstrap to find all of it
     effects: pd.DataFrame | None
+    odds_ratios: pd.DataFrame | None
+    selected: pd.Series | None
     importance: pd.DataFrame | None
     instability: Instability
     sample_size: StudySize

@@ -73,6 +73,8 @@ def _results(study: Development) -> dict[str, Any]:
         "subgroups": study.subgroups,
         "sites": held_out.sites,
         "effects": study.effects,
+        "odds_ratios": study.odds_ratios,
+        "selected": None if study.selected is None else study.selected.to_dict(),
         "importance": study.importance,
         "instability": vars(instability),
         "sample_size": vars(size) | {"needed": vars(size.needed)},

@@ -1,6 +1,8 @@
 """What each predictor does to the risk, and how much the model needs it."""
 
+from collections.abc import Mapping
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +12,7 @@ from statcmp.evaluation.development.effects import MOST_LEVELS
 from statcmp.evaluation.development.refitting import MOST_PREDICTORS
 from statcmp.evaluation.development.result import Development
 from statcmp.report.document import wording
-from statcmp.report.document.blocks import Block, Figure, Paragraph, Section
+from statcmp.report.document.blocks import Block, Figure, Paragraph, Section, Table
 from statcmp.report.document.intervals import Interval, Scale, interval_figure
 from statcmp.report.document.plots import Plot, plots_among
 from statcmp.report.document.plotting import COLORS, Canvas, panels, short_labels
@@ -23,10 +25,37 @@ def effects_section(study: Development) -> Section:
     if study.importance is None:
         text = f"Effects and importance are given for up to {MOST_PREDICTORS} predictors."
         return Section("Predictors", [Paragraph(text)])
-    blocks: list[Block] = [_importance_figure(study, study.importance)]
+    blocks: list[Block] = []
     if effects := _effects(study):
-        blocks.insert(0, _effects_figure(study, effects))
-    return Section("Predictors", blocks)
+        blocks.append(_effects_figure(study, effects))
+    if study.odds_ratios is not None and len(study.odds_ratios):
+        blocks.append(_odds_ratio_table(study, study.odds_ratios))
+    return Section("Predictors", [*blocks, _importance_figure(study, study.importance)])
+
+
+def contrast(row: Mapping[Any, Any]) -> str:
+    """What a row of `odds_ratios` compares."""
+    if np.isnan(row["value"]):
+        return f"“{row['level']}” against “{row['against_level']}”"
+    return " against ".join(_number(row[name]) for name in ("value", "against_value"))
+
+
+def _number(value: float) -> str:
+    return f"{value:.0f}".replace("-", "−") if value.is_integer() else wording.significant(value)
+
+
+def _odds_ratio_table(study: Development, table: pd.DataFrame) -> Table:
+    rows = table.to_dict("records")
+    labels = [table.index.map(study.dataset.label), list(map(contrast, rows))]
+    ratios = [wording.with_interval(row["odds_ratio"], row["low"], row["high"], 2) for row in rows]
+    index = pd.MultiIndex.from_arrays(labels, names=["Predictor", "Comparison"])
+    note = (
+        "Numbers are compared at their quartiles, where those differ. The other predictors are at their "
+        "median or commonest level. After selection or a penalty the ranges show stability, and are no "
+        "confidence intervals."
+    )
+    shown = pd.DataFrame({"Odds ratio (95% of bootstrap models)": ratios}, index)
+    return Table("odds_ratios", "The final model's odds ratios.", table, note=note, shown=shown)
 
 
 def effect_plots(study: Development) -> dict[str, Plot]:

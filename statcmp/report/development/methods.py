@@ -39,6 +39,8 @@ def _building(study: Development, citations: Citations) -> Iterator[str]:
     if any(len(gaps(study, own)) for own in (dataset, study.held_out.dataset)):
         if study.account.inputs in ("coded", "typed"):
             yield imputation_methods(study.settings["impute"], study.settings["n_imputations"], citations)
+            if study.settings["impute"] == "multiple" and study.selected is not None:
+                yield "A term was kept if at least half of the imputations selected it."
         else:
             yield "Missing values were left to the model's own handling."
     parameters = wording.counted(size.parameters, "candidate parameter")
@@ -84,7 +86,7 @@ def _internally(study: Development, cite: Cite) -> Iterator[str]:
             yield f"The bootstrap was not used to correct for optimism, since the model {reason}."
     yield (
         f"Intervals used the corrected resampled variance {cite('nadeau')} or, for calibration, a robust "
-        "variance that counted each row once."
+        "variance that counted each row once, doubled for the slope since the folds share training rows."
     )
 
 

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 
+import pandas as pd
+
 from statcmp.evaluation.development.result import Development
 from statcmp.report.comparison.models import models_section
+from statcmp.report.development.sentences import paragraphs
 from statcmp.report.document import wording
-from statcmp.report.document.blocks import Paragraph, Section
+from statcmp.report.document.blocks import Section
 from statcmp.report.final_model import model_blocks
 
 MOST_NAMED = 30
@@ -16,18 +19,16 @@ PENALTIES = {
 
 
 def model_section(study: Development) -> Section:
-    choices = [Paragraph(text) for text in [" ".join(final_choices(study))] if text]
-    return Section(
-        "The model", [*choices, *model_blocks(study.model), *models_section(study.held_out).blocks]
-    )
+    # The methods say what a comparison's table of models would.
+    in_folds = [b for b in models_section(study.held_out).blocks if getattr(b, "name", "") != "models"]
+    return Section("The model", [*paragraphs([final_choices(study)]), *model_blocks(study.model), *in_folds])
 
 
 def final_choices(study: Development) -> Iterator[str]:
     """Sentences on what the fit to all rows selected and tuned."""
-    estimator, chosen, label = study.model.estimator_, dict(study.model.chosen_), study.dataset.label
-    if study.is_regression and getattr(estimator, "selection", "enter") != "enter":
-        kept = wording.listed(map(label, estimator.selected_), MOST_NAMED)
-        yield f"Stepwise selection kept {kept or 'no predictor'}."
+    estimator, chosen = study.model.estimator_, dict(study.model.chosen_)
+    if study.selected is not None:
+        yield from _selection(study, study.selected)
     if getattr(estimator, "method_", "") == "firth" and estimator.separated_:
         yield "The outcome was separated, so the final model was fitted by Firth's penalised likelihood."
     if isinstance(chosen.get("bend_alpha"), str):
@@ -41,6 +42,20 @@ def final_choices(study: Development) -> Iterator[str]:
     ]
     if settings:
         yield f"Tuning on all rows chose {wording.listed(settings, MOST_NAMED)}."
+
+
+def _selection(study: Development, shares: pd.Series) -> Iterator[str]:
+    def with_share(term: str) -> str:
+        return f"{study.dataset.label(term)} ({wording.percent(shares.get(term, 0), 0)})"
+
+    kept = study.model.estimator_.selected_
+    if kept:
+        terms = wording.listed(map(with_share, kept), MOST_NAMED)
+        yield f"Stepwise selection kept {terms}, with the share of bootstrap samples that did in brackets."
+    else:
+        yield "Stepwise selection kept no predictor."
+    if others := [term for term in shares.index if term not in kept]:
+        yield f"Of those left out, {with_share(others[0])} was selected most often."
 
 
 def _shown(value: object) -> str:

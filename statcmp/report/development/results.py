@@ -8,6 +8,7 @@ from statcmp.data.dataset import Dataset
 from statcmp.evaluation.clinical.thresholds import CHOSEN
 from statcmp.evaluation.development.optimism import INTERCEPT, SLOPE
 from statcmp.evaluation.development.result import Development
+from statcmp.report.development.effects import contrast
 from statcmp.report.development.model import final_choices
 from statcmp.report.development.performance import why_this_validation
 from statcmp.report.development.sentences import basis, cases, gaps, paragraphs, validated
@@ -70,12 +71,22 @@ def _final_model(study: Development) -> Iterator[str]:
     yield from final_choices(study)
     if study.importance is None:
         return
-    shown = study.importance[study.importance["low"] > 0].head(MOST_IMPORTANT)
-    falls = [
-        f"{study.dataset.label(str(n))} ({wording.fixed(fall)})" for n, fall in shown["estimate"].items()
-    ]
-    if falls:
-        yield f"Permuting a predictor lowered the held-out AUC most for {wording.listed(falls)}."
+    label = study.dataset.label
+    falls = study.importance["estimate"][study.importance["low"] > 0].head(MOST_IMPORTANT).to_dict()
+    if not falls:
+        return
+    listed = wording.listed(f"{label(name)} ({wording.fixed(fall)})" for name, fall in falls.items())
+    yield f"Permuting a predictor lowered the held-out AUC most for {listed}."
+    if study.odds_ratios is not None:
+        rows = study.odds_ratios.reset_index().to_dict("records")
+        ratios = [
+            f"{wording.fixed(row['odds_ratio'], 2)} for {label(name)} ({contrast(row)})"
+            for name in falls
+            for row in rows
+            if row["predictor"] == name
+        ]
+        if ratios:
+            yield f"In the final model, the odds ratio was {wording.listed(ratios, len(ratios))}."
 
 
 def _performance(study: Development) -> Iterator[str]:
