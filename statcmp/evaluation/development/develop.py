@@ -58,8 +58,8 @@ def develop(data: Any, *, settings: DevelopSettings, progress: bool = True) -> D
     >>> from statcmp.data.examples import breast_cancer
     >>> table = breast_cancer()[["mean texture", "mean smoothness", "diagnosis"]]
     >>> study = develop(table, target="diagnosis", model="logistic", n_jobs=1)
-    >>> study.performance.loc["auc"].round(2).tolist()
-    [0.86, 0.86, 0.82, 0.89]
+    >>> study.validation, round(float(study.performance.loc["auc", "validated"]), 2)
+    ('bootstrap', 0.83)
     """
     dataset, held_out = _held_out(data, settings, progress)
     [(name, entrant)] = held_out.fitted.entrants.items()
