@@ -38,6 +38,15 @@ def caveats(
             "Do not interpret single coefficients. Choose fewer `predictors`.",
             Severity.CRITICAL,
         )
+    if inference.unprofiled.any():
+        owners = np.resize(solution.design.owners[solution.columns], len(solution.beta))
+        terms = (solution.design.formula.names[term] for term in np.unique(owners[inference.unprofiled]))
+        yield Finding(
+            "unprofiled",
+            f"Too many coefficients to profile one by one, and so tested as a whole but without intervals: "
+            f"{quoted(map(label, terms))}.",
+            "Merge levels, or name a column of sites or patients in `groups` instead.",
+        )
     if aliased := solution.aliased:
         yield Finding(
             "aliased",

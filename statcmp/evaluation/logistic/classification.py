@@ -18,6 +18,7 @@ from statcmp.models.logistic import IRLSLogisticRegression
 from statcmp.stats.confusion import confusion_counts
 from statcmp.stats.scoring import predicted_classes, score_folds
 
+MOST_WORK_FOR_REPEATS = 2_000_000_000  # rows times coefficients squared
 MOST_PIECES = 20_000
 FEWEST_CLUSTERS_PER_FOLD = 10
 
@@ -84,8 +85,9 @@ def cross_validate(
     problem = problem_of(cases.dataset).of_rows(rows)
     if np.isnan(problem.values).any():
         problem = replace(problem, impute="regression")
+    repeats = 1 if len(rows) * model.coef_.size**2 > MOST_WORK_FOR_REPEATS else None
     try:
-        plan = plan_splits(problem.y, problem.clusters, test="corrected_t", seed=seed)
+        plan = plan_splits(problem.y, problem.clusters, test="corrected_t", seed=seed, repeats=repeats)
         fits = fit_models(
             {"logistic": _AsAnalysed(model, weights, cases.dependence.of_rows(rows))},
             problem,

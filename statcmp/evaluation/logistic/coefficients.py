@@ -23,6 +23,7 @@ Basis = Literal["wald", "profile", "penalised", "none"]
 # Rows times coefficients squared. Beyond these, the refits of a profile would take minutes.
 MOST_WORK_FOR_RESTARTS = 5_000_000
 MOST_WORK_FOR_ALL_DIGITS = 50_000_000
+MOST_PROFILED_IN_A_TERM = 50  # on a table beyond that work
 WITHHELD = ChiSquare(np.nan, 0, np.nan)
 
 
@@ -59,11 +60,19 @@ class Inference:
     @cached_property
     def profile(self) -> Profile:
         likelihood, beta = self.estimation.likelihood, self.estimation.solution.beta
-        work = len(likelihood.y) * likelihood.size**2
+        work = likelihood.work
         close = 1e-5 if work <= MOST_WORK_FOR_ALL_DIGITS else 0.02
         if self.basis != "penalised":
             return Profile(likelihood, beta, close=close)
-        return Profile(Firth(likelihood), beta, restart=work <= MOST_WORK_FOR_RESTARTS, close=close)
+        return Profile(Firth.of(likelihood), beta, restart=work <= MOST_WORK_FOR_RESTARTS, close=close)
+
+    @cached_property
+    def unprofiled(self) -> np.ndarray:
+        """Marks the coefficients of a term with so many that their own refits would take up to hours."""
+        solution, likelihood = self.estimation.solution, self.estimation.likelihood
+        owners = np.resize(solution.design.owners[solution.columns] + 1, likelihood.size)
+        is_costly = self.basis in ("profile", "penalised") and likelihood.work > MOST_WORK_FOR_ALL_DIGITS
+        return is_costly & (np.bincount(owners)[owners] > MOST_PROFILED_IN_A_TERM) & (owners > 0)
 
     def test(self, block: np.ndarray) -> ChiSquare:
         uncertainty = self.estimation.uncertainty
@@ -127,7 +136,10 @@ class Inference:
             self.estimation.cluster_df[position],
         )
         quantile, low, high = stdtrit(cluster_df, 0.975), np.nan, np.nan
-        if column != 0:
+        is_unprofiled = self.unprofiled[position]
+        if is_unprofiled and self.basis == "penalised":
+            test = WITHHELD
+        elif column != 0:
             test = self._test_of((position,))
         elif self.basis in ("wald", "profile"):
             test = referred((b / error) ** 2, 1, cluster_df)
@@ -135,7 +147,11 @@ class Inference:
             test = WITHHELD
         if self.basis == "wald":
             low, high = b - quantile * error, b + quantile * error
-        elif self.basis != "none" and column != 0 and not self.estimation.untestable[position]:
+        elif (
+            self.basis != "none"
+            and column != 0
+            and not (is_unprofiled or self.estimation.untestable[position])
+        ):
             cutoff = quantile**2 * self.estimation.uncertainty.design_effect(np.array([position]))
             low, high = np.array(self.profile.interval(position, cutoff)) / solution.design.scale[column]
         return asdict(test) | {"B_low": low, "B_high": high}

@@ -5,13 +5,14 @@ Class 0 is the reference. Coefficients are flat: all of class 1's, then all of c
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
+from statcmp.models.logistic.sparse_rows import SparseRows
 from statcmp.stats.newton import Point
 
 CELLS_PER_CHUNK = 2**18
@@ -25,12 +26,9 @@ def chunks(n_rows: int, width: int) -> Iterator[slice]:
 
 def gram(X: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """XᵀWX for weights that are not negative."""
-    total = np.zeros((X.shape[1], X.shape[1]))
     roots = np.sqrt(weights)[:, None]
-    for rows in chunks(*X.shape):
-        scaled = X[rows] * roots[rows]
-        total += scaled.T @ scaled
-    return total
+    blocks = (X[rows] * roots[rows] for rows in chunks(*X.shape))
+    return reduce(np.add, (block.T @ block for block in blocks))
 
 
 def squared_lengths(X: np.ndarray, transform: np.ndarray) -> np.ndarray:
@@ -74,10 +72,22 @@ class Likelihood:
     def size(self) -> int:
         return self.width * (self.n_classes - 1)
 
+    @property
+    def work(self) -> int:
+        """Rows times coefficients squared: the cost of one dense information matrix."""
+        return len(self.y) * self.size**2
+
     @cached_property
     def signs(self) -> np.ndarray:
         """For two classes: 1 for an event and -1 otherwise."""
         return 2.0 * self.y - 1
+
+    @cached_property
+    def sparse_rows(self) -> SparseRows | None:
+        return SparseRows.of(self.X)
+
+    def gram(self, weights: np.ndarray) -> np.ndarray:
+        return gram(self.X, weights) if self.sparse_rows is None else self.sparse_rows.gram(weights)
 
     def on(self, columns: np.ndarray) -> Self:
         """The model with only these columns, given in rising order."""
@@ -91,7 +101,7 @@ class Likelihood:
         if self.n_classes == 2:
             value, residuals, variances = self.binomial(beta)
             gradient = (self.weights * residuals) @ self.X
-            return Point(beta, value, gradient, gram(self.X, self.weights * variances))
+            return Point(beta, value, gradient, self.gram(self.weights * variances))
         return Point(beta, *self.value_and_gradient(beta), self._multinomial_information(beta))
 
     def binomial(self, beta: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
@@ -168,5 +178,5 @@ class Likelihood:
             information -= spread @ spread.T
         for position, share in enumerate(shares.T):
             block = slice(position * self.width, (position + 1) * self.width)
-            information[block, block] = gram(self.X, self.weights * share * (1 - share))
+            information[block, block] = self.gram(self.weights * share * (1 - share))
         return information

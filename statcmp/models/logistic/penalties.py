@@ -1,16 +1,21 @@
 """Penalised likelihoods, whose maximum is finite even under separation."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dtrtri
+from scipy.linalg.lapack import dpotrf, dpotri, dtrtri
 
-from statcmp.models.logistic.likelihood import Likelihood, gram, squared_lengths
-from statcmp.stats.newton import Point
+from statcmp.errors import FitError
+from statcmp.models.logistic.likelihood import Likelihood, squared_lengths
+from statcmp.models.logistic.sparse_rows import SparseRows
+from statcmp.stats.newton import Point, maximise
 
 ROWS_PER_COLUMN_IN_CURVATURE = 4
 MOST_ROWS_IN_CURVATURE = 1500
+MOST_WORK_FOR_PAIRS = 50_000_000
 # A step's length is a row's change in log odds times the root of its leverage.
 # Longer steps than this overshoot on rare levels.
 LONGEST_MOVE = 3.0
@@ -26,37 +31,64 @@ class Firth:
         Xᵀ diag(w·v + h·v) X − ½ XᵀD (diag(h) − H∘H) D X.
 
     Leaving the second term out, as is usual, can cost hundreds of steps. It is a sum over pairs of rows
-    in which those of high leverage dominate, so it is taken over them alone.
+    in which those of high leverage dominate, so it is taken over them alone. It vanishes among the rows
+    of one rare level, so a large design that is mostly such levels does without it.
     """
 
     likelihood: Likelihood
+    levels: SparseRows | None = None  # the design, if it is such a one
+
+    @classmethod
+    def of(cls, likelihood: Likelihood) -> Self:
+        return cls(likelihood, likelihood.sparse_rows if likelihood.work > MOST_WORK_FOR_PAIRS else None)
+
+    def maximum(self) -> np.ndarray:
+        """The one that is reached from zero."""
+        zero = np.zeros(self.likelihood.size)
+        if self.levels is not None:
+            with suppress(FitError):
+                return maximise(self, zero).beta
+        return maximise(Firth(self.likelihood), zero).beta
 
     def __call__(self, beta: np.ndarray) -> Point:
-        X, weights = self.likelihood.X, self.likelihood.weights
-        value, residuals, variances = self.likelihood.binomial(beta)
-        root, singular = dpotrf(gram(X, weights * variances))
+        likelihood = self.likelihood
+        X, weights = likelihood.X, likelihood.weights
+        value, residuals, variances = likelihood.binomial(beta)
+        information = weights * variances
+        root, singular = dpotrf(likelihood.gram(information).T, overwrite_a=True)
         if singular or root.diagonal().min() < SMALLEST_ROOT:
             return Point(beta, -np.inf, np.zeros_like(beta), np.zeros_like(root))
-        whitener = dtrtri(root)[0]
-        leverages = weights * variances * squared_lengths(X, whitener)
-        tilts = 2 * residuals - self.likelihood.signs  # 1 - 2π
+        if self.levels is None:
+            whitener = dtrtri(root)[0]
+            leverages = information * squared_lengths(X, whitener)
+        else:
+            leverages = np.maximum(information * self.levels.quadratic_forms(_inverse(root)), 0)
+        tilts = 2 * residuals - likelihood.signs  # 1 - 2π
         gradient = (weights * residuals + leverages * tilts / 2) @ X
-        curvature = gram(X, (weights + leverages) * variances)
-
-        count = min(ROWS_PER_COLUMN_IN_CURVATURE * len(beta) + 32, MOST_ROWS_IN_CURVATURE, len(X))
-        top = np.argpartition(leverages, -count)[-count:]
-        rows = X[top]
-        whitened = rows @ whitener * np.sqrt(weights[top] * variances[top])[:, None]
-        pairs = np.square(whitened @ whitened.T)
-        rows *= tilts[top, None]
-        second = rows.T @ (pairs.sum(axis=1)[:, None] * rows - pairs @ rows) / 2
+        curvature = likelihood.gram(information + leverages * variances)
+        if self.levels is None:
+            count = min(ROWS_PER_COLUMN_IN_CURVATURE * len(beta) + 32, MOST_ROWS_IN_CURVATURE, len(X))
+            top = leverages.argpartition(-count)[-count:]
+            rows = X[top]
+            whitened = rows @ whitener * np.sqrt(information[top])[:, None]
+            curvature = _reduced(curvature, _second_term(rows, whitened, tilts[top]))
 
         def reach(step: np.ndarray) -> float:
             return LONGEST_MOVE / max(np.abs(np.sqrt(leverages) * (X @ step)).max(), LONGEST_MOVE)
 
-        return Point(
-            beta, value + np.log(root.diagonal()).sum(), gradient, _reduced(curvature, second), reach
-        )
+        return Point(beta, value + np.log(root.diagonal()).sum(), gradient, curvature, reach)
+
+
+def _inverse(root: np.ndarray) -> np.ndarray:
+    upper = dpotri(root)[0]
+    inverse = upper + upper.T
+    np.fill_diagonal(inverse, upper.diagonal())
+    return inverse
+
+
+def _second_term(rows: np.ndarray, whitened: np.ndarray, tilts: np.ndarray) -> np.ndarray:
+    pairs, tilted = np.square(whitened @ whitened.T), rows * tilts[:, None]
+    return tilted.T @ (pairs.sum(axis=1)[:, None] * tilted - pairs @ tilted) / 2
 
 
 def _reduced(curvature: np.ndarray, second: np.ndarray) -> np.ndarray:

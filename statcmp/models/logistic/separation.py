@@ -15,6 +15,7 @@ from statcmp.stats.newton import CONVERGED, Point, ascend, extrapolate, maximise
 
 STEPS_BEFORE_LINEAR_PROGRAM = 40
 TIED = 1e-9  # a margin this small, beside the largest, counts as zero
+NEGLIGIBLE_MOVE = 1e-4  # in log odds; the step leaves about its square
 CONSTRAINTS_PER_ROUND = 1000
 
 
@@ -51,7 +52,8 @@ def supremum(likelihood: Likelihood, start: np.ndarray | None = None) -> Supremu
             continue
         moves = likelihood.margins(step)
         # Under separation every step moves some margin by 1 or more, however little it gains.
-        if gain < CONVERGED and np.abs(moves).max() < 0.1:
+        largest = np.abs(moves).max()
+        if (gain < CONVERGED and largest < 0.1) or (start is not None and largest < NEGLIGIBLE_MOVE):
             best = extrapolate(last, step)
             return Supremum(best.value, best)
         if moves.max() > 0.1 and moves.min() > -TIED * moves.max():

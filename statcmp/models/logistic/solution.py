@@ -11,6 +11,7 @@ from scipy.special import softmax
 from statcmp.errors import FitError
 from statcmp.models.logistic.design import Design
 from statcmp.models.logistic.likelihood import Likelihood, logits
+from statcmp.models.logistic.many_classes import near_maximum
 from statcmp.models.logistic.penalties import Firth, Ridge
 from statcmp.models.logistic.separation import supremum
 from statcmp.models.logistic.significance import inverse
@@ -76,7 +77,7 @@ class Solution:
         """The solution to the last digit, with the inverse of its curvature, by statcmp's own solver."""
         if self.method == "ridge":
             return self, inverse(Ridge(likelihood)(self.beta).curvature)
-        beta = maximise(Firth(likelihood) if self.method == "firth" else likelihood, self.beta).beta
+        beta = maximise(Firth.of(likelihood) if self.method == "firth" else likelihood, self.beta).beta
         return replace(self, beta=beta), inverse(likelihood(beta).curvature)
 
 
@@ -95,7 +96,7 @@ def solve(submodels: Submodels, terms: Sequence[int], *, firth: bool = False) ->
         columns = submodels.columns(terms)
     likelihood = submodels.likelihood.on(columns)
     if not (separated or too_wide):
-        best = supremum(likelihood)
+        best = supremum(likelihood, near_maximum(likelihood))
         if best.direction is not None:
             separated = _terms_along(best.direction, design.owners[columns])
         elif not firth:
@@ -103,8 +104,7 @@ def solve(submodels: Submodels, terms: Sequence[int], *, firth: bool = False) ->
     names = tuple(design.formula.names[term] for term in separated)
     if too_wide or likelihood.n_classes > 2:
         return Solution(design, terms, columns, _ridge(likelihood), "ridge", names, too_wide)
-    beta = maximise(Firth(likelihood), np.zeros(likelihood.size)).beta
-    return Solution(design, terms, columns, beta, "firth", names)
+    return Solution(design, terms, columns, Firth.of(likelihood).maximum(), "firth", names)
 
 
 def _terms_along(direction: np.ndarray, owners: np.ndarray) -> list[int]:

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from statcmp.models.logistic.design import Design, independent
-from statcmp.models.logistic.likelihood import Likelihood, gram
+from statcmp.models.logistic.likelihood import Likelihood
 from statcmp.models.logistic.sandwich import rests_on_one_cluster
 from statcmp.models.logistic.separation import supremum
 from statcmp.models.logistic.significance import ChiSquare, ScoreTests, Uncertainty, inverse
@@ -36,7 +36,7 @@ class Submodels:
 
     @cached_property
     def moments(self) -> np.ndarray:
-        return gram(self.likelihood.X, self.likelihood.weights / self.likelihood.weights.sum())
+        return self.likelihood.gram(self.likelihood.weights / self.likelihood.weights.sum())
 
     def columns(self, terms: Sequence[int]) -> np.ndarray:
         """The terms' columns that are not aliased, after the constant."""

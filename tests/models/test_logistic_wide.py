@@ -1,0 +1,67 @@
+"""The short cuts for many levels and many classes give what the plain solvers give."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from sklearn.linear_model import LogisticRegression
+
+import statcmp
+from statcmp.data.coding import Columns
+from statcmp.models.folds import Fold, Problem
+from statcmp.models.logistic.sparse_rows import SparseRows
+
+
+def wards(n=600, n_levels=110):
+    rng = np.random.default_rng(0)
+    age, ward = rng.normal(size=n), rng.permutation(np.arange(n) % n_levels)
+    ill = (age + rng.logistic(size=n) > 0) * 1
+    return pd.DataFrame({"age": age, "ward": [f"ward {number}" for number in ward], "ill": ill})
+
+
+@settings(max_examples=10, deadline=None)
+@given(st.integers(0, 1000))
+def test_sparse_products_are_the_dense_ones(seed):
+    rng = np.random.default_rng(seed)
+    indicators = [np.eye(k)[rng.integers(k, size=400)] for k in (3, 60, 70)]
+    X = np.hstack([rng.normal(size=(400, 2)), *indicators, indicators[1] * rng.random((400, 1))])
+    X = np.column_stack([np.ones(400), (X - X.mean(axis=0)) * rng.uniform(1, 9, X.shape[1])])
+    rows, weights, matrix = SparseRows.of(X), rng.random(400), np.cov(rng.normal(size=(X.shape[1], 9)))
+    assert_allclose(rows.gram(weights), X.T * weights @ X, atol=1e-8)
+    assert_allclose(rows.quadratic_forms(matrix), np.diag(X @ matrix @ X.T), atol=1e-8)
+
+
+def test_firths_fit_of_many_levels_is_the_same_without_its_pairs(monkeypatch):
+    X, y = wards().drop(columns="ill"), wards()["ill"]
+    plain = statcmp.IRLSLogisticRegression().fit(X, y)
+    monkeypatch.setattr("statcmp.models.logistic.penalties.MOST_WORK_FOR_PAIRS", 0)
+    assert plain.method_ == "firth"
+    assert_allclose(statcmp.IRLSLogisticRegression().fit(X, y).params_, plain.params_, atol=1e-6)
+
+
+def test_a_term_of_very_many_levels_is_tested_as_a_whole(monkeypatch):
+    monkeypatch.setattr("statcmp.evaluation.logistic.coefficients.MOST_WORK_FOR_ALL_DIGITS", 0)
+    monkeypatch.setattr("statcmp.evaluation.logistic.classification.MOST_WORK_FOR_REPEATS", 0)
+    result = statcmp.analyse_logistic(wards(), target="ill", categorical="ward", n_jobs=1, progress=False)
+    has_interval = result.coefficients["low"].notna().groupby(result.coefficients["term"]).any()
+    assert has_interval["age"] and not has_interval["ward"]
+    assert result.terms["pvalue"].notna().all()
+    assert "tested as a whole" in repr(result) and "1 × 10-fold" in str(result.report()["methods"])
+
+
+@pytest.mark.parametrize("is_separated", [False, True])
+def test_many_classes_reach_the_maximum_or_find_separation(monkeypatch, is_separated):
+    monkeypatch.setattr("statcmp.models.logistic.many_classes.LEAST_WORK", 0)
+    rng = np.random.default_rng(0)
+    X, rows = rng.normal(size=(700, 3)), np.arange(700)
+    y = pd.qcut(X[:, 0] + rng.logistic(size=700), 7, labels=False)
+    if is_separated:
+        y = np.where(X[:, 1] + X[:, 2] > 1.5, 6, np.minimum(y, 5))
+    problem = Problem(X, Columns.of_numbers(3), y, 7)
+    [fit] = statcmp.IRLSLogisticRegression().predict_folds(problem, [Fold(rows, rows, 0)])
+    assert ("separated" in fit.details) == is_separated
+    if not is_separated:
+        expected = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-12).fit(X, y)
+        assert_allclose(fit.probabilities, expected.predict_proba(X), atol=1e-8)
