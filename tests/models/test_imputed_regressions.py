@@ -47,10 +47,9 @@ def test_a_prediction_never_depends_on_its_rows_outcome_or_other_test_rows(model
 
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("model", [MODELS[0], MODELS[2]])
-def test_the_equation_is_the_mean_of_the_imputations(model, n_classes, monkeypatch):
+def test_the_equation_is_the_mean_of_the_imputations(model, n_classes):
     X, problem = cohort(n_classes)
-    monkeypatch.setattr("statcmp.models.logistic.estimator.seed_of", lambda _: 0)
-    monkeypatch.setattr("statcmp.models.penalised.estimator.seed_of", lambda _: 0)
+    model = clone(model).set_params(random_state=0)
     fits = [clone(model).fit(own.columns.decode(own.values), own.y) for own in problem.imputations(0, {})]
     X.attrs[IMPUTING] = problem.imputing
     pooled = clone(model).fit(X, problem.y)

@@ -11,6 +11,7 @@ from scipy import sparse
 from scipy.special import chdtri
 
 from statcmp.data.names import FEWEST_QUOTED
+from statcmp.data.ranges import rounded_range
 
 MOST_TERMS = 10
 MOST_LEVELS_AS_TERMS = 20
@@ -136,7 +137,7 @@ def _regress(values: np.ndarray, column: int, is_categorical: bool, terms: Terms
         chosen, intercepts, slopes = _discriminant(X, codes, usable)
     else:
         chosen, intercepts, slopes = _ridge(X, cells, usable)
-    low, high = _rounded_range(cells)
+    low, high = rounded_range(cells)
     return Regression(
         column=column,
         outputs=outputs,
@@ -148,12 +149,6 @@ def _regress(values: np.ndarray, column: int, is_categorical: bool, terms: Terms
         low=low,
         high=high,
     )
-
-
-def _rounded_range(cells: np.ndarray) -> tuple[float, float]:
-    """Outwards, since the rule is published and the extremes are single patients' values."""
-    step = 10 ** np.floor(np.log10(np.ptp(cells) / 5))
-    return float(np.floor(cells.min() / step) * step), float(np.ceil(cells.max() / step) * step)
 
 
 def _ridge(X: np.ndarray, cells: np.ndarray, usable: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -64,6 +64,8 @@ class IRLSLogisticRegression(TableClassifier):
         The reference levels of particular predictors.
     firth : bool
         Use Firth's fit even without separation (two classes).
+    random_state : int, RandomState or None
+        Decides the imputations when `develop` asks for several. Nothing else is random.
 
     Attributes
     ----------
@@ -106,6 +108,7 @@ class IRLSLogisticRegression(TableClassifier):
         reference: Reference = "first",
         reference_levels: Mapping[str, object] | None = None,
         firth: bool = False,
+        random_state: Any = None,
     ) -> None:
         self.selection = selection
         self.removal = removal
@@ -118,6 +121,7 @@ class IRLSLogisticRegression(TableClassifier):
         self.reference = reference
         self.reference_levels = reference_levels
         self.firth = firth
+        self.random_state = random_state
 
     def fit(
         self, X: TableLike, y: Any, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
@@ -125,7 +129,7 @@ class IRLSLogisticRegression(TableClassifier):
         """Fit to rows that each stand for `sample_weight` cases, and are dependent within `groups`."""
         problem, weights, _ = self._cases(X, y, sample_weight, groups, None)
         if problem.is_multiply_imputed():
-            versions = self._estimate_imputed(problem, weights, None, seed_of(None))
+            versions = self._estimate_imputed(problem, weights, None, seed_of(self.random_state))
             if len(versions[0].solution.beta) <= MOST_COEFFICIENTS:
                 versions = [version.finished() for version in versions]
             return self.pool(versions, problem.learn_coding().rule)
@@ -288,7 +292,7 @@ class IRLSLogisticRegression(TableClassifier):
         weights = np.ones(len(problem.y)) if weights is None else weights
         return [done.get(at) or self._predict_fold(problem, f, weights, copies) for at, f in enumerate(folds)]
 
-    def _describe_terms(self) -> str:
+    def describe_terms(self) -> str:
         """The model and its selection, without the method of fitting."""
         phrase = "logistic regression"
         extras = []
@@ -307,7 +311,7 @@ class IRLSLogisticRegression(TableClassifier):
         return phrase
 
     def describe(self) -> str:
-        phrase = self._describe_terms()
+        phrase = self.describe_terms()
         if self.firth:
             return f"{phrase}, fitted by Firth's penalised likelihood"
         return (

@@ -35,7 +35,8 @@ class SparseRows:
         lowest = X.min(axis=0)
         is_set = lowest < X
         is_dense = is_set.mean(axis=0) > MOST_SHARE_SET
-        if np.count_nonzero(~is_dense) < max(FEWEST_SPARSE_COLUMNS, np.count_nonzero(is_dense)):
+        n_dense = int(is_dense.sum())
+        if X.shape[1] - n_dense < max(FEWEST_SPARSE_COLUMNS, n_dense):
             return None
         is_set[:, is_dense] = False
         columns, rows = np.nonzero(is_set.T)
