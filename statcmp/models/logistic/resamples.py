@@ -5,8 +5,10 @@ one design, and differ only in how often they count each row.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit
 
 from statcmp.models.folds import Fold, FoldFit, Problem
@@ -32,6 +34,18 @@ def fit_resamples(formula: Formula, problem: Problem, folds: Sequence[Fold]) -> 
     beta, is_sound = _newton(likelihood.X[rows], problem.y[rows], counts[:, rows])
     risks = {at: expit(likelihood.X[folds[at].test] @ beta[at]) for at in np.flatnonzero(is_sound).tolist()}
     return {at: FoldFit(np.column_stack([1 - risk, risk])) for at, risk in risks.items()}
+
+
+def as_drawn(problem: Problem, rows: np.ndarray) -> Problem:
+    """These rows, with a cluster for each time that one was drawn.
+
+    Copies merged into one cluster would inflate the robust variances, and selection would keep too little.
+    """
+    training = problem.of_rows(rows)
+    if training.clusters is None:
+        return training
+    draws = pd.Series(rows).groupby(rows).cumcount().to_numpy()
+    return replace(training, clusters=pd.factorize(draws * len(rows) + training.clusters)[0])
 
 
 def _newton(X: np.ndarray, y: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -11,7 +11,7 @@ from statcmp.evaluation.engine.designs.temporal import Temporal
 from statcmp.findings import Severity
 from statcmp.report.clinical import clinical_methods
 from statcmp.report.development.model import MOST_NAMED
-from statcmp.report.development.sentences import cases, gaps, paragraphs, resamples
+from statcmp.report.development.sentences import against_bootstrap, cases, gaps, paragraphs, resamples
 from statcmp.report.development.stability import r_squared
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Section
@@ -35,7 +35,7 @@ def _building(study: Development, citations: Citations) -> Iterator[str]:
         f"from {wording.counted(len(predictors), 'candidate predictor')}: "
         f"{wording.listed(map(dataset.label, predictors), MOST_NAMED)}."
     )
-    yield f"The model was {wording.without_folders(study.account.prose)}."
+    yield f"The model was {wording.without_folders(_model(study))}."
     if any(len(gaps(study, own)) for own in (dataset, study.held_out.dataset)):
         if study.account.inputs in ("coded", "typed"):
             yield imputation_methods(study.settings["impute"], study.settings["n_imputations"], citations)
@@ -49,6 +49,15 @@ def _building(study: Development, citations: Citations) -> Iterator[str]:
         f"Riley's criteria {citations.cite('riley')} call for at least {size.needed.rows:,} {cases(study)} "
         f"with {size.needed.events:,} events."
     )
+
+
+def _model(study: Development) -> str:
+    """A regression's account also lists its fallbacks, which this fit may not have needed."""
+    estimator = study.model.estimator_
+    is_plain = study.is_regression and not study.account.has_search
+    if is_plain and getattr(estimator, "method_", "") == "maximum_likelihood":
+        return f"{estimator.describe_terms()}, fitted by maximum likelihood"
+    return study.account.prose
 
 
 def _validating(study: Development, cite: Cite) -> Iterator[str]:
@@ -82,8 +91,7 @@ def _internally(study: Development, cite: Cite) -> Iterator[str]:
     else:
         yield f"{WHOLE_PROCEDURE} in {folds}."
         if not study.trusts_bootstrap:
-            reason = "fitted its rows too closely" if study.is_regression else "can memorise its rows"
-            yield f"The bootstrap was not used to correct for optimism, since the model {reason}."
+            yield f"The bootstrap was not used to correct for optimism, since {against_bootstrap(study)}."
     yield (
         f"Intervals used the corrected resampled variance {cite('nadeau')} or, for calibration, a robust "
         "variance that counted each row once, doubled for the slope since the folds share training rows."

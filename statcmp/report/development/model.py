@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from statcmp.evaluation.development.result import Development
+from statcmp.models.prose import in_words
 from statcmp.report.comparison.models import models_section
 from statcmp.report.development.sentences import paragraphs
 from statcmp.report.document import wording
@@ -37,7 +38,7 @@ def final_choices(study: Development) -> Iterator[str]:
     chosen.pop("selected", None)
     names = PENALTIES if study.is_regression else {}
     settings = [
-        f"{value:.3g} for the {names[name]}" if name in names else f"{_shown(value)} for “{name}”"
+        f"{_shown(value)} for the {names[name]}" if name in names else f"{_shown(value)} for “{name}”"
         for name, value in chosen.items()
     ]
     if settings:
@@ -51,7 +52,7 @@ def _selection(study: Development, shares: pd.Series) -> Iterator[str]:
     kept = study.model.estimator_.selected_
     if kept:
         terms = wording.listed(map(with_share, kept), MOST_NAMED)
-        yield f"Stepwise selection kept {terms}, with the share of bootstrap samples that did in brackets."
+        yield f"Stepwise selection kept {terms}; the percentages tell how often bootstrap samples did so."
     else:
         yield "Stepwise selection kept no predictor."
     if others := [term for term in shares.index if term not in kept]:
@@ -59,4 +60,4 @@ def _selection(study: Development, shares: pd.Series) -> Iterator[str]:
 
 
 def _shown(value: object) -> str:
-    return f"{value:.3g}" if isinstance(value, float) else wording.without_folders(str(value))
+    return wording.without_folders(in_words(value))

@@ -10,7 +10,7 @@ from statcmp.evaluation.development.optimism import mean_optimism
 from statcmp.evaluation.development.result import Development
 from statcmp.report.clinical import subgroup_blocks, threshold_blocks
 from statcmp.report.comparison.sites import site_score_blocks
-from statcmp.report.development.sentences import LABELS, basis, digits, validated
+from statcmp.report.development.sentences import LABELS, against_bootstrap, basis, digits, validated
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Figure, Paragraph, Section, Table
 from statcmp.report.document.curves import draw_calibration, draw_roc, mean_over_folds, roc_curve
@@ -82,9 +82,8 @@ def why_this_validation(study: Development) -> str:
         )
     if not study.trusts_bootstrap:
         return (
-            f"The bootstrap gave an AUC of {corrected} (optimism "
-            f"{wording.fixed(optimism)}), but it flatters a "
-            "regression that fits its own rows this closely, and was not relied on."
+            f"The bootstrap gave an AUC of {corrected}, but was not relied on, since "
+            f"{against_bootstrap(study)}."
         )
     return f"Within the development data, the bootstrap gave an optimism-corrected AUC of {corrected}."
 

@@ -106,7 +106,8 @@ def _performance(study: Development) -> Iterator[str]:
 
 
 def _clinical_use(study: Development) -> Iterator[str]:
-    yield _useful_range(study)
+    if study.performance["low"]["auc"] > 0.5:  # or any gain in net benefit may be luck
+        yield _useful_range(study)
     if study.thresholds is None:
         return
     rule, threshold = _main_threshold(study)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from statcmp.data.dataset import Dataset
-from statcmp.evaluation.development.optimism import INTERCEPT, SLOPE
+from statcmp.evaluation.development.optimism import INTERCEPT, SLOPE, mean_optimism
 from statcmp.evaluation.development.result import Development
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Paragraph
@@ -30,6 +30,15 @@ def basis(study: Development) -> str:
     if study.validation == "bootstrap":
         return f"after correction for optimism by {study.n_resamples:,} bootstrap samples"
     return f"on {study.held_out.plan.phrase}"
+
+
+def against_bootstrap(study: Development) -> str:
+    """Why the bootstrap cannot be trusted, to follow "since"."""
+    if study.optimism is None:
+        return "it flatters a model that can memorise its rows"
+    if study.performance["apparent"].sub(mean_optimism(study.optimism)).hasnans:
+        return "it could not estimate the calibration slope"
+    return "it flatters a regression that fits its own rows this closely"
 
 
 def resamples(study: Development) -> str:
