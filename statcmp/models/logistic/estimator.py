@@ -1,7 +1,6 @@
 """The scikit-learn estimator."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,18 +10,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from statcmp.data.coding import Columns
 from statcmp.data.imputation.rule import Rule
-from statcmp.errors import InputError
 from statcmp.models.base import TableClassifier, TableLike
 from statcmp.models.folds import Fold, FoldFit, Problem
-from statcmp.models.logistic.design import Design
 from statcmp.models.logistic.estimation import Estimation
-from statcmp.models.logistic.formula import Formula
-from statcmp.models.logistic.pooling import can_pool_variances, mean_solution, on_common_terms, rubins_rules
+from statcmp.models.logistic.formula import Formula, Knots
+from statcmp.models.logistic.pooling import can_pool_variances, mean_solution, rubins_rules
+from statcmp.models.logistic.procedure import Sample, estimate, estimate_imputed, predict_fold
 from statcmp.models.logistic.resamples import fit_resamples
-from statcmp.models.logistic.selection import Stepwise
 from statcmp.models.logistic.settings import REMOVAL_TESTS, Reference, Selection, check_settings, frequencies
-from statcmp.models.logistic.solution import MOST_COEFFICIENTS, Solution, is_too_wide, solve
-from statcmp.models.logistic.submodels import Removal, Submodels
+from statcmp.models.logistic.solution import MOST_COEFFICIENTS, Solution
+from statcmp.models.logistic.submodels import Removal
 from statcmp.models.logistic.summary import odds_ratios, own_summary
 from statcmp.models.settings import seed_of
 from statcmp.printout import Printout
@@ -127,13 +124,11 @@ class IRLSLogisticRegression(TableClassifier):
         self, X: TableLike, y: Any, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
     ) -> Self:
         """Fit to rows that each stand for `sample_weight` cases, and are dependent within `groups`."""
-        problem, weights, _ = self._cases(X, y, sample_weight, groups, None)
-        if problem.is_multiply_imputed():
-            versions = self._estimate_imputed(problem, weights, None, seed_of(self.random_state))
-            if len(versions[0].solution.beta) <= MOST_COEFFICIENTS:
-                versions = [version.finished() for version in versions]
-            return self.pool(versions, problem.learn_coding().rule)
-        self._fit(problem, weights, None, y)
+        sample = self._sample(X, y, sample_weight, groups)
+        if sample.problem.is_multiply_imputed():
+            versions = estimate_imputed(self, sample, seed_of(self.random_state))
+            return self.pool(list(map(_finished, versions)), sample.problem.learn_coding().rule)
+        self._fit(sample, y)
         return self
 
     def fit_in_detail(
@@ -145,13 +140,13 @@ class IRLSLogisticRegression(TableClassifier):
         *,
         copies: np.ndarray | None = None,
         class_names: Sequence[str] | None = None,
-        knots: Mapping[str, np.ndarray] | None = None,
+        knots: Knots | None = None,
     ) -> Estimation:
         """Fit, and return what further tests need.
 
         `copies` counts each row's copies outside its group. `knots` are the `knots_` of an earlier fit.
         """
-        return self._fit(*self._cases(X, y, sample_weight, groups, copies), y, class_names, knots)
+        return self._fit(self._sample(X, y, sample_weight, groups, copies), y, class_names, knots)
 
     def pool(self, versions: Sequence[Estimation], rule: Rule | None) -> Self:
         """Take the equation that pools the fits to imputed versions. `rule` fills the gaps of new rows."""
@@ -159,38 +154,30 @@ class IRLSLogisticRegression(TableClassifier):
         self._keep(mean_solution(versions, rule), covariance, None)
         return self
 
-    def _cases(
+    def _sample(
         self,
         X: TableLike,
         y: Any,
-        sample_weight: ArrayLike | None,
+        weights: ArrayLike | None,
         groups: ArrayLike | None,
-        copies: np.ndarray | None,
-    ) -> tuple[Problem, np.ndarray, np.ndarray | None]:
-        """The rows that stand for some cases, with their weights and copies."""
+        copies: np.ndarray | None = None,
+    ) -> Sample:
         problem = self._learn_problem(X, y, groups)
-        weights = frequencies(sample_weight, problem.y, self.classes_)
-        if weights.all():
-            return problem, weights, copies
-        rows = np.flatnonzero(weights)
-        return problem.of_rows(rows), weights[rows], _of_rows(copies, rows)
+        check_settings(self, problem.n_classes)
+        sample = Sample(problem, frequencies(weights, problem.y, self.classes_), copies)
+        return sample if sample.weights.all() else sample.of_rows(np.flatnonzero(sample.weights))
 
     def _fit(
-        self,
-        problem: Problem,
-        weights: np.ndarray,
-        copies: np.ndarray | None,
-        y: Any,
-        class_names: Sequence[str] | None = None,
-        knots: Mapping[str, np.ndarray] | None = None,
+        self, sample: Sample, y: Any, classes: Sequence[str] | None = None, knots: Knots | None = None
     ) -> Estimation:
-        estimation = self._estimate(problem, weights, copies, knots)
-        covariance = results = None
-        if len(estimation.solution.beta) <= MOST_COEFFICIENTS:
-            estimation = estimation.finished()
-            labels = pd.Categorical.from_codes(problem.y, pd.Index(class_names or self.classes_))
+        estimation, covariance, results = _finished(estimate(self, sample, knots)), None, None
+        if estimation.model_based.size:
+            labels = pd.Categorical.from_codes(sample.problem.y, pd.Index(classes or self.classes_))
             outcome = pd.Series(labels, name=str(getattr(y, "name", None) or "y"))
-            covariance, results = estimation.own_covariance, estimation.results(problem.values, outcome)
+            covariance, results = (
+                estimation.own_covariance,
+                estimation.results(sample.problem.values, outcome),
+            )
         self._keep(estimation.solution, covariance, results)
         return estimation
 
@@ -243,38 +230,6 @@ class IRLSLogisticRegression(TableClassifier):
             columns, self.interactions, self.reference, self.reference_levels, self.splines, self.n_knots
         )
 
-    def _estimate(
-        self,
-        problem: Problem,
-        weights: np.ndarray,
-        copies: np.ndarray | None,
-        knots: Mapping[str, np.ndarray] | None = None,
-    ) -> Estimation:
-        """Select and fit on encoded rows with positive weights. Leaves self as is."""
-        check_settings(self, problem.n_classes)
-        formula = replace(self.formula(problem.columns), knots=knots)
-        keep = tuple({formula.find(name) for name in self.keep})
-        submodels = Submodels(*Design.learn(formula, problem, weights, copies))
-        if self.selection == "enter":
-            return Estimation(solve(submodels, range(len(formula.terms)), firth=self.firth), submodels, ())
-        likelihood = submodels.likelihood
-        if likelihood.size > MOST_COEFFICIENTS or (
-            self.selection == "backward" and is_too_wide(likelihood, likelihood.width)
-        ):
-            raise InputError(
-                f"{likelihood.size:,} coefficients are too many for {self.selection} selection on "
-                f"{weights.sum():,.0f} cases. Name fewer predictors."
-            )
-        steps = Stepwise(self.selection, self.removal, self.p_enter, self.p_remove, keep).path(submodels)
-        return Estimation(solve(submodels, steps[-1].model.terms, firth=self.firth), submodels, steps)
-
-    def _estimate_imputed(
-        self, problem: Problem, weights: np.ndarray, copies: np.ndarray | None, seed: int
-    ) -> list[Estimation]:
-        imputations = problem.imputations(seed, self.formula(problem.columns).partners)
-        versions = [self._estimate(version, weights, copies) for version in imputations]
-        return on_common_terms(versions, firth=self.firth)
-
     def stack_size(self, problem: Problem, n_train: int) -> int:
         # Folds are fitted in turn, so a stack only spreads the cost of sending the rows to a worker.
         return int(np.clip(CELLS_PER_STACK // (n_train * max(problem.values.shape[1], 1)), 1, 50))
@@ -289,8 +244,8 @@ class IRLSLogisticRegression(TableClassifier):
         check_settings(self, problem.n_classes)
         is_plain = self.selection == "enter" and not self.firth and weights is None
         done = fit_resamples(self.formula(problem.columns), problem, folds) if is_plain else {}
-        weights = np.ones(len(problem.y)) if weights is None else weights
-        return [done.get(at) or self._predict_fold(problem, f, weights, copies) for at, f in enumerate(folds)]
+        sample = Sample(problem, np.ones(len(problem.y)) if weights is None else weights, copies)
+        return [done.get(at) or predict_fold(self, sample, fold) for at, fold in enumerate(folds)]
 
     def describe_terms(self) -> str:
         """The model and its selection, without the method of fitting."""
@@ -319,30 +274,7 @@ class IRLSLogisticRegression(TableClassifier):
             "two classes or too many columns with a standard normal ridge on the standardised slopes)"
         )
 
-    def _predict_fold(
-        self, problem: Problem, fold: Fold, weights: np.ndarray, copies: np.ndarray | None
-    ) -> FoldFit:
-        training, weights, copies = (
-            problem.of_rows(fold.train),
-            weights[fold.train],
-            _of_rows(copies, fold.train),
-        )
-        if training.is_multiply_imputed():
-            versions = self._estimate_imputed(training, weights, copies, fold.seed)
-            solution = mean_solution(versions, training.learn_coding().rule)
-        else:
-            solution = self._estimate(training, weights, copies).solution
-        details: dict[str, int | tuple[str, ...]] = {}
-        if solution.separated:
-            details["separated"] = solution.separated
-        if aliased := solution.aliased:
-            details["aliased"] = aliased
-        if self.selection != "enter":
-            details["selected"] = solution.term_names
-        if solution.too_wide:
-            details["ridge_coefficients"] = len(solution.beta)
-        return FoldFit(solution.probabilities(problem.values[fold.test]), details)
 
-
-def _of_rows(copies: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:
-    return None if copies is None else copies[rows]
+def _finished(estimation: Estimation) -> Estimation:
+    """With too many coefficients it goes without a covariance."""
+    return estimation.finished() if len(estimation.solution.beta) <= MOST_COEFFICIENTS else estimation

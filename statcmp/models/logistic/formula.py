@@ -9,6 +9,8 @@ import numpy as np
 from statcmp.data.coding import Columns
 from statcmp.errors import InputError, unknown_name
 
+Knots = Mapping[str, np.ndarray]  # by predictor
+
 
 @dataclass(frozen=True)
 class Formula:
@@ -20,7 +22,7 @@ class Formula:
     reference_levels: Mapping[int, object]
     splines: tuple[int, ...] = ()
     n_knots: int = 4
-    knots: Mapping[str, np.ndarray] | None = None  # those of an earlier fit, which this one must share
+    knots: Knots | None = None  # those of an earlier fit, which this one must share
 
     @classmethod
     def of(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import islice
 from statistics import median_low
 
 import numpy as np
@@ -11,18 +12,18 @@ from statcmp.models.penalised.search import Choice
 
 FitStack = Callable[[Problem, Sequence[Fold]], list[Choice]]
 
+VALUES_AT_ONCE = 2**18
+
 
 def fit_imputed(fit_stack: FitStack, problem: Problem, fold: Fold, *, bends: bool) -> Choice:
     """Each imputation chooses its own penalties. The middle ones are reported."""
-    training, n_rows = problem.of_rows(fold.train), len(fold.train)
+    training = problem.of_rows(fold.train)
+    if not training.is_multiply_imputed():
+        return fit_stack(problem, [fold])[0]
     curved = problem.columns.numeric.tolist() if bends else []
-    versions = list(training.imputations(fold.seed, dict.fromkeys(curved, ())))
-    # One long table of all the versions, so that their fits advance as a stack.
-    stacked = training.of_rows(np.tile(np.arange(n_rows), len(versions)))
-    values = np.concatenate([version.values for version in versions])
-    stacked = replace(stacked, values=values, impute="mean", unimputed=stacked.values)
-    folds = [Fold(rows, rows[:0], fold.seed) for rows in np.arange(len(values)).reshape(-1, n_rows)]
-    choices = fit_stack(stacked, folds)
+    versions, choices = training.imputations(fold.seed, dict.fromkeys(curved, ())), []
+    while some := list(islice(versions, max(VALUES_AT_ONCE // training.values.size, 1))):
+        choices += fit_stack(*_stacked(some, fold.seed))
 
     # Bends come last, and a version that dropped them counts as zero.
     equations = [choice.equation for choice in choices]
@@ -39,3 +40,11 @@ def fit_imputed(fit_stack: FitStack, problem: Problem, fold: Fold, *, bends: boo
     names = dict.fromkeys(name for choice in choices for name in choice.settings)
     settings = {name: median_low(c.settings[name] for c in choices if name in c.settings) for name in names}
     return Choice(pooled, settings)
+
+
+def _stacked(versions: Sequence[Problem], seed: int) -> tuple[Problem, list[Fold]]:
+    """One long table with a fold for each version, so that their fits advance together."""
+    n_rows, values = len(versions[0].y), np.concatenate([version.values for version in versions])
+    repeated = versions[0].of_rows(np.tile(np.arange(n_rows), len(versions)))
+    folds = [Fold(rows, rows[:0], seed) for rows in np.arange(len(values)).reshape(-1, n_rows)]
+    return replace(repeated, values=values), folds
