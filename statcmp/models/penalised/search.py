@@ -17,6 +17,7 @@ from statcmp.models.tuned.walk import Ladder, Settings, has_choice, walk_togethe
 Judge = LeaveOneOut | InnerFolds
 
 RIDGE_FOLDS, LASSO_FOLDS = 5, 10
+MOST_JOINT_BENDS = 600  # with more, whitening them together costs more than the steps that it saves
 STRONGEST, WEAKEST = 5, -4  # powers of ten
 FIRST_ALPHA, FIRST_BEND_ALPHA = 10, 32
 # The lasso starts at this share of the least penalty that drops every predictor.
@@ -53,9 +54,14 @@ def fit_ridges(designs: Sequence[Design], alpha: float | None, bend_alpha: float
         choices = dict(zip(stacked, found, strict=True))
     for design in designs:
         if design not in choices:
-            judge_of = partial(InnerFolds, design, LargeRidge, RIDGE_FOLDS)
+            judge_of = partial(InnerFolds, design, _large_ridge(design), RIDGE_FOLDS)
             [choices[design]] = _search([design], judge_of, alpha, bend_alpha)
     return [choices[design] for design in designs]
+
+
+def _large_ridge(design: Design) -> Callable[[np.ndarray, np.ndarray], LargeRidge]:
+    n_lines, n_bends = design.widths
+    return partial(LargeRidge, n_joint=1 + n_lines + (n_bends if n_bends <= MOST_JOINT_BENDS else 0))
 
 
 def _search(

@@ -29,34 +29,41 @@ class _Likelihood:
 
 
 class LargeRidge(_Likelihood):
-    """SciPy's L-BFGS, in coordinates where the Hessian is nearly the identity, so that few steps do."""
+    """SciPy's L-BFGS, in coordinates where the Hessian is nearly the identity, so that few steps do.
 
-    def __init__(self, X: np.ndarray, y: np.ndarray) -> None:
+    The first `n_joint` columns are whitened together. The rest, which should be little correlated, are only
+    scaled: the cost of whitening grows with the cube of the columns.
+    """
+
+    def __init__(self, X: np.ndarray, y: np.ndarray, n_joint: int) -> None:
         super().__init__(X, y)
-        self._gram, self._contrasts = X.T @ X, contrasts(len(self.truth))
+        joint, rest = np.split(X, [n_joint], axis=1)
+        self._gram, self._squares = joint.T @ joint, np.einsum("ij,ij->j", rest, rest)
+        self._contrasts = contrasts(len(self.truth))
 
     def solve(self, penalties: np.ndarray, start: np.ndarray, tolerance: float) -> np.ndarray:
-        _, shares = self.loss_and_shares(start @ self.X.T)
-        directions = self._contrasts
-        curvature = np.mean((directions**2).T @ shares - (directions.T @ shares) ** 2)
-        upper = cholesky(max(curvature, SMALLEST_WEIGHT) * self._gram + np.diag(penalties))
+        _, shares = self.loss_and_shares(self._by_class(start))
+        directions, n_joint = self._contrasts, len(self._gram)
+        curvature = max(np.mean((directions**2).T @ shares - (directions.T @ shares) ** 2), SMALLEST_WEIGHT)
+        upper = cholesky(curvature * self._gram + np.diag(penalties[:n_joint]))
+        scales = np.sqrt(curvature * self._squares + penalties[n_joint:])[:, None]
+
+        def whitened(columns: np.ndarray, trans: str) -> np.ndarray:
+            joint = solve_triangular(upper, columns[:n_joint], trans=trans, check_finite=False)
+            return np.concatenate([joint, columns[n_joint:] / scales])
 
         def coefficients_at(offset: np.ndarray) -> np.ndarray:
-            return (
-                start
-                + directions @ solve_triangular(upper, offset.reshape(len(upper), -1), check_finite=False).T
-            )
+            return start + directions @ whitened(offset.reshape(len(penalties), -1), "N").T
 
         def objective(offset: np.ndarray) -> tuple[float, np.ndarray]:
             coefficients = coefficients_at(offset)
             loss, shares = self.loss_and_shares(self._by_class(coefficients))
             gradient = multi_dot([directions.T, shares - self.truth, self.X])
             gradient += directions.T @ coefficients * penalties
-            whitened = solve_triangular(upper, gradient.T, trans="T", check_finite=False)
-            return loss + np.sum(penalties * coefficients**2) / 2, whitened.ravel()
+            return loss + np.sum(penalties * coefficients**2) / 2, whitened(gradient.T, "T").ravel()
 
         options = {"ftol": tolerance, "gtol": 0, "maxiter": MOST_STEPS}
-        origin = np.zeros(len(upper) * directions.shape[1])
+        origin = np.zeros(len(penalties) * directions.shape[1])
         return coefficients_at(minimize(objective, origin, jac=True, method="L-BFGS-B", options=options).x)
 
     def _by_class(self, coefficients: np.ndarray) -> np.ndarray:
