@@ -2,8 +2,9 @@
 
     python benchmarks/width.py [PATTERN]
 
-Only the cases whose "entry, table" matches the regular expression run. Memory is the peak resident size
-of the largest process, and of all processes together.
+Only the cases whose "entry, table" matches the regular expression run. Memory is the peak resident size of
+all processes together. Where an entry also ran on a tenth of the rows, the growth in time and memory is
+shown; `equal fits` picks the entries that make as many fits on any number of rows.
 """
 
 import re
@@ -12,7 +13,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 
@@ -20,6 +21,8 @@ import numpy as np
 import pandas as pd
 import psutil
 from timing import UNTUNED
+
+MOST_GROWTH = 12  # in time or memory, for ten times the rows
 
 
 @dataclass(frozen=True)
@@ -32,9 +35,9 @@ class Shape:
 
     def __str__(self) -> str:
         extras = [f"{n:,} {name}" for name, n in (("levels", self.levels), ("groups", self.groups)) if n]
-        return ", ".join(
-            [f"{self.rows:,} x {self.columns}", *extras, *[f"{self.classes} classes"] * (self.classes > 2)]
-        )
+        if self.classes > 2:
+            extras.append(f"{self.classes} classes")
+        return ", ".join([f"{self.rows:,} x {self.columns}", *extras])
 
     def write(self, path: Path) -> None:
         rng = np.random.default_rng(0)
@@ -42,7 +45,7 @@ class Shape:
         signal = X[:, 0] + X[:, 1] * X[:, 2]
         table = pd.DataFrame(X.round(3)).add_prefix("x")
         table["y"] = pd.qcut(signal + rng.logistic(size=self.rows), self.classes, labels=False)
-        # Two columns that are predictors to a fit, and saved risks to `predictions`.
+        # Two columns that are predictors to a fit, and saved risks or scores to `predictions` and `scores`.
         table[["x0", "x1"]] = (1 / (1 + np.exp(-X[:, :2]))).round(4)
         if self.levels:
             table["ward"] = np.char.add("ward ", rng.integers(self.levels, size=self.rows).astype(str))
@@ -52,7 +55,11 @@ class Shape:
 
 
 def command(words: str) -> list[str]:
-    return ["-m", "statcmp", *words.split(), "--target", "y", "--out", "out"]
+    return ["-m", "statcmp", *words.split()]
+
+
+def analysis(words: str) -> list[str]:
+    return command(f"{words} --target y --out out")
 
 
 def library(call: str) -> list[str]:
@@ -66,56 +73,94 @@ ENTRIES = {
         *("-m", "papermill", str(Path(__file__).resolve().parents[1] / "notebooks/compare.ipynb"), "o.ipynb"),
         *["-p", "data", "t.csv", "-p", "target", "y"],
     ],
-    "compare": command("compare t.csv"),
-    "compare, untuned": [*command("compare t.csv"), *UNTUNED],
-    "compare --test holdout": command("compare t.csv --test holdout"),
-    "predictions": command("predictions t.csv --predictions x0 x1"),
-    "logistic": command("logistic t.csv"),
-    "mlp": command("mlp t.csv"),
+    "compare": analysis("compare t.csv"),
+    "compare, untuned": [*analysis("compare t.csv"), *UNTUNED],
+    "compare, equal fits": analysis("compare t.csv --test corrected_t --folds 5 --repeats 2"),
+    "compare --test holdout": analysis("compare t.csv --test holdout"),
+    "develop": analysis("develop t.csv"),
+    "develop, equal fits": analysis("develop t.csv --validation bootstrap --resamples 50"),
+    "score": command("score saved/model.json t.csv --out risks.csv --force"),
+    "inspect": command("inspect t.csv --out codebook.csv --force"),
+    "predictions": analysis("predictions t.csv --predictions x0 x1"),
+    "scores": command("scores t.csv --dataset rows --models x0 x1 --metric auc --out out"),
+    "logistic": analysis("logistic t.csv"),
+    "mlp": analysis("mlp t.csv"),
 }
-FITTING = ("compare", "compare, untuned", "logistic", "mlp")
+# Untimed, so that `score` has a model.
+SAVING_A_MODEL = library("statcmp.develop(table.head(1_000), target='y', resamples=20).save('saved')")
+FITTING = ("compare", "compare, untuned", "develop", "logistic", "mlp")
+QUICK = ("read_table", "inspect", "score", "compare --test holdout", "logistic", "mlp")
 CASES = {
     Shape(100, 5): tuple(ENTRIES),
     Shape(5_000): tuple(ENTRIES),
     Shape(50_000): tuple(ENTRIES),
-    Shape(500_000, 50): ("read_table", "compare --test holdout", "predictions", "logistic", "mlp"),
+    Shape(500_000): ("compare, equal fits", "develop, equal fits"),
+    Shape(500_000, 50): (*QUICK, "predictions"),
     Shape(100, 500): FITTING,
-    Shape(5_000, 500): ("compare --test holdout", "logistic", "mlp"),
+    Shape(5_000, 500): QUICK,
     Shape(5_000, levels=200): FITTING,
     Shape(5_000, classes=20): FITTING,
     Shape(5_000, groups=1_000): (*FITTING, "predictions"),
 }
 
 
-def measure(arguments: list[str], folder: Path) -> str:
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    cpu_seconds: float
+    gigabytes: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} | {self.cpu_seconds:.1f} | {self.gigabytes:.2f}"
+
+    def growth_from(self, smaller: "Cost") -> str:
+        time, memory = self.seconds / smaller.seconds, self.gigabytes / smaller.gigabytes
+        growth = f"{time:.1f}x, {memory:.1f}x"
+        return growth if max(time, memory) <= MOST_GROWTH else f"{growth}: over {MOST_GROWTH}x"
+
+
+def measure(arguments: list[str], folder: Path) -> Cost:
+    """Raises `ChildProcessError`, with the last line of its errors, if the entry fails."""
     shutil.rmtree(folder / "out", ignore_errors=True)
-    start, largest, together = time.perf_counter(), 0, 0
+    start, memory, cpu_seconds = time.perf_counter(), 0, {}
     with TemporaryFile("w+", encoding="utf-8") as errors:
         process = psutil.Popen(
             [sys.executable, *arguments], cwd=folder, stdout=subprocess.DEVNULL, stderr=errors
         )
         while process.poll() is None:
             with suppress(psutil.Error):
-                sizes = [member.memory_info().rss for member in (process, *process.children(recursive=True))]
-                largest, together = max(largest, *sizes), max(together, sum(sizes))
+                family = (process, *process.children(recursive=True))
+                memory = max(memory, sum(member.memory_info().rss for member in family))
+                cpu_seconds |= {member.pid: sum(member.cpu_times()[:2]) for member in family}
             time.sleep(0.1)
-        seconds = time.perf_counter() - start
         errors.seek(0)
         if process.returncode:
-            return f"{seconds:.1f} | | | failed: {errors.read().splitlines()[-1]}"
-    page = folder / "out/report.html"
-    size = f"{page.stat().st_size / 1e3:.0f}" if "--out" in arguments else ""
-    return f"{seconds:.1f} | {largest / 1e9:.2f} | {together / 1e9:.2f} | {size}"
+            raise ChildProcessError(errors.read().strip().rpartition("\n")[2])
+    return Cost(time.perf_counter() - start, sum(cpu_seconds.values()), memory / 1e9)
+
+
+def print_costs(shape: Shape, entries: list[str], folder: Path, costs: dict[tuple[str, Shape], Cost]) -> None:
+    shape.write(folder / "t.csv")
+    for entry in entries:
+        try:
+            if entry == "score":
+                measure(SAVING_A_MODEL, folder)
+            cost = costs[entry, shape] = measure(ENTRIES[entry], folder)
+        except ChildProcessError as error:
+            print(f"| `{entry}` | {shape} | | | | | failed: {error} |", flush=True)
+            continue
+        page = folder / "out/report.html"
+        size = f"{page.stat().st_size / 1e3:.0f}" if page.exists() else ""
+        smaller = costs.get((entry, replace(shape, rows=shape.rows // 10)))
+        growth = cost.growth_from(smaller) if smaller else ""
+        print(f"| `{entry}` | {shape} | {cost} | {size} | {growth} |", flush=True)
 
 
 if __name__ == "__main__":
-    pattern = sys.argv[1] if len(sys.argv) > 1 else ""
-    print(
-        "| Entry | Table | Seconds | Largest process, GB | All, GB | Report, kB |\n|---|---|--:|--:|--:|--:|"
-    )
+    pattern, costs = sys.argv[1] if len(sys.argv) > 1 else "", {}
+    print("| Entry | Table | Seconds | CPU seconds | GB | Report, kB | Growth in time, memory |")
+    print("|---|---|--:|--:|--:|--:|---|")
     for shape, entries in CASES.items():
         if chosen := [entry for entry in entries if re.search(pattern, f"{entry}, {shape}")]:
             with TemporaryDirectory() as scratch:
-                shape.write(Path(scratch, "t.csv"))
-                for entry in chosen:
-                    print(f"| `{entry}` | {shape} | {measure(ENTRIES[entry], Path(scratch))} |", flush=True)
+                print_costs(shape, chosen, Path(scratch), costs)

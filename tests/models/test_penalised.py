@@ -19,7 +19,7 @@ from statcmp import PenalisedLogisticRegression
 from statcmp.data.coding import Columns
 from statcmp.errors import InputError
 from statcmp.models.folds import Fold, Problem
-from statcmp.models.penalised import leave_one_out
+from statcmp.models.penalised import leave_one_out, search
 from statcmp.models.penalised.design import Design
 
 KINDS = ["ridge", "lasso", "splines"]
@@ -171,6 +171,15 @@ def test_a_fold_in_a_stack_equals_the_same_fit_alone(kind, n_classes):
         alone.fit(X.iloc[fold.train], y[fold.train], groups[fold.train])
         np.testing.assert_allclose(fit.probabilities, alone.predict_proba(X.iloc[fold.test]), atol=1e-8)
         assert fit.details == {"chosen": alone.chosen_}
+
+
+def test_bends_that_are_only_scaled_reach_the_fit_of_newtons_method(monkeypatch):
+    X, y = load_wine(return_X_y=True)
+    model = PenalisedLogisticRegression("splines", alpha=1, bend_alpha=3)
+    by_newton = model.fit(X, y).predict_proba(X)
+    monkeypatch.setattr(leave_one_out, "MOST_PRODUCTS", 0)
+    monkeypatch.setattr(search, "MOST_JOINT_BENDS", 0)
+    np.testing.assert_allclose(model.fit(X, y).predict_proba(X), by_newton, atol=1e-4)
 
 
 def test_a_table_wider_than_long_gives_scikit_learns_ridge(either_solver):

@@ -16,8 +16,9 @@ from statcmp.models.tuned.walk import LEAST_GAIN, LUCK, Ladder, Settings, walk_a
 N_INNER = 3
 # Small leaves let a small table be split at all, and the penalty keeps them from overfitting.
 SETTINGS = {"learning_rate": 0.2, "min_samples_leaf": 10, "l2_regularization": 1.0}
-# On a few thousand rows, a tree's cost is the bins that it scans.
-FEWEST_BINS, MOST_BINS = 32, 255
+ROWS_PER_BIN, FEWEST_BINS, MOST_BINS = 8, 32, 255
+# On a few thousand rows a tree's cost is the bins that it scans, so beyond this many they grow slowly.
+AMPLE_BINS = 128
 # Among many predictors, a share of them does as well and is faster. Among few, it would hide interactions.
 COLUMN_SHARE, FEW_PREDICTORS = 1 / 3, 24
 LEAVES = (2, 4, 8, 16, 32, 64, 128)
@@ -40,7 +41,7 @@ class TunedBoosting(TunedOnCodedRows):
                 f"drawing {COLUMN_SHARE:.0%} of the columns if there are over {FEW_PREDICTORS} predictors"
             )
         if "max_bins" not in settings:
-            parts.append(f"on 2√n bins for n rows but {FEWEST_BINS} to {MOST_BINS}")
+            parts.append(f"on {FEWEST_BINS} to {MOST_BINS} bins, according to the number of rows")
         return self._describe(", ".join(parts), describe_validation(N_INNER))
 
     def stated_settings(self) -> Settings:
@@ -80,8 +81,9 @@ class TunedBoosting(TunedOnCodedRows):
 
 
 def _sized_settings(n_rows: int, n_predictors: int) -> Settings:
+    bins = min(n_rows // ROWS_PER_BIN, max(AMPLE_BINS, math.isqrt(4 * n_rows)))
     return {
-        "max_bins": min(max(math.isqrt(4 * n_rows), FEWEST_BINS), MOST_BINS),
+        "max_bins": min(max(bins, FEWEST_BINS), MOST_BINS),
         "max_features": COLUMN_SHARE if n_predictors > FEW_PREDICTORS else 1.0,
     }
 
