@@ -86,6 +86,13 @@ def execute(
         raise NotebookError(
             f"The process running {notebook.name} died, perhaps for lack of memory."
         ) from None
+    except RuntimeError as error:
+        if not str(error).startswith(("Kernel died", "Kernel didn't respond")):
+            raise
+        raise NotebookError(
+            f"The process for {notebook.name} could not start, perhaps for lack of memory or of room in the "
+            "temporary folder."
+        ) from None
 
 
 def _literal(path: Path) -> str:

@@ -26,13 +26,20 @@ class ParametersCell:
     set_since: set[str] = field(default_factory=set)  # by it, or by any cell that ran later
 
     @classmethod
-    def newest(cls, history: Sequence[str]) -> Self:
+    def newest(cls, history: Sequence[str], template: str) -> Self:
+        """`template` is the cell as it was shipped."""
         cell = cls()
         for position, source in enumerate(history):
             names = assigned(source)
-            if position == cell.position + 1 > 0 and names and _is_injected(source):
+            if not names:
+                continue
+            # papermill's cell follows at once, with the same heading and no other comment.
+            is_bare = _comments(source) == {CELL_MARK}
+            if is_bare and position == cell.position + 1 > 0:
                 cell.injected = names
-            elif names and (source.startswith(CELL_MARK) or _has_most_of(names, cell.names)):
+            elif is_bare and cell.position < 0:  # it may follow a parameters cell of the user's own making
+                cell = cls(position, names, helpers=_read(source), set_since=cell.set_since)
+            elif _is_version_of(template, source):
                 deleted = cell.deleted.union(cell.names, cell.injected)
                 cell = cls(position, names, helpers=_read(source), deleted=deleted)
             cell.deleted.difference_update(names)
@@ -46,15 +53,16 @@ class ParametersCell:
         return {name: value for name, value in namespace.items() if name in declared}
 
 
-def _has_most_of(names: Collection[str], earlier: Collection[str]) -> bool:
-    """So the cell is still known after its heading was edited."""
-    return len(set(names) & set(earlier)) > len(earlier) / 2 > 0
+def _is_version_of(template: str, source: str) -> bool:
+    """The cell is known by its heading or, if that was edited, by most of its comments."""
+    usual = _comments(template)
+    return source.startswith(f"{CELL_MARK}\n") or len(usual & _comments(source)) > len(usual) / 2
 
 
-def _is_injected(source: str) -> bool:
-    """papermill's cell has the same heading, and no other comment."""
+@cache
+def _comments(source: str) -> set[str]:
     tokens = tokenize.generate_tokens(io.StringIO(source).readline)
-    return [token.string for token in tokens if token.type == tokenize.COMMENT] == [CELL_MARK]
+    return {token.string for token in tokens if token.type == tokenize.COMMENT}
 
 
 @cache

@@ -35,6 +35,8 @@ class Kernel(KernelManager):
         if self.is_ending:
             return
         self.is_ending = True
+        if not self.is_alive():
+            return
         if self.clients:
             # On a shutdown request, ipykernel 7 often hangs until it is killed.
             self.clients[-1].execute("get_ipython().ask_exit()", silent=True)

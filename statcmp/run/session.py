@@ -42,7 +42,7 @@ class Session:
     ) -> None:
         self.notebook, self._declared = notebook, parameters_of(notebook)
         self._history = namespace.get("In", ())
-        self._cell = ParametersCell.newest(self._history)
+        self._cell = ParametersCell.newest(self._history, self._declared.cell())
         known = [name for name in self._declared.model_fields if name not in own]
         _refuse_unknown(self._cell, known, own)
         self._check(self._cell.values(namespace, known, self._declared.in_cell()))
@@ -110,12 +110,15 @@ class Session:
 
     @loading()
     def read(self, path: Any, **instead: Any) -> "pd.DataFrame":
-        """Read a file with the run's reading options. A table is returned as it is."""
+        """Read a file with the run's reading options. A DataFrame needs no reading."""
         from statcmp.data.reading import read_table
+        from statcmp.data.reading.frames import as_frame
 
+        if hasattr(path, "columns"):
+            return as_frame(path)
         options = self.parameters.part(ReadingParameters)
         options.pop("second_sheet", None)
-        return path if hasattr(path, "columns") else read_table(path, **options | instead, keep_mixed=True)
+        return read_table(path, **options | instead, keep_mixed=True)
 
     def _with_second_files(self, options: dict[str, Any]) -> dict[str, Any]:
         files = {name: path for name, path in self.parameters.inputs().items() if name not in _ROLES}
@@ -179,7 +182,7 @@ class Session:
         return complete["provenance"]
 
     def _check_is_current(self) -> None:
-        if ParametersCell.newest(self._history).position != self._cell.position:
+        if ParametersCell.newest(self._history, self._declared.cell()).position != self._cell.position:
             raise InputError(
                 "The parameters cell has run since they were checked. Run the cell with `Session` again."
             )

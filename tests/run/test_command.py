@@ -144,6 +144,14 @@ def test_a_mistake_gets_one_line(arguments, message, capsys, tmp_path, monkeypat
     assert not list(tmp_path.iterdir())
 
 
+def test_a_kernel_that_cannot_start_gets_one_line(capsys, tmp_path, monkeypatch):
+    (tmp_path / "ipykernel_launcher.py").write_text("raise SystemExit(1)")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    assert main(["scores", "--out", str(tmp_path / "out")]) == 1
+    [line] = capsys.readouterr().err.splitlines()
+    assert "could not start" in line
+
+
 def test_help_and_parameter_errors_import_nothing_heavy():
     code = (
         "import sys; from statcmp.run.cli import main; main(['mlp', '--out', "

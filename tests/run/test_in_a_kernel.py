@@ -109,4 +109,4 @@ def test_a_result_left_by_a_stop_or_an_error_is_not_saved(run, lab, saved, snaps
     assert "`result` is left" in lab.run("run.save(report)").error
     shown = run(PARAMETERS + QUICK + "seed = 4", CHECK, EARLIER_COMPARE, EARLIER_REPORT, "run.save(report)")
     assert saved()["seed"] == 4
-    assert shown[-2].startswith("Saved out") and "seed = 4" in shown[-1]
+    assert shown[-2].startswith("Saved out") and shown[-1].startswith("Reproducing this report")

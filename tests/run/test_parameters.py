@@ -63,6 +63,18 @@ def test_papermills_cell_adds_to_the_parameters_cell_and_replaces_none_of_it():
     assert (namespace["seed"], namespace["models"]) == (5, ["tree", "ridge"])
 
 
+def test_a_parameters_cell_of_the_users_own_making_counts_under_papermill():
+    namespace = {"In": ["", "folds = 3", "# Parameters\nseed = 5"], "folds": 3, "seed": 5}
+    assert Session("compare", namespace).others(statcmp.compare)["folds"] == 3
+
+
+def test_a_users_further_cell_of_settings_adds_to_the_parameters_cell():
+    own = "# Parameters of our study\ntarget = 'y'  # Ours.\nfolds = 3"
+    namespace = {"In": [COMPARE.cell() + "\nseed = 5", own], "seed": 5, "target": "y", "folds": 3}
+    parameters = Session("compare", namespace).parameters
+    assert (parameters.seed, parameters.target, parameters.folds) == (5, "y", 3)
+
+
 def test_an_unused_variable_in_the_parameters_cell_is_told_where_it_belongs():
     with pytest.raises(InputError, match=r"Unknown parameter 'outcome'.* belongs in another cell"):
         Session("compare", {"In": ["# Parameters\noutcome = 'ill'"], "outcome": "ill"})
