@@ -11,6 +11,7 @@ from statcmp.models.logistic.design import Design
 from statcmp.models.logistic.estimation import Estimation
 from statcmp.models.logistic.formula import Knots
 from statcmp.models.logistic.pooling import mean_solution, on_common_terms
+from statcmp.models.logistic.resamples import as_drawn
 from statcmp.models.logistic.selection import Stepwise
 from statcmp.models.logistic.solution import MOST_COEFFICIENTS, is_too_wide, solve
 from statcmp.models.logistic.submodels import Submodels
@@ -27,7 +28,7 @@ class Sample:
 
     def of_rows(self, rows: np.ndarray) -> "Sample":
         copies = None if self.copies is None else self.copies[rows]
-        return Sample(self.problem.of_rows(rows), self.weights[rows], copies)
+        return Sample(as_drawn(self.problem, rows), self.weights[rows], copies)
 
 
 def estimate(model: "IRLSLogisticRegression", sample: Sample, knots: Knots | None = None) -> Estimation:

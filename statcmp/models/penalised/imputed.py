@@ -7,6 +7,7 @@ from statistics import median_low
 
 import numpy as np
 
+from statcmp.data.units import Units
 from statcmp.models.folds import Fold, Problem
 from statcmp.models.penalised.search import Choice
 
@@ -20,6 +21,8 @@ def fit_imputed(fit_stack: FitStack, problem: Problem, fold: Fold, *, bends: boo
     training = problem.of_rows(fold.train)
     if not training.is_multiply_imputed():
         return fit_stack(problem, [fold])[0]
+    # A resample's copies of a row must stay together when penalties are chosen.
+    training = replace(training, clusters=Units.among(fold.train, problem.y, problem.clusters).of_row)
     curved = problem.columns.numeric.tolist() if bends else []
     versions, choices = training.imputations(fold.seed, dict.fromkeys(curved, ())), []
     while some := list(islice(versions, max(VALUES_AT_ONCE // training.values.size, 1))):
