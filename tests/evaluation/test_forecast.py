@@ -6,14 +6,14 @@ from hypothesis import strategies as st
 
 import statcmp
 from statcmp.evaluation.engine import forecast
-from statcmp.evaluation.engine.forecast import Forecast, Kind, duration, interleaved
+from statcmp.evaluation.engine.forecast import Forecast, Kind, duration, running_order
 
 TREE, NET, FED = Kind.of("tree", 900, False), Kind.of("net", 900, False), Kind.of("net", 900, True)
 
 
 @given(st.lists(st.sampled_from([TREE, NET, FED])))
 def test_one_task_of_each_kind_comes_first(kinds):
-    order = interleaved(kinds)
+    order = running_order(kinds)
     assert sorted(order) == list(range(len(kinds)))
     assert {kinds[at] for at in order[: len(set(kinds))]} == set(kinds)
 

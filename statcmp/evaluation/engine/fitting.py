@@ -15,7 +15,7 @@ import numpy as np
 from statcmp.data.coding import Columns
 from statcmp.data.dataset import Dataset
 from statcmp.errors import FitError, InputError
-from statcmp.evaluation.engine.forecast import Forecast, Kind, interleaved
+from statcmp.evaluation.engine.forecast import Forecast, Kind, running_order
 from statcmp.evaluation.engine.plan import Plan
 from statcmp.evaluation.engine.progress import progress_bar
 from statcmp.evaluation.engine.workers import count_workers, run_tasks
@@ -118,7 +118,7 @@ def fit_stacks(
     """Each stack with its fits, as it finishes. A long run states its time, and the sentence `cheaper`."""
     if not stacks:
         return
-    stacks = [stacks[position] for position in interleaved([stack.kind for stack in stacks])]
+    stacks = [stacks[position] for position in running_order([stack.kind for stack in stacks])]
     n_fits = Counter(stack.kind for stack in stacks for _ in stack.folds)
     forecast = Forecast(n_fits, count_workers(n_jobs), cheaper)
     modules = {type(stack.model).__module__ for stack in stacks if not stack.stays_here}

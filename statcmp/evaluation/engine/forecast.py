@@ -23,14 +23,13 @@ class Kind:
         return cls(model, round(log2(n_train)), stays_here)
 
 
-def interleaved(kinds: Sequence[Kind]) -> list[int]:
-    """An order of tasks that starts with one of each kind, and then advances all kinds at one pace."""
-    totals, seen = Counter(kinds), Counter[Kind]()
-    shares = []
-    for kind in kinds:
-        shares.append(seen[kind] / totals[kind])
-        seen[kind] += 1
-    return sorted(range(len(kinds)), key=shares.__getitem__)
+def running_order(kinds: Sequence[Kind]) -> list[int]:
+    """One task of each kind comes first, for the forecast.
+
+    Kinds that are cut into many tasks come last: theirs are short, so the workers finish together.
+    """
+    n_tasks, firsts = Counter(kinds), {kinds.index(kind) for kind in set(kinds)}
+    return sorted(range(len(kinds)), key=lambda at: (at not in firsts, n_tasks[kinds[at]]))
 
 
 class Forecast:
