@@ -99,6 +99,7 @@ CASES = {
     Shape(100, 500): FITTING,
     Shape(5_000, 500): QUICK,
     Shape(5_000, levels=200): FITTING,
+    Shape(5_000, levels=1_000): ("logistic",),
     Shape(5_000, classes=20): FITTING,
     Shape(5_000, groups=1_000): (*FITTING, "predictions"),
 }

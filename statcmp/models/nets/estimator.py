@@ -4,13 +4,14 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self, get_args
+from typing import Any, NamedTuple, Self, get_args
 
 import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 
+from statcmp.data.coding import Coding
 from statcmp.data.units import Units
 from statcmp.errors import InputError, require, require_choice
 from statcmp.models.base import TableClassifier, TableLike
@@ -34,6 +35,14 @@ AUTO_PENALTY = 4.0
 MOST_NETS = 50
 VALUES_PER_STEP = 2**20  # of a stack, so that it stays in the processor's cache
 VALUES_PER_STACK = 2**24
+
+
+class Order(NamedTuple):
+    """One net to fit. A search gives its own penalties, and learns a fold's coding once for all of them."""
+
+    fold: Fold
+    coding: Coding
+    alpha: float | str
 
 
 @dataclass(frozen=True)
@@ -89,7 +98,8 @@ class NetClassifier(TableClassifier):
         problem = self._learn_problem(X, y, groups)
         rows = np.arange(len(problem.y))
         self.architecture_ = self._architecture(problem.n_classes)
-        [net] = self._train(problem, [Fold(rows, rows[:0], seed_of(self.random_state))], [self.alpha])
+        fold = Fold(rows, rows[:0], seed_of(self.random_state))
+        [net] = self._train(problem, [Order(fold, problem.learn_coding(rows), self.alpha)])
         self.coding_, self.parameters_, self.n_iter_ = net.coding, net.parameters, net.n_epochs
         self.n_parameters_ = self.architecture_.n_parameters(net.coding.width)
         return self
@@ -115,18 +125,16 @@ class NetClassifier(TableClassifier):
         return max(int(on_processor * room_on(self.device)), 1)
 
     def predict_folds(self, problem: Problem, folds: Sequence[Fold]) -> list[FoldFit]:
-        return self.predict_penalised(problem, folds, [self.alpha] * len(folds))
+        orders = [Order(fold, problem.learn_coding(fold.train), self.alpha) for fold in folds]
+        return self.predict_orders(problem, orders)
 
-    def predict_penalised(
-        self, problem: Problem, folds: Sequence[Fold], alphas: Sequence[float | str]
-    ) -> list[FoldFit]:
-        """As `predict_folds`, with an `alpha` for each fold, so that a search's trials share their stacks."""
+    def predict_orders(self, problem: Problem, orders: Sequence[Order]) -> list[FoldFit]:
         architecture = self._architecture(problem.n_classes)
-        size = self.stack_size(problem, max((len(fold.train) for fold in folds), default=1))
+        size = self.stack_size(problem, max((len(order.fold.train) for order in orders), default=1))
         fits = []
-        for block in row_blocks(len(folds), size):
-            nets = self._train(problem, folds[block], alphas[block])
-            predictions = predict(architecture, nets, problem.values, [f.test for f in folds[block]])
+        for block in row_blocks(len(orders), size):
+            nets = self._train(problem, orders[block])
+            predictions = predict(architecture, nets, problem.values, [o.fold.test for o in orders[block]])
             for net, probabilities in zip(nets, predictions, strict=True):
                 details = {"parameters": architecture.n_parameters(net.coding.width), "epochs": net.n_epochs}
                 fits.append(FoldFit(probabilities, details))
@@ -219,10 +227,8 @@ class NetClassifier(TableClassifier):
             tolerance=self.tol,
         )
 
-    def _train(
-        self, problem: Problem, folds: Sequence[Fold], alphas: Sequence[float | str]
-    ) -> list[TrainedNet]:
-        trainees = [self._trainee(problem, *own) for own in zip(folds, alphas, strict=True)]
+    def _train(self, problem: Problem, orders: Sequence[Order]) -> list[TrainedNet]:
+        trainees = [self._trainee(problem, *order) for order in orders]
         by_schedule = defaultdict(list)
         for position, trainee in enumerate(trainees):
             by_schedule[trainee.schedule].append(position)
@@ -230,11 +236,10 @@ class NetClassifier(TableClassifier):
         for positions in by_schedule.values():
             nets = self._train_stack(problem, [trainees[position] for position in positions])
             trained.update(zip(positions, nets, strict=True))
-        return [trained[position] for position in range(len(folds))]
+        return [trained[position] for position in range(len(orders))]
 
-    def _trainee(self, problem: Problem, fold: Fold, alpha: float | str) -> _Trainee:
+    def _trainee(self, problem: Problem, fold: Fold, coding: Coding, alpha: float | str) -> _Trainee:
         rng, rows = np.random.default_rng(fold.seed), fold.train
-        coding = problem.learn_coding(rows)
         held = np.zeros(len(rows), dtype=bool)
         if self.early_stopping:
             units = Units.among(rows, problem.y, problem.clusters)

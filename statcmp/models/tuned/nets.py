@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
+from statcmp.data.coding import Coding
 from statcmp.models.base import TableLike
 from statcmp.models.folds import Fold, FoldFit, Problem
-from statcmp.models.nets.estimator import NetClassifier
+from statcmp.models.nets.estimator import NetClassifier, Order
 from statcmp.models.tuned.base import Tuned
 from statcmp.models.tuned.validation import describe_validation, summed_log_loss, validation_folds
 from statcmp.models.tuned.walk import LUCK, Ladder, Settings, walk_together
@@ -25,6 +26,8 @@ PENALTIES = (0.03, 0.1, 0.3, 1, 2, 4, 8, 16, 32, 64, 128)
 LENGTHS, WEAK_PENALTY = Ladder((1, 3), start=1), 1
 # Above it, a trial takes this many times fewer steps, each as many times longer, and ends much the same.
 HASTE = 3
+
+CodedFold = tuple[Fold, Coding]
 
 
 class TunedNet(Tuned):
@@ -51,7 +54,7 @@ class TunedNet(Tuned):
 
     def predict_folds(self, problem: Problem, folds: Sequence[Fold]) -> list[FoldFit]:
         choices = self._choose(problem, folds)
-        fits = zip(self._fit_each(problem, folds, choices), choices, strict=True)
+        fits = zip(self._fit_each(problem, _coded(problem, folds), choices), choices, strict=True)
         return [replace(fit, details={**fit.details, "chosen": chosen}) for fit, chosen in fits]
 
     def describe(self) -> str:
@@ -65,16 +68,15 @@ class TunedNet(Tuned):
         return f"{phrase}, which under a weak penalty could also choose {LENGTHS.values[-1]} times the epochs"
 
     def _choose(self, problem: Problem, folds: Sequence[Fold]) -> list[Settings]:
-        inner = [validation_folds(problem, fold, N_INNER) for fold in folds]
+        inner = [_coded(problem, validation_folds(problem, fold, N_INNER)) for fold in folds]
         known: dict[tuple[int, float, int], float] = {}
 
         def losses(walking: list[int], trials: list[Settings]) -> list[float]:
             keys = [(at, own["penalty"], own["length"]) for at, own in zip(walking, trials, strict=True)]
-            new = [(key, fold) for key in keys if key not in known for fold in inner[key[0]]]
-            settings = [self._trial_settings(fold, penalty, length) for (_, penalty, length), fold in new]
-            for (key, fold), fit in zip(
-                new, self._fit_each(problem, [f for _, f in new], settings), strict=True
-            ):
+            new = [(key, *coded) for key in keys if key not in known for coded in inner[key[0]]]
+            settings = [self._trial_settings(fold, penalty, length) for (_, penalty, length), fold, _ in new]
+            fits = self._fit_each(problem, [(fold, coding) for _, fold, coding in new], settings)
+            for (key, fold, _), fit in zip(new, fits, strict=True):
                 known[key] = known.get(key, 0) + summed_log_loss(problem.y[fold.test], fit.probabilities)
             return [known.get(key, 0) for key in keys]
 
@@ -103,7 +105,7 @@ class TunedNet(Tuned):
         return settings
 
     def _fit_each(
-        self, problem: Problem, folds: Sequence[Fold], settings: Sequence[Settings]
+        self, problem: Problem, folds: Sequence[CodedFold], settings: Sequence[Settings]
     ) -> list[FoldFit]:
         """Each fold with its own settings. Those that differ only in `alpha` train together."""
         alike = defaultdict(list)
@@ -112,6 +114,10 @@ class TunedNet(Tuned):
         fits: dict[int, FoldFit] = {}
         for shared, positions in alike.items():
             net = clone(self.estimator).set_params(**dict(shared))
-            own_folds, alphas = [folds[at] for at in positions], [settings[at]["alpha"] for at in positions]
-            fits.update(zip(positions, net.predict_penalised(problem, own_folds, alphas), strict=True))
+            orders = [Order(*folds[at], settings[at]["alpha"]) for at in positions]
+            fits.update(zip(positions, net.predict_orders(problem, orders), strict=True))
         return [fits[position] for position in range(len(folds))]
+
+
+def _coded(problem: Problem, folds: Sequence[Fold]) -> list[CodedFold]:
+    return [(fold, problem.learn_coding(fold.train)) for fold in folds]
