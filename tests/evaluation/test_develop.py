@@ -16,6 +16,7 @@ from sklearn.svm import SVC
 import statcmp
 from statcmp.data.examples import breast_cancer
 from statcmp.evaluation.engine.fitting import Stack
+from statcmp.run.cluster import on_cluster
 
 develop = partial(statcmp.develop, target="ill", repeats=1, resamples=20, n_jobs=1, progress=False)
 on_other_rows = partial(develop, repeats=None, model="logistic")
@@ -97,6 +98,14 @@ def test_selection_is_repeated_in_every_resample():
     afterwards = develop(table, model="logistic", predictors=kept)
     assert stepwise.optimism["auc"].mean() > afterwards.optimism["auc"].mean() + 0.03
     assert len(stepwise.selected) > len(kept) and stepwise.selected[kept].min() < 1
+
+
+def test_selection_in_a_resample_is_as_eager_for_clusters_as_for_rows():
+    stepwise = partial(develop, model={"logistic": {"selection": "forward"}}, resamples=60)
+    table = noise(200, 8)
+    doubled = pd.concat([table, table]).rename_axis("patient").reset_index()
+    by_row, by_patient = stepwise(table).selected, stepwise(doubled, groups="patient").selected
+    assert by_patient.sum() == pytest.approx(by_row.sum(), rel=0.2)
 
 
 def test_a_search_that_statcmp_does_not_split_gets_no_copies(table):
@@ -232,6 +241,15 @@ def test_a_cached_study_fits_no_stack_again(table, tmp_path, monkeypatch):
     again = develop(table, cache=tmp_path)
     for name in ("performance", "effects", "importance"):
         pd.testing.assert_frame_equal(getattr(again, name), getattr(first, name))
+
+
+def test_a_dask_cluster_changes_nothing(table, study):
+    distributed = pytest.importorskip("distributed")
+    local = {"n_workers": 1, "dashboard_address": None, "worker_dashboard_address": None, "host": "127.0.0.1"}
+    with distributed.LocalCluster(**local) as cluster, on_cluster(cluster.scheduler_address):
+        spread = develop(table, model="logistic", resamples=200, n_jobs=-1)
+        assert len(cluster.scheduler.transition_log)
+    pd.testing.assert_frame_equal(spread.performance, study.performance, check_exact=True)
 
 
 def test_workers_change_nothing(table, study):

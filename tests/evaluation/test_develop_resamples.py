@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -57,9 +59,12 @@ def test_fitting_resamples_at_once_changes_no_fit(patients):
         assert fit.details == expected.details
 
 
-def test_tuning_in_a_resample_is_not_lured_by_copies():
+@pytest.mark.parametrize("impute", ["mean", "multiple"])
+def test_tuning_in_a_resample_is_not_lured_by_copies(impute):
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 40))).add_prefix("x")
+    X.iloc[:10, 0] = np.nan
     problem, folds = resampled(X, np.arange(100) % 2)
+    problem = replace(problem, impute=impute, n_imputations=2)
     ridge = PenalisedLogisticRegression()
     chosen = [fit.details["chosen"]["alpha"] for fit in ridge.predict_folds(problem, folds)]
     lured = [ridge.fit(X.iloc[fold.train], problem.y[fold.train]).chosen_["alpha"] for fold in folds]

@@ -41,7 +41,9 @@ class Grid:
         for position, name in enumerate(predictors):
             if name not in dataset.X:  # text or dates, which only a raw model takes
                 continue
-            for row, value in _tried(dataset.X[name]).items():
+            if len(tried := _tried(dataset.X[name])) < 2:  # all but a few rows are alike
+                continue
+            for row, value in tried.items():
                 points.append((name, np.nan, value) if isinstance(value, str) else (name, value, None))
                 donors.append(np.where(np.arange(len(predictors)) == position, row, background))
         return cls(pd.DataFrame(points, columns=["predictor", "value", "level"]), np.array(donors))
@@ -83,7 +85,7 @@ def _with_band(name: str, by_fit: np.ndarray) -> dict[str, Any]:
 
 def _contrasts(points: pd.DataFrame, column: pd.Series) -> list[tuple[Any, Any]]:
     """Each level against the first. A number's upper quartile against its lower, or else its two ends."""
-    if column.dtype == "category" or len(points) < 2:
+    if column.dtype == "category":
         return [(point, points.index[0]) for point in points.index[1:]]
     upper, lower = ((points["value"] - quartile).abs().idxmin() for quartile in column.quantile([0.75, 0.25]))
     return [(upper, lower) if upper != lower else (points.index[-1], points.index[0])]

@@ -25,17 +25,15 @@ from statcmp.report.final_model import model_files
 
 
 def report(study: Development) -> Report:
-    """Its sections are "answer", "data", "model", "effects", "performance", "clinical", "stability",
-    "methods", "results" and "tripod"."""
     dataset, held_out = study.dataset, study.held_out
     sections = {
         "answer": summary(study),
         "data": comparison_data_section(held_out),
-        "model": model_section(study),
-        "effects": effects_section(study),
         "performance": performance_section(study),
         "clinical": clinical_section(study),
+        "effects": effects_section(study),
         "stability": stability_section(study),
+        "model": model_section(study),
         "methods": methods_section(study),
         "results": results_section(study),
         "tripod": tripod_section(study),

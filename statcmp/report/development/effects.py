@@ -1,5 +1,6 @@
 """What each predictor does to the risk, and how much the model needs it."""
 
+import textwrap
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -18,7 +19,7 @@ from statcmp.report.document.plots import Plot, plots_among
 from statcmp.report.document.plotting import COLORS, Canvas, panels, short_labels
 
 MOST_DRAWN, ACROSS = 40, 4
-MOST_POINTS_APART = 5  # so few numbers are drawn as levels are
+LABEL_WIDTH = 21  # characters under a panel
 
 
 def effects_section(study: Development) -> Section:
@@ -91,10 +92,10 @@ def _effects_figure(study: Development, effects: dict[str, pd.DataFrame]) -> Fig
     names = list(effects)[:MOST_DRAWN]
 
     def draw(canvas: Canvas) -> None:
-        labels = short_labels(map(study.dataset.label, names), 26)
+        labels = short_labels(map(study.dataset.label, names), 2 * LABEL_WIDTH - 4)
         for axes, name, label in zip(panels(canvas, len(names), ACROSS), names, labels, strict=True):
             _draw_effect(effects[name], axes)
-            axes.set_xlabel(label)
+            axes.set_xlabel(textwrap.fill(label, LABEL_WIDTH))
         canvas.supylabel("Predicted risk")
 
     if study.is_regression:
@@ -114,7 +115,7 @@ def _effects_figure(study: Development, effects: dict[str, pd.DataFrame]) -> Fig
         caption + _shown_part(len(effects)),
         alt="Predicted risk against each predictor, one panel each.",
         draw=draw,
-        height=0.3 + 1.65 * -(-len(names) // ACROSS),
+        height=0.3 + 1.75 * -(-len(names) // ACROSS),
     )
 
 
@@ -124,7 +125,7 @@ def _is_categorical(table: pd.DataFrame) -> bool:
 
 def _draw_effect(table: pd.DataFrame, axes: Axes) -> None:
     color = COLORS[0]
-    if not _is_categorical(table) and len(table) > MOST_POINTS_APART:
+    if not _is_categorical(table) and len(table) > 2:
         axes.fill_between(table["value"], table["low"], table["high"], color=color, alpha=0.18, linewidth=0)
         axes.plot(table["value"], table["risk"], color=color)
         axes.locator_params(axis="x", nbins=4)
