@@ -14,6 +14,7 @@ from statcmp.models.logistic.selection import Step
 from statcmp.models.logistic.significance import Uncertainty
 from statcmp.models.logistic.solution import Solution
 from statcmp.models.logistic.submodels import Submodels
+from statcmp.slow_imports import loading
 
 if TYPE_CHECKING:
     from statcmp.models.logistic.statsmodels_fit import StatsmodelsFit
@@ -32,7 +33,8 @@ class Estimation:
     def finished(self) -> Self:
         """With the estimates and covariance to report, which are statsmodels' wherever it has the fit."""
         if self.solution.method == "maximum_likelihood":
-            from statcmp.models.logistic.statsmodels_fit import fit_by_statsmodels
+            with loading():
+                from statcmp.models.logistic.statsmodels_fit import fit_by_statsmodels
 
             if fit := fit_by_statsmodels(self.likelihood, self.solution.beta):
                 solution = replace(self.solution, beta=fit.beta)
