@@ -39,8 +39,8 @@ class StudySize:
             return []
         message = (
             f"By Riley's criteria, {counted(self.parameters, 'candidate parameter')} call for at least "
-            f"{self.needed.rows:,} independent cases, and this table has "
-            f"{self.units:,}. Expect unstable risks."
+            f"{self.needed.rows:,} independent cases, and this table has {self.units:,}. "
+            "Expect unstable risks."
         )
         remedy = "Choose fewer `predictors` on clinical grounds, or collect more cases."
         return [Finding("few_events", message, remedy)]

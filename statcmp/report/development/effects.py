@@ -80,12 +80,9 @@ def _effects(study: Development) -> dict[str, pd.DataFrame]:
 
 
 def _shown_part(n_predictors: int) -> str:
-    is_cut = n_predictors > MOST_DRAWN
-    return (
-        f" Shown are the {MOST_DRAWN} most important of {n_predictors}; results.json has all."
-        if is_cut
-        else ""
-    )
+    if n_predictors <= MOST_DRAWN:
+        return ""
+    return f" Shown are the {MOST_DRAWN} most important of {n_predictors}; results.json has all."
 
 
 def _effects_figure(study: Development, effects: dict[str, pd.DataFrame]) -> Figure:
@@ -100,9 +97,8 @@ def _effects_figure(study: Development, effects: dict[str, pd.DataFrame]) -> Fig
 
     if study.is_regression:
         how = (
-            "with the others at their median or commonest level. Bands hold "
-            "95% of the bootstrap models; they "
-            "show how the curve varies between samples, not the bias of selection or of a penalty."
+            "with the others at their median or commonest level. Bands hold 95% of the bootstrap models; "
+            "they show how the curve varies between samples, not the bias of selection or of a penalty."
         )
     else:
         how = "averaged over a sample of rows (partial dependence)."
@@ -134,11 +130,9 @@ def _draw_effect(table: pd.DataFrame, axes: Axes) -> None:
     positions, labels = np.arange(len(table)), short_labels(levels, 14)
     axes.vlines(positions, table["low"], table["high"], color=color, alpha=0.3, linewidth=4)
     axes.plot(positions, table["risk"], "o", color=color, markersize=4)
-    is_crowded = len(labels) * max(map(len, labels)) > 20
-    slant: dict = (
-        {"rotation": 45, "ha": "right", "rotation_mode": "anchor", "fontsize": 7.5} if is_crowded else {}
-    )
-    axes.set_xticks(positions, labels, **slant)
+    axes.set_xticks(positions, labels)
+    if len(labels) * max(map(len, labels)) > LABEL_WIDTH:
+        axes.set_xticklabels(labels, rotation=45, ha="right", rotation_mode="anchor", fontsize=7.5)
     axes.set_xlim(-0.6, len(table) - 0.4)
 
 
@@ -151,9 +145,8 @@ def _importance_figure(study: Development, importance: pd.DataFrame) -> Figure:
         )
     ]
     caption = (
-        "Permutation importance on held-out rows, with 95% intervals that "
-        "take the fitted models as they are. "
-        f"Correlated predictors share their importance.{_shown_part(len(importance))}"
+        "Permutation importance on held-out rows, with 95% intervals that take the fitted models as "
+        f"they are. Correlated predictors share their importance.{_shown_part(len(importance))}"
     )
     scale = Scale("Fall in AUC when shuffled", reference=0)
     return interval_figure("importance", caption, intervals, scale, alt="Each predictor's fall in AUC.")

@@ -10,7 +10,7 @@ from statcmp.evaluation.development.optimism import mean_optimism
 from statcmp.evaluation.development.result import Development
 from statcmp.report.clinical import subgroup_blocks, threshold_blocks
 from statcmp.report.comparison.sites import site_score_blocks
-from statcmp.report.development.sentences import LABELS, against_bootstrap, basis, digits, validated
+from statcmp.report.development.sentences import LABELS, against_bootstrap, basis, digits, paragraphs, validated
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Figure, Paragraph, Section, Table
 from statcmp.report.document.curves import draw_calibration, draw_roc, mean_over_folds, roc_curve
@@ -32,17 +32,16 @@ def performance_table(study: Development) -> Table:
         pd.Index(table.index.map(LABELS), name="Measure"),
     )
     note = (
-        "Apparent: on the rows that the model was fitted to. Validated: "
-        f"{basis(study)}. The ideal slope is 1 "
-        "and the ideal intercept 0; below them, risks are too extreme and too high."
+        f"Apparent: on the rows that the model was fitted to. Validated: {basis(study)}. The ideal slope "
+        "is 1 and the ideal intercept 0; below them, risks are too extreme and too high."
     )
     return Table("performance", "Apparent and validated performance.", table, note=note, shown=shown)
 
 
 def performance_section(study: Development) -> Section:
     phrase = study.held_out.plan.phrase
-    blocks: list[Block] = [Paragraph(text) for text in [why_this_validation(study)] if text]
-    blocks += [
+    blocks: list[Block] = [
+        *paragraphs([[why_this_validation(study)]]),
         Figure(
             "calibration",
             f"ROC and smoothed calibration curves, apparent and on {phrase}, the latter with a pointwise 95% "
@@ -53,9 +52,8 @@ def performance_section(study: Development) -> Section:
         ),
         Figure(
             "decision_curve",
-            f"Decision curve, apparent and on {phrase}, with a pointwise 95% "
-            "band. The model is useful at the "
-            "thresholds where it lies above treating all and treating none.",
+            f"Decision curve, apparent and on {phrase}, with a pointwise 95% band. The model is useful at "
+            "the thresholds where it lies above treating all and treating none.",
             alt="Net benefit against the treatment threshold.",
             draw=Plot(partial(_draw_decisions, study)),
             height=2.7,

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
 from statcmp.data.dataset import Dataset
 from statcmp.evaluation.clinical.thresholds import CHOSEN
+from statcmp.evaluation.development.held_out import LIMITS
 from statcmp.evaluation.development.optimism import INTERCEPT, SLOPE
 from statcmp.evaluation.development.result import Development
 from statcmp.report.development.effects import contrast
@@ -17,7 +19,7 @@ from statcmp.report.document import wording
 from statcmp.report.document.blocks import Section
 from statcmp.stats.results import ROUNDING_NOISE
 
-MOST_IMPORTANT = 3
+MOST_NAMED = 3  # predictors in a sentence
 RATES = {
     "sensitivity": "sensitivity",
     "specificity": "specificity",
@@ -47,21 +49,17 @@ def _participants(study: Development) -> Iterator[str]:
 
 def _flow(study: Development, dataset: Dataset, subject: str) -> Iterator[str]:
     n_rows = len(dataset.y)
-    yield (
-        f"{subject} included {n_rows:,} rows, of which "
-        f"{wording.count_and_share(dataset.y.sum(), n_rows)} had "
-        "the event."
-    )
-    if n_dropped := dataset.flow[0][1] - n_rows:
-        yield f"Another {n_dropped:,} had been left out for lack of an outcome."
+    events = wording.count_and_share(dataset.y.sum(), n_rows)
+    yield f"{subject} included {n_rows:,} rows, of which {events} had the event."
+    for step, n_dropped in dataset.flow[1:-1]:
+        yield f"We left out another {n_dropped:,} ({step.partition(': ')[2]})."
     if missing := gaps(study, dataset):
         incomplete = dataset.X[list(missing)].isna().any(axis=1).sum()
-        most = (
-            f"{dataset.label(name)} ({wording.percent(n / n_rows)})" for name, n in list(missing.items())[:3]
-        )
+        shares = [f"{dataset.label(name)} ({wording.percent(n / n_rows)})" for name, n in missing.items()]
+        which = ", most often" if len(shares) > MOST_NAMED else ":"
         yield (
-            f"At least one predictor was missing in {wording.count_and_share(incomplete, n_rows)}"
-            f"{', most often' if len(missing) > 3 else ':'} {wording.listed(most)}."
+            f"At least one predictor was missing in {wording.count_and_share(incomplete, n_rows)}{which} "
+            f"{wording.listed(shares[:MOST_NAMED])}."
         )
     else:
         yield "No predictor had missing values."
@@ -72,7 +70,7 @@ def _final_model(study: Development) -> Iterator[str]:
     if study.importance is None:
         return
     label = study.dataset.label
-    falls = study.importance["estimate"][study.importance["low"] > 0].head(MOST_IMPORTANT).to_dict()
+    falls = study.importance["estimate"][study.importance["low"] > 0].head(MOST_NAMED).to_dict()
     if not falls:
         return
     listed = wording.listed(f"{label(name)} ({wording.fixed(fall)})" for name, fall in falls.items())
@@ -95,8 +93,8 @@ def _performance(study: Development) -> Iterator[str]:
         f"The apparent AUC was {wording.fixed(apparent['auc'])} and the apparent Brier score "
         f"{wording.fixed(apparent['brier'])}. {wording.capitalized(basis(study))}, the AUC was "
         f"{validated(study, 'auc', names_interval=True)}, the Brier score {validated(study, 'brier')}, the "
-        f"calibration slope {validated(study, SLOPE)} and the calibration "
-        f"intercept {validated(study, INTERCEPT)}."
+        f"calibration slope {validated(study, SLOPE)} and the calibration intercept "
+        f"{validated(study, INTERCEPT)}."
     )
     yield why_this_validation(study)
     if study.held_out.sites is not None:
@@ -110,12 +108,12 @@ def _clinical_use(study: Development) -> Iterator[str]:
         yield _useful_range(study)
     if study.thresholds is None:
         return
-    rule, threshold = _main_threshold(study)
-    rates = study.thresholds.loc[rule].loc[threshold]
+    rule, threshold = _main_row(study.thresholds, study.instability.threshold)
+    estimate, low, high = (study.thresholds.loc[rule].loc[threshold][own] for own in LIMITS)
     texts = [
-        f"{label} {wording.with_interval(*rates.loc[name], 2)}"  # type: ignore[call-arg]
+        f"{label} {wording.with_interval(estimate[name], low[name], high[name], 2)}"
         for name, label in RATES.items()
-        if not np.isnan(rates["estimate"][name])
+        if not np.isnan(estimate[name])
     ]
     if rule == CHOSEN:
         wanted = study.settings["sensitivity"]
@@ -126,10 +124,10 @@ def _clinical_use(study: Development) -> Iterator[str]:
     yield from _subgroups(study)
 
 
-def _main_threshold(study: Development) -> tuple[str, float]:
+def _main_row(thresholds: pd.DataFrame, main: float) -> tuple[str, float]:
     """The one for the wanted sensitivity, or else the listed one that the study speaks of."""
-    keys = list(study.thresholds.index.droplevel("metric").unique())  # type: ignore[union-attr]
-    return min(keys, key=lambda key: (key[0] != CHOSEN, abs(key[1] - study.instability.threshold)))
+    keys = list(thresholds.index.droplevel("metric").unique())
+    return min(keys, key=lambda key: (key[0] != CHOSEN, abs(key[1] - main)))
 
 
 def _useful_range(study: Development) -> str:
