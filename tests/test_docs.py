@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import statcmp
 from statcmp.run import cli
 from statcmp.run.batch_file import read_jobs
 from statcmp.run.parameters import parameters_of
@@ -46,7 +47,7 @@ def test_commands_are_valid(page, tmp_path, monkeypatch):
     text = page.read_text(encoding="utf-8").replace("\\\n", " ")
     touch_named_files(text)
     for line in re.findall(
-        r"^statcmp ((?:compare|predictions|scores|score|inspect|logistic|mlp|batch|init|render) .*)",
+        r"^statcmp ((?:compare|develop|predictions|scores|score|inspect|logistic|mlp|batch|init|render) .*)",
         text,
         flags=re.MULTILINE,
     ):
@@ -69,3 +70,8 @@ def test_batch_files_are_valid(page, tmp_path, monkeypatch):
 def test_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_reference_has_every_public_name():
+    named = re.findall(r"`(\w+)", (ROOT / "docs/reference.md").read_text(encoding="utf-8"))
+    assert {*statcmp.__all__, *statcmp.stats.__all__} - set(named) == set()
