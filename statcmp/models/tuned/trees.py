@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import clone
 
 from statcmp.models.folds import Fold, Problem
 from statcmp.models.tuned.base import Predicts, TunedOnCodedRows
@@ -30,16 +29,18 @@ class Smoothed:
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
         if hasattr(self.model, "tree_"):
-            votes = self.model.tree_.n_node_samples[self.model.apply(X), None] / PRIOR_ROWS
+            tree, leaves = self.model.tree_, self.model.apply(X)
+            votes, shares = tree.n_node_samples[leaves, None] / PRIOR_ROWS, tree.value[leaves, 0]
         else:
-            votes = self.model.n_estimators
-        return (votes * self.model.predict_proba(X) + self.shares) / (votes + 1)
+            votes, shares = self.model.n_estimators, self.model.predict_proba(X)
+        return (votes * shares + self.shares) / (votes + 1)
 
 
 class _TunedTrees(TunedOnCodedRows):
     _n_inner: ClassVar[int]
     _settings: ClassVar[Settings]
     _trial_settings: ClassVar[Settings] = {}
+    _fit_options: ClassVar[Settings] = {}
 
     def stated_settings(self) -> Settings:
         return self._settings | super().stated_settings()
@@ -50,10 +51,13 @@ class _TunedTrees(TunedOnCodedRows):
     def _tune(self, X: np.ndarray, problem: Problem, fold: Fold) -> tuple[Predicts, Settings]:
         y, masks = problem.y[fold.train], validation_masks(problem, fold, self._n_inner)
         own = {name: value for name, value in self._settings.items() if name not in self.fixed}
+        # Done once here, since cloning and checking the rows take as long as growing a small tree.
+        shared = self.estimator.get_params() | own | {"random_state": fold.seed}
+        X = X.astype(np.float32)
 
         def fit(rows: np.ndarray | slice, settings: Settings) -> Smoothed:
-            model = clone(self.estimator).set_params(**own | settings, random_state=fold.seed)
-            return Smoothed(model.fit(X[rows], y[rows]), np.bincount(y[rows]) / len(y[rows]))
+            model = type(self.estimator)(**shared | settings).fit(X[rows], y[rows], **self._fit_options)
+            return Smoothed(model, np.bincount(y[rows]) / len(y[rows]))
 
         def loss(settings: Settings) -> float:
             fits = ((fit(~held, settings | self._trial_settings), held) for held in masks)
@@ -69,6 +73,7 @@ class TunedTree(_TunedTrees):
     searched = ("max_depth", "min_samples_leaf")
     _n_inner = 5
     _settings: ClassVar[Settings] = {"criterion": "log_loss"}
+    _fit_options: ClassVar[Settings] = {"check_input": False}
 
     def describe(self) -> str:
         family = "scikit-learn's CART decision tree, its leaves smoothed"
