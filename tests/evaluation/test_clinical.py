@@ -90,6 +90,43 @@ def test_subgroups_of_several_columns_have_calibration_and_rates(patients):
     assert result.subgroups["column"].unique().tolist() == ["smoker", "site"]
 
 
+@pytest.mark.parametrize(
+    ("values", "rows"),
+    [
+        (np.arange(101, 341), {"up to 180": 80, "over 180 to 260": 80, "over 260": 80}),
+        (np.arange(-179, 61).clip(0), {"up to 0": 180, "over 0": 60}),
+        (np.arange(40, 280).clip(max=100), {"up to 99": 60, "over 99": 180}),
+        (
+            pd.date_range("2021-01-01", periods=240),
+            {"up to 2021-03-21": 80, "over 2021-03-21 to 2021-06-09": 80, "over 2021-06-09": 80},
+        ),
+    ],
+)
+def test_thirds_survive_ties_and_quote_no_extreme(patients, values, rows):
+    table = patients(240).assign(dose=np.random.default_rng(0).permutation(values))
+    result = compare(table, subgroup="dose", predictors=["glucose"])
+    assert result.subgroups.groupby("level")["rows"].first().to_dict() == rows
+
+
+def test_one_patients_many_rows_are_no_subgroup(patients):
+    table = patients(480).assign(person=np.arange(480) // 12, job=["mayor"] * 12 + ["clerk", "nurse"] * 234)
+    result = compare(table, groups="person", subgroup="job")
+    assert set(result.subgroups["level"]) == {"clerk", "nurse"}
+    assert "mayor" not in repr(comparison_report(result))
+
+
+def test_levels_are_pooled_by_the_rows_that_were_tested(patients):
+    result = compare(patients(240).assign(ward=np.arange(240) % 16), test="holdout", subgroup="ward")
+    assert result.subgroups.groupby("level")["rows"].first().sum() == len(result.predictions.y)
+
+
+def test_tables_that_cannot_be_made_are_accounted_for(patients):
+    result = compare(
+        patients(28), models={"svm": LinearSVC()}, test="holdout", subgroup="smoker", thresholds=0.2
+    )
+    assert {"thresholds_left_out", "subgroups_left_out"} <= {finding.code for finding in result.findings}
+
+
 def test_added_value_is_the_paired_difference_from_the_base_model(patients):
     models = {"base": statcmp.Model("logistic", exclude=["glucose"]), "marker": "logistic"}
     result = compare(patients(300), models=models, reference="base", thresholds=[0.25])

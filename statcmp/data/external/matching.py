@@ -67,7 +67,7 @@ def as_levels_of(
 
 
 def unseen_finding(rows_by_column: Mapping[str, str]) -> Finding:
-    message = f"Levels that the first table lacks occur in {detailed(rows_by_column)}."
+    message = f"Levels that the model does not know occur in {detailed(rows_by_column)}."
     return Finding("unseen_levels", message, "Check their spelling, or recode them as a known level.")
 
 

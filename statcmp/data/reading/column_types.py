@@ -18,7 +18,7 @@ from statcmp.data.limits import MOST_LEVELS, check_shape
 from statcmp.data.names import as_text, counted, detailed, folded, tidy_name
 from statcmp.data.reading import numerals
 from statcmp.data.reading.cells import PADDING, Cells, by_row, compact, spellings, trimmed
-from statcmp.data.reading.given_codes import NUMBER_OR_PAIR
+from statcmp.data.reading.given_codes import NUMBER_OR_PAIR, is_coded
 from statcmp.data.reading.levels import categories
 from statcmp.errors import InputError, quoted
 
@@ -146,10 +146,7 @@ class ColumnTyper:
         if pairs and np.array_equal(numbers, np.rint(numbers), equal_nan=True):
             codes = [*codes, *(part for pair in pairs for part in pair.split(","))]
         for code in codes:
-            value = pd.to_numeric(code.replace(",", "."), errors="coerce")
-            hit = numbers == value
-            if value % 1:  # Stata's floats, for one, hold 99.9 as 99.90000153
-                hit |= numbers == np.float32(value)
+            hit = is_coded(numbers, code)
             if hit.any():
                 self._codes_met[code] += int(hit.sum())
                 numbers = np.where(hit, np.nan, numbers)

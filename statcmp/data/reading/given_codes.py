@@ -4,6 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
+import numpy as np
+import pandas as pd
+
 from statcmp.data.names import as_text, find, listed
 from statcmp.errors import quoted, unknown_name
 
@@ -19,6 +22,17 @@ def codes_by_column(entries: object, names: list[str]) -> dict[str, list[str]]:
             for owner in [name] if name else names:
                 codes[owner].append(code)
     return dict(codes)
+
+
+def is_coded(numbers: np.ndarray, code: str) -> np.ndarray:
+    """Which numbers a code stands for. It may be a range, as in SPSS: `97 thru 99`, `-inf thru -1`."""
+    first, is_range, last = code.replace(",", ".").partition(" thru ")
+    value = pd.to_numeric(first, errors="coerce")
+    if is_range:
+        return (numbers >= value) & (numbers <= pd.to_numeric(last, errors="coerce"))
+    if value % 1:  # Stata's floats, for one, hold 99.9 as 99.90000153
+        return (numbers == value) | (numbers == np.float32(value))
+    return numbers == value
 
 
 def given_notes(given: object) -> list[str]:

@@ -2,7 +2,6 @@
 
 import datetime
 import io
-import math
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
@@ -18,7 +17,6 @@ from statcmp.data.reading.column_types import columns_of
 from statcmp.data.reading.contents import Contents
 from statcmp.errors import InputError, quoted
 
-MOST_MISSING_CODES = 100
 READERS: dict[str, Callable[..., Any]] = {
     "SPSS": partial(pyreadstat.read_sav, user_missing=True),
     "SPSS portable": pyreadstat.read_por,
@@ -48,7 +46,7 @@ def read_labelled(raw: bytes, program: str, encoding: str | None, repair: bool) 
     singles = [name for name, kind in about.readstat_variable_types.items() if kind == "float"]
     frame = frame.astype({name: np.float32 for name in singles if frame[name].dtype.kind == "f"})
     missing = {
-        name: _missing_codes(frame[name], ranges, about.variable_value_labels.get(name, {}))
+        name: _missing_codes(ranges, about.variable_value_labels.get(name, {}))
         for name, ranges in about.missing_ranges.items()
     }
     masked = {name: _mask(frame, name, ranges) for name, ranges in about.missing_ranges.items()}
@@ -83,15 +81,16 @@ def _saved_weight(raw: bytes, widths: dict[str, int]) -> str | None:
     return None
 
 
-def _missing_codes(column: pd.Series, ranges: list[Any], labels: dict[Any, str]) -> list[str]:
-    """With their labels. A range gives its ends, the values met in it and, if few, its whole numbers."""
+def _missing_codes(ranges: list[Any], labels: dict[Any, str]) -> list[str]:
+    """With their labels, which an export may hold in their place."""
     codes = []
     for low, high in ((bounds["lo"], bounds["hi"]) for bounds in ranges):
-        codes += [low, high]
-        if low != high and column.dtype.kind == "f":
-            codes += list(column[column.between(low, high)].unique()[:MOST_MISSING_CODES])
-            codes += range(math.ceil(low), math.floor(high)) if high - low <= MOST_MISSING_CODES else []
-    return list(dict.fromkeys([*map(as_text, codes), *(labels[code] for code in codes if code in labels)]))
+        if low == high:
+            codes += [as_text(low), labels.get(low)]
+        elif isinstance(low, float):  # and not a date
+            codes.append(f"{as_text(low)} thru {as_text(high)}")
+            codes += [label for code, label in labels.items() if low <= code <= high]
+    return [code for code in codes if code]
 
 
 def _mask(frame: pd.DataFrame, name: str, ranges: list[Any]) -> int:

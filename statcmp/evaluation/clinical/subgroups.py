@@ -1,13 +1,14 @@
 """Performance within the levels of some columns."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
 from statcmp import stats
 from statcmp.data.dataset import Dataset
-from statcmp.data.names import as_text
+from statcmp.data.reading.levels import as_categorical
 from statcmp.errors import InputError
 from statcmp.evaluation.clinical.estimates import Tested, estimates_frame, intervals_of
 from statcmp.evaluation.engine.designs.base import FEWEST_UNITS_FOR_VERDICT
@@ -29,10 +30,8 @@ def subgroup_table(tested: Tested, columns: Sequence[str], metric: str) -> pd.Da
     metrics = list(dict.fromkeys([metric, "accuracy", *by_class]))
     evidence = tested.evidence(metrics)
     for column in columns:
-        for level, in_level in subgroups_of(dataset, column).items():
-            keep = in_level[stored.rows]
-            if len(rows := np.unique(stored.rows[keep])) < FEWEST_SUBGROUP_ROWS:
-                continue
+        for level, rows in subgroups_of(dataset, column, np.unique(stored.rows)).items():
+            keep = np.isin(stored.rows, rows)
             scores = intervals_of(evidence.within(keep), list(stored.models), metrics)
             table = pd.concat([scores, *_calibration(tested, keep)])
             if units_per_class(dataset.y, dataset.clusters, rows).min() < FEWEST_UNITS_FOR_VERDICT:
@@ -54,29 +53,49 @@ def _calibration(tested: Tested, keep: np.ndarray) -> list[pd.DataFrame]:
     return tables
 
 
-def subgroups_of(dataset: Dataset, column: str) -> dict[str, np.ndarray]:
-    """Each level's rows. A number with many values is cut into thirds, and small levels are pooled."""
-    values = dataset.table[column]
+def check_subgroups(dataset: Dataset, column: str) -> None:
     if dataset.roles.loc[column, "role"] in PRIVATE_ROLES:
         raise InputError(f"Column {column!r} identifies patients, so a report cannot list its values.")
-    if values.nunique() > MOST_SUBGROUPS:
-        if not pd.api.types.is_numeric_dtype(values):
-            raise InputError(
-                f"Subgroup column {column!r} has {values.nunique():,} levels, and at most "
-                f"{MOST_SUBGROUPS} can be reported. Merge its levels first."
-            )
-        thirds = values.groupby(pd.qcut(values, 3, duplicates="drop"), observed=True)
-        subsets = {f"{part.min():g} to {part.max():g}": part.index for _, part in thirds}
-    else:
-        subsets = {as_text(key): part.index for key, part in values.groupby(values, observed=True)}
-    if values.isna().any():
-        subsets["(missing)"] = values.index[values.isna()]
-    small = [level for level, rows in subsets.items() if len(rows) < FEWEST_SUBGROUP_ROWS]
-    if small:
-        subsets["(smaller levels)"] = np.concatenate([subsets.pop(level) for level in small])
-    masks = {
-        level: values.index.isin(rows) for level, rows in subsets.items() if len(rows) >= FEWEST_SUBGROUP_ROWS
-    }
-    if not masks:
+    if not subgroups_of(dataset, column, np.arange(len(dataset.y))):
         raise InputError(f"No level of {column!r} has {FEWEST_SUBGROUP_ROWS} rows to report on.")
-    return masks
+
+
+def subgroups_of(dataset: Dataset, column: str, rows: np.ndarray) -> dict[str, np.ndarray]:
+    """Which of these rows each level holds. Levels that are too small to be shown are pooled."""
+    levels = _levels(dataset.table[column]).iloc[rows]
+    subsets = {level: rows[levels == level] for level in levels.cat.categories}
+    subsets["(missing)"] = rows[levels.isna()]
+    small = [subsets.pop(level) for level in list(subsets) if not _may_be_shown(dataset, subsets[level])]
+    if small and _may_be_shown(dataset, pooled := np.concatenate(small)):
+        subsets["(smaller levels)"] = pooled
+    return subsets
+
+
+def _may_be_shown(dataset: Dataset, rows: np.ndarray) -> bool:
+    patients = rows if dataset.groups is None or dataset.clusters is None else dataset.clusters[rows]
+    return len(rows) >= FEWEST_SUBGROUP_ROWS and len(np.unique(patients)) > 1
+
+
+def _levels(values: pd.Series) -> pd.Series:
+    if values.nunique() <= MOST_SUBGROUPS:
+        return as_categorical(values)
+    if values.dtype.kind in "fiM":
+        return _thirds(values)
+    raise InputError(
+        f"Subgroup column {values.name!r} has {values.nunique():,} levels, and at most "
+        f"{MOST_SUBGROUPS} can be reported. Merge its levels first."
+    )
+
+
+def _thirds(values: pd.Series) -> pd.Series:
+    """Named by the cuts, since the extremes are single patients' values. Ties may leave two parts."""
+    cuts = values.quantile([1 / 3, 2 / 3], interpolation="lower")
+    cuts = cuts.clip(upper=values[values < values.max()].max()).drop_duplicates()
+    ends = [f"{cut:%Y-%m-%d}" if values.dtype.kind == "M" else f"{cut:g}" for cut in cuts]
+    names = [
+        f"up to {ends[0]}",
+        *(f"over {low} to {high}" for low, high in pairwise(ends)),
+        f"over {ends[-1]}",
+    ]
+    positions = np.where(values.isna(), -1, sum(values > cut for cut in cuts))
+    return pd.Series(pd.Categorical.from_codes(positions, pd.Index(names)))

@@ -7,7 +7,7 @@ import pandas as pd
 
 from statcmp.data.dataset import Dataset
 from statcmp.errors import quoted
-from statcmp.evaluation.comparison.result import Verdicts
+from statcmp.evaluation.comparison.result import Comparison, Verdicts
 from statcmp.evaluation.comparison.too_good import too_good_findings
 from statcmp.evaluation.comparison.verdicts import NO_VERDICT
 from statcmp.evaluation.engine.designs.one_test_set import units_per_class
@@ -70,6 +70,25 @@ def prediction_findings(verdicts: Verdicts, dataset: Dataset, predictions: Predi
             "accuracy shows little but how rare the event is.",
             "Set `threshold` to the risk at which you would act.",
             Severity.CRITICAL if verdicts.metric in FLATTERING else Severity.WARNING,
+        )
+
+
+def left_out_findings(result: Comparison) -> Iterator[Finding]:
+    """What was asked for, and is not in the tables of thresholds and subgroups."""
+    criteria = result.criteria
+    without_risks = [name for name, own in result.predictions.models.items() if own.kind != "probabilities"]
+    if without_risks and (criteria.thresholds or criteria.sensitivity):
+        yield Finding(
+            "thresholds_left_out",
+            f"The table of thresholds leaves out {quoted(without_risks)}, for lack of predicted risks.",
+            "Use models that give probabilities.",
+        )
+    shown = set() if result.subgroups is None else set(result.subgroups["column"])
+    if columns := [column for column in criteria.subgroups if column not in shown]:
+        yield Finding(
+            "subgroups_left_out",
+            f"Too few rows were tested to report any subgroup of {quoted(columns)}.",
+            "Use cross-validation, which tests every row.",
         )
 
 

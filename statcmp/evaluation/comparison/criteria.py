@@ -7,7 +7,7 @@ from typing import Any, Self
 from statcmp.data.dataset import Dataset
 from statcmp.data.names import match, match_all
 from statcmp.errors import InputError
-from statcmp.evaluation.clinical.subgroups import subgroups_of
+from statcmp.evaluation.clinical.subgroups import check_subgroups
 from statcmp.evaluation.comparison.own_metrics import metric_of
 from statcmp.evaluation.engine.evidence import Scoring
 from statcmp.evaluation.engine.predictions import DEFAULT_THRESHOLD
@@ -46,7 +46,7 @@ class Criteria:
         own = [] if settings.metric is None else [metric_of(settings.metric, dataset)]
         subgroups = match_all("subgroup column", settings.subgroup, list(dataset.table))
         for column in subgroups:
-            subgroups_of(dataset, column)
+            check_subgroups(dataset, column)
         return cls(
             own[0].name if own else None,
             None if settings.reference is None else match("reference model", settings.reference, models),

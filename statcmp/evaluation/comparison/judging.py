@@ -89,7 +89,7 @@ def judge(
     if isinstance(evidence, BySite):
         by_pair = site_differences(evidence, pairs_of(list(main.models), criteria.reference), result.metric)
         result = replace(result, sites=site_scores(evidence, result.metric), site_differences=by_pair)
-    return result
+    return replace(result, findings=(*result.findings, *caveats.left_out_findings(result)))
 
 
 def _default_metric(scores: pd.DataFrame) -> str:

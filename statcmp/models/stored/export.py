@@ -173,11 +173,10 @@ def _learnt_levels(predictor: Category, coding: Coding, position: int, regressio
     if regression:
         is_seen &= np.isin(np.arange(len(slots)), regression.outputs)
     levels = [predictor.levels[at] for at in np.flatnonzero(is_seen)]
-    spellings = {"codes": predictor.codes, "hidden": predictor.hidden, "hidden_codes": predictor.hidden_codes}
     return {
         "levels": levels,
         "fill": predictor.levels[np.argmax(is_seen & (targets == coding.slot_targets[start]))],
-        **{kind: {key: to for key, to in own.items() if to in levels} for kind, own in spellings.items()},
+        "codes": {code: level for code, level in predictor.codes.items() if level in levels},
     }
 
 

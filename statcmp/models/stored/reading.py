@@ -1,6 +1,5 @@
 """A new table, read as the model's first one was."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -17,7 +16,6 @@ from statcmp.data.names import counted, folded
 from statcmp.data.provenance import Source
 from statcmp.data.ranges import rounded_range
 from statcmp.data.reading.column_types import is_mixed, mixed_cells_error
-from statcmp.data.reading.levels import as_categorical
 from statcmp.data.roles.assignment import as_numbers
 from statcmp.data.roles.choices import Choices, as_declared
 from statcmp.errors import InputError
@@ -46,20 +44,14 @@ def predictors_of(dataset: Dataset, names: Iterable[str]) -> list[Predictor]:
 
 
 def _levels(dataset: Dataset, name: str) -> dict[str, Any]:
-    counts, hidden = dataset.X[name].value_counts(sort=False), dataset.hidden.get(name, {})
-    codes = dataset.source.codes.get(name, {})
+    """A rare level has only its stand-in here. Even a digest of its name could be guessed."""
+    counts, codes = dataset.X[name].value_counts(sort=False), dataset.source.codes.get(name, {})
     return {
         "levels": counts.index.tolist(),
         "fill": counts.idxmax(),
         "as_written": dataset.choices.is_declared(name, "categorical"),
         "codes": {code: level for code, level in codes.items() if level in counts.index},
-        "hidden": {_digest(spelling): stand_in for spelling, stand_in in hidden.items()},
-        "hidden_codes": {_digest(code): hidden[level] for code, level in codes.items() if level in hidden},
     }
-
-
-def _digest(spelling: str) -> str:
-    return hashlib.sha256(spelling.encode()).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -86,7 +78,8 @@ class NewRows:
             if isinstance(predictor, Number):
                 values[:, at] = _numbers(column, source)
             else:
-                positions = _positions(predictor, column, source)
+                levels = as_known_levels(predictor.levels, column, predictor.codes, source)
+                positions = levels.cat.codes.to_numpy()
                 is_unseen[:, at] = positions >= len(predictor.levels)
                 values[:, at] = np.where((positions < 0) | is_unseen[:, at], np.nan, positions)
         return cls(table, source, values, is_unseen)
@@ -104,28 +97,6 @@ def _numbers(column: pd.Series, source: Source) -> pd.Series:
             "Correct it, or leave the cell empty."
         )
     return numbers
-
-
-def _positions(predictor: Category, column: pd.Series, source: Source) -> np.ndarray:
-    """Among the predictor's levels; -1 if missing, and past the last if unseen."""
-    known, codes = predictor.levels, predictor.codes
-    if predictor.hidden:
-        # A rare level that the new table gives away is matched under its real name, like any other.
-        spellings = _spellings(column, source)
-        real = {predictor.hidden[own]: spellings[own] for own in predictor.hidden.keys() & spellings}
-        real = {stand_in: level for stand_in, level in real.items() if level not in known}
-        known = [real.get(level, level) for level in known]
-        rare = ((spellings[own], level) for own, level in predictor.hidden_codes.items() if own in spellings)
-        codes = codes | {code: real.get(level, level) for code, level in rare}
-    return as_known_levels(known, column, codes, source).cat.codes.to_numpy()
-
-
-def _spellings(column: pd.Series, source: Source) -> dict[str, str]:
-    """By digest, the ways in which the first table may have spelt this column's levels."""
-    labels = [*as_categorical(column).cat.categories, *source.codes.get(str(column.name), {})]
-    tidy = [folded(label) for label in labels]
-    cased = [case(label) for label in tidy for case in (str.upper, str.capitalize, str.title)]
-    return {_digest(spelling): spelling for spelling in {*labels, *tidy, *cased}}
 
 
 def check_width(data: Any, widths: Sequence[int]) -> None:

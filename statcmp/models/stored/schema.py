@@ -98,15 +98,12 @@ class Category(Column):
     rule: LevelRule | None = None
     as_written: bool = False  # declared categorical, so that 250.1 and 250.10 differ
     codes: dict[str, str] = {}  # SPSS's or Stata's code -> level
-    hidden: dict[str, str] = {}  # SHA-256 of a rare level's spelling -> its stand-in
-    hidden_codes: dict[str, str] = {}  # the same for its code
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         _require(_are_distinct(self.levels), "a level occurs twice")
         filled = self.rule.levels if self.rule else []
-        spelt = (level for own in (self.codes, self.hidden, self.hidden_codes) for level in own.values())
-        for level in (self.fill, *filled, *spelt):
+        for level in (self.fill, *filled, *self.codes.values()):
             _require(level in self.levels, f"{level!r} is not among the levels")
         if self.rule:
             _require(len(filled) == len(self.rule.intercepts), "the rule needs an intercept for each level")

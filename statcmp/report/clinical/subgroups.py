@@ -33,7 +33,7 @@ def _table(result: Comparison, name: str, column: str, table: pd.DataFrame) -> T
         shown = spread(cells, "model").rename_axis([label, "Metric"])
     notes = [
         "Every subgroup is scored by the same fits. These figures describe; they are not tests.",
-        f"Fewer than {FEWEST_SUBGROUP_ROWS} rows are never shown alone.",
+        f"Fewer than {FEWEST_SUBGROUP_ROWS} rows, or those of one patient, are never shown alone.",
     ]
     if result.predictions.with_labels:
         notes.append(f"Rows were classified {classification_rule(result)}.")

@@ -101,9 +101,10 @@ class PrintedModel:
         frame = pd.DataFrame(map(self._described, self.file.predictors)).set_index("Predictor")
         note = "The range of the rows fitted is rounded outwards; beyond it the model extrapolates."
         if any(isinstance(predictor, Category) for predictor in self.file.predictors):
-            note += " A level that is not listed counts as missing. A reference level has no term."
-        if any(isinstance(own, Category) and own.hidden for own in self.file.predictors):
-            note += " Rare levels are renamed to protect patients; model.json recognises their real names."
+            note += (
+                " A level that is not listed, or is too rare to be named, counts as missing. A reference "
+                "level has no term."
+            )
         return Table("equation_predictors", "Its predictors", frame.loc[:, frame.ne("").any()], note=note)
 
     @cached_property

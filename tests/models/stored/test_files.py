@@ -123,7 +123,7 @@ def test_any_change_is_refused_or_gives_probabilities(tmp_path_factory, where, v
     except InputError:
         return
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
-    assert probabilities.shape == (12, len(model.classes_)) and repr(model)
+    assert probabilities.shape == (10, len(model.classes_)) and repr(model)
 
 
 def test_saving_replaces_a_model_and_nothing_else(tmp_path):

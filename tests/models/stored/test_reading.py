@@ -6,6 +6,7 @@ import pyreadstat
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.ensemble import HistGradientBoostingClassifier
 
 import statcmp
 from statcmp import InputError
@@ -85,11 +86,12 @@ def test_the_file_names_no_patient_and_no_rare_level(cohort, model):
         assert str(table[name].min()) not in text and str(table[name].max()) not in text
 
 
-@pytest.mark.parametrize("spelling", ["Lord Mayor", "LORD  MAYOR", "lord mayor."])
-def test_a_rare_level_keeps_its_own_risk(cohort, reloaded, spelling):
-    model, mayor = reloaded(cohort(), "logistic"), cohort().head(1)
-    risks = [model.risk(mayor.assign(job=job))[0] for job in (spelling, "rare level 1", "pilot")]
-    assert risks[0] == risks[1] != risks[2]
+def test_a_guess_at_a_rare_level_cannot_be_confirmed(cohort, reloaded):
+    mayor, bishop = (reloaded(cohort().replace("Lord Mayor", job)) for job in ("Lord Mayor", "Lord Bishop"))
+    assert mayor.to_json() == bishop.to_json()
+    scored = mayor.score_cases(cohort().head(1)).table
+    assert scored["unseen"][0] == "job"
+    assert scored["risk"][0] == mayor.risk(cohort().head(1).assign(job=None))[0]
 
 
 @pytest.fixture
@@ -112,6 +114,20 @@ def test_an_export_of_an_spss_file_has_its_codes_and_missing_values(cohort, relo
     for new in (coded, coded.replace({"age": {999: 998}}), cohort().fillna({"job": "refused"})):
         np.testing.assert_allclose(model.risk(new), model.risk(path))
         assert model.score_cases(new).counts["missing"].sum() == cohort().isna().sum().sum()
+
+
+@pytest.mark.parametrize("model", ["ridge", statcmp.Model(HistGradientBoostingClassifier(), inputs="raw")])
+def test_a_range_declared_missing_holds_for_values_that_the_first_file_lacked(
+    cohort, compared, tmp_path, model
+):
+    table, new = cohort()[["age", "bmi", "ill"]], cohort(60, seed=1)
+    ranges = {"age": [{"lo": 150, "hi": np.inf}], "bmi": [{"lo": -np.inf, "hi": 9.5}]}
+    pyreadstat.write_sav(
+        table.fillna({"age": 671.5, "bmi": -1}), tmp_path / "first.sav", missing_ranges=ranges
+    )
+    fitted = compared(tmp_path / "first.sav", model).refit("own")
+    np.testing.assert_array_equal(fitted.risk(new.fillna({"age": 999, "bmi": 2.7})), fitted.risk(new))
+    assert "671.5" not in repr(fitted.about)
 
 
 def test_an_external_table_has_the_first_files_missing_codes(cohort, compared, spss_file):
