@@ -220,7 +220,8 @@ def test_spss_published_bankloan_result_lies_inside_the_range_over_seeds(shared)
     )
     runs = []
     for seed in range(30):
-        model = SPSSMLPClassifier(random_state=seed).fit(X, y, partition=table["partition"])
+        # SPSS's training accuracy is at the low end, where float32's rounding would decide the test.
+        model = SPSSMLPClassifier(dtype="float64", random_state=seed).fit(X, y, partition=table["partition"])
         runs.append((model.n_hidden_, model.score(X[trains], y[trains]), model.score(X[~trains], y[~trains])))
     assert model.search_path_["hidden_units"][0] == 8
     assert (np.min(runs, axis=0) <= (4, 0.844, 0.746)).all()
