@@ -47,6 +47,8 @@ class Source:
     is_workbook: bool = False  # its numbers and dates had types, though they were read as text
     guessed_encoding: str | None = None
     missing: dict[str, list[str]] = field(default_factory=dict, repr=False)  # given, or declared by the file
+    # Among the rows under a file's names, from 0: the empty ones, and those that repeat the names.
+    skipped: list[int] = field(default_factory=list, repr=False)
     options: dict[str, Any] = field(default_factory=dict)  # the reading options that were given
     path: str | None = field(default=None, repr=False, compare=False)
     written: dict[str, Written] = field(default_factory=dict, repr=False, compare=False)

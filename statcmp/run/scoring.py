@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from statcmp.data.reading import read_table
 from statcmp.data.replacing import replacing
 from statcmp.errors import InputError
 from statcmp.models.stored.model import load_model, model_path
@@ -18,7 +17,7 @@ def score_file(model: Path, data: Path, out: Path, reading: Mapping[str, Any], *
     """`reading` holds the options of `read_table`. `out` changes only if all goes well."""
     out = out.expanduser()
     _check_out(out, {"the model": model_path(model), "the data file": data.expanduser()}, force)
-    scored = load_model(model).score_cases(read_table(data, **reading, keep_mixed=True))
+    scored = load_model(model).score_cases(data, **reading)
     with replacing(out) as unfinished:
         write_csv(scored.table, unfinished)
     return scored

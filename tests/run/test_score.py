@@ -42,7 +42,7 @@ def test_a_runs_folder_scores_as_the_study_does(study, new, capsys):
     np.testing.assert_allclose(written["risk"], study.model.predict_proba(new)[:, 1], rtol=1e-12)
     assert (written["missing"][1], written["unseen"][2]) == ("glucose", "site")
     printed = capsys.readouterr().out
-    assert "Scored 6 rows" in printed and "lacks occur in 'site' (1 row)" in printed
+    assert "Scored 6 rows" in printed and "does not know occur in 'site' (1 row)" in printed
 
 
 @pytest.mark.parametrize("ids", [["007", "7"], ["12E3", "5"], ["1.1", "1.10"], ["Ab1", "AB1"], ["1", ""]])

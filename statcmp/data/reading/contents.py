@@ -19,3 +19,4 @@ class Contents:
     weight: str | None = None
     usual_decimal: str | None = "."
     missing: dict[str, list[str]] = field(default_factory=dict)  # the codes that it declares, already blank
+    skipped: list[int] = field(default_factory=list)

@@ -61,6 +61,7 @@ def find_table(grid: Grid, *, header: int | None, footer: int | None, repair: bo
         notes,
         {name: tidy_name(top.labels[at]) for name, at in places.items() if top.labels[at]},
         usual_decimal=grid.usual_decimal,
+        skipped=np.flatnonzero(np.bincount(body - top.start) == 0).tolist(),
     )
 
 

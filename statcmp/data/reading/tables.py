@@ -97,14 +97,23 @@ def read_table(path: str | Path, *, settings: ReadingOptions, keep_mixed: bool =
         refuse_summaries(table)
     _check_table(table, keep_mixed)
     notes = (*packing, *contents.notes, *given_notes(settings.missing))
-    digest = sha256.result().hexdigest()
     source = Source(
-        path.name, digest, notes, contents.labels, contents.codes, contents.weight, kind == "Excel", guess
+        path.name,
+        sha256.result().hexdigest(),
+        notes,
+        labels=contents.labels,
+        codes=contents.codes,
+        weight=contents.weight,
+        is_workbook=kind == "Excel",
+        guessed_encoding=guess,
+        missing={
+            name: [*contents.missing.get(name, ()), *missing.get(name, ())]
+            for name in contents.missing | missing
+        },
+        skipped=contents.skipped,
+        options=options,
+        path=str(path.resolve()),
     )
-    unread = {
-        name: [*contents.missing.get(name, ()), *missing.get(name, ())] for name in contents.missing | missing
-    }
-    source = replace(source, missing=unread, options=options, path=str(path.resolve()))
     return with_source(table, _as_typed(source, typer, contents.columns, table))
 
 

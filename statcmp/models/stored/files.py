@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -14,7 +15,7 @@ from statcmp.models.stored.schema import FORMAT, KIND, ModelFile
 MODEL_FILE = "model.json"
 MOST_BYTES = 2 * 10**9  # a net of the most parameters allowed takes about half
 LONGEST_CAUSE = 200
-_MARK = f'"kind": "{KIND}"'.encode()
+_MARK = f'"{KIND}"'.encode()
 # Text in JSON holds no line break, so this matches lists of numbers alone.
 _NUMBERS = re.compile(r"\[\n([-+.,\de\s]+)\]")
 
@@ -34,11 +35,11 @@ def write_model_file(text: str, path: Path) -> None:
 def read_model_file(path: Path) -> ModelFile:
     name, raw = repr(str(path)), _read(path)
     try:
-        content = json.loads(raw)
-    except (ValueError, RecursionError):
+        content = json.loads(raw, object_pairs_hook=_with_distinct_keys)
+    except (ValueError, RecursionError) as error:
         if _MARK not in raw:
             raise _foreign(name) from None
-        raise _damaged(name, "it is cut short, or is no longer valid JSON") from None
+        raise _damaged(name, f"it is cut short, or is no longer valid JSON: {error}") from None
     if not isinstance(content, dict) or content.get("kind") != KIND:
         raise _foreign(name)
     if isinstance(number := content.get("format"), int) and number > FORMAT:
@@ -53,6 +54,14 @@ def read_model_file(path: Path) -> ModelFile:
         cause = first.get("ctx", {}).get("error") or first["msg"][:1].lower() + first["msg"][1:]
         place = ".".join(map(str, first["loc"]))
         raise _damaged(name, f"{place}: {cause}" if place else str(cause)) from None
+
+
+def _with_distinct_keys(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    """Of a key given twice, JSON would keep the last, and so undo an edit."""
+    content = dict(pairs)
+    if len(content) < len(pairs):
+        raise ValueError(f"{Counter(key for key, _ in pairs).most_common(1)[0][0]!r} occurs twice")
+    return content
 
 
 def _read(path: Path) -> bytes:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from statcmp.data.names import counted
+from statcmp.data.reading import read_table
 from statcmp.errors import InputError, quoted, require
 from statcmp.models.stored import arithmetic
 from statcmp.models.stored.files import MODEL_FILE, as_text, read_model_file, write_model_file
@@ -83,8 +84,13 @@ class FinalModel(Printable):
         """Each row's label: by the threshold, or with more than two classes the most probable."""
         return self._labels[self._predictions(X)[1]]
 
-    def score_cases(self, X: Any) -> ScoredCases:
-        """What `statcmp score` writes, with counts of missing values, unseen levels and outlying numbers."""
+    def score_cases(self, X: Any, **reading: Any) -> ScoredCases:
+        """What `statcmp score` writes, with counts of missing values, unseen levels and outlying numbers.
+
+        A file takes the options of `read_table`, such as `sheet`.
+        """
+        is_file = bool(reading) or isinstance(X, str | PathLike)
+        X = read_table(X, **reading, keep_mixed=True) if is_file else X
         rows = self._read(X)
         probabilities, positions = self._predictions(X, rows)
         columns: dict[str, object] = {}
@@ -93,7 +99,10 @@ class FinalModel(Printable):
         elif probabilities is not None:
             columns |= {f"probability_{self._labels[at]}": probabilities[:, at] for at in self._order}
         columns["predicted"] = pd.Categorical.from_codes(positions, pd.Index(self._labels))
-        return ScoredCases.of(rows, self.about.predictors, columns)
+        scored = ScoredCases.of(rows, self.about.predictors, columns)
+        if is_file:
+            return scored.with_empty_rows(rows.source.skipped)
+        return scored.indexed_by(X.index) if isinstance(X, pd.DataFrame) else scored
 
     @property
     def is_storable(self) -> bool:

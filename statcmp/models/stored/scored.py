@@ -1,7 +1,7 @@
 """New rows with their risks, and an account of the values that the model had not met."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -27,6 +27,7 @@ class ScoredCases(Printable):
     ----------
     table : a row for each row given, in order: its number from 1, the columns that the model does not use,
         the predictions, and the names of its predictors that are `missing`, `unseen` or `out_of_range`.
+        It has a DataFrame's own index. A file's empty row stays empty.
     counts : for each predictor, the rows in which it is each of those three.
     findings : the same in sentences.
     """
@@ -54,10 +55,21 @@ class ScoredCases(Printable):
         ]
         return cls(table, counts, tuple(sorted(findings, key=lambda finding: finding.severity)))
 
+    def with_empty_rows(self, positions: Sequence[int]) -> Self:
+        """The rows that reading left out, so that the risks can be pasted beside the file."""
+        lines = pd.RangeIndex(len(self.table) + len(positions))
+        whole_numbers = dict.fromkeys(self.table.select_dtypes("int64") if positions else (), "Int64")
+        table = self.table.astype(whole_numbers).set_axis(lines.delete(positions)).reindex(lines)
+        return replace(self, table=table.assign(row=lines + 1))
+
+    def indexed_by(self, index: pd.Index) -> Self:
+        """Unnamed, since a named index is among the columns already."""
+        return replace(self, table=self.table.set_axis(index.set_names([None] * index.nlevels)))
+
     def _printout(self) -> Printout:
         notes = [f"{own.message} {own.remedy}" for own in self.findings if own.severity < Severity.NOTE]
         affected = self.counts[self.counts.any(axis=1)]
-        title = f"Scored {counted(len(self.table), 'row')}."
+        title = f"Scored {counted(self.table['predicted'].count(), 'row')}."
         if not affected.empty:
             title += " Missing values and unseen levels were handled as in validation."
         return Printout(title, affected, notes)

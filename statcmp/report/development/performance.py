@@ -10,7 +10,14 @@ from statcmp.evaluation.development.optimism import mean_optimism
 from statcmp.evaluation.development.result import Development
 from statcmp.report.clinical import subgroup_blocks, threshold_blocks
 from statcmp.report.comparison.sites import site_score_blocks
-from statcmp.report.development.sentences import LABELS, against_bootstrap, basis, digits, paragraphs, validated
+from statcmp.report.development.sentences import (
+    LABELS,
+    against_bootstrap,
+    basis,
+    digits,
+    paragraphs,
+    validated,
+)
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Figure, Paragraph, Section, Table
 from statcmp.report.document.curves import draw_calibration, draw_roc, mean_over_folds, roc_curve

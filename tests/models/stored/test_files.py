@@ -65,6 +65,11 @@ def test_a_foreign_file_is_refused(tmp_path, content):
     assert "is not a statcmp model" in refusal(tmp_path / "model.json", content)
 
 
+def test_an_edit_is_not_undone_by_the_key_that_it_repeats(tmp_path):
+    twice = text_of("logistic").replace('"threshold":', '"threshold": 0.2, "threshold":')
+    assert "'threshold' occurs twice" in refusal(tmp_path / "model.json", twice)
+
+
 def test_a_newer_format_asks_for_an_upgrade(tmp_path):
     newer = '{"kind": "statcmp model", "format": 2, "anything": "else"}'
     assert "format 2, from a newer statcmp" in refusal(tmp_path / "model.json", newer)

@@ -45,6 +45,23 @@ def test_a_risk_does_not_depend_on_the_other_rows(cohort, model):
     check()
 
 
+@pytest.mark.parametrize("name", ["new.csv", "new.xlsx"])
+def test_an_empty_row_does_not_shift_the_risks_below_it(cohort, model, tmp_path, name):
+    new = cohort(30, seed=1).assign(bed=range(30))
+    WRITERS[name](new.drop([0, 7, 8]).reindex(new.index), tmp_path / name)
+    scored = model.score_cases(tmp_path / name)
+    expected = pd.Series(model.risk(new)).drop([0, 7, 8]).reindex(new.index)
+    np.testing.assert_allclose(scored.table["risk"], expected, rtol=1e-12)
+    assert (scored.table["row"][9], str(scored.table["bed"][9])) == (10, "9")
+    assert "Scored 27 rows" in repr(scored)
+
+
+@pytest.mark.parametrize("index", [None, "patient_id"])
+def test_risks_are_assigned_to_their_own_rows_of_a_sorted_frame(cohort, model, index):
+    new = (cohort().set_index(index) if index else cohort()).sort_values("noise")
+    np.testing.assert_array_equal(new.assign(p=model.score_cases(new).table["risk"])["p"], model.risk(new))
+
+
 def test_gaps_unseen_levels_and_outlying_numbers_are_counted(model):
     new = pd.DataFrame(
         {
