@@ -108,6 +108,16 @@ def test_thirds_survive_ties_and_quote_no_extreme(patients, values, rows):
     assert result.subgroups.groupby("level")["rows"].first().to_dict() == rows
 
 
+def test_subgroups_are_classified_at_the_threshold_chosen_for_a_sensitivity(patients):
+    new = patients(300, 1)
+    result = compare(patients(), external=new, sensitivity=0.9, subgroup="smoker")
+    [threshold] = result.thresholds.index.unique("threshold")
+    is_found = (
+        result.predictions_table()["logistic"][(new["smoker"] == "no") & (new["ill"] == "yes")] >= threshold
+    )
+    assert result.subgroups["estimate"]["no", "logistic", "sensitivity"] == pytest.approx(is_found.mean())
+
+
 def test_one_patients_many_rows_are_no_subgroup(patients):
     table = patients(480).assign(person=np.arange(480) // 12, job=["mayor"] * 12 + ["clerk", "nurse"] * 234)
     result = compare(table, groups="person", subgroup="job")

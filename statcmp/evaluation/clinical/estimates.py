@@ -1,6 +1,6 @@
 """Tables of estimates from a design's evidence."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -46,13 +46,18 @@ class Tested:
         scoring = replace(self.scoring, metrics={name: known[name] for name in metrics})
         return self.plan.evidence(self.predictions, self.dataset.clusters, scoring)
 
-    def classified(self, cutoffs: dict[str, np.ndarray]) -> "Tested":
-        """These models, each calling an event from its cut-off in the row's fold upwards."""
-        stored, risks = self.predictions, self.risks
-        models = {
-            name: replace(stored.models[name], labels=(risks[name] >= by_fold[stored.folds]).astype(np.intp))
-            for name, by_fold in cutoffs.items()
-        }
+    def only(self, model: str) -> "Tested":
+        stored = self.predictions
+        return replace(self, predictions=replace(stored, models={model: stored.models[model]}))
+
+    def classified(self, cutoffs: Mapping[str, np.ndarray]) -> "Tested":
+        """Each of these models that gives risks calls an event from its cut-off in the row's fold upwards."""
+        stored, models = self.predictions, dict(self.predictions.models)
+        for name, risks in self.risks.items():
+            if name in cutoffs:
+                models[name] = replace(
+                    models[name], labels=(risks >= cutoffs[name][stored.folds]).astype(np.intp)
+                )
         return replace(self, predictions=replace(stored, models=models))
 
     def at(self, threshold: float) -> "Tested":

@@ -38,7 +38,7 @@ def threshold_table(
             tables[model, FIXED, threshold] = intervals_of(evidence, [model], metrics).loc[model]
         if model in cutoffs:
             median = float(np.median(cutoffs[model][: tested.plan.n_main]))
-            tables[model, CHOSEN, median] = _at_chosen(tested, model, cutoffs[model], median)
+            tables[model, CHOSEN, median] = _at_chosen(tested.only(model), model, cutoffs[model], median)
     return pd.concat(tables, names=["model", "rule", "threshold"]) if tables else None
 
 

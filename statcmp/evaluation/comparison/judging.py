@@ -76,14 +76,14 @@ def judge(
         *caveats.prediction_findings(verdicts, dataset, main),
         *fitted.findings,
     )
-    tested = Tested(dataset, plan, predictions, criteria.scoring)
+    tested, cutoffs = Tested(dataset, plan, predictions, criteria.scoring), cutoffs or {}
     result = Comparison(
         **vars(replace(verdicts, findings=tuple(dict.fromkeys(findings)), fitted=fitted)),
         dataset=dataset,
         predictions=main,
         development=development,
-        subgroups=subgroup_table(tested, criteria.subgroups, verdicts.metric),
-        thresholds=threshold_table(tested, criteria.thresholds, cutoffs or {}),
+        subgroups=subgroup_table(tested.classified(cutoffs), criteria.subgroups, verdicts.metric),
+        thresholds=threshold_table(tested, criteria.thresholds, cutoffs),
         added_value=added_value(tested, criteria.reference, criteria.thresholds or [criteria.threshold]),
     )
     if isinstance(evidence, BySite):

@@ -35,7 +35,12 @@ def _table(result: Comparison, name: str, column: str, table: pd.DataFrame) -> T
         "Every subgroup is scored by the same fits. These figures describe; they are not tests.",
         f"Fewer than {FEWEST_SUBGROUP_ROWS} rows, or those of one patient, are never shown alone.",
     ]
-    if result.predictions.with_labels:
+    if result.criteria.sensitivity and result.thresholds is not None:
+        wanted = result.criteria.sensitivity
+        notes.append(
+            f"Risks were classified at the threshold chosen for an overall sensitivity of {wanted:g}."
+        )
+    elif result.predictions.with_labels:
         notes.append(f"Rows were classified {classification_rule(result)}.")
     if result.plan.is_cross_validation:
         notes.append(f"Calibration apart, a figure is the mean over the {result.plan.parts} that give it.")
