@@ -4,12 +4,12 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from joblib import Parallel, cpu_count, delayed
 
 from statcmp.errors import StatcmpError
 from statcmp.evaluation.engine.process_settings import ONE_THREAD
+from statcmp.report.writers.scratch import scratch_folder
 from statcmp.run import opened_files
 from statcmp.run.batch_file import Job
 from statcmp.run.execution import execute_and_render
@@ -42,8 +42,8 @@ def run_jobs(jobs: list[Job], base: Path, n_jobs: int, scheduler: str | None) ->
 
 def _run(job: Job, base: Path, cores: int) -> Product:
     limits = dict.fromkeys((*ONE_THREAD, "LOKY_MAX_CPU_COUNT"), str(cores))
-    with TemporaryDirectory(prefix="statcmp-job-") as scratch:
-        folder, log = Path(scratch, "out"), Path(scratch, "opened")
+    with scratch_folder("statcmp-job-") as scratch:
+        folder, log = scratch / "out", scratch / "opened"
         folder.mkdir()
         watch = f"__import__('importlib').import_module({opened_files.__name__!r}).watch({str(log)!a})"
         started, cause = time.time(), ""
@@ -82,8 +82,7 @@ def _packed(job: Job, base: Path) -> tuple[Job, dict[Path, bytes]]:
 
 
 def _run_shipped(job: Job, contents: Mapping[Path, bytes]) -> Product:
-    with TemporaryDirectory(prefix="statcmp-inputs-") as scratch:
-        base = Path(scratch)
+    with scratch_folder("statcmp-inputs-") as base:
         for path, content in contents.items():
             (base / path).parent.mkdir(parents=True, exist_ok=True)
             (base / path).write_bytes(content)

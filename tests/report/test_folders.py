@@ -270,3 +270,32 @@ def test_a_kill_at_any_step_mixes_no_runs_and_loses_none(used):
         check_folder(folder, [])
         assert visible(folder) in (old, new) and not any(folder.glob(".statcmp-unfinished-*"))
         assert not was_finished or visible(folder) == new or kept_in(folder) == [run_of(NEW, "new")]
+
+
+KILLED_WHILE_RUNNING = """
+import os, signal, sys
+from pathlib import Path
+from statcmp.report.writers.folders import staged_apart
+
+with staged_apart(Path(sys.argv[1]), []) as scratch:
+    (scratch / "predictions.csv").write_text("row,risk")
+    print(scratch, flush=True)
+    os.killpg(0, signal.SIGKILL)
+"""
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs SIGKILL")
+def test_a_killed_run_leaves_no_predictions_in_the_temporary_folder(used, scratch):
+    killed = subprocess.run(
+        [sys.executable, "-c", KILLED_WHILE_RUNNING, used],
+        env=os.environ | {"TMPDIR": str(scratch)},
+        start_new_session=True,
+        capture_output=True,
+        text=True,
+    )
+    assert killed.returncode == -signal.SIGKILL and Path(killed.stdout.strip()).parent == scratch
+    for _ in range(600):
+        if not any(scratch.iterdir()):
+            break
+        time.sleep(0.05)
+    assert not any(scratch.iterdir())

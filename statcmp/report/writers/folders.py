@@ -2,16 +2,16 @@
 
 import errno
 import json
-import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import mkdtemp
+from tempfile import gettempdir
 from typing import Any
 
 from statcmp.errors import InputError
 from statcmp.report.writers import exchange
 from statcmp.report.writers.exchange import RESULTS as RESULTS
+from statcmp.report.writers.scratch import scratch_folder
 
 NOTEBOOK, PAGE = "report.ipynb", "report.html"
 RESULTS_FORMAT = 1
@@ -55,14 +55,9 @@ def staged(
     with _held(folder):
         _check_analysis(folder, analysis)
         work = exchange.new_work(folder)
-        kept = exchange.kept_beside(work)
         try:
             yield work / exchange.WRITTEN
-            (work / exchange.WRITTEN).replace(kept)
-            with _naming_kept(kept), naming_cause(folder):
-                names = exchange.files_in(kept)
-                _check_files(folder, inputs, names)
-                exchange.exchange(work, _replaced_files(folder, names))
+            _put_in_place(work, inputs)
         finally:
             with suppress(OSError):  # then whoever next holds the folder does it
                 exchange.wind_up(work)
@@ -72,23 +67,21 @@ def staged(
 def staged_apart(
     folder: Path, inputs: Iterable[str], names: Iterable[str] = EXECUTED, *, analysis: str | None = None
 ) -> Iterator[Path]:
-    """`staged`, for a long block. It writes to a temporary folder, which stays if `folder` has no room."""
+    """`staged`, for a long block. It writes to a temporary folder, which is kept if `folder` has no room."""
     inputs = list(inputs)
     check_folder(folder, inputs, names)
     with _held(folder):  # which also shows, before the run, that it can be written to
         _check_analysis(folder, analysis)
-        scratch = Path(mkdtemp(prefix="statcmp-run-"))
-    try:
+    with _naming_no_room(Path(gettempdir())), scratch_folder("statcmp-run-") as scratch:
         yield scratch
-    except BaseException as error:
-        if not (isinstance(error, OSError) and error.errno in NO_ROOM):
-            shutil.rmtree(scratch, ignore_errors=True)
-            raise
-        with _naming_kept(scratch), naming_cause(scratch.parent):
-            raise
-    with _naming_kept(scratch), staged(folder, inputs, names, analysis=analysis) as staging:
-        exchange.copy_files(scratch, staging)
-    shutil.rmtree(scratch, ignore_errors=True)
+        try:
+            with staged(folder, inputs, names, analysis=analysis) as staging:
+                exchange.copy_files(scratch, staging)
+        except InputError as error:
+            if KEPT in str(error):  # in `folder`, so that this copy may go
+                raise
+            kept = scratch.rename(scratch.with_name(scratch.name.replace("-run-", "-finished-")))
+            raise InputError(f"{error} {KEPT} {str(kept)!r}.") from None
 
 
 def read_results(folder: Path) -> dict[str, Any]:
@@ -110,19 +103,34 @@ def naming_cause(folder: Path) -> Iterator[None]:
     except OSError as error:
         if isinstance(error, PermissionError) and (file := Path(error.filename or "")).is_file():
             raise InputError(f"Cannot replace {str(file)!r}. If it is open, as in Excel, close it.") from None
-        raise InputError(f"Cannot write to {str(folder)!r}: {error.strerror or error}.") from None
+        raise _cannot_write(folder, error) from None
 
 
 @contextmanager
-def _naming_kept(copy: Path) -> Iterator[None]:
-    """On an error keep this copy of the run and name it, unless it is unfinished or another is kept."""
+def _naming_no_room(folder: Path) -> Iterator[None]:
+    """For a block whose other errors need not come from writing."""
     try:
         yield
+    except OSError as error:
+        if error.errno not in NO_ROOM:
+            raise
+        raise _cannot_write(folder, error) from None
+
+
+def _cannot_write(folder: Path, error: OSError) -> InputError:
+    return InputError(f"Cannot write to {str(folder)!r}: {error.strerror or error}.")
+
+
+def _put_in_place(work: Path, inputs: list[str]) -> None:
+    folder, kept = work.parent, exchange.kept_beside(work)
+    (work / exchange.WRITTEN).replace(kept)
+    try:
+        with naming_cause(folder):
+            names = exchange.files_in(kept)
+            _check_files(folder, inputs, names)
+            exchange.exchange(work, _replaced_files(folder, names))
     except InputError as error:
-        if read_results(copy) and KEPT not in str(error):
-            raise InputError(f"{error} {KEPT} {str(copy)!r}.") from None
-        shutil.rmtree(copy, ignore_errors=True)
-        raise
+        raise InputError(f"{error} {KEPT} {str(kept)!r}.") from None
 
 
 @contextmanager
