@@ -8,7 +8,8 @@ from statcmp.report.writers.html import template
 from statcmp.report.writers.layout import MOST_LINES_KEPT_TOGETHER, Medium, Part, serif_width
 from statcmp.report.writers.word.styles import TEXT_WIDTH
 
-WORD_PAGE = Medium(width=102, length=lambda text: round(sum(map(serif_width, text))))  # at 9 points
+# Times at 9 points would give 107. A number must stay whole in a wider font too, or between wider margins.
+WORD_PAGE = Medium(width=90, length=lambda text: round(sum(map(serif_width, text))))
 NARROWEST_TABLE, SLACK = 0.5, 1.2
 FULL_WIDTH = 5000  # Word counts in fiftieths of a percent
 
