@@ -1,6 +1,6 @@
 """The small print that lets a report be made again."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import pandas as pd
@@ -12,14 +12,18 @@ from statcmp.report.writers.files import versions
 
 # Where a run happened says nothing of its result, and may not leave the author's machine.
 PRIVATE_SETTINGS = ("scheduler", "n_jobs")
+# Settings that do nothing unless another calls for them.
+APPLY_IF: dict[str, Callable[[Mapping[str, Any]], bool]] = {
+    "n_imputations": lambda settings: settings.get("impute") == "multiple",
+    "n_knots": lambda settings: bool(settings.get("splines")),
+    **dict.fromkeys(
+        ("removal", "p_enter", "p_remove"), lambda settings: settings.get("selection") != "enter"
+    ),
+}
 
 
 def provenance_section(settings: Mapping[str, Any], results: Mapping[str, Any]) -> Section:
-    used = {
-        name: value
-        for name, value in settings.items()
-        if value is not False and value not in (None, [], ()) and name not in PRIVATE_SETTINGS
-    }
+    used = {name: value for name, value in settings.items() if _was_used(name, settings)}
     if "models" in used and results.get("models"):
         used["models"] = list(results["models"])  # their settings have a table of their own
     values = [without_folders(" ".join(_in_words(value).split())) for value in used.values()]
@@ -29,6 +33,12 @@ def provenance_section(settings: Mapping[str, Any], results: Mapping[str, Any]) 
         lines.append(f"SHA-256 of the data: {digest}.")
     blocks: list[Block] = [Table("settings", "The settings of this run.", frame)] if used else []
     return Section("Reproducing this report", [*blocks, *(Paragraph(line, "small") for line in lines)])
+
+
+def _was_used(name: str, settings: Mapping[str, Any]) -> bool:
+    if name in PRIVATE_SETTINGS or settings[name] is False or settings[name] in (None, [], ()):
+        return False
+    return name not in APPLY_IF or APPLY_IF[name](settings)
 
 
 def _in_words(value: Any) -> str:

@@ -19,6 +19,7 @@ from statcmp.report.writers.folders import (
     RESULTS_FORMAT,
     check_analysis,
     check_folder,
+    naming_cause,
     read_results,
     staged,
 )
@@ -97,6 +98,7 @@ def _check_out(out: Path, jobs: Mapping[str, Job], inputs: list[str]) -> None:
     for name, job in jobs.items():
         if name not in earlier and not (out / name / JOB_RECORD).exists():
             check_analysis(out / name, job.notebook.stem)
+    check_analysis(out / SUMMARY, SUMMARY)
     for name in (*jobs, SUMMARY):
         check_folder(out / name, inputs, EXECUTED)
 
@@ -114,7 +116,8 @@ def _store(product: Product, folder: Path, record: Mapping[str, Any], inputs: li
     cause = product.cause or _publish(product.files, folder, inputs)
     write_record(folder / JOB_RECORD, cause=cause, **record)
     if cause and NOTEBOOK in product.files:
-        (folder / FAILED_NOTEBOOK).write_bytes(product.files[NOTEBOOK])
+        with naming_cause(folder):
+            (folder / FAILED_NOTEBOOK).write_bytes(product.files[NOTEBOOK])
     return cause
 
 
@@ -143,4 +146,5 @@ def _write_index(out: Path) -> None:
     # The summary's links start from its own folder, one below the index.
     run_notebook(notebook_path("summary"), {"jobs": str(out)}, out / SUMMARY)
     page = (out / SUMMARY / PAGE).read_text(encoding="utf-8")
-    (out / INDEX).write_text(page.replace('<a href="../', '<a href="'), encoding="utf-8")
+    with naming_cause(out):
+        (out / INDEX).write_text(page.replace('<a href="../', '<a href="'), encoding="utf-8")

@@ -33,7 +33,6 @@ STRUCTURE = ("name", "notebook", "grid")
 # The batch decides these for each job.
 SET_BY_BATCH = ("out", "n_jobs")
 TAKE_IMPORT_PATHS = ("models", "metric")
-REFERENCE_LEVELS = ("first", "last")
 _RESERVED_NAMES = re.compile(rf"{SUMMARY}|con|prn|aux|nul|com\d|lpt\d", re.IGNORECASE)
 
 
@@ -166,13 +165,9 @@ def _check_names(entry: dict, shared: dict, notebooks: list[JobNotebook]) -> Non
 
 def _meant_for(notebook: JobNotebook, settings: dict, sharing: list[JobNotebook]) -> dict[str, Any]:
     """One notebook's part of the settings that several share."""
-    takes_level = {other.declared_as == "logistic" for other in sharing if "reference" in other.defaults}
 
     def reaches(name: str, value: Any) -> bool:
-        if name == "reference" and len(takes_level) > 1 and name in notebook.defaults:
-            # It is a level to a logistic regression, and a model to a comparison.
-            return (str(value).casefold() in REFERENCE_LEVELS) == (notebook.declared_as == "logistic")
-        return name in notebook.defaults and name not in STRUCTURE
+        return name not in STRUCTURE and notebook.takes(name, value, sharing)
 
     grid = {name: [x for x in values if reaches(name, x)] for name, values in _grid(settings).items()}
     own = {name: value for name, value in settings.items() if name == "name" or reaches(name, value)}
@@ -259,6 +254,5 @@ def _with_distinct_names(jobs: list[Job]) -> list[Job]:
 
 
 def _tag(job: Job) -> str:
-    return hashlib.sha256(json.dumps([job.notebook.name, job.parameters], default=str).encode()).hexdigest()[
-        :6
-    ]
+    settings = json.dumps([job.notebook.name, job.parameters], default=str)
+    return hashlib.sha256(settings.encode()).hexdigest()[:6]

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,14 @@ from statcmp.run.rendering import read_notebook
 from statcmp.run.templates import notebook_path
 
 COMPUTED = object()  # a default that only running the notebook would tell
+# Parameters that mean something else in one notebook, each with the test of whether a value is meant for it.
+SECOND_MEANINGS: dict[str, tuple[str, Callable[[Any], bool]]] = {
+    "reference": ("logistic", lambda value: str(value).casefold() in ("first", "last")),
+    "sensitivity": ("mlp", lambda value: not isinstance(value, float)),
+    "model": ("develop", lambda _: True),  # to the others, a column's name
+    "exclude": ("predictions", lambda _: False),  # to the others, these two name predictors
+    "categorical": ("predictions", lambda _: False),
+}
 
 
 @dataclass(frozen=True)
@@ -22,6 +30,15 @@ class JobNotebook:
     defaults: Mapping[str, Any]  # every parameter that it takes
     declared_as: str | None  # which of statcmp's notebooks it is, or is an edited copy of
     imports: frozenset[str] = frozenset()
+
+    def takes(self, name: str, value: Any, sharing: Iterable["JobNotebook"]) -> bool:
+        """Whether a setting that the notebooks `sharing` have in common is meant for this one."""
+        if name in self.defaults and name in SECOND_MEANINGS and self.declared_as:
+            special, is_for_special = SECOND_MEANINGS[name]
+            kinds = {other.declared_as for other in sharing if name in other.defaults and other.declared_as}
+            if special in kinds and len(kinds) > 1:
+                return is_for_special(value) == (self.declared_as == special)
+        return name in self.defaults
 
 
 def find_notebook(name: str, base: Path) -> JobNotebook:

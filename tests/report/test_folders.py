@@ -96,6 +96,18 @@ def test_a_failed_run_leaves_nothing(tmp_path, scratch, stage):
     assert not (tmp_path / "new").exists() and not any(scratch.iterdir())
 
 
+def test_a_users_file_with_the_name_of_a_subfolder_is_named(tmp_path):
+    write(tmp_path / "out", {"tables": "mine"})
+    with pytest.raises(InputError, match="tables' is not from an earlier run"):
+        write_run(tmp_path / "out", NEW)
+    assert visible(tmp_path / "out") == {"tables": "mine"}
+
+
+def test_a_name_that_no_folder_can_have_gives_one_line(tmp_path):
+    with pytest.raises(InputError, match=r"^Cannot write to"):
+        write_run(tmp_path / ("long" * 100), NEW)
+
+
 def test_an_earlier_runs_file_is_safe_while_it_is_the_input(used):
     with pytest.raises(InputError, match="would overwrite its input"):
         write_run(used, NEW, inputs=[used / "old.csv"])

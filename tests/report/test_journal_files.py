@@ -12,7 +12,8 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from matplotlib.font_manager import FontProperties, findfont
+from PIL import Image, ImageFont
 
 from statcmp.errors import InputError
 from statcmp.report.document.blocks import Bullets, Figure, Heading, Paragraph, Report, Section, Table
@@ -127,6 +128,17 @@ def test_word_gets_styles_numbered_captions_header_rows_and_alt_text(tmp_path):
     assert table.cell(0, 1).grid_span == 2
     assert (table.style.name, len(table._tbl.xpath(".//w:tblHeader"))) == ("Journal Table", 2)
     assert document.element.xpath("//wp:docPr/@descr") == ["A rising line."]
+
+
+@pytest.mark.parametrize(
+    ("header", "cell"), [("Threshold", "0.5"), ("Read as", "categorical"), ("B", "−0.030"), ("p", "<0.001")]
+)
+def test_word_breaks_no_word_or_number_where_times_is_replaced_by_a_wide_font(tmp_path, header, cell):
+    frame = pd.DataFrame({header: [cell], "Prose": ["It takes all the spare room. " * 9]})
+    column = word(tmp_path, report_of(Table("narrow", "Narrow.", frame))).tables[0].columns[0]
+    for text, weight in ((header.split()[0], "bold"), (cell, "normal")):
+        font = ImageFont.truetype(str(findfont(FontProperties(family="DejaVu Serif", weight=weight))), 90)
+        assert font.getlength(text) / 10 <= column.width.pt - 7  # at 9 points, inside the cell's margins
 
 
 def test_a_users_text_stays_text_in_word(tmp_path):

@@ -195,6 +195,20 @@ def test_a_result_is_saved_under_the_settings_of_its_own_call(table, tmp_path):
     )
 
 
+def test_the_table_of_settings_leaves_out_those_that_did_nothing(table):
+    def printed(**settings):
+        result = statcmp.analyse_logistic(table, target="ill", predictors=["glucose"], **settings, **QUIET)
+        return set(result.report()["provenance"].blocks[0].frame.index)
+
+    assert not printed() & {"p_enter", "removal", "n_knots", "n_imputations"}
+    assert printed(selection="forward", splines=["glucose"]) >= {"p_enter", "removal", "n_knots"}
+
+
+def test_a_misspelt_section_is_pointed_out(results):
+    with pytest.raises(KeyError, match="Did you mean 'methods'"):
+        results["logistic"].report()["method"]
+
+
 def test_settings_hold_no_rows(table):
     rows, new = table[:90], table[90:]
     result = statcmp.compare(

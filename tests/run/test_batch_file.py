@@ -42,6 +42,21 @@ def test_a_shared_reference_reaches_the_notebooks_in_which_it_has_a_meaning(jobs
     assert list(jobs_of(f"grid: {{reference: [vb, last]}}\n{both}")) == ["c_reference-vb", "l_reference-last"]
 
 
+@pytest.mark.parametrize(
+    ("name", "value", "meant", "other"),
+    [
+        ("sensitivity", "true", "mlp", "compare"),
+        ("sensitivity", "0.9", "compare", "mlp"),
+        ("model", "ridge", "develop", "scores"),
+        ("exclude", "[id]", "compare", "predictions"),
+        ("categorical", "[ward]", "logistic", "predictions"),
+    ],
+)
+def test_a_shared_name_of_two_meanings_reaches_the_notebook_that_is_meant(jobs_of, name, value, meant, other):
+    jobs = jobs_of(f"{name}: {value}\njobs: [{{notebook: {meant}}}, {{notebook: {other}}}]")
+    assert [name in job.parameters for job in jobs.values()] == [True, False]
+
+
 def test_a_grid_may_vary_the_notebook(jobs_of):
     grid = "grid: {notebook: [compare, logistic]}"
     assert list(jobs_of(f"data: a.csv\ntarget: y\n{grid}")) == ["a_y", "logistic_a_y"]

@@ -87,10 +87,21 @@ def methods_sentences(result: Comparison, citations: Citations) -> Iterator[str]
         subject = "All other" if frozen else "All"
         yield f"{subject} preprocessing, and every choice that a model makes, used the training rows alone."
     yield from _untuned(result)
-    if separated := [name for name, fits in result.fitted.details.items() if tally(fits, "separated")[0]]:
+    yield from _penalties(result, citations)
+
+
+def _penalties(result: Comparison, citations: Citations) -> Iterator[str]:
+    """What a logistic regression used in the folds where maximum likelihood could not serve."""
+
+    def models_with(key: str) -> list[str]:
+        return [f"“{name}”" for name, fits in result.fitted.details.items() if tally(fits, key)[0]]
+
+    if separated := models_with("separated"):
         is_binary = result.dataset.is_binary
         method = f"Firth's penalised likelihood {citations.cite('firth')}" if is_binary else "a ridge penalty"
         yield f"Where the classes were separated, {wording.listed(separated)} used {method}."
+    if too_wide := models_with("ridge_coefficients"):
+        yield f"Where the coefficients were too many, {wording.listed(too_wide)} used a ridge penalty."
 
 
 def _named(names: Sequence[str]) -> str:

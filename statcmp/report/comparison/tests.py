@@ -51,6 +51,8 @@ def _ranking_table(result: Verdicts) -> Table:
         },
         ranking.index.rename("Model"),
     )
+    if not any(ranking["beaten_by"]):
+        del shown["Beaten by"]
     note = "At most behind: the most by which any other model may be better, by the intervals of the pairs."
     saved = ranking.assign(beaten_by=ranking["beaten_by"].map(", ".join))
     return Table("ranking", "The models, best first, with 95% intervals.", saved, note=note, shown=shown)

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import pandas as pd
 
+from statcmp.errors import unknown_name
 from statcmp.evaluation.calls import Call
 from statcmp.findings import Finding
 from statcmp.report.document import plotting, wording
@@ -196,6 +197,8 @@ class Report:
     call: Call = field(default_factory=Call, kw_only=True)  # what made the result
 
     def __getitem__(self, key: str) -> Section:
+        if key not in self.sections:
+            raise KeyError(str(unknown_name("section", str(key), self.sections)))
         return self.sections[key]
 
     def blocks(self, kind: type) -> list[Any]:

@@ -114,4 +114,4 @@ def _mark_scale(axes: Axes, scale: Scale) -> None:
         axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.4g}"))
         axes.xaxis.set_minor_formatter(NullFormatter())
     else:
-        axes.locator_params(axis="x", nbins=6)
+        axes.locator_params(axis="x", nbins="auto")

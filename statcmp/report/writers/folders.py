@@ -26,15 +26,13 @@ KEPT = "The finished run is kept in"
 
 def check_folder(folder: Path, inputs: Iterable[str], names: Iterable[str] = (RESULTS, PAGE)) -> None:
     """Refuse a folder where writing `names`, or clearing an earlier run, would destroy someone's file."""
-    if blocker := next((path for path in (folder, *folder.parents) if path.is_file()), None):
-        raise InputError(f"`out` must name a folder, and {str(blocker)!r} is a file.")
-    _recover(folder)
+    _make_ready(folder)
     _check_files(folder, list(inputs), names)
 
 
 def check_analysis(folder: Path, analysis: str) -> None:
     """Running an analysis again replaces it. Another analysis would only destroy it."""
-    _recover(folder)
+    _make_ready(folder)
     _check_analysis(folder, analysis)
 
 
@@ -148,8 +146,11 @@ def _held(folder: Path) -> Iterator[None]:
                 folder.rmdir()
 
 
-def _recover(folder: Path) -> None:
-    """Clear up after a kill, or wait for a run that is being stored."""
+def _make_ready(folder: Path) -> None:
+    """Refuse a name that no folder can have. Clear up after a kill, or wait for a run being stored."""
+    with naming_cause(folder):
+        if blocker := next((path for path in (folder, *folder.parents) if path.is_file()), None):
+            raise InputError(f"`out` must name a folder, and {str(blocker)!r} is a file.")
     if any(folder.glob(f"{exchange.WORK_PREFIX}*/")):
         with _held(folder):
             pass
@@ -164,7 +165,9 @@ def _check_analysis(folder: Path, analysis: str | None) -> None:
 
 def _check_files(folder: Path, inputs: list[str], names: Iterable[str]) -> None:
     listed, replaced = _listed_files(folder), _replaced_files(folder, names)
-    for name in sorted({*names, *replaced}):
+    subfolders = {parent.as_posix() for name in names for parent in Path(name).parents}
+    in_the_way = {name for name in subfolders if (folder / name).is_file()}
+    for name in sorted({*names, *replaced, *in_the_way}):
         if not (path := folder / name).exists():
             continue
         if any(Path(source).exists() and path.samefile(source) for source in inputs):
