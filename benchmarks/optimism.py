@@ -4,7 +4,8 @@
 
 Each table has 300 rows and about 30% events. Four of its correlated normal predictors matter, one of them
 with a bend, and the rest are noise. The truth is the final model's score on 10,000 new rows. To save time
-there are 2 repeats of cross-validation and 30 resamples, which adds noise and no bias.
+there are 30 resamples, and the slower models get fewer repeats of cross-validation. That adds noise and
+widens the intervals, but adds no bias.
 
 Most of an estimate's error is the luck of its table, which the true risks' score on that table shares. That
 score's own error, whose mean is zero, is subtracted, so that the bias is known well from few tables.
@@ -36,6 +37,7 @@ class Scenario:
     model: Any
     n_predictors: int
     signal: float = 1.0
+    repeats: int = 2
 
     def draw(self, n_rows: int, rng: np.random.Generator) -> tuple[pd.DataFrame, np.ndarray]:
         """A table, and its rows' true risks."""
@@ -48,9 +50,10 @@ class Scenario:
 SCENARIOS = {
     "stepwise_10": Scenario(STEPWISE, 10),
     "stepwise_20": Scenario(STEPWISE, 20),
-    "logistic_noise": Scenario("logistic", 10, signal=0),
+    "logistic_10": Scenario("logistic", 10, repeats=10),
+    "logistic_noise": Scenario("logistic", 10, signal=0, repeats=10),
     "splines_10": Scenario("splines", 10),
-    "forest_10": Scenario(RandomForestClassifier(50), 10),
+    "forest_10": Scenario(RandomForestClassifier(50), 10, repeats=1),
 }
 
 
@@ -61,12 +64,14 @@ def trial(scenario: Scenario, seed: int) -> dict[str, float]:
     if isinstance(scenario.model, RandomForestClassifier):
         # These are the steps by which `develop` validates a learner, without its effects and instability.
         result = statcmp.compare(
-            table, models={"m": scenario.model}, test="corrected_t", repeats=1, **SETTINGS
+            table, models={"m": scenario.model}, test="corrected_t", repeats=scenario.repeats, **SETTINGS
         )
         model, validated = result.refit("m"), held_out_performance(result)
         apparent = apparent_performance(table["y"].to_numpy(), model.risk(table))["auc"]
     else:
-        study = statcmp.develop(table, model=scenario.model, repeats=2, resamples=30, **SETTINGS)
+        study = statcmp.develop(
+            table, model=scenario.model, repeats=scenario.repeats, resamples=30, **SETTINGS
+        )
         model, validated = study.model, study.performance.rename(columns={"validated": "estimate"})
         apparent = validated["apparent"]["auc"]
         found = {

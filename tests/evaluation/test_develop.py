@@ -75,6 +75,12 @@ def test_cross_validated_scores_are_those_of_compare(table):
     assert found.tolist() == compared.intervals.loc["ridge", "auc"].tolist()
 
 
+def test_an_auc_near_chance_gets_twice_the_variance():
+    study = develop(noise(200, 3), model="logistic", validation="cross_validation")
+    own, plain = study.performance.loc["auc"], study.held_out.intervals.loc["logistic", "auc"]
+    assert own["high"] - own["low"] == pytest.approx(2**0.5 * (plain["high"] - plain["low"]))
+
+
 def test_a_learner_that_memorises_noise_is_not_flattered():
     study = develop(noise(300, 3), model=KNeighborsClassifier(1))
     assert (study.validation, study.optimism) == ("cross_validation", None)

@@ -94,7 +94,8 @@ def _internally(study: Development, cite: Cite) -> Iterator[str]:
             yield f"The bootstrap was not used to correct for optimism, since {against_bootstrap(study)}."
     yield (
         f"Intervals used the corrected resampled variance {cite('nadeau')} or, for calibration, a robust "
-        "variance that counted each row once, doubled for the slope since the folds share training rows."
+        "variance that counted each row once. Since the folds share training rows, the variance was "
+        "doubled for the slope, and for an AUC near chance."
     )
 
 

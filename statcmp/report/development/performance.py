@@ -19,7 +19,7 @@ from statcmp.report.development.sentences import (
     validated,
 )
 from statcmp.report.document import wording
-from statcmp.report.document.blocks import Block, Figure, Paragraph, Section, Table
+from statcmp.report.document.blocks import Block, Figure, Section, Table
 from statcmp.report.document.curves import draw_calibration, draw_roc, mean_over_folds, roc_curve
 from statcmp.report.document.plots import Plot
 from statcmp.report.document.plotting import COLORS, GREY, INK, Canvas, line_style
