@@ -97,8 +97,8 @@ def _bend(x: np.ndarray, knots: Sequence[float], number: int) -> np.ndarray:
 
 def probabilities(file: ModelFile, values: np.ndarray) -> np.ndarray:
     """Rows by classes, for values as in `Rows`."""
-    rows, equation = Rows.of(file.predictors, values).filled(), file.equation
     with np.errstate(over="ignore", invalid="ignore"):
+        rows, equation = Rows.of(file.predictors, values).filled(), file.equation
         outputs = _outputs(equation, rows) if isinstance(equation, Network) else rows.scores(equation)
     if not (is_finite := np.isfinite(outputs).all(axis=1)).all():
         raise InputError(f"Data row {is_finite.argmin() + 1:,} holds a number too large to compute with.")

@@ -15,7 +15,7 @@ from statcmp.models.stored.schema import FORMAT, KIND, ModelFile
 MODEL_FILE = "model.json"
 MOST_BYTES = 2 * 10**9  # a net of the most parameters allowed takes about half
 LONGEST_CAUSE = 200
-_MARK = f'"{KIND}"'.encode()
+_MARK = re.compile(rf'"kind":\s*"{KIND}"'.encode())
 # Text in JSON holds no line break, so this matches lists of numbers alone.
 _NUMBERS = re.compile(r"\[\n([-+.,\de\s]+)\]")
 
@@ -26,7 +26,7 @@ def as_text(file: ModelFile) -> str:
 
 
 def write_model_file(text: str, path: Path) -> None:
-    if path.exists() and not (path.is_file() and _MARK in _read(path)):
+    if path.exists() and not (path.is_file() and _MARK.search(_read(path))):
         raise InputError(f"{str(path)!r} is not a statcmp model, and would be lost. Choose another name.")
     with replacing(path) as unfinished:
         unfinished.write_text(text, encoding="utf-8")
@@ -37,7 +37,7 @@ def read_model_file(path: Path) -> ModelFile:
     try:
         content = json.loads(raw, object_pairs_hook=_with_distinct_keys)
     except (ValueError, RecursionError) as error:
-        if _MARK not in raw:
+        if not _MARK.search(raw):
             raise _foreign(name) from None
         raise _damaged(name, f"it is cut short, or is no longer valid JSON: {error}") from None
     if not isinstance(content, dict) or content.get("kind") != KIND:

@@ -41,7 +41,7 @@ MODELS = {
 
 def new_rows(cohort, n_classes=2):
     new = cohort(60, seed=1, n_classes=n_classes).assign(patient_id=[f"Q{row}" for row in range(60)])
-    new.loc[1:3, "job"], new.loc[4, "age"], new.loc[5, "bmi"] = "pilot", 140, 5
+    new.loc[0:3, "job"], new.loc[4, "age"], new.loc[5, "bmi"] = "pilot", 140, 5
     new.loc[6, ["age", "bmi", "noise", "sex", "job"]] = np.nan
     return new
 
