@@ -45,6 +45,11 @@ bench: $(INSTALLED)
 	$(BIN)/python benchmarks/nets.py
 	$(BIN)/python benchmarks/spss_mlp.py --jobs 2
 	$(BIN)/python benchmarks/logistic.py
+	$(BIN)/python benchmarks/tuned.py
+	$(BIN)/python benchmarks/optimism_speed.py
+	$(BIN)/python benchmarks/imputation.py
+	$(BIN)/python benchmarks/reading.py
+	$(BIN)/python benchmarks/cache.py
 	$(BIN)/python benchmarks/report.py
 
 # Pins what pyproject.toml needs, for every supported Python; UPGRADE=--upgrade moves the pins up.

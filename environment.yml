@@ -6,7 +6,7 @@ dependencies:
   - jinja2
   - joblib
   - jupyterlab
-  - lazy-loader
+  - lazy-loader>=0.6
   - liac-arff
   - lightgbm
   - matplotlib-base
@@ -22,7 +22,7 @@ dependencies:
   - python-docx
   - pytorch-cpu
   - scikit-learn
-  - statsmodels
+  - statsmodels>=0.15
   - tqdm
   - pip:
       - -e .

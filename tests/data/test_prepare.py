@@ -210,6 +210,8 @@ def test_many_levels_alone_do_not_determine_the_outcome(cohort):
 )
 def test_the_audit_finds_what_was_planted(cohort, column, cells, code):
     table = cohort()
+    if column not in table:
+        table[column] = None
     table.loc[list(cells), column] = list(cells.values())
     assert code in codes(prepare(table, target="ill", numeric="age", categorical="ill"))
 

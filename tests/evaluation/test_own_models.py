@@ -233,6 +233,7 @@ def test_statcmps_estimator_gets_the_groups_inside_an_ensemble(patients, ensembl
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")
 def test_a_selector_gets_the_groups_in_a_column_transformer_in_a_search(patients):
+    pytest.importorskip("sklearn", minversion="1.9.1")  # earlier ones lose the groups, and the fit fails
     table = patients().assign(patient=np.arange(160) % 40, dose=np.arange(160) % 40 + 0.5)
     selector = RFECV(Spy(), cv=GroupKFold(2), importance_getter=lambda fitted: np.array([2, 1]))
     pipeline = make_pipeline(make_column_transformer((selector, ["dose", "weight"])), GaussianNB())
