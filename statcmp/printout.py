@@ -82,7 +82,8 @@ def pvalue(value: float) -> str:
 
 
 def chi_square(statistic: float, df: float, p: float) -> str:
-    return f"χ² = {number(statistic)} on {df:g} df, p {'< 0.001' if p < 0.001 else f'= {pvalue(p)}'}"
+    significance = "p < 0.001" if p < 0.001 else f"p = {pvalue(p)}"
+    return f"χ² = {number(statistic)} on {df:g} df, {significance}"
 
 
 def _cell(value: object) -> str:

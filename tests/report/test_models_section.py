@@ -3,6 +3,7 @@ from functools import partial
 
 import lightgbm
 import numpy as np
+import pandas as pd
 import pytest
 import xgboost
 from scipy.stats import loguniform
@@ -84,6 +85,13 @@ def test_the_methods_say_how_gaps_were_imputed(patients):
     text = methods(compare(table, ["logistic"], test="holdout", impute="regression"))
     assert "Missing values were imputed from up to" in text
     assert "commonest level" not in text
+
+
+def test_the_methods_say_when_a_ridge_stood_in_for_maximum_likelihood():
+    wide = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 80))).add_prefix("gene")
+    text = methods(compare(wide.assign(ill=[0, 1] * 30), ["logistic"], test="holdout"))
+    assert "Where the coefficients were too many, “logistic” used a ridge penalty." in text
+    assert "Where the classes were separated" not in text
 
 
 def test_the_section_counts_what_was_chosen(result):

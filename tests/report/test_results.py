@@ -125,6 +125,19 @@ def test_a_new_figure_is_dark_on_white_whatever_the_users_style(results):
     assert axes.figure.get_facecolor() == (1, 1, 1, 1) and len(pyplot.get_fignums()) == 1
 
 
+def test_no_line_is_black_on_a_users_dark_axes(results):
+    with matplotlib.style.context("dark_background"):
+        axes = results["scores"].plot("critical_difference", ax=Canvas().subplots())
+    assert {matplotlib.colors.to_hex(line.get_color()) for line in axes.lines} == {"#ffffff"}
+
+
+@pytest.mark.parametrize("kind", ["calibration", "decision_curves"])
+def test_a_plot_that_leaves_models_out_says_so(kind):
+    risks = pd.DataFrame(np.random.default_rng(0).random((60, 13))).add_prefix("m")
+    result = statcmp.compare_predictions(risks.assign(y=[0, 1] * 30), target="y", predictions=list(risks))
+    assert result.plot(kind).get_legend().get_title().get_text() == "the 12 best of 13 models"
+
+
 def test_a_wrong_kind_lists_those_that_the_result_has(results):
     with pytest.raises(InputError, match=r"no plot 'rock'\. Choose from 'ranking', .*'roc'") as raised:
         results["compare"].plot("rock")

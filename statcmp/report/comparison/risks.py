@@ -53,7 +53,7 @@ def risk_plots(result: Comparison) -> dict[str, Plot]:
         best = _best(result, risks)
         lines = [_draw_calibration(result, position, risk, axes) for (position, _), risk in best.items()]
         axes.set(xlabel="Predicted risk", ylabel="Observed share")
-        legend_on(axes, lines, [name for _, name in best])
+        legend_on(axes, lines, [name for _, name in best], title=_which(best, risks))
 
     return {"calibration": Plot(draw_together), **plots_among([_decision_figure(result, risks)])}
 
@@ -76,6 +76,11 @@ def _best(result: Comparison, risks: Risks) -> Risks:
     names = {name for _, name in risks}
     best = [name for name in result.ranking.index if name in names][:MOST_LINES]
     return {key: risk for key, risk in risks.items() if key[1] in best}
+
+
+def _which(shown: Risks, every: Risks) -> str | None:
+    """A legend's title, since a plot on its own has no caption."""
+    return f"the {len(shown)} best of {len(every)} models" if len(shown) < len(every) else None
 
 
 def _calibration_table(result: Comparison, probabilities: Risks) -> Table:
@@ -155,7 +160,8 @@ def _draw_calibration(result: Comparison, position: int, risk: np.ndarray, axes:
 
 def _decision_figure(result: Comparison, every: Risks) -> Figure:
     y, risks = result.predictions.y, _best(result, every)
-    which = f" Shown are the {len(risks)} best of {len(every)} models." if len(risks) < len(every) else ""
+    which = _which(risks, every)
+    shown = f" Shown are {which}." if which else ""
     prevalence = y.mean()
     # With rare events, nobody would wait for a high risk before acting.
     thresholds = np.linspace(0, min(max(5 * prevalence, 0.2), 0.95), 96)
@@ -172,15 +178,15 @@ def _decision_figure(result: Comparison, every: Risks) -> Figure:
         axes.set(xlabel="Risk at which one would treat", ylabel="Net benefit")
         axes.set(xlim=(0, thresholds[-1]), ylim=(-0.1 * prevalence, 1.08 * prevalence))
         labels = [*short_labels((name for _, name in risks), 20), "Treat all", "Treat none"]
-        legend_on(axes, lines, labels, loc="upper left", bbox_to_anchor=(1.01, 1))
+        legend_on(axes, lines, labels, title=which, loc="upper left", bbox_to_anchor=(1.01, 1))
 
     return Figure(
         "decision_curves",
         "Decision curves. A model is useful at the thresholds where it lies "
-        f"above treating all and treating none.{which}",
+        f"above treating all and treating none.{shown}",
         alt="Net benefit against the treatment threshold, one line per model.",
         draw=Plot(draw),
-        height=max(2.7, 0.9 + 0.18 * len(risks)),
+        height=max(2.7, 1.1 + 0.18 * len(risks)),
     )
 
 

@@ -6,11 +6,13 @@ from typing import Any
 
 import matplotlib.style
 from matplotlib.axes import Axes
+from matplotlib.colors import same_color
 from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 
 from statcmp.errors import InputError, quoted
 from statcmp.report.document.blocks import Block, Figure
-from statcmp.report.document.plotting import STYLE, WIDTH, Canvas, short_labels
+from statcmp.report.document.plotting import INK, STYLE, WIDTH, Canvas, short_labels
 
 SQUARE = 4.2  # inches
 LITERAL_TEXT = {
@@ -62,7 +64,17 @@ def drawn(plots: Mapping[str, Plot], kind: str | None, axes: Axes | None) -> Axe
         plots[kind].draw(axes)
         for label in axes.get_yticklabels():  # the first is older than this style
             label.set(parse_math=False, usetex=False)
+    _take_ink_from_labels(axes)
     return axes
+
+
+def _take_ink_from_labels(axes: Axes) -> None:
+    """What the report draws in black would vanish on a dark Axes."""
+    ink = axes.xaxis.label.get_color()
+    for artist in (*axes.findobj(Line2D), *axes.patches):
+        is_line = isinstance(artist, Line2D) and same_color(artist.get_color(), INK)
+        if is_line or (isinstance(artist, Patch) and same_color(artist.get_facecolor(), INK)):
+            artist.set(color=ink)
 
 
 def _on_new_figure(plot: Plot) -> Axes:

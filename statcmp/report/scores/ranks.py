@@ -75,11 +75,10 @@ def _draw_ranks(test: Friedman, axes: Axes) -> None:
     bottom = top + (n_models + 1) // 2
     span = min(test.critical_difference, n_models - 1)
     axes.plot([1, 1 + span], [bottom] * 2, color=INK, linewidth=1, marker="|")
-    axes.text(
-        1 + span, bottom, f"{GAP}CD{'' if span == test.critical_difference else ' is longer'}", va="center"
-    )
+    label = "CD" if span == test.critical_difference else "CD is longer"
+    axes.text(1 + span, bottom, GAP + label, va="center")
     axes.set(xlim=(0.8, n_models + 0.2), ylim=(bottom + 0.5, 0), yticks=[], xticks=range(1, n_models + 1))
-    axes.spines[["left", "bottom"]].set_visible(False)
+    axes.spines[["left", "right", "bottom"]].set_visible(False)
     axes.spines["top"].set(visible=True, bounds=(1, n_models))
     axes.xaxis.tick_top()
     axes.set_title("Mean rank (1 is best)", loc="center", fontweight="normal")

@@ -40,9 +40,8 @@ WRITERS: dict[str, Callable[[Report], Mapping[str, str | bytes]]] = {
 
 
 def versions() -> dict[str, str]:
-    return {"statcmp": statcmp.__version__, "Python": platform.python_version()} | {
-        n: version(n) for n in LIBRARIES
-    }
+    libraries = {name: version(name) for name in LIBRARIES}
+    return {"statcmp": statcmp.__version__, "Python": platform.python_version(), **libraries}
 
 
 def write_report(
@@ -83,8 +82,8 @@ def write_report(
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
     """Write text so that a spreadsheet shows it as text; the BOM tells Excel that it is UTF-8."""
-    named = [(name, frame.index.get_level_values(at)) for at, name in enumerate(frame.index.names)]
-    named = [*named, *frame.items()] if any(frame.index.names) else list(frame.items())
+    index = [(name, frame.index.get_level_values(at)) for at, name in enumerate(frame.index.names)]
+    named = [*index, *frame.items()] if any(frame.index.names) else list(frame.items())
     header = [" ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name) for name, _ in named]
     columns = {position: _as_text(column).array for position, (_, column) in enumerate(named)}
     pd.DataFrame(columns).to_csv(path, header=list(map(_defused, header)), index=False, encoding="utf-8-sig")

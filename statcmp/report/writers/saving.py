@@ -61,9 +61,9 @@ class Saved:
 def _url(page: Path) -> str:
     """Jupyter follows a link that starts from the notebook's folder, and a browser none to `file:`."""
     page = page.absolute()
-    return (
-        quote(Path(os.path.relpath(page)).as_posix()) if page.anchor == Path.cwd().anchor else page.as_uri()
-    )
+    if page.anchor != Path.cwd().anchor:  # another drive, to which no relative path leads
+        return page.as_uri()
+    return quote(Path(os.path.relpath(page)).as_posix())
 
 
 def with_provenance(report: Report) -> Report:
