@@ -86,7 +86,7 @@ def test_a_failing_job_is_kept_and_the_rest_are_indexed(folder, patients, capsys
     ]
     assert outputs[-1].ename == "AssertionError"
     index = BeautifulSoup((out / "index.html").read_text(encoding="utf-8"), "html.parser")
-    links = [link["href"] for link in index.find_all("a")]
+    links = [link["href"] for link in index.select("table a")]
     assert links == ["broken/failed.ipynb", "site0_ill/report.html", "site1_ill/report.html"]
     assert all((out / link).is_file() for link in links)
     assert "negative <b>number</b>" in index.get_text()

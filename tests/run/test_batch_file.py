@@ -57,6 +57,12 @@ def test_a_shared_name_of_two_meanings_reaches_the_notebook_that_is_meant(jobs_o
     assert [name in job.parameters for job in jobs.values()] == [True, False]
 
 
+def test_a_label_with_a_decimal_point_stays_as_typed(jobs_of):
+    text = "notebook: logistic\nthreshold: 0.20\nreference_levels: {icd: 1.50}\ngrid: {positive: [250.10]}"
+    [job] = jobs_of(text).values()
+    assert job.parameters == {"threshold": 0.2, "reference_levels": {"icd": "1.50"}, "positive": "250.10"}
+
+
 def test_a_grid_may_vary_the_notebook(jobs_of):
     grid = "grid: {notebook: [compare, logistic]}"
     assert list(jobs_of(f"data: a.csv\ntarget: y\n{grid}")) == ["a_y", "logistic_a_y"]

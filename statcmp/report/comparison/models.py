@@ -9,7 +9,6 @@ import pandas as pd
 
 from statcmp.evaluation.comparison.result import Comparison
 from statcmp.evaluation.engine.lineup.accounts import Account
-from statcmp.evaluation.engine.lineup.fit_findings import tally
 from statcmp.findings import Severity
 from statcmp.models.prose import in_words
 from statcmp.report.data_section import findings_block
@@ -94,7 +93,8 @@ def _penalties(result: Comparison, citations: Citations) -> Iterator[str]:
     """What a logistic regression used in the folds where maximum likelihood could not serve."""
 
     def models_with(key: str) -> list[str]:
-        return [f"“{name}”" for name, fits in result.fitted.details.items() if tally(fits, key)[0]]
+        details = result.fitted.details.items()
+        return [f"“{name}”" for name, fits in details if any(key in fit for fit in fits)]
 
     if separated := models_with("separated"):
         is_binary = result.dataset.is_binary
