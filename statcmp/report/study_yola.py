@@ -49,7 +49,7 @@ def yola_report(study: YolaStudy) -> Report:
         **{key: _marked(section) if study.is_synthetic else section for key, section in rerun.items()},
     }
     title = f"The Yola diabetes study, rerun on {'synthetic data' if study.is_synthetic else 'other records'}"
-    return Report(Heading(title, subtitle(dataset)), sections, _results(study))
+    return Report(Heading(title, subtitle(dataset)), sections, _results(study), call=study.call)
 
 
 def _marked(section: Section) -> Section:

@@ -3,6 +3,7 @@
 import inspect
 import os
 import re
+import sys
 from collections.abc import Callable, Collection, MutableMapping
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
@@ -13,9 +14,11 @@ from typing import TYPE_CHECKING, Any
 from statcmp.data.parameters.roles import Roles
 from statcmp.errors import InputError, unknown_name
 from statcmp.report.writers.folders import FOLDER_VARIABLE, check_analysis, check_folder
-from statcmp.run.history import Leftovers, ParametersCell, keywords_written
+from statcmp.run.cell_code import keywords_beside
+from statcmp.run.history import ParametersCell
+from statcmp.run.leftovers import Leftovers
 from statcmp.run.parameters import parameters_of
-from statcmp.run.parameters.base import ReadingParameters
+from statcmp.run.parameters.base import ReadingParameters, RunParameters
 from statcmp.slow_imports import loading
 
 if TYPE_CHECKING:
@@ -26,6 +29,7 @@ if TYPE_CHECKING:
 _READING = tuple(ReadingParameters.model_fields)
 _ROLES = tuple(Roles.model_fields)
 _SAVING = ("out", "formats")
+_RUNNING = ("n_jobs", "scheduler", "cache", "checkpoints")  # which change no result
 
 
 class Session:
@@ -54,7 +58,7 @@ class Session:
         namespace.update({name: getattr(self.parameters, name) for name in written})
         self._leftovers = Leftovers.of(namespace["get_ipython"]()) if "get_ipython" in namespace else None
         if self._leftovers:
-            self._leftovers.note_settings(repr([notebook, self._without(*_SAVING)]))
+            self._leftovers.note_settings(repr([notebook, self._without(*_SAVING, *_RUNNING)]))
 
     def _check(self, values: dict[str, Any]) -> None:
         if values.get("data") is None:
@@ -76,7 +80,8 @@ class Session:
         An argument that the call itself spells out wins, and is left out here.
         """
         self._check_is_current()
-        spelt_out = {*self._declared.in_cell(), *keywords_written("".join(self._history[-1:]))}
+        in_call = keywords_beside(sys._getframe(1), cell="".join(self._history[-1:]))
+        spelt_out = {*self._declared.in_cell(), *in_call}
         signature = inspect.signature(function).parameters
         names = set(signature)
         if any(parameter.kind == parameter.VAR_KEYWORD for parameter in signature.values()):
@@ -125,7 +130,7 @@ class Session:
         return options | {name: self._read_second(name, files[name]) for name in options if name in files}
 
     def _read_second(self, name: str, path: str) -> "pd.DataFrame":
-        """Which rows hold names or totals is a fact about the first file alone, unless it has no names."""
+        """`header` and `footer` describe the first file alone, but if that has no names nor has this."""
         header = 0 if self.parameters.header == 0 else None
         own = {"sheet": self.parameters.second_sheet, "header": header, "footer": None}
         if Path(path).suffix != Path(self.parameters.inputs().get("data", path)).suffix:
@@ -146,7 +151,7 @@ class Session:
         return on_cluster(self.parameters.scheduler)
 
     def _completed(self, report: "Report") -> "Report":
-        """A study's report, ending in the run's settings. An analysis's report has those of its own call."""
+        """The report, ending in the settings of its call. One without, as a batch's index, gets the run's."""
         from statcmp.evaluation.calls import Call, as_recorded
         from statcmp.report.writers.saving import with_provenance
 
@@ -157,9 +162,10 @@ class Session:
         return with_provenance(report)
 
     @loading()
-    def save(self, report: "Report") -> Any:
+    def save(self, report: "Report", **instead: Any) -> Any:
         """Write the report to `out` or the command's folder, unless it is left over from an earlier run.
 
+        `out` and `formats` are the checked parameters, unless they are given here.
         Shows what was written, and for a report that does not yet end in them, the settings and software.
         """
         from IPython.display import display
@@ -168,14 +174,15 @@ class Session:
         from statcmp.report.writers.saving import save_report
 
         self._check_is_current()
-        if names := self._leftovers and self._leftovers.names():
+        saving = RunParameters.check({name: getattr(self.parameters, name) for name in _SAVING} | instead)
+        if name := self._leftovers and self._leftovers.behind(report):
             raise InputError(
-                f"Nothing was saved: `{names[0]}` is left from an earlier run, since its cell was stopped, "
+                f"Nothing was saved: `{name}` is left from an earlier run, since its cell was stopped, "
                 "failed or has not run with these parameters. Run that cell and those below it again."
             )
         complete = self._completed(report)
-        folder = None if FOLDER_VARIABLE in os.environ else self.parameters.out
-        saved = save_report(complete, folder, self.parameters.formats)
+        folder = None if FOLDER_VARIABLE in os.environ else saving.out
+        saved = save_report(complete, folder, saving.formats)
         if "provenance" in report.sections:
             return saved
         display(saved, metadata={HIDDEN_TAG: True})  # it names a folder, so it stays off the page
@@ -189,7 +196,7 @@ class Session:
 
 
 def _refuse_unknown(cell: ParametersCell, known: Collection[str], own: Collection[str]) -> None:
-    """papermill only warns of a misspelt name. A variable that the cell itself uses is none."""
+    """papermill only warns of a misspelt name. A variable that the cell itself reads is no misspelling."""
     for name in (*cell.names, *cell.injected):
         if name not in (*known, *own, *cell.helpers):
             error = unknown_name("parameter", name, known)
@@ -198,7 +205,7 @@ def _refuse_unknown(cell: ParametersCell, known: Collection[str], own: Collectio
 
 
 def _may_split_a_name(parameter: tuple[str, Any]) -> bool:
-    """Only then must the table be read to check the parameters."""
+    """Whether text that looks like a list may be one name, such as "weight, kg". Only the table tells."""
     name, value = parameter
     texts = [
         item for item in (value if isinstance(value, list | tuple) else [value]) if isinstance(item, str)

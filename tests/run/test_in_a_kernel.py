@@ -81,6 +81,24 @@ def test_edits_of_the_call_and_of_the_parameters_are_run_and_recorded(run, lab, 
     assert saved()["data"]["rows"] == 100
 
 
+def test_the_users_own_names_magics_and_later_cells_are_followed(run, lab, saved):
+    helper = "study = 'trial'\nout = study\nthreshold = 0.4"
+    timed = "%%time\n" + with_argument("threshold=0.3")
+    run(PARAMETERS + QUICK + helper, CHECK, READ, "table = table.head(110)", timed, SAVE)
+    assert (saved("trial")["settings"]["threshold"], saved("trial")["data"]["rows"]) == (0.3, 110)
+    assert lab.run(timed.replace("threshold", "treshold")).error
+    assert "`result` is left" in lab.run(SAVE).error
+
+    # The old `result` stays, but the report is not made from it.
+    compare, save = (cell.replace("result", "mine") for cell in (COMPARE, SAVE))
+    own_table = "import pandas as pd\ndata = pd.read_csv('patients.csv').head(100)"
+    run(PARAMETERS + QUICK + "seed = 2", CHECK, own_table, READ, compare, "out = 'later'", save)
+    assert (saved("later")["seed"], saved("later")["data"]["rows"]) == (2, 100)
+    run(PARAMETERS + QUICK + "seed = 2\nn_jobs = 2", CHECK, save)
+    run(PARAMETERS + QUICK + "seed = 3", CHECK)
+    assert "`mine` is left" in lab.run(save).error
+
+
 def test_a_result_left_by_a_stop_or_an_error_is_not_saved(run, lab, saved, snapshot, tmp_path):
     run(SLOW_MODEL, PARAMETERS + QUICK, CHECK, READ, COMPARE, SAVE)
     before = snapshot(tmp_path / "out")

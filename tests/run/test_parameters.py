@@ -1,5 +1,6 @@
 import inspect
 import re
+import time
 
 import nbformat
 import pandas as pd
@@ -8,10 +9,13 @@ import pytest
 
 import statcmp
 from statcmp.errors import InputError
+from statcmp.report.validity import validity_report
+from statcmp.report.writers.folders import read_results
 from statcmp.run.execution import EXPLORING
 from statcmp.run.parameters import COMMANDS, NOTEBOOKS, parameters_of
 from statcmp.run.session import Session
 from statcmp.run.templates import notebook_path
+from statcmp.studies.validity import simulate
 
 COMPARE = parameters_of("compare")
 
@@ -52,6 +56,13 @@ def test_further_parameters_go_to_the_functions_that_take_them():
     assert run.others(statcmp.analyse_mlp) == {"numeric": ["a"], "solver": "batch", "dtype": "float64"}
 
 
+def test_a_keyword_wins_in_its_own_call_alone_and_without_a_kernel():
+    run = Session("compare", {"folds": 3, "time": time})
+    spelt_out = dict(folds=5, **run.others(statcmp.compare))
+    left_out = dict(seed=1, **run.others(statcmp.compare))
+    assert (spelt_out["folds"], left_out["folds"], "time" in left_out) == (5, 3, False)
+
+
 def test_papermills_cell_adds_to_the_parameters_cell_and_replaces_none_of_it():
     history = [
         "",
@@ -85,6 +96,13 @@ def test_an_unused_variable_in_the_parameters_cell_is_told_where_it_belongs():
 )
 def test_a_list_may_be_written_in_any_usual_way(models):
     assert COMPARE.check({"models": models}).models == ["logistic", "tree"]
+
+
+def test_a_study_is_saved_under_the_settings_of_its_call(tmp_path):
+    report = validity_report(simulate(3, scenarios=["small"], seed=7, n_jobs=1, progress=False))
+    Session("validity", {"tables": 6, "out": tmp_path}).save(report)
+    settings = read_results(tmp_path)["settings"]
+    assert (settings["tables"], settings["scenarios"], settings["seed"]) == (3, ["small"], 7)
 
 
 def test_the_word_false_is_false():

@@ -63,7 +63,7 @@ def sylhet_report(study: SylhetStudy) -> Report:
     heading = Heading(
         "Do variable weights beat a dense net? The Sylhet study, rerun", subtitle(study.dataset)
     )
-    return Report(heading, sections, results)
+    return Report(heading, sections, results, call=study.call)
 
 
 def _answer(study: SylhetStudy) -> list[str]:

@@ -45,6 +45,7 @@ def validity_report(study: Validity) -> Report:
             "methods": _methods(study),
         },
         results={"rates": study.rates, "relative_power": study.relative_power},
+        call=study.call,
     )
 
 

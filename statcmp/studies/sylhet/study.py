@@ -5,7 +5,7 @@ with each row's copies on its own side of every split.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import cast
 
@@ -14,6 +14,7 @@ import pandas as pd
 
 from statcmp.data.dataset import Dataset
 from statcmp.data.units import Units
+from statcmp.evaluation.calls import Call, as_recorded
 from statcmp.evaluation.comparison.verdicts import verdict_table
 from statcmp.evaluation.engine.designs.cross_validation import CrossValidated, CrossValidation
 from statcmp.evaluation.engine.fitting import fit_models, problem_of
@@ -86,6 +87,7 @@ class SylhetStudy:
     candidates: pd.DataFrame
     seen_share: float
     findings: tuple[Finding, ...]
+    call: Call
 
     @property
     def accuracy(self) -> pd.DataFrame:
@@ -145,6 +147,8 @@ def run_study(
     details = {
         name: [fit.details for fit in fits] for name, fits in designs[TOGETHER].fits[CROSS_VALIDATION].items()
     }
+    file = None if data is None else Path(data).expanduser()
+    given = {"data": file, **asdict(settings), "n_jobs": n_jobs}
     return SylhetStudy(
         dataset=dataset,
         settings=settings,
@@ -155,6 +159,7 @@ def run_study(
         ),
         seen_share=seen_share(dataset.clusters, designs[BY_ROW].plans[CROSS_VALIDATION].folds),
         findings=(*dataset.findings, *fit_findings(details, dataset)),
+        call=Call("study_sylhet", as_recorded(given), () if file is None else (str(file.resolve()),)),
     )
 
 

@@ -1,11 +1,12 @@
 """From each table's outcomes to error rates, with their Monte Carlo errors."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
+from statcmp.evaluation.calls import Call
 from statcmp.stats.simultaneous import ALPHA
 from statcmp.studies.validity.scenario import Scenario
 from statcmp.studies.validity.trial import ALL_PAIRS, OWN_SCORE
@@ -34,6 +35,7 @@ class Validity:
     seed: int
     rates: pd.DataFrame
     relative_power: pd.DataFrame
+    call: Call = field(default_factory=Call)
 
     def of_tests(self, *, null: bool, rivals: bool = True) -> pd.DataFrame:
         """The rows of `rates` for tests of one difference, in the scenarios of this kind."""

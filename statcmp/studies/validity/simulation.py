@@ -1,7 +1,7 @@
 """Running the scenarios in batches, which a checkpoint folder keeps between runs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from hashlib import sha256
 from os import PathLike, getpid
 from pathlib import Path
@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from statcmp.errors import InputError, unknown_name
+from statcmp.evaluation.calls import Call, as_recorded
 from statcmp.evaluation.engine.progress import progress_bar
 from statcmp.evaluation.engine.workers import run_tasks
 from statcmp.studies.validity.rates import Validity, summarise
@@ -52,7 +53,10 @@ def simulate(
         for position, frame in run_tasks(batches, n_jobs=n_jobs, imports=[__name__]):
             outcomes[position] = frame.assign(scenario=batches[position].scenario.name)
             bar.update(len(batches[position].tables))
-    return summarise(pd.concat([outcomes[at] for at in sorted(outcomes)]), chosen, drawn, seed)
+    study = summarise(pd.concat([outcomes[at] for at in sorted(outcomes)]), chosen, drawn, seed)
+    kept_in = None if checkpoints is None else Path(checkpoints)
+    given = {"seed": seed, "tables": tables, "scenarios": scenarios, "checkpoints": kept_in, "n_jobs": n_jobs}
+    return replace(study, call=Call("validity", as_recorded(given)))
 
 
 def _chosen(names: Sequence[str] | None, tables: int) -> list[Scenario]:

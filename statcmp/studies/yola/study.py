@@ -11,9 +11,12 @@ from sklearn.base import clone
 
 from statcmp.data.coding import Columns
 from statcmp.data.dataset import Dataset
+from statcmp.data.parameters.reading import ReadingOptions
+from statcmp.data.parameters.roles import Roles
 from statcmp.data.provenance import with_source
 from statcmp.data.reading.levels import as_categorical
 from statcmp.errors import InputError
+from statcmp.evaluation.calls import Call, as_recorded
 from statcmp.evaluation.comparison.compare import compare
 from statcmp.evaluation.comparison.result import Comparison
 from statcmp.evaluation.engine.progress import progress_bar
@@ -49,6 +52,7 @@ class YolaStudy:
     partitions: pd.DataFrame
     comparison: Comparison
     best_accuracy: float  # that of the true risks; NaN for real records
+    call: Call
 
 
 def yola_study(
@@ -85,6 +89,9 @@ def yola_study(
         for partition_seed in range(seed, seed + n_partitions):
             rows += _one_partition(dataset, models, partition_seed, fresh)
             bar.update()
+    of_data = ("data", "second_sheet", *Roles.model_fields, *ReadingOptions.model_fields)
+    given = {name: entered.call.settings[name] for name in of_data}
+    given |= {"n_partitions": n_partitions, "test": test, "dtype": dtype, "seed": seed, "n_jobs": n_jobs}
     roles.update(predictors=list(dataset.X), exclude=None)
     return YolaStudy(
         is_synthetic=fresh is not None,
@@ -103,6 +110,7 @@ def yola_study(
             **running,
         ),
         best_accuracy=np.nan if fresh is None else _accuracy(yola_cohort.true_risk(fresh) >= 0.5, fresh),
+        call=Call("study_yola", as_recorded(given), entered.call.inputs),
     )
 
 
