@@ -159,6 +159,9 @@ class Session:
             inputs = self.parameters.inputs()
             settings = as_recorded(self._without(*_SAVING)) | {k: Path(v).name for k, v in inputs.items()}
             report = replace(report, call=Call(self.notebook, settings, tuple(inputs.values())))
+        if "scheduler" in self._declared.model_fields:  # the run's alone: no call of the library takes it
+            settings = {**report.call.settings, "scheduler": self.parameters.scheduler}
+            report = replace(report, call=replace(report.call, settings=settings))
         return with_provenance(report)
 
     @loading()

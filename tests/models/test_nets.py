@@ -17,7 +17,7 @@ from statcmp.data.coding import Columns
 from statcmp.errors import FitError, InputError
 from statcmp.models.folds import FitsFolds, Fold, Problem
 from statcmp.models.nets import DenseClassifier, VariableBiasClassifier, VariableWeightClassifier
-from statcmp.models.nets import estimator as net_estimator
+from statcmp.models.nets import fitting as net_fitting
 from statcmp.models.nets import training as net_training
 
 KINDS = [DenseClassifier, VariableWeightClassifier, VariableBiasClassifier]
@@ -114,9 +114,9 @@ def test_a_batch_taken_in_pieces_trains_like_the_whole(monkeypatch, batch_size):
 
 def test_early_stopping_keeps_groups_whole_and_returns_the_best_epoch(monkeypatch):
     X, y, groups = patients()
-    samples, row_stack = [], net_estimator.RowStack
+    samples, row_stack = [], net_fitting.RowStack
     monkeypatch.setattr(
-        net_estimator, "RowStack", lambda s, *rest, **named: samples.extend(s) or row_stack(s, *rest, **named)
+        net_fitting, "RowStack", lambda s, *rest, **named: samples.extend(s) or row_stack(s, *rest, **named)
     )
     net = DenseClassifier(alpha=0, learning_rate="constant", early_stopping=True, validation_fraction=0.3)
     net.set_params(tol=0, n_iter_no_change=4, dtype="float64", random_state=0).fit(X, y, groups)

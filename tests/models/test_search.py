@@ -6,6 +6,7 @@ import pytest
 from statcmp.data.coding import Columns
 from statcmp.models.folds import Fold, Problem
 from statcmp.models.nets import DenseClassifier
+from statcmp.models.nets.fitting import Trainer
 from statcmp.models.search import Searched, inner_folds
 from statcmp.studies.sylhet.search import SquaredError
 
@@ -36,13 +37,13 @@ def test_the_search_never_sees_a_test_row(problem):
 
 
 def test_a_net_trains_the_inner_folds_of_many_folds_as_one_stack(problem, monkeypatch):
-    sizes, train = [], DenseClassifier._train_stack
+    sizes, train = [], Trainer._train_stack
 
     def counting(net, problem, trainees):
         sizes.append(len(trainees))
         return train(net, problem, trainees)
 
-    monkeypatch.setattr(DenseClassifier, "_train_stack", counting)
+    monkeypatch.setattr(Trainer, "_train_stack", counting)
     SEARCH.predict_folds(problem, FOLDS)
     assert sizes == [9, 9, 9, 3]
 

@@ -1,59 +1,34 @@
 """What the dense, variable-weight and variable-bias classifiers share: settings, fitting and predicting."""
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Self, get_args
+from typing import Any, Self, get_args
 
 import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 
-from statcmp.data.coding import Coding
-from statcmp.data.units import Units
-from statcmp.errors import InputError, require, require_choice
+from statcmp.errors import require, require_choice
 from statcmp.models.base import TableClassifier, TableLike
-from statcmp.models.devices import is_cpu, room_on, storage_of
+from statcmp.models.devices import room_on
 from statcmp.models.folds import Fold, FoldFit, Problem
 from statcmp.models.many_levels import held_width
 from statcmp.models.nets.architecture import Architecture, Layer
-from statcmp.models.nets.layers import check_parameter_count
+from statcmp.models.nets.fitting import AUTO_PENALTY, Order, Trainer
 from statcmp.models.nets.prediction import TrainedNet, predict
-from statcmp.models.nets.rows import RowStack, Sample, row_blocks
-from statcmp.models.nets.stack import NetStack
-from statcmp.models.nets.training import Schedule, diverged, train
+from statcmp.models.nets.rows import row_blocks
+from statcmp.models.nets.training import Schedule
 from statcmp.models.settings import as_number, is_count, seed_of
 from statcmp.models.stacked import Activation
 from statcmp.printout import Printout
 
 AUTO_BATCH_ROWS = 512
 AUTO_STEPS = 100
-AUTO_PENALTY = 4.0
 
 MOST_NETS = 50
 VALUES_PER_STEP = 2**20  # of a stack, so that it stays in the processor's cache
 VALUES_PER_STACK = 2**24
-
-
-class Order(NamedTuple):
-    """One net to fit. A search gives its own penalties, and learns a fold's coding once for all of them."""
-
-    fold: Fold
-    coding: Coding
-    alpha: float | str
-
-
-@dataclass(frozen=True)
-class _Trainee:
-    """One net before training. Nothing here depends on the other nets of its stack."""
-
-    training: Sample
-    validation: Sample
-    schedule: Schedule
-    alpha: float
-    rng: np.random.Generator
 
 
 class NetClassifier(TableClassifier):
@@ -97,9 +72,10 @@ class NetClassifier(TableClassifier):
         self._check_settings()
         problem = self._learn_problem(X, y, groups)
         rows = np.arange(len(problem.y))
-        self.architecture_ = self._architecture(problem.n_classes)
+        trainer = self._trainer(problem.n_classes)
+        self.architecture_ = trainer.architecture
         fold = Fold(rows, rows[:0], seed_of(self.random_state))
-        [net] = self._train(problem, [Order(fold, problem.learn_coding(rows), self.alpha)])
+        [net] = trainer.train(problem, [Order(fold, problem.learn_coding(rows), self.alpha)])
         self.coding_, self.parameters_, self.n_iter_ = net.coding, net.parameters, net.n_epochs
         self.n_parameters_ = self.architecture_.n_parameters(net.coding.width)
         return self
@@ -116,8 +92,9 @@ class NetClassifier(TableClassifier):
 
     def stack_size(self, problem: Problem, n_train: int) -> int:
         self._check_settings()
-        architecture, width = self._architecture(problem.n_classes), problem.columns.most_coded
-        held = held_width(problem.columns) if self._looks_up(architecture) else width
+        trainer = self._trainer(problem.n_classes)
+        architecture, width = trainer.architecture, problem.columns.most_coded
+        held = held_width(problem.columns) if trainer.looks_up else width
         batch_rows = n_train / self.schedule(n_train).n_batches
         per_step = batch_rows * architecture.values_per_row(held) + architecture.n_parameters(width)
         per_net = n_train * (held + problem.n_classes)
@@ -129,11 +106,12 @@ class NetClassifier(TableClassifier):
         return self.predict_orders(problem, orders)
 
     def predict_orders(self, problem: Problem, orders: Sequence[Order]) -> list[FoldFit]:
-        architecture = self._architecture(problem.n_classes)
+        trainer = self._trainer(problem.n_classes)
+        architecture = trainer.architecture
         size = self.stack_size(problem, max((len(order.fold.train) for order in orders), default=1))
         fits = []
         for block in row_blocks(len(orders), size):
-            nets = self._train(problem, orders[block])
+            nets = trainer.train(problem, orders[block])
             predictions = predict(architecture, nets, problem.values, [o.fold.test for o in orders[block]])
             for net, probabilities in zip(nets, predictions, strict=True):
                 details = {"parameters": architecture.n_parameters(net.coding.width), "epochs": net.n_epochs}
@@ -188,10 +166,6 @@ class NetClassifier(TableClassifier):
         hidden = (Layer(size, self.activation) for size in self._hidden_sizes())
         return Architecture((*hidden, Layer(n_classes if n_classes > 2 else 1, "identity")))
 
-    def _looks_up(self, architecture: Architecture) -> bool:
-        """An accelerator multiplies zeros quickly, and would add looked-up gradients in no fixed order."""
-        return is_cpu(self.device) and architecture.only_weighs_inputs
-
     def _check_settings(self) -> None:
         require_choice("activation", self.activation, get_args(Activation))
         require_choice("learning_rate", self.learning_rate, ("linear", "constant"))
@@ -213,67 +187,18 @@ class NetClassifier(TableClassifier):
 
     def schedule(self, n_rows: int) -> Schedule:
         """How the net would train on this many rows, with every "auto" worked out."""
-        n_batches = math.ceil(
-            n_rows / (AUTO_BATCH_ROWS if self.batch_size == "auto" else int(self.batch_size))
-        )
+        batch_rows = AUTO_BATCH_ROWS if self.batch_size == "auto" else int(self.batch_size)
+        n_batches = math.ceil(n_rows / batch_rows)
+        auto_epochs = math.ceil(AUTO_STEPS / math.sqrt(n_batches))
         return Schedule(
             n_batches=n_batches,
-            n_epochs=math.ceil(AUTO_STEPS / math.sqrt(n_batches))
-            if self.max_iter == "auto"
-            else int(self.max_iter),
+            n_epochs=auto_epochs if self.max_iter == "auto" else int(self.max_iter),
             learning_rate=float(self.learning_rate_init),
             rate_falls=self.learning_rate == "linear",
             patience=self.n_iter_no_change,
             tolerance=self.tol,
         )
 
-    def _train(self, problem: Problem, orders: Sequence[Order]) -> list[TrainedNet]:
-        trainees = [self._trainee(problem, *order) for order in orders]
-        by_schedule = defaultdict(list)
-        for position, trainee in enumerate(trainees):
-            by_schedule[trainee.schedule].append(position)
-        trained: dict[int, TrainedNet] = {}
-        for positions in by_schedule.values():
-            nets = self._train_stack(problem, [trainees[position] for position in positions])
-            trained.update(zip(positions, nets, strict=True))
-        return [trained[position] for position in range(len(orders))]
-
-    def _trainee(self, problem: Problem, fold: Fold, coding: Coding, alpha: float | str) -> _Trainee:
-        rng, rows = np.random.default_rng(fold.seed), fold.train
-        held = np.zeros(len(rows), dtype=bool)
-        if self.early_stopping:
-            units = Units.among(rows, problem.y, problem.clusters)
-            held = units.hold_out(self.validation_fraction, rng.spawn(1)[0])
-            if not held.any():
-                raise InputError(
-                    f"{len(units.strata)} independent cases are too few to validate on. "
-                    "Raise `validation_fraction`, or turn `early_stopping` off."
-                )
-        training, validation = Sample(coding, rows[~held]), Sample(coding, rows[held])
-        schedule = self.schedule(len(training.rows))
-        per_batch = AUTO_PENALTY / schedule.n_batches if alpha == "auto" else float(alpha)
-        return _Trainee(training, validation, schedule, per_batch, rng)
-
-    def _train_stack(self, problem: Problem, trainees: Sequence[_Trainee]) -> list[TrainedNet]:
-        architecture = self._architecture(problem.n_classes)
-        storage = storage_of(self.dtype, self.device)
-        codings = [trainee.training.coding for trainee in trainees]
-        check_parameter_count(architecture.n_parameters(max(coding.width for coding in codings)))
-
-        def rows_of(samples: list[Sample]) -> RowStack:
-            table = (problem.values, problem.y, architecture.n_logits)
-            return RowStack(samples, *table, *storage, look_up=self._looks_up(architecture))
-
-        with torch.inference_mode():
-            initial = [architecture.initial_parameters(t.training.coding.width, t.rng) for t in trainees]
-            stack = NetStack(architecture, initial, *storage)
-            del initial
-            training = rows_of([t.training for t in trainees])
-            validation = rows_of([t.validation for t in trainees]) if self.early_stopping else None
-            alphas, rngs = [t.alpha for t in trainees], [t.rng for t in trainees]
-            epochs = train(stack, trainees[0].schedule, alphas, training, validation, rngs)
-            if not stack.weights.isfinite().all():
-                raise diverged()
-            return [
-                TrainedNet(*net) for net in zip(codings, stack.parameters(), epochs.tolist(), strict=True)
-            ]
+    def _trainer(self, n_classes: int) -> Trainer:
+        share = self.validation_fraction if self.early_stopping else None
+        return Trainer(self._architecture(n_classes), self.schedule, share, self.dtype, self.device)

@@ -1,5 +1,6 @@
 """The coded rows of a stack of folds, served in batches of bounded size."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -75,7 +76,7 @@ class RowStack:
         A piece overwrites the one before it.
         """
         n_nets, stride, n_columns = self._table.shape
-        n_rows = -(-max(self.counts) // (n_batches * n_pieces))
+        n_rows = math.ceil(max(self.counts) / (n_batches * n_pieces))
         order = np.full((n_nets, n_rows * n_pieces * n_batches), stride - 1)
         for net, (count, rng) in enumerate(zip(self.counts, rngs, strict=True)):
             order[net, :count] = rng.permutation(count) + net * stride

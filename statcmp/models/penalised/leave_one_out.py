@@ -101,9 +101,8 @@ class LeaveOneOut:
 
     def _solve(self, rows: _Rows, start: np.ndarray, settings: Sequence[Settings], tolerance: float) -> _Step:
         """Each fold stops by itself, so that its result does not depend on the others."""
-        penalties = np.array([column_penalties(own, self._n_lines, start.shape[2]) for own in settings])[
-            :, None
-        ]
+        width = start.shape[2]
+        penalties = np.array([column_penalties(own, self._n_lines, width) for own in settings])[:, None]
         last, gains = self._step(rows, start, penalties)
         moving = np.arange(len(start))
         for _ in range(MOST_STEPS):
@@ -157,7 +156,7 @@ class LeaveOneOut:
         by_row = influence, rows.X, np.moveaxis(curvatures, 3, 1), residuals.mT
         sizes = np.flatnonzero(np.bincount(rows.unit_sizes.ravel())[1:]) + 1
         for size in sizes:
-            # Where every unit is a row, none need be copied out: padding is not shifted.
+            # If all units are single rows, `...` takes them without a copy. Padding's shifts are zero.
             members = rows.unit_sizes == size if sizes[-1] > 1 else ...
             by_unit = (array[members].reshape(-1, size, *array.shape[2:]) for array in by_row)
             shifts = _lengthened(_shifts(*by_unit).reshape(-1, n_logits))

@@ -17,12 +17,12 @@ from statcmp.models.folds import Fold, FoldFit, Problem
 from statcmp.models.many_levels import held_width
 from statcmp.models.settings import seed_of
 from statcmp.models.spss_mlp import importance
-from statcmp.models.spss_mlp.fitting import Fitted, Split, fit_stack
+from statcmp.models.spss_mlp.fitting import Split, fit_stack
 from statcmp.models.spss_mlp.network import HiddenActivation, OutputActivation
-from statcmp.models.spss_mlp.printout import searches_table
 from statcmp.models.spss_mlp.scheduler import numbers_held
-from statcmp.models.spss_mlp.search import MOST_STARTING_UNITS, best_network
+from statcmp.models.spss_mlp.search import MOST_STARTING_UNITS
 from statcmp.models.spss_mlp.settings import Settings, Solver
+from statcmp.models.spss_mlp.tables import search_path, searches_table, weight_tables
 from statcmp.models.threads import single_thread
 from statcmp.printout import Printout, number
 from statcmp.stats.scoring import predicted_classes
@@ -171,15 +171,12 @@ class SPSSMLPClassifier(TableClassifier):
         final = self.network_.final
         self.partition_ = np.full(len(problem.y), -1, dtype=np.int8)
         self.partition_[split.training], self.partition_[split.testing] = 1, 0
-        self.n_hidden_, self.n_iter_, self.stopping_rule_ = (
-            final.hidden_units,
-            final.steps,
-            final.stop.name.lower(),
-        )
+        self.n_hidden_, self.n_iter_ = final.hidden_units, final.steps
+        self.stopping_rule_ = final.stop.name.lower()
         self.training_error_, self.error_ratio_ = final.training_error, final.error_ratio
         self.testing_error_ = final.testing_error if len(split.testing) else np.nan
-        self.search_path_ = _search_path(self.network_)
-        self.weights_ = _weight_tables(self.network_, self.classes_)
+        self.search_path_ = search_path(self.network_)
+        self.weights_ = weight_tables(self.network_, self.classes_)
         return self
 
     def predict_proba(self, X: TableLike) -> np.ndarray:
@@ -263,26 +260,3 @@ class SPSSMLPClassifier(TableClassifier):
                 f"The training sample (partition above 0) has no case of class {quoted(absent)}."
             )
         return split
-
-
-def _search_path(fitted: Fitted) -> pd.DataFrame:
-    chosen = best_network([visit for visits in fitted.searches for visit in visits])
-    facts = ["hidden_units", "training_error", "testing_error", "error_ratio"]
-    rows = [
-        (number, visit.move, *(getattr(visit.trained, fact) for fact in facts), visit.trained is chosen)
-        for number, visits in enumerate(fitted.searches, 1)
-        for visit in visits
-    ]
-    return pd.DataFrame(rows, columns=["search", "move", *facts, "chosen"])
-
-
-def _weight_tables(fitted: Fitted, classes: np.ndarray) -> list[pd.DataFrame]:
-    net = fitted.final.net
-    hidden = [
-        [f"H({depth}:{unit + 1})" for unit in range(len(layer))] for depth, layer in enumerate(net[:-1], 1)
-    ]
-    units = [fitted.coding.names, *hidden, list(classes)]
-    return [
-        pd.DataFrame(layer.T, index=["(Bias)", *units[depth]], columns=units[depth + 1])
-        for depth, layer in enumerate(net)
-    ]

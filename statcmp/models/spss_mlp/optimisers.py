@@ -172,7 +172,8 @@ def _momentum_step(
 def _shuffled_groups(counts: np.ndarray, size: int | None, rngs: Sequence[np.random.Generator]) -> np.ndarray:
     """Row numbers as (nets, groups, cases), padded with -1."""
     sizes = np.clip(counts // 10, 2, LARGEST_AUTOMATIC_BATCH) if size is None else np.minimum(size, counts)
-    groups = np.full((len(counts), (-(-counts // sizes)).max(), sizes.max()), -1)
+    n_batches = int(np.ceil(counts / sizes).max())
+    groups = np.full((len(counts), n_batches, sizes.max()), -1)
     for own, count, own_size, rng in zip(groups, counts, sizes, rngs, strict=True):
         own[np.divmod(np.arange(count), own_size)] = rng.permutation(count)
     return groups

@@ -1,5 +1,6 @@
 """Runs the searches of many samples at once, by serving their pending requests as stacks."""
 
+import math
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -122,7 +123,7 @@ def _stacks(queue: list[_Pending], samples: Samples, kind: str) -> Iterator[list
     n_rows = plain.shape[2] + samples.testing.plain.shape[2]
     n_candidates = 1 if kind == "train" else len(largest[-1])
     size = n_candidates * numbers_held(n_rows, plain.shape[1] - 1, samples.n_inputs, units)
-    n_stacks = min(-(-len(queue) * size // (NUMBERS_PER_STACK * room_on(plain.device))), len(queue))
+    n_stacks = min(math.ceil(len(queue) * size / (NUMBERS_PER_STACK * room_on(plain.device))), len(queue))
     for start, stop in pairwise(len(queue) * part // n_stacks for part in range(n_stacks + 1)):
         yield queue[start:stop]
 

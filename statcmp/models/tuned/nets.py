@@ -14,7 +14,8 @@ from sklearn.utils.validation import check_is_fitted
 from statcmp.data.coding import Coding
 from statcmp.models.base import TableLike
 from statcmp.models.folds import Fold, FoldFit, Problem
-from statcmp.models.nets.estimator import NetClassifier, Order
+from statcmp.models.nets.estimator import NetClassifier
+from statcmp.models.nets.fitting import Order
 from statcmp.models.tuned.base import Tuned
 from statcmp.models.tuned.validation import describe_validation, summed_log_loss, validation_folds
 from statcmp.models.tuned.walk import LUCK, Ladder, Settings, walk_together
@@ -24,7 +25,7 @@ N_INNER = 3
 PENALTIES = (0.03, 0.1, 0.3, 1, 2, 4, 8, 16, 32, 64, 128)
 # Multiples of the automatic epochs. A net that wants a stronger penalty than this has converged.
 LENGTHS, WEAK_PENALTY = Ladder((1, 3), start=1), 1
-# Above it, a trial takes this many times fewer steps, each as many times longer, and ends much the same.
+# Above WEAK_PENALTY, a trial divides its epochs and multiplies its rate by this, and ends much the same.
 HASTE = 3
 
 CodedFold = tuple[Fold, Coding]

@@ -9,7 +9,7 @@ import pandas as pd
 
 from statcmp.evaluation.mlp import MLPAnalysis
 from statcmp.findings import Severity
-from statcmp.models.spss_mlp.printout import searches_table
+from statcmp.models.spss_mlp.tables import searches_table
 from statcmp.report.data_section import data_results, data_section, findings_block, subtitle
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Heading, Paragraph, Report, Section, Table

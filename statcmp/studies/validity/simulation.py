@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from hashlib import sha256
+from math import ceil
 from os import PathLike, getpid
 from pathlib import Path
 
@@ -41,7 +42,7 @@ def simulate(
     chosen = _chosen(scenarios, tables)
     if tables < 1:
         raise InputError(f"tables must be 1 or more, not {tables}.")
-    drawn = {s.name: -(-tables // s.cost) for s in chosen}
+    drawn = {s.name: ceil(tables / s.cost) for s in chosen}
     batches = []
     for scenario in chosen:
         folder = None if checkpoints is None else _folder(Path(checkpoints).expanduser(), scenario, seed)
