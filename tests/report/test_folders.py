@@ -203,6 +203,13 @@ def test_a_disk_that_is_full_during_the_run_gives_one_line(used, scratch, stage)
     assert read(used) == run_of(OLD, "old") | MINE and not any(scratch.iterdir())
 
 
+def test_a_run_is_kept_if_the_disk_fills_up_after_its_results_are_written(used):
+    with pytest.raises(InputError, match="The finished run is kept") as raised, staged_apart(used, []) as run:
+        write(run, run_of(NEW, "new"))
+        raise OSError(errno.ENOSPC, "No space left")
+    assert read(Path(str(raised.value).split("'")[-2])) == run_of(NEW, "new")
+
+
 def test_the_leftovers_of_killed_runs_are_cleared(used):
     write(used / ".statcmp-unfinished-k3x9", {"report.ipynb": "half"})
     check_folder(used, [])

@@ -71,12 +71,13 @@ def staged_apart(
     with _held(folder):  # which also shows, before the run, that it can be written to
         _check_analysis(folder, analysis)
     with _naming_no_room(Path(gettempdir())), scratch_folder("statcmp-run-") as scratch:
-        yield scratch
         try:
+            with _naming_no_room(scratch.parent):
+                yield scratch
             with staged(folder, inputs, names, analysis=analysis) as staging:
                 exchange.copy_files(scratch, staging)
         except InputError as error:
-            if KEPT in str(error):  # in `folder`, so that this copy may go
+            if not read_results(scratch) or KEPT in str(error):  # unfinished, or kept in `folder` already
                 raise
             kept = scratch.rename(scratch.with_name(scratch.name.replace("-run-", "-finished-")))
             raise InputError(f"{error} {KEPT} {str(kept)!r}.") from None
