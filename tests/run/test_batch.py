@@ -8,6 +8,12 @@ import statcmp
 from statcmp.run import batch
 from statcmp.run.cli import main
 
+# A comparison's results.json may gain keys, and never lose one.
+SETTINGS_OF_FORMAT_1 = """
+data target positive groups copies predictors exclude categorical metric reference margin threshold
+subgroup models test external dtype n_jobs scheduler sheet second_sheet encoding separator decimal header
+footer missing repair seed
+"""
 # Logs that it ran, waits while a file tells it to, and fails for a negative number.
 OWN_JOB = """
 import os, pathlib, time
@@ -91,6 +97,8 @@ def test_a_failing_job_is_kept_and_the_rest_are_indexed(folder, patients, capsys
     assert all((out / link).is_file() for link in links)
     assert "negative <b>number</b>" in index.get_text()
     assert json.loads((out / "summary/results.json").read_text())["answer"].startswith("Across 2 data sets")
+    settings = json.loads((out / "site0_ill/results.json").read_text())["settings"]
+    assert set(SETTINGS_OF_FORMAT_1.split()) <= set(settings)
 
 
 def test_no_job_runs_if_the_last_one_is_faulty(folder):
