@@ -10,6 +10,7 @@ import statcmp
 from statcmp import stats
 from statcmp.data.inspection import inspect
 from statcmp.printout import Printout
+from statcmp.stats.signed_ranks import signed_ranks
 
 rng = np.random.default_rng(0)
 Y = rng.integers(2, size=200)
@@ -27,6 +28,7 @@ TESTS = {
         lambda: stats.friedman(pd.DataFrame(A[:24].reshape(8, 3), columns=list("abc"))),
         "statistic",
     ),
+    "signed_ranks": (lambda: signed_ranks(GAPS.ravel()), "statistic"),
     "random_effects": (lambda: stats.random_effects(A[:4], [0.001] * 4), "between_sites"),
 }
 ESTIMATORS = [

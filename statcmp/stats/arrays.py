@@ -17,6 +17,13 @@ def floats(values: ArrayLike, name: str) -> np.ndarray:
         raise InputError(f"{name} must hold numbers.") from None
 
 
+def as_pvalues(values: ArrayLike) -> np.ndarray:
+    pvalues = floats(values, "pvalues")
+    if pvalues.ndim != 1 or ((pvalues < 0) | (pvalues > 1)).any():
+        raise InputError("pvalues must be a flat list of numbers between 0 and 1.")
+    return pvalues
+
+
 def check_row_order(*columns: object) -> None:
     """Rows are paired by position, so pandas objects must not list the same rows in different orders."""
     found: list[Any] = [getattr(column, "index", None) for column in columns]

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 from scipy.special import nctdtrinc
 
 from statcmp.errors import InputError
-from statcmp.stats.arrays import floats
+from statcmp.stats.arrays import as_pvalues
 from statcmp.stats.results import Difference, check_share, critical_t
 
 NORMAL_DF = 100_000  # stands in for infinite degrees of freedom
@@ -53,9 +53,7 @@ def holm(pvalues: ArrayLike) -> np.ndarray:
     >>> holm([0.01, 0.04, np.nan, 0.03])
     array([0.03, 0.06,  nan, 0.06])
     """
-    pvalues = floats(pvalues, "pvalues")
-    if pvalues.ndim != 1 or ((pvalues < 0) | (pvalues > 1)).any():
-        raise InputError("pvalues must be a flat list of numbers between 0 and 1.")
+    pvalues = as_pvalues(pvalues)
     order = np.argsort(pvalues)[: np.count_nonzero(~np.isnan(pvalues))]
     adjusted = np.full(len(pvalues), np.nan)
     adjusted[order] = np.maximum.accumulate(pvalues[order] * np.arange(len(order), 0, -1)).clip(max=1)

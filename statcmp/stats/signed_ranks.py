@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
+from statcmp.printout import Printout
 from statcmp.stats.arrays import floats
 from statcmp.stats.results import Difference, check_share, critical_t
 
@@ -15,14 +16,14 @@ DECIMALS = 12  # scores that differ only by rounding are ties
 MOST_EXACT = 50
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class SignedRanks(Difference):
     """`difference` is Hodges and Lehmann's estimate, and `statistic` the sum of the positive ranks.
 
     `standard_error` is read back from the 95% interval, and serves only to say what could be detected.
     """
 
-    averages: np.ndarray = field(repr=False, compare=False)  # of every two differences, in order
+    averages: np.ndarray = field(compare=False)  # of every two differences, in order
     n_tables: int
 
     def interval(self, confidence_level: float = 0.95) -> tuple[float, float]:
@@ -32,6 +33,9 @@ class SignedRanks(Difference):
         if n_outside < 0:
             return nan, nan
         return float(self.averages[n_outside]), float(self.averages[-1 - n_outside])
+
+    def _printout(self) -> Printout:
+        return self._as_row("Wilcoxon's signed-rank test, a - b", test={"Rank sum": self.statistic})
 
 
 def signed_ranks(differences: ArrayLike) -> SignedRanks:

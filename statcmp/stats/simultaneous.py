@@ -10,7 +10,7 @@ from scipy.special import stdtr
 from statcmp import printout
 from statcmp.errors import InputError
 from statcmp.printout import Printable, Printout
-from statcmp.stats.arrays import floats
+from statcmp.stats.arrays import as_pvalues, floats
 from statcmp.stats.results import ROUNDING_NOISE
 
 ALPHA = 0.05
@@ -40,9 +40,7 @@ def bonferroni(pvalues: ArrayLike) -> Simultaneous:
     >>> bonferroni([0.01, 0.04, np.nan]).adjusted
     array([0.02, 0.08,  nan])
     """
-    pvalues = floats(pvalues, "pvalues")
-    if pvalues.ndim != 1 or ((pvalues < 0) | (pvalues > 1)).any():
-        raise InputError("pvalues must be a flat list of numbers between 0 and 1.")
+    pvalues = as_pvalues(pvalues)
     n_tests = max(int(np.sum(~np.isnan(pvalues))), 1)
     return Simultaneous("bonferroni", np.minimum(n_tests * pvalues, 1), 1 - ALPHA / n_tests)
 

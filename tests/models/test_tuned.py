@@ -209,3 +209,11 @@ def test_a_comparison_records_each_folds_choice(patients):
             == build(name, {}).fit(table.drop(columns="ill"), table["ill"]).chosen_.keys()
         )
         assert "chosen in each training set" in result.fitted.descriptions[name]
+
+
+@pytest.mark.parametrize("kind", ["tree", "random_forest"])
+def test_trees_predict_a_wild_value_as_any_other_beyond_their_splits(kind):
+    X, y, *_ = ward()
+    model = build(kind, {"random_state": 0}).fit(X, y)
+    wild, large = (model.predict_proba(X.assign(age=age)) for age in (1e60, 1e3))
+    np.testing.assert_array_equal(wild, large)

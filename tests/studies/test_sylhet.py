@@ -59,3 +59,8 @@ def test_the_report_owns_up_to_a_reduced_run_and_another_file(study):
 def test_the_answer_follows_the_test(study, verdict, words):
     decided = replace(study, differences=study.differences.assign(verdict=verdict))
     assert words in sylhet_report(decided).results["answer"]
+
+
+def test_the_study_records_its_own_settings_and_file(study):
+    assert (study.call.settings["data"], study.call.settings["epochs"]) == ("copies.csv", SMALL.epochs)
+    assert study.call.inputs == (study.dataset.source.path,)

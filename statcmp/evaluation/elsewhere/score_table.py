@@ -112,10 +112,8 @@ def _long(
 ) -> tuple[pd.DataFrame, str]:
     """The model and score in each cell of one metric, under the table's index; and that metric's name."""
     texts = table.select_dtypes(exclude="number")
-    usual_models = [name for name in named(table, *usual.MODEL) if table[name].nunique() > 1]
-    model = next(
-        iter(candidates("model", settings.model, table, [n for n in usual_models if n in texts])), None
-    )
+    usual_models = [name for name in named(texts, *usual.MODEL) if table[name].nunique() > 1]
+    model = next(iter(candidates("model", settings.model, table, usual_models)), None)
     if model is not None and table[model].is_unique:
         raise InputError(ONE_SCORE)
     metric = next(iter(named(texts, "metric|measure|scorer")), None)
@@ -156,12 +154,10 @@ def _chosen_metric(names: list[str], wanted: str | None) -> str:
     known = [key for key in by_key if is_known(key)]
     if wanted is not None:
         usable = [metric_key(wanted), UNNAMED]
+    elif len(names) == 1:
+        usable = list(by_key)
     else:
-        usable = [
-            "auc",
-            UNNAMED,
-            *(by_key if len(names) == 1 else known if len(known) == 1 else ["accuracy"]),
-        ]
+        usable = ["auc", UNNAMED, known[0] if len(known) == 1 else "accuracy"]
     if found := next((by_key[key] for key in usable if key in by_key), None):
         return found
     raise InputError(f"Set `metric` to one that the table holds: {quoted(names)}.")

@@ -15,6 +15,7 @@ DEPTHS = (1, 2, 3, 4, 5, 6, 8, 12, 20)
 FEATURE_SHARES = (0.01, 0.03, 0.1, 0.2, 0.4, 0.7, 1.0)
 TREES, TRIAL_TREES = 200, 30
 PRIOR_ROWS = 4
+LARGEST_INPUT = 1e30  # in standard deviations: beyond every split, and within the trees' float32
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Smoothed:
     shares: np.ndarray
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        X = X.clip(-LARGEST_INPUT, LARGEST_INPUT)
         if hasattr(self.model, "tree_"):
             tree, leaves = self.model.tree_, self.model.apply(X)
             votes, shares = tree.n_node_samples[leaves, None] / PRIOR_ROWS, tree.value[leaves, 0]
