@@ -25,4 +25,4 @@ def breast_cancer() -> pd.DataFrame:
     bunch = load_breast_cancer(as_frame=True)
     table, _ = typed_table(bunch.data.assign(diagnosis=bunch.target_names[bunch.target]))
     sha256 = hashlib.sha256(files(bunch.data_module).joinpath(bunch.filename).read_bytes()).hexdigest()
-    return with_source(table, Source("Wisconsin breast cancer data", sha256, (CREDIT,)))
+    return with_source(table.copy(), Source("Wisconsin breast cancer data", sha256, (CREDIT,)))
