@@ -49,6 +49,8 @@ def find(name: object, known: Collection[str]) -> str | None:
     spellings = [{folded(name)}]
     if isinstance(name, bool | np.bool_):
         spellings.append(set(YES if name else NO))
+    if re.fullmatch(r"-?\d+\.\d+0", str(name)):
+        spellings.append({str(name).rstrip("0")})  # a column of numbers has lost its last zeros
     for wanted in spellings:
         found = [candidate for candidate in known if folded(candidate) in wanted]
         if len(found) == 1:

@@ -261,3 +261,11 @@ def test_declared_codes_and_types_are_taken_in_any_form_and_not_questioned(patie
     dataset = prepare(table, target="ill", numeric=["pain"], missing=missing)
     assert dataset.X["pain"].isna().sum() == 32
     assert "numeric_codes" not in [finding.code for finding in dataset.findings]
+
+
+@pytest.mark.parametrize(("other", "event"), [(1.0, 2.5), ("2.5", "2.50")])
+def test_a_label_with_a_last_zero_finds_its_own_spelling_or_else_its_number(patients, other, event):
+    table = patients()
+    is_ill = table["ill"] == "yes"
+    table["ill"] = pd.Categorical(np.where(is_ill, event, other))
+    assert prepare(table, target="ill", positive="2.50").y.tolist() == is_ill.tolist()
