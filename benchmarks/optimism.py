@@ -1,11 +1,11 @@
 """How far `develop`'s validated performance lies from the truth, and how often its intervals hold it.
 
-    python benchmarks/optimism.py [--tables N] [SCENARIO ...]
+    python benchmarks/optimism.py [--tables N] [--seed N] [SCENARIO ...]
 
 Each table has 300 rows and about 30% events. Four of its correlated normal predictors matter, one of them
-with a bend, and the rest are noise. The truth is the final model's score on 10,000 new rows. To save time
-there are 30 resamples, and the slower models get fewer repeats of cross-validation. That adds noise and
-widens the intervals, but adds no bias.
+with a bend, and the rest are noise. The truth is the final model's score on 10,000 new rows. The settings
+are the defaults, but to save time there are 30 resamples, which adds a little noise. The forest gets one
+cross-validation, which shows its bias but not its intervals.
 
 Most of an estimate's error is the luck of its table, which the true risks' score on that table shares. That
 score's own error, whose mean is zero, is subtracted, so that the bias is known well from few tables.
@@ -29,7 +29,6 @@ from statcmp.models.threads import single_thread
 ROWS, NEW_ROWS, CORRELATION = 300, 10_000, 0.2
 MEASURES = ["auc", "brier", "calibration_slope", "calibration_intercept"]
 SETTINGS: dict[str, Any] = {"target": "y", "n_jobs": 1, "progress": False}
-STEPWISE = statcmp.Model("logistic", selection="backward")
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,6 @@ class Scenario:
     model: Any
     n_predictors: int
     signal: float = 1.0
-    repeats: int = 2
 
     def draw(self, n_rows: int, rng: np.random.Generator) -> tuple[pd.DataFrame, np.ndarray]:
         """A table, and its rows' true risks."""
@@ -48,12 +46,12 @@ class Scenario:
 
 
 SCENARIOS = {
-    "stepwise_10": Scenario(STEPWISE, 10),
-    "stepwise_20": Scenario(STEPWISE, 20),
-    "logistic_10": Scenario("logistic", 10, repeats=10),
-    "logistic_noise": Scenario("logistic", 10, signal=0, repeats=10),
+    "backward_10": Scenario(statcmp.Model("logistic", selection="backward"), 10),
+    "forward_20": Scenario(statcmp.Model("logistic", selection="forward"), 20),
+    "logistic_10": Scenario("logistic", 10),
+    "logistic_noise": Scenario("logistic", 10, signal=0),
     "splines_10": Scenario("splines", 10),
-    "forest_10": Scenario(RandomForestClassifier(50), 10, repeats=1),
+    "forest_10": Scenario(RandomForestClassifier(50), 10),
 }
 
 
@@ -64,14 +62,12 @@ def trial(scenario: Scenario, seed: int) -> dict[str, float]:
     if isinstance(scenario.model, RandomForestClassifier):
         # These are the steps by which `develop` validates a learner, without its effects and instability.
         result = statcmp.compare(
-            table, models={"m": scenario.model}, test="corrected_t", repeats=scenario.repeats, **SETTINGS
+            table, models={"m": scenario.model}, test="corrected_t", repeats=1, **SETTINGS
         )
-        model, validated = result.refit("m"), held_out_performance(result)
+        model, validated = result.refit("m"), held_out_performance(result).assign(low=np.nan)
         apparent = apparent_performance(table["y"].to_numpy(), model.risk(table))["auc"]
     else:
-        study = statcmp.develop(
-            table, model=scenario.model, repeats=scenario.repeats, resamples=30, **SETTINGS
-        )
+        study = statcmp.develop(table, model=scenario.model, resamples=30, **SETTINGS)
         model, validated = study.model, study.performance.rename(columns={"validated": "estimate"})
         apparent = validated["apparent"]["auc"]
         found = {
@@ -100,7 +96,7 @@ def summary(trials: pd.DataFrame) -> list[str]:
         return f"{errors.mean():+.3f} ± {errors.sem():.3f}"
 
     bootstrap = [bias("bootstrap"), f"{trials['share'].mean():.0%}"] if "share" in trials else ["", ""]
-    covered = [f"{trials[name].mean():.0%}" for name in MEASURES]
+    covered = [f"{trials[name].mean():.0%}" if trials[name].count() else "" for name in MEASURES]
     return [f"{trials['truth'].mean():.3f}", bias("apparent"), bias("validated"), *bootstrap, *covered]
 
 
@@ -108,14 +104,15 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("scenarios", nargs="*", default=list(SCENARIOS))
     parser.add_argument("--tables", type=int, default=100)
+    parser.add_argument("--seed", type=int, default=1000, help="that of the first table")
     arguments = parser.parse_args()
     biases = ["Apparent", "Validated", "Bootstrap alone", "Bootstrap used"]
     columns = ["Scenario", "True AUC", *biases, *MEASURES, "CPU s"]
     print(f"| {' | '.join(columns)} |\n|{'---|' * len(columns)}")
     with single_thread():
         for name in arguments.scenarios:
-            start = time.process_time()
-            trials = pd.DataFrame([trial(SCENARIOS[name], seed) for seed in range(arguments.tables)])
+            start, seeds = time.process_time(), range(arguments.seed, arguments.seed + arguments.tables)
+            trials = pd.DataFrame([trial(SCENARIOS[name], seed) for seed in seeds])
             print(
                 f"| {name} | {' | '.join(summary(trials))} | {time.process_time() - start:.0f} |", flush=True
             )

@@ -12,6 +12,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
 
 import statcmp
 from statcmp.data.examples import breast_cancer
@@ -70,15 +71,16 @@ def test_intervals_surround_the_validated_scores(study):
 
 def test_cross_validated_scores_are_those_of_compare(table):
     study = develop(table, model="ridge", validation="cross_validation")
-    compared = statcmp.compare(table, target="ill", models="ridge", test="corrected_t", repeats=1, n_jobs=1)
+    compared = statcmp.compare(table, target="ill", models="ridge", repeats=1, n_jobs=1)
     found = study.performance.loc["auc", ["validated", "low", "high"]]
     assert found.tolist() == compared.intervals.loc["ridge", "auc"].tolist()
 
 
-def test_an_auc_near_chance_gets_twice_the_variance():
-    study = develop(noise(200, 3), model="logistic", validation="cross_validation")
-    own, plain = study.performance.loc["auc"], study.held_out.intervals.loc["logistic", "auc"]
-    assert own["high"] - own["low"] == pytest.approx(2**0.5 * (plain["high"] - plain["low"]))
+@pytest.mark.parametrize(("impute", "words"), [("mean", "own handling"), ("regression", "related terms")])
+def test_the_methods_say_whether_a_model_that_takes_gaps_got_them(table, impute, words):
+    with_gaps = table.assign(weight=table["weight"].mask(table.index % 7 == 0))
+    study = develop(with_gaps, model=DecisionTreeClassifier(max_depth=2), impute=impute, folds=2)
+    assert words in " ".join(str(study.report()["methods"]).split())
 
 
 def test_a_learner_that_memorises_noise_is_not_flattered():

@@ -33,29 +33,23 @@ def held_out_performance(validation: Comparison) -> pd.DataFrame:
         ]
         slope = _pooled([site.slope for site in by_site], slope)
         intercept = _pooled([site.intercept for site in by_site], intercept)
+    elif isinstance(validation.plan, CrossValidation):
+        slope = _with_shared_training(slope)
     table = pd.concat(
         [
             validation.intervals.droplevel("model").loc[list(SCORES)],
             pd.DataFrame([vars(slope), vars(intercept)], [SLOPE, INTERCEPT]),
         ]
     )
-    table = table[LIMITS].rename_axis("metric")
-    if isinstance(validation.plan, CrossValidation):
-        table = _with_shared_training(table)
     if not validation.plan.gives_verdicts:
         table[["low", "high"]] = np.nan
-    return table
+    return table[LIMITS].rename_axis("metric")
 
 
-def _with_shared_training(table: pd.DataFrame) -> pd.DataFrame:
-    """Each row also trains the models that predict the others.
-
-    That up to doubles the variance of the slope, and of an AUC that may be no better than chance.
-    """
-    wider = table.sub(table["estimate"], axis=0).mul(np.sqrt(2)).add(table["estimate"], axis=0)
-    wider.loc["auc"] = wider.loc["auc"].clip(0, 1)
-    doubled = [SLOPE, "auc"] if wider["low"]["auc"] <= 0.5 else [SLOPE]
-    return pd.concat([table.drop(index=doubled), wider.loc[doubled]]).loc[table.index]
+def _with_shared_training(slope: Estimate) -> Estimate:
+    """Each row also trains the models that predict the others, which up to doubles the slope's variance."""
+    reach = np.sqrt(2) * (slope.high - slope.estimate)
+    return Estimate(slope.estimate, slope.estimate - reach, slope.estimate + reach)
 
 
 def _pooled(by_site: list[Estimate], overall: Estimate) -> Estimate:

@@ -68,8 +68,7 @@ class DevelopSettings(SensitivitySettings, ClinicalSettings, Roles):
 
     def as_comparison(self) -> CompareSettings:
         """The settings of a comparison of this model alone, which gives its held-out predictions."""
-        test = "corrected_t" if self.is_internal else None
-        return CompareSettings.model_construct(**self.part(CompareSettings), models=self.model, test=test)
+        return CompareSettings.model_construct(**self.part(CompareSettings), models=self.model)
 
     @model_validator(mode="after")
     def _has_one_design(self) -> Self:

@@ -5,13 +5,22 @@ from collections.abc import Iterator
 from statcmp import __version__
 from statcmp.evaluation.development.result import Development
 from statcmp.evaluation.engine.designs.base import Cite
-from statcmp.evaluation.engine.designs.cross_validation import CrossValidation
 from statcmp.evaluation.engine.designs.sites import FEWEST_SITE_ROWS, SMALLER_SITES, Sites
+from statcmp.evaluation.engine.designs.split_half import SplitHalf
 from statcmp.evaluation.engine.designs.temporal import Temporal
 from statcmp.findings import Severity
+from statcmp.models.logistic import IRLSLogisticRegression
+from statcmp.models.logistic.summary import METHODS
 from statcmp.report.clinical import clinical_methods
 from statcmp.report.development.model import MOST_NAMED
-from statcmp.report.development.sentences import against_bootstrap, cases, gaps, paragraphs, resamples
+from statcmp.report.development.sentences import (
+    against_bootstrap,
+    cases,
+    gaps,
+    is_pooled,
+    paragraphs,
+    resamples,
+)
 from statcmp.report.development.stability import r_squared
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Section
@@ -37,12 +46,7 @@ def _building(study: Development, citations: Citations) -> Iterator[str]:
     )
     yield f"The model was {wording.without_folders(_model(study))}."
     if any(len(gaps(study, own)) for own in (dataset, study.held_out.dataset)):
-        if study.account.inputs in ("coded", "typed"):
-            yield imputation_methods(study.settings["impute"], study.settings["n_imputations"], citations)
-            if study.settings["impute"] == "multiple" and study.selected is not None:
-                yield "A term was kept if at least half of the imputations selected it."
-        else:
-            yield "Missing values were left to the model's own handling."
+        yield from _imputing(study, citations)
     parameters = wording.counted(size.parameters, "candidate parameter")
     yield (
         f"With {parameters}, a prevalence of {wording.percent(dataset.y.mean())} and {r_squared(study)}, "
@@ -51,12 +55,21 @@ def _building(study: Development, citations: Citations) -> Iterator[str]:
     )
 
 
+def _imputing(study: Development, citations: Citations) -> Iterator[str]:
+    impute, inputs = study.settings["impute"], study.account.inputs
+    if inputs == "raw" or (inputs == "unfilled" and impute == "mean"):
+        yield "Missing values were left to the model's own handling."
+        return
+    yield imputation_methods(impute, study.settings["n_imputations"], citations)
+    if is_pooled(study) and study.selected is not None:
+        yield "A term was kept if at least half of the imputations selected it."
+
+
 def _model(study: Development) -> str:
-    """A regression's account also lists its fallbacks, which this fit may not have needed."""
+    """A regression's account lists all its fallbacks, but a paper names the one that was used."""
     estimator = study.model.estimator_
-    is_plain = study.is_regression and not study.account.has_search
-    if is_plain and getattr(estimator, "method_", "") == "maximum_likelihood":
-        return f"{estimator.describe_terms()}, fitted by maximum likelihood"
+    if isinstance(estimator, IRLSLogisticRegression) and not study.account.has_search:
+        return f"{estimator.describe_terms()}, fitted by {METHODS[estimator.method_]}"
     return study.account.prose
 
 
@@ -67,8 +80,8 @@ def _validating(study: Development, cite: Cite) -> Iterator[str]:
         "(AUC), overall accuracy by the Brier score, calibration by its slope and intercept "
         f"{cite('cox')} and a smoothed curve, and clinical usefulness by net benefit {cite('vickers')}."
     )
-    if isinstance(plan, CrossValidation):
-        yield from _internally(study, cite)
+    if isinstance(plan, SplitHalf):
+        yield from _internally(study, plan, cite)
     elif isinstance(plan, Sites):
         yield from _by_site(study, plan, cite)
     else:
@@ -79,31 +92,30 @@ def _validating(study: Development, cite: Cite) -> Iterator[str]:
     yield from (finding.message for finding in plan.findings if finding.severity != Severity.CRITICAL)
 
 
-def _internally(study: Development, cite: Cite) -> Iterator[str]:
-    folds = f"{study.held_out.plan.phrase}, stratified by outcome"
+def _internally(study: Development, plan: SplitHalf, cite: Cite) -> Iterator[str]:
+    folds = f"{plan.phrase}, stratified by outcome"
     if study.validation == "bootstrap":
         yield (
             f"{WHOLE_PROCEDURE} in each of {resamples(study)}, and the mean optimism was subtracted from the "
-            f"apparent performance {cite('harrell')}. The widths of the "
-            "confidence intervals (CI), the curves "
-            f"and the performance at thresholds came from {folds}, which likewise repeated every step."
+            f"apparent performance {cite('harrell')}. The widths of the confidence intervals (CI), the "
+            f"curves and the performance at thresholds came from {folds}, which likewise repeated every step."
         )
     else:
         yield f"{WHOLE_PROCEDURE} in {folds}."
         if not study.trusts_bootstrap:
             yield f"The bootstrap was not used to correct for optimism, since {against_bootstrap(study)}."
     yield (
-        f"Intervals used the corrected resampled variance {cite('nadeau')} or, for calibration, a robust "
-        "variance that counted each row once. Since the folds share training rows, the variance was "
-        "doubled for the slope, and for an AUC near chance."
+        f"The variances of scores came from {plan.n_halvings} random halvings of the data, with "
+        f"{plan.n_half_folds}-fold cross-validation inside each half, and were rescaled to the full sample "
+        f"(statcmp's modification of Nadeau and Bengio's method {cite('nadeau')}). Calibration had a robust "
+        "variance that counted each row once, doubled for the slope since the folds share training rows."
     )
 
 
 def _by_site(study: Development, plan: Sites, cite: Cite) -> Iterator[str]:
     yield (
         f"{WHOLE_PROCEDURE} without each of the {plan.n_folds} levels of {plan.column} in turn (internal-"
-        f"external cross-validation {cite('debray')}). The held-out sites' "
-        "scores were pooled by random effects."
+        f"external cross-validation {cite('debray')}). The sites' scores were pooled by random effects."
     )
     if SMALLER_SITES in plan.sites:
         yield f"Sites of fewer than {FEWEST_SITE_ROWS} rows counted as one."

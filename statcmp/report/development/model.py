@@ -7,7 +7,7 @@ import pandas as pd
 from statcmp.evaluation.development.result import Development
 from statcmp.models.prose import in_words
 from statcmp.report.comparison.models import models_section
-from statcmp.report.development.sentences import paragraphs
+from statcmp.report.development.sentences import is_pooled, paragraphs
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Section
 from statcmp.report.final_model import model_blocks
@@ -42,7 +42,8 @@ def final_choices(study: Development) -> Iterator[str]:
         for name, value in chosen.items()
     ]
     if settings:
-        yield f"Tuning on all rows chose {wording.listed(settings, MOST_NAMED)}."
+        which = " (medians over the imputations)" if is_pooled(study) else ""
+        yield f"Tuning on all rows chose {wording.listed(settings, MOST_NAMED)}{which}."
 
 
 def _selection(study: Development, shares: pd.Series) -> Iterator[str]:

@@ -12,7 +12,6 @@ from statcmp.report.clinical import subgroup_blocks, threshold_blocks
 from statcmp.report.comparison.sites import site_score_blocks
 from statcmp.report.development.sentences import (
     LABELS,
-    against_bootstrap,
     basis,
     digits,
     paragraphs,
@@ -86,10 +85,7 @@ def why_this_validation(study: Development) -> str:
             f"The optimism of the AUC was {wording.fixed(optimism)}. Cross-validation gave an AUC of {other}."
         )
     if not study.trusts_bootstrap:
-        return (
-            f"The bootstrap gave an AUC of {corrected}, but was not relied on, since "
-            f"{against_bootstrap(study)}."
-        )
+        return f"The bootstrap gave an AUC of {corrected}, which is likely to be too high."
     return f"Within the development data, the bootstrap gave an optimism-corrected AUC of {corrected}."
 
 

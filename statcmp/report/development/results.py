@@ -78,13 +78,17 @@ def _final_model(study: Development) -> Iterator[str]:
     if study.odds_ratios is not None:
         rows = study.odds_ratios.reset_index().to_dict("records")
         ratios = [
-            f"{wording.fixed(row['odds_ratio'], 2)} for {label(name)} ({contrast(row)})"
+            f"{wording.with_interval(row['odds_ratio'], row['low'], row['high'], 2)} for {label(name)}, "
+            f"{contrast(row)}"
             for name in falls
             for row in rows
             if row["predictor"] == name
         ]
         if ratios:
-            yield f"In the final model, the odds ratio was {wording.listed(ratios, len(ratios))}."
+            yield (
+                "The final model's odds ratios, with the range of 95% of the bootstrap models, were "
+                f"{'; '.join(ratios)}."
+            )
 
 
 def _performance(study: Development) -> Iterator[str]:

@@ -3,7 +3,13 @@
 from collections.abc import Iterable
 
 from statcmp.data.dataset import Dataset
-from statcmp.evaluation.development.optimism import INTERCEPT, SLOPE, mean_optimism
+from statcmp.evaluation.development.optimism import (
+    INTERCEPT,
+    MOST_OPTIMISM,
+    MOST_SHARE_OF_ERRORS,
+    SLOPE,
+    mean_optimism,
+)
 from statcmp.evaluation.development.result import Development
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Paragraph
@@ -36,9 +42,18 @@ def against_bootstrap(study: Development) -> str:
     """Why the bootstrap cannot be trusted, to follow "since"."""
     if study.optimism is None:
         return "it flatters a model that can memorise its rows"
-    if study.performance["apparent"].sub(mean_optimism(study.optimism)).hasnans:
+    optimism = mean_optimism(study.optimism)
+    if study.performance["apparent"].sub(optimism).hasnans:
         return "it could not estimate the calibration slope"
-    return "it flatters a regression that fits its own rows this closely"
+    return (
+        f"it understates an optimism as large as it found here, {wording.fixed(optimism['auc'])} in the AUC "
+        f"(the limit was {MOST_OPTIMISM:g}, or {MOST_SHARE_OF_ERRORS:.0%} of what the AUC lacks of 1)"
+    )
+
+
+def is_pooled(study: Development) -> bool:
+    """Whether the final model averages its fits to several imputations."""
+    return study.settings["impute"] == "multiple" and bool(gaps(study, study.dataset))
 
 
 def resamples(study: Development) -> str:
