@@ -1,4 +1,4 @@
-"""Scoring new cases as SPSS does: one with a missing value or an unseen level gets no prediction."""
+"""Scoring new cases. As in SPSS, a gap or an unseen level leaves a blank, unless the analysis imputed."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -21,18 +21,25 @@ def scored_cases(
     training: pd.DataFrame,
     new_cases: pd.DataFrame | str | Path,
     threshold: float,
+    *,
+    imputes: bool = False,
 ) -> pd.DataFrame:
     """The second table with its predictions. It needs only the columns of `training`, which the model uses.
 
+    If the model `imputes`, it scores every case, and `imputed` marks those that would have been blank.
     `extrapolated` marks a case with a number outside the training range, and `not_scored` gives the reason
     for a blank. A column of the table that has one of the added names gains the prefix `earlier_`.
     """
     X = align(replace(dataset, X=training), new_cases).reindex(columns=dataset.X.columns)
     probabilities, reasons = known_probabilities(model, X, training)
+    marks = {}
+    if imputes:
+        marks = {"imputed": reasons != ""}
+        probabilities, reasons = model.predict_proba(X), np.full(len(X), "")
     seen = training.select_dtypes("number")
     is_outside = X[seen.columns].lt(seen.min()) | X[seen.columns].gt(seen.max())
     added = prediction_columns(probabilities, dataset.classes, threshold).assign(
-        extrapolated=is_outside.any(axis=1).to_numpy() & (reasons == ""), not_scored=reasons
+        extrapolated=is_outside.any(axis=1).to_numpy() & (reasons == ""), not_scored=reasons, **marks
     )
     return with_added(as_identified(*typed_table(new_cases)), added)
 

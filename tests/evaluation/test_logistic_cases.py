@@ -113,7 +113,7 @@ def test_the_pooled_equation_is_the_reports():
         (stacked, {"selection": "forward"}, "needs one model"),
         (stacked, {"imputation": 1}, "not both"),
         (
-            lambda: stacked().assign(y=lambda t: t["y"].mask(t["site"] == "west", 0)),
+            lambda: stacked().assign(y=lambda t: t["y"].mask(t["site"] == "west", 2)),
             {},
             "separated in imputed",
         ),

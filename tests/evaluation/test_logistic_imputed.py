@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose
 
 import statcmp
 from statcmp.errors import InputError
+from statcmp.models.folds import IMPUTING
 
 TRUTH = {"age": 0.5, "marker": 0.8, "smoker[yes]": 0.7}
 
@@ -89,3 +90,59 @@ def test_more_classes_groups_and_splines_are_pooled():
 def test_what_cannot_be_pooled_is_refused(options, message):
     with pytest.raises(InputError, match=message):
         analyse(cohort(), impute="multiple", **options)
+
+
+def separated_versions():
+    """Nobody with the rare sign is ill, except for one patient who is given it in the last version."""
+    table = cohort().drop(columns="smoker").assign(sign=0)
+    table.loc[table.index[table["ill"] == 0][:6], "sign"] = 1
+    fills = [table.fillna({"marker": fill}).assign(Imputation_=at) for at, fill in enumerate((-1, 0, 1), 1)]
+    fills[-1].loc[table["ill"].idxmax(), "sign"] = 1
+    return pd.concat(fills, ignore_index=True)
+
+
+def test_one_separated_version_gives_firths_fit_in_all():
+    """brglm2 0.9, mice 3.15: pool(as.mira(lapply(split(d, d$Imputation_), function(v)
+    glm(ill ~ age + marker + sign, binomial, v, method = brglmFit, slowit = 0.3, start = rep(0, 4)))))."""
+    result = analyse(separated_versions(), pool=True)
+    table = result.coefficients.loc["1"]
+    assert_allclose(table["B"], [-0.053874, 0.634554, 0.767664, -1.487119], atol=1e-5)
+    assert_allclose(table["SE"], [0.224758, 0.209462, 0.397768, 1.755445], atol=1e-5)
+    assert_allclose(result.model.params_, table["B"])
+    assert (result.model.method_, result.model.separated_) == ("firth", ("sign",))
+    assert "Firth's penalised likelihood" in str(result.report()["methods"])
+    assert "separation" in {finding.code for finding in result.findings}
+
+
+@pytest.mark.parametrize("options", [{"firth": True}, {"groups": "ward"}, {"splines": "age"}])
+def test_firths_fits_are_pooled_with_other_options(options):
+    table = separated_versions().assign(ward=np.arange(900) % 30)
+    result = analyse(table, pool=True, predictors=["age", "marker", "sign"], **options)
+    assert result.model.method_ == "firth" and result.coefficients["pvalue"].notna().all()
+    assert "Pooled over 3" in str(result.report()["equation"])
+
+
+def test_a_column_that_is_redundant_in_one_version_is_left_out_of_all():
+    table = separated_versions().drop(columns="sign")
+    table["twin"] = (table["age"] + table["marker"]).mask(table.index < 30, 0)
+    with_twin, without = (analyse(table, pool=True, exclude=name) for name in (None, "twin"))
+    assert with_twin.model.aliased_ == ("twin",)
+    assert_allclose(with_twin.coefficients[["B", "SE"]], without.coefficients[["B", "SE"]], rtol=1e-6)
+
+
+def test_a_column_with_few_values_does_not_spoil_the_other_coefficients(shared):
+    """Its two times since diagnosis are known for 71 of 858 women, beside 31 other predictors."""
+    table = statcmp.read_table(shared("data/risk_factors_cervical_cancer.csv"))
+    X, y = table.drop(columns="Biopsy"), table["Biopsy"]
+    X.attrs = {IMPUTING: {"impute": "multiple", "n_imputations": 10}}
+    model = statcmp.IRLSLogisticRegression(random_state=0).fit(X, y)
+    assert model.params_["Schiller"] == pytest.approx(4.7, abs=0.3)  # as without those two columns
+    assert model.cov_params_.loc["Schiller", "Schiller"] < 0.5
+
+
+def test_new_cases_with_gaps_get_the_risks_of_the_imputing_model():
+    new = cohort()[:40]
+    result = analyse(cohort(), impute="multiple", n_imputations=2, new_cases=new)
+    assert_allclose(result.new_cases["probability_1"], result.fitted[:40, 1])
+    assert result.new_cases["imputed"].equals(new.isna().any(axis=1))
+    assert "Scored 40 of 40" in str(result.report()["new_cases"])

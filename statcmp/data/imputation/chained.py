@@ -23,6 +23,7 @@ DONORS = 5
 FEWEST_DONORS_PER_CLASS = 20
 MOST_LEVELS = 50
 MOST_TERMS = 100
+ROWS_PER_TERM = 10  # with fewer, the outcome's slope is mostly noise, which the draws pass on to the analysis
 RIDGE = 0.01  # on standardised terms: enough only to make collinear ones solvable
 BETWEEN_CLASSES = 1000.0  # far more than any two predictions differ by
 
@@ -89,9 +90,9 @@ class Link:
         is_gap = np.isnan(values[:, column])
         cells, (labels, classes) = values[~is_gap, column], np.unique(y, return_inverse=True)
         own, others = np.flatnonzero(terms.sources == column), np.flatnonzero(terms.sources != column)
-        if len(others) > MOST_TERMS:
+        if len(others) > (most := min(len(cells) // ROWS_PER_TERM, MOST_TERMS)):
             relatedness = np.abs(terms.standardised[:, own].T @ terms.standardised).max(axis=0)
-            others = others[np.argsort(-relatedness[others], kind="stable")[:MOST_TERMS]]
+            others = others[np.argsort(-relatedness[others], kind="stable")[:most]]
         return cls(
             column=column,
             known=np.flatnonzero(~is_gap),

@@ -37,6 +37,7 @@ from statcmp.evaluation.parameters.logistic import LogisticSettings
 from statcmp.evaluation.reportable import analysis
 from statcmp.models.logistic import IRLSLogisticRegression
 from statcmp.models.logistic.estimation import Estimation
+from statcmp.models.logistic.pooling import made_alike
 from statcmp.models.logistic.solution import MOST_COEFFICIENTS, Solution
 from statcmp.models.penalised.splines import FEWEST_VALUES
 
@@ -60,7 +61,7 @@ def analyse_logistic(data: Data, *, settings: LogisticSettings, progress: bool =
     cases, model = _read(data, settings)
     if cases.dataset.X.isna().any(axis=None):
         return _pooled(cases, model, list(imputed_versions(cases, model, settings)), settings, progress)
-    return _analysis(cases, model, _fit(model, cases), settings, progress)
+    return _analysis(cases, model, Inference(_fit(model, cases), settings.intervals), settings, progress)
 
 
 def _stacked_versions(
@@ -82,8 +83,10 @@ def _pooled(
     estimations = [_fit(model, versions[0])]
     estimations += [_fit(clone(model), version, model.knots_) for version in versions[1:]]
     check_poolable(estimations)
-    model.pool(estimations, replace(problem_of(cases.dataset), impute="regression").learn_coding().rule)
-    result = Pool(estimations).tables(_analysis(cases, model, estimations[0], settings, progress))
+    rule = replace(problem_of(cases.dataset), impute="regression").learn_coding().rule
+    estimations = model.pool(made_alike(estimations, firth=model.firth), rule)
+    first = _analysis(cases, model, Inference(estimations[0], "wald", is_pooled=True), settings, progress)
+    result = Pool(estimations).tables(first)
     spss = result.spss and Pool([fit.as_independent() for fit in estimations]).tables(result.spss)
     others = (finding for finding in result.findings if finding.code != "single_imputation")
     findings = (*pooled_findings(cases, settings, result.coefficients, len(versions)), *others)
@@ -135,29 +138,29 @@ def _fit(
 def _analysis(
     cases: Cases,
     model: IRLSLogisticRegression,
-    estimation: Estimation,
+    inference: Inference,
     settings: LogisticSettings,
     progress: bool,
 ) -> LogisticAnalysis:
+    estimation = inference.estimation
     dataset, threshold, tables = cases.dataset, settings.threshold, ModelTables(estimation)
     fitted, label = model.predict_proba(dataset.X), Labels.of(dataset, estimation.solution.design)
     scored = None
     if settings.new_cases is not None:
         terms = (estimation.solution.design.formula.terms[term] for term in estimation.solution.terms)
         used = dataset.X.iloc[:, sorted(set().union(*terms))]
-        scored = scored_cases(model, dataset, used, settings.new_cases, threshold)
+        imputes = bool(dataset.X.isna().any(axis=None))
+        scored = scored_cases(model, dataset, used, settings.new_cases, threshold, imputes=imputes)
 
     casewise = diagnostics.casewise(dataset, fitted, threshold)
     if cases.counted_in is not None:
         casewise.insert(1, "cases", cases.weights)
     if dataset.is_binary:
         casewise = casewise.join(diagnostics.influence(estimation))
-    inference, spss = Inference(estimation, settings.intervals), None
-    tests = SignificanceTables.of(inference, cases, model, fitted, progress)
+    tests, spss = SignificanceTables.of(inference, cases, model, fitted, progress), None
     if cases.dependence.copies is not None:
-        spss = SignificanceTables.of(
-            Inference(estimation.as_independent(), settings.intervals), cases, model, fitted, progress
-        )
+        as_in_spss = replace(inference, estimation=estimation.as_independent())
+        spss = SignificanceTables.of(as_in_spss, cases, model, fitted, progress)
     collinearity, has_history = diagnostics.collinearity(estimation), model.method_ == "maximum_likelihood"
     folds = cross_validate(
         model, cases, threshold=threshold, seed=settings.seed, n_jobs=settings.n_jobs, progress=progress

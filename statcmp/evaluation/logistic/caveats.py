@@ -9,7 +9,7 @@ from statcmp.errors import quoted
 from statcmp.evaluation.enough_rows import few_events, nagelkerke
 from statcmp.evaluation.logistic.cases import Cases
 from statcmp.evaluation.logistic.classification import CrossValidation
-from statcmp.evaluation.logistic.coefficients import Inference
+from statcmp.evaluation.logistic.coefficients import Basis, Inference
 from statcmp.evaluation.logistic.labels import Labels
 from statcmp.findings import Finding, Severity
 from statcmp.models.logistic.estimation import Estimation
@@ -17,6 +17,11 @@ from statcmp.models.logistic.estimation import Estimation
 FEWEST_CLUSTERS, FEWEST_CLUSTER_DF = 10, 4  # below these the small-sample correction is itself rough
 HIGH_VIF = 10
 MOST_SEPARATING_NAMED = 6
+UNDER_SEPARATION = {
+    "penalised": "Firth's penalised estimates are shown, with profile intervals in place of Wald output.",
+    "wald": "Firth's penalised estimates are pooled. For those terms, the intervals and tests are rough.",
+    "none": "Ridge estimates are shown, without intervals.",
+}
 
 
 def caveats(
@@ -29,7 +34,7 @@ def caveats(
     """The model's, and then those of its data."""
     dataset, solution = cases.dataset, inference.estimation.solution
     if solution.separated:
-        yield _separation(list(map(label, solution.separated)), dataset.is_binary)
+        yield _separation(list(map(label, solution.separated)), inference.basis)
     if inference.basis == "penalised" and inference.profile.met_higher_maximum:
         yield Finding(
             "several_maxima",
@@ -114,16 +119,11 @@ def _copies(cases: Cases) -> Finding:
     return Finding("copied_rows", message, "If they were entered twice, remove them.", Severity.NOTE)
 
 
-def _separation(terms: list[str], is_binary: bool) -> Finding:
+def _separation(terms: list[str], basis: Basis) -> Finding:
     cause = quoted(terms) if len(terms) <= MOST_SEPARATING_NAMED else f"a combination of {len(terms)} terms"
-    handling = (
-        "Firth's penalised estimates are shown, with profile intervals in place of Wald output."
-        if is_binary
-        else "Ridge estimates are shown, without intervals."
-    )
     return Finding(
         "separation",
         f"Some or all outcomes are predicted perfectly by {cause}, so maximum likelihood has no finite "
-        f"solution. {handling}",
+        f"solution. {UNDER_SEPARATION[basis]}",
         "Merge rare levels or classes, or choose fewer `predictors`.",
     )

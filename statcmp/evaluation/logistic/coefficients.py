@@ -46,16 +46,19 @@ class Inference:
     """The tests and intervals that a fit supports.
 
     Maximum likelihood has Wald tests, with Wald or profile intervals. Firth's fit has penalised
-    likelihood-ratio tests and profile intervals. A ridge has neither.
+    likelihood-ratio tests and profile intervals. A ridge has neither. Rubin's rules pool Wald's alone.
     """
 
     estimation: Estimation
     intervals: Intervals
+    is_pooled: bool = False
 
     @property
     def basis(self) -> Basis:
         method = self.estimation.solution.method
-        return "penalised" if method == "firth" else "none" if method == "ridge" else self.intervals
+        if method == "ridge":
+            return "none"
+        return "penalised" if method == "firth" and not self.is_pooled else self.intervals
 
     @cached_property
     def profile(self) -> Profile:

@@ -44,18 +44,20 @@ def imputed_versions(
 
 def check_poolable(estimations: Sequence[Estimation]) -> None:
     first = estimations[0].solution
-    for number, solution in enumerate((estimation.solution for estimation in estimations), 1):
-        if solution.separated:
+    for number, fit in enumerate(estimations, 1):
+        solution = fit.solution
+        if solution.method == "ridge":
             raise InputError(
                 f"The classes are separated in imputed version {number}, by {quoted(solution.separated)}, "
-                "which leaves nothing to pool. Merge rare levels, or choose fewer `predictors`."
+                "which with more than two classes leaves nothing to pool. Merge rare levels or classes."
             )
-        if solution.column_names != first.column_names or len(solution.beta) != len(first.beta):
-            differing = sorted(set(solution.column_names) ^ set(first.column_names))
+        names, first_names = solution.design.names, first.design.names
+        if names != first_names or fit.likelihood.n_classes != estimations[0].likelihood.n_classes:
+            differing = sorted(set(names) ^ set(first_names))
             columns = f"columns, in {quoted(differing)}" if differing else "levels"
             raise InputError(
                 f"Imputed versions 1 and {number} differ in their {columns}, and cannot be pooled. Merge "
-                "rare levels, or leave out a column that nearly repeats another."
+                "rare levels."
             )
 
 

@@ -78,9 +78,7 @@ class LogisticSettings(Roles):
             raise InputError("The file's own imputations leave `impute` nothing to do. Leave it out.")
         if imputes and (self.weights is not None or self.trials is not None):
             raise InputError("`impute` needs a row for each case: no `weights` or `trials`.")
-        if (self.pool or imputes) and (self.selection != "enter" or self.firth or self.intervals != "wald"):
+        if (self.pool or imputes) and (self.selection != "enter" or self.intervals != "wald"):
             name = "impute" if imputes else "pool"
-            raise InputError(
-                f"`{name}` needs one model with Wald intervals: no `selection`, `firth` or `intervals`."
-            )
+            raise InputError(f"`{name}` needs one model with Wald intervals: no `selection` or `intervals`.")
         return self

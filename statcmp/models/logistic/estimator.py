@@ -14,7 +14,7 @@ from statcmp.models.base import TableClassifier, TableLike
 from statcmp.models.folds import Fold, FoldFit, Problem
 from statcmp.models.logistic.estimation import Estimation
 from statcmp.models.logistic.formula import Formula, Knots
-from statcmp.models.logistic.pooling import can_pool_variances, mean_solution, rubins_rules
+from statcmp.models.logistic.pooling import mean_solution, rubins_rules
 from statcmp.models.logistic.procedure import Sample, estimate, estimate_imputed, predict_fold
 from statcmp.models.logistic.resamples import fit_resamples
 from statcmp.models.logistic.settings import REMOVAL_TESTS, Reference, Selection, check_settings, frequencies
@@ -127,8 +127,9 @@ class IRLSLogisticRegression(TableClassifier):
         sample = self._sample(X, y, sample_weight, groups)
         if sample.problem.is_multiply_imputed():
             versions = estimate_imputed(self, sample, seed_of(self.random_state))
-            return self.pool(list(map(_finished, versions)), sample.problem.learn_coding().rule)
-        self._fit(sample, y)
+            self.pool(versions, sample.problem.learn_coding().rule)
+        else:
+            self._fit(sample, y)
         return self
 
     def fit_in_detail(
@@ -148,11 +149,15 @@ class IRLSLogisticRegression(TableClassifier):
         """
         return self._fit(self._sample(X, y, sample_weight, groups, copies), y, class_names, knots)
 
-    def pool(self, versions: Sequence[Estimation], rule: Rule | None) -> Self:
-        """Take the equation that pools the fits to imputed versions. `rule` fills the gaps of new rows."""
-        covariance = rubins_rules(versions).covariance if can_pool_variances(versions) else None
-        self._keep(mean_solution(versions, rule), covariance, None)
-        return self
+    def pool(self, versions: Sequence[Estimation], rule: Rule | None) -> list[Estimation]:
+        """Take the equation that pools like fits to imputed versions, and return those fits finished.
+
+        `rule` fills the gaps of new rows.
+        """
+        fits = [fit if fit.model_based.size else _finished(fit) for fit in versions]
+        covariance = rubins_rules(fits).covariance if fits[0].model_based.size else None
+        self._keep(mean_solution(fits, rule), covariance, None)
+        return fits
 
     def _sample(
         self,
@@ -252,9 +257,9 @@ class IRLSLogisticRegression(TableClassifier):
         phrase = "logistic regression"
         extras = []
         if self.splines:
-            extras.append(f"restricted cubic splines ({self.n_knots} knots) for {', '.join(self.splines)}")
+            extras.append(f"restricted cubic splines ({self.n_knots} knots; for {', '.join(self.splines)})")
         if self.interactions:
-            extras.append(f"the interactions {', '.join(self.interactions)}")
+            extras.append(f"interactions ({', '.join(self.interactions)})")
         if extras:
             phrase += f" with {' and '.join(extras)}"
         if self.selection != "enter":

@@ -10,7 +10,7 @@ from statcmp.models.folds import Fold, FoldFit, Problem
 from statcmp.models.logistic.design import Design
 from statcmp.models.logistic.estimation import Estimation
 from statcmp.models.logistic.formula import Knots
-from statcmp.models.logistic.pooling import mean_solution, on_common_terms
+from statcmp.models.logistic.pooling import made_alike, mean_solution
 from statcmp.models.logistic.resamples import as_drawn
 from statcmp.models.logistic.selection import Stepwise
 from statcmp.models.logistic.solution import MOST_COEFFICIENTS, is_too_wide, solve
@@ -52,7 +52,7 @@ def estimate(model: "IRLSLogisticRegression", sample: Sample, knots: Knots | Non
 def estimate_imputed(model: "IRLSLogisticRegression", sample: Sample, seed: int) -> list[Estimation]:
     imputations = sample.problem.imputations(seed, model.formula(sample.problem.columns).partners)
     versions = [estimate(model, replace(sample, problem=version)) for version in imputations]
-    return on_common_terms(versions, firth=model.firth)
+    return made_alike(versions, firth=model.firth)
 
 
 def predict_fold(model: "IRLSLogisticRegression", sample: Sample, fold: Fold) -> FoldFit:

@@ -102,9 +102,14 @@ def solve(submodels: Submodels, terms: Sequence[int], *, firth: bool = False) ->
         elif not firth:
             return Solution(design, terms, columns, best.point.beta, "maximum_likelihood")
     names = tuple(design.formula.names[term] for term in separated)
+    return Solution(design, terms, columns, *penalised(likelihood, too_wide), names, too_wide)
+
+
+def penalised(likelihood: Likelihood, too_wide: bool = False) -> tuple[np.ndarray, Method]:
+    """Finite coefficients where maximum likelihood has none, and their method."""
     if too_wide or likelihood.n_classes > 2:
-        return Solution(design, terms, columns, _ridge(likelihood), "ridge", names, too_wide)
-    return Solution(design, terms, columns, Firth.of(likelihood).maximum(), "firth", names)
+        return _ridge(likelihood), "ridge"
+    return Firth.of(likelihood).maximum(), "firth"
 
 
 def _terms_along(direction: np.ndarray, owners: np.ndarray) -> list[int]:

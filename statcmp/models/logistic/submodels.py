@@ -33,6 +33,7 @@ class Submodels:
 
     design: Design
     likelihood: Likelihood
+    offered: np.ndarray | None = None  # the only columns that may be used, if not all may
 
     @cached_property
     def moments(self) -> np.ndarray:
@@ -40,7 +41,10 @@ class Submodels:
 
     def columns(self, terms: Sequence[int]) -> np.ndarray:
         """The terms' columns that are not aliased, after the constant."""
-        return independent(self.moments, self.design.columns_of(terms))
+        columns = self.design.columns_of(terms)
+        if self.offered is not None:
+            columns = columns[np.isin(columns, self.offered)]
+        return independent(self.moments, columns)
 
     def fit(self, terms: Iterable[int], near: Submodel | None = None) -> Submodel:
         """Fit these terms, starting from the coefficients of a similar model if one is given."""

@@ -45,7 +45,7 @@ def methods(analysis: LogisticAnalysis, citations: Citations) -> Iterator[str]:
                 f"Variances are sandwich estimates {citations.cite('liang')} with the CR2 correction for few "
                 f"clusters, and tests have Satterthwaite's degrees of freedom {citations.cite('bell')}."
             )
-        elif analysis.basis == "penalised":
+        elif analysis.basis != "none":
             yield "The rows of a cluster were taken as perfectly correlated, which is cautious."
     if dependence.copies is not None:
         yield f"Variances were widened for the {dataset.n_copies:,} rows that are copies of others."

@@ -193,7 +193,7 @@ def coefficient_labels(analysis: LogisticAnalysis) -> list[str]:
 
 
 def covariance_blocks(analysis: LogisticAnalysis) -> list[Block]:
-    if analysis.model.separated_:
+    if analysis.model.separated_ and not analysis.n_pooled:
         return [Paragraph("Under separation the covariance matrix would mislead, so it is withheld.")]
     names, labels = column_names(analysis.coefficients), coefficient_labels(analysis)
     covariance = pd.DataFrame(analysis.covariance, names.rename("coefficient"), names)
