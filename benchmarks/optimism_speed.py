@@ -3,8 +3,8 @@
     python benchmarks/optimism_speed.py [--rounds N]
 
 One core each. The first race is like for like: drawing, refitting and scoring the samples. The second sets
-all of `develop` against the same peer: it also audits the table, cross-validates 10 x 10, and gives
-thresholds, effects, importance and instability.
+all of `develop` against the same peer: it also audits the table, cross-validates 10 x 10 and in halves, and
+gives thresholds, effects, importance and instability.
 """
 
 import argparse
@@ -71,7 +71,7 @@ def cost(table: pd.DataFrame, model: str) -> np.ndarray:
     return np.array([seconds, peak / 1e6])
 
 
-def print_growth(n_rows: int = 5_000) -> None:
+def print_growth(n_rows: int = 6_000) -> None:
     print(f"\n| Model | {n_rows:,} rows | {10 * n_rows:,} rows | Ratios (target 12) |\n|---|--:|--:|--:|")
     for model in ("logistic", "splines"):
         small, large = (cost(made_up_table(rows), model) for rows in (n_rows, 10 * n_rows))

@@ -90,3 +90,11 @@ def test_a_report_names_no_rare_level_and_escapes_labels(patients):
     report = study.report()
     assert "secret" not in repr(report) + study.effects.to_csv()
     assert "<b>$x$" not in report._repr_html_()
+
+
+@pytest.mark.parametrize(("model", "has_intervals"), [("logistic", True), ("ridge", False)])
+def test_only_unpenalised_odds_ratios_are_given_intervals_in_the_results(patients, model, has_intervals):
+    study = statcmp.develop(patients(200), target="ill", model=model, folds=2, resamples=20, n_jobs=1)
+    ratio, low, high = study.odds_ratios.loc["glucose", ["odds_ratio", "low", "high"]]
+    interval = f" ({low:.2f} to {high:.2f})" if has_intervals else ""
+    assert f"{ratio:.2f}{interval} for glucose" in " ".join(str(study.report()["results"]).split())

@@ -104,12 +104,14 @@ def _internally(study: Development, plan: SplitHalf, cite: Cite) -> Iterator[str
         yield f"{WHOLE_PROCEDURE} in {folds}."
         if not study.trusts_bootstrap:
             yield f"The bootstrap was not used to correct for optimism, since {against_bootstrap(study)}."
-    yield (
-        f"The variances of scores came from {plan.n_halvings} random halvings of the data, with "
-        f"{plan.n_half_folds}-fold cross-validation inside each half, and were rescaled to the full sample "
-        f"(statcmp's modification of Nadeau and Bengio's method {cite('nadeau')}). Calibration had a robust "
-        "variance that counted each row once, doubled for the slope since the folds share training rows."
-    )
+    if plan.gives_verdicts:
+        yield (
+            f"The variances of scores came from {plan.n_halvings} random halvings of the data, with "
+            f"{plan.n_half_folds}-fold cross-validation inside each half, and were rescaled to the full "
+            f"sample (statcmp's modification of Nadeau and Bengio's method {cite('nadeau')}). Calibration "
+            "had a robust variance that counted each row once, doubled for the slope since the folds share "
+            "training rows."
+        )
 
 
 def _by_site(study: Development, plan: Sites, cite: Cite) -> Iterator[str]:

@@ -76,19 +76,24 @@ def _final_model(study: Development) -> Iterator[str]:
     listed = wording.listed(f"{label(name)} ({wording.fixed(fall)})" for name, fall in falls.items())
     yield f"Permuting a predictor lowered the held-out AUC most for {listed}."
     if study.odds_ratios is not None:
-        rows = study.odds_ratios.reset_index().to_dict("records")
-        ratios = [
-            f"{wording.with_interval(row['odds_ratio'], row['low'], row['high'], 2)} for {label(name)}, "
-            f"{contrast(row)}"
-            for name in falls
-            for row in rows
-            if row["predictor"] == name
-        ]
-        if ratios:
-            yield (
-                "The final model's odds ratios, with the range of 95% of the bootstrap models, were "
-                f"{'; '.join(ratios)}."
-            )
+        yield from _odds_ratios(study, study.odds_ratios, list(falls))
+
+
+def _odds_ratios(study: Development, table: pd.DataFrame, names: list[str]) -> Iterator[str]:
+    """After selection or a penalty, the bootstrap models' range is no confidence interval."""
+    method = getattr(study.model.estimator_, "method_", "")
+    has_intervals = method == "maximum_likelihood" and study.selected is None
+    if not has_intervals:
+        table = table.assign(low=np.nan, high=np.nan)
+    ratios = [
+        f"{wording.with_interval(row['odds_ratio'], row['low'], row['high'], 2)} for "
+        f"{study.dataset.label(name)} ({contrast(row)})"
+        for name in names
+        for row in table[table.index == name].to_dict("records")
+    ]
+    if ratios:
+        interval = " (95% bootstrap percentile interval)" if has_intervals else ""
+        yield f"In the final model, the odds ratio{interval} was {wording.listed(ratios, len(ratios))}."
 
 
 def _performance(study: Development) -> Iterator[str]:

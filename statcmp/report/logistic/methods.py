@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from statcmp import __version__
 from statcmp.evaluation.logistic import LogisticAnalysis
 from statcmp.models.logistic.settings import REMOVAL_TESTS
 from statcmp.report.document import wording
@@ -114,4 +115,4 @@ def _performance(analysis: LogisticAnalysis, citations: Citations) -> Iterator[s
     elif analysis.n_pooled:
         yield "Fit and performance are those in the first imputed version."
     by_statsmodels = "" if analysis.model.results_ is None else ", with the final fit by statsmodels"
-    yield f"The analysis used statcmp{by_statsmodels}."
+    yield f"The analysis used statcmp {__version__}{by_statsmodels}."
