@@ -47,7 +47,7 @@ def against_bootstrap(study: Development) -> str:
         return "it could not estimate the calibration slope"
     return (
         f"it understates an optimism as large as it found here, {wording.fixed(optimism['auc'])} in the AUC "
-        f"(the limit was {MOST_OPTIMISM:g}, or {MOST_SHARE_OF_ERRORS:.0%} of what the AUC lacks of 1)"
+        f"(the limit was {MOST_OPTIMISM:g}, or {MOST_SHARE_OF_ERRORS:.0%} of 1 − AUC)"
     )
 
 
