@@ -27,7 +27,7 @@ def test_the_command_takes_import_paths_and_a_search(patients, start, tmp_path):
     _, errors = process.communicate()
     assert process.returncode == 0, errors
     results = json.loads((tmp_path / "out/results.json").read_text(encoding="utf-8"))
-    assert "(num_leaves: 2, 4)" in results["models"]["lgb"]
+    assert "{'num_leaves': [2, 4]}" in results["models"]["lgb"]
     assert results["scores"][0]["model"] == "mine.by_dtype"
     assert results["scores"][0]["auc"] != 0.5
     assert list((tmp_path / "fits").glob("*.npz"))
