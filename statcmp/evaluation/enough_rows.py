@@ -1,6 +1,8 @@
 """Whether a table is large enough for its predictors, by Riley's criteria."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -10,9 +12,54 @@ from statcmp.data.dataset import Dataset
 from statcmp.data.names import counted
 from statcmp.data.units import Units
 from statcmp.findings import Finding
-from statcmp.stats.study_size import USUAL_SHARE_EXPLAINED, largest_cox_snell, sample_size
+from statcmp.stats.study_size import USUAL_SHARE_EXPLAINED, SampleSize, largest_cox_snell, sample_size
 
 MOST_EXPLAINED = 0.99  # a perfect model has no sample size
+
+Basis = Literal["anticipated", "validated", "assumed"]
+
+
+@dataclass(frozen=True)
+class StudySize:
+    """Riley's sample size beside the cases at hand. `basis` tells where its R² came from."""
+
+    needed: SampleSize
+    basis: Basis
+    nagelkerke: float
+    parameters: int
+    units: int  # independent rows or clusters at hand
+
+    @classmethod
+    def of(
+        cls, parameters: int, prevalence: float, units: int, validated: float, cox_snell: float | None = None
+    ) -> Self:
+        """`validated` is a Nagelkerke R² on unseen rows, and `cox_snell` an R² that was anticipated.
+
+        An R² near zero would ask for any number of rows, so the customary one is the least that is assumed.
+        """
+        largest = largest_cox_snell(prevalence)
+        basis: Basis
+        if cox_snell is not None:
+            basis, explained = "anticipated", cox_snell / largest
+        elif validated > USUAL_SHARE_EXPLAINED:
+            basis, explained = "validated", min(validated, MOST_EXPLAINED)
+        else:
+            basis, explained = "assumed", USUAL_SHARE_EXPLAINED
+        cox_snell = cox_snell or explained * largest
+        needed = sample_size(parameters=parameters, prevalence=prevalence, cox_snell=cox_snell)
+        return cls(needed, basis, explained, parameters, units)
+
+    def findings(self) -> Iterator[Finding]:
+        if self.units < self.needed.rows:
+            article = "an" if self.basis == "assumed" else "the"
+            yield Finding(
+                "few_events",
+                f"A regression with {counted(self.parameters, 'predictor parameter')} needs at least "
+                f"{self.needed.rows:,} independent cases by Riley's criteria, at {article} {self.basis} "
+                f"Nagelkerke R² of {self.nagelkerke:.2f}, and this table has {self.units:,}. Expect unstable "
+                "risks.",
+                "Choose fewer `predictors` on clinical grounds, or collect more cases.",
+            )
 
 
 def parameters_of(X: pd.DataFrame) -> int:
@@ -35,23 +82,6 @@ def few_rows(dataset: Dataset, parameters: int, validated: float = np.nan) -> It
 def few_events(
     parameters: int, prevalence: float, n_cases: float, validated: float = np.nan
 ) -> Iterator[Finding]:
-    """`validated` is a Nagelkerke R² on unseen rows. With more classes, `prevalence` is the rarest one's.
-
-    An R² near zero would ask for any number of rows, so the customary one is the least that is assumed.
-    """
-    if not parameters:
-        return
-    if validated > USUAL_SHARE_EXPLAINED:
-        explained, basis = min(validated, MOST_EXPLAINED), "the validated"
-    else:
-        explained, basis = USUAL_SHARE_EXPLAINED, "an assumed"
-    cox_snell = explained * largest_cox_snell(prevalence)
-    needed = sample_size(parameters=parameters, prevalence=prevalence, cox_snell=cox_snell).rows
-    if n_cases < needed:
-        yield Finding(
-            "few_events",
-            f"A regression with {counted(parameters, 'predictor parameter')} needs at least {needed:,} "
-            f"independent cases by Riley's criteria, at {basis} Nagelkerke R² of {explained:.2f}, and this "
-            f"table has {n_cases:,.0f}. Expect unstable risks.",
-            "Choose fewer `predictors` on clinical grounds, or collect more cases.",
-        )
+    """With more classes, `prevalence` is the rarest one's."""
+    if parameters:
+        yield from StudySize.of(parameters, prevalence, round(n_cases), validated).findings()

@@ -20,12 +20,11 @@ from statcmp.evaluation.development.refitting import CHEAPER, MOST_PREDICTORS, R
 from statcmp.evaluation.development.regressions import candidate_parameters, is_own_regression, is_regression
 from statcmp.evaluation.development.resampling import Refits
 from statcmp.evaluation.development.result import Development
-from statcmp.evaluation.development.study_size import StudySize
 from statcmp.evaluation.engine.designs.base import FEWEST_UNITS_FOR_VERDICT
 from statcmp.evaluation.engine.lineup.entries import Entry
 from statcmp.evaluation.engine.plan import Plan
 from statcmp.evaluation.engine.predictions import DEFAULT_THRESHOLD
-from statcmp.evaluation.enough_rows import nagelkerke
+from statcmp.evaluation.enough_rows import StudySize, nagelkerke
 from statcmp.evaluation.parameters.develop import DevelopSettings
 from statcmp.evaluation.reportable import analysis
 from statcmp.findings import Finding
@@ -74,10 +73,11 @@ def develop(data: Any, *, settings: DevelopSettings, progress: bool = True) -> D
     if validation == "bootstrap":
         validated = optimism.corrected(apparent, refits.optimism, validated)
     size = StudySize.of(
-        dataset,
         candidate_parameters(model.estimator_, dataset, entrant.predictors),
-        settings.cox_snell,
+        float(dataset.y.mean()),
+        len(Units.of(dataset.y, dataset.clusters).strata),
         nagelkerke(validated["estimate"]["log_loss"], held_out.predictions.y),
+        settings.cox_snell,
     )
     is_narrow = len(entrant.predictors) <= MOST_PREDICTORS
     findings = [*(finding for finding in held_out.findings if finding.code not in NOT_OURS), *size.findings()]

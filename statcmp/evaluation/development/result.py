@@ -11,8 +11,8 @@ from statcmp.data.dataset import Dataset
 from statcmp.evaluation.comparison.result import Comparison
 from statcmp.evaluation.development.held_out import held_out_risks
 from statcmp.evaluation.development.instability import Instability
-from statcmp.evaluation.development.study_size import StudySize
 from statcmp.evaluation.engine.lineup.accounts import Account
+from statcmp.evaluation.enough_rows import StudySize
 from statcmp.evaluation.reportable import Reportable
 from statcmp.findings import Finding
 from statcmp.models.stored.model import FinalModel
