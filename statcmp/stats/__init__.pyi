@@ -24,8 +24,8 @@ from .results import Difference as Difference
 from .results import Estimate as Estimate
 from .risk import Calibration as Calibration
 from .risk import calibration as calibration
-from .risk import calibration_curve as calibration_curve
-from .risk import net_benefit as net_benefit
+from .risk_curves import calibration_curve as calibration_curve
+from .risk_curves import net_benefit as net_benefit
 from .scoring import predicted_classes as predicted_classes
 from .scoring import score_folds as score_folds
 from .simultaneous import bonferroni as bonferroni

@@ -17,7 +17,7 @@ from statcmp.evaluation.development.resampling import Bootstraps, Halves
 from statcmp.models.folds import Problem
 from statcmp.models.logistic.resamples import fit_resamples
 from statcmp.models.search import inner_folds
-from statcmp.stats.risk import decision_curve
+from statcmp.stats.risk_curves import decision_curve
 
 
 def resampled(X, y, n_resamples=10):

@@ -16,7 +16,7 @@ from statcmp.evaluation.enough_rows import StudySize
 from statcmp.evaluation.reportable import Reportable
 from statcmp.findings import Finding
 from statcmp.models.stored.model import FinalModel
-from statcmp.stats.risk import calibration_curve, decision_curve, net_benefit
+from statcmp.stats.risk_curves import calibration_curve, decision_curve, net_benefit
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
