@@ -41,6 +41,7 @@ UCI_FILES = {
     "sylhet.csv": (1, -1, "Positive"),
     "parkinsons.data": (1, 17, 1),
 }
+GROUPS = {"parkinsons.data": "name:stem"}
 
 
 def tables(folder: Path) -> Iterator[Dataset]:
@@ -48,7 +49,8 @@ def tables(folder: Path) -> Iterator[Dataset]:
     for name, (header, outcome, positive) in UCI_FILES.items():
         if (folder / name).exists():
             table = read_table(folder / name, header=header)
-            yield prepare(table, target=table.columns[outcome], positive=positive)
+            groups = GROUPS.get(name)
+            yield prepare(table, target=table.columns[outcome], positive=positive, groups=groups)
 
 
 def grid_search() -> Pipeline:

@@ -356,3 +356,14 @@ def test_parquet_text_that_unpacks_to_gigabytes_is_refused(read):
     pq.write_table(pa.table({"note": notes}), file, store_schema=False)
     with pytest.raises(InputError, match="10,000,000,000 bytes of text"):
         read(file.getvalue())
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize(("title", "note"), [("", ""), ("Clinic export\n", ""), ("", "Source: our clinic\n")])
+def test_a_file_of_many_blocks_reads_as_one_of_one(tmp_path, monkeypatch, patients, encoding, title, note):
+    path = tmp_path / "t.csv"
+    path.write_text(title + patients(2000).to_csv(index=False) + note, encoding=encoding)
+    whole = read_table(path)
+    monkeypatch.setattr("statcmp.data.reading.delimited.BLOCK_BYTES", 2**12)
+    pd.testing.assert_frame_equal(read_table(path), whole)
+    assert len(whole) == 2000

@@ -103,36 +103,48 @@ def _unpadded(text: str, separator: str) -> bytes:
     return output.getvalue().encode()
 
 
-def _parse(raw: bytes, encoding: str, separator: str, width: int) -> tuple[list[Cells], np.ndarray]:
-    """Arrow reads the lines of the usual width; titles, notes and ragged lines are then slotted in."""
-    odd: dict[int, str] = {}
+def _split(
+    raw: bytes, encoding: str, separator: str, width: int, *, use_threads: bool
+) -> tuple[list[Cells], list[arrow_csv.InvalidRow]]:
+    """The lines of the usual width as columns, and the other lines."""
+    odd = []
 
     def set_aside(row: arrow_csv.InvalidRow) -> str:
-        odd[row.number - 1] = row.text
+        odd.append(row)
         return "skip"
 
     names = list(map(str, range(width)))
-    if encoding == "ascii" and raw.isascii():
-        encoding = "utf8"  # Arrow recodes any other
-    columns = arrow_csv.read_csv(
+    table = arrow_csv.read_csv(
         pa.BufferReader(raw),
         arrow_csv.ReadOptions(
-            use_threads=False, block_size=BLOCK_BYTES, column_names=names, encoding=encoding
+            use_threads=use_threads, block_size=BLOCK_BYTES, column_names=names, encoding=encoding
         ),
         arrow_csv.ParseOptions(
             delimiter=separator,
             newlines_in_values=b'"' in raw,
             ignore_empty_lines=False,
-            invalid_row_handler=set_aside,
+            invalid_row_handler=None if use_threads else set_aside,
         ),
         arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
-    ).columns
+    )
+    return table.columns, odd
+
+
+def _parse(raw: bytes, encoding: str, separator: str, width: int) -> tuple[list[Cells], np.ndarray]:
+    """Arrow reads the lines of the usual width; titles, notes and ragged lines are then slotted in."""
+    if encoding == "ascii" and raw.isascii():
+        encoding = "utf8"  # Arrow recodes any other
+    try:
+        columns, odd = _split(raw, encoding, separator, width, use_threads=len(raw) > BLOCK_BYTES)
+    except pa.ArrowInvalid:  # threads do not number the lines, so they stop at an odd one
+        columns, odd = _split(raw, encoding, separator, width, use_threads=False)
     widths = np.full(len(columns[0]) + len(odd), width)
     if odd:
-        rows = [next(_records(text, separator), []) for text in odd.values()]
-        widths[list(odd)] = [len(row) for row in rows]
+        rows = [next(_records(row.text, separator), []) for row in odd]
+        positions = np.array([row.number - 1 for row in odd])
+        widths[positions] = [len(row) for row in rows]
         check_shape(len(widths), widths.max())
-        _slot_in(columns, rows, np.array(list(odd)))
+        _slot_in(columns, rows, positions)
     for position, column in enumerate(columns):  # in place, so that only one column is ever held twice
         columns[position] = trimmed(column)
     return columns, widths
