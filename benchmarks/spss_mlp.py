@@ -66,9 +66,9 @@ def run(dataset: Dataset, peer_folds: int, jobs: int) -> Race:
     plan = plan_splits(dataset.y, dataset.clusters, test="corrected_t", seed=0)
     splits = [(fold.train, fold.test) for fold in plan.folds[:peer_folds]]
 
-    def peer() -> float:
+    def peer(n_folds: int = peer_folds) -> float:
         return cross_val_score(
-            grid_search(), dataset.X, dataset.y, cv=splits, scoring="roc_auc", n_jobs=jobs
+            grid_search(), dataset.X, dataset.y, cv=splits[:n_folds], scoring="roc_auc", n_jobs=jobs
         ).mean()
 
     def own() -> float:
@@ -79,7 +79,11 @@ def run(dataset: Dataset, peer_folds: int, jobs: int) -> Race:
         return scores["auc"][:peer_folds].mean()
 
     work = f"SPSS-style MLP, 10x10 CV, {dataset.source.name}; peer timed on {len(splits)} folds"
-    return Race(work, TARGET, "AUC", timed(peer).scaled(len(plan.folds) / len(splits)), timed(own))
+    # joblib replaces one side's workers by the other's, so each side starts its own before it is timed.
+    peer(jobs)
+    by_peer = timed(peer).scaled(len(plan.folds) / len(splits))
+    own()
+    return Race(work, TARGET, "AUC", by_peer, timed(own))
 
 
 def main() -> None:
@@ -93,7 +97,6 @@ def main() -> None:
     warnings.simplefilter("ignore", UserWarning)
     with single_thread():
         datasets = list(tables(options.data))
-        run(datasets[0], options.jobs, options.jobs)  # starts the workers, which must not be scaled up
         races = [run(dataset, options.peer_folds, options.jobs) for dataset in datasets]
     means = (Timed(*side) for side in np.mean([(astuple(r.peer), astuple(r.own)) for r in races], axis=0))
     print_races([*races, Race(f"Mean of {len(races)} tables", TARGET, "AUC", *means)])
