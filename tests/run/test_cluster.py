@@ -17,11 +17,18 @@ distributed = pytest.importorskip("distributed")
 
 
 @pytest.fixture(scope="module")
-def scheduler():
+def local_cluster():
     """A real scheduler and two worker processes on loopback, restarted if they die."""
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with distributed.LocalCluster(**options, worker_dashboard_address=None, silence_logs=60) as local:
-        yield local.scheduler_address
+        yield local
+
+
+@pytest.fixture
+def scheduler(local_cluster):
+    """With a single worker, as just after one was killed, joblib would fit in this process."""
+    local_cluster.wait_for_workers(2, timeout=60)
+    return local_cluster.scheduler_address
 
 
 def test_a_comparison_is_the_same_on_a_cluster_even_if_a_worker_is_killed(scheduler, patients, tmp_path):
