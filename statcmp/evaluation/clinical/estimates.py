@@ -10,7 +10,6 @@ from statcmp.data.dataset import Dataset
 from statcmp.evaluation.engine.designs.base import Design
 from statcmp.evaluation.engine.evidence import Evidence, RowEvidence, Scoring
 from statcmp.evaluation.engine.predictions import Predictions
-from statcmp.stats.metrics import METRICS
 from statcmp.stats.results import Estimate
 
 BOUNDS = ["estimate", "low", "high"]
@@ -42,8 +41,7 @@ class Tested:
 
     def evidence(self, metrics: Sequence[str]) -> RowEvidence:
         """For these metrics alone, since a bootstrap works out all that it is given."""
-        known = METRICS | dict(self.scoring.metrics)
-        scoring = replace(self.scoring, metrics={name: known[name] for name in metrics})
+        scoring = replace(self.scoring, metrics={name: self.scoring.metrics[name] for name in metrics})
         return self.plan.evidence(self.predictions, self.dataset.clusters, scoring)
 
     def only(self, model: str) -> "Tested":

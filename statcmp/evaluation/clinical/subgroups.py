@@ -44,9 +44,11 @@ def subgroup_table(tested: Tested, columns: Sequence[str], metric: str) -> pd.Da
 
 def _calibration(tested: Tested, keep: np.ndarray) -> list[pd.DataFrame]:
     keep = keep & (tested.predictions.folds < tested.plan.n_main)
+    if not keep.any():
+        return []
     within, tables = tested.predictions.where(keep), []
-    for model, risks in tested.risks.items() if keep.any() else ():
-        units = within.units(tested.dataset.clusters)
+    units = within.units(tested.dataset.clusters)
+    for model, risks in tested.risks.items():
         fit = stats.calibration(within.y, risks[keep], clusters=units)
         index = pd.MultiIndex.from_product([[model], CALIBRATION], names=["model", "metric"])
         tables.append(estimates_frame([fit.slope, fit.observed_over_expected], index))

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from statcmp.evaluation.clinical.estimates import estimates_frame
 from statcmp.evaluation.comparison.result import Comparison
 from statcmp.evaluation.development.optimism import INTERCEPT, SCORES, SLOPE
 from statcmp.evaluation.engine.designs.cross_validation import CrossValidation
@@ -10,8 +11,6 @@ from statcmp.evaluation.engine.designs.sites import FEWEST_SITES, Sites, overlap
 from statcmp.stats.pooling import random_effects
 from statcmp.stats.results import Estimate
 from statcmp.stats.risk import calibration
-
-LIMITS = ["estimate", "low", "high"]
 
 
 def held_out_risks(validation: Comparison) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
@@ -38,12 +37,12 @@ def held_out_performance(validation: Comparison) -> pd.DataFrame:
     table = pd.concat(
         [
             validation.intervals.droplevel("model").loc[list(SCORES)],
-            pd.DataFrame([vars(slope), vars(intercept)], [SLOPE, INTERCEPT]),
+            estimates_frame([slope, intercept], pd.Index([SLOPE, INTERCEPT])),
         ]
     )
     if not validation.plan.gives_verdicts:
         table[["low", "high"]] = np.nan
-    return table[LIMITS].rename_axis("metric")
+    return table.rename_axis("metric")
 
 
 def _with_shared_training(slope: Estimate) -> Estimate:

@@ -20,8 +20,8 @@ def threshold_blocks(result: Comparison) -> list[Block]:
     is_chosen = rules == CHOSEN
     notes = ["A row is classed an event from the threshold upwards."]
     if criteria.thresholds:
-        treating_all = _treating_all(result, risks)
-        shown["Treat all"] = np.where(is_chosen, "", treating_all)
+        treating_all = {risk: wording.fixed(_treating_all(result, risk)) for risk in criteria.thresholds}
+        shown["Treat all"] = np.where(is_chosen, "", risks.map(treating_all))
         notes.append(
             "Net benefit is the share of rows that are true positives, less that of false positives weighted "
             "by the threshold's odds. A model helps where it exceeds both zero and that of treating all."
@@ -44,15 +44,12 @@ def threshold_blocks(result: Comparison) -> list[Block]:
     return [Table("thresholds", caption, table, note=" ".join(notes), shown=shown)]
 
 
-def _treating_all(result: Comparison, risks: pd.Index) -> list[str]:
+def _treating_all(result: Comparison, risk: float) -> float:
     """Averaged over folds as the models' own net benefit is."""
     stored = result.predictions
     everyone = np.ones(len(stored.y))
-    by_fold = (
-        stats.score_folds(stored.y, everyone, stored.folds, threshold=risk, metrics="net_benefit")
-        for risk in risks
-    )
-    return [wording.fixed(scores["net_benefit"].mean()) for scores in by_fold]
+    by_fold = stats.score_folds(stored.y, everyone, stored.folds, threshold=risk, metrics="net_benefit")
+    return float(by_fold["net_benefit"].mean())
 
 
 def added_value_blocks(result: Comparison) -> list[Block]:

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from statcmp.data.dataset import Dataset
+from statcmp.evaluation.clinical.estimates import BOUNDS
 from statcmp.evaluation.clinical.thresholds import CHOSEN
-from statcmp.evaluation.development.held_out import LIMITS
 from statcmp.evaluation.development.optimism import INTERCEPT, SLOPE
 from statcmp.evaluation.development.result import Development
 from statcmp.report.development.effects import contrast
@@ -118,7 +118,7 @@ def _clinical_use(study: Development) -> Iterator[str]:
     if study.thresholds is None:
         return
     rule, threshold = _main_row(study.thresholds, study.instability.threshold)
-    estimate, low, high = (study.thresholds.loc[rule].loc[threshold][own] for own in LIMITS)
+    estimate, low, high = (study.thresholds.loc[rule].loc[threshold][own] for own in BOUNDS)
     texts = [
         f"{label} {wording.with_interval(estimate[name], low[name], high[name], 2)}"
         for name, label in RATES.items()
