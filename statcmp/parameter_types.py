@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import yaml
 from pydantic import AfterValidator, BeforeValidator, ValidationInfo, WrapValidator
@@ -19,12 +19,21 @@ MANY = "many values"
 IN_LIBRARY = frozenset({"(a call of the library)"})
 
 
+class _Decimal(str):
+    """A decimal that ends in 0, as it was typed: the diagnosis 250.10 is not 250.1."""
+
+
 class AsTypedLoader(yaml.SafeLoader):
-    """Leaves as text the labels that YAML would turn into a date or another number: `010` into 8."""
+    """Leaves as text the labels that YAML would turn into a date or another number: `010` into 8.
+
+    Where a value cannot be a label, pass it through `with_numbers`.
+    """
 
     def construct_number(self, node: yaml.ScalarNode) -> Any:
         if re.fullmatch(r"[-+]?(0|[1-9]\d*|[1-9]\d{0,2}(_\d{3})+)", node.value):
             return self.construct_yaml_int(node)
+        if re.fullmatch(r"-?\d+\.\d+0", node.value):
+            return _Decimal(node.value)
         is_decimal = node.tag.endswith("float") and ":" not in node.value
         return self.construct_yaml_float(node) if is_decimal else node.value
 
@@ -32,6 +41,18 @@ class AsTypedLoader(yaml.SafeLoader):
 AsTypedLoader.add_constructor("tag:yaml.org,2002:int", AsTypedLoader.construct_number)
 AsTypedLoader.add_constructor("tag:yaml.org,2002:float", AsTypedLoader.construct_number)
 AsTypedLoader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
+
+
+def with_numbers(value: Any) -> Any:
+    """Turn the decimals that `AsTypedLoader` left as text into numbers, except among a model's columns."""
+    if isinstance(value, dict):
+        return {
+            with_numbers(key): item if key in ("predictors", "exclude") else with_numbers(item)
+            for key, item in value.items()
+        }
+    if isinstance(value, list):
+        return [with_numbers(item) for item in value]
+    return float(value) if isinstance(value, _Decimal) else value
 
 
 def _unless_in_library(value: Any, check: Callable[[Any], Any], info: ValidationInfo) -> Any:
@@ -101,11 +122,16 @@ def one_of(kind: str, known: Collection[str]) -> AfterValidator:
     return AfterValidator(check)
 
 
-Many = BeforeValidator(as_list)
+Many = BeforeValidator(lambda value, info: with_numbers(as_list(value, info)))
 Text = Annotated[str, BeforeValidator(_as_text)]
 # A column or label: papermill makes 2020 a number and YAML makes `no` False, so the data decide the match.
 Name = Annotated[Any, AfterValidator(_name), AS_GIVEN]
-Names = Annotated[list[Name] | None, Many, AS_GIVEN, MANY]
+Names = Annotated[list[Name] | None, BeforeValidator(as_list), AS_GIVEN, MANY]
 InputFile = Annotated[
     Annotated[Text, AfterValidator(_existing)] | None, WrapValidator(_unless_a_table), AS_GIVEN, INPUT
 ]
+
+
+def holds_names(annotation: Any) -> bool:
+    """Whether a parameter of this type takes columns or labels."""
+    return annotation == Name or any(map(holds_names, get_args(annotation)))

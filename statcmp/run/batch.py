@@ -85,18 +85,19 @@ def run_batch(
 
 
 def _software(records: Iterable[Mapping[str, Any]], scheduler: str | None) -> Software:
+    """What is installed where the jobs will run: here, or on a worker of the cluster."""
     sources = {name for record in records for name in record.get("sources", ()) if Path(name).is_absolute()}
     return Parallel(n_jobs=1 if scheduler is None else -1)([delayed(Software.here)(sources)])[0]
 
 
 def _check_out(out: Path, jobs: Mapping[str, Job], inputs: list[str]) -> None:
-    if (out / INDEX).exists() and not read_record(out / BATCH_RECORD):
+    earlier = read_record(out / BATCH_RECORD)
+    if (out / INDEX).exists() and not earlier:
         raise InputError(
             f"{str(out / INDEX)!r} is not from an earlier batch and would be lost. Choose another `out`."
         )
-    earlier = read_record(out / BATCH_RECORD).get("jobs", ())
     for name, job in jobs.items():
-        if name not in earlier and not (out / name / JOB_RECORD).exists():
+        if name not in earlier.get("jobs", ()) and not (out / name / JOB_RECORD).exists():
             check_analysis(out / name, job.notebook.stem)
     check_analysis(out / SUMMARY, SUMMARY)
     for name in (*jobs, SUMMARY):

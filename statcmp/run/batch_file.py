@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import string
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -15,7 +16,6 @@ from pathlib import Path
 from typing import Any
 
 from statcmp.errors import InputError, unknown_name
-from statcmp.models.catalog import check_models
 from statcmp.run.batch_yaml import load_batch
 from statcmp.run.job_notebooks import COMPUTED, JobNotebook, find_notebook
 from statcmp.run.job_records import SUMMARY
@@ -29,8 +29,10 @@ LONGEST_NAME = 80
 STRUCTURE = ("name", "notebook", "grid")
 # The batch decides these for each job.
 SET_BY_BATCH = ("out", "n_jobs")
-TAKE_IMPORT_PATHS = ("models", "metric")
+TAKE_IMPORT_PATHS = ("models", "model", "metric")
 _RESERVED_NAMES = re.compile(rf"{SUMMARY}|con|prn|aux|nul|com\d|lpt\d", re.IGNORECASE)
+_ASCII_PUNCTUATION = re.escape(string.punctuation.replace("-", "").replace("_", ""))
+_UNFIT_FOR_NAMES = re.compile(rf"[\s\x00-\x1f\x7f{_ASCII_PUNCTUATION}]+")
 
 
 @dataclass(frozen=True)
@@ -131,18 +133,22 @@ def _meant_for(notebook: JobNotebook, settings: dict, sharing: list[JobNotebook]
 
 
 def _merged(shared: dict, own: dict) -> dict[str, Any]:
+    """A job's own value wins over the top level's, and over its grid too."""
     grid = {name: values for name, values in shared["grid"].items() if name not in own}
     return shared | own | {"grid": grid | own["grid"]}
 
 
 def _expand(settings: dict, notebook: JobNotebook, base: Path, room: int) -> Iterator[Job]:
-    fixed, grid = {name: value for name, value in settings.items() if name not in STRUCTURE}, settings["grid"]
+    fixed = {
+        name: notebook.as_meant(name, value) for name, value in settings.items() if name not in STRUCTURE
+    }
+    grid = {name: notebook.as_meant(name, values) for name, values in settings["grid"].items()}
     if prod(map(len, grid.values())) > room:
         raise InputError(f"The grids come to more than {MOST_JOBS:,} jobs.")
     modules_of = cache(lambda names: module_files(names, base))
     for values in product(*grid.values()):
         varied = dict(zip(grid, values, strict=True))
-        parameters = {name: value for name, value in (fixed | varied).items() if name != "n_jobs"}
+        parameters = {name: value for name, value in (fixed | varied).items() if name not in SET_BY_BATCH}
         name = _name(settings.get("name"), notebook, parameters, varied)
         paths = [parameters.get(name, notebook.defaults.get(name)) for name in TAKE_IMPORT_PATHS]
         modules = modules_of(notebook.imports.union(named_in(paths)))
@@ -162,18 +168,9 @@ def _checked_inputs(notebook: JobNotebook, parameters: Mapping[str, Any], base: 
     declared = parameters_of(notebook.declared_as)
     files = {name: paths[name] for name in declared.input_names() if name in paths}
     with importable_from(base):
-        checked = declared.check(
-            {name: value for name, value in (values | files).items() if name in declared.model_fields}
-        )
-        if "data" in files and "target" in declared.model_fields and not _names_outcome(dict(checked)):
-            raise InputError("Name the outcome column with `target`.")
-        if "models" in declared.model_fields:
-            check_models(dict(checked)["models"])
+        known = {name: value for name, value in (values | files).items() if name in declared.model_fields}
+        declared.check(known).check_ahead()
     return files | {name: path for name, path in inputs.items() if name not in declared.model_fields}
-
-
-def _names_outcome(settings: Mapping[str, Any]) -> bool:
-    return settings["target"] is not None or settings.get("codebook") is not None
 
 
 def _expanded(text: str) -> Path:
@@ -182,15 +179,17 @@ def _expanded(text: str) -> Path:
 
 def _name(given: Any, notebook: JobNotebook, parameters: Mapping[str, Any], varied: Mapping[str, Any]) -> str:
     """A job's name depends on that job alone, so that adding another does not make it run again."""
-    data = parameters.get("data")
-    parts = [] if notebook.path == notebook_path("compare") and data else [notebook.path.stem]
-    parts += [Path(str(data)).stem, parameters.get("target", "")] if data else []
     if given is not None:
         parts = [given]
+    elif data := parameters.get("data"):
+        kind = "" if notebook.path == notebook_path("compare") else notebook.path.stem
+        parts = [kind, Path(str(data)).stem, parameters.get("target", "")]
+    else:
+        parts = [notebook.path.stem]
     for name, value in varied.items():
         if given is not None or name not in ("data", "target"):
             parts.append(f"{name}-{Path(str(value)).stem if name == 'data' else value}")
-    words = (re.sub(r"[\s!-,./:-@\[-^`{-\x7f\x00-\x1f]+", "-", str(part)).strip("-") for part in parts)
+    words = (_UNFIT_FOR_NAMES.sub("-", str(part)).strip("-") for part in parts)
     name = "_".join(filter(None, words))[:LONGEST_NAME] or "job"
     return f"{name}_job" if _RESERVED_NAMES.fullmatch(name) else name
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from statcmp.errors import InputError
+from statcmp.parameter_types import holds_names, with_numbers
 from statcmp.run.own_modules import imported_names
 from statcmp.run.parameters import NOTEBOOKS, parameters_of
 from statcmp.run.rendering import read_notebook
@@ -17,7 +18,7 @@ COMPUTED = object()  # a default that only running the notebook would tell
 # Parameters that mean something else in one notebook, each with the test of whether a value is meant for it.
 SECOND_MEANINGS: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "reference": ("logistic", lambda value: str(value).casefold() in ("first", "last")),
-    "sensitivity": ("mlp", lambda value: not isinstance(value, float)),
+    "sensitivity": ("mlp", lambda value: not isinstance(with_numbers(value), float)),
     "model": ("develop", lambda _: True),  # to the others, a column's name
     "exclude": ("predictions", lambda _: False),  # to the others, these two name predictors
     "categorical": ("predictions", lambda _: False),
@@ -39,6 +40,11 @@ class JobNotebook:
             if special in kinds and len(kinds) > 1:
                 return is_for_special(value) == (self.declared_as == special)
         return name in self.defaults
+
+    def as_meant(self, name: str, value: Any) -> Any:
+        """A value of the batch file, in which 1.10 is a number unless the parameter takes names."""
+        field = parameters_of(self.declared_as).model_fields.get(name) if self.declared_as else None
+        return value if field and holds_names(field.annotation) else with_numbers(value)
 
 
 def find_notebook(name: str, base: Path) -> JobNotebook:

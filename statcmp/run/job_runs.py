@@ -62,10 +62,11 @@ def _run(job: Job, base: Path, cores: int) -> Product:
 
 
 def _unnamed(read: Iterable[Path], job: Job, base: Path) -> list[Path]:
-    """Not the files of the fingerprint, nor kept fits, which check themselves."""
+    """The files read, less those that the fingerprint covers and the cached fits, which check themselves."""
     named = {file.resolve() for file in job.files}
-    fits = [(base / Path(str(name)).expanduser()).resolve() for name in [job.parameters.get("cache")] if name]
-    return [path for path in read if path.resolve() not in named and not set(fits) & set(path.parents)]
+    cache = job.parameters.get("cache")
+    kept_fits = (base / Path(str(cache)).expanduser()).resolve() if cache else None
+    return [path for path in read if path.resolve() not in named and kept_fits not in path.parents]
 
 
 def _packed(job: Job, base: Path) -> tuple[Job, dict[Path, bytes]]:

@@ -46,7 +46,7 @@ def test_a_shared_reference_reaches_the_notebooks_in_which_it_has_a_meaning(jobs
     ("name", "value", "meant", "other"),
     [
         ("sensitivity", "true", "mlp", "compare"),
-        ("sensitivity", "0.9", "compare", "mlp"),
+        ("sensitivity", "0.90", "compare", "mlp"),
         ("model", "ridge", "develop", "scores"),
         ("exclude", "[id]", "compare", "predictions"),
         ("categorical", "[ward]", "logistic", "predictions"),
@@ -61,6 +61,30 @@ def test_a_label_with_a_decimal_point_stays_as_typed(jobs_of):
     text = "notebook: logistic\nthreshold: 0.20\nreference_levels: {icd: 1.50}\ngrid: {positive: [250.10]}"
     [job] = jobs_of(text).values()
     assert job.parameters == {"threshold": 0.2, "reference_levels": {"icd": "1.50"}, "positive": "250.10"}
+
+
+def test_a_column_with_a_decimal_point_stays_as_typed_and_a_setting_is_a_number(jobs_of):
+    models = "models: {a: {model: ridge, alpha: 0.50, predictors: [1.10]}}"
+    [job] = jobs_of(f"target: 2.10\nexclude: [1.1, 1.20]\nmissing: {{1.1: 8, 1.10: 9}}\n{models}").values()
+    assert job.parameters == {
+        "target": "2.10",
+        "exclude": [1.1, "1.20"],
+        "missing": {1.1: 8, "1.10": 9},
+        "models": {"a": {"model": "ridge", "alpha": 0.5, "predictors": ["1.10"]}},
+    }
+    [job] = jobs_of("notebook: own.ipynb\nsize: [2.50]").values()
+    assert job.parameters == {"size": [2.5]}
+
+
+def test_the_models_of_saved_scores_may_have_any_names(jobs_of):
+    [job] = jobs_of("notebook: scores\ndata: a.csv\nmodels: [glm, rf]").values()
+    assert job.parameters["models"] == ["glm", "rf"]
+
+
+def test_a_module_that_holds_the_model_to_develop_belongs_to_the_job(jobs_of, tmp_path):
+    (tmp_path / "to_develop.py").write_text("from sklearn.naive_bayes import GaussianNB as Mine")
+    [job] = jobs_of("notebook: develop\nmodel: to_develop.Mine").values()
+    assert job.modules == (tmp_path / "to_develop.py",)
 
 
 def test_a_grid_may_vary_the_notebook(jobs_of):
@@ -100,6 +124,7 @@ def test_the_example_file_is_valid():
         ("jobs: [{notebook: logistc}]", "Did you mean 'logistic'"),
         ("jobs: [{data: c.csv, target: y}]", "there is no file"),
         ("models: [{tree: {max_dept: 2}}]", "Did you mean 'max_depth'"),
+        ("{notebook: develop, model: {tree: {max_dept: 2}}}", "Did you mean 'max_depth'"),
         ("{external: a.csv, test: corrected_t}", "cannot be combined"),
         ("seed: 1\nseed: 2", "line 2: 'seed' is given twice"),
         ("jobs: [{seed: 1}, {seed: 1}]", "twice with the same settings"),

@@ -49,6 +49,13 @@ def test_every_parameter_reaches_a_call_of_its_notebook(name):
     assert set(declared.model_fields) <= reached
 
 
+def test_a_decimal_in_a_typed_list_is_a_name_or_a_number_as_its_parameter_is_declared():
+    typed = {"exclude": "[1.10]", "thresholds": "[0.10]", "models": "{ridge: {alpha: 0.50, exclude: [2.10]}}"}
+    checked = COMPARE.check(typed)
+    assert (checked.exclude, checked.thresholds) == (["1.10"], [0.1])
+    assert checked.models == [{"ridge": {"alpha": 0.5, "exclude": ["2.10"]}}]
+
+
 def test_further_parameters_go_to_the_functions_that_take_them():
     run = Session("mlp", {"sheet": 2, "solver": "batch", "numeric": "a", "seed": 3, "momentum": 0.9})
     assert run.others(statcmp.read_table) == {"sheet": 2}

@@ -8,6 +8,7 @@ from pydantic import Field
 from statcmp.data.parameters.reading import ReadingOptions
 from statcmp.data.parameters.roles import CaseRoles
 from statcmp.declarations import Declaration
+from statcmp.errors import InputError
 from statcmp.evaluation.parameters.fitting import Seed
 from statcmp.evaluation.parameters.output import Formats
 from statcmp.parameter_types import INPUT, InputFile, Text
@@ -23,10 +24,10 @@ class RunParameters(Declaration):
     """What every notebook takes. A subclass's docstring is its command's help."""
 
     out: Text | None = Field(None, description="Folder for the report, results.json, tables and figures.")
-    formats: Formats = Field([], exclude=True)  # a study takes the rest of `model_dump()` as its arguments
+    formats: Formats = Field([], exclude=True)  # out of `model_dump()`, which gives a study its arguments
     seed: Seed = 0
 
-    # Those that stand in the parameters cell. Any other may be added to it.
+    # The parameters that stand in the parameters cell. Any other may be added to it.
     shown: ClassVar[tuple[str, ...]] = ()
     # The values that go with the embedded example.
     example_settings: ClassVar[dict[str, Any]] = {}
@@ -68,6 +69,9 @@ class RunParameters(Declaration):
         """The paths of the files to read."""
         return {name: path for name in self.input_names() if isinstance(path := getattr(self, name), str)}
 
+    def check_ahead(self) -> None:
+        """Raise, before a batch starts, what the analysis would raise whatever its table holds."""
+
 
 def _literal(value: Any) -> str:
     if isinstance(value, list | tuple):
@@ -103,3 +107,8 @@ class TableParameters(DataParameters, ReadingParameters, CaseRoles):
         from statcmp.data.examples import breast_cancer
 
         return breast_cancer()
+
+    def check_ahead(self) -> None:
+        # A single run is better left to `prepare`, which has the table and lists the likely outcomes.
+        if self.data is not None and self.target is None and self.codebook is None:
+            raise InputError("Name the outcome column with `target`, or in a codebook.")

@@ -3,6 +3,7 @@ from typing import Any, ClassVar
 from pydantic import Field
 
 from statcmp.evaluation.parameters.develop import DevelopSettings
+from statcmp.models.catalog import check_models
 from statcmp.run.parameters.base import TableParameters
 
 
@@ -17,3 +18,7 @@ class Parameters(DevelopSettings, TableParameters):
     }
 
     scheduler: str | None = Field(None, description="Address of a Dask scheduler to spread the fits over.")
+
+    def check_ahead(self) -> None:
+        super().check_ahead()
+        check_models(self.model)
