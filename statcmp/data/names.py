@@ -37,7 +37,7 @@ def tidy_name(name: object) -> str:
 def folded(value: object) -> str:
     """What the spellings of one label have in common: `Yes` and `yes `, or `1.0` and `01`."""
     text = unicodedata.normalize("NFKC", tidy_name(value)).casefold().translate(TYPOGRAPHY)
-    text = re.sub(r"(?<=[^\W\d])\.$", "", text)
+    text = re.sub(r"(?<=[^\W\d])\.$", "", text)  # a full stop after a word, as in `Pos.`
     number = re.fullmatch(r"(-?)0*(\d+)(?:\.0*)?", text)
     return number[1] + number[2] if number else text
 
@@ -63,6 +63,12 @@ def match(kind: str, name: object, known: Collection[str], shown: Collection[str
     if found is None:
         raise unknown_name(kind, name, known if shown is None else shown)
     return found
+
+
+def says_none(given: object, known: Collection[str]) -> bool:
+    """Whether a parameter says that there is no such column, rather than naming one."""
+    is_word = isinstance(given, str | bool | np.bool_) and folded(given) in ("none", "false")
+    return is_word and find(given, known) is None
 
 
 def listed(names: object) -> list[object]:

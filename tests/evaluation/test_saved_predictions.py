@@ -101,6 +101,14 @@ def test_the_outcome_may_be_given_as_values_beside_a_long_table(saved):
     long = saved.reset_index(names="patient_id").melt(["patient_id", "ill"], var_name="model")
     result = statcmp.compare_predictions(long.drop(columns="ill"), target=long["ill"], predictions="value")
     pd.testing.assert_frame_equal(result.differences, compare(saved).differences)
+    assert result.dataset.target == "ill"
+
+
+def test_a_table_without_the_columns_is_refused(saved):
+    with pytest.raises(InputError, match="empty"):
+        compare(pd.DataFrame())
+    with pytest.raises(InputError, match="no column 'split' for `fold`"):
+        compare(saved, fold="split")
 
 
 def test_three_classes_take_a_column_each():

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from statcmp.data.codebook import Codebook, read_codebook
-from statcmp.data.names import find, folded, match, match_all
+from statcmp.data.names import match, match_all, says_none
 from statcmp.data.parameters.roles import Roles
 from statcmp.data.provenance import Source
 from statcmp.data.reading import as_written, typed_table, with_missing
@@ -29,7 +29,7 @@ class Choices:
     predictors: list[str] | None = None  # the only ones
     exclude: frozenset[str] = frozenset()
     reserved: dict[str, str] = field(default_factory=dict)  # column -> its job, such as weights
-    wanted: frozenset[str] = frozenset()  # predictors or variables, whatever they look like
+    wanted: frozenset[str] = frozenset()  # declared as predictors or given a type, whatever they look like
     not_groups: frozenset[str] = frozenset()  # said not to name patients
     codebook: Codebook = field(default_factory=Codebook)  # with the types and missing codes of parameters
 
@@ -75,9 +75,11 @@ def _choices(table: pd.DataFrame, settings: Roles, codebook: Codebook, reserved:
     def columns(given: object) -> list[str]:
         return match_all("column", given, names)
 
-    target = _one(codebook, "outcome") if settings.target is None else target_column(settings.target, table)
-    said_none = _says_none(settings.groups, names)
-    given_groups = _one(codebook, "groups") if settings.groups is None else settings.groups
+    target = (
+        _with_role(codebook, "outcome") if settings.target is None else target_column(settings.target, table)
+    )
+    said_none = says_none(settings.groups, names)
+    given_groups = _with_role(codebook, "groups") if settings.groups is None else settings.groups
     groups = None if said_none or given_groups is None else Grouping.parse(given_groups, names)
     predictors = None if settings.predictors is None else columns(settings.predictors)
     if target is not None and groups is not None and target == groups.column:
@@ -92,8 +94,10 @@ def _choices(table: pd.DataFrame, settings: Roles, codebook: Codebook, reserved:
     jobs = reserved if isinstance(reserved, Mapping) else dict.fromkeys(columns(reserved), "reserved")
     kept_apart = {match("column", name, names): job for name, job in jobs.items()}
 
-    # A row of the codebook speaks of its column in the role that it gives, and not in another.
-    recast = {*kept_apart, *([] if codebook.roles.get(target or "") == "outcome" else [target])}
+    # Where a parameter gives a column another job, the codebook's role and type were not meant for that job.
+    recast = set(kept_apart)
+    if target is not None and codebook.roles.get(target) != "outcome":
+        recast.add(target)
     overruled = asked_for | recast
     roles = {name: role for name, role in codebook.roles.items() if name not in overruled}
     own_types = {name: kind for name, kind in codebook.types.items() if name not in recast}
@@ -117,11 +121,7 @@ def _choices(table: pd.DataFrame, settings: Roles, codebook: Codebook, reserved:
     )
 
 
-def _says_none(groups: object, names: list[str]) -> bool:
-    return groups is not None and find(groups, names) is None and folded(groups) in ("none", "false")
-
-
-def _one(codebook: Codebook, role: str) -> str | None:
+def _with_role(codebook: Codebook, role: str) -> str | None:
     """The column with this role, followed by the way to read it, as in `id:stem`."""
     found = [name + own.removeprefix(role) for name, own in codebook.roles.items() if own.startswith(role)]
     if len(found) > 1:

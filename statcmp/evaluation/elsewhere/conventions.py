@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statcmp.data.names import as_text, find, folded, match
+from statcmp.data.names import as_text, find, match, says_none
 from statcmp.data.reading.levels import natural_order
 from statcmp.data.roles.given import are_values
 from statcmp.data.roles.kinds import words
+from statcmp.errors import InputError
 from statcmp.evaluation.engine.designs.cross_validation import TRAINING_ROWS
 from statcmp.evaluation.engine.designs.sites import HELD_OUT_SITE
 
@@ -21,8 +22,9 @@ ROW = (*SURELY_ROW, f"(test|sample|obs|case|original|orig){_NUMBERED}")
 COUNTER = ("index|idx|unnamed 0|level [01]|",)  # a patient's number, or merely the line's
 FOLD = (f"((cv|k|outer|test) ?)?fold{_NUMBERED}", "resample")
 REPEAT = (f"(rep|repeat|repetition|replicate|replication){_NUMBERED}",)
-FOLD_OR_NOT = (f"((cv|outer) )?(split|iteration|iter){_NUMBERED}", "cv|seed|random (state|seed)")
-REPEAT_OR_NOT = (f"(run|round|trial){_NUMBERED}",)
+# Names that may mark a fold or a repeat, or something else.
+MAYBE_FOLD = (f"((cv|outer) )?(split|iteration|iter){_NUMBERED}", "cv|seed|random (state|seed)")
+MAYBE_REPEAT = (f"(run|round|trial){_NUMBERED}",)
 MODEL = ("wflow id", "(model|learner|classifier|clf|algorithm|algo|method|estimator)( (id|name))?", "config")
 DATASET = ("(data ?set|data|task|problem|benchmark)s?( (id|name))?",)
 # statcmp's own: the columns that describe a split of predictions, and the design behind fold scores.
@@ -57,16 +59,15 @@ def column_named(given: Any, columns: Iterable[str]) -> list[str]:
     return [] if found is None else [found]
 
 
-def says_none(given: Any, columns: Iterable[str]) -> bool:
-    is_word = isinstance(given, str | bool) and folded(given) in ("none", "false")
-    return is_word and not column_named(given, columns)
-
-
-def candidates(parameter: str, given: Any, columns: Iterable[str], usual: Iterable[str]) -> list[str]:
+def candidates(parameter: str, given: Any, table: pd.DataFrame, usual: Iterable[str]) -> list[str]:
     """The column that the user named; none if they said so; else those that usually have the job."""
     if given is None:
         return list(dict.fromkeys(usual))
-    return [] if says_none(given, columns) else [match(f"`{parameter}` column", given, list(columns))]
+    if says_none(given, table.columns):
+        return []
+    if table.columns.empty:
+        raise InputError(f"The table has no column {str(given)!r} for `{parameter}`.")
+    return [match(f"`{parameter}` column", given, table.columns)]
 
 
 def fold_columns(table: pd.DataFrame) -> list[str]:

@@ -25,7 +25,7 @@ SAVE_FOLDS = "Save the `row` and `fold` of a stratified cross-validation, or let
 
 
 @dataclass(frozen=True)
-class Pooled(Unjudged):
+class PooledFits(Unjudged):
     """Each "fold" holds every row, so it pools many fits, or refits on one training set."""
 
     @property
@@ -80,15 +80,16 @@ def saved_design(dataset: Dataset, saved: Predictions, stated: pd.DataFrame) -> 
     findings = [replace(finding, remedy=SAVE_FOLDS) for finding in design.findings]
     if len(design.folds) < n_splits:
         findings.append(repeated_splits(n_splits - len(design.folds)))
-    lines = {
-        test.tobytes(): np.flatnonzero(saved.folds == at) for at, test in reversed(list(enumerate(tests)))
-    }
+    lines: dict[bytes, np.ndarray] = {}  # those of the first split that tests these rows
+    for at, test in enumerate(tests):
+        lines.setdefault(test.tobytes(), np.flatnonzero(saved.folds == at))
     kept = [lines[fold.test.tobytes()] for fold in design.folds]
     folds = np.repeat(np.arange(len(kept)), list(map(len, kept)))
     return replace(design, findings=tuple(findings)), replace(saved.where(np.concatenate(kept)), folds=folds)
 
 
 def _with_training_sizes(design: CrossValidation, n_train: np.ndarray, n_test: np.ndarray) -> Design:
+    """The design of splits whose table may lack the rows that none of them tested."""
     sizes = (design.folds, 1, design.n_main)
     traits: dict[str, Any] = {"given_by": design.given_by, "tests_each_row": False}
     if np.ptp(n_train + n_test):
@@ -104,12 +105,10 @@ def _no_valid_test(cause: str) -> Finding:
     return Finding("no_valid_test", message, SAVE_FOLDS, Severity.CRITICAL)
 
 
-def _pooled(rows: np.ndarray, n_sets: int, cause: str) -> Pooled:
-    return Pooled((Fold(rows[:0], rows, 0),) * n_sets, 1, n_sets, findings=(_no_valid_test(cause),))
+def _pooled(rows: np.ndarray, n_sets: int, cause: str) -> PooledFits:
+    return PooledFits((Fold(rows[:0], rows, 0),) * n_sets, 1, n_sets, findings=(_no_valid_test(cause),))
 
 
 def repeated_splits(n_splits: int) -> Finding:
-    message = (
-        f"{counted(n_splits, 'split')} repeated earlier ones, and were left out so as not to count twice."
-    )
+    message = f"Left out as copies of earlier splits, so as not to count twice: {counted(n_splits, 'split')}."
     return Finding("repeated_splits", message, "Give each repeat a seed of its own.")

@@ -7,11 +7,12 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from statcmp.data.names import says_none
 from statcmp.data.roles.kinds import names_patients
 from statcmp.data.roles.questions import OpenQuestions, Question
 from statcmp.errors import InputError, quoted
 from statcmp.evaluation.elsewhere import conventions as usual
-from statcmp.evaluation.elsewhere.conventions import candidates, named, says_none
+from statcmp.evaluation.elsewhere.conventions import candidates, named
 from statcmp.evaluation.elsewhere.unmarked import marks_training_rows
 from statcmp.evaluation.parameters.predictions import PredictionsSettings
 
@@ -55,7 +56,7 @@ class Layout:
     def of(cls, table: pd.DataFrame, y: np.ndarray, settings: PredictionsSettings, n_models: int) -> Self:
         """`table` lacks the outcome and the predictions, of which the wide form has `n_models`."""
         varying = table.loc[:, (table != table.iloc[0]).any() & table.notna().any()]
-        is_one_set = says_none(settings.fold, table)
+        is_one_set = says_none(settings.fold, table.columns)
         folds = candidates("fold", settings.fold, table, usual.fold_columns(varying))
         repeats = candidates(
             "repeat", settings.repeat, table, [] if is_one_set else usual.repeat_columns(varying)
@@ -70,8 +71,8 @@ class Layout:
         layout = cls(None, _first(repeats), _first(folds), None if settings.model is None else _first(models))
         _check_filled(table, layout.columns)
         others = varying.drop(columns=layout.columns, errors="ignore")
-        doubtful = [] if is_one_set else named(others, *usual.FOLD_OR_NOT)
-        spare = [*(named(others, *usual.REPEAT_OR_NOT) if layout.fold else []), *reversed(doubtful)]
+        doubtful = [] if is_one_set else named(others, *usual.MAYBE_FOLD)
+        spare = [*(named(others, *usual.MAYBE_REPEAT) if layout.fold else []), *reversed(doubtful)]
         spare = [name for name in spare if not marks_training_rows(table[name])]
         ungrouped = others.drop(columns=usual.column_named(settings.groups, others))
         rows = candidates("row", settings.row, table, _row_columns(ungrouped, y))
@@ -106,6 +107,7 @@ class Layout:
         return replace(self, model=self.model or next(even, None))
 
     def _check_evident(self, table: pd.DataFrame, settings: PredictionsSettings, doubtful: list[str]) -> None:
+        """Ask if the table leaves open whether it holds folds, or repeats of them."""
         if self.fold is not None:
             if self.row is None and self.repeats(table) is None and settings.repeat is None:
                 text = (
@@ -134,6 +136,7 @@ def _first(names: list[str]) -> str | None:
 
 
 def _row_columns(table: pd.DataFrame, y: np.ndarray) -> list[str]:
+    """Those that may number the patients, the likeliest first. One that only counts the lines does not."""
     counters = named(table, *usual.COUNTER)
     names = [*named(table, *usual.ROW), *(name for name in table if names_patients(table[name])), *counters]
     return [

@@ -24,7 +24,7 @@ TOOLS = ((".row", ".pred_", ".pred_class"), ("row_ids", "prob.", "response"), ("
 
 
 @dataclass(frozen=True)
-class Saved:
+class SavedModel:
     """Where one model's predictions are: in one column, or in one for each label of the outcome."""
 
     name: str
@@ -44,9 +44,9 @@ def is_own_table(lines: Dataset) -> bool:
     return before[:1] == ["row"] and before == [name for name in OWN_COLUMNS if name in before]
 
 
-def find_models(lines: Dataset, settings: PredictionsSettings) -> list[Saved]:
+def find_models(lines: Dataset, settings: PredictionsSettings) -> list[SavedModel]:
     columns = [name for name in lines.table if name != lines.target]
-    models: dict[str, Saved] = {}
+    models: dict[str, SavedModel] = {}
     for kind, given in ((None, settings.predictions), ("risks", settings.risks), ("points", settings.points)):
         for name in listed(given):
             model = _named_model(name, columns, lines)
@@ -60,14 +60,14 @@ def find_models(lines: Dataset, settings: PredictionsSettings) -> list[Saved]:
     return list(models.values())
 
 
-def _named_model(given: object, columns: list[str], lines: Dataset) -> Saved:
+def _named_model(given: object, columns: list[str], lines: Dataset) -> SavedModel:
     name = find(given, columns) or as_text(given)
     labels = find(f"{name}_label", columns) if "label" not in lines.class_of else None
     if name in columns:
-        return Saved(name, {None: name}, labels)
+        return SavedModel(name, {None: name}, labels)
     for prefix in (f"{name}_", f"{name}."):
         if by_label := _by_label(prefix, columns, lines):
-            return Saved(name, by_label, labels)
+            return SavedModel(name, by_label, labels)
     raise unknown_name("column", name, columns)
 
 
@@ -85,10 +85,13 @@ def _by_label(prefix: str, columns: list[str], lines: Dataset) -> dict[str | Non
     return {}
 
 
-def _usual_models(columns: list[str], lines: Dataset, settings: PredictionsSettings) -> Iterator[Saved]:
+def _usual_models(columns: list[str], lines: Dataset, settings: PredictionsSettings) -> Iterator[SavedModel]:
     for row, prefix, labels in TOOLS:
-        if row in columns and (found := _by_label(prefix, columns, lines) or labels in columns):
-            yield Saved("model", found if isinstance(found, dict) else {None: labels})
+        if row not in columns:
+            continue
+        by_label = _by_label(prefix, columns, lines)
+        if by_label or labels in columns:
+            yield SavedModel("model", by_label or {None: labels})
             return
     if is_own_table(lines):
         given = [settings.groups, *listed(settings.subgroup), *listed(settings.exclude)]
@@ -96,11 +99,12 @@ def _usual_models(columns: list[str], lines: Dataset, settings: PredictionsSetti
         for column in columns:
             if column not in used:
                 name = column if lines.is_binary else column.removesuffix(f"_{lines.classes[0]}")
-                yield (model := _named_model(name, columns, lines))
+                model = _named_model(name, columns, lines)
                 used.update(model.used)
+                yield model
 
 
-def doubts(model: Saved, cells: pd.DataFrame, dataset: Dataset, *, is_own: bool) -> Iterator[Question]:
+def doubts(model: SavedModel, cells: pd.DataFrame, dataset: Dataset, *, is_own: bool) -> Iterator[Question]:
     """What must be asked before `read_output` can tell what a column holds."""
     column = model.columns.get(None)
     if model.kind or column is None or not dataset.is_binary or cells[column].dtype.kind not in "fi":
@@ -127,8 +131,8 @@ def doubts(model: Saved, cells: pd.DataFrame, dataset: Dataset, *, is_own: bool)
         )
 
 
-def read_output(model: Saved, cells: pd.DataFrame, dataset: Dataset, threshold: float) -> ModelOutput:
-    """Of complete cells."""
+def read_output(model: SavedModel, cells: pd.DataFrame, dataset: Dataset, threshold: float) -> ModelOutput:
+    """Risks, scores or labels, from cells of which none is missing."""
     labels = None if model.labels is None else _labels(cells[model.labels], dataset)
     if None not in model.columns:
         values = _of_each_class(model, cells, dataset)
@@ -164,7 +168,7 @@ def read_output(model: Saved, cells: pd.DataFrame, dataset: Dataset, threshold: 
     return ModelOutput.of_probabilities(values, threshold) if labels is None else ModelOutput(values, labels)
 
 
-def _of_each_class(model: Saved, cells: pd.DataFrame, dataset: Dataset) -> np.ndarray:
+def _of_each_class(model: SavedModel, cells: pd.DataFrame, dataset: Dataset) -> np.ndarray:
     class_of, values = _class_of(dataset), np.zeros((len(cells), len(dataset.classes)))
     for label, column in model.columns.items():
         values[:, class_of[str(label)]] += _numbers(cells[column])

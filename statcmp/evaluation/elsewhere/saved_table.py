@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from statcmp.data.dataset import Dataset
-from statcmp.data.names import as_text, counted, listed
+from statcmp.data.names import as_text, counted, listed, says_none
 from statcmp.data.parameters.roles import Roles
 from statcmp.data.prepare import prepare
 from statcmp.data.provenance import with_notes
@@ -21,9 +21,9 @@ from statcmp.data.roles.questions import Question
 from statcmp.errors import InputError, quoted
 from statcmp.evaluation.complete_cases import keep_rows
 from statcmp.evaluation.elsewhere import unmarked
-from statcmp.evaluation.elsewhere.conventions import ABOUT_SPLITS, column_named, number_splits, says_none
+from statcmp.evaluation.elsewhere.conventions import ABOUT_SPLITS, column_named, number_splits
 from statcmp.evaluation.elsewhere.layout import Layout
-from statcmp.evaluation.elsewhere.outputs import Saved, doubts, find_models, is_own_table, read_output
+from statcmp.evaluation.elsewhere.outputs import SavedModel, doubts, find_models, is_own_table, read_output
 from statcmp.evaluation.engine.predictions import Predictions
 from statcmp.evaluation.parameters.predictions import PredictionsSettings
 from statcmp.findings import Finding, Severity
@@ -35,14 +35,14 @@ class _Wide:
 
     lines: np.ndarray  # positions in the table, of the first model's lines
     splits: np.ndarray
-    models: dict[str, tuple[Saved, pd.DataFrame]]
+    models: dict[str, tuple[SavedModel, pd.DataFrame]]
 
 
 def read_saved(data: Any, settings: PredictionsSettings) -> tuple[Dataset, Predictions, pd.DataFrame]:
     """Each row once, however many splits tested it; the predictions; and what is stated of each split."""
     frame = read_table(data, keep_mixed=True) if isinstance(data, str | Path) else as_frame(data)
     roles, names = settings.part(Roles), list(columns_of(frame))
-    if names[0] == "row" and settings.positive is None and settings.categorical is None:
+    if names[:1] == ["row"] and settings.positive is None and settings.categorical is None:
         # Each label in statcmp's own table was meant. In any other, a stray one has no column of predictions.
         roles["categorical"] = column_named(settings.target, names)
     # The outcome and the columns' types are read first, with no thought yet of which lines belong together.
@@ -61,8 +61,10 @@ def read_saved(data: Any, settings: PredictionsSettings) -> tuple[Dataset, Predi
     dataset = _patients(frame, lines, first_lines, roles, layout, used)
     is_complete = _complete_rows(dataset, rows, wide)
     if not is_complete.all():
-        lacking = f"{counted(np.sum(~is_complete), 'row')} lacked some model's prediction"
-        findings.append(Finding("missing_predictions", f"{lacking}, and were left out for all models."))
+        message = (
+            f"Left out for all models, as a prediction is missing: {counted(np.sum(~is_complete), 'row')}."
+        )
+        findings.append(Finding("missing_predictions", message))
         dataset = keep_rows(dataset, is_complete, "a prediction is missing")
     kept = np.lexsort((rows, wide.splits))
     kept = kept[is_complete[rows[kept]]]
@@ -78,37 +80,39 @@ def read_saved(data: Any, settings: PredictionsSettings) -> tuple[Dataset, Predi
     return replace(dataset, findings=tuple(findings)), predictions, stated
 
 
-def _widened(lines: Dataset, layout: Layout, models: list[Saved]) -> _Wide:
+def _widened(lines: Dataset, layout: Layout, models: list[SavedModel]) -> _Wide:
     table = lines.table
-    splits, split_names = number_splits(table[list(layout.splits)])
+    splits, split_names = number_splits(table[layout.splits])
     if layout.model is None:
         wide = _Wide(np.arange(len(table)), splits, {m.name: (m, table[m.used]) for m in models})
     elif len(models) > 1:
         raise InputError("With `model`, `predictions` names the one column that holds every model's.")
     else:
-        names = table[layout.model].astype(object).map(as_text)
-        in_split = names.groupby([names, splits]).cumcount()
-        keys = pd.MultiIndex.from_arrays([splits, in_split if layout.row is None else table[layout.row]])
-        distinct, first = keys.unique(), np.flatnonzero(~keys.duplicated())
-        cells = {}
-        for name, own in table.groupby(names, sort=False):
-            if len(own) < len(distinct) and (layout.splits or layout.row is None):
-                raise _unpaired(str(name))
-            own = (
-                own[models[0].used].assign(_y=lines.y[own.index]).set_axis(keys[own.index]).reindex(distinct)
-            )
-            if layout.row is None and (own["_y"] != lines.y[first]).any():
-                raise _unpaired(str(name))
-            cells[str(name)] = (
-                replace(models[0], name=str(name)),
-                own[models[0].used].reset_index(drop=True),
-            )
-        wide = _Wide(first, splits[first], cells)
+        wide = _from_long(lines, layout, models[0], splits)
     for name, (_, own) in wide.models.items():
         has_any = own.notna().all(axis=1).groupby(wide.splits).any()
         if not has_any.all():
             raise InputError(f"Model {name!r} has no predictions in {split_names[has_any.idxmin()]}.")
     return wide
+
+
+def _from_long(lines: Dataset, layout: Layout, saved: SavedModel, splits: np.ndarray) -> _Wide:
+    """Pair the models' lines by row or, where no column numbers the rows, by their order in each split."""
+    table = lines.table
+    names = table[layout.model].astype(object).map(as_text)
+    rows = names.groupby([names, splits]).cumcount() if layout.row is None else table[layout.row]
+    keys = pd.MultiIndex.from_arrays([splits, rows])
+    distinct, first = keys.unique(), np.flatnonzero(~keys.duplicated())
+    models = {}
+    for name, own in table[saved.used].groupby(names, sort=False):
+        if len(own) < len(distinct) and (layout.splits or layout.row is None):
+            raise _unpaired(str(name))
+        outcomes = pd.Series(lines.y[own.index], keys[own.index])
+        if layout.row is None and (outcomes.reindex(distinct) != lines.y[first]).any():
+            raise _unpaired(str(name))
+        cells = own.set_axis(keys[own.index]).reindex(distinct).reset_index(drop=True)
+        models[str(name)] = (replace(saved, name=str(name)), cells)
+    return _Wide(first, splits[first], models)
 
 
 def _unpaired(model: str) -> InputError:
@@ -128,12 +132,13 @@ def _rows(
     repeats = layout.repeats(table)
     if repeats is None:
         return np.arange(len(table)), []
-    # The test needs only the folds. Rows that are alike are taken for one patient, which errs towards width.
+    # The test needs only the folds. For the rest, matching by rank errs towards wider intervals.
     known = [*column_named(settings.groups, table), *_subgroup_columns(settings, table)]
     kinds = table[[lines.target, *known]].astype(str)
     alike = pd.Series(pd.MultiIndex.from_frame(kinds).factorize()[0])
-    first_column = next(iter(wide.models.values()))[1].iloc[:, -1]
-    ranks = pd.Series(pd.factorize(first_column, sort=True)[0]).groupby([repeats, alike]).rank(method="first")
+    _, first_cells = next(iter(wide.models.values()))
+    predicted = pd.Series(pd.factorize(first_cells.iloc[:, -1], sort=True)[0])
+    ranks = predicted.groupby([repeats, alike]).rank(method="first")
     rows = pd.MultiIndex.from_arrays([alike, ranks]).factorize()[0]
     if np.ptp(np.bincount(rows)):
         raise InputError(
@@ -160,10 +165,7 @@ def _patients(
     is_whole = len(first) == len(lines.y)
     if not is_whole:
         frame = frame.iloc[positions]
-        roles = {
-            k: np.asarray(v)[positions] if k in ("target", "groups") and are_values(v) else v
-            for k, v in roles.items()
-        }
+        roles = roles | {name: _at(roles[name], positions) for name in ("target", "groups")}
         source = with_notes(
             source, [f"Its {len(lines.y):,} lines of predictions are for {len(first):,} rows."]
         )
@@ -172,6 +174,13 @@ def _patients(
     jobs |= {name: job for name, job in ((layout.row, "row number"), (layout.model, "model")) if name}
     dataset = prepare(frame, **roles, predictors=[], reserved=jobs)
     return replace(dataset, source=source, rows=lines.rows[first])
+
+
+def _at(given: Any, positions: np.ndarray) -> Any:
+    """Some of the values given line by line. A column's name stays as it is."""
+    if not are_values(given):
+        return given
+    return given.iloc[positions] if isinstance(given, pd.Series) else np.asarray(given)[positions]
 
 
 def _questions(
@@ -186,8 +195,8 @@ def _questions(
     for model, cells in wide.models.values():
         yield from doubts(model, cells.dropna(), lines, is_own=is_own)
     yield from unmarked.training_rows(others.drop(columns=_subgroup_columns(settings, others)))
-    is_grouped = settings.groups is not None and not says_none(settings.groups, others)
-    if layout.splits or (is_own and layout.row) or is_grouped or says_none(settings.fold, others):
+    is_grouped = settings.groups is not None and not says_none(settings.groups, others.columns)
+    if layout.splits or (is_own and layout.row) or is_grouped or says_none(settings.fold, others.columns):
         return
     others = pd.concat([others, pd.Series(index[lines.rows - 1], name="the index")], axis=1).iloc[wide.lines]
     repeated = list(unmarked.repeated_patients(others, lines.y[wide.lines]))

@@ -25,6 +25,7 @@ from statcmp.evaluation.elsewhere.unmarked import marks_training_rows
 from statcmp.evaluation.parameters.scores import ScoresSettings
 from statcmp.stats.metrics import Metric
 
+MOST_DATASETS = 2_000  # Wilcoxon's interval takes memory for every two of them
 SUMMARY_ROWS = ("mean", "std", "sd", "average", "avg", "median", "mean rank", "average rank")
 NOT_SCORES = (*usual.COUNTER, r"(\w+ )?(time|seconds)( \w+)?|train(ing)? .*|nr")
 ONE_SCORE = (
@@ -56,7 +57,7 @@ def read_scores(data: Any, settings: ScoresSettings) -> ScoreTable:
     varying = table.loc[:, table.nunique(dropna=False) > 1]
     dataset = _dataset_column(table, varying, settings)
     splits = [
-        *named(table, *usual.REPEAT_OR_NOT, *reversed(usual.FOLD_OR_NOT)),
+        *named(table, *usual.MAYBE_REPEAT, *reversed(usual.MAYBE_FOLD)),
         *usual.repeat_columns(table),
         *usual.fold_columns(table),
     ]
@@ -69,6 +70,11 @@ def read_scores(data: Any, settings: ScoresSettings) -> ScoreTable:
             table.loc[scores.index, dataset].map(as_text), sort=False, observed=True
         ).mean()
     is_by_dataset = dataset is not None or settings.dataset is not None
+    if is_by_dataset and not 2 <= len(scores) <= MOST_DATASETS:
+        raise InputError(
+            f"A test over data sets takes from 2 to {MOST_DATASETS:,} of them, and the table has "
+            f"{len(scores):,}. For the splits of one data set, give `folds` or `test_share`, not `dataset`."
+        )
     of_splits = pd.DataFrame() if is_by_dataset else table.loc[scores.index, keys]
     is_own = list(table)[:4] == [usual.DESIGN, "model", "repeat", "fold"]
     design = str(table[usual.DESIGN].iloc[0]) if is_own else None
@@ -125,7 +131,8 @@ def _long(
     ]
     if not columns:
         raise InputError("The table has no column of scores. Give one for each model.")
-    long = table[columns].astype(object).melt(var_name="column", value_name="score", ignore_index=False)
+    # Not `melt`, which refuses a table that has a column called "score".
+    long = pd.concat(pd.DataFrame({"column": name, "score": table[name].astype(object)}) for name in columns)
     if model is not None:
         long["model"], long["metric"] = table[model].astype(object).map(as_text), long["column"]
     elif all("~" in name for name in columns):  # caret's `glm~ROC`
@@ -148,6 +155,7 @@ def _holds_numbers(column: pd.Series) -> bool:
 
 
 def _chosen_metric(names: list[str], wanted: str | None) -> str:
+    """The one asked for, in any spelling; else the only one, or AUC, or the only known one, or accuracy."""
     if wanted in names:
         return str(wanted)
     by_key = {metric_key(name): name for name in reversed(names)}
@@ -176,7 +184,7 @@ def _paired(
             f"Two models or more are needed, and only {quoted(models)} was found. Give a column for each, "
             "or name the column that tells them apart with `model`."
         )
-    places = pd.Series(usual.number_splits(table[keys])[0], table.index)
+    places = pd.Series(usual.number_splits(table[keys])[0], table.index)  # each row's split or data set
     scored, columns = long.loc[long["model"].isin(models), "column"].unique(), {}
     for model in models:
         own = places[by_model[model].index]

@@ -46,7 +46,7 @@ def repeated_patients(others: pd.DataFrame, y: np.ndarray) -> Iterator[Question]
 
 
 def repeated_outcomes(target: str, y: np.ndarray) -> Iterator[Question]:
-    """Unnamed repeats each hold every class as often, and stratified folds nearly so."""
+    """Repeats without a column still show: each has the same class counts, and stratified folds nearly so."""
     sizes = np.arange(2, len(y) + 1)
     even = [
         size for size in sizes[len(y) % sizes == 0].tolist() if not np.ptp(_counts(y, size, 1), axis=0).any()
@@ -84,7 +84,7 @@ def _log_chance(counts: np.ndarray) -> float:
 
 
 def _log_orders(counts: np.ndarray) -> Any:
-    """Of the number of orders that rows of these classes can take."""
+    """The log of the number of orders that rows with these class counts can take."""
     return gammaln(counts.sum(axis=-1) + 1) - gammaln(counts + 1).sum(axis=-1)
 
 
