@@ -21,6 +21,7 @@ MANY_LEVELS = 50
 HEAVY_MISSINGNESS = 0.4
 SAMPLED_ROWS_PER_CLASS = 5_000
 MOST_CODES = 7
+MANY_AMOUNTS = 15  # distinct values: fewer do not show whether zero stands apart
 
 
 def audit(data: Dataset) -> list[Finding]:
@@ -49,10 +50,10 @@ def _determining(data: Dataset) -> Iterator[Finding]:
     members = [rng.permutation(np.flatnonzero(data.y == k)) for k in range(len(data.classes))]
     if min(map(len, members)) < RARE_LEVEL:
         return
-    rows = np.concatenate([rows[:SAMPLED_ROWS_PER_CLASS] for rows in members])
+    rows = np.concatenate([own[:SAMPLED_ROWS_PER_CLASS] for own in members])
     y = data.y[rows]
     is_judged_alone = 2 < len(members) <= MOST_CLASSES_JUDGED_ALONE
-    classes = [k for k, rows in enumerate(members) if is_judged_alone and len(rows) >= RARE_CLASS]
+    classes = [k for k, own in enumerate(members) if is_judged_alone and len(own) >= RARE_CLASS]
     for name, column in data.X.iloc[rows].items():
         if (accuracy := single_predictor_accuracy(column, y)) >= DETERMINING_ACCURACY:
             yield _determines(name, "the outcome", accuracy)
@@ -99,6 +100,7 @@ def single_predictor_accuracy(column: pd.Series, y: np.ndarray) -> float:
     if y.max() > 1:
         return by_range
     ranks = np.nan_to_num(ranks).astype(np.intp)
+    # The best cut is where the shares of the two classes that lie below it differ most.
     excess = np.bincount(ranks, np.where(y == 1, 1 / y.sum(), -1 / (1 - y).sum()))
     below = np.cumsum(excess[1:])  # missing cells, in place 0, may go to either side of the cut
     return max(by_range, 0.5 + np.abs([*below, *(below + excess[0]), 0]).max() / 2)
@@ -141,7 +143,9 @@ def _disguised_missing(X: pd.DataFrame, values: dict[str, np.ndarray]) -> Iterat
     zeros = [name for name in values if _zero_stands_apart(X[name], values[name])]
     # Zeros are real if the same rows are zero in a column whose values run down to zero.
     true_zeros = [
-        X[name] == 0 for name, v in values.items() if len(v) > 15 and v[0] == 0 and name not in zeros
+        X[name] == 0
+        for name, v in values.items()
+        if len(v) > MANY_AMOUNTS and v[0] == 0 and name not in zeros
     ]
     zeros = [name for name in zeros if not any((X[name] == 0).equals(rows) for rows in true_zeros)]
     if zeros:
@@ -162,7 +166,8 @@ def _disguised_missing(X: pd.DataFrame, values: dict[str, np.ndarray]) -> Iterat
 
 
 def _zero_stands_apart(column: pd.Series, values: np.ndarray) -> bool:
-    if len(values) < 15 or values[0] != 0 or (column == 0).mean() > 0.6:
+    """Whether the gap above zero is wide, against both the steps between the next values and the median."""
+    if len(values) < MANY_AMOUNTS or values[0] != 0 or (column == 0).mean() > 0.6:
         return False
     is_apart = values[1] > 5 * np.median(np.diff(values[1:12]))
     return is_apart and values[1] > 0.1 * column[column > 0].median()

@@ -88,7 +88,7 @@ def _word(heading: str, cell: str, known: tuple[str, ...], name: str) -> str:
 
 
 def _codes(cell: str, column: pd.Series) -> list[str]:
-    """Semicolons part codes. Among numbers so do spaces, and commas that are no decimal mark."""
+    """Semicolons separate codes. Among numbers so do spaces, and commas that are no decimal mark."""
     codes = []
     for part in (part.strip() for part in cell.split(";")):
         if not re.fullmatch(r"[-−\d.,\s]+", part):

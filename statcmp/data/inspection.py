@@ -125,7 +125,7 @@ def _role(survey: Survey, name: str) -> str:
 
 
 def _type(survey: Survey, name: str) -> str:
-    """Blank where a declaration would say more than was read, such as that `Yes` and `yes` differ."""
+    """Blank where declaring the type would change the reading, as by keeping `Yes` apart from `yes`."""
     if name in (survey.choices.target, survey.stacked_by):
         return ""
     column = survey.table[name]
@@ -138,7 +138,7 @@ def _type(survey: Survey, name: str) -> str:
 
 
 def _would_be_asked_as_outcome(column: pd.Series) -> bool:
-    """If the user gave it that role, the type would declare that all its labels are meant."""
+    """Were it made the outcome, a filled type would silence the question about its stray labels."""
     return column.nunique() <= MOST_CLASSES and bool(stray_labels(column))
 
 

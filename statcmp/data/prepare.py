@@ -26,13 +26,18 @@ from statcmp.declarations import declared
 from statcmp.errors import InputError
 from statcmp.findings import Finding, Severity
 
-Names = Mapping[Any, str] | Sequence[object] | str | None
+Reserved = Mapping[Any, str] | Sequence[object] | str | None
 NOTABLE_LOSS = 0.05
 
 
 @declared(Roles)
 def prepare(
-    data: Any, *, settings: Roles, reserved: Names = (), questions: Sequence[Question] = (), raw: bool = False
+    data: Any,
+    *,
+    settings: Roles,
+    reserved: Reserved = (),
+    questions: Sequence[Question] = (),
+    raw: bool = False,
 ) -> Dataset:
     """Give each column its role, find the rows that belong together, and audit the result.
 
@@ -59,7 +64,7 @@ def prepare(
     assert isinstance(survey.outcome, Outcome) and choices.target is not None
     table, kinds, grouping = survey.table, survey.kinds, survey.grouping
     y, X = survey.outcome.encode(table[choices.target]), _predictor_table(survey)
-    measures = [name for name, kind in kinds.items() if kind == Kind.MEASURE or name in survey.predictors[1]]
+    measures = [name for name, kind in kinds.items() if kind == Kind.MEASURE or name in survey.predictors.raw]
     compared = compared_columns(table[measures], y, choices.exclude)
     found = find_clusters(
         table, y, grouping, is_declared=choices.groups is not None, compared=compared, copies=settings.copies
@@ -83,7 +88,7 @@ def prepare(
         findings=(),
         class_of=survey.outcome.class_of,
         patients=found.patients,
-        raw_predictors=tuple(survey.predictors[1]),
+        raw_predictors=tuple(survey.predictors.raw),
         choices=_with_reference_levels(choices, X, y, survey.outcome, source),
         compared=tuple(compared),
         copies=settings.copies,
@@ -104,7 +109,7 @@ def prepare(
 
 @declared(Roles)
 def declared_table(
-    data: Any, *, settings: Roles, reserved: Names = ()
+    data: Any, *, settings: Roles, reserved: Reserved = ()
 ) -> tuple[pd.DataFrame, Source, Choices]:
     """Every row of the typed table with the user's declarations applied, and those declarations."""
     table, source, choices = read_declared(data, settings, reserved)
@@ -115,11 +120,11 @@ def declared_table(
 
 def _predictor_table(survey: Survey) -> pd.DataFrame:
     table, choices, codes = survey.table, survey.choices, survey.source.codes
-    if not any(survey.predictors) and choices.predictors != []:
+    if not (survey.predictors.coded or survey.predictors.raw) and choices.predictors != []:
         raise assignment.no_predictors_error(survey.kinds, choices)
     columns = {
         name: assignment.predictor(table[name], survey.kinds[name], choices, codes.get(name, {}))
-        for name in survey.predictors[0]
+        for name in survey.predictors.coded
     }
     return pd.DataFrame(columns, index=table.index, copy=False)
 

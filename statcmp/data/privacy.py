@@ -51,9 +51,10 @@ def _neutral_names(
 ) -> dict[str, str]:
     if is_yes_or_no(levels):
         return {}
-    slots = codes.astype(np.intp) + 1
+    slots = codes.astype(np.intp) + 1  # missing cells take slot 0
     is_rare = np.bincount(slots, weights, minlength=len(levels) + 1) < FEWEST_QUOTED
     if dataset.groups is not None and dataset.clusters is not None and weights is None:
+        # A level is one patient's if none of its rows belongs to another than the one noted for it.
         some_patient = np.zeros(len(is_rare), dtype=np.intp)
         some_patient[slots] = dataset.clusters
         is_rare |= np.bincount(slots, dataset.clusters != some_patient[slots], minlength=len(is_rare)) == 0

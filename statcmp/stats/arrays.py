@@ -38,6 +38,6 @@ def check_row_order(*columns: object) -> None:
 
 
 def check_sums(probabilities: np.ndarray) -> None:
-    """Of rows by classes."""
+    """`probabilities` is rows by classes."""
     if (np.abs(probabilities.sum(axis=1) - 1) > ROUNDING_PER_CLASS * probabilities.shape[1]).any():
         raise InputError("Each row's probabilities must add up to 1: give one model's, a column per class.")

@@ -105,11 +105,12 @@ def _precision(
     centred = placements - placements[event].mean()
     sums, variances, dfs = [], np.zeros(2), np.zeros(2)
     for side, rows in enumerate((event, ~event)):
-        holders = np.count_nonzero(np.bincount(units[rows]))
-        if holders < 2:
+        n_holding = np.count_nonzero(np.bincount(units[rows]))  # units with a row of this class
+        if n_holding < 2:
             return nan, nan
         sums.append(np.bincount(units[rows], centred[rows], n_units) / rows.sum())
-        variances[side], dfs[side] = holders / (holders - 1) * sums[-1] @ sums[-1], holders - 1
+        variances[side] = n_holding / (n_holding - 1) * sums[side] @ sums[side]
+        dfs[side] = n_holding - 1
     variance = variances.sum() + 2 * n_units / (n_units - 1) * sums[0] @ sums[1]
     df = inf if clusters is None else n_units - 1
     return sqrt(max(variance, 0)), min(df, welch_df(variances, dfs)) if welch else df

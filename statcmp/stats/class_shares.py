@@ -6,7 +6,7 @@ from statcmp.stats.bootstrap import Reweighted
 from statcmp.stats.metrics import Metric
 from statcmp.stats.samples import Predicted
 
-COPIES = 4  # each class in turn gains and loses one of so many copies of its rows
+COPIES = 4  # every row counts so often; each class in turn then counts once more, and once less
 SHARE_FREE = ("auc", "balanced_accuracy")
 
 

@@ -77,6 +77,7 @@ def hosmer_lemeshow(
 
 def _group_starts(risk: np.ndarray, cases: np.ndarray, n_groups: int) -> np.ndarray:
     """The first row of each group, for rows sorted by risk."""
+    # Rows of equal risk form a block, which joins the group that would hold its middle.
     ties = np.flatnonzero(np.diff(risk, prepend=-1) > TIED * risk)
     sizes = np.add.reduceat(cases, ties)
     before, total = np.cumsum(sizes) - sizes, cases.sum()

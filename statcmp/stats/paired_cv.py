@@ -73,9 +73,10 @@ def split_half(
 
 @dataclass(frozen=True, repr=False)
 class Leaning(Difference):
-    """A t test whose limits, where they pass zero, reach t² × `lean` further on one side.
+    """A t test with a wider interval. A limit that excludes zero never moves, so the p-value stands.
 
-    They also reach at least t² × `least`, as a score interval does when two models hardly ever disagree.
+    With t the critical value, the limit on the side that `lean` points to moves out by t² × |`lean`|. Each
+    lies at least t² × `least` from the estimate, as in a score interval when two models hardly disagree.
     """
 
     lean: float
@@ -94,9 +95,10 @@ class Leaning(Difference):
 def leaning(test: Difference, halves: np.ndarray) -> Leaning:
     """Widen a split-half interval towards the model that gains more from twice the rows.
 
-    Between nested models the difference goes as a square, z², so it looks most precise just where it is
-    too small: (z + t)² exceeds the symmetric limit by t². Both the gain from half the rows to all, and the
-    spread of the halvings' means, bound the factor on that square. The p-value stays as it is.
+    Between nested models the difference is about k z², where z is the added term's normal statistic. So
+    it looks most precise just where it is too small, and its true limit, k (z + t)², exceeds the symmetric
+    one by k t². The lean stands for k: the gain from half the rows to all, but at most a share of the
+    spread of the halvings' means.
     """
     means = halves.mean(axis=1)
     most = MOST_LEAN * means.std(ddof=1) if len(means) > 1 else 0

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.optimize import minimize_scalar
 
 from statcmp import printout
-from statcmp.errors import InputError
+from statcmp.errors import InputError, require
 from statcmp.printout import Printout
 from statcmp.stats.arrays import floats
 from statcmp.stats.results import ROUNDING_NOISE, Difference
@@ -46,6 +46,7 @@ def random_effects(estimates: ArrayLike, variances: ArrayLike, *, inflation: flo
     >>> round(pooled.difference, 3), round(pooled.between_sites, 3)
     (0.77, 0.061)
     """
+    require(inflation > 0, "inflation", inflation, "above zero")
     y, v = floats(estimates, "estimates"), floats(variances, "variances")
     if y.ndim != 1 or y.shape != v.shape or len(y) < 3 or not (np.isfinite(y + v) & (v >= 0)).all():
         raise InputError("Give three or more estimates, each with a variance of zero or more.")

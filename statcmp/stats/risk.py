@@ -85,6 +85,7 @@ def _recalibrations(event: np.ndarray, risk: np.ndarray, counts: np.ndarray) -> 
         highest = log_odds.max(axis=1, where=is_drawn & lower, initial=-inf)
         return highest - log_odds.min(axis=1, where=is_drawn & upper, initial=inf)
 
+    # A slope is finite only if the classes' risks overlap. The overlap is infinite if a class is absent.
     least_overlap = np.minimum(overlap(event, ~event), overlap(~event, event))
     has_level = np.isfinite(least_overlap) & (is_drawn & (risk > 0) & (risk < 1)).any(axis=1)
     has_line = has_level & (least_overlap > 1e-6)
@@ -96,10 +97,12 @@ def _recalibrations(event: np.ndarray, risk: np.ndarray, counts: np.ndarray) -> 
 
 
 def _logistic(event: np.ndarray, log_odds: np.ndarray, counts: np.ndarray, width: int) -> np.ndarray:
-    """Samples by coefficients. The samples' likelihoods are maximised as one, since they share none."""
+    """Samples by `width` coefficients. No two samples share one, so all are maximised as one likelihood."""
     n_samples, signs = len(log_odds), np.where(event, 1.0, -1.0)
     powers = [counts * log_odds**power for power in range(2 * width - 1)]
+    # The information has a block for each sample, whose cell (i, j) is the moment of power i + j.
     blocks = np.arange(n_samples * width).reshape(n_samples, width)
+    power_of_cell = np.add.outer(range(width), range(width))
 
     def likelihood(beta: np.ndarray) -> Point:
         margins = signs * _recalibrated(beta.reshape(n_samples, width), log_odds)
@@ -110,7 +113,7 @@ def _logistic(event: np.ndarray, log_odds: np.ndarray, counts: np.ndarray, width
         gradient = np.column_stack([np.vecdot(power, residuals) for power in powers[:width]])
         moments = np.column_stack([np.vecdot(power, variances) for power in powers])
         information = np.zeros((blocks.size, blocks.size))
-        information[blocks[:, :, None], blocks[:, None]] = moments[:, np.add.outer(*[range(width)] * 2)]
+        information[blocks[:, :, None], blocks[:, None]] = moments[:, power_of_cell]
         return Point(beta, float(value), gradient.ravel(), information)
 
     try:

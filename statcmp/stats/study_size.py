@@ -1,7 +1,7 @@
 """How many rows it takes to develop a model of risk."""
 
 from dataclasses import dataclass
-from math import ceil, exp, log, log1p
+from math import ceil, exp, inf, log, log1p
 
 import pandas as pd
 
@@ -50,7 +50,7 @@ def sample_size(*, parameters: int, prevalence: float, cox_snell: float | None =
     >>> sample_size(parameters=24, prevalence=0.174, cox_snell=0.288).rows
     662
     """
-    require(parameters >= 1, "parameters", parameters, "1 or more")
+    require(1 <= parameters < inf, "parameters", parameters, "1 or more")
     check_share("prevalence", prevalence)
     largest = largest_cox_snell(prevalence)
     r2 = USUAL_SHARE_EXPLAINED * largest if cox_snell is None else cox_snell

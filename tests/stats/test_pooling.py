@@ -44,3 +44,8 @@ def test_sites_that_agree_exactly_give_no_interval():
 def test_a_missing_estimate_is_refused():
     with pytest.raises(InputError, match="three or more estimates"):
         random_effects([0.7, 0.8, np.nan], [0.1] * 3)
+
+
+def test_a_negative_inflation_is_refused():
+    with pytest.raises(InputError, match="`inflation` must be above zero"):
+        random_effects([0.7, 0.8, 0.9], [0.1] * 3, inflation=-1)

@@ -29,7 +29,12 @@ def test_more_parameters_need_no_fewer_rows_whichever_class_is_the_event(paramet
 
 @pytest.mark.parametrize(
     ("wrong", "message"),
-    [({"parameters": 0}, "parameters"), ({"prevalence": 17.4}, "prevalence"), ({"cox_snell": 0.7}, "0.603")],
+    [
+        ({"parameters": 0}, "parameters"),
+        ({"parameters": float("inf")}, "parameters"),
+        ({"prevalence": 17.4}, "prevalence"),
+        ({"cox_snell": 0.7}, "0.603"),
+    ],
 )
 def test_impossible_assumptions_are_named(wrong, message):
     with pytest.raises(InputError, match=message):

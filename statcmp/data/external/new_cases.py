@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from statcmp.data.audit import audit_cells, rare_classes
-from statcmp.data.dataset import Dataset, Source
+from statcmp.data.dataset import Dataset
 from statcmp.data.external import overlap
 from statcmp.data.external.matching import (
     as_known_levels,
@@ -20,6 +20,7 @@ from statcmp.data.external.matching import (
 from statcmp.data.names import counted
 from statcmp.data.prepare import missing_outcome_findings, row_flow, with_findings
 from statcmp.data.privacy import real_levels
+from statcmp.data.provenance import Source
 from statcmp.data.reading.encoding import guess_findings
 from statcmp.data.roles.assignment import as_numbers, role_table
 from statcmp.data.roles.choices import as_declared
@@ -110,11 +111,11 @@ def _in_terms_of(dataset: Dataset, table: pd.DataFrame, source: Source) -> pd.Da
     """The table with its predictors typed like the first one's; a row keeps its position as index."""
     aligned = {}
     for name in map(str, dataset.X.columns):
-        codes = dataset.source.codes.get(name, {}), source.codes.get(name, {})
+        known_codes, own_codes = dataset.source.codes.get(name, {}), source.codes.get(name, {})
         if dataset.X[name].dtype.kind == "f":
-            aligned[name] = as_numbers(table[name], codes[1], "Code it in the second table as in the first.")
+            aligned[name] = as_numbers(table[name], own_codes, "Code it in the second table as in the first.")
         else:
-            levels = as_known_levels(real_levels(dataset, name), table[name], codes[0], source)
+            levels = as_known_levels(real_levels(dataset, name), table[name], known_codes, source)
             aligned[name] = levels.cat.rename_categories(dataset.hidden.get(name, {}))
     return pd.DataFrame({name: aligned.get(name, column) for name, column in table.items()}, copy=False)
 
@@ -122,7 +123,7 @@ def _in_terms_of(dataset: Dataset, table: pd.DataFrame, source: Source) -> pd.Da
 def _classes(dataset: Dataset, column: pd.Series, source: Source) -> np.ndarray:
     known, name = list(dataset.class_of), dataset.target
     labels = as_levels_of(known, column, dataset.source.codes.get(name, {}), source.codes.get(name, {})).cat
-    if (unknown := pd.Series(labels.codes >= len(known))).any():
+    if (unknown := labels.codes >= len(known)).any():
         raise InputError(
             f"The outcome {name!r} has labels in the second table that the first lacks, as in data row "
             f"{unknown.idxmax() + 1:,}. Recode them as {quoted(dataset.classes)}, or list them in `missing`."
@@ -160,10 +161,7 @@ def _differences(first: pd.DataFrame, second: pd.DataFrame) -> Iterator[Finding]
         if column.dtype.kind != "f":
             if count := (column.cat.codes >= len(first[name].cat.categories)).sum():
                 unseen[name] = counted(count, "row")
-        elif (
-            column.count()
-            and not column.between(first[name].min(), first[name].max()).sum() > column.count() / 2
-        ):
+        elif column.count() and column.dropna().between(first[name].min(), first[name].max()).mean() <= 0.5:
             shifted.append(name)
     if unseen:
         yield unseen_finding(unseen)

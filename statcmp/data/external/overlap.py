@@ -43,9 +43,7 @@ def find_overlap(first: Dataset, table: pd.DataFrame, y: np.ndarray) -> Overlap:
         )
         findings.append(Finding("shared_rows", message, "Check how the tables were made.", Severity.CRITICAL))
     elif (count := (is_equal & ~patients).sum()) and repeats.are_excessive:
-        message = (
-            f"{counted(count, 'external row')} equal a row of the first table, and were kept as new patients."
-        )
+        message = f"Kept as new, though equal to rows of the first table: {counted(count, 'external row')}."
         severity = Severity.CRITICAL if repeats.are_copies else Severity.NOTE
         findings.append(
             Finding("equal_rows", message, "If they are copies, set `copies` to 'together'.", severity)
@@ -71,14 +69,19 @@ def _joined_keys(*columns: pd.Series) -> tuple[np.ndarray, pd.Index]:
     return np.where(codes < 0, np.nan, codes), pd.Index(distinct, dtype="str")
 
 
+def _identifiers(first: Dataset) -> list[Grouping]:
+    """The first table's groups, or else its identifiers, which need not repeat there to recur in another."""
+    if first.groups:
+        return [first.choices.groups or Grouping(first.groups)]
+    unused = [] if first.choices.independent else first.roles.index[first.roles["role"].isin(UNUSED)]
+    return [Grouping(name) for name in unused if kind_of(first.table[name]) == Kind.IDENTIFIER]
+
+
 def _shared_patients(
     first: Dataset, table: pd.DataFrame, joint: list[np.ndarray]
 ) -> tuple[np.ndarray, list[Finding]]:
     shared, findings, n_first = np.zeros(len(table), dtype=bool), [], len(first.y)
-    unused = [] if first.choices.independent else first.roles.index[first.roles["role"].isin(UNUSED)]
-    identifiers = [name for name in unused if kind_of(first.table[name]) == Kind.IDENTIFIER]
-    groupings = [first.choices.groups or Grouping(first.groups)] if first.groups else []
-    for grouping in groupings or [Grouping(name) for name in identifiers]:
+    for grouping in _identifiers(first):
         name = grouping.column
         if name not in table:
             message = f"The external table has no column {name!r}, so it may hold patients of the first."

@@ -1,6 +1,7 @@
 """Each column's job in an analysis."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,12 @@ LEFT_OUT = {
     Kind.CONSTANT: ("constant_columns", "constant or empty"),
 }
 RAW_PREDICTOR = "raw predictor"
+
+
+@dataclass(frozen=True)
+class Predictors:
+    coded: list[str]  # those that statcmp codes
+    raw: list[str]  # those of a model that takes columns as they are; empty if there is no such model
 
 
 def column_kinds(table: pd.DataFrame, choices: Choices) -> dict[str, Kind]:
@@ -46,8 +53,8 @@ def _kind(column: pd.Series, choices: Choices) -> Kind:
 
 def choose_predictors(
     table: pd.DataFrame, kinds: Mapping[str, Kind], choices: Choices, *, raw: bool
-) -> tuple[list[str], list[str]]:
-    """The predictors that statcmp codes and, if `raw`, those of a model that takes columns as they are."""
+) -> Predictors:
+    """With `raw`, a column that cannot be coded is no error: it is left to the raw model."""
     offered = [
         name
         for name in (kinds if choices.predictors is None else choices.predictors)
@@ -59,9 +66,10 @@ def choose_predictors(
         if kinds[name] == Kind.MEASURE or (kinds[name] == Kind.DATE and name in choices.wanted)
     ]
     if not raw:
-        return coded, []
+        return Predictors(coded, [])
     as_given = [name for name in offered if kinds[name] not in (Kind.IDENTIFIER, Kind.ROW_NUMBER)]
-    return [name for name in coded if not _cannot_be_coded(table[name], kinds[name], choices)], as_given
+    coded = [name for name in coded if not _cannot_be_coded(table[name], kinds[name], choices)]
+    return Predictors(coded, as_given)
 
 
 def _cannot_be_coded(column: pd.Series, kind: Kind, choices: Choices) -> bool:

@@ -10,7 +10,8 @@ SHUFFLED_ROWS = 20_000
 MOST_REGRESSORS = 50
 FEWEST_LEFT_OUT, MOST_LEFT_OUT, LEFT_OUT_CELLS = 5, 100, 2_000_000  # a large table gets a sample of columns
 PROBED_PAIRS = 2000
-FOLLOWING = (0.0, 0.5)  # the mismatches of a column that follows another, exactly or closely, against chance
+# A column follows another, exactly or closely, if it has at most this share of the mismatches of chance.
+FOLLOWING = (0.0, 0.5)
 LEAST_DISAGREEMENT = 0.25  # one near copy that differs in a rare flag must not explain a hundred copies
 
 

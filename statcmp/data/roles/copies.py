@@ -78,7 +78,7 @@ def find_repeats(table: pd.DataFrame, y: np.ndarray, others: pd.DataFrame | None
     if others is None or not repeats.count:
         return repeats
     with_each = (row_patterns([patterns, _codes(column, sort=False)], len(y)) for _, column in others.items())
-    return replace(repeats, are_told_apart=0 in map(_count_repeats, with_each))
+    return replace(repeats, are_told_apart=any(_count_repeats(own) == 0 for own in with_each))
 
 
 def patterns_of(table: pd.DataFrame) -> np.ndarray:

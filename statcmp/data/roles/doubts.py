@@ -38,10 +38,10 @@ def role_questions(column: pd.Series, first_column: str) -> Iterator[Question]:
 def code_questions(column: pd.Series) -> Iterator[Question]:
     if codes := missing_codes(column):
         name = str(column.name)
-        listed = " and ".join(filter(None, [", ".join(codes[:-1]), codes[-1]]))
+        asked = f"does {codes[0]}" if len(codes) == 1 else f"do {', '.join(codes[:-1])} and {codes[-1]}"
         yield Question(
             name,
-            f"In {name!r}, {'does' if len(codes) == 1 else 'do'} {listed} stand for missing? No other value "
+            f"In {name!r}, {asked} stand for missing? No other value "
             f"lies near. If so, give `missing` as {', '.join(repr(f'{name}={code}') for code in codes)}. "
             f"If not, name {name!r} in `numeric`.",
             f"Set the missing codes to {'; '.join(codes)}, or the type to numeric.",
@@ -79,6 +79,7 @@ def _leading(values: pd.Index, code: re.Pattern[str]) -> int:
 
 
 def _apart_above(counts: pd.Series, n_codes: int) -> list[float]:
+    """Of the `n_codes` highest values, those that lie beyond a wide gap. `counts` is in order of value."""
     values = counts.index.to_numpy(dtype=float)
     for first in range(max(len(values) - n_codes, 2), len(values)):
         code, top = values[first], values[first - 1]
@@ -94,11 +95,8 @@ def _apart_above(counts: pd.Series, n_codes: int) -> list[float]:
 
 def _ends_scale(counts: pd.Series, first: int, is_apart: bool) -> bool:
     """One digit is a code only beyond a closed scale, not at the end of a count's thinning tail."""
-    values, n_top, n_beyond = (
-        counts.index.to_numpy(dtype=float),
-        counts.iloc[first - 1],
-        counts.iloc[first:].sum(),
-    )
+    values = counts.index.to_numpy(dtype=float)
+    n_top, n_beyond = counts.iloc[first - 1], counts.iloc[first:].sum()
     if (values % 1).any() or min(n_top, n_beyond) < 2:
         return False
     steps = np.diff(values[: first + 1])
@@ -107,9 +105,10 @@ def _ends_scale(counts: pd.Series, first: int, is_apart: bool) -> bool:
 
 
 def _apart_below(counts: pd.Series, n_codes: int) -> list[float]:
+    """The `n_codes` lowest values if no others are negative; else those beyond a gap, as at the top."""
     values = counts.index.to_numpy(dtype=float)
     if n_codes and len(values) - n_codes >= 2 and values[n_codes] >= 0:
-        # A scale may run through zero, but not to a far greater height than depth.
+        # From -3 to 3 is a scale through zero, but -1 below the ages 0 to 90 is a code.
         is_unbroken = values[n_codes] - values[0] <= n_codes
         is_scale = is_unbroken and (n_codes > LONGEST_RUN_OF_CODES or values[-1] <= 5 * -values[0])
         is_run = values[n_codes - 1] - values[0] == n_codes - 1

@@ -35,8 +35,8 @@ CLUSTER_NAME = re.compile(
 )
 NOTABLE_SHARE = 0.05  # of rows that are blank, or that repeat a value
 FEWEST_INDIVIDUALS = 4
-CROWD = 50  # labels
-SOME_COLUMNS, MOST_COLUMNS = 1 / 4, 2 / 3
+CROWD = 50  # so many labels are seldom the levels of a predictor
+SOME_COLUMNS, MOST_COLUMNS = 1 / 4, 2 / 3  # shares of the columns in which a cluster's rows are alike
 MOST_CUTS = 3
 
 
@@ -159,7 +159,9 @@ def _acts_as_cluster(column: pd.Series, likeness: Likeness) -> bool:
         return True
     if is_panel or (is_crowd and come_in_runs):
         return bool(are_alike.any())
-    share = 0 if come_in_runs else SOME_COLUMNS if is_crowd else MOST_COLUMNS
+    if come_in_runs:
+        return are_alike.sum() >= 2
+    share = SOME_COLUMNS if is_crowd else MOST_COLUMNS
     return are_alike.sum() >= max(2, share * len(are_alike))
 
 

@@ -129,7 +129,7 @@ def _are_packed_dates(column: pd.Series) -> bool:
 
 
 def _is_running_number(column: pd.Series) -> bool:
-    """Whole numbers that count up, or are too densely packed never to coincide were they measurements."""
+    """Whole numbers that count up, or that never tie although they lie so close that measurements would."""
     name, n_rows = words(column.name), len(column)
     if n_rows < FEWEST_PATIENTS or column.hasnans or QUANTITY_NAME.search(name) or not column.is_unique:
         return False

@@ -31,6 +31,7 @@ WORD_PAIRS = {
 UNKNOWN = re.compile(r"unknown|unk|missing|not (known|recorded|done|available)|don'?t know|refused|[?.-]+")
 FEWEST_ROWS_TO_TELL_STRAYS = 30
 FAR_COMMONER = 5  # times
+LONGEST_CODE = 3  # characters
 
 
 class NotClasses(InputError):
@@ -72,7 +73,8 @@ def read_outcome(
     if not events and len(kept := [label for label in labels if label not in strays]) == 2:
         others = match_labels(f"reference of {name!r}", reference, counts.loc[kept], codes)
         events = [label for label in kept if label not in others] if others else _plain_event(kept)
-        questions += [] if events else [_event_question(name, kept)]
+        if not events:
+            questions.append(_event_question(name, kept))
     if questions:
         return questions
     if not events:
@@ -139,7 +141,7 @@ def stray_labels(column: pd.Series) -> list[str]:
 
 
 def _is_misspelt(label: str, counts: pd.Series) -> bool:
-    """Nearly a far commoner label, and not by its number, as `stage 3` and `stage III` are."""
+    """Close to a far commoner label. Labels that differ only in a number, as stages do, are no slips."""
 
     def unnumbered(text: str) -> str:
         return re.sub(r"\d|\b[ivx]*[a-e]?$", "", folded(text))
@@ -154,7 +156,7 @@ def _stray_question(column: pd.Series, counts: pd.Series, strays: list[str]) -> 
     def may_be_shown(label: str) -> bool:
         """A rare label might be a remark about a person, unless it is a short code or a misspelling."""
         is_misspelling = bool(get_close_matches(folded(label), usual, n=1))
-        return counts[label] >= FEWEST_QUOTED or len(label) <= FEWEST_QUOTED or is_misspelling
+        return counts[label] >= FEWEST_QUOTED or len(label) <= LONGEST_CODE or is_misspelling
 
     shown = [label for label in strays if may_be_shown(label)]
     found = [detailed({label: counted(counts[label], "row") for label in shown})] if shown else []

@@ -71,7 +71,7 @@ class Survey:
 
     @cached_property
     def identifiers(self) -> list[str]:
-        """Also those among `predictors`, unless the user has said what else they are."""
+        """The columns that look like identifiers, even among `predictors`, unless declared otherwise."""
         book = self.choices.codebook
         return [
             name
@@ -82,8 +82,7 @@ class Survey:
         ]
 
     @cached_property
-    def predictors(self) -> tuple[list[str], list[str]]:
-        """Those that statcmp codes, and those that a raw model gets."""
+    def predictors(self) -> assignment.Predictors:
         return assignment.choose_predictors(self.table, self.kinds, self.choices, raw=self.raw)
 
     @cached_property
@@ -130,8 +129,8 @@ class Survey:
     def roles(self) -> dict[str, str]:
         jobs = {
             "outcome": [self.choices.target] if self.choices.target else [],
-            "predictor": self.predictors[0],
-            assignment.RAW_PREDICTOR: self.predictors[1],
+            "predictor": self.predictors.coded,
+            assignment.RAW_PREDICTOR: self.predictors.raw,
             "groups": [self.grouping.column] if self.grouping else [],
         }
         return assignment.column_roles(list(self.table.columns), self.kinds, self.choices, jobs)
@@ -151,7 +150,7 @@ class Survey:
             yield doubts.weight_question(weight)
         if isinstance(self.patients, Question):
             yield self.patients
-        for name in self.predictors[0]:
+        for name in self.predictors.coded:
             column = self.table[name]
             if is_mixed(column):
                 error = mixed_cells_error(name, column, "name the column in `exclude` or `categorical`")

@@ -1,7 +1,7 @@
 """The study's nets, and the settings among which each one chooses inside a training fold."""
 
 from collections.abc import Sequence
-from itertools import count, product
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -53,8 +53,9 @@ def searched_nets(
 def half_size_units(dense_units: int, width: int, placement: str) -> int:
     """The most units that a variable-bias net can have on half the parameters of the dense net."""
     budget = DenseClassifier(dense_units).count_parameters(width) / 2
-    counts = (VariableBiasClassifier(n, placement=placement).count_parameters(width) for n in count(1))
-    units = next(n_smaller for n_smaller, size in enumerate(counts) if size > budget)
+    units = 0
+    while VariableBiasClassifier(units + 1, placement=placement).count_parameters(width) <= budget:
+        units += 1
     if not units:
         raise InputError(f"No net has half the parameters of {dense_units} units. Raise `hidden_units`.")
     return units

@@ -56,9 +56,8 @@ class BySite:
     def __call__(self, problem: Problem, seed: int) -> tuple[Problem, Design]:
         design: Design = Sites.on(np.asarray(problem.clusters), problem.y, None, seed)
         if self.as_folds:
-            design = SplitHalf(design.folds, 1, design.n_folds, is_random=False).completed(
-                problem.y, None, seed
-            )
+            unshuffled = SplitHalf(design.folds, 1, design.n_folds, is_random=False)
+            design = unshuffled.completed(problem.y, None, seed)
         return replace(problem, clusters=None), design
 
 
@@ -67,7 +66,6 @@ class ByTime:
     """As `time`, with the rows in an order in which some patients come before and after the split."""
 
     def __call__(self, problem: Problem, seed: int) -> tuple[Problem, Design]:
-        times = np.linspace(0, 1, len(problem.y)) + np.random.default_rng(seed).normal(
-            0, 0.05, len(problem.y)
-        )
+        rng, n_rows = np.random.default_rng(seed), len(problem.y)
+        times = np.linspace(0, 1, n_rows) + rng.normal(0, 0.05, n_rows)
         return problem, Temporal.after(times >= 0.6, problem.y, problem.clusters, seed)

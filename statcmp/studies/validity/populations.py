@@ -44,9 +44,8 @@ class Population:
         n_units, width = n_units or self.n_units, len(self.effects)
         sizes = 1 + rng.poisson(self.mean_rows_per_unit - 1, n_units)
         if self.size_spread:
-            sizes = np.maximum(sizes * rng.lognormal(0, self.size_spread, n_units), FEWEST_SITE_ROWS).astype(
-                int
-            )
+            factors = rng.lognormal(0, self.size_spread, n_units)
+            sizes = np.maximum(sizes * factors, FEWEST_SITE_ROWS).astype(int)
         units = np.repeat(np.arange(n_units), sizes)
         effects = np.array(self.effects)
         if self.unit == "site":
@@ -56,10 +55,10 @@ class Population:
             y = self._classes(n_units, rng)[units]
         values = rng.standard_normal((len(units), width))
         if shared := SHARED_NOISE[self.unit]:
-            values = (
-                np.sqrt(1 - shared) * values + np.sqrt(shared) * rng.standard_normal((n_units, width))[units]
-            )
-        values += effects * (y[:, None] == 1 + np.arange(width) % (len(self.shares) - 1))
+            of_units = rng.standard_normal((n_units, width))
+            values = np.sqrt(1 - shared) * values + np.sqrt(shared) * of_units[units]
+        shifted_class = 1 + np.arange(width) % (len(self.shares) - 1)  # each but the first, in turn
+        values += effects * (y[:, None] == shifted_class)
         clusters = None if self.unit == "row" else units
         columns = _as_clinical(values, rng) if self.is_mixed else Columns.of_numbers(width)
         return Problem(values, columns, y, len(self.shares), clusters)

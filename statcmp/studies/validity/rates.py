@@ -82,14 +82,14 @@ def _rates(rows: pd.DataFrame, *, test: str, is_null: bool) -> dict[str, float]:
     def by_table(holds: pd.Series, of_all_pairs: str = "mean") -> pd.Series:
         return holds.astype(float).groupby(rows["table"]).agg(of_all_pairs if test == ALL_PAIRS else "mean")
 
-    rejected = by_table(rows["pvalue"] < ALPHA, "max") * (np.nan if test == OWN_SCORE else 1)
+    rejected = by_table(rows["pvalue"] < ALPHA, "max")
     covered = by_table(truth.between(rows["low"], rows["high"]).where(has_interval), "min")
     equivalent = (rows["low"] > -truth.abs()) & (rows["high"] < truth.abs())
     first = rows.loc[rows["subject"] == rows["subject"].iloc[0], "on_new_rows"]
     return {
         "tables": len(rejected),
-        "rejected": rejected.mean(),
-        "rejected_error": rejected.sem(ddof=0),
+        "rejected": np.nan if test == OWN_SCORE else rejected.mean(),
+        "rejected_error": np.nan if test == OWN_SCORE else rejected.sem(ddof=0),
         "with_interval": has_interval.mean(),
         "covered": covered.mean(),
         "covered_error": covered.sem(ddof=0),

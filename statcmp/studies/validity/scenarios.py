@@ -1,4 +1,4 @@
-"""The scenarios: a population, two learners, and whether the two are equally good.
+"""The scenarios: a population, learners, and whether those are equally good.
 
 A null holds by symmetry: the same learner is shown two exchangeable sets of predictors. The one
 exception is the pair whose learning curves cross.

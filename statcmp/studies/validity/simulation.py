@@ -71,13 +71,10 @@ def _chosen(names: Sequence[str] | None, tables: int) -> list[Scenario]:
 
 def _folder(checkpoints: Path, scenario: Scenario, seed: int) -> Path:
     """Named after the scenario and its first outcomes, so that a changed method never reads old results."""
-    probe = _Batch(scenario, seed, range(1), None)().to_csv(
-        float_format="{:z.6f}".format, lineterminator="\n"
-    )
-    key = sha256(
-        f"{scenario.population} {scenario.learners} {scenario.splitting} {seed} {probe}".encode()
-    ).hexdigest()
-    folder = checkpoints / f"{scenario.name}-{key[:12]}"
+    first_table = _Batch(scenario, seed, range(1), None)
+    probe = first_table().to_csv(float_format="{:z.6f}".format, lineterminator="\n")
+    facts = f"{scenario.population} {scenario.learners} {scenario.splitting} {seed} {probe}"
+    folder = checkpoints / f"{scenario.name}-{sha256(facts.encode()).hexdigest()[:12]}"
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:

@@ -33,9 +33,9 @@ from statcmp.studies.yola_published import paired_tables
 
 LOGISTIC, MLP, FACTOR_MLP = "logistic", "MLP", "factor MLP"
 SHARES = (70, 20, 10)
-# R has no test of its own, so "no significant partial correlation" is read as the Wald test's.
+# SPSS's partial correlation R has no test of its own, so the study's removal is taken to be by Wald's.
 REMOVAL: dict[str, Any] = {"selection": "backward", "removal": "wald", "p_remove": 0.05}
-N_FRESH = 20_000
+N_FRESH = 20_000  # new synthetic rows, which give a model's true accuracy
 MOST_FACTOR_LEVELS = 1_000
 
 
@@ -69,10 +69,8 @@ def yola_study(
     """Run the protocol on a table, with `target` and the other `roles` of `prepare`, or on synthetic data."""
     fresh = None
     if data is None:
-        data, roles = (
-            yola_cohort.synthetic_cohort(seed),
-            {"target": yola_cohort.TARGET, "positive": yola_cohort.EVENT},
-        )
+        data = yola_cohort.synthetic_cohort(seed)
+        roles = {"target": yola_cohort.TARGET, "positive": yola_cohort.EVENT}
         fresh = yola_cohort.synthetic_population(N_FRESH, np.random.default_rng([seed, 1]))
     running: dict[str, Any] = {"seed": seed, "n_jobs": n_jobs, "progress": progress}
     entered = analyse_logistic(data, **roles, **running)
