@@ -12,6 +12,7 @@ import statcmp
 from statcmp.data.coding import Columns
 from statcmp.models.folds import Fold, Problem
 from statcmp.models.logistic.sparse_rows import SparseRows
+from statcmp.stats.newton import solved
 
 
 def wards(n=600, n_levels=110):
@@ -27,10 +28,44 @@ def test_sparse_products_are_the_dense_ones(seed):
     rng = np.random.default_rng(seed)
     indicators = [np.eye(k)[rng.integers(k, size=400)] for k in (3, 60, 70)]
     X = np.hstack([rng.normal(size=(400, 2)), *indicators, indicators[1] * rng.random((400, 1))])
-    X = np.column_stack([np.ones(400), (X - X.mean(axis=0)) * rng.uniform(1, 9, X.shape[1])])
-    rows, weights, matrix = SparseRows.of(X), rng.random(400), np.cov(rng.normal(size=(X.shape[1], 9)))
-    assert_allclose(rows.gram(weights), X.T * weights @ X, atol=1e-8)
-    assert_allclose(rows.quadratic_forms(matrix), np.diag(X @ matrix @ X.T), atol=1e-8)
+    X = np.column_stack([np.ones(400), X * rng.uniform(1, 9, X.shape[1])])
+    rows, weights, vector = SparseRows.of(X), rng.random(400), rng.normal(size=X.shape[1])
+    assert_allclose(rows @ vector, X @ vector)
+    assert_allclose(weights @ rows, weights @ X)
+    arrow, dense = rows.gram(weights), X.T * weights @ X
+    assert len(arrow.diagonal) >= 69
+    assert_allclose(np.asarray(arrow), dense, atol=1e-8)
+    assert_allclose(arrow @ vector, dense @ vector, atol=1e-8)
+
+    free = np.flatnonzero(rng.random(len(vector)) < 0.9)
+    assert_allclose(solved(arrow, vector, free, 0.5), solved(dense, vector, free, 0.5), atol=1e-8)
+    assert solved(rows.gram(-weights), vector) is None
+
+
+def test_an_arrows_inverse_gives_the_leverages_and_the_determinant():
+    rng = np.random.default_rng(0)
+    indicators = [np.eye(k)[rng.permutation(900) % k, 1:] for k in (70, 50)]
+    X, weights = np.hstack([np.ones((900, 1)), *indicators, rng.normal(size=(900, 2))]), rng.random(900)
+    rows, dense = SparseRows.of(X), X.T * weights @ X
+    pivots, inverse = rows.gram(weights).inverted()
+    assert_allclose(2 * np.log(pivots).sum(), np.linalg.slogdet(dense)[1])
+    assert_allclose(rows.quadratic_forms(inverse), np.diag(X @ np.linalg.inv(dense) @ X.T))
+
+
+@pytest.mark.parametrize("n", [600, 3000])
+def test_an_analysis_of_many_levels_is_that_of_the_dense_solver(monkeypatch, n):
+    """With 600 rows some wards separate the classes; with 3,000 none does."""
+    monkeypatch.setattr("statcmp.evaluation.logistic.coefficients.MOST_WORK_FOR_ALL_DIGITS", 0)
+    monkeypatch.setattr("statcmp.evaluation.logistic.classification.MOST_WORK_FOR_REPEATS", 0)
+    monkeypatch.setattr("statcmp.models.logistic.penalties.MOST_WORK_FOR_PAIRS", 0)
+    options = {"target": "ill", "categorical": "ward", "intervals": "profile", "n_jobs": 1, "progress": False}
+    quick = statcmp.analyse_logistic(wards(n), **options)
+    monkeypatch.setattr("statcmp.models.logistic.sparse_rows.FEWEST_SPARSE_COLUMNS", np.inf)
+    plain = statcmp.analyse_logistic(wards(n), **options)
+    assert plain.model.method_ == {600: "firth", 3000: "maximum_likelihood"}[n]
+    for table in ("coefficients", "terms", "collinearity", "null_scores", "omnibus", "casewise"):
+        pd.testing.assert_frame_equal(getattr(quick, table), getattr(plain, table), rtol=2e-3, atol=1e-5)
+    assert_allclose(quick.fitted, plain.fitted, atol=1e-7)
 
 
 def test_firths_fit_of_many_levels_is_the_same_without_its_pairs(monkeypatch):

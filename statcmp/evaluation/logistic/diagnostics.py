@@ -18,7 +18,8 @@ def collinearity(estimation: Estimation) -> pd.DataFrame:
     """
     solution = estimation.solution
     columns = solution.columns[1:]
-    correlations = estimation.submodels.moments[np.ix_(columns, columns)]
+    moments = estimation.submodels.moments
+    correlations = moments[np.ix_(columns, columns)] - np.outer(moments[0, columns], moments[0, columns])
     precision, rows = np.linalg.inv(correlations), {}
     for term, name in zip(solution.terms, solution.term_names, strict=True):
         if len(block := np.flatnonzero(solution.design.owners[columns] == term)):

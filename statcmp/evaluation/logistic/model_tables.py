@@ -76,7 +76,7 @@ class ModelTables:
         """Each outcome's log odds in the constant-only model, with its Wald test."""
         whole = self.estimation.submodels.likelihood
         likelihood, beta = whole.on(self.null.columns), self.null.beta[whole.positions(self.null.columns)]
-        uncertainty = Uncertainty(likelihood, beta, inverse(likelihood(beta).curvature))
+        uncertainty = Uncertainty(likelihood, beta, inverse(likelihood.information(beta)))
         tests = (uncertainty.wald_test(np.array([at])) for at in range(len(beta)))
         table = tabulated(zip(classes[1:], tests, strict=True), "outcome")
         table = table.assign(B=beta, SE=np.sqrt(uncertainty.covariance.diagonal()), odds=np.exp(beta))

@@ -14,6 +14,7 @@ from statcmp.models.folds import Problem
 from statcmp.models.logistic.formula import Formula
 from statcmp.models.logistic.likelihood import Likelihood, chunks
 from statcmp.models.logistic.separation import separates_alone
+from statcmp.models.logistic.sparse_rows import FEWEST_SPARSE_COLUMNS, sparse_columns
 from statcmp.models.penalised.splines import bend_terms, place_knots
 
 CONSTANT = "const"
@@ -182,16 +183,23 @@ def _multiply(coded: np.ndarray, factors: Sequence[tuple[int, ...]]) -> np.ndarr
 
 
 def _standardise(X: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Standardise all but the constant in place. Any other column that never varies becomes zero."""
-    shares = weights / weights.sum()
-    spread = np.ptp(X, axis=0)
-    center = np.where(spread > 0, shares @ X, X[0])
+    """Standardise all but the constant in place. Any other column that never varies becomes zero.
+
+    The indicators of many rare levels are only scaled, so that they keep their zeros.
+    """
+    shares, lowest = weights / weights.sum(), X.min(axis=0)
+    spread, means = X.max(axis=0) - lowest, shares @ X
+    is_centred = spread > 0
+    if X.shape[1] >= FEWEST_SPARSE_COLUMNS:
+        is_centred &= ~sparse_columns(lowest < X)
+    center = np.where(is_centred, means, lowest)
     center[0] = 0
     X -= center
     spread[spread == 0] = 1
     X /= spread  # first, so that squares neither overflow nor vanish
-    deviation = np.sqrt(np.einsum("ij,ij,i->j", X, X, shares))
-    deviation[deviation == 0] = deviation[0] = 1
+    variance = np.einsum("ij,ij,i->j", X, X, shares) - np.square((means - center) / spread)
+    deviation = np.sqrt(variance, where=variance > 0, out=np.ones_like(variance))
+    deviation[0] = 1
     X /= deviation
     return center, spread * deviation
 

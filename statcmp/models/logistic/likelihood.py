@@ -13,22 +13,24 @@ from scipy import sparse
 from scipy.special import softmax
 
 from statcmp.models.logistic.sparse_rows import SparseRows
-from statcmp.stats.newton import Point
+from statcmp.stats.newton import Curvature, Point
 
 CELLS_PER_CHUNK = 2**18
+FEWEST_ROWS_PER_CHUNK = 1024
 
 
 def chunks(n_rows: int, width: int) -> Iterator[slice]:
     """Runs of rows whose working copies stay small."""
-    size = max(CELLS_PER_CHUNK // width, 1024)
+    size = max(CELLS_PER_CHUNK // width, FEWEST_ROWS_PER_CHUNK)
     return (slice(start, start + size) for start in range(0, n_rows, size))
 
 
 def gram(X: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """XᵀWX for weights that are not negative."""
-    roots = np.sqrt(weights)[:, None]
-    blocks = (X[rows] * roots[rows] for rows in chunks(*X.shape))
-    return reduce(np.add, (block.T @ block for block in blocks))
+    if X.size > CELLS_PER_CHUNK and len(X) > FEWEST_ROWS_PER_CHUNK:
+        return reduce(np.add, (gram(X[rows], weights[rows]) for rows in chunks(*X.shape)))
+    rooted = X.T * np.sqrt(weights)
+    return rooted @ rooted.T
 
 
 def squared_lengths(X: np.ndarray, transform: np.ndarray) -> np.ndarray:
@@ -86,7 +88,12 @@ class Likelihood:
     def sparse_rows(self) -> SparseRows | None:
         return SparseRows.of(self.X)
 
-    def gram(self, weights: np.ndarray) -> np.ndarray:
+    @property
+    def rows(self) -> np.ndarray | SparseRows:
+        """X in the form that is quickest to multiply by."""
+        return self.sparse_rows or self.X
+
+    def gram(self, weights: np.ndarray) -> Curvature:
         return gram(self.X, weights) if self.sparse_rows is None else self.sparse_rows.gram(weights)
 
     def on(self, columns: np.ndarray) -> Self:
@@ -100,9 +107,12 @@ class Likelihood:
     def __call__(self, beta: np.ndarray) -> Point:
         if self.n_classes == 2:
             value, residuals, variances = self.binomial(beta)
-            gradient = (self.weights * residuals) @ self.X
+            gradient = (self.weights * residuals) @ self.rows
             return Point(beta, value, gradient, self.gram(self.weights * variances))
         return Point(beta, *self.value_and_gradient(beta), self._multinomial_information(beta))
+
+    def information(self, beta: np.ndarray) -> np.ndarray:
+        return np.asarray(self(beta).curvature)
 
     def binomial(self, beta: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         """For two classes: the log likelihood, y − π and π(1 − π), accurate far into the tails."""
@@ -115,12 +125,12 @@ class Likelihood:
 
     def value_and_gradient(self, beta: np.ndarray) -> tuple[float, np.ndarray]:
         value, residuals = self._value_and_residuals(beta)
-        return value, ((residuals.T * self.weights) @ self.X).ravel()
+        return value, ((residuals.T * self.weights) @ self.rows).ravel()
 
     def margins(self, beta: np.ndarray) -> np.ndarray:
         """The log odds of each row's own class against each other class, row after row."""
         if self.n_classes == 2:
-            return self.signs * (self.X @ beta)
+            return self.signs * (self.rows @ beta)
         odds = logits(self.X, beta)
         return (odds[self._observed][:, None] - odds)[~self._observed]
 
@@ -146,7 +156,7 @@ class Likelihood:
     def copied_variance(self, beta: np.ndarray) -> np.ndarray:
         """The gradient's variance without clusters: m equal rows have m² times one row's, not m times."""
         times = 1 if self.copies is None else 1 + self.copies
-        return replace(self, weights=self.weights * times)(beta).curvature
+        return replace(self, weights=self.weights * times).information(beta)
 
     def with_copies(self, by_cluster: np.ndarray) -> np.ndarray:
         """Scale each cluster's scores so that their squares count the copies in other clusters too."""

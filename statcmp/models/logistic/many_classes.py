@@ -24,7 +24,7 @@ def near_maximum(likelihood: Likelihood) -> np.ndarray | None:
     counts = np.bincount(likelihood.y, likelihood.weights)
     shares = counts[1:] / counts.sum()
     classes = _inverse_root(np.diag(shares) - np.outer(shares, shares))
-    columns = _inverse_root(likelihood.gram(likelihood.weights))
+    columns = _inverse_root(np.asarray(likelihood.gram(likelihood.weights)))
     null = np.zeros((len(classes), len(columns)))
     null[:, 0] = np.log(counts[1:] / counts[0])
 

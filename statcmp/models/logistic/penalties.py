@@ -2,16 +2,17 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Self
+from functools import cached_property, partial
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotri, dtrtri
+from scipy.linalg.blas import dsymv, dsyrk, dtrmm
+from scipy.linalg.lapack import dpotrf, dtrtri
 
 from statcmp.errors import FitError
 from statcmp.models.logistic.likelihood import Likelihood, squared_lengths
 from statcmp.models.logistic.sparse_rows import SparseRows
-from statcmp.stats.newton import Point, maximise
+from statcmp.stats.newton import Curvature, Point, maximise
 
 ROWS_PER_COLUMN_IN_CURVATURE = 4
 MOST_ROWS_IN_CURVATURE = 1500
@@ -20,6 +21,14 @@ MOST_WORK_FOR_PAIRS = 50_000_000
 # Longer steps than this overshoot on rare levels.
 LONGEST_MOVE = 3.0
 SMALLEST_ROOT = 1e-100  # of the information; below it the leverages overflow
+
+
+class _Inverse(NamedTuple):
+    """What Firth's penalty needs of the information I."""
+
+    pivots: np.ndarray  # the diagonal of a Cholesky factor
+    forms: np.ndarray  # each row's xᵀI⁻¹x
+    root: np.ndarray | None = None  # of I⁻¹
 
 
 @dataclass(frozen=True)
@@ -50,53 +59,67 @@ class Firth:
                 return maximise(self, zero).beta
         return maximise(Firth(self.likelihood), zero).beta
 
-    def __call__(self, beta: np.ndarray) -> Point:
+    def __call__(self, beta: np.ndarray, curvature: Curvature | None = None) -> Point:
+        """A `curvature` from nearby spares most of the work."""
         likelihood = self.likelihood
-        X, weights = likelihood.X, likelihood.weights
         value, residuals, variances = likelihood.binomial(beta)
-        information = weights * variances
-        root, singular = dpotrf(likelihood.gram(information).T, overwrite_a=True)
-        if singular or root.diagonal().min() < SMALLEST_ROOT:
-            return Point(beta, -np.inf, np.zeros_like(beta), np.zeros_like(root))
-        if self.levels is None:
-            whitener = dtrtri(root)[0]
-            leverages = information * squared_lengths(X, whitener)
-        else:
-            leverages = np.maximum(information * self.levels.quadratic_forms(_inverse(root)), 0)
-        tilts = 2 * residuals - likelihood.signs  # 1 - 2π
-        gradient = (weights * residuals + leverages * tilts / 2) @ X
-        curvature = likelihood.gram(information + leverages * variances)
-        if self.levels is None:
-            count = min(ROWS_PER_COLUMN_IN_CURVATURE * len(beta) + 32, MOST_ROWS_IN_CURVATURE, len(X))
-            top = leverages.argpartition(-count)[-count:]
-            rows = X[top]
-            whitened = rows @ whitener * np.sqrt(information[top])[:, None]
-            curvature = _reduced(curvature, _second_term(rows, whitened, tilts[top]))
+        information = likelihood.weights * variances
+        if (inverse := self._inverse(information)) is None:
+            return Point(beta, -np.inf, np.zeros_like(beta), np.empty((0, 0)))
+        leverages, tilts = information * inverse.forms, 2 * residuals - likelihood.signs  # 1 - 2π
+        gradient = (likelihood.weights * residuals + leverages * tilts / 2) @ likelihood.rows
+        is_concave = True
+        if curvature is None:
+            curvature = likelihood.gram(information + leverages * variances)
+            if inverse.root is not None and tilts.any():
+                second = _second_term(likelihood.X, inverse.root, information, leverages, tilts)
+                curvature, is_concave = _reduced(np.asarray(curvature), second)
 
         def reach(step: np.ndarray) -> float:
-            return LONGEST_MOVE / max(np.abs(np.sqrt(leverages) * (X @ step)).max(), LONGEST_MOVE)
+            moves = np.sqrt(leverages) * (likelihood.rows @ step)
+            return LONGEST_MOVE / max(np.abs(moves).max(), LONGEST_MOVE)
 
-        return Point(beta, value + np.log(root.diagonal()).sum(), gradient, curvature, reach)
+        # A curvature that is kept at a saddle might lead off it to another maximum.
+        nearby = partial(self, curvature=curvature) if is_concave else self
+        return Point(beta, value + np.log(inverse.pivots).sum(), gradient, curvature, nearby, reach)
+
+    def _inverse(self, information: np.ndarray) -> _Inverse | None:
+        """None if XᵀWX is singular."""
+        if self.levels is not None:
+            inverted = self.levels.gram(information).inverted()
+            if inverted is None or inverted[0].min() < SMALLEST_ROOT:
+                return None
+            return _Inverse(inverted[0], np.maximum(self.levels.quadratic_forms(inverted[1]), 0))
+        root, singular = dpotrf(np.asarray(self.likelihood.gram(information)).T, overwrite_a=True)
+        if singular or root.diagonal().min() < SMALLEST_ROOT:
+            return None
+        whitener = dtrtri(root)[0]
+        return _Inverse(root.diagonal(), squared_lengths(self.likelihood.X, whitener), whitener)
 
 
-def _inverse(root: np.ndarray) -> np.ndarray:
-    upper = dpotri(root)[0]
-    inverse = upper + upper.T
-    np.fill_diagonal(inverse, upper.diagonal())
-    return inverse
+def _second_term(
+    X: np.ndarray, whitener: np.ndarray, information: np.ndarray, leverages: np.ndarray, tilts: np.ndarray
+) -> np.ndarray:
+    count = min(ROWS_PER_COLUMN_IN_CURVATURE * X.shape[1] + 32, MOST_ROWS_IN_CURVATURE, len(X))
+    top = leverages.argpartition(-count)[-count:]
+    rows = X.T.take(top, axis=1)
+    pairs = dsyrk(1.0, (whitener.T @ rows * np.sqrt(information[top])).T)  # the upper triangle of H
+    pairs *= pairs
+    # With U that triangle of H∘H and s its row sums, diag(s) − H∘H is (diag(s) / 2 − U) plus its transpose.
+    diagonal = pairs.ravel("F")[:: count + 1]
+    diagonal[:] = 0
+    diagonal[:] = dsymv(-0.5, pairs, np.ones(count))
+    rows *= tilts[top]
+    half = rows @ dtrmm(-0.5, pairs, rows.T)
+    return half + half.T
 
 
-def _second_term(rows: np.ndarray, whitened: np.ndarray, tilts: np.ndarray) -> np.ndarray:
-    pairs, tilted = np.square(whitened @ whitened.T), rows * tilts[:, None]
-    return tilted.T @ (pairs.sum(axis=1)[:, None] * tilted - pairs @ tilted) / 2
-
-
-def _reduced(curvature: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Subtract as much of `second` as leaves a safely positive definite matrix: Firth's is not concave."""
+def _reduced(curvature: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, bool]:
+    """Less as much of `second` as leaves it safely positive definite, and whether that was all of it."""
     for share in (1, 0.8, 0.5):
         if not dpotrf(curvature - 1.05 * share * second)[1]:
-            return curvature - share * second
-    return curvature
+            return curvature - share * second, share == 1
+    return curvature, False
 
 
 @dataclass(frozen=True)
@@ -111,7 +134,7 @@ class Ridge:
     def __call__(self, beta: np.ndarray) -> Point:
         point = self.likelihood(beta)
         pull = self._pull(beta)
-        curvature = point.curvature + np.kron(self._among_classes, np.diag(self._is_slope))
+        curvature = np.asarray(point.curvature) + np.kron(self._among_classes, np.diag(self._is_slope))
         return Point(beta, point.value - beta @ pull / 2, point.gradient - pull, curvature)
 
     def loss_and_gradient(self, beta: np.ndarray) -> tuple[float, np.ndarray]:

@@ -1,12 +1,11 @@
 """Tests and intervals from the profile of a likelihood, penalised or not."""
 
 from contextlib import suppress
-from functools import cached_property
 
 import numpy as np
 
 from statcmp.errors import FitError
-from statcmp.stats.newton import Objective, Point, maximise
+from statcmp.stats.newton import Objective, Point, maximise, solved
 
 MOST_TRIALS = 60
 JUMP = 1e-4  # a bracket this narrow, and still not close, holds a jump between maxima
@@ -37,9 +36,9 @@ class Profile:
         """Where the statistic for one coefficient reaches `cutoff`; NaN if that cannot be found."""
         return self._limit(position, cutoff, -1), self._limit(position, cutoff, 1)
 
-    @cached_property
-    def _errors(self) -> np.ndarray:
-        return np.sqrt(np.linalg.inv(self.best.curvature).diagonal())
+    def _error(self, position: int) -> float:
+        covariances = solved(self.best.curvature, np.eye(1, len(self.best.beta), position)[0])
+        return 1.0 if covariances is None else np.sqrt(covariances[position])
 
     def _fall(self, point: Point) -> float:
         return max(2 * (self.best.value - point.value), 0.0)
@@ -47,7 +46,7 @@ class Profile:
     def _limit(self, position: int, cutoff: float, side: int) -> float:
         """Newton's method on the statistic's root, which is nearly linear, kept inside a bracket."""
         estimate, goal = self.best.beta[position], np.sqrt(cutoff)
-        inside, outside, distance = 0.0, np.inf, goal * self._errors[position]
+        inside, outside, distance = 0.0, np.inf, goal * self._error(position)
         near = self.best
         for _ in range(MOST_TRIALS):
             try:
@@ -69,10 +68,10 @@ class Profile:
     def _held(self, block: np.ndarray, values: np.ndarray, near: Point) -> Point:
         """The maximum with `block` at `values`, sought from where the quadratic at `near` puts it."""
         free = np.delete(np.arange(len(near.beta)), block)
-        pull = near.curvature[np.ix_(free, block)] @ (values - near.beta[block])
         start = near.beta.copy()
         start[block] = values
-        start[free] -= np.linalg.solve(near.curvature[np.ix_(free, free)], pull)
+        if (shift := solved(near.curvature, near.curvature @ (near.beta - start), free)) is not None:
+            start += shift
         from_zero = np.zeros_like(start)
         from_zero[block] = values
         maxima: list[Point] = []

@@ -111,7 +111,7 @@ class ScoreTests:
 
     def __init__(self, likelihood: Likelihood, point: Point, fitted: np.ndarray) -> None:
         """`point` is on all of the likelihood's columns, with zeros outside the positions `fitted`."""
-        information = point.curvature
+        information = np.asarray(point.curvature)
         projection = inverse(information[np.ix_(fitted, fitted)]) @ information[fitted]
         self._scores = point.gradient - point.gradient[fitted] @ projection
         self._n_clusters = np.inf if likelihood.clusters is None else likelihood.clusters.max() + 1

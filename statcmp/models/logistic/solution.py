@@ -76,9 +76,9 @@ class Solution:
     def finished(self, likelihood: Likelihood) -> tuple[Self, np.ndarray]:
         """The solution to the last digit, with the inverse of its curvature, by statcmp's own solver."""
         if self.method == "ridge":
-            return self, inverse(Ridge(likelihood)(self.beta).curvature)
+            return self, inverse(np.asarray(Ridge(likelihood)(self.beta).curvature))
         beta = maximise(Firth.of(likelihood) if self.method == "firth" else likelihood, self.beta).beta
-        return replace(self, beta=beta), inverse(likelihood(beta).curvature)
+        return replace(self, beta=beta), inverse(likelihood.information(beta))
 
 
 def is_too_wide(likelihood: Likelihood, width: int) -> bool:

@@ -1,77 +1,101 @@
-"""The cross products of a design that is mostly indicators of rare levels, at the cost of a narrow one."""
+"""The products of a design that is mostly indicators of rare levels, at the cost of a narrow one."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy import sparse
+
+from statcmp.models.logistic.arrow import Arrow
 
 FEWEST_SPARSE_COLUMNS = 100
 MOST_SHARE_SET = 0.05
 MOST_SET_PER_ROW = 16
 
 
+def sparse_columns(is_set: np.ndarray) -> np.ndarray:
+    """Marks the columns that few rows set, if there are enough to gain from."""
+    is_sparse = is_set.sum(axis=0, dtype=np.int32) <= MOST_SHARE_SET * len(is_set)
+    return is_sparse & (is_sparse.sum() >= max(FEWEST_SPARSE_COLUMNS, len(is_sparse) / 2))
+
+
 @dataclass(frozen=True)
 class SparseRows:
-    """Each row is `base`, plus its dense columns, plus a few values in the others.
+    """Each row is its dense columns, and a few values in the rest."""
 
-    Standardising leaves an indicator no zeros, so `base` holds what its zeros became.
-    """
-
-    base: np.ndarray
-    dense_columns: np.ndarray
+    order: np.ndarray  # of the columns: the dense ones first, and last a run of which no row sets two
+    n_head: int  # the columns before that run
     dense: np.ndarray
     rest: sparse.csr_array
-    # For every pair of values in a row of `rest`: the row, their cell in a flat square matrix, their product.
-    pair_rows: np.ndarray
-    pair_cells: np.ndarray
-    pair_products: np.ndarray
+    # Rows by the cells of an `Arrow`, head and then diagonal: the products of two values in `rest`.
+    pairs: sparse.csr_array
+
+    __array_ufunc__ = None  # makes `array @ self` call `__rmatmul__`
 
     @classmethod
     def of(cls, X: np.ndarray) -> Self | None:
         """None for a design that would gain little."""
         if X.shape[1] < FEWEST_SPARSE_COLUMNS:
             return None
-        lowest = X.min(axis=0)
-        is_set = lowest < X
-        is_dense = is_set.mean(axis=0) > MOST_SHARE_SET
-        n_dense = int(is_dense.sum())
-        if X.shape[1] - n_dense < max(FEWEST_SPARSE_COLUMNS, n_dense):
+        is_set = X != 0
+        is_sparse = sparse_columns(is_set)
+        is_set[:, ~is_sparse] = False
+        columns, rows = np.divmod(np.flatnonzero(is_set.T), len(X))
+        if not len(rows) or np.bincount(rows).max() > MOST_SET_PER_ROW:
             return None
-        is_set[:, is_dense] = False
-        columns, rows = np.nonzero(is_set.T)
-        if np.bincount(rows, minlength=1).max() > MOST_SET_PER_ROW:
-            return None
-        rest = sparse.csr_array((X[rows, columns] - lowest[columns], (rows, columns)), shape=X.shape)
-        first = rest.tocoo()
-        second = rest[first.row].tocoo()  # for each value, its whole row
-        return cls(
-            base=np.where(is_dense, 0, lowest),
-            dense_columns=np.flatnonzero(is_dense),
-            dense=np.ascontiguousarray(X[:, is_dense]),
-            rest=rest,
-            pair_rows=first.row[second.row],
-            pair_cells=first.col[second.row].astype(np.intp) * X.shape[1] + second.col,
-            pair_products=first.data[second.row] * second.data,
-        )
+        values = sparse.csr_array((X[rows, columns], (rows, columns)), shape=X.shape)
+        first = values.tocoo()
+        second = values[first.row].tocoo()  # for each value, its whole row
+        left, right = first.col[second.row], second.col
 
-    def gram(self, weights: np.ndarray) -> np.ndarray:
+        is_tail = _longest_exclusive_run(is_sparse, left, right)
+        order = np.argsort(is_sparse.astype(int) + is_tail, kind="stable")
+        width, n_dense, n_head = len(order), int((~is_sparse).sum()), int((~is_tail).sum())
+        left, right = np.argsort(order)[[left, right]]
+        has_cell = (left < n_head) | (left == right)
+        cells = np.where(left < n_head, left * width + right, n_head * width + left - n_head)
+        products, rows = first.data[second.row] * second.data, first.row[second.row]
+        shape = len(X), n_head * width + width - n_head
+        pairs = sparse.csr_array((products[has_cell], (rows[has_cell], cells[has_cell])), shape=shape)
+        return cls(order, n_head, np.ascontiguousarray(X[:, ~is_sparse]), values[:, order[n_dense:]], pairs)
+
+    def __matmul__(self, matrix: np.ndarray) -> np.ndarray:
+        ordered, n_dense = matrix[self.order], self.dense.shape[1]
+        return self.dense @ ordered[:n_dense] + self.rest @ ordered[n_dense:]
+
+    def __rmatmul__(self, matrix: np.ndarray) -> np.ndarray:
+        product = np.empty((*matrix.shape[:-1], len(self.order)))
+        product.T[self.order] = np.concatenate([self.dense.T @ matrix.T, self._transposed[0] @ matrix.T])
+        return product
+
+    def gram(self, weights: np.ndarray) -> Arrow:
         """XᵀWX."""
-        at, weighted = self.dense_columns, self.dense * weights[:, None]
-        sums = weights @ self.rest + weights.sum() / 2 * self.base
-        sums[at] = weights @ self.dense
-        total = np.column_stack([self.base, sums]) @ np.vstack([sums, self.base])
-        np.add.at(total.ravel(), self.pair_cells, weights[self.pair_rows] * self.pair_products)
-        across = self.rest.T @ weighted
-        total[:, at] += across
-        total[at] += across.T
-        total[np.ix_(at, at)] += weighted.T @ self.dense
-        return total
+        (rest, pairs), n_dense = self._transposed, self.dense.shape[1]
+        cells, size = pairs @ weights, self.n_head * len(self.order)
+        head, weighted = cells[:size].reshape(self.n_head, -1), self.dense * weights[:, None]
+        head[:n_dense, :n_dense] = weighted.T @ self.dense
+        head[:n_dense, n_dense:] = (rest @ weighted).T
+        head[n_dense:, :n_dense] = head[:n_dense, n_dense : self.n_head].T
+        return Arrow(self.order, head, cells[size:])
 
-    def quadratic_forms(self, matrix: np.ndarray) -> np.ndarray:
-        """xᵀMx of each row, for a symmetric M."""
-        at, pull = self.dense_columns, matrix @ self.base
-        with_dense = self.dense @ matrix[np.ix_(at, at)] + 2 * (self.rest @ matrix[:, at] + pull[at])
-        pairs = self.pair_products * matrix.take(self.pair_cells)
-        within_rest = np.bincount(self.pair_rows, pairs, len(self.dense)) + 2 * (self.rest @ pull)
-        return np.einsum("ij,ij->i", with_dense, self.dense) + within_rest + self.base @ pull
+    def quadratic_forms(self, matrix: Arrow) -> np.ndarray:
+        """xᵀMx of each row, which needs no cell of M outside the arrow."""
+        head, n_dense = matrix.head, self.dense.shape[1]
+        with_dense = self.dense @ head[:n_dense, :n_dense]
+        with_dense += self.rest @ (2 * head[:n_dense, n_dense:].T)
+        cells = np.append(np.hstack([matrix.corner, 2 * matrix.side]), matrix.diagonal)
+        return np.einsum("ij,ij->i", with_dense, self.dense) + self.pairs @ cells
+
+    @cached_property
+    def _transposed(self) -> tuple[sparse.csc_array, sparse.csc_array]:
+        return self.rest.T, self.pairs.T
+
+
+def _longest_exclusive_run(is_sparse: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Marks adjacent sparse columns of which no two are among these pairs: the levels of one predictor."""
+    starts = np.zeros(len(is_sparse), dtype=np.intp)
+    np.maximum.at(starts, right[left < right], left[left < right] + 1)
+    starts, counts = np.maximum.accumulate(starts), np.append(0, np.cumsum(is_sparse))
+    last, columns = (counts[1:] - counts[starts]).argmax(), np.arange(len(is_sparse))
+    return is_sparse & (starts[last] <= columns) & (columns <= last)

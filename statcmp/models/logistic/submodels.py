@@ -37,7 +37,7 @@ class Submodels:
 
     @cached_property
     def moments(self) -> np.ndarray:
-        return self.likelihood.gram(self.likelihood.weights / self.likelihood.weights.sum())
+        return np.asarray(self.likelihood.gram(self.likelihood.weights / self.likelihood.weights.sum()))
 
     def columns(self, terms: Sequence[int]) -> np.ndarray:
         """The terms' columns that are not aliased, after the constant."""
@@ -90,7 +90,7 @@ class Submodels:
             }
         likelihood = self.likelihood.on(model.columns)
         beta = model.beta[self.likelihood.positions(model.columns)]
-        uncertainty = Uncertainty(likelihood, beta, inverse(likelihood(beta).curvature))
+        uncertainty = Uncertainty(likelihood, beta, inverse(likelihood.information(beta)))
         tests, untestable = {}, rests_on_one_cluster(likelihood)
         for term in terms:
             block = likelihood.positions(np.flatnonzero(self.design.owners[model.columns] == term))
