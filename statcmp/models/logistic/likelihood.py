@@ -43,7 +43,7 @@ def logits(X: np.ndarray, beta: np.ndarray) -> np.ndarray:
     """Rows by classes: the log odds against class 0."""
     by_class = beta.reshape(-1, X.shape[1])
     odds = np.zeros((len(by_class) + 1, len(X)))
-    odds[1:] = by_class @ X.T
+    np.matmul(by_class, X.T, out=odds[1:])
     return odds.T
 
 
@@ -125,7 +125,7 @@ class Likelihood:
 
     def value_and_gradient(self, beta: np.ndarray) -> tuple[float, np.ndarray]:
         value, residuals = self._value_and_residuals(beta)
-        return value, ((residuals.T * self.weights) @ self.rows).ravel()
+        return value, ((residuals * self.weights) @ self.rows).ravel()
 
     def margins(self, beta: np.ndarray) -> np.ndarray:
         """The log odds of each row's own class against each other class, row after row."""
@@ -137,7 +137,7 @@ class Likelihood:
     def cluster_scores(self, beta: np.ndarray) -> np.ndarray:
         """Clusters by coefficients: each cluster's share of the gradient."""
         residuals = self._value_and_residuals(beta)[1]
-        return np.hstack([self.cluster_sums(self.weights * column) for column in residuals.T])
+        return np.hstack([self.cluster_sums(self.weights * column) for column in residuals])
 
     def cluster_sums(self, factors: np.ndarray) -> np.ndarray:
         """Clusters by columns: the sum of the rows, each times its factor."""
@@ -171,13 +171,20 @@ class Likelihood:
     def _observed(self) -> np.ndarray:
         return self.y[:, None] == np.arange(self.n_classes)
 
+    @cached_property
+    def _own_cells(self) -> np.ndarray:
+        """Each row's own class in a flat array of classes by rows."""
+        return self.y.astype(np.intp) * len(self.y) + np.arange(len(self.y))
+
     def _value_and_residuals(self, beta: np.ndarray) -> tuple[float, np.ndarray]:
-        odds = logits(self.X, beta)
-        odds -= odds.max(axis=1, keepdims=True)
-        shares = np.exp(odds)
-        totals = shares.sum(axis=1)
-        value = self.weights @ (odds[self._observed] - np.log(totals))
-        return float(value), self._observed[:, 1:] - shares[:, 1:] / totals[:, None]
+        """The residuals are classes by rows, without class 0."""
+        odds, own = logits(self.X, beta).T, self._own_cells
+        odds -= odds.max(axis=0)
+        own_odds, residuals = odds.take(own), np.exp(odds, out=odds)
+        totals = residuals.sum(axis=0)
+        residuals *= -1 / totals
+        residuals.ravel()[own] += 1
+        return float(self.weights @ (own_odds - np.log(totals))), residuals[1:]
 
     def _multinomial_information(self, beta: np.ndarray) -> np.ndarray:
         shares = probabilities(self.X, beta)[:, 1:]

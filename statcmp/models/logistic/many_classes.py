@@ -1,44 +1,76 @@
-"""A start near the maximum for many classes, whose information costs as much as dozens of gradients."""
+"""Maximum likelihood for many classes, whose information costs as much as dozens of gradients.
+
+Without predictors the information is the Kronecker product of two small matrices. With that as a
+stand-in, about twenty quasi-Newton steps reach the maximum.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
-from statcmp.models.logistic.likelihood import Likelihood
+from statcmp.models.logistic.likelihood import Likelihood, probabilities
+from statcmp.models.logistic.separation import Supremum, supremum
+from statcmp.stats.newton import CONVERGED, Point, ascend, extrapolate
 
 FEWEST_CLASSES = 6
 LEAST_WORK = 50_000_000
-MOST_STEPS = 30
-SMALLEST_GRADIENT = 1e-5  # in standard errors of the model without predictors
+MOST_STEPS = 40
+ROUNDING = 1e-10  # a probability that is lost in the sums of a gradient
 
 
-def near_maximum(likelihood: Likelihood) -> np.ndarray | None:
-    """By L-BFGS. None where Newton's method is as cheap, or if it does not settle, as under separation.
+@dataclass(frozen=True)
+class _Kronecker:
+    classes: np.ndarray
+    columns: np.ndarray
 
-    Without predictors the information is the Kronecker product of two small matrices. On the scale where
-    that is the identity, a few steps are enough.
-    """
+    @cached_property
+    def inverse(self) -> "_Kronecker":
+        return _Kronecker(np.linalg.inv(self.classes), np.linalg.inv(self.columns))
+
+    def __array__(self) -> np.ndarray:
+        return np.kron(self.classes, self.columns)
+
+    def __matmul__(self, vector: np.ndarray) -> np.ndarray:
+        return (self.classes @ vector.reshape(len(self.classes), -1) @ self.columns).ravel()
+
+    def solved(self, vector: np.ndarray, free: np.ndarray | None, damping: float) -> np.ndarray:
+        assert free is None and not damping
+        return self.inverse @ vector
+
+
+def quickest_supremum(likelihood: Likelihood) -> Supremum:
+    """Newton's method takes over where it is as cheap, or if the classes may be separated."""
     if likelihood.n_classes < FEWEST_CLASSES or likelihood.work < LEAST_WORK:
-        return None
-    from scipy.optimize import minimize  # seldom needed, and slow to import
-
+        return supremum(likelihood)
     counts = np.bincount(likelihood.y, likelihood.weights)
     shares = counts[1:] / counts.sum()
-    classes = _inverse_root(np.diag(shares) - np.outer(shares, shares))
-    columns = _inverse_root(np.asarray(likelihood.gram(likelihood.weights)))
-    null = np.zeros((len(classes), len(columns)))
+    moments = np.asarray(likelihood.gram(likelihood.weights))
+    stand_in = _Kronecker(np.diag(shares) - np.outer(shares, shares), moments)
+    null = np.zeros((len(shares), likelihood.width))
     null[:, 0] = np.log(counts[1:] / counts[0])
 
-    def coefficients(whitened: np.ndarray) -> np.ndarray:
-        return (null + classes.T @ whitened.reshape(null.shape) @ columns).ravel()
+    def objective(beta: np.ndarray) -> Point:
+        return Point(beta, *likelihood.value_and_gradient(beta), stand_in, nearby=objective)
 
-    def loss_and_gradient(whitened: np.ndarray) -> tuple[float, np.ndarray]:
-        value, gradient = likelihood.value_and_gradient(coefficients(whitened))
-        return -value, -(classes @ gradient.reshape(null.shape) @ columns.T).ravel()
+    start = None
+    for point, step in islice(ascend(objective, null.ravel()), MOST_STEPS):
+        gain = point.gradient @ step
+        start = point.beta if gain < 1 else None
+        if gain < CONVERGED:
+            if not _rules_out_separation(likelihood, point, stand_in.inverse.columns):
+                break
+            best = extrapolate(point, step)
+            return Supremum(best.value, best)
+    return supremum(likelihood, start)
 
-    options = {"maxiter": MOST_STEPS, "gtol": SMALLEST_GRADIENT, "ftol": 0}
-    best = minimize(loss_and_gradient, np.zeros(null.size), jac=True, method="L-BFGS-B", options=options)
-    return coefficients(best.x) if np.abs(best.jac).max() < 1 else None
 
+def _rules_out_separation(likelihood: Likelihood, point: Point, inverse_moments: np.ndarray) -> bool:
+    """Whether the least change to the probabilities that makes the gradient zero leaves them all positive.
 
-def _inverse_root(matrix: np.ndarray) -> np.ndarray:
-    return solve_triangular(np.linalg.cholesky(matrix), np.eye(len(matrix)), lower=True)
+    The margins along any direction then have a weighted sum of zero, so none rises unless another falls.
+    """
+    changes = likelihood.X @ (inverse_moments @ point.gradient.reshape(-1, likelihood.width).T)
+    changes = np.column_stack([-changes.sum(axis=1), changes])
+    return bool((probabilities(likelihood.X, point.beta) > 2 * np.abs(changes) + ROUNDING).all())
