@@ -1,4 +1,5 @@
 import json
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,20 @@ def shared():
         return SHARED / relative
 
     return find
+
+
+@pytest.fixture(scope="session")
+def in_workers():
+    """A block in which workers do all that can be sent. This process would finish a test's few fits alone."""
+    from statcmp.evaluation.engine import local_workers
+
+    @contextmanager
+    def block():
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(local_workers, "chain", lambda own, shared: iter(own))
+            yield
+
+    return block
 
 
 @pytest.fixture(scope="session")

@@ -73,10 +73,11 @@ def test_the_corrected_t_beside_the_verdict_follows_its_formula(result):
     assert result.other_tests["corrected_t"].loc[0, "pvalue"] == pytest.approx(2 * stats.t.sf(abs(t), 99))
 
 
-def test_a_models_result_depends_on_neither_the_workers_nor_the_other_models(patients):
+def test_a_models_result_depends_on_neither_the_workers_nor_the_other_models(patients, in_workers):
     options = {"test": "5x2cv_f", "seed": 3}
     alone = compare(patients(), models=["vw", "tree"], **options)
-    together = compare(patients(), models=["logistic", "tree", "dense", "vw"], n_jobs=2, **options)
+    with in_workers():
+        together = compare(patients(), models=["logistic", "tree", "dense", "vw"], n_jobs=2, **options)
     columns = ["row", "vw", "tree"]
     pd.testing.assert_frame_equal(
         alone.predictions_table()[columns], together.predictions_table()[columns], check_exact=True

@@ -260,8 +260,9 @@ def test_a_dask_cluster_changes_nothing(table, study):
     pd.testing.assert_frame_equal(spread.performance, study.performance, check_exact=True)
 
 
-def test_workers_change_nothing(table, study):
-    spread = develop(table, model="logistic", resamples=200, n_jobs=2)
+def test_workers_change_nothing(table, study, in_workers):
+    with in_workers():
+        spread = develop(table, model="logistic", resamples=200, n_jobs=2)
     pd.testing.assert_frame_equal(spread.performance, study.performance, check_exact=True)
 
 

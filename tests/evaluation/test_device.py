@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 
 import statcmp
 from statcmp.errors import InputError
-from statcmp.evaluation.engine import fitting, workers
+from statcmp.evaluation.engine import fitting
 from statcmp.evaluation.engine.lineup import Lineup
 from statcmp.models.foreign.parts import parts_of
 from statcmp.models.nets import DenseClassifier
@@ -53,11 +53,15 @@ def test_a_models_own_device_wins():
 
 def test_this_process_feeds_the_device_and_workers_fit_the_rest(patients, monkeypatch):
     on_the_cpu = statcmp.compare(patients(), models=MODELS, n_jobs=1, **OPTIONS)
-    fitted_here, fit = [], fitting.Stack._fit
-    monkeypatch.setattr(workers, "START_SECONDS", 0)
-    monkeypatch.setattr(fitting.Stack, "_fit", lambda stack: fitted_here.append(stack.name) or fit(stack))
+    run_tasks, kept_here = fitting.run_tasks, set()
+
+    def spy(stacks, *, here, **options):
+        kept_here.update(stacks[position].name for position in here)
+        return run_tasks(stacks, here=here, **options)
+
+    monkeypatch.setattr(fitting, "run_tasks", spy)
     result = statcmp.compare(patients(), models=MODELS, device="cpu:0", n_jobs=2, **OPTIONS)
-    assert set(fitted_here) == {"dense"}
+    assert kept_here == {"dense"}
     pd.testing.assert_frame_equal(result.predictions_table(), on_the_cpu.predictions_table())
 
 

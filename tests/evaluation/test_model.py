@@ -134,7 +134,7 @@ def test_the_yaml_form_is_the_same_model(patients):
 
 
 def test_an_import_path_may_name_a_class_an_instance_or_a_function_in_the_working_folder(
-    patients, tmp_path, monkeypatch
+    patients, tmp_path, monkeypatch, in_workers
 ):
     (tmp_path / "my_bayes.py").write_text(
         "from sklearn.naive_bayes import GaussianNB\n"
@@ -145,7 +145,8 @@ def test_an_import_path_may_name_a_class_an_instance_or_a_function_in_the_workin
     monkeypatch.chdir(tmp_path)
     searched = list(sys.path)
     models = [{"my_bayes.Own": {"var_smoothing": 0.5}}, "my_bayes.ready", "my_bayes.make"]
-    result = compare(patients(), models, n_jobs=2)
+    with in_workers():
+        result = compare(patients(), models, n_jobs=2)
     assert set(result.fitted.descriptions.values()) == {"Own(var_smoothing=0.5)"}
     assert sys.path == searched
 

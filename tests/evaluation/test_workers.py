@@ -3,14 +3,15 @@ import subprocess
 import sys
 import time
 from functools import partial
+from pathlib import Path
 
 import psutil
 import pytest
 from joblib import Parallel, delayed
 
 from statcmp.errors import FitError
-from statcmp.evaluation.engine import workers
-from statcmp.evaluation.engine.workers import run_tasks, starting_workers
+from statcmp.evaluation.engine import local_workers
+from statcmp.evaluation.engine.workers import run_tasks
 
 
 def waits_for(condition, seconds=120):
@@ -25,21 +26,49 @@ def test_every_task_is_run_once():
     assert sorted(run_tasks(tasks, n_jobs=2, here=[3, 4, 29])) == [(n, n**2) for n in range(30)]
 
 
+def beside_a_worker(task, folder):
+    """The results of a task that this process keeps, which waits for a worker, and of `task` in that one."""
+    signal = folder / "a worker has a task"
+    tasks = [lambda: waits_for(signal.exists) and os.getpid(), lambda: signal.touch() or task()]
+    return dict(run_tasks(tasks, n_jobs=2, here=[0]))
+
+
 def test_this_process_runs_its_own_tasks_while_workers_run_the_others(tmp_path):
-    signal = tmp_path / "a worker has run"
-
-    def own():
-        return waits_for(signal.exists) and os.getpid()
-
-    pids = dict(run_tasks([own, lambda: signal.touch() or os.getpid(), os.getpid], n_jobs=2, here=[0, 2]))
-    assert pids[0] == pids[2] == os.getpid() != pids[1]
+    pids = beside_a_worker(os.getpid, tmp_path)
+    assert pids[0] == os.getpid() != pids[1]
 
 
-def test_small_tasks_go_to_workers_once_they_have_taken_as_long_as_starting_those(monkeypatch):
-    monkeypatch.setattr(workers, "_history", workers._History())
-    monkeypatch.setattr(workers, "perf_counter", iter(range(100)).__next__)
-    pids = dict(run_tasks([os.getpid] * 6, n_jobs=2, are_small=True))
-    assert [pids[at] == os.getpid() for at in range(6)] == [True] * 2 + [False] * 4
+def test_this_process_takes_its_share_of_the_tasks(tmp_path):
+    def meet():
+        (tmp_path / str(os.getpid())).touch()
+        for _ in range(1200):
+            if len(list(tmp_path.iterdir())) == 2:
+                break
+            time.sleep(0.05)
+        return os.getpid()
+
+    assert os.getpid() in (pids := set(dict(run_tasks([meet, meet], n_jobs=2)).values()))
+    assert len(pids) == 2
+
+
+def test_a_short_run_starts_no_worker(monkeypatch):
+    monkeypatch.setattr(local_workers, "_pool", local_workers._Pool())
+    monkeypatch.setattr(local_workers, "PATIENCE_SECONDS", 120)
+    assert set(dict(run_tasks([os.getpid] * 6, n_jobs=2)).values()) == {os.getpid()}
+    assert local_workers._pool.n_started == 0
+
+
+def test_the_workers_outlast_the_users_own_use_of_joblib(tmp_path):
+    worker = psutil.Process(beside_a_worker(os.getpid, tmp_path)[1])
+    assert Parallel(2)(delayed(abs)(-number) for number in range(3)) == [0, 1, 2]
+    assert not has_ended(worker)
+
+
+def test_an_estimators_own_n_jobs_starts_no_processes_in_a_worker(tmp_path):
+    def nested():
+        return {os.getpid(), *Parallel(2)(delayed(os.getpid)() for _ in range(4))}
+
+    assert len(beside_a_worker(nested, tmp_path)[1]) == 1
 
 
 @pytest.mark.parametrize(
@@ -49,16 +78,31 @@ def test_small_tasks_go_to_workers_once_they_have_taken_as_long_as_starting_thos
         (partial(os._exit, 1), FitError, "worker process died"),
     ],
 )
-def test_a_workers_failure_comes_back(fail, error, message):
+def test_a_workers_failure_comes_back_and_the_next_run_works(fail, error, message, tmp_path_factory, recwarn):
     with pytest.raises(error, match=message):
-        list(run_tasks([fail, fail], n_jobs=2))
-
-
-def test_an_error_while_workers_start_is_all_that_the_user_sees(recwarn):
-    with pytest.raises(ZeroDivisionError), starting_workers(2, ["decimal"], 2):
-        print(1 / 0)
+        beside_a_worker(fail, tmp_path_factory.mktemp("signal"))
+    assert beside_a_worker(lambda: 7, tmp_path_factory.mktemp("signal"))[1] == 7
     assert not recwarn
-    assert Parallel(2)(delayed(abs)(-number) for number in range(3)) == [0, 1, 2]
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_stopping_a_run_ends_the_workers_tasks(tmp_path):
+    def interrupt():
+        waits_for(lambda: any(tmp_path.iterdir()))
+        busy.append(psutil.Process(int(next(tmp_path.iterdir()).name)))
+        raise KeyboardInterrupt
+
+    busy, folder = [], str(tmp_path)
+    with pytest.raises(KeyboardInterrupt):
+        tasks = [interrupt, lambda: Path(folder, str(os.getpid())).touch() or time.sleep(300)]
+        list(run_tasks(tasks, n_jobs=2, here=[0]))
+    assert waits_for(lambda: has_ended(busy[0]), 30)
 
 
 def test_busy_workers_die_with_a_parent_that_is_killed(tmp_path):
@@ -71,11 +115,4 @@ list(run_tasks([lambda: pathlib.Path(str(os.getpid())).touch() or time.sleep(300
         assert waits_for(lambda: len(list(tmp_path.iterdir())) == 2)
         busy = [psutil.Process(int(file.name)) for file in tmp_path.iterdir()]
         parent.kill()
-
-    def has_ended(process):
-        try:
-            return process.status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
-
     assert waits_for(lambda: all(map(has_ended, busy)), 30)

@@ -37,7 +37,6 @@ from xgboost import XGBClassifier
 
 import statcmp
 from statcmp import DenseClassifier, IRLSLogisticRegression, Model, SPSSMLPClassifier
-from statcmp.evaluation.engine.workers import starting_workers
 
 N_ROWS = 120
 CODABLE = ["ward", "glucose", "smoker", "visits"]
@@ -218,7 +217,7 @@ def documented_inputs(form, train, rows):
 
 
 @pytest.fixture(scope="module", params=[("frame", 1), ("file", 1), ("frame", 2), ("file", 2)], ids=str)
-def compared(request, tmp_path_factory):
+def compared(request, tmp_path_factory, in_workers):
     source, n_jobs = request.param
     data = table = make_table()
     if source == "file":
@@ -230,9 +229,9 @@ def compared(request, tmp_path_factory):
         for name, (estimator, form, _) in ZOO.items()
     }
     options = {"target": "course", "positive": "bad", "reference": "svc", "test": "corrected_t", "folds": 2}
-    with starting_workers(n_jobs, ["sklearn"], 2):
-        pass  # or this process would do the first fits
-    return table, statcmp.compare(data, models=models, repeats=1, n_jobs=n_jobs, progress=False, **options)
+    with in_workers():
+        result = statcmp.compare(data, models=models, repeats=1, n_jobs=n_jobs, progress=False, **options)
+    return table, result
 
 
 @pytest.mark.parametrize("name", ZOO)

@@ -21,26 +21,23 @@ def rank(intervals: pd.DataFrame, differences: pd.DataFrame, metric: Metric) -> 
     better, by the pairs' intervals; NaN unless there is an interval against every other model.
     """
     ranking = intervals.sort_values("estimate", ascending=not metric.higher_is_better, kind="stable")
-    scored = list(ranking.index[ranking["estimate"].notna()])
-    beaten_by: dict[str, list[str]] = {model: [] for model in ranking.index}
-    ahead = pd.DataFrame(np.nan, ranking.index, ranking.index)  # how far the column may be above the row
+    place = {model: at for at, model in enumerate(ranking.index)}
+    is_beaten = np.zeros((len(place), len(place)), dtype=bool)  # the row by the column
+    ahead = np.full(is_beaten.shape, np.nan)  # how far the column may be above the row
     for pair, is_same in zip(differences.to_dict("records"), never_differ(differences), strict=True):
-        a, b = pair["model_a"], pair["model_b"]
-        if pair["verdict"] in ("better", "worse"):
-            winner, loser = (a, b) if pair["verdict"] == "better" else (b, a)
-            beaten_by[loser].append(winner)
-        ahead.loc[b, a], ahead.loc[a, b] = (0, 0) if is_same else (pair["high"], -pair["low"])
+        a, b = place[pair["model_a"]], place[pair["model_b"]]
+        is_beaten[b, a], is_beaten[a, b] = pair["verdict"] == "better", pair["verdict"] == "worse"
+        ahead[b, a], ahead[a, b] = (0, 0) if is_same else (pair["high"], -pair["low"])
     least, most = metric.range
     # No model can be further ahead than the end of the scale allows.
     room = most - ranking["low"] if metric.higher_is_better else ranking["high"] - least
-    ahead = (ahead if metric.higher_is_better else ahead.T).clip(upper=room.fillna(np.inf), axis="index")
+    ahead = np.minimum(ahead if metric.higher_is_better else ahead.T, room.fillna(np.inf).to_numpy()[:, None])
+    models, is_scored = ranking.index.to_numpy(), ranking["estimate"].notna().to_numpy()
+    rivals = is_scored & ~np.eye(len(models), dtype=bool)
     return ranking.assign(
-        unbeaten=[model in scored and not beaten_by[model] for model in ranking.index],
-        beaten_by=[tuple(other for other in scored if other in beaten_by[model]) for model in ranking.index],
-        most_behind=[
-            ahead.loc[model, [other for other in scored if other != model]].max(skipna=False)
-            for model in ranking.index
-        ],
+        unbeaten=is_scored & ~is_beaten.any(axis=1),
+        beaten_by=[tuple(models[by]) for by in is_beaten & rivals],
+        most_behind=[gaps[of].max() if of.any() else np.nan for gaps, of in zip(ahead, rivals, strict=True)],
     )
 
 

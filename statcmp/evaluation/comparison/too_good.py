@@ -17,10 +17,6 @@ from statcmp.data.dataset import Dataset
 from statcmp.errors import FitError, quoted
 from statcmp.findings import Finding, Severity
 from statcmp.models.folds import Problem
-from statcmp.models.logistic.design import Design
-from statcmp.models.logistic.formula import Formula
-from statcmp.models.logistic.likelihood import logits
-from statcmp.models.logistic.submodels import Submodels
 
 WORTH_A_SEARCH = {"auc": 0.98, "balanced_accuracy": 0.95}
 NEXT_TO_PERFECT = {"auc": 0.999, "balanced_accuracy": 0.995}
@@ -136,6 +132,11 @@ def _tree(X: pd.DataFrame, y: np.ndarray, most: int) -> tuple[list[str], np.ndar
 
 def _weighted_sum(X: pd.DataFrame, y: np.ndarray, most: int) -> tuple[list[str], np.ndarray]:
     """A cut-off on a score: forward selection of a logistic model, until it makes no mistake."""
+    from statcmp.models.logistic.design import Design
+    from statcmp.models.logistic.formula import Formula
+    from statcmp.models.logistic.likelihood import logits
+    from statcmp.models.logistic.submodels import Submodels
+
     columns, weights = Columns.of(X), (len(y) / np.bincount(y) / (y.max() + 1))[y]
     problem = Problem(columns.encode(X), columns, y, y.max() + 1)
     submodels = Submodels(*Design.learn(Formula.of(columns), problem, weights))

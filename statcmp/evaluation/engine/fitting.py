@@ -21,8 +21,6 @@ from statcmp.evaluation.engine.progress import progress_bar
 from statcmp.evaluation.engine.workers import count_workers, run_tasks
 from statcmp.models.folds import FitsFolds, Fold, FoldFit, Problem, seeded
 
-SMALL_TABLE_ROWS = 10_000
-
 
 def problem_of(dataset: Dataset) -> Problem:
     columns = Columns.of(dataset.X)
@@ -127,7 +125,6 @@ def fit_stacks(
         n_jobs=n_jobs,
         imports=sorted(module for module in modules if module.startswith("statcmp.")),
         here=[position for position, stack in enumerate(stacks) if stack.stays_here],
-        are_small=all(len(stack.problem.y) <= SMALL_TABLE_ROWS for stack in stacks),
     )
     with progress_bar(n_fits.total(), "Fitting", "fit", show=progress) as bar, closing(outcomes):
         # tqdm's own estimate would take all fits to cost the same.

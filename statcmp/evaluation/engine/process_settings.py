@@ -14,7 +14,6 @@ M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 
 def set_up_worker(parent: int) -> None:
-    os.environ.update(ONE_THREAD)
     collect_garbage_seldom()
     keep_freed_memory()
     threading.Thread(target=_exit_after, args=(parent,), daemon=True).start()

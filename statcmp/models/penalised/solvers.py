@@ -8,7 +8,6 @@ from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import minimize
 from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import lasso_path
 
 from statcmp.models.penalised.design import contrasts
 
@@ -122,6 +121,8 @@ def _weighted_lasso(
     X: np.ndarray, target: np.ndarray, weights: np.ndarray, alpha: float, start: np.ndarray, tolerance: float
 ) -> np.ndarray:
     """The constant and the slopes."""
+    from sklearn.linear_model import lasso_path
+
     shares, roots = weights / weights.sum(), np.sqrt(weights)
     center, mean = shares @ X, shares @ target
     scaled, aim = np.subtract(X, center, order="F"), roots * (target - mean)

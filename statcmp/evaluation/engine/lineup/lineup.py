@@ -19,7 +19,7 @@ from statcmp.evaluation.engine.lineup.fitted import TIME_COLUMNS, Fitted, chosen
 from statcmp.evaluation.engine.lineup.input_findings import input_findings
 from statcmp.evaluation.engine.lineup.tables import Tables
 from statcmp.evaluation.engine.plan import Plan
-from statcmp.evaluation.engine.workers import starting_workers
+from statcmp.evaluation.engine.workers import start_workers
 from statcmp.findings import Finding, Severity
 from statcmp.models.catalog import Models, parse_models
 from statcmp.models.folds import FoldFit
@@ -84,10 +84,9 @@ class Lineup:
         entrants = {name: self._entrant(name, tables, context) for name in self.entries}
         store = None if cache is None else FitCache.at(cache)
         # A cache may leave the workers nothing to do.
-        modules = [] if store else self._torch_modules()
-        n_stacks = len(entrants) * min(len(plan.folds), USUAL_STACKS)
-        with starting_workers(self.n_jobs, modules, n_stacks):
-            records = {name: Record(entrant, plan, store) for name, entrant in entrants.items()}
+        if not store and (modules := self._torch_modules()):
+            start_workers(self.n_jobs, modules, len(entrants) * min(len(plan.folds), USUAL_STACKS))
+        records = {name: Record(entrant, plan, store) for name, entrant in entrants.items()}
         cheaper = _single_split_advice(plan) if cheaper is None else cheaper
         fit_missing(list(records.values()), n_jobs=self.n_jobs, progress=progress, cheaper=cheaper)
         fits = {name: record.fits for name, record in records.items()}

@@ -1,0 +1,125 @@
+"""Worker processes on this computer, which share a queue of calls with the process that starts them.
+
+Under `joblib.Parallel` that process would only wait, and one more worker would spend seconds on imports.
+"""
+
+import os
+import warnings
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib import import_module
+from itertools import chain
+from queue import SimpleQueue
+from threading import Event, Thread
+from typing import Any, TypeVar
+
+from joblib import parallel_config
+
+from statcmp.errors import FitError
+from statcmp.evaluation.engine.process_settings import ONE_THREAD, set_up_worker
+
+Result = TypeVar("Result")
+
+PATIENCE_SECONDS = 0.5  # a shorter run would be over before a new worker could help
+IDLE_SECONDS = 300
+# loky would take a worker's imports for a leak, and replace it.
+ENVIRONMENT = ONE_THREAD | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
+
+
+@dataclass
+class _Pool:
+    """The workers outlast a run, so that the next one need not start them."""
+
+    n_started: int = 0
+
+    def executor(self, n_workers: int) -> Any:
+        from loky import get_reusable_executor
+
+        with warnings.catch_warnings(action="ignore"):  # that adding workers waits for the others' imports
+            return get_reusable_executor(
+                max(n_workers, self.n_started),
+                timeout=IDLE_SECONDS,
+                initializer=set_up_worker,
+                initargs=(os.getpid(),),
+                env=ENVIRONMENT,
+            )
+
+    def start(self, executor: Any, n_workers: int, imports: Sequence[str]) -> Any:
+        self.n_started = max(n_workers, self.n_started)
+        return executor.submit(_import, imports)
+
+
+_pool = _Pool()
+
+
+def start(n_workers: int, imports: Sequence[str]) -> None:
+    executor = _pool.executor(n_workers)
+    for _ in range(n_workers):
+        _pool.start(executor, n_workers, imports)
+
+
+def run(
+    own: Sequence[Callable[[], Result]],
+    shared: Sequence[Callable[[], Result]],
+    n_workers: int,
+    imports: Sequence[str],
+) -> Generator[Result, None, None]:
+    """Yield the results as they come. This process makes its `own` calls, then joins the workers."""
+    executor, waiting = _pool.executor(n_workers), deque(shared)
+    arrived: SimpleQueue[Result | BaseException] = SimpleQueue()
+    is_over = Event()
+
+    def serve_a_worker() -> None:
+        try:
+            if _pool.n_started or not is_over.wait(PATIENCE_SECONDS):
+                _pool.start(executor, n_workers, imports).result()
+                for call in _taken_from(waiting):
+                    arrived.put(executor.submit(_beside_others, call).result())
+        except BaseException as error:
+            arrived.put(error)
+
+    n_left = len(own) + len(shared)
+    calls = chain(own, _taken_from(waiting))
+    try:
+        for _ in range(n_workers):
+            Thread(target=serve_a_worker, daemon=True).start()
+        while n_left:
+            call = next(calls, None) if arrived.empty() else None
+            yield _beside_others(call) if call else _unless_failed(arrived.get())
+            n_left -= 1
+    finally:
+        is_over.set()
+        waiting.clear()
+        if n_left:
+            executor.shutdown(wait=False, kill_workers=True)
+            _pool.n_started = 0
+
+
+def _taken_from(waiting: deque[Result]) -> Iterator[Result]:
+    with suppress(IndexError):
+        while True:
+            yield waiting.popleft()
+
+
+def _unless_failed(outcome: Result | BaseException) -> Result:
+    if isinstance(outcome, BrokenExecutor):
+        raise FitError(
+            "A worker process died, perhaps for lack of memory. Try a lower `n_jobs`."
+        ) from outcome
+    if isinstance(outcome, BaseException):
+        raise outcome
+    return outcome
+
+
+def _beside_others(call: Callable[[], Result]) -> Result:
+    # An estimator with an `n_jobs` of its own would start a set of processes in every worker.
+    with parallel_config(backend="threading"):
+        return call()
+
+
+def _import(modules: Sequence[str]) -> None:
+    for module in modules:
+        import_module(module)
