@@ -7,6 +7,7 @@ import pytest
 from statcmp.errors import InputError
 from statcmp.evaluation.logistic import analyse_logistic
 from statcmp.report.document.blocks import Figure, Table
+from statcmp.report.document.plotting import Canvas
 from statcmp.report.logistic import logistic_report
 from statcmp.report.writers.files import write_report
 from statcmp.run.parameters.logistic import EXAMPLE_PREDICTORS, Parameters
@@ -148,3 +149,12 @@ def test_the_analysis_prints_as_a_short_table_that_tells_of_firths_fit():
     assert (
         "&lt;i&gt;age" in page and "<i>" not in page and "PRIVATE" not in text + page + repr(analysis.cases)
     )
+
+
+def test_the_roc_and_calibration_plots_count_cases():
+    table = pd.DataFrame({"smoker": ["no", "yes"], "ill": [4, 15], "n": [40, 20]})
+    result = analyse_logistic(table, target="ill", trials="n", n_jobs=1)
+    rates, sensitivities = result.plot("roc", Canvas().subplots()).lines[-1].get_data()
+    assert np.interp(5 / 41, rates, sensitivities) == pytest.approx(15 / 19, abs=0.01)
+    points = result.plot("calibration", Canvas().subplots()).lines[-1].get_xydata()
+    np.testing.assert_allclose(points, [[0.1, 0.1], [0.75, 0.75]])

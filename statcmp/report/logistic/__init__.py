@@ -12,6 +12,7 @@ from statcmp.report.document.blocks import Block, Heading, Paragraph, Report, Se
 from statcmp.report.document.plots import Plot, plots_among
 from statcmp.report.logistic import checks, equation, fit, splines
 from statcmp.report.logistic.cases import cases_section
+from statcmp.report.logistic.curves import curve_plots
 from statcmp.report.logistic.methods import methods_section
 from statcmp.report.logistic.overview import summary as summary
 from statcmp.report.new_cases import new_cases_section
@@ -54,13 +55,12 @@ report = logistic_report
 
 
 def plots(analysis: LogisticAnalysis) -> dict[str, Plot]:
-    return plots_among(
-        [
-            *equation.forest_plot(analysis),
-            *splines.curve_figures(analysis),
-            *checks.classification_blocks(analysis),
-        ]
-    )
+    figures = [
+        *equation.forest_plot(analysis),
+        *splines.curve_figures(analysis),
+        *checks.classification_blocks(analysis),
+    ]
+    return plots_among(figures) | curve_plots(analysis)
 
 
 def _subtitle(analysis: LogisticAnalysis) -> str:
