@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression
 import statcmp
 from statcmp.data.coding import Columns
 from statcmp.models.folds import Fold, Problem
+from statcmp.models.logistic.separation import separates_alone
 from statcmp.models.logistic.sparse_rows import SparseRows
 from statcmp.stats.newton import solved
 
@@ -88,7 +89,8 @@ def test_a_term_of_very_many_levels_is_tested_as_a_whole(monkeypatch):
 
 @pytest.mark.parametrize("is_separated", [False, True])
 def test_many_classes_reach_the_maximum_or_find_separation(monkeypatch, is_separated):
-    monkeypatch.setattr("statcmp.models.logistic.many_classes.LEAST_WORK", 0)
+    monkeypatch.setattr("statcmp.models.logistic.many_coefficients.LEAST_WORK", 0)
+    monkeypatch.setattr("statcmp.models.logistic.many_coefficients.FEWEST_COEFFICIENTS", 0)
     rng = np.random.default_rng(0)
     X, rows = rng.normal(size=(700, 3)), np.arange(700)
     y = pd.qcut(X[:, 0] + rng.logistic(size=700), 7, labels=False)
@@ -100,3 +102,28 @@ def test_many_classes_reach_the_maximum_or_find_separation(monkeypatch, is_separ
     if not is_separated:
         expected = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-12).fit(X, y)
         assert_allclose(fit.probabilities, expected.predict_proba(X), atol=1e-8)
+
+
+@pytest.mark.parametrize("is_separated", [False, True])
+def test_many_columns_reach_the_maximum_or_find_separation(monkeypatch, is_separated):
+    monkeypatch.setattr("statcmp.models.logistic.many_coefficients.LEAST_WORK", 0)
+    rng = np.random.default_rng(0)
+    X, rows = rng.normal(size=(900, 110)), np.arange(900)
+    y = (X[:, 0] + rng.logistic(size=900) > 0) * 1
+    if is_separated:  # in three rows alone, and by no single column
+        X[:, 1] = X[:, 2]
+        X[np.flatnonzero(y)[:3], 1] += 1
+    problem = Problem(X, Columns.of_numbers(110), y, 2)
+    [fit] = statcmp.IRLSLogisticRegression().predict_folds(problem, [Fold(rows, rows, 0)])
+    assert fit.details.get("separated", ()) == (("x1", "x2") if is_separated else ())
+    if not is_separated:
+        expected = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-12).fit(X, y)
+        assert_allclose(fit.probabilities, expected.predict_proba(X), atol=1e-7)
+
+
+def test_a_long_table_is_screened_for_separation_without_missing_a_rare_level():
+    rng = np.random.default_rng(0)
+    y, X = rng.integers(2, size=9000), np.zeros((9000, 4))
+    y[[1, 2, 3]] = 1, 1, 0
+    X[:, 0], X[[1, 2], 1], X[[1, 3], 2] = rng.normal(size=9000), 1, 1
+    assert separates_alone(X, y, 2).tolist() == [False, True, False, False]

@@ -15,6 +15,7 @@ from statcmp.models.logistic.significance import Uncertainty
 from statcmp.models.logistic.solution import Solution
 from statcmp.models.logistic.submodels import Submodels
 from statcmp.slow_imports import loading
+from statcmp.stats.newton import maximise
 
 if TYPE_CHECKING:
     from statcmp.models.logistic.statsmodels_fit import StatsmodelsFit
@@ -36,7 +37,9 @@ class Estimation:
             with loading():
                 from statcmp.models.logistic.statsmodels_fit import fit_by_statsmodels
 
-            if fit := fit_by_statsmodels(self.likelihood, self.solution.beta):
+            # A quasi-Newton fit leaves too few digits of collinear columns to check statsmodels' against.
+            maximum = maximise(self.likelihood, self.solution.beta).beta
+            if fit := fit_by_statsmodels(self.likelihood, maximum):
                 solution = replace(self.solution, beta=fit.beta)
                 return replace(self, solution=solution, model_based=fit.covariance, by_statsmodels=fit)
         solution, model_based = self.solution.finished(self.likelihood)

@@ -17,6 +17,7 @@ STEPS_BEFORE_LINEAR_PROGRAM = 40
 TIED = 1e-9  # a margin this small, beside the largest, counts as zero
 NEGLIGIBLE_MOVE = 1e-4  # in log odds; the step leaves about its square
 CONSTRAINTS_PER_ROUND = 1000
+SCREENED_ROWS, MOST_ROWS_UNSCREENED = 500, 4000
 
 
 @dataclass(frozen=True)
@@ -30,13 +31,30 @@ class Supremum:
 
 def separates_alone(X: np.ndarray, y: np.ndarray, n_classes: int) -> np.ndarray:
     """Mark the columns in which a threshold parts one class from the rest, ties allowed."""
+    suspects = np.ones(X.shape[1], dtype=bool)
+    if len(y) > MOST_ROWS_UNSCREENED:  # classes that overlap in a few rows overlap in all
+        every = len(y) // SCREENED_ROWS
+        suspects = _are_parted(*_ranges(X[::every], y[::every], n_classes))
+        X = X[:, suspects]
+    lows, highs = _ranges(X, y, n_classes)
+    suspects[suspects] = _are_parted(lows, highs) & (highs.max(axis=0) > lows.min(axis=0))
+    return suspects
+
+
+def _ranges(X: np.ndarray, y: np.ndarray, n_classes: int) -> np.ndarray:
+    """The lows and the highs, each classes by columns."""
     by_class = (X[y == label] for label in range(n_classes))
-    lows, highs = np.stack([(rows.min(axis=0), rows.max(axis=0)) for rows in by_class], axis=1)
-    parted = np.zeros(X.shape[1], dtype=bool)
+    return np.stack(
+        [(rows.min(0, initial=np.inf), rows.max(0, initial=-np.inf)) for rows in by_class], axis=1
+    )
+
+
+def _are_parted(lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
+    parted, n_classes = np.zeros(lows.shape[1], dtype=bool), len(lows)
     for label in range(1 if n_classes == 2 else n_classes):
         rest = np.arange(n_classes) != label
         parted |= (lows[label] >= highs[rest].max(axis=0)) | (highs[label] <= lows[rest].min(axis=0))
-    return parted & (highs.max(axis=0) > lows.min(axis=0))
+    return parted
 
 
 def supremum(likelihood: Likelihood, start: np.ndarray | None = None) -> Supremum:

@@ -11,7 +11,7 @@ from scipy.special import softmax
 from statcmp.errors import FitError
 from statcmp.models.logistic.design import Design
 from statcmp.models.logistic.likelihood import Likelihood, logits
-from statcmp.models.logistic.many_classes import quickest_supremum
+from statcmp.models.logistic.many_coefficients import quickest_supremum
 from statcmp.models.logistic.penalties import Firth, Ridge
 from statcmp.models.logistic.significance import inverse
 from statcmp.models.logistic.submodels import Submodels
@@ -95,7 +95,7 @@ def solve(submodels: Submodels, terms: Sequence[int], *, firth: bool = False) ->
         columns = submodels.columns(terms)
     likelihood = submodels.likelihood.on(columns)
     if not (separated or too_wide):
-        best = quickest_supremum(likelihood)
+        best = quickest_supremum(likelihood, submodels.moments[np.ix_(columns, columns)])
         if best.direction is not None:
             separated = _terms_along(best.direction, design.owners[columns])
         elif not firth:

@@ -22,6 +22,7 @@ from statcmp.models.logistic.likelihood import Likelihood
 MOST_ITERATIONS = 25
 SMALLEST_CHANGE = 1e-9  # of a standardised coefficient
 MOST_REPEATED_CELLS = 20_000_000
+MOST_WORK_FROM_OWN_START = 500_000_000
 
 
 @dataclass(frozen=True)
@@ -82,14 +83,14 @@ def fit_by_statsmodels(likelihood: Likelihood, maximum: np.ndarray) -> Statsmode
     """Fit from statsmodels' own start. None where MNLogit cannot: for fractional weights, or on overflow.
 
     Its steps are never halved, so an extreme row can throw it off. Then it starts again from `maximum`,
-    which the check for separation found.
+    which the check for separation found. On a large table, where each step takes seconds, it starts there.
     """
     rows, weights = np.arange(len(likelihood.y)), likelihood.weights
     if likelihood.n_classes > 2 and (weights != 1).any():
         if (weights % 1).any() or weights.sum() * likelihood.size > MOST_REPEATED_CELLS:
             return None
         rows = np.repeat(rows, weights.astype(np.intp))
-    for start in (None, maximum):
+    for start in (None, maximum) if likelihood.work < MOST_WORK_FROM_OWN_START else (maximum,):
         try:
             with warnings.catch_warnings(action="ignore"):  # of overflow and convergence, judged below
                 fit = StatsmodelsFit(likelihood, rows, _fit(likelihood, rows, start))

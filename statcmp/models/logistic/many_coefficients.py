@@ -1,4 +1,4 @@
-"""Maximum likelihood for many classes, whose information costs as much as dozens of gradients.
+"""Maximum likelihood for many classes or columns, whose information costs as much as dozens of gradients.
 
 Without predictors the information is the Kronecker product of two small matrices. With that as a
 stand-in, about twenty quasi-Newton steps reach the maximum.
@@ -14,7 +14,7 @@ from statcmp.models.logistic.likelihood import Likelihood, probabilities
 from statcmp.models.logistic.separation import Supremum, supremum
 from statcmp.stats.newton import CONVERGED, Point, ascend, extrapolate
 
-FEWEST_CLASSES = 6
+FEWEST_COEFFICIENTS = 100
 LEAST_WORK = 50_000_000
 MOST_STEPS = 40
 ROUNDING = 1e-10  # a probability that is lost in the sums of a gradient
@@ -40,14 +40,17 @@ class _Kronecker:
         return self.inverse @ vector
 
 
-def quickest_supremum(likelihood: Likelihood) -> Supremum:
-    """Newton's method takes over where it is as cheap, or if the classes may be separated."""
-    if likelihood.n_classes < FEWEST_CLASSES or likelihood.work < LEAST_WORK:
+def quickest_supremum(likelihood: Likelihood, moments: np.ndarray) -> Supremum:
+    """Newton's method takes over where it is as cheap, or if the classes may be separated.
+
+    `moments` are the columns' mean cross products.
+    """
+    has_arrow = likelihood.n_classes == 2 and likelihood.sparse_rows is not None
+    if likelihood.size < FEWEST_COEFFICIENTS or likelihood.work < LEAST_WORK or has_arrow:
         return supremum(likelihood)
     counts = np.bincount(likelihood.y, likelihood.weights)
     shares = counts[1:] / counts.sum()
-    moments = np.asarray(likelihood.gram(likelihood.weights))
-    stand_in = _Kronecker(np.diag(shares) - np.outer(shares, shares), moments)
+    stand_in = _Kronecker(np.diag(shares) - np.outer(shares, shares), counts.sum() * moments)
     null = np.zeros((len(shares), likelihood.width))
     null[:, 0] = np.log(counts[1:] / counts[0])
 
@@ -66,11 +69,11 @@ def quickest_supremum(likelihood: Likelihood) -> Supremum:
     return supremum(likelihood, start)
 
 
-def _rules_out_separation(likelihood: Likelihood, point: Point, inverse_moments: np.ndarray) -> bool:
+def _rules_out_separation(likelihood: Likelihood, point: Point, inverse_gram: np.ndarray) -> bool:
     """Whether the least change to the probabilities that makes the gradient zero leaves them all positive.
 
     The margins along any direction then have a weighted sum of zero, so none rises unless another falls.
     """
-    changes = likelihood.X @ (inverse_moments @ point.gradient.reshape(-1, likelihood.width).T)
+    changes = likelihood.X @ (inverse_gram @ point.gradient.reshape(-1, likelihood.width).T)
     changes = np.column_stack([-changes.sum(axis=1), changes])
     return bool((probabilities(likelihood.X, point.beta) > 2 * np.abs(changes) + ROUNDING).all())
