@@ -33,7 +33,7 @@ from statcmp.evaluation.engine.splits import plan_splits
 from statcmp.report.writers.folders import read_results
 
 HERE = Path(__file__).resolve().parent
-RELEASE = "adde5df"
+RELEASE, REPEATS = "adde5df", 10
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,11 @@ class Table:
         shutil.rmtree(self.folder / "out", ignore_errors=True)
         self._run(source, f"statcmp compare table.csv --target {self.target} --out out", *options)
         return pd.DataFrame(read_results(self.folder / "out")["scores"])["log_loss"].mean()
+
+    def last_loss(self, n_repeats: int) -> float:
+        """That of statcmp's last report in its first repeats, which are all that a tuning notebook fits."""
+        by_fold = pd.read_csv(self.folder / "out/fold_scores.csv")
+        return by_fold.loc[by_fold["repeat"] <= n_repeats, "log_loss"].mean()
 
     def by_notebook(self, models: str, share: int = 1) -> Timed:
         def run() -> float:
@@ -92,6 +97,10 @@ def report_races(name: str, table: Table, release: Path, rounds: int, share: int
         return timed(partial(table.by_statcmp, source=check_out_release(release)))
 
     default = cache(lambda: typical(timed(table.by_statcmp) for _ in range(rounds)))
+
+    def default_on_the_peers_folds() -> Timed:
+        return Timed(default().seconds, table.last_loss(REPEATS // share))
+
     for work, peer, own, target in (
         (
             "Five untuned models against a plain notebook",
@@ -102,7 +111,7 @@ def report_races(name: str, table: Table, release: Path, rounds: int, share: int
         (
             f"Default report against a notebook that tunes, timed on 1/{share} of the folds",
             partial(table.by_notebook, "tuned", share),
-            default,
+            default_on_the_peers_folds,
             10,
         ),
         (f"Default report against that of {RELEASE}", by_release, default, 1 / 3),

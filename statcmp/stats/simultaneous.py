@@ -1,5 +1,6 @@
 """Many pairs at once: adjusted p-values, and the level at which their intervals hold together."""
 
+from bisect import bisect_right
 from dataclasses import dataclass
 
 import numpy as np
@@ -65,9 +66,14 @@ def max_t(pvalues: ArrayLike, deviations: ArrayLike, df: float) -> Simultaneous:
     varying = deviations[:, ~np.isnan(pvalues) & (np.abs(deviations).max(axis=0) > ROUNDING_NOISE)]
     if len(pvalues) == 1 or not 0 < varying.shape[1] <= MOST_PAIRS_DRAWN or not df >= 1:
         return bound
-    smallest = _smallest_pvalues(_loadings(varying), int(min(df, MOST_DF_DRAWN)))
-    as_small = (np.searchsorted(smallest, pvalues, side="right") + 1) / DRAWS
-    level = np.clip(1 - smallest[round(ALPHA * DRAWS) - 2], 1 - ALPHA, bound.confidence_level)
+    df = int(min(df, MOST_DF_DRAWN))
+    largest = _largest_statistics(_loadings(varying), df)
+
+    def pvalue_of(statistic: float) -> float:
+        return 2 * stdtr(df, -statistic)
+
+    as_small = np.array([bisect_right(largest, pvalue, key=pvalue_of) + 1 for pvalue in pvalues]) / DRAWS
+    level = np.clip(1 - pvalue_of(largest[round(ALPHA * DRAWS) - 2]), 1 - ALPHA, bound.confidence_level)
     return Simultaneous("max_t", as_small.clip(pvalues, bound.adjusted), float(level))
 
 
@@ -79,12 +85,11 @@ def _loadings(deviations: np.ndarray) -> np.ndarray:
     return vectors.T * values @ vectors
 
 
-def _smallest_pvalues(loadings: np.ndarray, df: int) -> np.ndarray:
-    """In order, the smallest p-value of each of many studies in which no pair differs."""
-    errors = np.random.default_rng(0).standard_normal((DRAWS + df, len(loadings))) @ loadings.T
+def _largest_statistics(loadings: np.ndarray, df: int) -> np.ndarray:
+    """In falling order, the largest |t| of each of many studies in which no pair differs."""
+    squares = (loadings @ np.random.default_rng(0).standard_normal((DRAWS + df, len(loadings))).T) ** 2
     # A study's variances come from the `df` draws after its own, which saves drawing them afresh.
-    squares = np.cumsum(errors**2, axis=0)
-    variances = (squares[df:] - squares[:-df]) / df
+    totals = np.cumsum(squares, axis=1)
     with np.errstate(divide="ignore"):  # on 1 df a variance can round to zero, which rightly gives p = 0
-        largest = np.sqrt((errors[:-df] ** 2 / variances).max(axis=1))
-    return np.sort(2 * stdtr(df, -largest))
+        ratios = squares[:, :-df] / (totals[:, df:] - totals[:, :-df])
+    return np.sort(np.sqrt(df * ratios.max(axis=0)))[::-1]
