@@ -1,12 +1,14 @@
 """Where a table came from, carried along with it in `DataFrame.attrs`.
 
 pandas deep-copies attrs in most operations and keeps them through edits. So the record is one JSON
-string, which costs nothing to copy and survives `to_parquet`, and it holds a digest of each column
+string, which costs nothing to copy and survives `to_parquet`, and it holds a checksum of each column
 to tell whether it still applies.
 """
 
 import hashlib
 import json
+import zlib
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -69,7 +71,7 @@ class _Record(str):
 
 def with_source(table: pd.DataFrame, source: Source) -> pd.DataFrame:
     described = {name: value for name, value in vars(source).items() if name not in ("written", "path")}
-    record = _Record(json.dumps({"source": described, "digests": _digests(table)}))
+    record = _Record(json.dumps({"source": described, "checksums": _of_columns(_checksum, table)}))
     record.written, record.path = source.written, source.path
     table.attrs = {KEY: record}
     return table
@@ -77,25 +79,26 @@ def with_source(table: pd.DataFrame, source: Source) -> pd.DataFrame:
 
 def source_of(table: pd.DataFrame, given: pd.DataFrame) -> Source:
     """The source that `given` carries, as far as it is still true of `table`, its typed form."""
-    digests = _digests(table)
-    content = hashlib.sha256(json.dumps(digests).encode()).hexdigest()
     source = recorded_source(given)
     if source is None:
-        return Source("a DataFrame", content, ("A table in memory, identified by a hash of its contents.",))
+        note = "A table in memory, identified by a hash of its contents."
+        return Source("a DataFrame", _content_hash(table), (note,))
     record = json.loads(given.attrs[KEY])
-    if list(digests.items()) == list(record["digests"].items()):
+    # A table saved as Parquet or pickled may carry either kind.
+    kind, measure = ("checksums", _checksum) if "checksums" in record else ("digests", _digest)
+    then, now = record[kind], _of_columns(measure, table)
+    if list(now.items()) == list(then.items()):
         return source
     # A label outlives a choice of rows, which changes every column, but not a change to its own column.
-    described = {name for name, digest in digests.items() if record["digests"].get(name) == digest}
-    described = described or set(digests)
+    described = {name for name in now if now[name] == then.get(name)} or set(now)
     return replace(
         source,
         name=f"{source.name}, edited after reading",
-        sha256=content,
+        sha256=_content_hash(table),
         notes=(*source.notes, "The table was edited after reading, so the hash is of its contents."),
         labels={name: label for name, label in source.labels.items() if name in described},
         codes={name: codes for name, codes in source.codes.items() if name in described},
-        weight=source.weight if source.weight in digests else None,
+        weight=source.weight if source.weight in now else None,
     )
 
 
@@ -127,14 +130,25 @@ def with_notes(source: Source, notes: list[str]) -> Source:
     return replace(source, notes=(*source.notes, *notes))
 
 
-def _digests(table: pd.DataFrame) -> dict[str, str]:
+def _content_hash(table: pd.DataFrame) -> str:
+    """Reports give it, so the same table must always have the same one."""
+    return hashlib.sha256(json.dumps(_of_columns(_digest, table)).encode()).hexdigest()
+
+
+def _of_columns(measure: Callable[[memoryview], str], table: pd.DataFrame) -> dict[str, str]:
     columns = {str(name): column for name, column in table.items()}
-    return by_column(lambda name: _digest(columns[name]), columns)
+    return by_column(lambda name: measure(_as_bytes(columns[name])), columns)
 
 
-def _digest(column: pd.Series) -> str:
-    if column.dtype.kind in "fi":
-        content = column.to_numpy()
-    else:
-        content = pd.util.hash_pandas_object(column, index=False).to_numpy()
-    return hashlib.sha256(np.ascontiguousarray(content).data).hexdigest()[:16]
+def _as_bytes(column: pd.Series) -> memoryview:
+    numbers = column if column.dtype.kind in "fi" else pd.util.hash_pandas_object(column, index=False)
+    return np.ascontiguousarray(numbers.to_numpy()).data
+
+
+def _digest(content: memoryview) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def _checksum(content: memoryview) -> str:
+    """Enough to notice an edit, and several times as fast as a digest."""
+    return f"{zlib.crc32(content):08x}"

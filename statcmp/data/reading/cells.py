@@ -29,12 +29,32 @@ def _may_be_padded(chunk: pa.Array) -> bool:
 
 
 def compact(cells: Cells) -> Cells:
-    """Text that repeats as its spellings, in order of appearance, and each row's position among them."""
+    """Trimmed text as its spellings, in order of appearance, and each row's position among them.
+
+    Null is one of the spellings. Text that seldom repeats is left as it is.
+    """
     if len(cells[:PROBED_ROWS].unique()) > PROBED_ROWS / 2:
         return cells
-    coded = cells.combine_chunks().dictionary_encode()
-    positions = coded.indices.cast(pa.from_numpy_dtype(np.min_scalar_type(len(coded.dictionary))))
-    return pa.chunked_array([pa.DictionaryArray.from_arrays(positions, coded.dictionary, safe=False)])
+    text = cells.combine_chunks()
+    if (pc.max(pc.binary_length(text)).as_py() or 0) <= 8:  # integers are looked up twice as fast
+        coded = _as_integers(text).dictionary_encode(null_encoding="encode")
+        distinct = pc.utf8_rtrim(coded.dictionary.view(pa.binary(8)).cast(text.type), "\0")
+    else:
+        coded = text.dictionary_encode(null_encoding="encode")
+        distinct = coded.dictionary
+    positions = coded.indices.cast(pa.from_numpy_dtype(np.min_scalar_type(len(distinct))), safe=False)
+    return pa.chunked_array([pa.DictionaryArray.from_arrays(positions, distinct, safe=False)])
+
+
+def _as_integers(text: pa.Array) -> pa.Array:
+    """Cells of at most 8 bytes. Arrow's "view" of such a cell is its length and its bytes, then zeros."""
+    views = text.cast(pa.string_view())
+    validity, content, *_ = views.buffers()
+    layout = np.dtype([("length", np.int32), ("bytes", np.uint64), ("zeros", np.int32)])
+    integers = np.frombuffer(content, layout)["bytes"].copy()
+    return pa.Array.from_buffers(
+        pa.uint64(), len(views), [validity, pa.py_buffer(integers)], offset=views.offset
+    )
 
 
 def compact_columns(columns: Mapping[str, Cells | pd.Series]) -> dict[str, Cells | pd.Series]:
@@ -47,6 +67,14 @@ def spellings(cells: Cells) -> Cells:
     return pa.chunked_array([cells.chunk(0).dictionary]) if pa.types.is_dictionary(cells.type) else cells
 
 
-def by_row(values: Cells, cells: Cells) -> Cells:
-    """From a value for each of `spellings(cells)` to one for each row."""
-    return values.take(cells.chunk(0).indices) if pa.types.is_dictionary(cells.type) else values
+def by_row(values: np.ndarray, cells: Cells) -> np.ndarray:
+    """From a number for each of `spellings(cells)` to one for each row."""
+    if not pa.types.is_dictionary(cells.type):
+        return values
+    # Arrow is twice as fast as NumPy here, and reuses the memory that the text has left.
+    return writable(pc.take(pa.array(values), cells.chunk(0).indices, boundscheck=False))
+
+
+def writable(numbers: pa.Array) -> np.ndarray:
+    """The memory of a new array without nulls. `to_numpy` would make it read-only, and the table with it."""
+    return np.frombuffer(numbers.buffers()[1], numbers.type.to_pandas_dtype(), len(numbers))

@@ -9,7 +9,6 @@ import pandas as pd
 from statcmp.errors import InputError, quoted
 from statcmp.findings import Finding
 
-TELLING_BYTES = 2**20
 REMEDIES = {
     "file": "If that is wrong, give `encoding`, such as 'cp1252' for Western Europe, or save it as UTF-8.",
     "codebook": "If that is wrong, save it as CSV UTF-8.",
@@ -18,10 +17,7 @@ REMEDIES = {
 
 def detect(raw: bytes) -> str | None:
     """None if the bytes are not text."""
-    # Where no byte is above 127, the start of a file tells as much as all of it.
-    is_plain = raw.isascii()
-    telling = raw[:TELLING_BYTES] if is_plain else raw
-    return chardet.detect(telling, max_bytes=len(telling), prefer_superset=not is_plain)["encoding"]
+    return chardet.detect(raw, max_bytes=len(raw), prefer_superset=not raw.isascii())["encoding"]
 
 
 def as_guess(encoding: str | None, raw: bytes) -> str | None:

@@ -6,10 +6,10 @@ import io
 import lzma
 import re
 import zipfile
-from pathlib import Path
 from typing import IO, Any
 
 from statcmp.data import limits
+from statcmp.data.reading.raw import Raw
 from statcmp.errors import InputError, quoted
 
 SIGNATURES = {
@@ -34,33 +34,20 @@ PAPERS = re.compile(
 WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}
 
 
-def read_bytes(path: Path) -> bytes:
-    if not path.is_file():
-        problem = "is a folder or device, not a file" if path.exists() else "does not exist"
-        raise InputError(f"The data file {str(path)!r} {problem}. Check the path.")
-    limits.check_size(path.stat().st_size, limits.MOST_BYTES, "bytes")
-    try:
-        raw = path.read_bytes()
-    except (OSError, MemoryError) as error:
-        cause = getattr(error, "strerror", "it does not fit in memory")
-        raise InputError(f"The data file {path.name!r} cannot be opened: {cause}.") from None
-    return raw
+def format_of(raw: Raw) -> str:
+    return next((name for name, signature in SIGNATURES.items() if re.match(signature, raw.head)), "text")
 
 
-def format_of(raw: bytes) -> str:
-    return next((name for name, signature in SIGNATURES.items() if re.match(signature, raw)), "text")
-
-
-def unpacked(raw: bytes) -> tuple[bytes, list[str]]:
+def unpacked(raw: Raw) -> tuple[Raw, list[str]]:
     """The table in a compressed file or an archive, with a note on that; any other file as it is."""
     for name, (signature, open_packed) in COMPRESSIONS.items():
-        if re.match(signature, raw):
-            with open_packed(io.BytesIO(raw)) as stream:
-                return _within_limit(stream), [f"Unpacked from {name}."]
-    if raw.startswith(b"PK\x03\x04"):
-        with zipfile.ZipFile(io.BytesIO(raw)) as archive:
+        if re.match(signature, raw.head):
+            with open_packed(io.BytesIO(raw.read())) as stream:
+                return Raw.of(_within_limit(stream)), [f"Unpacked from {name}."]
+    if raw.head.startswith(b"PK\x03\x04"):
+        with zipfile.ZipFile(io.BytesIO(raw.read())) as archive:
             if not WORKBOOK_PARTS & set(archive.namelist()):
-                return _only_table(archive), ["Unpacked from a zip archive."]
+                return Raw.of(_only_table(archive)), ["Unpacked from a zip archive."]
     return raw, []
 
 

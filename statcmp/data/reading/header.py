@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from statcmp.data.reading.column_types import MISSING, MISSING_NUMBERS
 from statcmp.data.reading.grid import SAMPLED_ROWS, Grid, Row
 from statcmp.data.reading.numerals import DECORATED_NUMBER, is_number
+from statcmp.data.reading.one_column import MISSING, MISSING_NUMBERS
 from statcmp.errors import InputError
 
 MOST_HEADER_ROWS = 10

@@ -73,22 +73,26 @@ def categories(positions: np.ndarray, labels: Sequence[str], *, keep_order: bool
     """
     counts = np.bincount(positions + 1, minlength=len(labels) + 1)[1:]
     used = np.flatnonzero(counts)
-    spellings = pd.DataFrame({"label": pd.Index(labels, dtype="str")[used], "rows": counts[used]}, index=used)
+    names = pd.Index(labels, dtype="str")[used]
     if len(used) > MOST_LEVELS:
-        levels = pd.Index(spellings["label"].unique())
-        levels = levels if keep_order else levels.sort_values()
+        places, levels = names.factorize(sort=not keep_order)
     else:
-        spellings["label"] = [tidy_name(label) for label in spellings["label"]]
-        keys = meanings(spellings["label"].tolist())
-        commonest: dict[str, tuple[int, str]] = {}
-        for key, label, rows in zip(keys, spellings["label"], spellings["rows"], strict=True):
-            commonest[key] = min(commonest.get(key, (0, "")), (-rows, label))
-        spellings["label"] = [commonest[key][1] for key in keys]
-        names = [label for _, label in commonest.values()]
-        levels = pd.Index(names if keep_order else sorted(names, key=natural_order), dtype="str")
+        merged = _commonest_spellings([tidy_name(name) for name in names], counts[used])
+        levels = list(dict.fromkeys(merged)) if keep_order else sorted(set(merged), key=natural_order)
+        place_of = {level: place for place, level in enumerate(levels)}
+        places = [place_of[name] for name in merged]
     codes = np.full(len(labels) + 1, -1, dtype=np.min_scalar_type(-len(labels) - 1))
-    codes[used] = levels.get_indexer(spellings["label"])
-    return pd.Categorical.from_codes(codes.take(positions), levels, validate=False)
+    codes[used] = places
+    return pd.Categorical.from_codes(codes.take(positions), pd.Index(levels, dtype="str"), validate=False)
+
+
+def _commonest_spellings(labels: list[str], counts: np.ndarray) -> list[str]:
+    """For each label, the commonest of those that mean the same. Ties go by the alphabet."""
+    keys = meanings(labels)
+    commonest: dict[str, str] = {}
+    for _, label, key in sorted(zip(-counts, labels, keys, strict=True)):
+        commonest.setdefault(key, label)
+    return [commonest[key] for key in keys]
 
 
 def natural_order(label: str) -> tuple[list[object], str]:

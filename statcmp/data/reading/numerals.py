@@ -1,9 +1,13 @@
 """Numbers as people write them: with either decimal mark, grouped digits or a currency sign."""
 
 import re
+from contextlib import suppress
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from statcmp.data.reading.cells import Cells, writable
 
 PROBED_CELLS = 100
 EXACT_WHOLE_NUMBERS = 2**53
@@ -30,29 +34,29 @@ def is_number(text: str) -> bool:
     return re.match(ANY_NUMBER, text) is not None
 
 
-def all_match(cells: pa.ChunkedArray, pattern: str) -> bool:
+def all_match(cells: Cells, pattern: str) -> bool:
     return pc.all(pc.match_substring_regex(cells, pattern), min_count=0).as_py()
 
 
-def any_holds(cells: pa.ChunkedArray, text: str) -> bool:
+def any_holds(cells: Cells, text: str) -> bool:
     return pc.any(pc.match_substring(cells, text), min_count=0).as_py()
 
 
-def without_symbol(cells: pa.ChunkedArray) -> tuple[pa.ChunkedArray, str]:
+def without_symbol(cells: Cells) -> tuple[Cells, str]:
     """The cells less a per cent or currency sign that every one of them has, and that sign."""
-    first = cells[pc.index(cells.is_valid(), True).as_py()].as_py()
+    first = _first_present(cells)[0].as_py()
     for symbol in _SYMBOLS:
         if symbol in first and pc.all(pc.match_substring(cells, symbol)).as_py():
             return pc.replace_substring_regex(cells, f"[ \u00a0]?[{symbol}] ?", ""), symbol
     return cells, ""
 
 
-def readings(cells: pa.ChunkedArray, marks: str) -> dict[str, pa.ChunkedArray]:
-    """The numbers that the cells spell under each decimal mark that fits them all.
+def readings(cells: Cells, marks: str) -> dict[str, np.ndarray]:
+    """The numbers that the cells spell under each decimal mark that fits them all; NaN for null.
 
     Whole numbers, on which the mark has no bearing, come under the empty mark.
     """
-    probe = cells.drop_null()[:PROBED_CELLS] if cells.null_count else cells[:PROBED_CELLS]
+    probe = _first_present(cells)
     fitting = [mark for mark in marks if all_match(probe, NUMBER[mark])]
     seems_whole = fitting and all_match(probe, "^[^.,]*$")
     if seems_whole and not any_holds(cells, ".") and not any_holds(cells, ","):
@@ -61,19 +65,27 @@ def readings(cells: pa.ChunkedArray, marks: str) -> dict[str, pa.ChunkedArray]:
     return {mark: numbers for mark in fitting if (numbers := _parse(cells, mark)) is not None}
 
 
-def _parse(cells: pa.ChunkedArray, mark: str) -> pa.ChunkedArray | None:
+def _first_present(cells: Cells) -> Cells:
+    first = cells[: 10 * PROBED_CELLS].drop_null()
+    return (first if len(first) >= PROBED_CELLS else cells.drop_null())[:PROBED_CELLS]
+
+
+def _parse(cells: Cells, mark: str) -> np.ndarray | None:
     grouping = "," if mark == "." else "."
     if mark == "." or not any_holds(cells, grouping):
-        try:
-            return (cells if mark == "." else pc.replace_substring(cells, mark, ".")).cast(pa.float64())
-        except pa.ArrowInvalid:
-            pass
+        with suppress(pa.ArrowInvalid):  # most columns need nothing else
+            return floats(cells if mark == "." else pc.replace_substring(cells, mark, "."))
     if not all_match(cells, NUMBER[mark]):
         return None
     plain = pc.replace_substring_regex(cells, f"[{grouping}{_SPACERS}]", "")
-    return pc.replace_substring(pc.replace_substring_regex(plain, "[−–]", "-"), mark, ".").cast(pa.float64())
+    return floats(pc.replace_substring(pc.replace_substring_regex(plain, "[−–]", "-"), mark, "."))
 
 
-def _loses_digits(cells: pa.ChunkedArray, numbers: pa.ChunkedArray) -> bool:
+def floats(cells: Cells) -> np.ndarray:
+    """Raises `ArrowInvalid` unless all are written as programs write them."""
+    return writable(cells.cast(pa.float64()).fill_null(np.nan).combine_chunks())
+
+
+def _loses_digits(cells: Cells, numbers: np.ndarray) -> bool:
     """Long identifiers must stay text: as floats, different ones would become equal."""
-    return pc.max(pc.abs(numbers)).as_py() >= EXACT_WHOLE_NUMBERS and all_match(cells, r"^-?\d+$")
+    return bool((np.abs(numbers) >= EXACT_WHOLE_NUMBERS).any()) and all_match(cells, r"^-?\d+$")

@@ -1,12 +1,12 @@
 """From a file to a typed table."""
 
 import codecs
-import hashlib
 import lzma
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -28,6 +28,7 @@ from statcmp.data.reading.given_codes import codes_by_column, given_notes
 from statcmp.data.reading.labelled import read_labelled
 from statcmp.data.reading.layout import find_table
 from statcmp.data.reading.parquet import read_parquet
+from statcmp.data.reading.raw import HEAD_BYTES, Raw, opened
 from statcmp.data.reading.totals import refuse_summaries
 from statcmp.data.reading.weka import read_arff
 from statcmp.declarations import declared
@@ -68,39 +69,31 @@ def read_table(path: str | Path, *, settings: ReadingOptions, keep_mixed: bool =
     {'weight': [70.5, nan, 81.0, 64.0], 'smoker': ['Yes', 'Yes', 'no', 'Yes']}
     """
     _check_encoding(settings.encoding)
-    path, kind = Path(path).expanduser(), "packed"
-    options = settings.model_dump(mode="json", exclude_defaults=True, warnings=False, fallback=str)
-    raw = formats.read_bytes(path)
-    sha256 = ThreadPoolExecutor(1).submit(hashlib.sha256, raw)  # beside the parsing
-    try:
-        raw, packing = formats.unpacked(raw)
-        if not raw:
+    path = Path(path).expanduser()
+    with opened(path) as raw, ThreadPoolExecutor(1) as thread:
+        sha256 = thread.submit(raw.sha256)  # beside the parsing
+        with _damage_explained(path.name, "packed"):
+            raw, packing = formats.unpacked(raw)
+        if not raw.size:
             raise InputError(f"The file {path.name!r} is empty.")
         kind = formats.format_of(raw)
         _check_options_apply(settings, kind, path.name)
-        settings, guess = _with_encoding(settings, raw, kind)
-        contents = _contents(raw, kind, settings)
-        del raw
-        contents = replace(contents, columns=compact_columns(contents.columns))
-        with encoding.hint_at_guess(guess, contents.columns):
-            missing = codes_by_column(settings.missing, list(contents.columns))
-        typer = ColumnTyper(settings.decimal, missing, contents.codes, contents.usual_decimal)
-        table = typer.table(contents.columns)
-    except MemoryError:
-        raise InputError(f"{path.name!r} does not fit in memory. Save fewer rows or columns.") from None
-    except DAMAGE as error:
-        cause = " ".join(str(error).split())[:120]
-        raise InputError(
-            f"{path.name!r} is a damaged or protected {kind} file ({cause}). Save it anew."
-        ) from error
+        with _damage_explained(path.name, kind):
+            text_encoding, guess = _encoding(raw, kind, settings.encoding)
+            contents = _contents(raw, kind, text_encoding, settings)
+            del raw  # an unpacked file is in memory
+            contents = replace(contents, columns=compact_columns(contents.columns))
+            with encoding.hint_at_guess(guess, contents.columns):
+                missing = codes_by_column(settings.missing, list(contents.columns))
+            typer = ColumnTyper(settings.decimal, missing, contents.codes, contents.usual_decimal)
+            table = typer.table(contents.columns)
     if kind in GRIDS and settings.footer is None:
         refuse_summaries(table)
     _check_table(table, keep_mixed)
-    notes = (*packing, *contents.notes, *given_notes(settings.missing))
     source = Source(
         path.name,
-        sha256.result().hexdigest(),
-        notes,
+        sha256.result(),
+        (*packing, *contents.notes, *given_notes(settings.missing)),
         labels=contents.labels,
         codes=contents.codes,
         weight=contents.weight,
@@ -111,33 +104,47 @@ def read_table(path: str | Path, *, settings: ReadingOptions, keep_mixed: bool =
             for name in contents.missing | missing
         },
         skipped=contents.skipped,
-        options=options,
+        options=settings.model_dump(mode="json", exclude_defaults=True, warnings=False, fallback=str),
         path=str(path.resolve()),
     )
     return with_source(table, _as_typed(source, typer, contents.columns, table))
 
 
-def _with_encoding(settings: ReadingOptions, raw: bytes, kind: str) -> tuple[ReadingOptions, str | None]:
-    """The settings with a text file's encoding filled in, and its name if it is a guess."""
-    if settings.encoding or kind not in ("text", "ARFF"):
-        return settings, None
-    if (detected := encoding.detect(raw)) is None:
+@contextmanager
+def _damage_explained(name: str, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise InputError(f"{name!r} does not fit in memory. Save fewer rows or columns.") from None
+    except DAMAGE as error:
+        cause = " ".join(str(error).split())[:120]
+        raise InputError(
+            f"{name!r} is a damaged or protected {kind} file ({cause}). Save it anew."
+        ) from error
+
+
+def _encoding(raw: Raw, kind: str, given: str | None) -> tuple[str | None, str | None]:
+    """The encoding to use, and its name if it is a guess. A text file always gets one."""
+    if given or kind not in ("text", "ARFF"):
+        return given, None
+    telling = raw.read(raw.scan.ascii_from + HEAD_BYTES)  # more ASCII would tell no more
+    if (detected := encoding.detect(telling)) is None:
         raise InputError(delimited.NOT_A_TABLE)
-    return settings.model_copy(update={"encoding": detected}), encoding.as_guess(detected, raw)
+    return detected, encoding.as_guess(detected, telling)
 
 
-def _contents(raw: bytes, kind: str, settings: ReadingOptions) -> Contents:
+def _contents(raw: Raw, kind: str, text_encoding: str | None, settings: ReadingOptions) -> Contents:
     match kind:
         case "text":
-            grid = delimited.read_grid(raw, str(settings.encoding), settings.separator, settings.repair)
+            grid = delimited.read_grid(raw, str(text_encoding), settings.separator, settings.repair)
         case "Excel":
-            grid = workbook.read_sheet(raw, settings.sheet, settings.decimal)
+            grid = workbook.read_sheet(raw.read(), settings.sheet, settings.decimal)
         case "Parquet":
-            return read_parquet(raw, settings.repair)
+            return read_parquet(raw.read(), settings.repair)
         case "ARFF":
-            return read_arff(raw, str(settings.encoding), settings.repair)
+            return read_arff(raw.read(), str(text_encoding), settings.repair)
         case _:
-            return read_labelled(raw, kind, settings.encoding, settings.repair)
+            return read_labelled(raw.read(), kind, text_encoding, settings.repair)
     return find_table(grid, header=settings.header, footer=settings.footer, repair=settings.repair)
 
 

@@ -1,8 +1,11 @@
 """Rows of sums or means at the foot of a table, which have no label to tell them by."""
 
+from itertools import compress
+
 import numpy as np
 import pandas as pd
 
+from statcmp.data.by_column import by_column
 from statcmp.data.names import as_text
 from statcmp.errors import InputError
 
@@ -12,18 +15,20 @@ ROUNDING = 0.051  # a mean may be given to one decimal
 
 
 def refuse_summaries(table: pd.DataFrame) -> None:
-    numbers = table.select_dtypes("number")
+    columns = {str(name): column.to_numpy() for name, column in table.items() if column.dtype.kind in "fi"}
     start = max(len(table) - MOST_SUMMARY_ROWS, FEWEST_SUMMARISED_ROWS)
-    with np.errstate(all="ignore"):  # infinities are refused later, if their column is used
-        totals = [_sum_and_count(column.to_numpy()[:start]) for _, column in numbers.items()]
-        sums, counts = (pd.Series([total[at] for total in totals], numbers.columns, float) for at in (0, 1))
-        for at in range(start, len(table)):
-            row = numbers.iloc[at]
-            if evidence := _evidence(numbers.iloc[:at], row[row > 0], sums, sums / counts):
+    totals = by_column(lambda name: _sum_and_count(columns[name][:start]), columns)
+    sums, counts = np.array(list(totals.values()), float).reshape(-1, 2).T
+    for at in range(start, len(table)):
+        above = {name: column[:at] for name, column in columns.items()}
+        row = np.array([column[at] for column in columns.values()], float)
+        with np.errstate(all="ignore"):  # infinities are refused later, if their column is used
+            if evidence := _evidence(above, row, sums, sums / counts):
                 raise totals_error(f"Data row {at + 1:,} holds {evidence}", len(table) - at)
-            sums, counts = sums + row.fillna(0), counts + row.notna()
+            sums, counts = sums + np.where(np.isnan(row), 0, row), counts + ~np.isnan(row)
 
 
+@np.errstate(all="ignore")
 def _sum_and_count(cells: np.ndarray) -> tuple[float, int]:
     """Of the cells that are present. Most columns have no others, and need no copy."""
     if np.isnan(total := cells.sum()):
@@ -32,20 +37,22 @@ def _sum_and_count(cells: np.ndarray) -> tuple[float, int]:
     return total, len(cells)
 
 
-def _evidence(above: pd.DataFrame, cells: pd.Series, sums: pd.Series, means: pd.Series) -> str:
-    """What the cells are of the rows above, with an example; empty if they are an ordinary row."""
-    is_sum = (sums[cells.index] - cells).abs() < 1e-6 * cells
-    is_mean = (means[cells.index] - cells).abs() < ROUNDING
-    if is_sum.mean() > 0.5:
+def _evidence(above: dict[str, np.ndarray], row: np.ndarray, sums: np.ndarray, means: np.ndarray) -> str:
+    """What the row's positive cells are of the rows above, with an example; empty for an ordinary row."""
+    cells, is_positive = dict(zip(above, row, strict=True)), row > 0
+    are_sums = list(compress(above, is_positive & (np.abs(sums - row) < 1e-6 * row)))
+    are_means = list(compress(above, is_positive & (np.abs(means - row) < ROUNDING)))
+    if len(are_sums) > is_positive.sum() / 2:
         summary = "sums"
-        names = [x for x in cells.index[is_sum] if (above[x] > 0).sum() >= FEWEST_SUMMARISED_ROWS]
-    elif is_mean.mean() > 0.5:
+        names = [name for name in are_sums if (above[name] > 0).sum() >= FEWEST_SUMMARISED_ROWS]
+    elif len(are_means) > is_positive.sum() / 2:
         summary = "means"  # a patient can be average, but not the only one with a fraction
-        names = [x for x in cells.index[is_mean] if cells[x] % 1 and not (above[x] % 1).any()]
+        names = [name for name in are_means if cells[name] % 1 and not (above[name] % 1 > 0).any()]
     else:
         return ""
-    examples = (f"such as {as_text(cells[name])} in column {name!r}" for name in names)
-    return f"the {summary} of the rows above, {next(examples)}" if names else ""
+    if not names:
+        return ""
+    return f"the {summary} of the rows above, such as {as_text(cells[names[0]])} in column {names[0]!r}"
 
 
 def totals_error(evidence: str, n_rows: int) -> InputError:

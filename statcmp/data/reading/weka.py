@@ -14,6 +14,7 @@ from statcmp.data.limits import check_shape
 from statcmp.data.reading.cells import trimmed
 from statcmp.data.reading.column_types import column_names
 from statcmp.data.reading.contents import Contents
+from statcmp.data.reading.numerals import floats
 from statcmp.errors import InputError
 
 ROWS_AT_A_TIME = 10_000
@@ -82,5 +83,5 @@ def _typed(cells: pa.ChunkedArray, kind: str, levels: list[str]) -> pa.ChunkedAr
         return column.astype(pd.CategoricalDtype(list(dict.fromkeys([*levels, *column.dropna().unique()]))))
     if kind.lower() in NUMERIC:
         with suppress(pa.ArrowInvalid):  # a stray cell is named when the column is typed
-            return cells.cast(pa.float64()).to_pandas()
+            return pd.Series(floats(cells), copy=False)
     return cells
