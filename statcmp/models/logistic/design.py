@@ -172,7 +172,8 @@ def _with_bends(lines: np.ndarray, bending: np.ndarray, knots: np.ndarray) -> np
 
 
 def _multiply(coded: np.ndarray, factors: Sequence[tuple[int, ...]]) -> np.ndarray:
-    X = np.ones((len(coded), len(factors)), order="F")
+    X = np.empty((len(coded), len(factors)), order="F")
+    X[:, 0] = 1
     first = [column[0] for column in factors[1:]]
     for rows in chunks(*X.shape):
         X[rows, 1:] = coded[rows, first]

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy.linalg import pinvh
+from scipy.linalg.lapack import dpotrf, dtrtri
 from scipy.special import chdtrc, fdtrc
 
 from statcmp.models.logistic.likelihood import Likelihood
@@ -31,9 +32,16 @@ class ChiSquare:
         return -np.nan_to_num(self.pvalue, nan=1.0), np.nan_to_num(self.statistic) - self.df
 
 
-def inverse(information: np.ndarray) -> np.ndarray:
+def inverse(information: np.ndarray, atol: float = 0.0, rtol: float = 1e-14) -> np.ndarray:
     """The inverse, leaving out directions in which separation has taken all the information."""
-    return pinvh(information, rtol=1e-14)
+    root, failed = dpotrf(information, lower=True)
+    if not failed and len(root):
+        whitener = dtrtri(root, lower=True)[0]
+        whole = whitener.T @ whitener
+        # Traces bound the eigenvalues, which take ten times as long to find.
+        if whole.trace() * (atol + rtol * information.trace()) < 1:
+            return whole
+    return pinvh(information, atol=atol, rtol=rtol)
 
 
 @dataclass(frozen=True)
@@ -129,7 +137,7 @@ class ScoreTests:
         if not 0 < len(block) < self._n_clusters:
             return ChiSquare(np.nan, len(block), np.nan)
         scores = self._scores[block]
-        precision = pinvh(self._variance[np.ix_(block, block)], atol=1e-12, rtol=1e-12)
+        precision = inverse(self._variance[np.ix_(block, block)], atol=1e-12, rtol=1e-12)
         return ChiSquare.of(scores @ precision @ scores, len(block))
 
     def design_effect(self, block: np.ndarray) -> float:
