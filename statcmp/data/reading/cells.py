@@ -1,6 +1,7 @@
 """Columns of text, and keeping each spelling once, so that it is also examined only once."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from typing import TypeAlias
 
 import numpy as np
@@ -13,6 +14,15 @@ from statcmp.data.by_column import by_column
 Cells: TypeAlias = pa.ChunkedArray
 PADDING = " \t\r\n\u00a0\u2009\u202f\u200b\u3000\ufeff\x1a\0"
 PROBED_ROWS = 20_000
+ROWS_AT_A_TIME = 10_000
+
+
+def from_rows(rows: Iterator[Sequence[str | None]]) -> list[Cells]:
+    """Trimmed columns. Few rows are held as Python's strings at a time."""
+    blocks = []
+    while block := list(islice(rows, ROWS_AT_A_TIME)):
+        blocks.append([pa.array(cells, pa.large_string()) for cells in zip(*block, strict=True)])
+    return [trimmed(pa.chunked_array(parts)) for parts in zip(*blocks, strict=True)]
 
 
 def trimmed(cells: Cells) -> Cells:

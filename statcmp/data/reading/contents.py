@@ -7,6 +7,8 @@ import pandas as pd
 
 from statcmp.data.reading.cells import Cells
 
+NO_ROWS = "The file has column names but no rows of data."
+
 
 @dataclass(frozen=True)
 class Contents:

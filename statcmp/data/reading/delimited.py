@@ -23,7 +23,7 @@ NOT_A_TABLE = (
     "The file is not text, Excel, SPSS, Stata, SAS, ARFF or Parquet. "
     "Unpack it, save it in one of those formats, or give its `encoding`."
 )
-NAMES_ROWS = re.compile(r"(?i)\b(id|no|nr|name|patient|subject|record|case|row|index)\b|[a-z]_?id$")
+IDENTIFIER_NAME = re.compile(r"(?i)\b(id|no|nr|name|patient|subject|record|case|row|index)\b|[a-z]_?id$")
 # `pa.string` saves 4 bytes a cell, but holds only 2 GB. Recoding can triple a file's bytes.
 MOST_BYTES_AS_STRING = 2**31 // 3
 
@@ -88,11 +88,14 @@ def _starts_with_row_names(
     names = [column[0].as_py() or "" for column in columns[:-1]]
     if not _are_distinct(first) or not all(names) or not columns[-1].is_valid().to_numpy().any():
         return False
-    is_quoted = re.match(r'\ufeff?".*[\r\n]+"', head) is not None
-    may_be_shifted = NAMES_ROWS.search(names[0]) and not _are_distinct(second)
-    may_be_split = separator == "," and not re.search(r"\d\.\d", head)
-    is_measured = any_holds(first[:SAMPLED_ROWS], ".") and all_match(first[:SAMPLED_ROWS], ANY_NUMBER)
-    if repair or is_quoted or not (may_be_shifted or may_be_split or is_measured):
+    is_quoted_as_by_r = re.match(r'\ufeff?".*[\r\n]+"', head) is not None
+    first_name_fits_first_column = IDENTIFIER_NAME.search(names[0]) and not _are_distinct(second)
+    may_have_decimal_commas = separator == "," and not re.search(r"\d\.\d", head)
+    starts_with_measurements = any_holds(first[:SAMPLED_ROWS], ".") and all_match(
+        first[:SAMPLED_ROWS], ANY_NUMBER
+    )
+    is_doubtful = first_name_fits_first_column or may_have_decimal_commas or starts_with_measurements
+    if repair or is_quoted_as_by_r or not is_doubtful:
         return True
     raise InputError(
         f"Row 2 has {len(columns)} cells, as have all below it, under {len(names)} names. Add the name that "
@@ -117,7 +120,7 @@ def _refuse_open_quotes(columns: list[Cells], separator: str, width: int) -> Non
         return
     for position, column in enumerate(columns):
         if (pc.max(pc.binary_length(column)).as_py() or 0) < 2 * width - 1:
-            continue
+            continue  # no cell is as long as a row
         has_break = pc.match_substring_regex(column, r"[\r\n]").fill_null(False)
         for row, cell in zip(np.flatnonzero(has_break), column.filter(has_break).to_pylist(), strict=True):
             swallowed = cell.splitlines()[1:]

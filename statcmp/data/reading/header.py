@@ -53,8 +53,10 @@ def _first_full_row(rows: list[Row], filled: np.ndarray, *, is_given: bool) -> t
     usual = np.median(filled[len(rows) // 2 :])
     first = 0 if is_given else int(np.argmax(filled > usual / 2))
     numeric = [_holds_numbers(cells[first + 1 :]) for cells in zip(*rows, strict=True)]
+    if is_given:
+        return first, numeric
     # Titles and headings over several columns are followed by a fuller row of names.
-    for later in range(first + 1, 0 if is_given else min(first + MOST_HEADER_ROWS, len(rows) - 1)):
+    for later in range(first + 1, min(first + MOST_HEADER_ROWS, len(rows) - 1)):
         if _ends_a_survey_header(rows, later):
             break
         if filled[later] > filled[first] and not _has_values(rows, later, numeric):
@@ -65,7 +67,8 @@ def _first_full_row(rows: list[Row], filled: np.ndarray, *, is_given: bool) -> t
 
 
 def _has_values(rows: list[Row], at: int, numeric: list[bool]) -> bool:
-    return _votes(rows, at, numeric)[1:] != (0, 0)
+    _, numbers, levels = _votes(rows, at, numeric)
+    return numbers + levels > 0
 
 
 def _is_blank(cell: str | None) -> bool:
@@ -78,19 +81,23 @@ def _holds_numbers(cells: tuple[str | None, ...]) -> bool:
 
 
 def _votes(rows: list[Row], at: int, numeric: list[bool]) -> tuple[int, int, int]:
-    """The row's cells that look like names, those that are numbers, and those met again below."""
+    """How many of the row's cells look like names, how many are numbers, and how many recur below."""
     names = numbers = levels = 0
     below = [row for row in rows[at + 1 :] if row != rows[at]] or rows[at + 1 :]
     for position, cell in enumerate(rows[at]):
         if cell is None or _is_blank(cell):
             continue
         if numeric[position]:
-            is_value = is_number(cell) or (cell[0] in "<>" and re.match(DECORATED_NUMBER, cell) is not None)
-            names, numbers = names + (not is_value), numbers + is_value
+            if is_number(cell) or (cell[0] in "<>" and re.match(DECORATED_NUMBER, cell)):
+                numbers += 1
+            else:
+                names += 1
             continue
         others = {text.casefold() for row in below if (text := row[position])}
-        levels += cell.casefold() in others
-        names += cell.casefold() not in others and len(others) <= len(below) / 2
+        if cell.casefold() in others:
+            levels += 1
+        elif len(others) <= len(below) / 2:  # where nothing recurs, a new word tells nothing
+            names += 1
     return names, numbers, levels
 
 
@@ -102,7 +109,7 @@ def _is_header(rows: list[Row], at: int, numeric: list[bool], row_number: int) -
     if len(cells) > 2 and (are_positions or are_years):
         return True
     if not names:
-        return not numbers and not levels
+        return numbers + levels == 0  # a row that tells nothing is taken for names
     if not numbers and _words_over_numbers(rows[at], numeric) and len(set(cells)) == len(cells):
         return True  # though `smoker` may be a name and a level
     count_up = _numbers_count_up(cells)
@@ -130,8 +137,10 @@ def _words_over_numbers(row: Row, numeric: list[bool]) -> set[str]:
 
 
 def _count_descriptions(rows: list[Row], at: int, numeric: list[bool]) -> int:
-    """Rows under the names with no number and no level that recurs. No patient is lost with them,
-    since a patient's outcome would recur."""
+    """The rows of units or questions under the names: those with no number and no level that recurs.
+
+    No patient is lost with them, since a patient's outcome would recur.
+    """
     following = range(at + 1, min(at + MOST_HEADER_ROWS, len(rows)))
     for row in following:
         if _ends_a_survey_header(rows, row):
@@ -143,8 +152,8 @@ def _ends_a_survey_header(rows: list[Row], at: int) -> bool:
     """As Qualtrics and SurveyMonkey write it. A patient's answer can be `Response` too."""
     if all(cell.startswith('{"ImportId"') for cell in rows[at] if cell):
         return True
-    n_marks = rows[at].count("Response") + 2 * rows[at].count("Open-Ended Response")
-    return n_marks > 1 and rows[at][0] is None and not any("Response" in row for row in rows[at + 1 :])
+    is_marked = rows[at].count("Response") > 1 or "Open-Ended Response" in rows[at]
+    return is_marked and rows[at][0] is None and not any("Response" in row for row in rows[at + 1 :])
 
 
 def _describes(rows: list[Row], at: int, numeric: list[bool]) -> bool:
@@ -155,8 +164,8 @@ def _describes(rows: list[Row], at: int, numeric: list[bool]) -> bool:
         return True  # a rule, or no units
     names, numbers, levels = _votes(rows, at, numeric)
     n_words = len(_words_over_numbers(rows[at], numeric))
-    is_plain = n_words > 1 or ((n_words > 0 or names > 2) and n_below >= FEWEST_ROWS_TO_KNOW_LEVELS)
-    return is_plain and not numbers and not levels
+    is_wordy = n_words > 1 or ((n_words > 0 or names > 2) and n_below >= FEWEST_ROWS_TO_KNOW_LEVELS)
+    return is_wordy and not numbers and not levels
 
 
 def _spread(headings: Row) -> Row:

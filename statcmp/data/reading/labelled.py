@@ -2,6 +2,7 @@
 
 import datetime
 import io
+import math
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
@@ -77,12 +78,12 @@ def _saved_weight(raw: bytes, widths: dict[str, int]) -> str | None:
             return name
         # Text beyond 255 bytes is stored in parts of 252, each of which takes 256.
         full_parts = (width - 1) // 252 if width > 255 else 0
-        slot += 32 * full_parts + -(-(width - 252 * full_parts) // 8)
+        slot += 32 * full_parts + math.ceil((width - 252 * full_parts) / 8)
     return None
 
 
 def _missing_codes(ranges: list[Any], labels: dict[Any, str]) -> list[str]:
-    """With their labels, which an export may hold in their place."""
+    """The codes and ranges, and their labels, which an export may hold in their place."""
     codes = []
     for low, high in ((bounds["lo"], bounds["hi"]) for bounds in ranges):
         if low == high:
@@ -94,6 +95,7 @@ def _missing_codes(ranges: list[Any], labels: dict[Any, str]) -> list[str]:
 
 
 def _mask(frame: pd.DataFrame, name: str, ranges: list[Any]) -> int:
+    """Blank the column's cells that are declared missing, and count them."""
     declared = np.zeros(len(frame), dtype=bool)
     for bounds in ranges:
         is_code = bounds["lo"] == bounds["hi"]

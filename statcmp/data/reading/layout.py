@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from statcmp.data.names import counted, folded, tidy_name
 from statcmp.data.reading.cells import Cells
 from statcmp.data.reading.column_types import column_names
-from statcmp.data.reading.contents import Contents
+from statcmp.data.reading.contents import NO_ROWS, Contents
 from statcmp.data.reading.grid import Grid, Row
 from statcmp.data.reading.header import Header, find_header
 from statcmp.data.reading.numerals import is_number
@@ -22,7 +22,7 @@ TOTALS = re.compile(
     r"|m(in|ax)(imum)?|sd|st(andar)?d?\.? ?dev(iation)?|variance)\.?( ?[:(].*)?",
     re.I,
 )
-ALSO_NAMES = ("max", "min", "sd")  # of people and a state, if alone and above other rows
+ALSO_NAMES = ("max", "min", "sd")  # Max and Min are people, and SD is a state
 
 
 def find_table(grid: Grid, *, header: int | None, footer: int | None, repair: bool) -> Contents:
@@ -37,10 +37,10 @@ def find_table(grid: Grid, *, header: int | None, footer: int | None, repair: bo
     repeats = _repeated_headers(grid, body, top)
     body = np.setdiff1d(body, repeats, assume_unique=True)
     if not len(body):
-        raise InputError("The file has column names but no rows of data.")
+        raise InputError(NO_ROWS)
     if footer is None:
         _refuse_totals(grid, body)
-    n_short = _check_widths(grid, body, top.at, top.names, repair)
+    n_short = _check_widths(grid, body, top, repair)
     columns = [_take(column, body) for column in grid.columns]
     kept = [at for at, cells in enumerate(columns) if top.names[at] or cells.null_count < len(cells)]
     places = dict(zip(column_names([top.names[at] for at in kept], repair=repair), kept, strict=True))
@@ -61,7 +61,7 @@ def find_table(grid: Grid, *, header: int | None, footer: int | None, repair: bo
         notes,
         {name: tidy_name(top.labels[at]) for name, at in places.items() if top.labels[at]},
         usual_decimal=grid.usual_decimal,
-        skipped=np.flatnonzero(np.bincount(body - top.start) == 0).tolist(),
+        skipped=np.flatnonzero(np.bincount(body - top.start) == 0).tolist(),  # the gaps in `body`
     )
 
 
@@ -113,7 +113,8 @@ def _refuse_totals(grid: Grid, body: np.ndarray) -> None:
     if not labels:
         return
     offset, position, cell = labels[0]
-    if len(labels) > 1 or offset == len(last) - 1 or folded(cell) not in ALSO_NAMES:
+    is_a_name = folded(cell) in ALSO_NAMES and len(labels) == 1 and offset < len(last) - 1
+    if not is_a_name:
         where = f"Row {last[offset] + 1:,} has {cell[:40]!r} in column {position + 1}"
         raise totals_error(where, len(last) - offset)
 
@@ -129,14 +130,14 @@ def _repeated_headers(grid: Grid, body: np.ndarray, top: Header) -> np.ndarray:
     return body
 
 
-def _check_widths(grid: Grid, body: np.ndarray, names_at: int | None, names: Row, repair: bool) -> int:
+def _check_widths(grid: Grid, body: np.ndarray, top: Header, repair: bool) -> int:
     """Refuse lines whose cells may have slipped to other columns; count the short ones if repairing."""
     if grid.widths is None:
         return 0
     widths = grid.widths[body]
     usual = np.bincount(widths).argmax()
-    expected = usual if names_at is None else grid.widths[names_at]
-    needed = max((position for position, name in enumerate(names, 1) if name), default=expected)
+    expected = usual if top.at is None else grid.widths[top.at]
+    needed = max((position for position, name in enumerate(top.names, 1) if name), default=expected)
     overflows = np.zeros(len(body), dtype=bool)
     for column in grid.columns[expected:]:
         overflows |= column.is_valid().to_numpy()[body]
@@ -144,8 +145,9 @@ def _check_widths(grid: Grid, body: np.ndarray, names_at: int | None, names: Row
     doubtful = overflows if repair else overflows | short | (widths > max(usual, expected))
     if doubtful.any():
         at = int(np.argmax(doubtful))
-        remedy = "put quotes around cells that hold the separator"
-        if not overflows[at]:
+        if overflows[at]:
+            remedy = "put quotes around cells that hold the separator"
+        else:
             remedy = "set `repair` if only its last cells are absent or empty"
         raise InputError(
             f"Row {body[at] + 1:,} has {counted(widths[at], 'cell')} where the table has {expected} columns "

@@ -31,8 +31,8 @@ def as_written(column: pd.Series, source: Source) -> pd.Series:
     spellings = pd.Series([as_text(value).strip(PADDING) for value in np.asarray(values)], dtype="str")
     if column.dtype.kind in "fi":
         spellings = _without_padding_zeros(spellings, source)
-        numbers = column.groupby(positions).first().drop(-1, errors="ignore").to_numpy()
-        levels = spellings.iloc[np.lexsort((spellings, numbers))].unique()
+        numbers = column.groupby(positions).first().drop(-1, errors="ignore").to_numpy()  # one per spelling
+        levels = spellings.iloc[np.lexsort((spellings, numbers))].unique()  # by number, then by spelling
     elif isinstance(cells.dtype, pd.CategoricalDtype):
         levels = spellings.unique()
     else:

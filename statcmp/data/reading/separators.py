@@ -23,6 +23,7 @@ def given_separator(separator: str) -> str:
 
 
 def records(text: str, separator: str) -> Iterator[list[str]]:
+    """The cells of each line, without the spaces that align them."""
     lines = io.StringIO(text, newline=None)
     stripped = (line.strip() + "\n" for line in lines) if separator == " " else lines
     return csv.reader(stripped, delimiter=separator, skipinitialspace=True)
@@ -41,5 +42,5 @@ def choose_separator(head: str) -> str:
     fits = {separator: usual_width(head, separator) for separator in SEPARATORS}
     shares = {separator: share for separator, (width, share) in fits.items() if width > 1}
     if " " in shares and (shares[" "] < 0.6 or (len(shares) > 1 and fits[" "][0] < 3)):
-        del shares[" "]
+        del shares[" "]  # the spaces are those between words
     return max(shares, key=shares.__getitem__, default=",")

@@ -120,6 +120,7 @@ def _lines(piece: _Piece, width: int, text_type: pa.DataType) -> _Lines:
 
 
 def _slot_in(columns: list[Cells], rows: list[list[str]], positions: np.ndarray) -> None:
+    """Put the rows among the columns' cells, at those positions. A long row adds columns."""
     count = len(columns[0])
     order = np.insert(np.arange(count), positions - np.arange(len(rows)), count + np.arange(len(rows)))
     empty = pa.chunked_array([pa.nulls(count, columns[0].type)])

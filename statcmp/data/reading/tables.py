@@ -1,6 +1,5 @@
 """From a file to a typed table."""
 
-import codecs
 import lzma
 import zipfile
 import zlib
@@ -160,6 +159,7 @@ def typed_table(data: Any) -> tuple[pd.DataFrame, Source]:
 def _as_typed(
     source: Source, typer: ColumnTyper, columns: Mapping[str, Cells | pd.Series], table: pd.DataFrame
 ) -> Source:
+    """The source with the typer's notes, and with each column as it was first written."""
     written = {
         name: source.written.get(name) or Written(cells, table[name]) for name, cells in columns.items()
     }
@@ -169,7 +169,7 @@ def _as_typed(
 
 def _check_encoding(name: str | None) -> None:
     try:
-        codecs.lookup(name or "utf-8").name.encode(name or "utf-8")
+        "text".encode(name or "utf-8")
     except LookupError:
         raise InputError(f"Unknown encoding {name!r}. Use a name such as 'utf-8' or 'cp1252'.") from None
 
@@ -183,7 +183,7 @@ def _check_options_apply(settings: ReadingOptions, kind: str, name: str) -> None
 def _check_table(table: pd.DataFrame, keep_mixed: bool) -> None:
     if table.empty:
         raise InputError("The table is empty.")
-    if table.shape[1] == 1 and len(set(table.columns[0]) & set(",;\t|")):
+    if table.shape[1] == 1 and any(separator in table.columns[0] for separator in ",;\t|"):
         raise InputError(
             f"The table has one column, {table.columns[0][:60]!r}. "
             "Give its `separator`, or split the text into columns and save the file again."

@@ -4,20 +4,19 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain
 
 import arff
 import pandas as pd
 import pyarrow as pa
 
 from statcmp.data.limits import check_shape
-from statcmp.data.reading.cells import trimmed
+from statcmp.data.reading.cells import Cells, from_rows
 from statcmp.data.reading.column_types import column_names
-from statcmp.data.reading.contents import Contents
+from statcmp.data.reading.contents import NO_ROWS, Contents
 from statcmp.data.reading.numerals import floats
 from statcmp.errors import InputError
 
-ROWS_AT_A_TIME = 10_000
 QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 ATTRIBUTE = re.compile(rf"(?im)^[ \t]*@attribute\s+({QUOTED}|[^\s{{]+)\s*(\{{.*\}}|\w+)")
 LEVEL = re.compile(rf"{QUOTED}|[^,\s][^,]*")
@@ -26,20 +25,17 @@ NUMERIC = ("numeric", "real", "integer")
 
 def read_arff(raw: bytes, encoding: str, repair: bool) -> Contents:
     text = raw.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
-    head, *rest = re.split(r"(?im)^[ \t]*@data\b.*", text, maxsplit=1)
+    head, *data = re.split(r"(?im)^[ \t]*@data\b.*", text, maxsplit=1)
     attributes = ATTRIBUTE.findall(head)
-    if not rest or not attributes:
+    if not data or not attributes:
         raise InputError("The ARFF file lacks its @attribute lines or its @data line.")
     if any(kind.lower() == "relational" for _, kind in attributes):
         raise InputError("The ARFF file has a relational attribute. Save one value per cell.")
-    check_shape(rest[0].count("\n") - 1, len(attributes))
+    check_shape(data[0].count("\n") - 1, len(attributes))
     declared = [_levels(kind) for _, kind in attributes]
-    rows, blocks = _rows(rest[0], [levels[0] if levels else "0" for levels in declared]), []
-    while block := list(islice(rows, ROWS_AT_A_TIME)):
-        blocks.append([pa.array(cells, pa.large_string()) for cells in zip(*block, strict=True)])
-    if not blocks:
-        raise InputError("The file has column names but no rows of data.")
-    cells = (trimmed(pa.chunked_array(parts)) for parts in zip(*blocks, strict=True))
+    cells = from_rows(_rows(data[0], [levels[0] if levels else "0" for levels in declared]))
+    if not cells:
+        raise InputError(NO_ROWS)
     names = column_names([_unquoted(name) for name, _ in attributes], repair=repair)
     columns = map(_typed, cells, (kind for _, kind in attributes), declared)
     return Contents(dict(zip(names, columns, strict=True)), ["ARFF file."])
@@ -77,7 +73,7 @@ def _unquoted(text: str) -> str:
     return re.sub(r"\\(.)", r"\1", text[1:-1]).strip() if re.fullmatch(QUOTED, text) else text
 
 
-def _typed(cells: pa.ChunkedArray, kind: str, levels: list[str]) -> pa.ChunkedArray | pd.Series:
+def _typed(cells: Cells, kind: str, levels: list[str]) -> Cells | pd.Series:
     if levels:
         column = cells.to_pandas()
         return column.astype(pd.CategoricalDtype(list(dict.fromkeys([*levels, *column.dropna().unique()]))))

@@ -3,40 +3,33 @@
 import io
 from dataclasses import replace
 from datetime import timedelta
-from itertools import islice
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from statcmp.data.limits import check_shape
 from statcmp.data.names import find, match
-from statcmp.data.reading.cells import Cells, trimmed
+from statcmp.data.reading.cells import Cells, from_rows
 from statcmp.data.reading.grid import Grid
 from statcmp.data.reading.numerals import all_match
 from statcmp.data.reading.workbook_parts import scan_workbook
 from statcmp.errors import InputError, quoted
-
-ROWS_AT_A_TIME = 10_000
 
 
 def read_sheet(raw: bytes, sheet: str | int | None, decimal: str | None) -> Grid:
     """The cells of the chosen sheet, or of the only one with a table."""
     uncomputed = scan_workbook(raw) if raw.startswith(b"PK") else {}
     book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
-    cells = (
-        _only_table(book)
-        if sheet is None
-        else book.get_sheet_by_name(_sheet_name(book, sheet), load_merged_cells=True)
-    )
-    return replace(_grid(cells, decimal), uncomputed=uncomputed.get(cells.name, ()))
+    chosen = _only_table(book) if sheet is None else _named_sheet(book, sheet)
+    return replace(_grid(chosen, decimal), uncomputed=uncomputed.get(chosen.name, ()))
 
 
-def _sheet_name(book: CalamineWorkbook, sheet: str | int) -> str:
-    by_number = {str(number): name for number, name in enumerate(book.sheet_names, 1)}
+def _named_sheet(book: CalamineWorkbook, sheet: str | int) -> CalamineSheet:
     names = book.sheet_names
-    return find(sheet, names) or by_number.get(str(sheet)) or match("sheet", sheet, names)
+    by_number = {str(number): name for number, name in enumerate(names, 1)}
+    name = find(sheet, names) or by_number.get(str(sheet)) or match("sheet", sheet, names)
+    return book.get_sheet_by_name(name, load_merged_cells=True)
 
 
 def _only_table(book: CalamineWorkbook) -> CalamineSheet:
@@ -57,22 +50,20 @@ def _only_table(book: CalamineWorkbook) -> CalamineSheet:
 
 def _spelt(cell: object, decimal: str) -> str:
     """A cell as text. A number gets a fourth decimal, so that 1.234 cannot be taken for 1234."""
+    if isinstance(cell, timedelta):
+        cell = cell / timedelta(days=1)  # as Excel itself stores it
     if not isinstance(cell, float):
-        # Excel itself stores a duration in days.
-        return _spelt(cell / timedelta(days=1), decimal) if isinstance(cell, timedelta) else str(cell)
+        return str(cell)
     text = str(cell).removesuffix(".0")
-    return (text + "0" if text[-4:-3] == "." and "e" not in text else text).replace(".", decimal)
+    has_three_decimals = text[-4:-3] == "." and "e" not in text
+    return (text + "0" if has_three_decimals else text).replace(".", decimal)
 
 
 def _grid(sheet: CalamineSheet, decimal: str | None) -> Grid:
     if not sheet.height:
         raise InputError(f"Sheet {sheet.name!r} is empty. Choose another with `sheet`.")
     check_shape(sheet.height, sheet.width)
-    rows, blocks = sheet.iter_rows(), []
-    while block := list(islice(rows, ROWS_AT_A_TIME)):
-        spelt = ([_spelt(cell, decimal or ".") for cell in cells] for cells in zip(*block, strict=True))
-        blocks.append([pa.array(cells, pa.large_string()) for cells in spelt])
-    columns = [trimmed(pa.chunked_array(parts)) for parts in zip(*blocks, strict=True)]
+    columns = from_rows([_spelt(cell, decimal or ".") for cell in row] for row in sheet.iter_rows())
     if decimal is None:
         columns = [_with_one_mark(column, position) for position, column in enumerate(columns, 1)]
     _fill_merged(columns, sheet)
@@ -80,7 +71,7 @@ def _grid(sheet: CalamineSheet, decimal: str | None) -> Grid:
 
 
 def _with_one_mark(cells: Cells, position: int) -> Cells:
-    """Real numbers are spelt with a point, which says nothing of the commas in numbers typed as text."""
+    """Where some numbers were typed as text with a decimal comma, the true numbers get a comma too."""
     typed = cells.filter(pc.match_substring_regex(cells, r"^-?\d+,\d+$"))
     if not len(typed):
         return cells

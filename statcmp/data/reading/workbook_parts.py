@@ -29,6 +29,7 @@ def scan_workbook(raw: bytes) -> dict[str, list[tuple[int, str]]]:
         check_size(sum(part.file_size for part in archive.infolist()), MOST_SHEET_BYTES, "bytes unpacked")
         if "xl/workbook.xml" not in archive.namelist():
             raise InputError("The file is a document but not an .xlsx workbook. Save it as .xlsx or CSV.")
+        # Programs that write formulas ask for this, and a spreadsheet drops it on saving.
         is_unopened = b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml")
         spanned, uncomputed = 0, {}
         for name in archive.namelist():
@@ -43,6 +44,7 @@ def scan_workbook(raw: bytes) -> dict[str, list[tuple[int, str]]]:
 
 
 def _scan_part(part: IO[bytes], is_unopened: bool) -> tuple[int, list[tuple[int, str]]]:
+    """The cells up to the last filled row and column, and the formulas that lack a value."""
     last_row, last_letters, block = 0, b"", b""
     blank, zero, has_other_values = set(), set(), False
     while more := part.read(SCANNED_BYTES):
@@ -59,8 +61,12 @@ def _scan_part(part: IO[bytes], is_unopened: bool) -> tuple[int, list[tuple[int,
                 zero.add(cell)  # XlsxWriter, and so pandas, stores 0 for every formula
             else:
                 has_other_values = True
-    last_column = sum((letter - 64) * 26**place for place, letter in enumerate(last_letters[::-1][:9]))
-    return last_row * last_column, sorted(blank if has_other_values else blank | zero)
+    return last_row * _column_number(last_letters), sorted(blank if has_other_values else blank | zero)
+
+
+def _column_number(letters: bytes) -> int:
+    """A is 1, and AA is 27. Nine letters are far past any limit."""
+    return sum((LETTERS.index(letter) + 1) * 26**place for place, letter in enumerate(letters[::-1][:9]))
 
 
 def _sheet_name(archive: zipfile.ZipFile, part: str) -> str:
