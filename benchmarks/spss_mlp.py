@@ -79,7 +79,7 @@ def run(dataset: Dataset, peer_folds: int, jobs: int) -> Race:
         return scores["auc"][:peer_folds].mean()
 
     work = f"SPSS-style MLP, 10x10 CV, {dataset.source.name}; peer timed on {len(splits)} folds"
-    # joblib replaces one side's workers by the other's, so each side starts its own before it is timed.
+    # Each side starts its workers before it is timed.
     peer(jobs)
     by_peer = timed(peer).scaled(len(plan.folds) / len(splits))
     own()

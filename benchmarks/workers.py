@@ -1,4 +1,4 @@
-"""Measures what starting the workers early saves, and how many workers the default models keep busy.
+"""Times the default report beside plain `joblib.Parallel`, and shows how many workers it keeps busy.
 
     python benchmarks/workers.py [ROWS]
 
@@ -11,6 +11,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
@@ -20,12 +21,15 @@ from width import Shape
 import statcmp
 from statcmp.evaluation.engine.fitting import Stack, StackFits
 
-ROUNDS = 2
+ROUNDS = 3
 REPORT = "import statcmp; statcmp.compare('table.csv', target='y', progress=False).save('out')"
-NO_EARLY_START = (
-    "from statcmp.evaluation.engine.lineup import Lineup; Lineup._torch_modules = lambda self: []; "
-    "from statcmp.evaluation.engine import workers; workers.START_SECONDS = 0; "
-)
+# Takes the path that a cluster takes, with joblib's own processes set up as statcmp's are.
+PLAIN_JOBLIB = """
+import os, joblib
+from statcmp.evaluation.engine import process_settings, workers
+workers._is_local = lambda: False
+joblib.parallel_config("loky", initializer=process_settings.set_up_worker, initargs=(os.getpid(),))
+"""
 
 
 def seconds_of(script: str, folder: Path) -> float:
@@ -69,10 +73,8 @@ if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
         Shape(int(sys.argv[1]) if len(sys.argv) > 1 else 500, 16).write(folder / "table.csv")
-        rounds = [
-            [seconds_of(first + REPORT, folder) for first in (NO_EARLY_START, "")] for _ in range(ROUNDS)
-        ]
-        plain, own = (min(side) for side in zip(*rounds, strict=True))
-        print("| Cores | Plain `joblib.Parallel`, s | Started early, s | Saved |\n|--:|--:|--:|--:|")
+        rounds = [[seconds_of(first + REPORT, folder) for first in (PLAIN_JOBLIB, "")] for _ in range(ROUNDS)]
+        plain, own = (median(side) for side in zip(*rounds, strict=True))
+        print("| Cores | Plain `joblib.Parallel`, s | statcmp, s | Saved |\n|--:|--:|--:|--:|")
         print(f"| {cpu_count()} | {plain:.1f} | {own:.1f} | {1 - own / plain:.0%} |\n", flush=True)
         print_sharing(task_times(folder / "table.csv"))
