@@ -27,6 +27,8 @@ def on_cluster(scheduler: str | None) -> Iterator[None]:
         client = Client(scheduler, timeout=CONNECT_SECONDS)
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {scheduler!r}: {error}.") from None
-    with client, parallel_config(backend="dask", wait_for_workers_timeout=CONNECT_SECONDS):
+    with client, parallel_config(backend="dask", wait_for_workers_timeout=CONNECT_SECONDS) as config:
         count_workers(-1)  # refuses a scheduler that has none
+        # Told of a single thread, joblib would do all the work on this computer.
+        config["backend"].effective_n_jobs = lambda n_jobs: max(sum(client.nthreads().values()), 2)
         yield

@@ -251,10 +251,13 @@ def test_a_cached_study_fits_no_stack_again(table, tmp_path, monkeypatch):
         pd.testing.assert_frame_equal(getattr(again, name), getattr(first, name))
 
 
-def test_a_dask_cluster_changes_nothing(table, study):
+def test_a_dask_cluster_of_one_thread_gets_the_work_and_changes_nothing(table, study):
     distributed = pytest.importorskip("distributed")
     local = {"n_workers": 1, "dashboard_address": None, "worker_dashboard_address": None, "host": "127.0.0.1"}
-    with distributed.LocalCluster(**local) as cluster, on_cluster(cluster.scheduler_address):
+    with (
+        distributed.LocalCluster(**local, threads_per_worker=1) as cluster,
+        on_cluster(cluster.scheduler_address),
+    ):
         spread = develop(table, model="logistic", resamples=200, n_jobs=-1)
         assert len(cluster.scheduler.transition_log)
     pd.testing.assert_frame_equal(spread.performance, study.performance, check_exact=True)

@@ -26,8 +26,6 @@ def local_cluster():
 
 @pytest.fixture
 def scheduler(local_cluster):
-    """With a single worker, as just after one was killed, joblib would fit in this process."""
-    local_cluster.wait_for_workers(2, timeout=60)
     return local_cluster.scheduler_address
 
 

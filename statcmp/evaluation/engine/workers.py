@@ -66,8 +66,7 @@ def _n_local_workers(n_jobs: int, n_tasks: int) -> int:
 def _on_backend(
     own: Sequence[Callable[[], Result]], shared: Sequence[Callable[[], Result]], n_jobs: int
 ) -> Generator[Result, None, None]:
-    # Given one worker, joblib would make the calls here.
-    parallel = Parallel(max(count_workers(n_jobs), 2), return_as="generator_unordered", batch_size=1)
+    parallel = Parallel(count_workers(n_jobs), return_as="generator_unordered", batch_size=1)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", category=UserWarning, module="joblib")  # of cancelled calls
         with closing(parallel(delayed(call)() for call in shared)) as outcomes:
