@@ -3,6 +3,7 @@ import subprocess
 import sys
 import time
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 import psutil
@@ -62,6 +63,25 @@ def test_the_workers_outlast_the_users_own_use_of_joblib(tmp_path):
     worker = psutil.Process(beside_a_worker(os.getpid, tmp_path)[1])
     assert Parallel(2)(delayed(abs)(-number) for number in range(3)) == [0, 1, 2]
     assert not has_ended(worker)
+
+
+def test_a_worker_follows_a_change_of_folder(tmp_path, monkeypatch, in_workers):
+    for name in ("first", "second"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "setting.txt").write_text(name)
+        monkeypatch.chdir(tmp_path / name)
+        with in_workers():
+            assert dict(run_tasks([Path("setting.txt").read_text] * 2, n_jobs=2)) == {0: name, 1: name}
+
+
+def test_a_worker_finds_a_library_that_was_put_on_the_path_after_it_started(
+    tmp_path, monkeypatch, in_workers
+):
+    (tmp_path / "late_library.py").write_text("def answer():\n    return 42\n")
+    with in_workers():
+        list(run_tasks([int] * 2, n_jobs=2))
+        monkeypatch.syspath_prepend(tmp_path)
+        assert dict(run_tasks([import_module("late_library").answer] * 2, n_jobs=2)) == {0: 42, 1: 42}
 
 
 def test_an_estimators_own_n_jobs_starts_no_processes_in_a_worker(tmp_path):

@@ -4,14 +4,16 @@ Under `joblib.Parallel` that process would only wait, and one more worker would 
 """
 
 import os
+import sys
 import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import import_module
 from itertools import chain
+from pathlib import Path
 from queue import SimpleQueue
 from threading import Event, Thread
 from typing import Any, TypeVar
@@ -55,6 +57,24 @@ class _Pool:
 _pool = _Pool()
 
 
+def _working_folder() -> str:
+    with suppress(OSError):  # it has been deleted
+        return str(Path.cwd())
+    return ""
+
+
+@dataclass(frozen=True)
+class _Place:
+    """Where this process finds files and modules now. A worker may have started somewhere else."""
+
+    folder: str = field(default_factory=_working_folder)
+    path: list[str] = field(default_factory=lambda: list(sys.path))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The worker moves as it unpickles this, in time to import what the call after it needs."""
+        return _move_to, (self.folder, self.path)
+
+
 def start(n_workers: int, imports: Sequence[str]) -> None:
     executor = _pool.executor(n_workers)
     for _ in range(n_workers):
@@ -70,14 +90,14 @@ def run(
     """Yield the results as they come. This process makes its `own` calls, then joins the workers."""
     executor, waiting = _pool.executor(n_workers), deque(shared)
     arrived: SimpleQueue[Result | BaseException] = SimpleQueue()
-    is_over = Event()
+    is_over, place = Event(), _Place()
 
     def serve_a_worker() -> None:
         try:
             if _pool.n_started or not is_over.wait(PATIENCE_SECONDS):
                 _pool.start(executor, n_workers, imports).result()
                 for call in _taken_from(waiting):
-                    arrived.put(executor.submit(_beside_others, call).result())
+                    arrived.put(executor.submit(_in_worker, place, call).result())
         except BaseException as error:
             arrived.put(error)
 
@@ -112,6 +132,16 @@ def _unless_failed(outcome: Result | BaseException) -> Result:
     if isinstance(outcome, BaseException):
         raise outcome
     return outcome
+
+
+def _move_to(folder: str, path: list[str]) -> None:
+    sys.path[:] = path
+    with suppress(OSError):
+        os.chdir(folder)
+
+
+def _in_worker(_: _Place, call: Callable[[], Result]) -> Result:
+    return _beside_others(call)
 
 
 def _beside_others(call: Callable[[], Result]) -> Result:
