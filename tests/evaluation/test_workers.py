@@ -1,7 +1,9 @@
 import os
+import random
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -13,6 +15,7 @@ from joblib import Parallel, delayed
 from statcmp.errors import FitError
 from statcmp.evaluation.engine import local_workers
 from statcmp.evaluation.engine.workers import run_tasks
+from statcmp.models.foreign.model import repeatably
 
 
 def waits_for(condition, seconds=120):
@@ -82,6 +85,21 @@ def test_a_worker_finds_a_library_that_was_put_on_the_path_after_it_started(
         list(run_tasks([int] * 2, n_jobs=2))
         monkeypatch.syspath_prepend(tmp_path)
         assert dict(run_tasks([import_module("late_library").answer] * 2, n_jobs=2)) == {0: 42, 1: 42}
+
+
+def test_runs_in_two_threads_do_not_draw_each_others_random_numbers():
+    def draw(seed):
+        with repeatably(seed):
+            time.sleep(0.02)
+            return random.random()
+
+    def run(seeds):
+        return dict(run_tasks([partial(draw, seed) for seed in seeds], n_jobs=2))
+
+    runs = [range(5), range(5, 10)]
+    with ThreadPoolExecutor(2) as threads:
+        drawn = list(threads.map(run, runs))
+    assert drawn == [dict(enumerate(random.Random(seed).random() for seed in seeds)) for seeds in runs]
 
 
 def test_an_estimators_own_n_jobs_starts_no_processes_in_a_worker(tmp_path):

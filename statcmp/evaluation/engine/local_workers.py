@@ -15,7 +15,7 @@ from importlib import import_module
 from itertools import chain
 from pathlib import Path
 from queue import SimpleQueue
-from threading import Event, Thread
+from threading import Event, RLock, Thread
 from typing import Any, TypeVar
 
 from joblib import parallel_config
@@ -30,6 +30,9 @@ IDLE_SECONDS = 300
 # loky would take a worker's imports for a leak, and replace it.
 ENVIRONMENT = ONE_THREAD | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
 
+# A fit seeds the global generators and catches warnings, which runs in other threads would undo.
+_one_at_a_time = RLock()
+
 
 @dataclass
 class _Pool:
@@ -40,7 +43,8 @@ class _Pool:
     def executor(self, n_workers: int) -> Any:
         from loky import get_reusable_executor
 
-        with warnings.catch_warnings(action="ignore"):  # that adding workers waits for the others' imports
+        # loky warns that adding workers waits for the others' imports.
+        with _one_at_a_time, warnings.catch_warnings(action="ignore"):
             return get_reusable_executor(
                 max(n_workers, self.n_started),
                 timeout=IDLE_SECONDS,
@@ -146,7 +150,7 @@ def _in_worker(_: _Place, call: Callable[[], Result]) -> Result:
 
 def _beside_others(call: Callable[[], Result]) -> Result:
     # An estimator with an `n_jobs` of its own would start a set of processes in every worker.
-    with parallel_config(backend="threading"):
+    with _one_at_a_time, parallel_config(backend="threading"):
         return call()
 
 
