@@ -154,3 +154,14 @@ list(run_tasks([lambda: pathlib.Path(str(os.getpid())).touch() or time.sleep(300
         busy = [psutil.Process(int(file.name)) for file in tmp_path.iterdir()]
         parent.kill()
     assert waits_for(lambda: all(map(has_ended, busy)), 30)
+
+
+def test_a_child_process_that_started_workers_exits_without_waiting_for_them():
+    script = """
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from statcmp.evaluation.engine.workers import start_workers
+with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+    pool.submit(start_workers, 2, [], 2).result()
+"""
+    assert subprocess.run([sys.executable, "-c", script], timeout=120, check=False).returncode == 0

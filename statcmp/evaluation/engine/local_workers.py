@@ -6,6 +6,7 @@ Under `joblib.Parallel` that process would only wait, and one more worker would 
 import os
 import sys
 import warnings
+import weakref
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
@@ -13,6 +14,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib import import_module
 from itertools import chain
+from multiprocessing import parent_process
+from multiprocessing.util import Finalize
 from pathlib import Path
 from queue import SimpleQueue
 from threading import Event, RLock, Thread
@@ -27,6 +30,7 @@ Result = TypeVar("Result")
 
 PATIENCE_SECONDS = 0.5  # a shorter run would be over before a new worker could help
 IDLE_SECONDS = 300
+BEFORE_QUEUES_CLOSE = 100
 # loky would take a worker's imports for a leak, and replace it.
 ENVIRONMENT = ONE_THREAD | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
 
@@ -45,13 +49,17 @@ class _Pool:
 
         # loky warns that adding workers waits for the others' imports.
         with _one_at_a_time, warnings.catch_warnings(action="ignore"):
-            return get_reusable_executor(
+            executor = get_reusable_executor(
                 max(n_workers, self.n_started),
                 timeout=IDLE_SECONDS,
                 initializer=set_up_worker,
                 initargs=(os.getpid(),),
                 env=ENVIRONMENT,
             )
+        # A child of `multiprocessing` would wait, as it exits, until its idle workers gave up.
+        if parent_process():
+            Finalize(executor, _stop, [weakref.ref(executor)], exitpriority=BEFORE_QUEUES_CLOSE)
+        return executor
 
     def start(self, executor: Any, n_workers: int, imports: Sequence[str]) -> Any:
         self.n_started = max(n_workers, self.n_started)
@@ -59,6 +67,11 @@ class _Pool:
 
 
 _pool = _Pool()
+
+
+def _stop(reference: weakref.ref[Any]) -> None:
+    if executor := reference():
+        executor.shutdown(kill_workers=True)
 
 
 def _working_folder() -> str:
