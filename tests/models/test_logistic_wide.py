@@ -1,5 +1,8 @@
 """The short cuts for many levels and many classes give what the plain solvers give."""
 
+import gc
+import weakref
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +14,8 @@ from sklearn.linear_model import LogisticRegression
 import statcmp
 from statcmp.data.coding import Columns
 from statcmp.models.folds import Fold, Problem
+from statcmp.models.logistic.likelihood import Likelihood
+from statcmp.models.logistic.many_coefficients import quickest_supremum
 from statcmp.models.logistic.separation import separates_alone
 from statcmp.models.logistic.sparse_rows import SparseRows
 from statcmp.stats.newton import solved
@@ -127,3 +132,17 @@ def test_a_long_table_is_screened_for_separation_without_missing_a_rare_level():
     y[[1, 2, 3]] = 1, 1, 0
     X[:, 0], X[[1, 2], 1], X[[1, 3], 2] = rng.normal(size=9000), 1, 1
     assert separates_alone(X, y, 2).tolist() == [False, True, False, False]
+
+
+def test_a_folds_rows_are_freed_without_collecting_garbage():
+    rng = np.random.default_rng(0)
+    X, y = np.c_[np.ones(5000), rng.normal(size=(5000, 110))], rng.integers(2, size=5000)
+    likelihood = Likelihood(X, y, 2, np.ones(5000))
+    rows = weakref.ref(likelihood)
+    gc.disable()
+    try:
+        quickest_supremum(likelihood, X.T @ X / 5000)
+        del likelihood
+        assert rows() is None
+    finally:
+        gc.enable()

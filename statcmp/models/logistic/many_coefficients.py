@@ -40,6 +40,17 @@ class _Kronecker:
         return self.inverse @ vector
 
 
+@dataclass(frozen=True)
+class _WithStandIn:
+    """A closure would refer to itself, and so keep each fold's rows until garbage is next collected."""
+
+    likelihood: Likelihood
+    curvature: _Kronecker
+
+    def __call__(self, beta: np.ndarray) -> Point:
+        return Point(beta, *self.likelihood.value_and_gradient(beta), self.curvature, nearby=self)
+
+
 def quickest_supremum(likelihood: Likelihood, moments: np.ndarray) -> Supremum:
     """Newton's method takes over where it is as cheap, or if the classes may be separated.
 
@@ -53,12 +64,8 @@ def quickest_supremum(likelihood: Likelihood, moments: np.ndarray) -> Supremum:
     stand_in = _Kronecker(np.diag(shares) - np.outer(shares, shares), counts.sum() * moments)
     null = np.zeros((len(shares), likelihood.width))
     null[:, 0] = np.log(counts[1:] / counts[0])
-
-    def objective(beta: np.ndarray) -> Point:
-        return Point(beta, *likelihood.value_and_gradient(beta), stand_in, nearby=objective)
-
     start = None
-    for point, step in islice(ascend(objective, null.ravel()), MOST_STEPS):
+    for point, step in islice(ascend(_WithStandIn(likelihood, stand_in), null.ravel()), MOST_STEPS):
         gain = point.gradient @ step
         start = point.beta if gain < 1 else None
         if gain < CONVERGED:
