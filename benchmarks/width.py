@@ -88,19 +88,22 @@ ENTRIES = {
 }
 # Untimed, so that `score` has a model.
 SAVING_A_MODEL = library("statcmp.develop(table.head(1_000), target='y', resamples=20).save('saved')")
-FITTING = ("compare", "compare, untuned", "develop", "logistic", "mlp")
+COMPARING = ("compare", "compare, untuned")
+FITTING = (*COMPARING, "develop", "logistic", "mlp")
 QUICK = ("read_table", "inspect", "score", "compare --test holdout", "logistic", "mlp")
+ON_PATIENTS = tuple(entry for entry in ENTRIES if entry != "scores")
 CASES = {
     Shape(100, 5): tuple(ENTRIES),
-    Shape(5_000): tuple(ENTRIES),
-    Shape(50_000): tuple(ENTRIES),
+    Shape(2_000): ("scores",),  # its limit
+    Shape(5_000): ON_PATIENTS,
+    Shape(50_000): ON_PATIENTS,
     Shape(500_000): ("compare, equal fits", "develop, equal fits"),
     Shape(500_000, 50): (*QUICK, "predictions"),
-    Shape(100, 500): FITTING,
-    Shape(5_000, 500): QUICK,
+    Shape(100, 500): (*COMPARING, "develop", "mlp"),  # `logistic` refuses it
+    Shape(5_000, 500): (*QUICK, "compare", "develop"),
     Shape(5_000, levels=200): FITTING,
     Shape(5_000, levels=1_000): ("logistic",),
-    Shape(5_000, classes=20): FITTING,
+    Shape(5_000, classes=20): (*COMPARING, "logistic", "mlp"),
     Shape(5_000, groups=1_000): (*FITTING, "predictions"),
 }
 
