@@ -30,5 +30,6 @@ def on_cluster(scheduler: str | None) -> Iterator[None]:
     with client, parallel_config(backend="dask", wait_for_workers_timeout=CONNECT_SECONDS) as config:
         count_workers(-1)  # refuses a scheduler that has none
         # Told of a single thread, joblib would do all the work on this computer.
-        config["backend"].effective_n_jobs = lambda n_jobs: max(sum(client.nthreads().values()), 2)
+        count_threads = config["backend"].effective_n_jobs
+        config["backend"].effective_n_jobs = lambda n_jobs: max(count_threads(n_jobs), 2)
         yield

@@ -17,16 +17,11 @@ distributed = pytest.importorskip("distributed")
 
 
 @pytest.fixture(scope="module")
-def local_cluster():
-    """A real scheduler and two worker processes on loopback, restarted if they die."""
+def scheduler():
+    """The address of a real scheduler with two worker processes on loopback, restarted if they die."""
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with distributed.LocalCluster(**options, worker_dashboard_address=None, silence_logs=60) as local:
-        yield local
-
-
-@pytest.fixture
-def scheduler(local_cluster):
-    return local_cluster.scheduler_address
+        yield local.scheduler_address
 
 
 def test_a_comparison_is_the_same_on_a_cluster_even_if_a_worker_is_killed(scheduler, patients, tmp_path):
