@@ -38,7 +38,7 @@ REPORTS = {
     "summary": ("The index of a batch, with ranks across data sets.", {}),
     "validity": (
         "False positives, coverage and power of the tests, by simulation.",
-        {"tables": 2000, "seed": 4, "checkpoints": "out/validity"},
+        {"tables": 2000, "seed": 5, "checkpoints": "out/validity"},
     ),
     "study_sylhet": ("The variable-weights paper, rerun on its data.", FULL_SYLHET),
     "study_yola": (

@@ -7,8 +7,9 @@ import pandas as pd
 from statcmp.evaluation.comparison.across_tables import AcrossTables, JobResult, across_tables
 from statcmp.evaluation.comparison.saved_scores import ScoreComparison
 from statcmp.findings import answer_lines
+from statcmp.report.comparison.answer import ranking_table
 from statcmp.report.comparison.names import metric_name
-from statcmp.report.comparison.sentences import headline
+from statcmp.report.comparison.sentences import verdict
 from statcmp.report.comparison.tests import tests_section
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import (
@@ -55,8 +56,8 @@ def _answer(across: AcrossTables, result: ScoreComparison | None) -> str:
         )
     if result is None:
         return "Fewer than two models ran on every data set, so there is no test across data sets."
-    verdict = headline(result)
-    sentences = [f"Across {len(across.scores)} data sets: {verdict[0].lower()}{verdict[1:]}"]
+    claim = verdict(result)
+    sentences = [f"Across {len(across.scores)} data sets: {claim[0].lower()}{claim[1:]}"]
     return " ".join([*sentences, *(finding.message for finding in result.plan.findings)])
 
 
@@ -100,6 +101,7 @@ def _across_blocks(across: AcrossTables, result: ScoreComparison) -> list[Block]
         Paragraph(averaged),
         *rank_blocks(result),
         scores_table(result),
+        ranking_table(result),
         *tests_section(result).blocks,
         *methods_blocks(result),
     ]

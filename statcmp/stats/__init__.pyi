@@ -16,7 +16,6 @@ from .paired_cv import five_by_two_f as five_by_two_f
 from .paired_cv import five_by_two_t as five_by_two_t
 from .paired_cv import probabilities as probabilities
 from .paired_cv import split_half as split_half
-from .paired_cv import variance_scale as variance_scale
 from .paired_labels import cochran_q as cochran_q
 from .paired_labels import mcnemar as mcnemar
 from .pooling import random_effects as random_effects

@@ -61,6 +61,16 @@ class Metric:
         keeps_capital = label[1:2].isupper() or label[1:2].isdigit() or label.startswith("Brier")
         return label if keeps_capital else label[0].lower() + label[1:]
 
+    @property
+    def has_loss(self) -> bool:
+        """Whether a score's distance from the best possible one is an amount of error, as 1 - AUC is."""
+        least, most = self.range
+        return bool(np.isfinite(least) and (np.isfinite(most) or not self.higher_is_better))
+
+    def loss(self, score: Any) -> Any:
+        """The distance of a score, or of each in an array, from the best possible one."""
+        return self.range[1] - score if self.higher_is_better else score - self.range[0]
+
     def of(self, samples: Samples) -> np.ndarray:
         """Its value in each sample; NaN where a sample cannot give it."""
         return np.array([self._of_one(sample) for sample in samples.each()])

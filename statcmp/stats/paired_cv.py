@@ -14,9 +14,7 @@ from scipy.special import fdtrc, fdtri, stdtr
 from statcmp.errors import InputError
 from statcmp.printout import Printable, Printout
 from statcmp.stats.arrays import floats
-from statcmp.stats.results import ROUNDING_NOISE, Difference, critical_t
-
-MOST_LEAN = 1 / 3  # of the spread between halvings; set by simulation
+from statcmp.stats.results import Difference
 
 
 def corrected_t(
@@ -45,14 +43,14 @@ def corrected_t(
 def split_half(
     differences: ArrayLike, halves: ArrayLike, *, scale: float = 0.5, data_df: float = inf
 ) -> Difference:
-    """The split-half t test: the estimate comes from all rows, its variance from disjoint halves.
+    """A t test whose estimate comes from all rows, and its variance from disjoint halves.
 
     `differences` are those of repeated cross-validation on all rows. Each of the M rows of `halves`
     holds the mean differences, a and b, of cross-validations inside two disjoint halves of the table.
     They are independent, so mean((a - b)²)/2 estimates the variance at half the sample size, as in
     Nadeau and Bengio's (2003) conservative Z. `scale` times that is taken as the variance at full size, on
-    M degrees of freedom: a half for a plain mean, or see `variance_scale`. That last step is statcmp's
-    own and rests on simulation, not on proof.
+    M degrees of freedom; a half is exact for a plain mean. The default test of `compare` combines this
+    variance with the one between folds.
 
     However often a table is halved, it holds only so many patients, events or sites. `data_df` is about
     one less than their number, and lowers the degrees of freedom to 1/(1/M + 1/`data_df`).
@@ -69,63 +67,6 @@ def split_half(
     variance = scale * np.mean(np.diff(halves) ** 2) / 2
     df = len(halves) / (1 + len(halves) / data_df)
     return Difference.from_t(_flat(differences).mean(), sqrt(variance), df)
-
-
-@dataclass(frozen=True, repr=False)
-class Leaning(Difference):
-    """A t test with a wider interval. A limit that excludes zero never moves, so the p-value stands.
-
-    With t the critical value, the limit on the side that `lean` points to moves out by t² × |`lean`|. Each
-    lies at least t² × `least` from the estimate, as in a score interval when two models hardly disagree.
-    """
-
-    lean: float
-    least: float = 0.0
-
-    def _limits(self, alpha: float) -> tuple[float, float]:
-        low, high = super()._limits(alpha)
-        square = critical_t(alpha, self.df) ** 2
-        if low < 0:
-            low = min(low + square * min(self.lean, 0), self.difference - square * self.least)
-        if high > 0:
-            high = max(high + square * max(self.lean, 0), self.difference + square * self.least)
-        return low, high
-
-
-def leaning(test: Difference, halves: np.ndarray) -> Leaning:
-    """Widen a split-half interval towards the model that gains more from twice the rows.
-
-    Between nested models the difference is about k z², where z is the added term's normal statistic. So
-    it looks most precise just where it is too small, and its true limit, k (z + t)², exceeds the symmetric
-    one by k t². The lean stands for k: the gain from half the rows to all, but at most a share of the
-    spread of the halvings' means.
-    """
-    means = halves.mean(axis=1)
-    most = MOST_LEAN * means.std(ddof=1) if len(means) > 1 else 0
-    lean = float(np.clip(test.difference - means.mean(), -most, most))
-    return Leaning(test.difference, test.pvalue, test.statistic, test.df, test.standard_error, lean)
-
-
-def variance_scale(on_all_rows: ArrayLike, in_halves: ArrayLike) -> float:
-    """The factor by which doubling the rows multiplies the variance, for `split_half`.
-
-    It is a half for a plain mean, but not for a model that changes with its training size: a penalised
-    net is more timid on half the rows, and its Brier score there varies too little. The spread between
-    folds shows this. Each argument has a row of differences for each cross-validation. With v the mean
-    of s²/k over rows, r = v(all rows)/v(halves) is kept between 1/4 and 1. Being noisy, it is averaged
-    with a half on the log scale, with a weight of 1/20 for each of at most ten repeats on all rows.
-
-    >>> round(variance_scale([[0.0, 0.1]] * 10, [[0.0, 0.1]] * 40), 3)
-    0.707
-    """
-    runs = [floats(differences, "differences") for differences in (on_all_rows, in_halves)]
-    if any(run.ndim != 2 or run.shape[1] < 2 or not run.size for run in runs):
-        raise InputError("Give a row for each cross-validation, with two or more folds in each.")
-    full, half = (float(run.var(axis=1, ddof=1).mean()) / run.shape[1] for run in runs)
-    if not (full > ROUNDING_NOISE**2 and half > ROUNDING_NOISE**2):
-        return 0.5
-    weight = min(len(runs[0]), 10) / 20
-    return min(max(full / half, 0.25), 1) ** weight * 0.5 ** (1 - weight)
 
 
 def five_by_two_t(differences: ArrayLike) -> Difference:

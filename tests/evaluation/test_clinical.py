@@ -51,7 +51,9 @@ def test_a_row_of_the_table_is_the_comparison_at_that_threshold(patients, design
     table = patients(240).assign(ward=np.arange(240) % 4)
     row = compare(table, thresholds="0.3", **design).thresholds.loc["logistic"].loc["fixed"].loc[0.3]
     alone = compare(table, threshold=0.3, **design).intervals.loc["logistic"]
-    pd.testing.assert_frame_equal(row, alone.loc[row.index])
+    # In cross-validation the table's intervals are for the final model, and the comparison's for its method.
+    columns = list(row) if design else ["estimate"]
+    pd.testing.assert_frame_equal(row[columns], alone.loc[row.index, columns])
 
 
 def test_a_wanted_sensitivity_is_reached_even_by_a_model_that_memorises(patients):

@@ -106,9 +106,9 @@ def test_a_model_without_risks_gives_its_decisions_to_a_scorer(table):
 
 @pytest.mark.parametrize("test", ["split_half", "holdout"])
 def test_an_own_function_gets_the_built_in_metrics_test(table, test):
+    metric = statcmp.Metric(sk.brier_score_loss, needs="probabilities", higher_is_better=False, range=(0, 2))
     own, built_in = (
-        compare(table, m, cv=None, test=test, models=["ridge", "logistic"])
-        for m in (sk.brier_score_loss, "brier")
+        compare(table, m, cv=None, test=test, models=["ridge", "logistic"]) for m in (metric, "brier")
     )
     columns = ["difference", "low", "high", "pvalue"]
     np.testing.assert_allclose(own.differences[columns], built_in.differences[columns])

@@ -221,6 +221,48 @@ def test_statcmps_own_file_reads_back_as_it_was_judged(patients, options, tmp_pa
     pd.testing.assert_frame_equal(back.scores, own.scores, rtol=1e-6)
 
 
+VERDICT = ["difference", "low", "high", "pvalue_adjusted", "ratio_low", "ratio_high", "size_needed"]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"metric": "ppv", "threshold": 0.8},
+        {"metric": "brier", "cv": StratifiedShuffleSplit(5, test_size=0.2)},
+        {"folds": 3},
+    ],
+)
+def test_the_saved_scores_repeat_the_default_verdict(patients, options, tmp_path):
+    models = {
+        "ridge": None,
+        "010": statcmp.Model("logistic", predictors=["weight", "smoker"]),
+        "mean": "splines",
+    }
+    own = statcmp.compare(patients(), target="ill", models=models, n_jobs=1, progress=False, **options)
+    write_csv(own.scores_table().sample(frac=1, random_state=0), path := tmp_path / "fold_scores.csv")
+    again = statcmp.compare_scores(path, models=list(models))
+    assert (again.metric, again.test, again.best) == (own.metric, "split_half", own.best)
+    np.testing.assert_allclose(again.differences[VERDICT], own.differences[VERDICT], rtol=1e-9)
+    assert "20 random halvings" in repr(again.report()["methods"])
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda table: table[1:],
+        lambda table: pd.concat([table, table]),
+        lambda table: table[table["half"] < 2],
+        lambda table: table[table["half"] > 0],
+        lambda table: table.assign(auc=table["auc"].astype(object).mask(table.index == 3, "failed")),
+    ],
+)
+def test_saved_scores_that_have_been_damaged_are_refused(patients, damage):
+    own = statcmp.compare(patients(), target="ill", models=["ridge", "logistic"], n_jobs=1, progress=False)
+    with pytest.raises(InputError, match="lost, changed or repeated"):
+        statcmp.compare_scores(damage(own.scores_table()))
+
+
 def own_fold_scores(table, folder, **options):
     models = ["logistic", "naive_bayes"]
     own = statcmp.compare(table, target="ill", predictors=["glucose"], models=models, n_jobs=1, **options)

@@ -86,7 +86,7 @@ def test_a_points_score_has_an_auc_and_no_accuracy_until_it_has_a_cut_off(saved)
     result = compare(points)
     assert result.scores.loc["a", "auc"] == pytest.approx(roc_auc_score(saved["ill"], points["a"]))
     assert result.scores.loc["a"].dropna().index.tolist() == ["auc", "average_precision"]
-    assert repr(comparison_report(result)["answer"]).startswith("In AUC, a was better than b")
+    assert "In AUC, a was better than b" in repr(comparison_report(result)["answer"])
     cut = compare(points.assign(a_label=np.where(points["a"] >= 5, "yes", "no")))
     assert cut.scores.loc["a", "accuracy"] == ((points["a"] >= 5) == (saved["ill"] == "yes")).mean()
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
-from sklearn.datasets import load_breast_cancer, load_wine
+from sklearn.datasets import load_breast_cancer, load_digits, load_wine
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
@@ -145,6 +145,18 @@ def test_the_approximation_is_near_the_loss_of_really_leaving_each_unit_out(n_cl
     exact = log_loss(y, left_out, normalize=False)
     optimism = exact - log_loss(y, peer.fit(scaled, y).predict_proba(scaled), normalize=False)
     assert abs(approximate - exact) < 0.1 * optimism
+
+
+def test_with_rare_classes_the_lengthened_step_reaches_the_exact_loss():
+    X, y = (part[::29] for part in load_digits(return_X_y=True))  # about six rows in each of ten classes
+    X, rows, alpha = pd.DataFrame(X[:, X.std(axis=0) > 0.1][:, :13]), np.arange(len(y)), 0.3
+    design = Design(problem_of(X, y, rows), Fold(rows, rows[:0], 0), None, narrow=True)
+    [approximate] = leave_one_out.LeaveOneOut([design], bends=False).losses([0], [{"alpha": alpha}])
+    peer = LogisticRegression(C=1 / alpha, max_iter=1000)
+    left_out = cross_val_predict(
+        peer, scale(X), y, groups=rows, cv=LeaveOneGroupOut(), method="predict_proba"
+    )
+    assert approximate == pytest.approx(log_loss(y, left_out, normalize=False), rel=0.04)  # or 13% short
 
 
 @pytest.mark.parametrize("copies", [5, 50])

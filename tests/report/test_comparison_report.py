@@ -35,14 +35,14 @@ def report_on(table, **options):
 
 def test_the_answer_names_the_winner_and_the_first_lines_the_event(patients):
     report = report_on(patients(), models={"guess": DummyClassifier(), "logistic": None}, test="5x2cv_f")
-    assert repr(report["answer"]).startswith("In AUC, logistic was better than guess.")
+    assert "In AUC, logistic regression was better than guess." in report.results["answer"]
     assert "event “yes”" in report.heading.subtitle
 
 
 def test_an_inconclusive_answer_says_what_could_have_been_detected(patients):
     answer = repr(report_on(patients(), models=["logistic", "naive_bayes"])["answer"])
-    assert answer.startswith("Neither logistic nor naive_bayes was shown to be better in AUC.")
-    assert "could have detected" in answer
+    assert "Neither logistic regression nor naive Bayes was shown to be better in AUC." in answer
+    assert "with 80% power, they could have shown" in answer
 
 
 def test_the_methods_describe_what_ran(patients):
@@ -110,7 +110,7 @@ def test_the_page_holds_no_identifier_and_does_not_grow_with_the_rows(patients):
         ({"models": ["logistic"]}, ["roc", "calibration", "decision_curves", "risk_distributions"]),
         (
             {"models": {"a": LinearSVC(), "b": LinearSVC(C=0.001)}, "test": "5x2cv_t"},
-            ["ranking", "differences", "roc"],
+            ["differences", "roc", "ranking"],
         ),
     ],
 )

@@ -62,17 +62,6 @@ def test_split_half_recovers_the_standard_error_of_a_mean():
     assert result.df == pytest.approx(1 / (1 / 4000 + 1 / 99))
 
 
-def test_the_scale_is_a_half_for_a_plain_mean_and_follows_the_folds_otherwise():
-    rng = np.random.default_rng(0)
-    # Ten folds of all rows and five folds of a half are the same size.
-    on_all_rows, in_halves = rng.normal(size=(500, 10)), rng.normal(size=(1000, 5))
-    assert stats.variance_scale(on_all_rows, in_halves) == pytest.approx(0.5, rel=0.03)
-    assert stats.variance_scale(on_all_rows, in_halves / 10) == pytest.approx(0.5**0.5)
-    assert stats.variance_scale(on_all_rows, in_halves * 10) == pytest.approx(0.125**0.5)
-    assert stats.variance_scale(on_all_rows[:1], in_halves / 10) == pytest.approx(0.5**0.95)
-    assert stats.variance_scale(on_all_rows * 0, in_halves) == 0.5
-
-
 @every_test
 @pytest.mark.parametrize("noise", [0, 1e-16])
 def test_identical_models_give_a_p_of_one_and_no_certainty(test, noise):

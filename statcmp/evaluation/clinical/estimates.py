@@ -40,8 +40,9 @@ class Tested:
         return {name: output.values[:, 1] for name, output in outputs if output.kind == "probabilities"}
 
     def evidence(self, metrics: Sequence[str]) -> RowEvidence:
-        """For these metrics alone, since a bootstrap works out all that it is given."""
-        scoring = replace(self.scoring, metrics={name: self.scoring.metrics[name] for name in metrics})
+        """The evidence on a model in use, for these metrics alone: a bootstrap works out all it is given."""
+        chosen = {name: self.scoring.metrics[name] for name in metrics}
+        scoring = replace(self.scoring, metrics=chosen, of_final_model=True)
         return self.plan.evidence(self.predictions, self.dataset.clusters, scoring)
 
     def only(self, model: str) -> "Tested":

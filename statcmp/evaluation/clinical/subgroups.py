@@ -6,18 +6,18 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from statcmp import stats
 from statcmp.data.dataset import Dataset
 from statcmp.data.reading.levels import as_categorical
 from statcmp.errors import InputError
-from statcmp.evaluation.clinical.estimates import Tested, estimates_frame, intervals_of
+from statcmp.evaluation.clinical.calibration import INTERCEPT, RATIO, SLOPE, calibration_table
+from statcmp.evaluation.clinical.estimates import Tested, intervals_of
 from statcmp.evaluation.engine.designs.base import FEWEST_UNITS_FOR_VERDICT
 from statcmp.evaluation.engine.designs.one_test_set import units_per_class
 
 MOST_SUBGROUPS = 20
 FEWEST_SUBGROUP_ROWS = 10  # fewer would describe single patients
 PRIVATE_ROLES = ("groups", "identifier", "row number", "free text")
-CALIBRATION = {"calibration_slope": "Calibration slope", "observed_over_expected": "Observed/expected"}
+CALIBRATION = {SLOPE: "Calibration slope", RATIO: "Observed/expected"}
 
 
 def subgroup_table(tested: Tested, columns: Sequence[str], metric: str) -> pd.DataFrame | None:
@@ -44,15 +44,10 @@ def subgroup_table(tested: Tested, columns: Sequence[str], metric: str) -> pd.Da
 
 def _calibration(tested: Tested, keep: np.ndarray) -> list[pd.DataFrame]:
     keep = keep & (tested.predictions.folds < tested.plan.n_main)
-    if not keep.any():
+    if not (keep.any() and tested.risks):
         return []
-    within, tables = tested.predictions.where(keep), []
-    units = within.units(tested.dataset.clusters)
-    for model, risks in tested.risks.items():
-        fit = stats.calibration(within.y, risks[keep], clusters=units)
-        index = pd.MultiIndex.from_product([[model], CALIBRATION], names=["model", "metric"])
-        tables.append(estimates_frame([fit.slope, fit.observed_over_expected], index))
-    return tables
+    table = calibration_table(tested.plan, tested.predictions.where(keep), tested.dataset)
+    return [table.droplevel("class").drop(INTERCEPT, level="metric")]
 
 
 def check_subgroups(dataset: Dataset, column: str) -> None:

@@ -20,6 +20,7 @@ from statcmp.evaluation.engine.designs.base import Design
 from statcmp.evaluation.engine.designs.cross_validation import FoldScores
 from statcmp.evaluation.engine.designs.one_test_set import OneTestSet
 from statcmp.evaluation.engine.designs.sites import BySite
+from statcmp.evaluation.engine.designs.split_half import SplitHalf
 from statcmp.evaluation.engine.evidence import Evidence, Pair
 from statcmp.evaluation.engine.lineup import Fitted
 from statcmp.evaluation.engine.predictions import Predictions
@@ -39,13 +40,21 @@ def weigh(evidence: Evidence, plan: Design, models: Sequence[str], criteria: Cri
         criteria.margin,
         evidence.deviations(pairs, metric),
         plan.size,
+        {model: evidence.estimate(model, metric) for model in models},
     )
+    by_fold = {m: np.array([evidence.by_fold(model, m) for model in models]) for m in metrics}
+    in_main = {"repeat": plan.n_repeats, "fold": plan.n_folds}
+    half_scores = None
+    if isinstance(plan, SplitHalf) and plan.n_halvings:
+        in_halves = {"repeat": plan.n_halvings, "half": 2, "fold": plan.n_half_folds}
+        half_scores = _fold_scores(by_fold, slice(plan.n_main, None), models, in_halves)
     verdicts = Verdicts(
         scores=scores.rename_axis(columns=None),
         intervals=intervals,
         differences=differences,
         other_tests=_other_tests(evidence, pairs, metric, criteria) if plan.gives_verdicts and pairs else {},
-        fold_scores=_fold_scores(evidence, plan, models, metrics),
+        fold_scores=_fold_scores(by_fold, slice(plan.n_main), models, in_main),
+        half_scores=half_scores,
         metric=metric,
         paired_test=evidence.test_for(metric),
         criteria=criteria,
@@ -99,15 +108,15 @@ def _default_metric(scores: pd.DataFrame) -> str:
     return "balanced_accuracy" if caveats.finding_few_events(scores) else "accuracy"
 
 
-def _fold_scores(evidence: Evidence, plan: Design, models: Sequence[str], metrics: list[str]) -> pd.DataFrame:
-    levels: list[Sequence] = [models, range(1, plan.n_repeats + 1), range(1, plan.n_folds + 1)]
-    columns = {
-        metric: np.concatenate([evidence.by_fold(model, metric)[: plan.n_main] for model in models])
-        for metric in metrics
-    }
+def _fold_scores(
+    by_fold: Mapping[str, np.ndarray], folds: slice, models: Sequence[str], sizes: Mapping[str, int]
+) -> pd.DataFrame:
+    """The scores of some folds as a table. `by_fold` holds an array of models by folds for each metric."""
+    levels: list[Sequence] = [models, *(range(1, size + 1) for size in sizes.values())]
+    columns = {metric: scores[:, folds].ravel() for metric, scores in by_fold.items()}
     # `from_product` would sort the models' names, and pandas would then warn at each lookup.
     codes = np.indices([len(level) for level in levels]).reshape(len(levels), -1)
-    return pd.DataFrame(columns, pd.MultiIndex(levels, list(codes), names=["model", "repeat", "fold"]))
+    return pd.DataFrame(columns, pd.MultiIndex(levels, list(codes), names=["model", *sizes]))
 
 
 def _other_tests(

@@ -1,6 +1,6 @@
-"""The models in order, with what the verdicts say of each."""
+"""The models in order, with what the verdicts say of each, and the choice among them."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -12,32 +12,37 @@ SIMPLICITY = (
     *("logistic", "lasso", "ridge", "splines", "naive_bayes", "tree"),
     *("mlp", "dense", "vb", "vw", "random_forest", "boosting"),
 )
+NEARLY_AS_GOOD = 0.02  # as a share of the lowest loss
 
 
 def rank(intervals: pd.DataFrame, differences: pd.DataFrame, metric: Metric) -> pd.DataFrame:
-    """`intervals`, by model, with the best first.
+    """The models' `intervals`, best first, each set against the best of the other models.
 
-    `beaten_by` names the models shown to be better. `most_behind` is the most by which any other may be
-    better, by the pairs' intervals; NaN unless there is an interval against every other model.
+    A model's lead over that best is the least of its leads over them, and so are its limits. They are NaN
+    unless the model was compared with every other that has a score.
     """
     ranking = intervals.sort_values("estimate", ascending=not metric.higher_is_better, kind="stable")
     place = {model: at for at, model in enumerate(ranking.index)}
     is_beaten = np.zeros((len(place), len(place)), dtype=bool)  # the row by the column
-    ahead = np.full(is_beaten.shape, np.nan)  # how far the column may be above the row
+    leads = np.full((*is_beaten.shape, 3), np.nan)  # of the row over the column, with its limits
     for pair, is_same in zip(differences.to_dict("records"), never_differ(differences), strict=True):
         a, b = place[pair["model_a"]], place[pair["model_b"]]
         is_beaten[b, a], is_beaten[a, b] = pair["verdict"] == "better", pair["verdict"] == "worse"
-        ahead[b, a], ahead[a, b] = (0, 0) if is_same else (pair["high"], -pair["low"])
-    least, most = metric.range
-    # No model can be further ahead than the end of the scale allows.
-    room = most - ranking["low"] if metric.higher_is_better else ranking["high"] - least
-    ahead = np.minimum(ahead if metric.higher_is_better else ahead.T, room.fillna(np.inf).to_numpy()[:, None])
+        gap, low, high = (0, 0, 0) if is_same else (pair["difference"], pair["low"], pair["high"])
+        a, b = (a, b) if metric.higher_is_better else (b, a)
+        leads[a, b], leads[b, a] = (gap, low, high), (-gap, -high, -low)
     models, is_scored = ranking.index.to_numpy(), ranking["estimate"].notna().to_numpy()
     rivals = is_scored & ~np.eye(len(models), dtype=bool)
+    least = np.where(
+        rivals.any(axis=1)[:, None], leads.min(axis=1, where=rivals[..., None], initial=np.inf), np.nan
+    )
     return ranking.assign(
         unbeaten=is_scored & ~is_beaten.any(axis=1),
         beaten_by=[tuple(models[by]) for by in is_beaten & rivals],
-        most_behind=[gaps[of].max() if of.any() else np.nan for gaps, of in zip(ahead, rivals, strict=True)],
+        most_behind=-least[:, 1],
+        lead=least[:, 0],
+        lead_low=least[:, 1],
+        lead_high=least[:, 2],
     )
 
 
@@ -46,9 +51,17 @@ def never_differ(differences: pd.DataFrame) -> pd.Series:
     return (differences["pvalue"] == 1) & differences["low"].isna()
 
 
-def simplest_of(
-    models: Collection[str], kinds: Mapping[str, str | None], n_predictors: Mapping[str, int]
-) -> str | None:
-    """The one of the simplest family and, within it, with the fewest predictors. None if none has one."""
-    known = {model: kind for model in models if (kind := kinds.get(model)) in SIMPLICITY}
-    return min(known, key=lambda m: (SIMPLICITY.index(known[m]), n_predictors.get(m, 0)), default=None)
+def recommend(
+    scores: pd.Series, metric: Metric, kinds: Mapping[str, str | None], n_predictors: Mapping[str, int]
+) -> str:
+    """The simplest of the models whose loss is nearly the lowest; without a loss, the best.
+
+    Simplicity goes by family, with an unknown one last, and then by the number of predictors.
+    """
+    ranked = scores.sort_values(ascending=not metric.higher_is_better, kind="stable")
+    if not metric.has_loss:
+        return str(ranked.index[0])
+    losses = metric.loss(ranked)
+    places = {kind: place for place, kind in enumerate(SIMPLICITY)}
+    close = losses.index[losses <= (1 + NEARLY_AS_GOOD) * losses.iloc[0]]
+    return min(close, key=lambda m: (places.get(kinds.get(m) or "", len(places)), n_predictors.get(m, 0)))

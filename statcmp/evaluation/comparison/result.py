@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,11 @@ import pandas as pd
 
 from statcmp.data.dataset import Dataset
 from statcmp.data.provenance import Source
+from statcmp.evaluation.clinical.calibration import calibration_table
 from statcmp.evaluation.comparison.criteria import Criteria
-from statcmp.evaluation.comparison.ranking import rank, simplest_of
+from statcmp.evaluation.comparison.ranking import rank, recommend
 from statcmp.evaluation.comparison.verdicts import NO_VERDICT
+from statcmp.evaluation.elsewhere.own_scores import saved_scores
 from statcmp.evaluation.engine.designs.base import Design
 from statcmp.evaluation.engine.evidence import PairedTest
 from statcmp.evaluation.engine.lineup import Fitted
@@ -32,10 +35,12 @@ class Verdicts(Reportable):
     differences : a row per pair, in `metric`: model_a, model_b, difference (a - b), low, high, pvalue,
         pvalue_adjusted, verdict (of a against b), confidence_level (at which all the intervals hold
         together), adjustment ("max_t" or "bonferroni"), detectable (the difference that these data would
-        find with 80% power) and size_needed (about how many rows, or sites, would settle the pair).
+        find with 80% power), size_needed (about how many rows, or sites, would settle the pair), ratio,
+        ratio_low and ratio_high (of a's loss to b's) and non_inferior (a to b, within `margin`).
     findings : what the reader must know, each with `code`, `message` and `remedy`.
     other_tests : tables by name, shown beside the verdicts: "corrected_t", "mcnemar", "cochran_q".
     fold_scores : every score, by model, repeat and fold.
+    half_scores : the same inside the halves, by model, halving (as repeat), half and fold; None without any.
     """
 
     presenter = "comparison"
@@ -45,6 +50,7 @@ class Verdicts(Reportable):
     differences: pd.DataFrame
     other_tests: Mapping[str, pd.DataFrame]
     fold_scores: pd.DataFrame
+    half_scores: pd.DataFrame | None = None
     metric: str  # the one that decides
     paired_test: PairedTest  # the test behind `differences`
     criteria: Criteria
@@ -63,9 +69,10 @@ class Verdicts(Reportable):
 
     @property
     def ranking(self) -> pd.DataFrame:
-        """A row per model, best first: estimate, low, high, unbeaten, beaten_by and most_behind.
+        """A row per model, best first: estimate, low, high, unbeaten, beaten_by, most_behind and lead.
 
-        `most_behind` is the most by which another model may be better, with 95% confidence.
+        `lead` is how far the model is ahead of the best of the others, within `lead_low` and `lead_high`
+        with 95% confidence. `most_behind` is minus `lead_low`: the most by which another may be better.
         """
         own = self.intervals.xs(self.metric, level="metric")
         return rank(own, self.differences, self.measure)
@@ -84,16 +91,38 @@ class Verdicts(Reportable):
     def compares_all_pairs(self) -> bool:
         return self.criteria.reference is None or len(self.scores) <= 2
 
-    @property
-    def simplest(self) -> str | None:
-        """The simplest of `best`, which does not make it a winner.
+    @cached_property
+    def at_chance(self) -> list[str]:
+        """The models that were not shown to beat chance: in AUC or, lacking one, in MCC."""
+        lows = self.intervals["low"].fillna(self.intervals["estimate"]).unstack()
+        lows = lows.reindex(index=self.scores.index, columns=["auc", "mcc"])
+        return list(lows.index[(lows["auc"] - 0.5).fillna(lows["mcc"]) <= 0])
 
-        None if their families are not known, or if it is unbeaten only because it met no other model
-        than the reference.
+    @property
+    def advice_metric(self) -> Metric:
+        """The metric by which `recommended` is chosen: the user's, else log loss if all models give risks."""
+        has_risks = "log_loss" in self.scores and self.scores["log_loss"].notna().all()
+        return self.criteria.metrics["log_loss"] if has_risks and not self.criteria.metric else self.measure
+
+    @cached_property
+    def candidates(self) -> list[str]:
+        """The unbeaten models that were shown to beat chance; none if the design allows no verdict."""
+        return [model for model in self.best if model not in self.at_chance and self.plan.gives_verdicts]
+
+    @property
+    def recommended(self) -> str | None:
+        """The model to use: the simplest of `candidates` whose loss is within 2% of their lowest.
+
+        It is a decision, not a test, and None if there is no candidate.
         """
-        simplest = simplest_of(self.best, self.fitted.kinds, self.fitted.n_predictors)
-        has_met_all = self.compares_all_pairs or simplest == self.criteria.reference
-        return simplest if self.has_verdicts and has_met_all else None
+        if not self.candidates:
+            return None
+        scores = self.scores.loc[self.candidates, self.advice_metric.name]
+        return recommend(scores, self.advice_metric, self.fitted.kinds, self.fitted.n_predictors)
+
+    def scores_table(self) -> pd.DataFrame:
+        """`fold_scores` with the scores inside halves, and all else that `compare_scores` needs."""
+        return saved_scores(self.plan, self.fold_scores, self.half_scores, self.metric)
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -127,6 +156,11 @@ class Comparison(Verdicts):
     def fit_times(self) -> pd.DataFrame:
         """The seconds that each model's fits took."""
         return self.fitted.fit_times
+
+    @cached_property
+    def calibration(self) -> pd.DataFrame:
+        """Estimate, low and high of the slope, intercept and observed over expected, by model and class."""
+        return calibration_table(self.plan, self.predictions, self.dataset)
 
     def refit(self, model: str) -> Any:
         """The model fitted to all rows. It predicts from a raw table, in the outcome's own labels."""

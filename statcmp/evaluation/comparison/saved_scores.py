@@ -5,20 +5,23 @@ from typing import Any
 
 import pandas as pd
 
-from statcmp.data.names import match
+from statcmp.data.names import match, match_all
 from statcmp.data.provenance import Source
+from statcmp.errors import InputError
 from statcmp.evaluation.comparison.criteria import Criteria
 from statcmp.evaluation.comparison.judging import weigh
 from statcmp.evaluation.comparison.result import Verdicts
 from statcmp.evaluation.comparison.verdicts import pairs_of
 from statcmp.evaluation.elsewhere.many_datasets import DatasetScores, ManyDatasets
-from statcmp.evaluation.elsewhere.score_table import read_scores
+from statcmp.evaluation.elsewhere.metric_names import metric_named
+from statcmp.evaluation.elsewhere.own_scores import has_halves, read_halves
+from statcmp.evaluation.elsewhere.score_table import chosen_metric, given_table, read_scores
 from statcmp.evaluation.elsewhere.scored_folds import scored_folds
-from statcmp.evaluation.engine.designs.cross_validation import FoldScores
+from statcmp.evaluation.engine.designs.cross_validation import CrossValidation, FoldScores
 from statcmp.evaluation.parameters.scores import ScoresSettings
 from statcmp.evaluation.reportable import analysis
 from statcmp.stats.many_tables import Friedman, friedman
-from statcmp.stats.metrics import Metric
+from statcmp.stats.metrics import METRICS, Metric
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -46,7 +49,8 @@ def compare_scores(scores: Any, *, settings: ScoresSettings) -> ScoreComparison:
     """Compare models from their scores in the same folds, or on the same data sets.
 
     Fold scores are judged by the corrected resampled t test, and data sets by Wilcoxon's signed ranks.
-    Say what the rows are with `folds`, `test_share` or `dataset`, unless the table shows it.
+    Say what the rows are with `folds`, `test_share` or `dataset`, unless the table shows it. The scores
+    that `compare` saves include its halves, and repeat its verdict.
 
     Parameters
     ----------
@@ -60,19 +64,50 @@ def compare_scores(scores: Any, *, settings: ScoresSettings) -> ScoreComparison:
     >>> result.differences.loc[0, "verdict"], result.best
     ('inconclusive', ['new', 'old'])
     """
-    read = read_scores(scores, settings)
-    reference = settings.reference
-    reference = None if reference is None else match("reference model", reference, list(read.scores))
+    table, source = given_table(scores)
+    if has_halves(table):
+        return _from_halves(table, source, settings)
+    read = read_scores(table, source, settings)
+    reference = _reference(settings, list(read.scores))
     if read.is_by_dataset:
         return replace(
             across_datasets(read.scores, read.metric, reference, settings.margin), source=read.source
         )
     design, table = scored_folds(read, settings)
     criteria = _criteria(read.metric, reference, settings.margin)
-    by_fold = {(str(model), read.metric.name): column.to_numpy() for model, column in table.items()}
-    verdicts = weigh(FoldScores(design, criteria.scoring, by_fold), design, list(table), criteria)
-    splits = verdicts.fold_scores.loc[table.columns[0]].index
-    return ScoreComparison(**vars(verdicts), table=table.set_axis(splits), source=read.source)
+    return _by_fold(design, pd.concat({read.metric.name: table}, axis=1), criteria, source=read.source)
+
+
+def _from_halves(table: pd.DataFrame, source: Source, settings: ScoresSettings) -> ScoreComparison:
+    """The verdict of the `compare` run that saved the table, by default in that run's metric."""
+    design, scores = read_halves(table)
+    if settings.test_share or settings.dataset or settings.folds not in (None, design.n_folds):
+        raise InputError(f"The table shows {design.phrase}. Leave out `folds`, `test_share` and `dataset`.")
+    names, models = list(scores.columns.unique(0)), list(scores.columns.unique(1))
+    name = chosen_metric(names, settings.metric or names[0])
+    measure = replace(metric_named(name, settings.higher_is_better), name=name)
+    metrics = {own: METRICS[own] for own in names if own in METRICS} | {name: measure}
+    models = match_all("model", settings.models, models) or models
+    is_default = settings.metric is None and name == "auc"
+    criteria = Criteria(None if is_default else name, _reference(settings, models), settings.margin, metrics)
+    return _by_fold(design, scores.reindex(columns=models, level=1), criteria, source)
+
+
+def _by_fold(
+    design: CrossValidation, scores: pd.DataFrame, criteria: Criteria, source: Source
+) -> ScoreComparison:
+    """`scores` has a row for each of the design's folds, and a column for each metric and model."""
+    models = list(scores.columns.unique(1))
+    by_fold = {
+        (model, metric): scores[metric][model].to_numpy() for model in models for metric in criteria.metrics
+    }
+    verdicts = weigh(FoldScores(design, criteria.scoring, by_fold), design, models, criteria)
+    table = verdicts.fold_scores[verdicts.metric].unstack("model")[models].rename_axis(columns=None)
+    return ScoreComparison(**vars(verdicts), table=table, source=source)
+
+
+def _reference(settings: ScoresSettings, models: list[str]) -> str | None:
+    return None if settings.reference is None else match("reference model", settings.reference, models)
 
 
 def across_datasets(

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from statcmp.evaluation.clinical.calibration import INTERCEPT, SLOPE
 from statcmp.models.folds import Fold
 from statcmp.stats.bootstrap import MOST_UNDEFINED
 from statcmp.stats.metrics import METRICS
@@ -13,7 +14,6 @@ from statcmp.stats.samples import Folds, Predicted
 from statcmp.stats.scoring import checked_predictions
 
 SCORES = ("auc", "brier", "log_loss")
-SLOPE, INTERCEPT = "calibration_slope", "calibration_intercept"
 RANGES = {name: METRICS[name].range for name in SCORES} | dict.fromkeys((SLOPE, INTERCEPT), (-np.inf, np.inf))
 RISKS_AT_ONCE, MOST_AT_ONCE = 2**14, 50
 # In AUC, and as a share of the pairs in the wrong order. Beyond them, simulated bias passed 0.01.

@@ -74,7 +74,7 @@ def saved_design(dataset: Dataset, saved: Predictions, stated: pd.DataFrame) -> 
         raise InputError(f"The table holds {n_splits:,} splits. Keep at most {MOST_SPLITS:,}.")
     tests = np.split(saved.rows, np.flatnonzero(np.diff(saved.folds)) + 1)
     splits = [(np.delete(rows, test), test) for test in tests]
-    design = design_of(splits, dataset, "the saved table", CrossValidation, 0, is_shuffled=True)
+    design = design_of(splits, dataset, "the saved table", CrossValidation, 0)
     if TRAINING_ROWS in stated.select_dtypes("number") and isinstance(design, CrossValidation):
         design = _with_training_sizes(design, stated[TRAINING_ROWS].to_numpy(), np.bincount(saved.folds))
     findings = [replace(finding, remedy=SAVE_FOLDS) for finding in design.findings]

@@ -44,8 +44,11 @@ class ScoreTable:
     design: str | None = None  # as statcmp's own table states it
 
 
-def read_scores(data: Any, settings: ScoresSettings) -> ScoreTable:
-    table, source = typed_table(data if isinstance(data, str | Path) else _as_frame(data))
+def given_table(data: Any) -> tuple[pd.DataFrame, Source]:
+    return typed_table(data if isinstance(data, str | Path) else _as_frame(data))
+
+
+def read_scores(table: pd.DataFrame, source: Source, settings: ScoresSettings) -> ScoreTable:
     texts = table.select_dtypes(exclude="number")
     is_summary = texts.astype(object).map(folded).isin(SUMMARY_ROWS)
     is_summary = is_summary.drop(columns=named(texts, *usual.MODEL)).any(axis=1)
@@ -141,9 +144,9 @@ def _long(
         long["model"], long["metric"] = long["column"], UNNAMED
     if metric is not None:
         if model is not None:
-            long = long[long["column"] == _chosen_metric(columns, UNNAMED)]
+            long = long[long["column"] == chosen_metric(columns, UNNAMED)]
         long["metric"] = table[metric].astype(str)
-    chosen = _chosen_metric(list(long["metric"].unique()), settings.metric)
+    chosen = chosen_metric(list(long["metric"].unique()), settings.metric)
     name = settings.metric if settings.metric and metric_key(chosen) == UNNAMED else chosen
     return long[long["metric"] == chosen], name
 
@@ -154,7 +157,7 @@ def _holds_numbers(column: pd.Series) -> bool:
     return column.dtype.kind in "fi" or not len(starts_as_number) or bool(starts_as_number.mean() >= 0.5)
 
 
-def _chosen_metric(names: list[str], wanted: str | None) -> str:
+def chosen_metric(names: list[str], wanted: str | None) -> str:
     """The one asked for, in any spelling; else the only one, or AUC, or the only known one, or accuracy."""
     if wanted in names:
         return str(wanted)

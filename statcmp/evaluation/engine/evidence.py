@@ -31,6 +31,7 @@ class Scoring:
     seed: int = 0
     threshold: float = DEFAULT_THRESHOLD
     metrics: Mapping[str, Metric] = field(default_factory=lambda: METRICS)
+    of_final_model: bool = False  # intervals are for the model fitted to this table, not for its method
 
 
 class Evidence(Protocol):

@@ -23,8 +23,8 @@ from statcmp.models.tuned.walk import Settings
 MOST_STEPS, MOST_HALVINGS = 100, 30
 # Shares of the penalised loss that a step may still gain when it is the last.
 SEARCH_TOLERANCE, FINAL_TOLERANCE = 1e-3, 1e-9
-# With three or more classes, a long step falls short of an exact refit by about this share, and a step of
-# HALFWAY logits by half of it. Left so, rare classes would get too weak a penalty.
+# Among many rare classes, a long step falls short of an exact refit by about this share, and a step of
+# HALFWAY logits by half of it. Left so, they would get too weak a penalty.
 SHORTFALL, HALFWAY = 0.3, 2
 # Beyond these, inner folds are cheaper, or one step is too rough a guess at a fit without the unit.
 MOST_PRODUCTS, MOST_VALUES, MOST_ROWS_IN_UNIT, LARGEST_UNIT_SHARE = 1e8, 2**23, 40, 0.2

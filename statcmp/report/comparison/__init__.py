@@ -3,11 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-import pandas as pd
-
 from statcmp.evaluation.comparison.result import Comparison, Verdicts
-from statcmp.evaluation.elsewhere.conventions import DESIGN, K_FOLD
-from statcmp.report.comparison.answer import answer_section
+from statcmp.report.comparison.answer import answer_section, verdict_figures
 from statcmp.report.comparison.discrimination import curve_plots
 from statcmp.report.comparison.manuscript import methods_section
 from statcmp.report.comparison.models import models_section
@@ -41,7 +38,7 @@ def comparison_report(result: Comparison) -> Report:
         "models": models_section(result),
         "methods": methods_section(result),
     }
-    cases = {"fold_scores": _fold_scores(result)} if result.plan.is_cross_validation else {}
+    cases = {"fold_scores": result.scores_table()} if result.plan.is_cross_validation else {}
     if result.fitted.descriptions:
         cases["predictions"] = result.predictions_table()
     heading = Heading(f"{title} for “{outcome}”", subtitle(dataset))
@@ -53,7 +50,7 @@ report = comparison_report
 
 def plots(result: Comparison) -> dict[str, Plot]:
     by_site = plots_among([*site_score_blocks(result), *site_difference_blocks(result)])
-    return plots_among(answer_section(result).blocks) | curve_plots(result) | risk_plots(result) | by_site
+    return plots_among(verdict_figures(result).values()) | curve_plots(result) | risk_plots(result) | by_site
 
 
 def verdict_results(result: Verdicts) -> dict[str, Any]:
@@ -70,7 +67,7 @@ def verdict_results(result: Verdicts) -> dict[str, Any]:
         "intervals": result.intervals,
         "ranking": result.ranking,
         "best": result.best,
-        "simplest": result.simplest,
+        "recommended": result.recommended,
         "differences": result.differences,
         "other_tests": result.other_tests,
         "findings": result.findings,
@@ -88,12 +85,6 @@ def comparison_results(result: Comparison) -> dict[str, Any]:
         "sites": result.sites,
         "site_differences": result.site_differences,
     }
-
-
-def _fold_scores(result: Comparison) -> pd.DataFrame:
-    """With their design, so that `compare_scores` never takes sites or random splits for folds."""
-    design = K_FOLD if result.plan.is_k_fold else result.plan.phrase
-    return pd.concat({design: result.fold_scores}, names=[DESIGN])
 
 
 def comparison_data_section(result: Comparison) -> Section:

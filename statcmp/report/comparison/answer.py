@@ -1,4 +1,4 @@
-"""The first screen: the answer in words, the ranking, what qualifies them, and the pairs."""
+"""The first screen: the answer in words, the models side by side, and each against the best of the others."""
 
 from collections.abc import Iterator
 
@@ -6,14 +6,15 @@ import pandas as pd
 
 from statcmp.evaluation.comparison.result import Verdicts
 from statcmp.findings import Severity
-from statcmp.report.comparison.names import adjustment, digits_for, metric_name
-from statcmp.report.comparison.sentences import advice, details, headline, model_in_question
+from statcmp.report.comparison.names import MEANINGS, adjustment, digits_for, metric_name, model_label
+from statcmp.report.comparison.sentences import advice, details, headline, model_in_question, risk_faults
 from statcmp.report.data_section import findings_block
 from statcmp.report.document import wording
-from statcmp.report.document.blocks import Block, Figure, Paragraph, Section
+from statcmp.report.document.blocks import Block, Figure, Paragraph, Section, Table
 from statcmp.report.document.intervals import Interval, Scale, interval_figure
 from statcmp.report.document.plotting import COLORS, GREY, short_labels
 
+MOST_MODELS_SHOWN = 20
 MOST_PAIRS_PLOTTED = 28
 VERDICT_COLORS = {"better": COLORS[0], "worse": COLORS[0], "equivalent": COLORS[2]}
 
@@ -21,16 +22,87 @@ VERDICT_COLORS = {"better": COLORS[0], "worse": COLORS[0], "equivalent": COLORS[
 def answer_section(result: Verdicts) -> Section:
     blocks: list[Block] = [Paragraph(headline(result), "lead")]
     blocks += findings_block(result.findings, Severity.CRITICAL)
-    if choice := advice(result):
-        blocks.append(Paragraph(choice))
-    if len(result.scores) > 1 and result.ranking["low"].notna().any():
-        blocks.append(_ranking_figure(result))
+    if reasons := advice(result):
+        blocks.append(Paragraph(reasons))
+    blocks.append(ranking_table(result))
+    blocks += list(verdict_figures(result).values())[-1:]
     if figures := details(result):
         blocks.append(Paragraph(figures))
-    blocks += findings_block(result.findings, Severity.WARNING)
+    return Section("", [*blocks, *findings_block(result.findings, Severity.WARNING)])
+
+
+def verdict_figures(result: Verdicts) -> dict[str, Figure]:
+    """The figures of the scores and their differences. The last is the first screen's."""
+    figures = []
+    if len(result.scores) > 1 and result.ranking["low"].notna().any():
+        figures.append(_ranking_figure(result))
     if result.differences["low"].notna().any():
-        blocks.append(_differences_figure(result))
-    return Section("", blocks)
+        figures.append(_differences_figure(result))
+        if len(result.scores) > 2 and result.compares_all_pairs and result.ranking["lead_low"].notna().any():
+            figures.append(_against_best_figure(result))
+    return {figure.name: figure for figure in figures}
+
+
+def ranking_table(result: Verdicts) -> Table:
+    """The metric that decides, discrimination and the accuracy of the risks, side by side."""
+    ranking, scored = result.ranking, result.scores.columns[result.scores.notna().any()]
+    models, faults = ranking.index[:MOST_MODELS_SHOWN], risk_faults(result)
+    metrics = list(dict.fromkeys([result.metric, *(name for name in MEANINGS if name in scored)]))
+    columns = {
+        result.criteria.metrics[metric].label: [
+            wording.with_interval(*result.intervals.loc[model, metric]) for model in models
+        ]
+        for metric in metrics
+    }
+    if faults:
+        in_words = {model: ", ".join(own) or "no fault shown" for model, own in faults.items()}
+        columns["Risks"] = [in_words.get(model, "none given") for model in models]
+    if result.has_verdicts:
+        columns["Standing"] = [_standing(result, row) for _, row in ranking.loc[models].iterrows()]
+    notes = [MEANINGS[metric] for metric in metrics if metric in MEANINGS]
+    if rest := len(ranking) - len(models):
+        notes.append(f"{rest:,} more models are in the saved table, and in .ranking.")
+    return Table(
+        "ranking",
+        f"The models on {result.plan.phrase}, with 95% intervals.",
+        ranking.assign(beaten_by=ranking["beaten_by"].map(", ".join)),
+        note=" ".join(notes),
+        shown=pd.DataFrame(columns, pd.Index([model_label(result, model) for model in models], name="Model")),
+    )
+
+
+def _standing(result: Verdicts, row: pd.Series) -> str:
+    if row["beaten_by"]:
+        return f"beaten by {wording.listed(row['beaten_by'], 2)}"
+    if row.name in result.at_chance:
+        return "may be guessing"
+    return "recommended" if row.name == result.recommended else "unbeaten" if row["unbeaten"] else ""
+
+
+def _against_best_figure(result: Verdicts) -> Figure:
+    ranking, digits, margin = result.ranking[:MOST_MODELS_SHOWN], digits_for(result), result.criteria.margin
+    intervals = []
+    for label, row in zip(short_labels(ranking.index, 24), ranking.to_dict("records"), strict=True):
+        lead, low, high = row["lead"], row["lead_low"], row["lead_high"]
+        text = f"{wording.signed(lead, digits)} ({wording.interval(low, high, digits)})"
+        color = COLORS[0] if row["unbeaten"] else GREY
+        intervals.append(Interval(label, lead, low, high, text, color=color, is_hollow=not row["unbeaten"]))
+    caption = (
+        f"Each model against the best of the others in {metric_name(result.measure)}, with 95% intervals "
+        "that hold together. A model whose interval reaches zero could be the best; a hollow point marks one "
+        "that was beaten."
+    )
+    return interval_figure(
+        "against_best",
+        caption + (" The shaded band is the margin." if margin else ""),
+        intervals,
+        Scale(
+            "← behind the best of the others | ahead →",
+            reference=0,
+            band=(-margin, margin) if margin else None,
+        ),
+        alt="Each model's lead: " + "; ".join(f"{row.label} {row.text}" for row in intervals) + ".",
+    )
 
 
 def _ranking_figure(result: Verdicts) -> Figure:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from statcmp import __version__
+from statcmp.evaluation.comparison.ranking import NEARLY_AS_GOOD
 from statcmp.evaluation.comparison.result import Comparison, Verdicts
 from statcmp.evaluation.engine.designs.base import Cite
 from statcmp.findings import Severity
@@ -120,7 +121,17 @@ def tests_methods(result: Verdicts, cite: Cite) -> Iterator[str]:
             f"{adjustment(result)}{source}."
         )
     if criteria.margin:
-        yield f"Models were called equivalent if their interval lay within ±{criteria.margin:g}."
+        yield (
+            f"Models were called equivalent if their interval lay within ±{criteria.margin:g}, and a model "
+            "non-inferior if it ruled out a shortfall of that size."
+        )
+    if result.recommended:
+        yield (
+            "Of the unbeaten models that did better than chance, the simplest was recommended whose error by "
+            f"{metric_name(result.advice_metric)} lay within {NEARLY_AS_GOOD:.0%} of the lowest."
+            if result.advice_metric.has_loss
+            else "The best of the unbeaten models was recommended."
+        )
 
 
 def _mcnemar(result: Comparison, cite: Cite) -> Iterator[str]:

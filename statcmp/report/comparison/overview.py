@@ -4,38 +4,23 @@ import pandas as pd
 
 from statcmp.evaluation.comparison.result import Verdicts
 from statcmp.findings import Severity
+from statcmp.report.comparison.answer import ranking_table
 from statcmp.report.comparison.names import digits_for, metric_name
 from statcmp.report.comparison.sentences import headline, model_in_question
 from statcmp.report.data_section import findings_block
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Paragraph, Section, Table
 
-MOST_MODELS_SHOWN = 20
 MOST_PAIRS_SHOWN = 10
 
 
 def summary(result: Verdicts) -> Section:
     blocks: list[Block] = [Paragraph(headline(result), "lead")]
     blocks += findings_block(result.findings, Severity.CRITICAL)
-    blocks.append(_ranking_table(result))
+    blocks.append(ranking_table(result))
     if len(result.differences):
         blocks.append(_pairs_table(result))
     return Section("", [*blocks, *findings_block(result.findings, Severity.WARNING)])
-
-
-def _ranking_table(result: Verdicts) -> Table:
-    ranking = result.ranking[:MOST_MODELS_SHOWN]
-    shown = pd.DataFrame(
-        {
-            result.measure.label: ranking["estimate"],
-            "95% CI": list(map(wording.interval, ranking["low"], ranking["high"])),
-        }
-    ).rename_axis("Model")
-    if any(ranking["beaten_by"]):
-        shown["Beaten by"] = [wording.listed(models, 3) for models in ranking["beaten_by"]]
-    rest = len(result.scores) - len(ranking)
-    note = f"{rest:,} more are in .ranking." if rest else ""
-    return Table("ranking", f"{result.measure.label} on {result.plan.phrase}.", shown, note=note)
 
 
 def _pairs_table(result: Verdicts) -> Table:

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from statcmp import stats
+from statcmp.evaluation.clinical.calibration import INTERCEPT, RATIO, SLOPE
 from statcmp.evaluation.comparison.result import Comparison
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Figure, Section, Table
@@ -27,7 +28,6 @@ from statcmp.report.document.plotting import (
 
 MOST_LINES = 12  # that one legend can tell apart
 TITLES_ACROSS = 60  # characters in a row of panels
-MOST_CLASSES_CALIBRATED = 9
 BINS = np.linspace(0, 1, 21)
 
 Risks = dict[tuple[int, str], np.ndarray]  # by the model's position and name
@@ -39,7 +39,7 @@ def risks_section(result: Comparison) -> Section:
     if risks:
         blocks.append(_calibration_figure(result, risks))
     if probabilities:
-        blocks.append(_calibration_table(result, probabilities))
+        blocks.append(_calibration_table(result))
     if risks:
         blocks += [_decision_figure(result, risks), _distribution_figure(result, risks)]
     return Section("Calibration and clinical use", blocks)
@@ -83,35 +83,14 @@ def _which(shown: Risks, every: Risks) -> str | None:
     return f"the {len(shown)} best of {len(every)} models" if len(shown) < len(every) else None
 
 
-def _calibration_table(result: Comparison, probabilities: Risks) -> Table:
-    classes, y = result.dataset.classes, result.predictions.y
-    events = (
-        [1]
-        if result.dataset.is_binary
-        else sorted(np.argsort(-np.bincount(y), kind="stable")[:MOST_CLASSES_CALIBRATED])
-    )
-    rows = {}
-    for (_, model), values in probabilities.items():
-        for event in events:
-            fit = stats.calibration(
-                y == event, values[:, event], clusters=result.predictions.units(result.dataset.clusters)
-            )
-            parts = {
-                "Slope": fit.slope,
-                "Intercept": fit.intercept,
-                "Observed/expected": fit.observed_over_expected,
-            }
-            rows[model, classes[event]] = {
-                (name, bound): getattr(part, bound)
-                for name, part in parts.items()
-                for bound in ("estimate", "low", "high")
-            }
-    frame = pd.DataFrame(list(rows.values()), pd.MultiIndex.from_tuples(rows, names=["Model", "Class"]))
-    frame.columns = pd.MultiIndex.from_tuples(frame.columns)
+def _calibration_table(result: Comparison) -> Table:
+    parts = {SLOPE: "Slope", INTERCEPT: "Intercept", RATIO: "Observed/expected"}
+    by_part = {name: result.calibration.xs(metric, level="metric") for metric, name in parts.items()}
+    frame = pd.concat(by_part, axis=1).rename_axis(["Model", "Class"])
     shown = pd.DataFrame(
         {
             name: [wording.with_interval(mid, low, high, 2) for mid, low, high in frame[name].to_numpy()]
-            for name in parts
+            for name in by_part
         },
         frame.index,
     )

@@ -1,4 +1,4 @@
-"""The answer in plain words: which models stand, what is at stake, and what is still open."""
+"""The answer in plain words: which model to use, how good it is, and how sure that is."""
 
 import math
 from collections.abc import Iterator
@@ -6,10 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from statcmp.evaluation.clinical.calibration import calibration_faults
 from statcmp.evaluation.comparison.caveats import FLATTERING, finding_few_events
-from statcmp.evaluation.comparison.ranking import SIMPLICITY, never_differ
-from statcmp.evaluation.comparison.result import Verdicts
-from statcmp.report.comparison.names import digits_for, metric_name
+from statcmp.evaluation.comparison.ranking import NEARLY_AS_GOOD, never_differ
+from statcmp.evaluation.comparison.result import Comparison, Verdicts
+from statcmp.report.comparison.names import digits_for, loss_name, metric_name, model_name, model_names
 from statcmp.report.document import wording
 from statcmp.stats.simultaneous import ALPHA
 
@@ -18,33 +19,44 @@ MOST_GROWTH = 100
 
 
 def headline(result: Verdicts) -> str:
-    """The verdict, and the most that is at stake."""
-    if len(result.scores) == 1:
-        claims = [_one_model(result)]
-    elif result.has_verdicts:
-        claims = [_verdict(result), *_alike(result), *_at_stake(result)]
-    else:
-        claims = [f"No verdict on {metric_name(result.measure)} can be given from these data."]
+    """The choice, the verdict behind it, and the most that is at stake."""
+    claims = _one_model(result) if len(result.scores) == 1 else [*_choice(result), verdict(result)]
     return " ".join([*_useless(result), *claims])
 
 
-def advice(result: Verdicts) -> str:
-    """The choice that the verdicts allow; empty if they allow none."""
+def verdict(result: Verdicts) -> str:
+    """What the tests of the pairs showed."""
     if not result.has_verdicts:
+        return f"No verdict on {metric_name(result.measure)} can be given from these data."
+    return " ".join([_winners(result), *_alike(result), *_non_inferior(result), *_at_stake(result)])
+
+
+def advice(result: Verdicts) -> str:
+    """Why the recommended model was chosen, and what speaks against the others."""
+    if len(result.scores) == 1:
         return ""
-    sentences = [] if _misled_by(result) else list(_simplest(result))
-    if not result.compares_all_pairs:
-        sentences.append(
-            f"The models were compared with {result.criteria.reference} only, not with each other."
-        )
+    sentences = [*_reason(result), *_against_others(result)]
+    if result.has_verdicts and not result.compares_all_pairs:
+        reference = model_name(result, str(result.criteria.reference))
+        sentences.append(f"The models were compared with {reference} only, not with each other.")
     return " ".join(sentences)
 
 
 def details(result: Verdicts) -> str:
-    """The figures behind the headline, and what it would take to settle the rest."""
-    if len(result.scores) == 1:
-        return ""
-    return " ".join([*_scores(result), *_one_difference(result), *_still_open(result)])
+    """The figures behind a single verdict, and what it would take to settle an open one."""
+    return " ".join([*_one_difference(result), *_still_open(result)]) if len(result.scores) > 1 else ""
+
+
+def risk_faults(result: Verdicts) -> dict[str, list[str]]:
+    """How each model's risks of the event were shown to be wrong, where the predictions are at hand."""
+    if not (isinstance(result, Comparison) and result.dataset.is_binary and result.plan.gives_verdicts):
+        return {}
+    by_model = result.calibration.droplevel("class").groupby("model", sort=False)
+    return {str(model): calibration_faults(table.droplevel("model")) for model, table in by_model}
+
+
+def on_risks(faults: list[str]) -> str:
+    return f"Its risks cannot be believed as they stand: they were {wording.listed(faults)}."
 
 
 def pair_in_question(result: Verdicts) -> pd.Series:
@@ -57,7 +69,7 @@ def pair_in_question(result: Verdicts) -> pd.Series:
 
 def model_in_question(result: Verdicts) -> str:
     """The one that would be used unless another proved better."""
-    return result.criteria.reference or result.simplest or result.ranking.index[0]
+    return result.criteria.reference or result.recommended or result.ranking.index[0]
 
 
 def _misled_by(result: Verdicts) -> list[str]:
@@ -73,15 +85,24 @@ def _useless(result: Verdicts) -> Iterator[str]:
         )
 
 
-def _one_model(result: Verdicts) -> str:
-    model, parts = result.scores.index[0], []
+def _one_model(result: Verdicts) -> Iterator[str]:
+    model = result.scores.index[0]
+    name = model_name(result, model)
     if np.isnan(result.scores.loc[model, result.metric]):
-        return f"On {result.plan.phrase}, {metric_name(result.measure)} cannot be had for {model}."
-    for metric in _headlined(result):
-        estimate, low, high = result.intervals.loc[model, metric]
-        bounds = "" if np.isnan(low) else f" (95% CI {wording.interval(low, high)})"
-        parts.append(f"{metric_name(result.criteria.metrics[metric])} {wording.fixed(estimate)}{bounds}")
-    return f"On {result.plan.phrase}, {model} had {wording.listed(parts)}."
+        yield f"On {result.plan.phrase}, {metric_name(result.measure)} cannot be had for {name}."
+        return
+    scores = wording.listed(_score(result, model, metric) for metric in _headlined(result))
+    yield f"On {result.plan.phrase}, {name} had {scores}."
+    if result.plan.gives_verdicts and result.at_chance:
+        yield "It was not shown to do better than chance."
+    elif faults := risk_faults(result).get(model):
+        yield on_risks(faults)
+
+
+def _score(result: Verdicts, model: str, metric: str) -> str:
+    estimate, low, high = result.intervals.loc[model, metric]
+    bounds = "" if np.isnan(low) else f" (95% CI {wording.interval(low, high)})"
+    return f"{metric_name(result.criteria.metrics[metric])} {wording.fixed(estimate)}{bounds}"
 
 
 def _headlined(result: Verdicts) -> list[str]:
@@ -91,28 +112,68 @@ def _headlined(result: Verdicts) -> list[str]:
     return [result.metric, "accuracy"]
 
 
-def _verdict(result: Verdicts) -> str:
+def _choice(result: Verdicts) -> Iterator[str]:
+    if _misled_by(result):
+        return
+    if (model := result.recommended) is not None:
+        yield f"The model to use is {model_name(result, model)}, with {_score(result, model, result.metric)}."
+        if faults := risk_faults(result).get(model):
+            yield on_risks(faults)
+    elif result.plan.gives_verdicts and result.best:
+        which = "model" if len(result.at_chance) == len(result.scores) else "unbeaten model"
+        yield f"No {which} was shown to do better than chance, so none is recommended."
+
+
+def _reason(result: Verdicts) -> Iterator[str]:
+    candidates, metric = result.candidates, result.advice_metric
+    if len(candidates) < 2 or _misled_by(result):
+        return
+    scores = result.scores.loc[candidates, metric.name]
+    leader = scores.idxmax() if metric.higher_is_better else scores.idxmin()
+    best = f"the {'highest' if metric.higher_is_better else 'lowest'} {metric_name(metric)}"
+    reason = f"had {best}"
+    if leader != result.recommended:
+        error = f"its error within {NEARLY_AS_GOOD:.0%} of that model's"
+        reason = f"is simpler than {model_name(result, str(leader))}, which had {best}, and has {error}"
+    yield (
+        f"Among the unbeaten models, {model_name(result, str(result.recommended))} {reason}. That makes it "
+        "the best bet, not a proven winner."
+    )
+
+
+def _against_others(result: Verdicts) -> Iterator[str]:
+    if result.recommended is None:
+        return
+    if result.at_chance:
+        yield f"Not shown to do better than chance: {model_names(result, result.at_chance)}."
+    faulty = [model for model, faults in risk_faults(result).items() if faults]
+    if others := [model for model in faulty if model not in (result.recommended, *result.at_chance)]:
+        yield f"The risks given by {model_names(result, others)} cannot be believed as they stand."
+
+
+def _winners(result: Verdicts) -> str:
     ranking, best, metric = result.ranking, result.best, metric_name(result.measure)
     beaten = list(ranking.index[ranking["beaten_by"].map(len) > 0])
     if not beaten:
         return _none_beaten(result)
     if not result.compares_all_pairs:
-        return _against_reference(ranking, str(result.criteria.reference), metric)
+        return _against_reference(result)
     if not best:
         return f"In {metric}, each model was beaten by another."
-    is_many = len(beaten) > MOST_NAMED
-    if all(model in ranking.loc[loser, "beaten_by"] for model in best for loser in beaten):
-        rest = f"{len(beaten)} others" if is_many else wording.listed(beaten)
-        return f"In {metric}, {_were(best)} better than {rest}."
-    rest = f"{len(beaten)} others were" if is_many else _were(beaten)
-    return f"In {metric}, no model was shown to beat {wording.listed(best, last='or')}; {rest} beaten."
+    rest = f"{len(beaten)} other models" if len(beaten) > MOST_NAMED else model_names(result, beaten)
+    if len(best) <= MOST_NAMED and all({*best} <= {*ranking["beaten_by"][loser]} for loser in beaten):
+        return f"In {metric}, {_were(result, best)} better than {rest}."
+    losers = f"{len(beaten)} models were" if len(beaten) > MOST_NAMED else _were(result, beaten)
+    standing = model_names(result, best, "or") if len(best) <= 2 else f"any of the other {len(best)}"
+    return f"In {metric}, {losers} beaten, and no model was shown to beat {standing}."
 
 
 def _none_beaten(result: Verdicts) -> str:
     if not result.compares_all_pairs:
-        claim = f"No model was shown to be better or worse than {result.criteria.reference}"
+        reference = model_name(result, str(result.criteria.reference))
+        claim = f"No model was shown to be better or worse than {reference}"
     elif len(result.scores) == 2:
-        claim = f"Neither {' nor '.join(result.scores.index)} was shown to be better"
+        claim = f"Neither {model_names(result, result.scores.index, 'nor')} was shown to be better"
     else:
         claim = "No model was shown to be better than another"
     # A pair within the margin is equivalent, however small its p-value.
@@ -120,31 +181,47 @@ def _none_beaten(result: Verdicts) -> str:
     return f"{claim} in {metric_name(result.measure)}{enough}."
 
 
-def _against_reference(ranking: pd.DataFrame, reference: str, metric: str) -> str:
+def _against_reference(result: Verdicts) -> str:
+    ranking, reference = result.ranking, str(result.criteria.reference)
     sides = {
-        "better": list(ranking.loc[reference, "beaten_by"]),
+        "better": list(ranking["beaten_by"][reference]),
         "worse": [model for model, winners in ranking["beaten_by"].items() if reference in winners],
     }
-    claims = [f"{_were(models)} {side} than {reference}" for side, models in sides.items() if models]
-    return f"In {metric}, {', and '.join(claims)}."
+    name = model_name(result, reference)
+    claims = [f"{_were(result, models)} {side} than {name}" for side, models in sides.items() if models]
+    return f"In {metric_name(result.measure)}, {', and '.join(claims)}."
 
 
-def _were(models: list) -> str:
-    return f"{wording.listed(models)} {'was' if len(models) == 1 else 'were'}"
+def _were(result: Verdicts, models: list) -> str:
+    return f"{model_names(result, models)} {'was' if len(models) == 1 else 'were'}"
 
 
 def _alike(result: Verdicts) -> Iterator[str]:
     table = result.differences
     if (equivalent := table["verdict"] == "equivalent").any():
-        yield f"Equivalent within ±{result.criteria.margin:g}: {_pairs(table, equivalent)}."
+        yield f"Equivalent within ±{result.criteria.margin:g}: {_pairs(result, equivalent)}."
     if (same := never_differ(table) & table["model_a"].isin(result.best)).any():
-        yield f"Identical in {metric_name(result.measure)} throughout: {_pairs(table, same)}."
+        yield f"Identical in {metric_name(result.measure)} throughout: {_pairs(result, same)}."
 
 
-def _pairs(table: pd.DataFrame, chosen: pd.Series) -> str:
-    if chosen.sum() > MOST_NAMED:
-        return f"{chosen.sum()} of {len(table)} pairs"
-    return "; ".join(table["model_a"][chosen] + " and " + table["model_b"][chosen])
+def _pairs(result: Verdicts, chosen: pd.Series) -> str:
+    if chosen.sum() > 2:
+        return f"{chosen.sum()} of {len(chosen)} pairs"
+    pairs = result.differences.loc[chosen, ["model_a", "model_b"]].to_numpy()
+    return "; ".join(model_names(result, pair) for pair in pairs)
+
+
+def _non_inferior(result: Verdicts) -> Iterator[str]:
+    if (margin := result.criteria.margin) is None:
+        return
+    if (reference := result.criteria.reference) is None:
+        models = result.ranking.index[result.ranking["most_behind"] < margin]
+        rival = "the other" if len(result.scores) == 2 else "all the others"
+    else:
+        models = pd.Index(result.differences.loc[result.differences["non_inferior"], "model_a"])
+        rival = model_name(result, reference)
+    subject = _were(result, list(models)) if len(models) else "no model was shown to be"
+    yield f"Within a margin of {margin:g}, {subject} non-inferior to {rival}."
 
 
 def _at_stake(result: Verdicts) -> Iterator[str]:
@@ -154,46 +231,9 @@ def _at_stake(result: Verdicts) -> Iterator[str]:
         at_most = wording.significant(math.ceil(bound / step) * step, 2)  # a bound may only round up
         subject = "No model with a score" if ranking["estimate"].hasnans else "No model"
         yield (
-            f"{subject} beats {choice} by more than {at_most} in {metric_name(result.measure)}, with 95% "
-            "confidence."
+            f"{subject} beats {model_name(result, choice)} by more than {at_most} in "
+            f"{metric_name(result.measure)}, with 95% confidence."
         )
-
-
-def _simplest(result: Verdicts) -> Iterator[str]:
-    if (simplest := result.simplest) is None:
-        return
-    kinds, n_predictors = result.fitted.kinds, result.fitted.n_predictors
-    placed = [model for model in result.best if kinds.get(model) in SIMPLICITY]
-    order = [kind for kind in SIMPLICITY if kind in map(kinds.get, placed)]
-    sizes = [n_predictors[model] for model in placed if kinds[model] == kinds[simplest]]
-    rules = [f"in the order {', '.join(order)}"] if len(order) > 1 else []
-    if len(set(sizes)) > 1:
-        rules.append("by the number of predictors")
-    if not rules:  # nothing sets it apart
-        return
-    if sizes.count(min(sizes)) > 1:
-        rules.append("by score")
-    rule = ", then ".join(rules)
-    if unplaced := [model for model in result.best if model not in placed]:
-        rule += f", leaving aside {wording.listed(unplaced)}"
-    yield (
-        f"The simplest of the unbeaten models is {simplest} ({rule}). That makes it a reasonable "
-        "choice, not a winner."
-    )
-
-
-def _scores(result: Verdicts) -> Iterator[str]:
-    parts = []
-    for metric in _headlined(result):
-        scores, name = result.scores[metric].dropna(), metric_name(result.criteria.metrics[metric])
-        if len(scores) > 2:
-            low, high = (f"{wording.fixed(scores[at])} ({at})" for at in (scores.idxmin(), scores.idxmax()))
-            parts.append(f"{name} ranged from {low} to {high}")
-        elif len(scores):
-            each = (f"{wording.fixed(score)} for {model}" for model, score in scores.items())
-            parts.append(f"{name} was {wording.listed(each)}")
-    if parts:
-        yield f"On {result.plan.phrase}, {', and '.join(parts)}."
 
 
 def _one_difference(result: Verdicts) -> Iterator[str]:
@@ -204,16 +244,19 @@ def _one_difference(result: Verdicts) -> Iterator[str]:
             f"{wording.signed(pair['difference'], digits)} (95% CI "
             f"{wording.interval(pair['low'], pair['high'], digits)}, {wording.p_equals(pair['pvalue'])})."
         )
+        if not np.isnan(pair["ratio_low"]):
+            ratio = wording.with_interval(pair["ratio"], pair["ratio_low"], pair["ratio_high"], 2)
+            yield f"The first had {ratio} times the second's {loss_name(result.measure)}."
 
 
 def _still_open(result: Verdicts) -> Iterator[str]:
     pair, margin = pair_in_question(result), result.criteria.margin
     if pair["verdict"] != "inconclusive" or np.isnan(pair["detectable"]):
         return
-    between = f" between {pair['model_a']} and {pair['model_b']}" if len(result.scores) > 2 else ""
+    first, second = (model_name(result, model) for model in pair[["model_a", "model_b"]])
     yield (
-        "Inconclusive does not mean equal: these data could have detected, with 80% power, a difference"
-        f"{between} of about {wording.significant(pair['detectable'], 2)}."
+        f"The data cannot tell {first} from {second}, which does not make them equal: with 80% power, they "
+        f"could have shown a difference of about {wording.significant(pair['detectable'], 2)}."
     )
     if np.isnan(needed := pair["size_needed"]):
         return

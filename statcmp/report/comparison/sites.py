@@ -21,7 +21,7 @@ KEY = "Squares grow with a site's weight. The bar is the 95% prediction interval
 def site_score_blocks(result: Comparison) -> Iterator[Block]:
     if result.sites is None:
         return
-    model, label = result.simplest or result.ranking.index[0], result.measure.label
+    model, label = result.recommended or result.ranking.index[0], result.measure.label
     caption = f"{label} of {model} at each site, with 95% intervals. {KEY}"
     yield _forest("sites", caption, result.sites.loc[model], Scale(label))
     first = result.sites.loc[model]

@@ -3,7 +3,8 @@
 import pandas as pd
 
 from statcmp.evaluation.comparison.result import Comparison, Verdicts
-from statcmp.report.comparison.names import adjustment, digits_for, metric_name
+from statcmp.report.comparison.answer import verdict_figures
+from statcmp.report.comparison.names import adjustment, digits_for, loss_name, metric_name
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Paragraph, Section, Table
 
@@ -11,7 +12,7 @@ from statcmp.report.document.blocks import Block, Paragraph, Section, Table
 def tests_section(result: Verdicts) -> Section:
     if not len(result.differences):
         return Section("Tests", [])
-    blocks: list[Block] = [_ranking_table(result), _verdicts_table(result)]
+    blocks: list[Block] = [_verdicts_table(result), *list(verdict_figures(result).values())[:-1]]
     others = result.other_tests
     if "corrected_t" in others:
         blocks.append(_corrected_t_table(result, others["corrected_t"]))
@@ -38,36 +39,22 @@ def _pair_columns(table: pd.DataFrame, digits: int) -> pd.DataFrame:
     )
 
 
-def _ranking_table(result: Verdicts) -> Table:
-    ranking = result.ranking
-    bounds = ranking[["estimate", "low", "high"]].to_numpy()
-    shown = pd.DataFrame(
-        {
-            result.measure.label: [wording.with_interval(*row) for row in bounds],
-            "Beaten by": [wording.listed(models) for models in ranking["beaten_by"]],
-            "At most behind": [
-                wording.fixed(gap, digits_for(result)) for gap in ranking["most_behind"].clip(0)
-            ],
-        },
-        ranking.index.rename("Model"),
-    )
-    if not any(ranking["beaten_by"]):
-        del shown["Beaten by"]
-    note = "At most behind: the most by which any other model may be better, by the intervals of the pairs."
-    saved = ranking.assign(beaten_by=ranking["beaten_by"].map(", ".join))
-    return Table("ranking", "The models, best first, with 95% intervals.", saved, note=note, shown=shown)
-
-
 def _verdicts_table(result: Verdicts) -> Table:
     table, digits = result.differences, digits_for(result)
     shown = _pair_columns(table, digits)
+    has_ratios = table["ratio"].notna().any()
+    if has_ratios:
+        ratios = table[["ratio", "ratio_low", "ratio_high"]].to_numpy()
+        shown.insert(3, "Ratio", [wording.with_interval(ratio, low, high, 2) for ratio, low, high in ratios])
     shown["Detectable"] = [wording.fixed(size, digits) for size in table["detectable"]]
-    shown["The first is"] = table["verdict"]
+    is_only_non_inferior = table["non_inferior"].fillna(False) & (table["verdict"] == "inconclusive")
+    shown["The first is"] = table["verdict"].mask(is_only_non_inferior, "non-inferior")
     level = f"{100 * table['confidence_level'].iloc[0]:.4g}%"
     notes = [
         "The interval is a 95% interval."
         if len(table) == 1
         else f"The intervals hold together with 95% confidence: by {adjustment(result)}, each is at {level}.",
+        f"Ratio: the first model's {loss_name(result.measure)} over the second's." if has_ratios else "",
         "Detectable: the true difference that these data would find with 80% power.",
         result.paired_test.note,
     ]

@@ -106,9 +106,10 @@ def _internally(study: Development, plan: SplitHalf, cite: Cite) -> Iterator[str
             yield f"The bootstrap was not used to correct for optimism, since {against_bootstrap(study)}."
     if plan.gives_verdicts:
         yield (
-            f"The variances of scores came from {plan.n_halvings} random halvings of the data, with "
-            f"{plan.n_half_folds}-fold cross-validation inside each half, and were rescaled to the full "
-            f"sample (statcmp's modification of Nadeau and Bengio's method {cite('nadeau')}). Calibration "
+            "The variance of a score was the root mean square of one estimate from the spread between folds "
+            f"and one from {plan.n_halvings} random halvings of the data, with {plan.n_half_folds}-fold "
+            "cross-validation inside each half (statcmp's modification of Nadeau and Bengio's methods "
+            f"{cite('nadeau')}). At a threshold it came from the folds alone. Calibration "
             "had a robust variance that counted each row once, doubled for the slope since the folds share "
             "training rows."
         )

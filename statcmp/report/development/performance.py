@@ -9,6 +9,7 @@ from statcmp.evaluation.development.held_out import held_out_risks
 from statcmp.evaluation.development.optimism import mean_optimism
 from statcmp.evaluation.development.result import Development
 from statcmp.report.clinical import subgroup_blocks, threshold_blocks
+from statcmp.report.comparison.names import MEANINGS
 from statcmp.report.comparison.sites import site_score_blocks
 from statcmp.report.development.sentences import (
     LABELS,
@@ -38,8 +39,9 @@ def performance_table(study: Development) -> Table:
         pd.Index(table.index.map(LABELS), name="Measure"),
     )
     note = (
-        f"Apparent: on the rows that the model was fitted to. Validated: {basis(study)}. The ideal slope "
-        "is 1 and the ideal intercept 0; below them, risks are too extreme and too high."
+        f"Apparent: on the rows that the model was fitted to. Validated: {basis(study)}. "
+        f"{' '.join(MEANINGS.values())} So is the Brier score. The ideal slope is 1 and the ideal "
+        "intercept 0; below them, risks are too extreme and too high."
     )
     return Table("performance", "Apparent and validated performance.", table, note=note, shown=shown)
 

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from statcmp.data.dataset import Dataset
+from statcmp.evaluation.clinical.calibration import INTERCEPT, SLOPE
 from statcmp.evaluation.clinical.estimates import BOUNDS
 from statcmp.evaluation.clinical.thresholds import CHOSEN
-from statcmp.evaluation.development.optimism import INTERCEPT, SLOPE
 from statcmp.evaluation.development.result import Development
 from statcmp.report.development.effects import contrast
 from statcmp.report.development.model import final_choices

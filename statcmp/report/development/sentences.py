@@ -2,15 +2,18 @@
 
 from collections.abc import Iterable
 
+import numpy as np
+
 from statcmp.data.dataset import Dataset
+from statcmp.evaluation.clinical.calibration import INTERCEPT, SLOPE, calibration_faults
 from statcmp.evaluation.development.optimism import (
-    INTERCEPT,
     MOST_OPTIMISM,
     MOST_SHARE_OF_ERRORS,
-    SLOPE,
     mean_optimism,
 )
 from statcmp.evaluation.development.result import Development
+from statcmp.report.comparison.names import model_name
+from statcmp.report.comparison.sentences import on_risks
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Paragraph
 from statcmp.stats.metrics import METRICS
@@ -67,25 +70,21 @@ def cases(study: Development) -> str:
 
 
 def headline(study: Development) -> str:
-    apparent = wording.fixed(study.performance["apparent"]["auc"])
-    return (
-        f"The model's AUC was {validated(study, 'auc', names_interval=True)} {basis(study)}, against "
-        f"{apparent} on the rows that it was fitted to.{_on_calibration(study)}"
-    )
-
-
-def _on_calibration(study: Development) -> str:
-    slope, intercept = (study.performance.loc[metric] for metric in (SLOPE, INTERCEPT))
-    faults = {
-        "too extreme": slope["high"] < 1,
-        "too moderate": slope["low"] > 1,
-        "too high on the whole": intercept["high"] < 0,
-        "too low on the whole": intercept["low"] > 0,
-    }
-    text = f" Its calibration slope was {validated(study, SLOPE)}, where 1 is ideal."
-    if shown := [fault for fault, is_shown in faults.items() if is_shown]:
-        text += f" On new rows its risks were {wording.listed(shown)}."
-    return text
+    """How good the model is on new cases, and whether its risks can be believed."""
+    held_out, table = study.held_out, study.performance.rename(columns={"validated": "estimate"})
+    name = model_name(held_out, held_out.scores.index[0])
+    subject = "the model" if name == held_out.scores.index[0] else name
+    claims = [f"On new cases, {subject} has an AUC of {validated(study, 'auc', names_interval=True)}."]
+    if table["low"]["auc"] <= 0.5:
+        claims.append("It was not shown to do better than chance, so it should not be used.")
+    elif faults := calibration_faults(table):
+        claims.append(on_risks(faults))
+    elif not np.isnan(table["low"][SLOPE]):
+        claims.append(
+            f"Its risks showed no clear fault: the calibration slope is {validated(study, SLOPE)}, where "
+            "1 is ideal."
+        )
+    return " ".join(claims)
 
 
 def gaps(study: Development, dataset: Dataset) -> dict[str, int]:

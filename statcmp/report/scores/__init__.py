@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from statcmp.evaluation.comparison.saved_scores import ScoreComparison
 from statcmp.report.comparison import verdict_results
-from statcmp.report.comparison.answer import answer_section
+from statcmp.report.comparison.answer import answer_section, verdict_figures
 from statcmp.report.comparison.manuscript import tests_methods
 from statcmp.report.comparison.names import metric_name
 from statcmp.report.comparison.overview import summary as summary
@@ -38,7 +38,7 @@ report = scores_report
 
 
 def plots(result: ScoreComparison) -> dict[str, Plot]:
-    return plots_among([*answer_section(result).blocks, *rank_blocks(result)])
+    return plots_among([*verdict_figures(result).values(), *rank_blocks(result)])
 
 
 def scores_table(result: ScoreComparison) -> Table:
@@ -62,8 +62,8 @@ def _methods(result: ScoreComparison, citations: Citations) -> Iterator[str]:
         yield from tests_methods(result, citations.cite)
     if result.friedman is None:
         yield (
-            "Each model's own interval came from the corrected resampled variance, and leaves out how the "
-            "classes' shares would vary between studies."
+            "The folds' variance for each model's own interval leaves out how the classes' shares would vary "
+            "between studies."
         )
     else:
         yield (

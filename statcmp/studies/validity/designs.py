@@ -43,7 +43,7 @@ class Shuffled:
         rng, n_rows = np.random.default_rng(seed), len(problem.y)
         cuts = [np.split(rng.permutation(n_rows), [round(self.share * n_rows)]) for _ in range(self.n_splits)]
         folds = tuple(dealing.seeded([(train, test) for test, train in cuts], rng))
-        design = SplitHalf(folds, 1, self.n_splits, tests_each_row=False, is_random=False)
+        design = SplitHalf(folds, 1, self.n_splits, tests_each_row=False)
         return problem, design.completed(problem.y, None, seed)
 
 
@@ -56,8 +56,7 @@ class BySite:
     def __call__(self, problem: Problem, seed: int) -> tuple[Problem, Design]:
         design: Design = Sites.on(np.asarray(problem.clusters), problem.y, None, seed)
         if self.as_folds:
-            unshuffled = SplitHalf(design.folds, 1, design.n_folds, is_random=False)
-            design = unshuffled.completed(problem.y, None, seed)
+            design = SplitHalf(design.folds, 1, design.n_folds).completed(problem.y, None, seed)
         return replace(problem, clusters=None), design
 
 

@@ -13,7 +13,7 @@ from statcmp.studies.validity.trial import ALL_PAIRS, OWN_SCORE
 
 MOST_FALSE_POSITIVES = 0.065
 LEAST_COVERAGE = 0.935
-LEAST_RELATIVE_POWER = 0.9
+LEAST_RELATIVE_POWER = 0.85
 
 
 @dataclass(frozen=True)

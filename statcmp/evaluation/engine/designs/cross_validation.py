@@ -15,9 +15,10 @@ from statcmp.evaluation.engine.evidence import Pair, PairedTest, Scoring
 from statcmp.evaluation.engine.predictions import Predictions
 from statcmp.stats import paired_cv
 from statcmp.stats.bounded import on_logit_scale
-from statcmp.stats.class_shares import variance_from_class_shares
+from statcmp.stats.class_shares import class_df, variance_from_class_shares
+from statcmp.stats.metrics import Metric
 from statcmp.stats.results import Difference, Estimate
-from statcmp.stats.samples import Folds, mean_of_known
+from statcmp.stats.samples import Folds, mean_of_known, ratio
 
 MOST_FOLDS = 10
 MOST_REPEATS = 10
@@ -37,12 +38,10 @@ class CrossValidation(Design):
         name, "the corrected resampled t test", ("nadeau", "bouckaert"), false_winners="1 in 6"
     )
     shows_corrected_t: ClassVar[bool] = True  # with its Bayesian reading
-    sees_class_shares: ClassVar[bool] = False  # stratified folds hide how they vary between studies
 
     _: KW_ONLY
     given_by: str = ""  # the user's splitter or column, if statcmp did not deal the folds
     tests_each_row: bool = True  # once a repeat
-    is_random: bool = True  # otherwise its folds may differ in kind
 
     @classmethod
     def of(
@@ -78,12 +77,28 @@ class CrossValidation(Design):
         """Test that the mean of one value for each fold is zero."""
         return self.corrected_t(by_fold)
 
-    def test_pair(self, scores_a: np.ndarray, scores_b: np.ndarray) -> Difference:
+    def test_pair(self, scores_a: np.ndarray, scores_b: np.ndarray, metric: Metric) -> Difference:
         return self.paired_test(scores_a - scores_b)
 
-    def score_with_error(self, by_fold: np.ndarray) -> Difference:
-        """One model's mean score, with what its interval needs."""
-        return self.paired_test(by_fold)
+    def on_test_scale(self, by_fold: np.ndarray, metric: Metric) -> np.ndarray:
+        """One model's scores, on the scale on which pairs are tested."""
+        return by_fold
+
+    def score_with_error(self, by_fold: np.ndarray, from_shares: float) -> Difference:
+        """One model's mean score. `from_shares` is the variance that stratifying hides from the folds."""
+        return self.corrected_t(by_fold).with_more_variance(from_shares, np.inf)
+
+    def fold_variance(self, by_fold: np.ndarray) -> float:
+        """The variance that the luck of the table's rows gives a fixed model's mean score."""
+        return float(by_fold[: self.n_main].var(ddof=1) * self.test_train_ratio)
+
+    def mean_with(self, by_fold: np.ndarray, variance: float, df: float) -> Difference:
+        """The mean with this variance, and with the luck of the splits if they leave rows untested."""
+        main = by_fold[: self.n_main]
+        mean = Difference.from_t(main.mean(), np.sqrt(variance), df)
+        if self.tests_each_row or np.isnan(variance):
+            return mean
+        return mean.with_more_variance(main.var(ddof=1) / self.n_distinct, self.n_distinct - 1)
 
     def deviations(self, by_fold: np.ndarray) -> np.ndarray | None:
         """Draws of the error of the mean of `by_fold`, up to a factor."""
@@ -97,8 +112,8 @@ class CrossValidation(Design):
         return [by_fold[None]]
 
     def corrected_t(self, by_fold: np.ndarray) -> Difference:
-        main, ratio = by_fold[: self.n_main], self.test_train_ratio
-        return paired_cv.corrected_t(main, test_train_ratio=ratio, n_distinct=self.n_distinct)
+        main = by_fold[: self.n_main]
+        return paired_cv.corrected_t(main, test_train_ratio=self.test_train_ratio, n_distinct=self.n_distinct)
 
     @cached_property
     def test_train_ratio(self) -> float:
@@ -132,14 +147,14 @@ class CrossValidation(Design):
             yield f"Only {self.n_distinct} of the {self.n_main} folds differed, and none counted twice."
 
     def describe_variances(self, cite: Cite, predictions: Predictions) -> Iterator[str]:
-        yield from self._describe_test_variance(cite)
+        yield from self.describe_test(cite)
         if any(output.kind != "labels" for output in predictions.models.values()):
             yield (
                 "Average precision is too high in small folds, so its interval was extended downwards, by "
                 "the ratio of its value over all rows to its mean over folds."
             )
 
-    def _describe_test_variance(self, cite: Cite) -> Iterator[str]:
+    def describe_test(self, cite: Cite) -> Iterator[str]:
         yield (
             f"The variance of each model's own score was the corrected resampled one {cite('nadeau')}, plus "
             "what the sampling of the classes' shares adds."
@@ -185,24 +200,31 @@ class FoldScores:
         a, b = self._filled(model_a, metric), self._filled(model_b, metric)
         if not self.plan.gives_verdicts:
             return Difference.from_t((a - b)[: self.plan.n_main].mean(), np.nan, np.nan)
-        return self.plan.test_pair(a, b)
+        return self.plan.test_pair(a, b, self.scoring.metrics[metric])
 
     def deviations(self, pairs: Sequence[Pair], metric: str) -> np.ndarray | None:
         if not (pairs and self.plan.gives_verdicts):
             return None
-        columns: list[Any] = [self.plan.deviations(self.differences(*pair, metric)) for pair in pairs]
+        models, measure = {model for pair in pairs for model in pair}, self.scoring.metrics[metric]
+        scaled = {model: self.plan.on_test_scale(self._filled(model, metric), measure) for model in models}
+        columns: list[Any] = [self.plan.deviations(scaled[a] - scaled[b]) for a, b in pairs]
         return None if columns[0] is None else np.column_stack(columns)
 
     def _with_error(self, scores: np.ndarray, model: str, metric: str) -> Difference:
-        return self.plan.score_with_error(scores)
+        return self.plan.score_with_error(scores, 0.0)
 
     def _filled(self, model: str, metric: str) -> np.ndarray:
         """A fold without a score gets its cross-validation's mean, which leaves that mean as it is.
 
-        A subgroup may lack events in a fold, and a model may predict none there, which leaves no PPV.
+        A subgroup may lack events in a fold, and a model may predict none there, which leaves no PPV. The
+        other folds move out from the mean, so that their spread still gives its variance.
         """
-        runs = self.plan.runs(self.by_fold(model, metric))
-        return np.concatenate([np.where(np.isnan(r), mean_of_known(r)[:, None], r).ravel() for r in runs])
+        filled = []
+        for scores in self.plan.runs(self.by_fold(model, metric)):
+            is_known, means = ~np.isnan(scores), mean_of_known(scores)[:, None]
+            spread = means + ratio(np.nan_to_num(scores - means), is_known.mean(axis=1, keepdims=True))
+            filled.append(np.where(is_known.all(axis=1, keepdims=True), scores, spread).ravel())
+        return np.concatenate(filled)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -232,14 +254,17 @@ class CrossValidated(FoldScores):
         )
 
     def _with_error(self, scores: np.ndarray, model: str, metric: str) -> Difference:
-        score = super()._with_error(scores, model, metric)
-        if self.plan.sees_class_shares:
-            return score
-        once = self._each_row_once
+        once, measure = self._each_row_once, self.scoring.metrics[metric]
         per_class = Units.of(once.y, None if self.clusters is None else self.clusters[once.rows]).per_class
-        rows, measure = once.of(model, by_fold=False), self.scoring.metrics[metric]
-        variance = variance_from_class_shares(measure, rows, self.scoring.threshold, per_class)
-        return score.with_more_variance(variance, max(per_class.sum() - 1, 1))
+        rows = once.of(model, by_fold=False)
+        from_shares = variance_from_class_shares(measure, rows, self.scoring.threshold, per_class)
+        if self.scoring.of_final_model and measure.needs == "labels":
+            # Another study would move the model's risks against the threshold, but this model is now fixed.
+            variance = self.plan.fold_variance(scores) + from_shares
+            score = self.plan.mean_with(scores, variance, self.plan.n_distinct - 1)
+        else:
+            score = self.plan.score_with_error(scores, from_shares)
+        return replace(score, df=min(score.df, class_df(per_class)))
 
     @cached_property
     def _folds(self) -> dict[str, Folds]:

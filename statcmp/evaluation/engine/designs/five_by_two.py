@@ -38,10 +38,6 @@ class FiveByTwoT(CrossValidation):
     def paired_test(self, by_fold: np.ndarray) -> Difference:
         return paired_cv.five_by_two_t(by_fold.reshape(REPEATS, 2))
 
-    def score_with_error(self, by_fold: np.ndarray) -> Difference:
-        # The 5x2cv intervals belong to a test of a difference, not to a mean.
-        return self.corrected_t(by_fold)
-
     def deviations(self, by_fold: np.ndarray) -> None:
         return None
 

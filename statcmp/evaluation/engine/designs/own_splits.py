@@ -41,17 +41,11 @@ class Unjudged(CrossValidation):
 def own_design(dataset: Dataset, cv: Any, kind: type[CrossValidation], seed: int) -> Design:
     source, given = _given_splits(dataset, cv, seed)
     splits = list(islice(given, MOST_SPLITS + 1))
-    return design_of(splits, dataset, source, kind, seed, is_shuffled=bool(getattr(cv, "shuffle", False)))
+    return design_of(splits, dataset, source, kind, seed)
 
 
 def design_of(
-    splits: list[Split],
-    dataset: Dataset,
-    source: str,
-    kind: type[CrossValidation],
-    seed: int,
-    *,
-    is_shuffled: bool = False,
+    splits: list[Split], dataset: Dataset, source: str, kind: type[CrossValidation], seed: int
 ) -> Design:
     """The design that these splits allow: a test set, `kind` of cross-validation, or scores alone."""
     _check(splits, dataset, source)
@@ -77,8 +71,7 @@ def design_of(
         return Unjudged(
             *sizes, **traits, findings=(Finding("no_valid_test", message, remedy, Severity.CRITICAL),)
         )
-    is_random = len(folds) > n_folds or is_shuffled
-    return kind(*sizes, **traits, is_random=is_random).completed(dataset.y, dataset.clusters, seed)
+    return kind(*sizes, **traits).completed(dataset.y, dataset.clusters, seed)
 
 
 def _given_splits(dataset: Dataset, cv: Any, seed: int) -> tuple[str, Iterator[Split]]:

@@ -120,8 +120,9 @@ class Sites(Design):
             "Variances within sites came from DeLong's method or a bootstrap, smoothed by the sites' "
             "sizes, and the variance between sites from restricted maximum likelihood. Intervals were "
             f"Hartung and Knapp's {cite('hartung')}, modified: the sites' fits share training rows, so the "
-            f"variance was inflated as in the corrected resampled t test {cite('nadeau')}, and further for "
-            "a model that was not shown to beat chance. Prediction intervals for a new site followed "
+            f"variance of a score was inflated as in the corrected resampled t test {cite('nadeau')}. That "
+            "was done, and by more, for any score or difference of a model that was not shown to beat "
+            "chance. Prediction intervals for a new site followed "
             f"Higgins and colleagues {cite('higgins')}, on the same degrees of freedom."
         )
 
@@ -192,7 +193,9 @@ class BySite:
         if len(values) < FEWEST_SITES or self.plan.too_few_units:
             return Difference.from_t(np.average(values, weights=1 / shares), np.nan, np.nan)
         per_share = np.average(variances / shares, weights=1 / shares)
-        inflation = overlap_factor(len(values), may_guess=not self._above_chance.issuperset(models))
+        may_guess = not self._above_chance.issuperset(models)
+        # Two useful models learn from the same rows, whose luck all but cancels in their difference.
+        inflation = overlap_factor(len(values), may_guess=may_guess) if may_guess or len(models) == 1 else 1
         return random_effects(values, per_share * shares, inflation=inflation)
 
     @cached_property

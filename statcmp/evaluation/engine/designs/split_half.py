@@ -1,4 +1,4 @@
-"""The default: cross-validation on all rows gives the estimate, and inside disjoint halves its variance."""
+"""The default design: cross-validation on all rows, and inside disjoint halves to show how studies vary."""
 
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, replace
@@ -11,7 +11,9 @@ from statcmp.evaluation.engine.designs import dealing
 from statcmp.evaluation.engine.designs.base import Cite
 from statcmp.evaluation.engine.designs.cross_validation import CrossValidation
 from statcmp.evaluation.engine.evidence import PairedTest
-from statcmp.stats import paired_cv
+from statcmp.stats.class_shares import class_df
+from statcmp.stats.loss_ratio import LossRatio
+from statcmp.stats.metrics import Metric
 from statcmp.stats.results import Difference, welch_df
 
 MOST_HALF_FOLDS = 5
@@ -28,7 +30,6 @@ class SplitHalf(CrossValidation):
 
     name: ClassVar[str] = "split_half"
     test: ClassVar[PairedTest] = PairedTest(name, "the split-half t test")
-    sees_class_shares: ClassVar[bool] = True
 
     _: KW_ONLY
     n_halvings: int = 0
@@ -53,7 +54,7 @@ class SplitHalf(CrossValidation):
             folds=(*self.folds, *folds),
             n_halvings=len(cuts),
             n_half_folds=len(folds) // len(halves),
-            data_df=_data_df(units),
+            data_df=min(class_df(units.per_class), len(units.strata) - 1),
         )
 
     def shortened(self, most_repeats: int, most_halvings: int = 0) -> Self:
@@ -71,67 +72,76 @@ class SplitHalf(CrossValidation):
     def runs(self, by_fold: np.ndarray) -> list[np.ndarray]:
         return [by_fold[None, : self.n_main], by_fold[self.n_main :].reshape(-1, self.n_half_folds or 1)]
 
-    def test_pair(self, scores_a: np.ndarray, scores_b: np.ndarray) -> Difference:
-        # A tuned model may equal a simpler one on this table and not on the next, so no interval is
-        # narrower than what a few rows can do to a score.
-        errors = [self.score_with_error(scores).standard_error for scores in (scores_a, scores_b)]
-        one_row = np.nan_to_num(errors).mean() / np.sqrt(self.size)
-        return replace(self.paired_test(scores_a - scores_b), least=float(one_row))
+    def test_pair(self, scores_a: np.ndarray, scores_b: np.ndarray, metric: Metric) -> Difference:
+        if not metric.has_loss:
+            return self.paired_test(scores_a - scores_b)
+        a, b = self.on_test_scale(scores_a, metric), self.on_test_scale(scores_b, metric)
+        tests = self.paired_test(a), self.paired_test(b), self.paired_test(a - b)
+        return LossRatio.from_logs(*tests, self._offset, sign=-1 if metric.higher_is_better else 1)
 
-    def paired_test(self, by_fold: np.ndarray) -> paired_cv.Leaning:
-        return paired_cv.leaning(self.score_with_error(by_fold), self._halves(by_fold))
+    def on_test_scale(self, by_fold: np.ndarray, metric: Metric) -> np.ndarray:
+        """Each cross-validation's log loss, with its folds spread about it by the delta method.
 
-    def _halves(self, by_fold: np.ndarray) -> np.ndarray:
-        """Each halving's two means."""
-        return self.runs(by_fold)[1].mean(axis=1).reshape(-1, 2)
+        The spread of a log ratio hardly depends on the size of the losses, which are larger in the halves.
+        """
+        if not metric.has_loss:
+            return by_fold
+        parts = []
+        for losses in self.runs(metric.loss(by_fold) + self._offset):
+            means = losses.mean(axis=1, keepdims=True)
+            parts.append((np.log(means) + losses / means - 1).ravel())
+        return np.concatenate(parts)
 
-    def score_with_error(self, by_fold: np.ndarray) -> Difference:
-        (main,), in_halves = self.runs(by_fold)
-        scale = (
-            paired_cv.variance_scale(main.reshape(-1, self.n_folds), in_halves)
-            if self.tests_each_row
-            else 0.5
+    @property
+    def _offset(self) -> float:
+        """Half a row's worth of loss, since a sample can have none."""
+        return 0.5 / self.size
+
+    def paired_test(self, by_fold: np.ndarray) -> Difference:
+        return self.score_with_error(by_fold, 0.0)
+
+    def score_with_error(self, by_fold: np.ndarray, from_shares: float) -> Difference:
+        """The mean, with the root mean square of two estimates of its variance.
+
+        The folds' estimate is too small for unstable models, and the halves' too large for stable ones on a
+        small table. The root mean square leans to the larger where they disagree.
+        """
+        in_halves = self.runs(by_fold)[1]
+        folds, halves = self.fold_variance(by_fold), np.mean(self._half_gaps(by_fold) ** 2)
+        # A model that hardly learns from half the rows varies less there. The folds show by how much.
+        excess = max(folds - in_halves.var(axis=1, ddof=1).mean() / self.n_half_folds / 2, 0)
+        squares = np.array([halves + excess, folds + from_shares]) ** 2
+        of_halves = halves * (halves + excess)
+        df = welch_df([of_halves, squares.sum() - of_halves], [self.n_halvings, self.n_distinct - 1])
+        return self.mean_with(by_fold, np.sqrt(squares.mean()), min(df, self.data_df))
+
+    def _half_gaps(self, by_fold: np.ndarray) -> np.ndarray:
+        """Half the gap between each halving's two means. For a plain mean it varies as the estimate does."""
+        means = self.runs(by_fold)[1].mean(axis=1)
+        return (means[::2] - means[1::2]) / 2
+
+    def deviations(self, by_fold: np.ndarray) -> np.ndarray:
+        from_halves = self._half_gaps(by_fold) / np.sqrt(self.n_halvings)
+        return np.append(
+            from_halves, self.about_the_mean(by_fold) * np.sqrt(self.test_train_ratio / self.n_main)
         )
-        test = paired_cv.split_half(main, self._halves(by_fold), scale=scale, data_df=self.data_df)
-        if (self.tests_each_row and self.is_random) or np.isnan(test.standard_error):
-            return test
-        between_folds = paired_cv.corrected_t(main, test_train_ratio=0)
-        if not self.tests_each_row:
-            # The halves test every row, so they do not show the luck of testing only some.
-            return test.with_more_variance(np.nan_to_num(between_folds.standard_error) ** 2, between_folds.df)
-        # Folds that were not dealt at random may differ in kind, which random halves would not show.
-        return between_folds if between_folds.high > test.high else test
 
-    def deviations(self, by_fold: np.ndarray) -> np.ndarray | None:
-        if not (self.tests_each_row and self.is_random):
-            return None
-        first, second = self._halves(by_fold).T
-        return first - second
-
-    def _describe_test_variance(self, cite: Cite) -> Iterator[str]:
-        df = self.paired_test(np.zeros(len(self.folds))).df
+    def describe_test(self, cite: Cite) -> Iterator[str]:
         yield (
-            f"Variances came from {self.n_halvings} random halvings of the data, with "
-            f"{self.n_half_folds}-fold cross-validation inside each half, and were referred to t on "
-            f"{df:.1f} degrees of freedom, which allow for the numbers of halvings and of independent "
-            f"units. This split-half test modifies Nadeau and Bengio's conservative Z {cite('nadeau')} by "
-            "rescaling the variance to the full sample, and by widening a difference's interval towards "
-            "the model that gains more from added rows and to at least what a few rows can change; these "
-            "steps are statcmp's own, and each rests on simulation, not proof."
+            "Models were compared by the split-half t test, on the log of the ratio of their losses (a "
+            "score's distance from the best possible one) where the metric has such a bound. Its variance "
+            "was the root mean square of two estimates: one from the spread between folds, and one from "
+            f"{self.n_halvings} random halvings of the data, with {self.n_half_folds}-fold cross-validation "
+            f"inside each half, after Nadeau and Bengio {cite('nadeau')}. The second was rescaled to the "
+            "full sample, and the degrees of freedom were Satterthwaite's. This combination is statcmp's "
+            "own, and rests on simulation, not proof. A model's own score had its variance from the same two "
+            "sources."
         )
         if not self.tests_each_row:
-            yield "The variance of the mean over the given splits was added to it."
-        elif not self.is_random:
-            yield "Where a t test on the given folds gave a wider interval, that one was used."
+            yield "The variance of the mean over the given splits was added."
 
     def summary(self) -> dict[str, Any]:
         return super().summary() | {"halvings": self.n_halvings, "half_folds": self.n_half_folds}
-
-
-def _data_df(units: Units) -> float:
-    """Welch's degrees of freedom for a contrast of the classes: near the rarest one's count if it is rare."""
-    counts = units.per_class
-    return float(min(welch_df(1 / counts, counts - 1), len(units.strata) - 1))
 
 
 def _cut_in_two(units: Units, y: np.ndarray, rng: np.random.Generator) -> np.ndarray | None:

@@ -1,0 +1,86 @@
+"""The calibration of held-out risks, with the intervals that fit the design."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from statcmp.data.dataset import Dataset
+from statcmp.evaluation.clinical.estimates import estimates_frame
+from statcmp.evaluation.engine.designs.base import Design
+from statcmp.evaluation.engine.designs.cross_validation import CrossValidation
+from statcmp.evaluation.engine.designs.sites import FEWEST_SITES, Sites, overlap_factor
+from statcmp.evaluation.engine.predictions import Predictions
+from statcmp.stats.pooling import random_effects
+from statcmp.stats.results import Estimate
+from statcmp.stats.risk import Calibration, calibration
+
+SLOPE, INTERCEPT, RATIO = "calibration_slope", "calibration_intercept", "observed_over_expected"
+MOST_CLASSES = 9
+TOLERANCE = 0.9  # the least slope that Riley's criteria accept; it serves for the odds as a whole too
+
+
+def calibration_table(plan: Design, stored: Predictions, dataset: Dataset) -> pd.DataFrame:
+    """Estimate, low and high by model, class and metric, from the main folds' predictions of some rows.
+
+    The class is the event, or each of the commonest classes against the rest. Only models with risks appear.
+    """
+    commonest = np.argsort(-np.bincount(stored.y), kind="stable")[:MOST_CLASSES]
+    events = [1] if dataset.is_binary else sorted(commonest)
+    units, share = stored.units(dataset.clusters), len(np.unique(stored.rows)) / len(dataset.y)
+    estimates: dict[tuple[str, str, str], Estimate] = {}
+    for model, output in stored.models.items():
+        for event in events if output.kind == "probabilities" else ():
+            is_event, risk = stored.y == event, output.values[:, event]
+            own = _summaries(calibration(is_event, risk, clusters=units))
+            if isinstance(plan, Sites):
+                by_site = [
+                    _summaries(
+                        calibration(is_event[at], risk[at], clusters=None if units is None else units[at])
+                    )
+                    for at in (stored.folds == site for site in np.unique(stored.folds))
+                ]
+                own = {name: _pooled([site[name] for site in by_site], own[name], name) for name in own}
+            elif isinstance(plan, CrossValidation):
+                own[SLOPE] = _with_shared_training(own[SLOPE], share)
+            estimates |= {(model, dataset.classes[event], name): value for name, value in own.items()}
+    index = pd.MultiIndex.from_tuples(list(estimates), names=["model", "class", "metric"])
+    table = estimates_frame(list(estimates.values()), index)
+    return table if plan.gives_verdicts else table.assign(low=np.nan, high=np.nan)
+
+
+def calibration_faults(table: pd.DataFrame) -> list[str]:
+    """The ways in which risks were shown to be wrong, by enough to matter. `table` has a row per metric."""
+    slope, intercept = table.loc[SLOPE], table.loc[INTERCEPT]
+    faults = {
+        "too extreme": slope["high"] < 1 and slope["estimate"] < TOLERANCE,
+        "too moderate": slope["low"] > 1 and slope["estimate"] > 1 / TOLERANCE,
+        "too high": intercept["high"] < 0 and intercept["estimate"] < np.log(TOLERANCE),
+        "too low": intercept["low"] > 0 and intercept["estimate"] > -np.log(TOLERANCE),
+    }
+    return [fault for fault, is_shown in faults.items() if is_shown]
+
+
+def _summaries(fit: Calibration) -> dict[str, Estimate]:
+    return {SLOPE: fit.slope, INTERCEPT: fit.intercept, RATIO: fit.observed_over_expected}
+
+
+def _with_shared_training(slope: Estimate, share: float) -> Estimate:
+    """The slope of this `share` of the table's rows, with 1 + `share` times the variance.
+
+    The slope sums over pairs of rows, one tested and one learnt from. In cross-validation two rows that are
+    both among those scored meet twice, once in each role, which the robust variance counts as independent.
+    """
+    reach = np.sqrt(1 + share) * (slope.high - slope.estimate)
+    return Estimate(slope.estimate, slope.estimate - reach, slope.estimate + reach)
+
+
+def _pooled(by_site: Sequence[Estimate], overall: Estimate, name: str) -> Estimate:
+    """If too few sites give an estimate, there is only that of all rows together, without an interval."""
+    known = np.array([(s.estimate, s.standard_error) for s in by_site if np.isfinite(s.standard_error)])
+    if len(known) < FEWEST_SITES:
+        return Estimate(overall.estimate)
+    values = np.log(known[:, 0]) if name == RATIO else known[:, 0]
+    pooled = random_effects(values, known[:, 1] ** 2, inflation=overlap_factor(len(known), may_guess=False))
+    bounds = np.array([pooled.difference, pooled.low, pooled.high])
+    return Estimate(*(np.exp(bounds) if name == RATIO else bounds))
