@@ -61,7 +61,7 @@ class Table:
     def last_loss(self, n_repeats: int) -> float:
         """That of statcmp's last report in its first repeats, which are all that a tuning notebook fits."""
         by_fold = pd.read_csv(self.folder / "out/fold_scores.csv")
-        return by_fold.loc[by_fold["repeat"] <= n_repeats, "log_loss"].mean()
+        return by_fold.query("half == 0 and repeat <= @n_repeats")["log_loss"].mean()
 
     def by_notebook(self, models: str, share: int = 1) -> Timed:
         def run() -> float:

@@ -9,9 +9,7 @@ intervals are those that the true spread of the estimates would give, for all pa
 
 import argparse
 import sys
-from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -24,7 +22,6 @@ from statcmp.stats import METRICS
 
 SCORED = ("auc", "log_loss")
 CLEARLY_WORSE = 0.02  # in AUC
-FITTED = SimpleNamespace(kinds={name: name for name in LEARNERS}, n_predictors={})
 
 
 def judged(draw: Draw, metric: str | None, store: Path) -> dict | None:
@@ -40,7 +37,7 @@ def judged(draw: Draw, metric: str | None, store: Path) -> dict | None:
         }
         for model in LEARNERS
     }
-    return {"result": replace(result, fitted=FITTED, plan=plan), "truth": pd.DataFrame(truth).T}
+    return {"result": result, "truth": pd.DataFrame(truth).T}
 
 
 def summary(tables: list[dict]) -> dict[str, float]:

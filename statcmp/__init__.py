@@ -4,7 +4,7 @@ import lazy_loader
 
 from statcmp.slow_imports import loading
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # The public names are listed in __init__.pyi and load on first use: torch alone takes seconds.
 _load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -56,7 +56,8 @@ def recommend(
 ) -> str:
     """The simplest of the models whose loss is nearly the lowest; without a loss, the best.
 
-    Simplicity goes by family, with an unknown one last, and then by the number of predictors.
+    Simplicity goes by family, with an unknown one last, and then by the number of predictors. A model
+    that was fitted elsewhere is of the family that it is named after, if any.
     """
     ranked = scores.sort_values(ascending=not metric.higher_is_better, kind="stable")
     if not metric.has_loss:
@@ -64,4 +65,4 @@ def recommend(
     losses = metric.loss(ranked)
     places = {kind: place for place, kind in enumerate(SIMPLICITY)}
     close = losses.index[losses <= (1 + NEARLY_AS_GOOD) * losses.iloc[0]]
-    return min(close, key=lambda m: (places.get(kinds.get(m) or "", len(places)), n_predictors.get(m, 0)))
+    return min(close, key=lambda m: (places.get(kinds.get(m, m) or "", len(places)), n_predictors.get(m, 0)))

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
+from scipy.special import entr
 
-from statcmp.evaluation.comparison.result import Verdicts
+from statcmp.evaluation.comparison.result import Comparison, Verdicts
 from statcmp.findings import Severity
 from statcmp.report.comparison.names import MEANINGS, adjustment, digits_for, metric_name, model_label
 from statcmp.report.comparison.sentences import advice, details, headline, model_in_question, risk_faults
@@ -60,6 +62,9 @@ def ranking_table(result: Verdicts) -> Table:
     if result.has_verdicts:
         columns["Standing"] = [_standing(result, row) for _, row in ranking.loc[models].iterrows()]
     notes = [MEANINGS[metric] for metric in metrics if metric in MEANINGS]
+    if isinstance(result, Comparison) and "log_loss" in metrics:
+        blind = entr(np.bincount(result.predictions.y) / len(result.predictions.y)).sum()
+        notes.append(f"Giving every case the same risks would have a log loss of {wording.fixed(blind)}.")
     if rest := len(ranking) - len(models):
         notes.append(f"{rest:,} more models are in the saved table, and in .ranking.")
     return Table(

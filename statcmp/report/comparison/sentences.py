@@ -234,6 +234,8 @@ def _at_stake(result: Verdicts) -> Iterator[str]:
             f"{subject} beats {model_name(result, choice)} by more than {at_most} in "
             f"{metric_name(result.measure)}, with 95% confidence."
         )
+        if result.measure.has_loss and bound > result.measure.loss(ranking["estimate"][choice]):
+            yield "A gap that large would need its own true score to be worse than estimated."
 
 
 def _one_difference(result: Verdicts) -> Iterator[str]:

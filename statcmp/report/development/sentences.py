@@ -74,7 +74,8 @@ def headline(study: Development) -> str:
     held_out, table = study.held_out, study.performance.rename(columns={"validated": "estimate"})
     name = model_name(held_out, held_out.scores.index[0])
     subject = "the model" if name == held_out.scores.index[0] else name
-    claims = [f"On new cases, {subject} has an AUC of {validated(study, 'auc', names_interval=True)}."]
+    auc = validated(study, "auc", names_interval=True)
+    claims = [f"On new cases, {subject} has an AUC of {auc}, as estimated {basis(study)}."]
     if table["low"]["auc"] <= 0.5:
         claims.append("It was not shown to do better than chance, so it should not be used.")
     elif faults := calibration_faults(table):
