@@ -165,6 +165,43 @@ def test_the_later_rows_are_tested_on_a_fit_to_the_earlier(patients, written):
     assert result.scores.loc["both", "auc"] == pytest.approx(expected)
 
 
+@pytest.mark.parametrize(
+    "written",
+    [
+        "%b-%y",
+        "%B %Y",
+        "%m.%Y",
+        "%m/%Y",
+        "%m%Y",
+        "%Y%m",
+        "%d%m%Y",
+        "%Y%m%d",
+        "%d/%m/%y",
+        "%y/%m/%d",
+        "%d-%b-%y",
+        "%m/%d/%Y %I:%M %p",
+        "%Y-%m-%dT%H:%M%z",
+    ],
+)
+def test_dates_in_a_file_are_put_in_order_of_time_however_they_were_typed(patients, written, tmp_path):
+    months = pd.date_range("2019-01-01", periods=40, freq="MS", tz="Europe/Oslo").repeat(5)
+    days = months + pd.to_timedelta(np.tile([1, 6, 13, 20, 26], 40), unit="D")
+    patients(200).assign(admitted=days.strftime(written)).to_csv(tmp_path / "table.csv", index=False)
+    result = compare(tmp_path / "table.csv", time="admitted")
+    assert result.predictions.rows.tolist() == list(range(140, 200))
+    if not written.startswith("%Y%m"):
+        assert "about May 2021 to April 2022, after training rows of about January 2019" in result.plan.chosen
+
+
+@pytest.mark.parametrize("written", ["%b-%d", "%d-%b", "%B", "%d/%m"])
+def test_dates_without_a_year_are_not_put_in_order(patients, written):
+    table = patients(200).assign(
+        admitted=pd.date_range("2020-01-01", periods=200, freq="3D").strftime(written)
+    )
+    with pytest.raises(InputError, match="dates with their year"):
+        compare(table, time="admitted")
+
+
 def test_by_default_the_last_rows_are_tested_less_the_patients_seen_before(patients):
     table = patients(200).assign(year=np.repeat(np.arange(2010, 2020), 20), patient=np.arange(200) % 190)
     result = compare(table, time="year", groups="patient")

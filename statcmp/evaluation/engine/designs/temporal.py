@@ -1,6 +1,6 @@
 """Temporal validation: learn from the earlier rows, and test on the later ones."""
 
-import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -9,10 +9,24 @@ import pandas as pd
 
 from statcmp.data.dataset import Dataset
 from statcmp.data.names import as_text, counted, match
+from statcmp.data.ranges import rounded_range
 from statcmp.errors import InputError
 from statcmp.evaluation.engine.designs.one_test_set import HELD_OUT_SHARE, Holdout
 from statcmp.findings import Finding
 from statcmp.models.folds import Fold
+
+DATE_FORMATS = (
+    *("%d %m %Y", "%m %d %Y", "%Y %m %d", "%d %m %y", "%m %d %y", "%y %m %d", "%m %Y", "%Y %m"),
+    *("%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y", "%d%b%Y", "%b %Y", "%b %y", "%Y %b %d", "%Y %b"),
+)
+TEXT_FORMATS = [
+    date + clock
+    for date in dict.fromkeys([*DATE_FORMATS, *(date.replace("%b", "%B") for date in DATE_FORMATS)])
+    for clock in ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+]
+NUMBER_FORMATS = ("%d%m%Y", "%m%d%Y", "%m%Y")  # those with the year first are in order as numbers
+TIME_ZONE = r":\d\d(?:\.\d+)? ?(?:Z|[+-]\d\d:?\d*)$"
+MOST_SHORT_YEARS = 20
 
 
 @dataclass(frozen=True)
@@ -33,9 +47,10 @@ class Temporal(Holdout):
             start = _like(times, split_at)
         design = cls.after((times >= start).to_numpy(), dataset.y, dataset.clusters, seed)
         _check(design.folds[0], dataset, name, "the split" if split_at is None else _shown(start))
-        # A date of the data's own could be one patient's, so only a chosen one is printed.
         when = "were the latest" if split_at is None else f"were from {_shown(start)} on"
-        return replace(design, chosen=f"which {when} in “{dataset.label(name)}”")
+        earlier, later = (_period(times.iloc[rows]) for rows in (design.folds[0].train, design.folds[0].test))
+        periods = f"about {later}, after training rows of about {earlier}"
+        return replace(design, chosen=f"which {when} in “{dataset.label(name)}” ({periods})")
 
     @classmethod
     def after(cls, is_later: np.ndarray, y: np.ndarray, clusters: np.ndarray | None, seed: int) -> Self:
@@ -57,20 +72,53 @@ def _times(column: pd.Series, rows: np.ndarray) -> pd.Series:
             f"The `time` column {column.name!r} is empty in {counted(column.isna().sum(), 'row')}, first in "
             f"data row {rows[column.isna()][0]:,}. Fill them in, or leave those rows out."
         )
-    if column.dtype.kind in "fiM":
+    if column.dtype.kind == "M":
         return column
-    text = column.astype(str)
-    # Nobody writes the year, the day and then the month.
-    orders = (False,) if text.str.match(r"\d{4}\D").all() else (False, True)
-    with warnings.catch_warnings(action="ignore"):
-        readings = [pd.to_datetime(text, errors="coerce", dayfirst=order) for order in orders]
-    if not (readings := [dates for dates in readings if not dates.hasnans]):
-        raise InputError(f"The `time` column {column.name!r} must hold numbers, or dates such as 2021-03-31.")
-    if not readings[0].equals(readings[-1]):
+    if column.dtype.kind in "fi":
+        # A date that was typed without slashes has been read as a number, and has lost its outer zeros.
+        is_whole = bool((column % 1 == 0).all())
+        digits = 8 if column.max() >= 1e6 else 6
+        text = column.map(f"{{:0{digits}.0f}}".format if is_whole else "{:.4f}".format)
+        readings = _readings(text, NUMBER_FORMATS if is_whole else ("%m.%Y",)) or [column]
+    else:
+        text = column.astype(str).str.strip()
+        iso = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=text.str.contains(TIME_ZONE).any())
+        plain = text.str.replace(r"[-./,\s]+", " ", regex=True)
+        readings = _readings(plain, TEXT_FORMATS) if iso.hasnans else [iso]
+    if not readings:
         raise InputError(
-            f"The dates in {column.name!r} could have the day or the month first. Write them as 2021-03-31."
+            f"The `time` column {column.name!r} must hold numbers, or dates with their year that are all "
+            "written alike, such as 2021-03-31."
+        )
+    if not all(dates.equals(readings[0]) for dates in readings):
+        raise InputError(
+            f"The dates in {column.name!r} could have the day or the month first, or the year. Write them as "
+            "2021-03-31."
         )
     return readings[0]
+
+
+def _readings(text: pd.Series, formats: Iterable[str]) -> list[pd.Series]:
+    """The dates under each format that fits every cell, and gives years that a study could have."""
+    found = []
+    for format in formats:
+        if pd.isna(pd.to_datetime(text.iloc[0], format=format, errors="coerce")):
+            continue
+        dates = pd.to_datetime(text, format=format, errors="coerce")
+        years = dates.dt.year
+        # Days of the month would pass for two-digit years, but for their wide span.
+        if years.between(1900, 2100).all() and ("%Y" in format or np.ptp(years) < MOST_SHORT_YEARS):
+            found.append(dates)
+    return found
+
+
+def _period(times: pd.Series) -> str:
+    """The span of some times, rounded since its ends are single patients' values."""
+    if times.dtype.kind == "M":
+        ends = [f"{time:%B %Y}" for time in (times.min(), times.max())]
+    else:
+        ends = [as_text(end) for end in rounded_range(times.to_numpy())]
+    return " to ".join(dict.fromkeys(ends))
 
 
 def _like(times: pd.Series, split_at: Any) -> Any:
