@@ -38,6 +38,7 @@ class Inspection(Printable):
     description: str
     columns: pd.DataFrame
     questions: tuple[Question, ...]
+    inputs: tuple[Path, ...] = ()  # the table's file, if it has one
 
     def _printout(self) -> Printout:
         shown = self.columns[["column", "role", "type", "values"]].replace({"role": {"": "?"}})
@@ -52,6 +53,8 @@ class Inspection(Printable):
         if path.suffix.casefold() != ".csv":
             raise InputError(f"A codebook is written as CSV, so give {path.name!r} the ending .csv.")
         with replacing(path) as unfinished:
+            if path.exists() and any(own.exists() and path.samefile(own) for own in self.inputs):
+                raise InputError(f"{path.name!r} is the table itself. Write the codebook to another file.")
             if path.exists() and not force and path.read_bytes() != content:
                 raise InputError(
                     f"{path.name!r} exists and may hold your edits. Write to another file, with this one as "
@@ -92,7 +95,8 @@ def inspect(data: Any, *, settings: Roles) -> Inspection:
     size = f"{source.name}: {counted(len(whole), 'row')}, {counted(whole.shape[1], 'column')}."
     guesses = [f"{finding.message} {finding.remedy}" for finding in survey.encoding_findings()]
     description = "\n".join([" ".join([size, *source.notes]), *guesses])
-    return Inspection(description, pd.DataFrame(rows, columns=list(HEADINGS)), questions)
+    inputs = (Path(source.path),) if source.path else ()
+    return Inspection(description, pd.DataFrame(rows, columns=list(HEADINGS)), questions, inputs)
 
 
 def _row(survey: Survey, name: str, question: str) -> dict[str, str]:

@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import statcmp
 from statcmp import InputError
 from statcmp.data.codebook import read_codebook
 from statcmp.data.inspection import inspect
@@ -229,3 +230,12 @@ def test_the_command_answers_with_flags_that_can_be_pasted(doubtful, tmp_path, c
         ]
     )
     assert "No questions." in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("read", [lambda path: path, statcmp.read_table])
+def test_not_even_force_writes_the_codebook_over_its_table(cohort, tmp_path, read):
+    cohort().to_csv(path := tmp_path / "data.csv", index=False)
+    before = path.read_bytes()
+    with pytest.raises(InputError, match="is the table itself"):
+        statcmp.inspect(read(path)).save(path, force=True)
+    assert path.read_bytes() == before

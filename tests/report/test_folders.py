@@ -1,6 +1,7 @@
 import errno
 import json
 import os
+import shutil
 import signal
 import stat
 import subprocess
@@ -13,7 +14,7 @@ import pytest
 
 from statcmp.errors import InputError
 from statcmp.report.writers import exchange
-from statcmp.report.writers.folders import check_folder, staged, staged_apart
+from statcmp.report.writers.folders import CHECKSUMS, check_folder, staged, staged_apart
 
 OLD = ["report.html", "old.csv", "tables/both.csv", "gone/old.svg"]
 NEW = ["report.html", "tables/both.csv", "figures/new.svg"]
@@ -32,7 +33,8 @@ def write(folder, contents):
 
 
 def read(folder):
-    return {name: (folder / name).read_text() for name in exchange.files_in(folder)}
+    names = (name for name in exchange.files_in(folder) if Path(name).name != CHECKSUMS)
+    return {name: (folder / name).read_text() for name in names}
 
 
 def visible(folder):
@@ -125,19 +127,43 @@ def test_an_edited_list_of_files_cannot_reach_outside_the_folder(tmp_path):
     assert (tmp_path / "thesis.txt").exists()
 
 
-def test_a_manuscript_or_notebook_goes_with_its_run_unless_it_was_edited(tmp_path):
-    folder, files = tmp_path / "out", ["report.docx", "report.ipynb"]
-    write_run(folder, files)
-    write_run(folder, [])
-    assert set(read(folder)) == {"results.json"}
+@pytest.mark.parametrize("name", ["report.docx", "report.ipynb", "model.json", "tables/scores.csv"])
+def test_a_file_goes_with_its_run_unless_it_was_edited_wherever_the_folder_was_copied(tmp_path, name):
+    write_run(tmp_path / "out", [name])
+    for copy in ("same", "edited"):
+        shutil.copytree(tmp_path / "out", tmp_path / copy, copy_function=shutil.copyfile)
+    os.utime(tmp_path / "same" / name, (time.time() + 60,) * 2)
+    write_run(tmp_path / "same", [])
+    assert set(read(tmp_path / "same")) == {"results.json"}
 
-    write_run(folder, files, text="edited")
-    for name in files:
-        os.utime(folder / name, (time.time() + 60,) * 2)
-    with pytest.raises(InputError, match=r"report\.docx' was edited after its run"):
-        write_run(folder, files)
+    write(folder := tmp_path / "edited", {name: "own"})
+    os.utime(folder / name, (0, 0))
+    with pytest.raises(InputError, match="may have been edited after its run"):
+        write_run(folder, [name])
     write_run(folder, [])
-    assert [read(folder)[name] for name in files] == ["edited", "edited"]
+    assert read(folder)[name] == "own"
+
+
+@pytest.mark.parametrize("name", ["report.docx", "report.tex", "model.json"])
+def test_without_checksums_a_manuscript_or_model_is_never_replaced(tmp_path, name):
+    write(tmp_path / "out", run_of([name], "old"))
+    with pytest.raises(InputError, match="may have been edited"):
+        write_run(tmp_path / "out", [name])
+
+
+@pytest.mark.parametrize("other", [{"target": "relapsed"}, {"event": "no"}, {"name": "south.csv"}])
+def test_another_studys_model_is_never_replaced(tmp_path, other):
+    def develop(text, **changes):
+        files, data = run_of(["model.json"], text), {"name": "north.csv", "target": "died", "event": "yes"}
+        results = json.loads(files["results.json"]) | {"data": data | changes}
+        with staged(tmp_path / "out", []) as staging:
+            write(staging, files | {"results.json": json.dumps(results)})
+
+    develop("first")
+    develop("second", sha256="a newer export")
+    with pytest.raises(InputError, match=r"holds a model of 'died' = 'yes' in 'north\.csv'"):
+        develop("third", **other)
+    assert read(tmp_path / "out")["model.json"] == "second"
 
 
 @either_stage

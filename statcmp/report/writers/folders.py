@@ -4,6 +4,7 @@ import errno
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from hashlib import file_digest
 from pathlib import Path
 from tempfile import gettempdir
 from typing import Any
@@ -18,8 +19,9 @@ RESULTS_FORMAT = 1
 # The command and batches name the folder here, so that a kept notebook, run again, overwrites nothing.
 FOLDER_VARIABLE = "STATCMP_OUT"
 EXECUTED = (RESULTS, PAGE, NOTEBOOK)  # what the command and batches always write
-MANUSCRIPTS = (".docx", ".tex")  # meant to be edited, and then the user's own
-LONGEST_SAVE = 5  # seconds; a file that is newer than results.json by more was changed afterwards
+CHECKSUMS = "checksums.json"  # of the run's other files, as they were written
+MODEL = "model.json"
+STUDY = ("name", "target", "event")  # the keys under "data" in results.json that tell studies apart
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 KEPT = "The finished run is kept in"
 
@@ -122,10 +124,14 @@ def _cannot_write(folder: Path, error: OSError) -> InputError:
 
 def _put_in_place(work: Path, inputs: list[str]) -> None:
     folder, kept = work.parent, exchange.kept_beside(work)
-    (work / exchange.WRITTEN).replace(kept)
+    written = work / exchange.WRITTEN
+    checksums = {name: _checksum(written / name) for name in sorted(exchange.files_in(written))}
+    (written / CHECKSUMS).write_text(json.dumps(checksums, indent=1), encoding="utf-8")
+    written.replace(kept)
     try:
         with naming_cause(folder):
             names = exchange.files_in(kept)
+            _check_study(folder, read_results(kept))
             _check_files(folder, inputs, names)
             exchange.exchange(work, _replaced_files(folder, names))
     except InputError as error:
@@ -164,6 +170,21 @@ def _check_analysis(folder: Path, analysis: str | None) -> None:
         )
 
 
+def _check_study(folder: Path, results: dict[str, Any]) -> None:
+    """Refuse to replace the model of another table or outcome."""
+    if MODEL not in _listed_files(folder):
+        return
+    earlier, own = (
+        [run.get("data", {}).get(key) for key in STUDY] for run in (read_results(folder), results)
+    )
+    if earlier != own:
+        name, target, event = earlier
+        raise InputError(
+            f"{str(folder)!r} holds a model of {target!r} = {event!r} in {name!r}, which would be lost. "
+            "Choose another `out`."
+        )
+
+
 def _check_files(folder: Path, inputs: list[str], names: Iterable[str]) -> None:
     listed, replaced = _listed_files(folder), _replaced_files(folder, names)
     subfolders = {parent.as_posix() for name in names for parent in Path(name).parents}
@@ -176,26 +197,30 @@ def _check_files(folder: Path, inputs: list[str], names: Iterable[str]) -> None:
                 f"The run would overwrite its input {str(path)!r}. Choose another folder for `out`."
             )
         if name not in replaced:
-            whose = "was edited after its run" if name in listed else "is not from an earlier run"
+            whose = "may have been edited after its run" if name in listed else "is not from an earlier run"
             raise InputError(f"{str(path)!r} {whose} and would be lost. Rename it, or choose another `out`.")
 
 
 def _listed_files(folder: Path) -> set[str]:
     if not (results := read_results(folder)):
         return set()
-    paths = {name: folder / name for name in (*results["files"], RESULTS)}
+    paths = {name: folder / name for name in (*results["files"], RESULTS, CHECKSUMS)}
     inside = folder.resolve()
     return {name for name, path in paths.items() if path.is_file() and path.resolve().is_relative_to(inside)}
 
 
 def _replaced_files(folder: Path, names: Iterable[str]) -> set[str]:
-    """The earlier run's files that must go for a run that writes `names`."""
+    """The earlier run's files that are as it wrote them, and so may go for a run that writes `names`."""
+    listed = _listed_files(folder)
+    try:
+        checksums = dict(json.loads((folder / CHECKSUMS).read_text(encoding="utf-8")))
+    except (OSError, ValueError, TypeError):
+        # Then what people are meant to edit stays, and so does a notebook that papermill may be running.
+        precious = {name for name in listed if name.endswith((".docx", ".tex", MODEL))}
+        return listed - precious - ({NOTEBOOK} - set(names))
+    return {name for name in listed if name == CHECKSUMS or checksums.get(name) == _checksum(folder / name)}
 
-    def stays(name: str) -> bool:
-        # Under bare papermill, the notebook in the folder may be the one that is running.
-        may_stay = Path(name).suffix in MANUSCRIPTS or (name == NOTEBOOK and name not in names)
-        return (
-            may_stay and (folder / name).stat().st_mtime > (folder / RESULTS).stat().st_mtime + LONGEST_SAVE
-        )
 
-    return {name for name in _listed_files(folder) if not stays(name)}
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return file_digest(file, "sha256").hexdigest()
