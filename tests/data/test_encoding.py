@@ -52,3 +52,7 @@ def test_a_codebooks_guess_shows_its_labels(cohort, tmp_path):
     (tmp_path / "book.csv").write_bytes("column,unit\nbmi,µmol/L\n".encode("cp1252"))
     dataset = prepare(cohort(), target="ill", codebook=tmp_path / "book.csv")
     assert repr(dataset.codebook.units["bmi"]) in guesses(dataset)[0].message
+
+
+def test_a_plus_sign_in_plain_text_is_no_escape(shared):
+    assert "Gem+Cis" in set(read_table(shared("cases/values/plus_sign.csv"))["arm"])

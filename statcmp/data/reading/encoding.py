@@ -17,7 +17,11 @@ REMEDIES = {
 
 def detect(raw: bytes) -> str | None:
     """None if the bytes are not text."""
-    return chardet.detect(raw, max_bytes=len(raw), prefer_superset=not raw.isascii())["encoding"]
+    # Nobody saves a table as UTF-7, in which a plus sign would start an escape.
+    guess = chardet.detect(
+        raw, max_bytes=len(raw), prefer_superset=not raw.isascii(), exclude_encodings=["utf-7"]
+    )
+    return guess["encoding"]
 
 
 def as_guess(encoding: str | None, raw: bytes) -> str | None:
