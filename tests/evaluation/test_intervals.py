@@ -90,3 +90,12 @@ def test_useful_models_are_tested_over_sites_at_about_the_stated_level():
 def test_a_fault_in_the_risks_must_be_shown_and_large_enough_to_matter(slope, intercept, faults):
     table = pd.DataFrame([slope, intercept], [SLOPE, "calibration_intercept"], ["estimate", "low", "high"])
     assert calibration_faults(table) == faults
+
+
+def test_sites_without_events_count_towards_the_calibration_intercept():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=1200), "centre": np.arange(1200) % 60})
+    table["y"] = rng.random(1200) < expit(-3.2 + table["x"])
+    result = statcmp.compare(table, target="y", site="centre", models=["logistic"], **QUIETLY)
+    intercept = result.calibration.xs("calibration_intercept", level="metric").iloc[0]
+    assert intercept["low"] < -0.1 < intercept["estimate"] < 0.1 < intercept["high"]

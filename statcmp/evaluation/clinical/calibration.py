@@ -1,7 +1,5 @@
 """The calibration of held-out risks, with the intervals that fit the design."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 
@@ -13,7 +11,7 @@ from statcmp.evaluation.engine.designs.sites import FEWEST_SITES, Sites, overlap
 from statcmp.evaluation.engine.predictions import Predictions
 from statcmp.stats.pooling import random_effects
 from statcmp.stats.results import Estimate
-from statcmp.stats.risk import Calibration, calibration
+from statcmp.stats.risk import calibration
 
 SLOPE, INTERCEPT, RATIO = "calibration_slope", "calibration_intercept", "observed_over_expected"
 MOST_CLASSES = 9
@@ -32,17 +30,15 @@ def calibration_table(plan: Design, stored: Predictions, dataset: Dataset) -> pd
     for model, output in stored.models.items():
         for event in events if output.kind == "probabilities" else ():
             is_event, risk = stored.y == event, output.values[:, event]
-            own = _summaries(calibration(is_event, risk, clusters=units))
+            fit = calibration(is_event, risk, clusters=stored.folds if isinstance(plan, Sites) else units)
+            own = {SLOPE: fit.slope, INTERCEPT: fit.intercept, RATIO: fit.observed_over_expected}
             if isinstance(plan, Sites):
-                by_site = [
-                    _summaries(
-                        calibration(is_event[at], risk[at], clusters=None if units is None else units[at])
-                    )
-                    for at in (stored.folds == site for site in np.unique(stored.folds))
-                ]
-                own = {name: _pooled([site[name] for site in by_site], own[name], name) for name in own}
+                # Only the slope is pooled. A site without events has no intercept, yet must count towards it.
+                own[SLOPE] = _pooled_slope(is_event, risk, units, stored.folds) or Estimate(
+                    fit.slope.estimate
+                )
             elif isinstance(plan, CrossValidation):
-                own[SLOPE] = _with_shared_training(own[SLOPE], share)
+                own[SLOPE] = _with_shared_training(fit.slope, share)
             estimates |= {(model, dataset.classes[event], name): value for name, value in own.items()}
     index = pd.MultiIndex.from_tuples(list(estimates), names=["model", "class", "metric"])
     table = estimates_frame(list(estimates.values()), index)
@@ -61,10 +57,6 @@ def calibration_faults(table: pd.DataFrame) -> list[str]:
     return [fault for fault, is_shown in faults.items() if is_shown]
 
 
-def _summaries(fit: Calibration) -> dict[str, Estimate]:
-    return {SLOPE: fit.slope, INTERCEPT: fit.intercept, RATIO: fit.observed_over_expected}
-
-
 def _with_shared_training(slope: Estimate, share: float) -> Estimate:
     """The slope of this `share` of the table's rows, with 1 + `share` times the variance.
 
@@ -75,12 +67,20 @@ def _with_shared_training(slope: Estimate, share: float) -> Estimate:
     return Estimate(slope.estimate, slope.estimate - reach, slope.estimate + reach)
 
 
-def _pooled(by_site: Sequence[Estimate], overall: Estimate, name: str) -> Estimate:
-    """If too few sites give an estimate, there is only that of all rows together, without an interval."""
-    known = np.array([(s.estimate, s.standard_error) for s in by_site if np.isfinite(s.standard_error)])
+def _pooled_slope(
+    is_event: np.ndarray, risk: np.ndarray, units: np.ndarray | None, sites: np.ndarray
+) -> Estimate | None:
+    """The random-effects mean of the sites' slopes; None if too few sites give one."""
+    slopes = [
+        calibration(is_event[at], risk[at], clusters=None if units is None else units[at]).slope
+        for at in (sites == site for site in np.unique(sites))
+    ]
+    known = [slope for slope in slopes if np.isfinite(slope.standard_error)]
     if len(known) < FEWEST_SITES:
-        return Estimate(overall.estimate)
-    values = np.log(known[:, 0]) if name == RATIO else known[:, 0]
-    pooled = random_effects(values, known[:, 1] ** 2, inflation=overlap_factor(len(known), may_guess=False))
-    bounds = np.array([pooled.difference, pooled.low, pooled.high])
-    return Estimate(*(np.exp(bounds) if name == RATIO else bounds))
+        return None
+    pooled = random_effects(
+        [slope.estimate for slope in known],
+        [slope.standard_error**2 for slope in known],
+        inflation=overlap_factor(len(known), may_guess=False),
+    )
+    return Estimate(pooled.difference, pooled.low, pooled.high)

@@ -23,7 +23,7 @@ WILCOXON = PairedTest(
     "wilcoxon",
     "Wilcoxon's signed-rank test",
     ("wilcoxon", "demsar"),
-    note="A difference is the typical one over data sets, by Hodges and Lehmann's estimate.",
+    note="A difference is the typical one over data sets (Hodges and Lehmann's), not that of the means.",
 )
 
 

@@ -38,7 +38,7 @@ def _known_metric(metric: Any) -> Any:
 class PairSettings(Declaration):
     reference: Name | None = Field(None, description="Compare each model with this one only, not all pairs.")
     margin: float | None = Field(
-        None, gt=0, description="A difference too small to matter; allows 'equivalent'."
+        None, gt=0, description="A difference too small to matter; allows 'equivalent' and 'non-inferior'."
     )
 
 

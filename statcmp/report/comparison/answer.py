@@ -97,9 +97,11 @@ def _against_best_figure(result: Verdicts) -> Figure:
         "that hold together. A model whose interval reaches zero could be the best; a hollow point marks one "
         "that was beaten."
     )
+    if margin:
+        caption += " The shaded band is the margin."
     return interval_figure(
         "against_best",
-        caption + (" The shaded band is the margin." if margin else ""),
+        f"{caption} {result.paired_test.note}".strip(),
         intervals,
         Scale(
             "← behind the best of the others | ahead →",
@@ -144,6 +146,7 @@ def _differences_figure(result: Verdicts) -> Figure:
         caption += f" Of the {len(table)} pairs, {len(shown)} with {model_in_question(result)} are shown."
     if result.criteria.margin:
         caption += " The shaded band is the margin of equivalence."
+    caption = f"{caption} {result.paired_test.note}".strip()
     left, right = ("second", "first") if result.measure.higher_is_better else ("first", "second")
     margin = result.criteria.margin
     scale = Scale(

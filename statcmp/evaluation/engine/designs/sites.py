@@ -122,8 +122,10 @@ class Sites(Design):
             f"Hartung and Knapp's {cite('hartung')}, modified: the sites' fits share training rows, so the "
             f"variance of a score was inflated as in the corrected resampled t test {cite('nadeau')}. That "
             "was done, and by more, for any score or difference of a model that was not shown to beat "
-            "chance. Prediction intervals for a new site followed "
-            f"Higgins and colleagues {cite('higgins')}, on the same degrees of freedom."
+            "chance. The prediction interval for a new site was that of "
+            f"Higgins and colleagues {cite('higgins')}, but on one degree of freedom fewer than the sites, "
+            "where they take two. The calibration intercept was that of all rows, with a variance that was "
+            "robust to the sites."
         )
 
 
