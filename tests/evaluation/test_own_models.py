@@ -2,6 +2,8 @@
 
 import random
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import imblearn.pipeline
 import numpy as np
@@ -39,6 +41,7 @@ import statcmp
 from statcmp import FitError, InputError, Model
 from statcmp.findings import Severity
 from statcmp.models.folds import Fold
+from statcmp.models.foreign.model import repeatably
 
 NUMBERS = ["glucose", "weight"]
 
@@ -439,3 +442,18 @@ class GivesLogs(GaussianNB):
 def test_risks_that_are_no_probabilities_name_their_model(patients):
     with pytest.raises(FitError, match=r"'GivesLogs' failed .* must sum to 1"):
         compare(patients(), [GivesLogs()])
+
+
+def test_a_net_that_learns_its_width_from_the_first_rows_is_fitted(patients):
+    module = torch.nn.Sequential(torch.nn.LazyLinear(2), torch.nn.Softmax(dim=1))
+    result = compare(patients(), {"lazy": NeuralNetClassifier(module, max_epochs=20, lr=0.5)})
+    assert result.scores.loc["lazy", "auc"] > 0.75
+
+
+def test_threads_do_not_draw_each_others_random_numbers():
+    def draw(seed):
+        with repeatably(seed):
+            return [time.sleep(0.001) or np.random.rand() for _ in range(20)]  # noqa: NPY002
+
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(draw, [1, 2])) == [draw(1), draw(2)]

@@ -169,3 +169,11 @@ def test_each_class_shows_its_own_interval():
     errors = np.sqrt(np.diag(model.cov_params_))
     lows = np.exp(model.params_ - 1.959964 * errors).drop("const", level=1)
     assert [line.split()[4] for line in repr(model).splitlines()[2:6]] == [f"{low:.4g}" for low in lows]
+
+
+def test_the_odds_ratios_say_whose_odds_they_are(patients):
+    table = patients()
+    model = IRLSLogisticRegression().fit(
+        table[["glucose"]], table["ill"].map({"yes": "diabetes", "no": "healthy"})
+    )
+    assert model.coef_[0, 0] < 0 and "those of 'healthy' against 'diabetes'" in repr(model)

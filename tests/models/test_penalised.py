@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
 from sklearn.datasets import load_breast_cancer, load_digits, load_wine
+from sklearn.feature_selection import RFE
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
@@ -294,3 +295,10 @@ def test_awkward_tables_do_no_worse_than_the_classes_shares(kind, columns, y, ei
 def test_a_wrong_setting_is_named(settings, message):
     with pytest.raises(InputError, match=message):
         PenalisedLogisticRegression(**settings).fit(*wine())
+
+
+@pytest.mark.parametrize("kind", ["ridge", "lasso"])
+def test_feature_elimination_finds_the_signal_beside_a_constant_column(kind):
+    X = np.random.default_rng(0).normal(size=(200, 5))
+    X[:, 0], y = 1, X[:, 3] > 0
+    assert RFE(PenalisedLogisticRegression(kind), n_features_to_select=1).fit(X, y).support_.argmax() == 3

@@ -77,7 +77,7 @@ def _precision_for(estimator: Any) -> str:
     if not (hasattr(core, "initialize") and hasattr(core, "module")):
         return "float64"
     weights = next(clone(core).set_params(verbose=0).initialize().module_.parameters())
-    return "float32" if weights.element_size() == 4 else "float64"
+    return "float32" if weights.dtype.itemsize == 4 else "float64"
 
 
 @dataclass(frozen=True)

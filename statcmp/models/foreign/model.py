@@ -22,6 +22,7 @@ from statcmp.models.foreign.parts import is_frozen, parts_of
 from statcmp.models.spelling import spelt
 
 ROWS_PER_TASK = 5_000
+_GLOBAL_GENERATORS = threading.RLock()  # threads share them, and would draw each other's numbers
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ def repeatably(seed: int) -> Iterator[None]:
 
     What the estimator prints is dropped: over hundreds of fits it would bury the result.
     """
-    with ExitStack() as restore:
+    with _GLOBAL_GENERATORS, ExitStack() as restore:
         restore.callback(random.setstate, random.getstate())
         restore.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
         random.seed(seed)

@@ -1,6 +1,7 @@
 """The scikit-learn estimator."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -219,7 +220,11 @@ class IRLSLogisticRegression(TableClassifier):
         return own_summary(self.solution_, self.params_, self.cov_params_)
 
     def _printout(self) -> Printout:
-        return odds_ratios(self._title(), self.solution_, self.params_, self.cov_params_, self.results_)
+        shown = odds_ratios(self._title(), self.solution_, self.params_, self.cov_params_, self.results_)
+        if len(self.classes_) > 2:
+            return shown
+        other, event = map(str, self.classes_)
+        return replace(shown, notes=[f"The odds are those of {event!r} against {other!r}.", *shown.notes])
 
     def __getstate__(self) -> dict[str, Any]:
         """A saved model is shared more freely than its patients, so it holds none of their rows."""

@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from statcmp.data.coding import Columns
 from statcmp.errors import require, require_choice
 from statcmp.models.base import TableClassifier, TableLike
 from statcmp.models.display import chosen_note
 from statcmp.models.folds import Fold, FoldFit, Problem
 from statcmp.models.penalised.design import Design
+from statcmp.models.penalised.equation import Equation
 from statcmp.models.penalised.imputed import fit_imputed
 from statcmp.models.penalised.search import LASSO_FOLDS, Choice, fit_lasso, fit_ridges
 from statcmp.models.penalised.splines import FEWEST_VALUES, OUTER_KNOT_SHARES
@@ -55,7 +57,8 @@ class PenalisedLogisticRegression(TableClassifier):
     intercept_, coef_ : ndarray
         In the data's own units, with one row for two classes and otherwise a row for each.
     terms_ : list of str
-        The columns of `coef_`. A number's bends are those of R's `rms::rcs`, named age', age'' and so on.
+        The columns of `coef_`, in the features' order. The numbers' bends come last, and are those of R's
+        `rms::rcs`, named age', age'' and so on.
     knots_ : dict
         The knots of each predictor that bends.
     chosen_ : dict
@@ -94,8 +97,13 @@ class PenalisedLogisticRegression(TableClassifier):
         rows = np.arange(len(problem.y))
         [choice] = self._fit_folds(problem, [Fold(rows, rows[:0], seed_of(self.random_state))])
         self.equation_ = equation = choice.equation
-        self.intercept_, self.coef_, self.terms_ = equation.intercept, equation.coefficients, equation.terms
-        self.knots_ = {self.terms_[at]: own for at, own in zip(equation.bending, equation.knots, strict=True)}
+        self.intercept_, (self.coef_, self.terms_) = (
+            equation.intercept,
+            _by_feature(equation, problem.columns),
+        )
+        self.knots_ = {
+            equation.terms[at]: own for at, own in zip(equation.bending, equation.knots, strict=True)
+        }
         self.chosen_ = self._chosen(choice)
         return self
 
@@ -184,6 +192,19 @@ class PenalisedLogisticRegression(TableClassifier):
         require(
             is_count(self.n_knots) and self.n_knots in OUTER_KNOT_SHARES, "n_knots", self.n_knots, "3 to 7"
         )
+
+
+def _by_feature(equation: Equation, columns: Columns) -> tuple[np.ndarray, list[str]]:
+    """The coefficients and their terms in the features' order, as feature selection needs; then the bends.
+
+    A constant feature is not in the equation, and gets a zero.
+    """
+    sources = list(equation.coding.sources)
+    constant = [at for at in range(len(columns.names)) if at not in sources]
+    bends = [len(columns.names)] * (len(equation.terms) - len(sources))
+    order = np.argsort([*sources, *bends, *constant], kind="stable")
+    terms = [*equation.terms, *(columns.names[at] for at in constant)]
+    return np.pad(equation.coefficients, ((0, 0), (0, len(constant))))[:, order], [terms[at] for at in order]
 
 
 def _strength(penalty: float | str) -> str:
