@@ -272,7 +272,7 @@ def test_the_methods_count_the_later_rows_that_were_not_tested(patients):
 
 
 def test_a_column_that_marks_a_small_test_set_is_not_judged_as_two_folds(patients):
-    result = compare(patients(200).assign(is_test=np.arange(200) < 40), cv="is_test")
+    result = compare(patients(200).assign(is_test=np.repeat([1, 0], [40, 160])), cv="is_test")
     assert "no_valid_test" in codes(result)
 
 
@@ -288,3 +288,10 @@ def test_a_column_that_marks_a_small_test_set_is_not_judged_as_two_folds(patient
 def test_splits_that_are_given_amiss_are_refused(hospitals, options, message):
     with pytest.raises(InputError, match=message):
         compare(hospitals, **options)
+
+
+def test_a_derivation_and_a_validation_cohort_are_not_taken_for_two_folds(patients):
+    table = patients(200).assign(cohort=np.repeat(["derivation", "validation"], 100))
+    with pytest.raises(InputError, match="rename it 'train'"):
+        compare(table, cv="cohort")
+    assert compare(table.replace("derivation", "train"), cv="cohort").plan.name == "holdout"

@@ -140,3 +140,15 @@ def test_three_classes_take_a_column_each():
 def test_a_column_that_is_no_prediction_is_refused(saved, change, message):
     with pytest.raises(InputError, match=message):
         compare(change(saved))
+
+
+def test_several_data_sets_are_not_pooled_unasked():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.random((200, 2)), columns=["a", "b"]).assign(
+        dataset=np.repeat(["heart", "liver"], 100)
+    )
+    options = {"target": "y", "predictions": ["a", "b"]}
+    table["y"] = rng.random(200) < table["a"]
+    with pytest.raises(InputError, match="several data sets"):
+        statcmp.compare_predictions(table, **options)
+    assert statcmp.compare_predictions(table, subgroup="dataset", **options).subgroups is not None

@@ -176,3 +176,10 @@ def test_the_command_writes_a_report(datasets, tmp_path):
     results = json.loads((tmp_path / "out/results.json").read_text())
     assert (results["test"], results["data"]["name"]) == ("wilcoxon", "scores.csv")
     assert "<b>a" not in (tmp_path / "out/report.html").read_text(encoding="utf-8")
+
+
+def test_data_sets_that_were_scored_in_another_metric_do_not_vanish(datasets):
+    long = datasets.rename_axis("dataset").reset_index().melt("dataset", var_name="model", value_name="score")
+    long["metric"] = np.where(long["dataset"].isin(datasets.index[:3]), "log_loss", "auc")
+    with pytest.raises(InputError, match=r"3 of the \d+ splits or data sets have no score in 'auc'"):
+        statcmp.compare_scores(long)

@@ -194,7 +194,9 @@ def _questions(
     is_own = is_own_table(lines)
     for model, cells in wide.models.values():
         yield from doubts(model, cells.dropna(), lines, is_own=is_own)
-    yield from unmarked.training_rows(others.drop(columns=_subgroup_columns(settings, others)))
+    unexplained = others.drop(columns=_subgroup_columns(settings, others))
+    yield from unmarked.training_rows(unexplained)
+    yield from unmarked.several_datasets(unexplained.drop(columns=layout.columns, errors="ignore"))
     is_grouped = settings.groups is not None and not says_none(settings.groups, others.columns)
     if layout.splits or (is_own and layout.row) or is_grouped or says_none(settings.fold, others.columns):
         return

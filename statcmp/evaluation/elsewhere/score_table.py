@@ -148,6 +148,12 @@ def _long(
         long["metric"] = table[metric].astype(str)
     chosen = chosen_metric(list(long["metric"].unique()), settings.metric)
     name = settings.metric if settings.metric and metric_key(chosen) == UNNAMED else chosen
+    places = pd.Series(usual.number_splits(table[keys])[0], table.index)
+    if n_lacking := places.nunique() - places[long.index[long["metric"] == chosen]].nunique():
+        raise InputError(
+            f"{n_lacking} of the {places.nunique()} splits or data sets have no score in {chosen!r}. "
+            "Leaving them out could turn the verdict: give one metric throughout, or remove their rows."
+        )
     return long[long["metric"] == chosen], name
 
 

@@ -9,7 +9,7 @@ from scipy.special import gammaln, logsumexp
 
 from statcmp.data.roles.kinds import names_patients
 from statcmp.data.roles.questions import Question
-from statcmp.evaluation.elsewhere.conventions import named
+from statcmp.evaluation.elsewhere.conventions import DATASET, named
 
 FEWEST_PATIENTS = 20  # in a repeat; shorter patterns come from matching by design
 FEWEST_IN_A_FOLD = 8
@@ -99,5 +99,16 @@ def training_rows(others: pd.DataFrame) -> Iterator[Question]:
             text = (
                 f"{name!r} marks some rows as training rows, which flatter a model. Keep only the others, "
                 f"or set `subgroup` to {name!r} to see each part."
+            )
+            yield Question(name, text)
+
+
+def several_datasets(others: pd.DataFrame) -> Iterator[Question]:
+    """Pooled, data sets with different shares of events can reverse a verdict that holds in each."""
+    for name in named(others, *DATASET):
+        if others[name].nunique() > 1 and not marks_training_rows(others[name]):
+            text = (
+                f"{name!r} seems to name several data sets, which must not be pooled. Score each one and use "
+                f"`compare_scores`; or, if they are parts of one test set, set `subgroup` to {name!r}."
             )
             yield Question(name, text)

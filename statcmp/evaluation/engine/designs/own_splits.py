@@ -12,7 +12,7 @@ import pandas as pd
 
 from statcmp.data.dataset import Dataset
 from statcmp.data.names import folded, match
-from statcmp.errors import InputError
+from statcmp.errors import InputError, quoted
 from statcmp.evaluation.engine.designs import dealing
 from statcmp.evaluation.engine.designs.base import Design
 from statcmp.evaluation.engine.designs.cross_validation import CrossValidation
@@ -89,6 +89,16 @@ def _given_splits(dataset: Dataset, cv: Any, seed: int) -> tuple[str, Iterator[S
 
 def _by_column(column: pd.Series) -> Iterator[Split]:
     numbers, labels = pd.factorize(column, sort=True)
+    names = [folded(label) for label in labels]
+    if (
+        len(names) == 2
+        and labels.dtype.kind == "O"
+        and not any(n in NEVER_TESTED or n[-1].isdigit() for n in names)
+    ):
+        raise InputError(
+            f"`cv` has the two values {quoted(labels)}. If one marks the rows to learn from, rename it "
+            "'train'. If they are two folds, number them 1 and 2."
+        )
     for number, label in enumerate(labels):
         if folded(label) not in NEVER_TESTED:
             yield np.flatnonzero(numbers != number), np.flatnonzero(numbers == number)
