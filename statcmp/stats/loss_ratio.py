@@ -14,12 +14,12 @@ from statcmp.stats.results import Difference, Estimate, critical_t
 class LossRatio(Difference):
     """A difference in score that was tested as the log of the ratio of two losses.
 
-    Its intervals are read from the joint confidence ellipse of the two log losses, at the points that are
+    Its intervals are read from the joint confidence ellipse of the losses' logs, at the points that are
     extreme for the ratio and, to first order, for the difference. So they agree with the p-value, and
     allow for doubt about the size of the losses as well as about their ratio.
     """
 
-    log_losses: np.ndarray  # of a and b, each with `offset` added
+    logs: np.ndarray  # of a and b, each with `offset` added
     covariance: np.ndarray
     offset: float
     sign: int  # of the change in score as the loss grows
@@ -52,12 +52,12 @@ class LossRatio(Difference):
 
     def _extreme_losses(self, alpha: float) -> np.ndarray:
         """The losses of a and b (rows) at the ellipse's centre and at its four extreme points."""
-        gradients = np.column_stack([np.ones(2), np.exp(self.log_losses)]) * [[1], [-1]]
+        gradients = np.column_stack([np.ones(2), np.exp(self.logs)]) * [[1], [-1]]
         steps = self.covariance @ gradients
         lengths = np.sqrt(np.sum(steps * gradients, axis=0).clip(np.finfo(float).tiny))
         steps *= critical_t(alpha, self.df) / lengths
         with np.errstate(over="ignore"):
-            losses = np.exp(self.log_losses[:, None] + np.column_stack([np.zeros(2), steps, -steps]))
+            losses = np.exp(self.logs[:, None] + np.column_stack([np.zeros(2), steps, -steps]))
         # Where both would be zero without the offset, it stays, so that their order is kept.
         return np.where(losses.max(axis=0) > self.offset, (losses - self.offset).clip(0), losses)
 

@@ -97,6 +97,10 @@ class Metric:
             raise InputError(
                 f"The metric {self.name!r} failed on the predicted {self.needs}. {cause}"
             ) from error
+        if np.isfinite(value) and not self.range[0] <= round(value, 9) <= self.range[1]:
+            raise InputError(
+                f"The metric {self.name!r} gave {value:g}, which is outside its `range`, {self.range}."
+            )
         return value if np.isfinite(value) else np.nan
 
 

@@ -84,7 +84,8 @@ def test_useful_models_are_tested_over_sites_at_about_the_stated_level():
         ((1.5, 1.2, 1.8), (-0.5, -0.8, -0.2), ["too moderate", "too high"]),
         ((0.6, 0.1, 1.1), (0.5, -0.1, 1.1), []),
         ((0.97, 0.96, 0.98), (0.03, 0.02, 0.04), []),
-        ((np.nan,) * 3, (np.nan,) * 3, []),
+        ((np.nan,) * 3, (np.nan,) * 3, ["only 0 or 1"]),
+        ((np.nan,) * 3, (0, -0.2, 0.2), []),
     ],
 )
 def test_a_fault_in_the_risks_must_be_shown_and_large_enough_to_matter(slope, intercept, faults):

@@ -102,7 +102,7 @@ def test_limits_ratio_and_p_agree_and_mirror(metric, seed, share):
     assert -1 <= row["low"] <= row["difference"] <= row["high"] <= 1
     assert (row["pvalue"] >= 0.05) == (row["low"] <= 0 <= row["high"]) == (row["verdict"] == "inconclusive")
     assert (swapped["pvalue"], -swapped["high"]) == pytest.approx((row["pvalue"], row["low"]))
-    if METRICS[metric].has_loss:
+    if METRICS[metric].has_loss and losses.any(axis=1).all():
         assert 0 <= row["ratio_low"] <= row["ratio"] <= row["ratio_high"]
         assert (row["pvalue"] >= 0.05) == (row["ratio_low"] <= 1 <= row["ratio_high"])
     else:
@@ -118,7 +118,7 @@ def test_no_limit_jumps_as_p_passes_5_percent():
 
 def test_a_perfect_model_is_compared_without_passing_the_end_of_the_scale():
     row = pair("accuracy", np.ones(len(PLAN.folds)), by_fold(np.arange(600) % 19 > 0))
-    assert (row["verdict"], row["ratio"], row["ratio_low"]) == ("better", 0, 0)
+    assert row["verdict"] == "better" and np.isnan(row["ratio"])
     assert 0.03 < row["low"] < row["high"] < 0.08
 
 

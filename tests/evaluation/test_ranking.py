@@ -8,6 +8,7 @@ from sklearn.metrics import accuracy_score, make_scorer
 from sklearn.multiclass import OutputCodeClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeClassifier
 
 import statcmp
 from statcmp.evaluation.comparison.ranking import rank, recommend
@@ -61,17 +62,19 @@ def test_against_a_reference_no_bound_is_claimed_for_pairs_that_were_not_tested(
 @pytest.mark.parametrize(
     ("losses", "expected"),
     [
-        ({"own": 0.5, "net": 0.502, "full": 0.505, "base": 0.509}, "base"),
-        ({"own": 0.5, "net": 0.502, "full": 0.505, "base": 0.511}, "full"),
-        ({"own": 0.5, "net": 0.502, "full": 0.6, "base": 0.6}, "net"),
-        ({"own": 0.4, "net": 0.502, "full": 0.505, "base": 0.509}, "own"),
+        ({"own": 0.503, "net": 0.5, "full": 0.505, "base": 0.509}, "base"),
+        ({"own": 0.503, "net": 0.5, "full": 0.505, "base": 0.511}, "full"),
+        ({"own": 0.503, "net": 0.5, "full": 0.6, "base": 0.6}, "net"),
+        ({"own": 0.5, "net": 0.502, "full": 0.505, "base": 0.509}, "own"),
     ],
 )
 def test_a_simpler_model_is_preferred_only_when_it_is_nearly_as_good(losses, expected):
     kinds, sizes = {"own": None, "full": "splines", "base": "splines", "net": "dense"}, {"full": 9, "base": 3}
     assert recommend(pd.Series(losses), METRICS["log_loss"], kinds, sizes) == expected
     assert recommend(1 - pd.Series(losses), METRICS["auc"], kinds, sizes) == expected
-    assert recommend(1 - pd.Series(losses), METRICS["net_benefit"], kinds, sizes) == "own"
+    assert recommend(1 - pd.Series(losses), METRICS["net_benefit"], kinds, sizes) == min(
+        losses, key=losses.get
+    )
 
 
 class Overconfident(LogisticRegression):
@@ -91,6 +94,25 @@ def test_the_advice_goes_by_log_loss_unless_a_metric_is_named_or_risks_are_lacki
     assert "Its risks cannot be believed as they stand: they were too extreme" in answer(named)
     svm = statcmp.Model(LinearSVC(), predictors=["glucose", "smoker"])
     assert compare(table, models={"svm": svm, "honest": honest}, **options).recommended == "svm"
+
+
+def test_of_two_models_that_rank_alike_the_one_with_better_risks_is_chosen():
+    risk = np.random.default_rng(0).random(400)
+    table = pd.DataFrame({"high": risk**0.3, "good": risk, "points": 40 * risk})
+    table["y"] = np.random.default_rng(1).random(400) < risk
+    result = statcmp.compare_predictions(table, target="y", predictions=["high", "good", "points"])
+    assert (result.advice_metric.name, result.recommended) == ("auc", "good")
+
+
+def test_an_unpruned_tree_is_not_cleared_of_faults_in_its_risks(patients):
+    text = answer(compare(patients(), models={"tree": DecisionTreeClassifier()}, test="holdout"))
+    assert "only 0 or 1" in text and "no fault shown" not in text
+
+
+def test_a_score_outside_its_declared_range_is_refused(patients):
+    metric = statcmp.Metric(lambda y, labels: 2.0, needs="labels", higher_is_better=True, range=(0, 1))
+    with pytest.raises(statcmp.InputError, match="gave 2, which is outside its `range`"):
+        compare(patients(), metric=metric, test="holdout")
 
 
 def test_no_model_is_recommended_on_noise(patients):
@@ -121,8 +143,8 @@ def test_a_model_that_finds_no_events_is_never_headlined_by_its_accuracy():
     asked = compare(
         table, models={"never": DummyClassifier(), "ridge": None}, metric="accuracy", test="holdout"
     )
-    assert answer(asked).startswith("Almost no events were found by never and ridge")
-    assert "model to use" not in answer(asked)
+    assert answer(asked).startswith("Almost no events were found by never and ridge regression")
+    assert asked.recommended is None and "model to use" not in answer(asked)
     for metric in (accuracy_score, make_scorer(accuracy_score)):
         assert answer(compare(table, models=["ridge"], metric=metric, test="holdout")).startswith("Almost no")
     too_few = compare(table[20:], models=["ridge", "logistic"], metric="accuracy", test="holdout")
@@ -149,7 +171,7 @@ CLOSE = {"a": [0.801, 0.822, 0.8411, 0.8312, 0.79], "b": [0.8, 0.821, 0.84, 0.83
 def test_a_clear_difference_within_the_margin_is_not_denied():
     report = scores_report(statcmp.compare_scores(CLOSE, metric="auc", folds=5, margin=0.01))
     assert "Neither a nor b was shown to be better in AUC by enough to" in report.results["answer"]
-    assert "a and b were non-inferior to the other" in report.results["answer"]
+    assert "a and b were non-inferior to each other" in report.results["answer"]
 
 
 def test_a_winner_by_a_bold_test_is_never_quoted_without_the_caution():

@@ -221,6 +221,13 @@ def test_statcmps_own_file_reads_back_as_it_was_judged(patients, options, tmp_pa
     pd.testing.assert_frame_equal(back.scores, own.scores, rtol=1e-6)
 
 
+COST = statcmp.Metric(
+    lambda y, said: np.mean(5 * (y > said) + (y < said)),
+    needs="labels",
+    higher_is_better=False,
+    name="cost",
+    range=(0, np.inf),
+)
 VERDICT = ["difference", "low", "high", "pvalue_adjusted", "ratio_low", "ratio_high", "size_needed"]
 
 
@@ -231,6 +238,8 @@ VERDICT = ["difference", "low", "high", "pvalue_adjusted", "ratio_low", "ratio_h
         {"metric": "ppv", "threshold": 0.8},
         {"metric": "brier", "cv": StratifiedShuffleSplit(5, test_size=0.2)},
         {"folds": 3},
+        {"metric": "jaccard"},
+        {"metric": COST},
     ],
 )
 def test_the_saved_scores_repeat_the_default_verdict(patients, options, tmp_path):
@@ -240,7 +249,10 @@ def test_the_saved_scores_repeat_the_default_verdict(patients, options, tmp_path
         "mean": "splines",
     }
     own = statcmp.compare(patients(), target="ill", models=models, n_jobs=1, progress=False, **options)
-    write_csv(own.scores_table().sample(frac=1, random_state=0), path := tmp_path / "fold_scores.csv")
+    write_csv(
+        own.scores_table().assign(note="x").sample(frac=1, random_state=0).reset_index(),
+        path := tmp_path / "fold_scores.csv",
+    )
     again = statcmp.compare_scores(path, models=list(models))
     assert (again.metric, again.test, again.best) == (own.metric, "split_half", own.best)
     np.testing.assert_allclose(again.differences[VERDICT], own.differences[VERDICT], rtol=1e-9)
@@ -251,6 +263,7 @@ def test_the_saved_scores_repeat_the_default_verdict(patients, options, tmp_path
     "damage",
     [
         lambda table: table[1:],
+        lambda table: table.drop(columns="rows"),
         lambda table: pd.concat([table, table]),
         lambda table: table[table["half"] < 2],
         lambda table: table[table["half"] > 0],
@@ -259,7 +272,7 @@ def test_the_saved_scores_repeat_the_default_verdict(patients, options, tmp_path
 )
 def test_saved_scores_that_have_been_damaged_are_refused(patients, damage):
     own = statcmp.compare(patients(), target="ill", models=["ridge", "logistic"], n_jobs=1, progress=False)
-    with pytest.raises(InputError, match="lost, changed or repeated"):
+    with pytest.raises(InputError, match="was saved by statcmp, but"):
         statcmp.compare_scores(damage(own.scores_table()))
 
 

@@ -42,13 +42,15 @@ def calibration_table(plan: Design, stored: Predictions, dataset: Dataset) -> pd
             estimates |= {(model, dataset.classes[event], name): value for name, value in own.items()}
     index = pd.MultiIndex.from_tuples(list(estimates), names=["model", "class", "metric"])
     table = estimates_frame(list(estimates.values()), index)
-    return table if plan.gives_verdicts else table.assign(low=np.nan, high=np.nan)
+    has_few_sites = isinstance(plan, Sites) and len(np.unique(stored.folds)) < FEWEST_SITES
+    return table if plan.gives_verdicts and not has_few_sites else table.assign(low=np.nan, high=np.nan)
 
 
 def calibration_faults(table: pd.DataFrame) -> list[str]:
     """The ways in which risks were shown to be wrong, by enough to matter. `table` has a row per metric."""
     slope, intercept = table.loc[SLOPE], table.loc[INTERCEPT]
     faults = {
+        "only 0 or 1": np.isnan(intercept["estimate"]),
         "too extreme": slope["high"] < 1 and slope["estimate"] < TOLERANCE,
         "too moderate": slope["low"] > 1 and slope["estimate"] > 1 / TOLERANCE,
         "too high": intercept["high"] < 0 and intercept["estimate"] < np.log(TOLERANCE),

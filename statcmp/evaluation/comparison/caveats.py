@@ -7,6 +7,7 @@ import pandas as pd
 
 from statcmp.data.dataset import Dataset
 from statcmp.errors import quoted
+from statcmp.evaluation.comparison.ranking import ALMOST_NO_EVENTS, FLATTERING, finding_few_events
 from statcmp.evaluation.comparison.result import Comparison, Verdicts
 from statcmp.evaluation.comparison.too_good import too_good_findings
 from statcmp.evaluation.comparison.verdicts import NO_VERDICT
@@ -15,10 +16,6 @@ from statcmp.evaluation.engine.lineup import Fitted
 from statcmp.evaluation.engine.predictions import DEFAULT_THRESHOLD, Predictions
 from statcmp.evaluation.enough_rows import few_rows, nagelkerke, parameters_of
 from statcmp.findings import Finding, Severity
-
-ALMOST_NO_EVENTS = 0.1  # as a sensitivity
-# A model that never predicts the event scores well on these, of which the last are scikit-learn's.
-FLATTERING = ("accuracy", "specificity", "npv", "accuracy_score", "zero_one_loss", "neg_zero_one_loss")
 
 
 def verdict_findings(verdicts: Verdicts) -> Iterator[Finding]:
@@ -98,13 +95,6 @@ def few_rows_for(fitted: Fitted, scores: pd.DataFrame, scored: Dataset) -> Itera
         X = fitted.dataset.X
         parameters = max(parameters_of(X.filter(account.predictors)) for account in fitted.accounts.values())
         yield from few_rows(fitted.dataset, parameters, nagelkerke(scores["log_loss"].min(), scored.y))
-
-
-def finding_few_events(scores: pd.DataFrame) -> list[str]:
-    """The models that predict almost none of the events."""
-    if "sensitivity" not in scores:
-        return []
-    return list(scores.index[scores["sensitivity"] < ALMOST_NO_EVENTS])
 
 
 def _too_few(dataset: Dataset, predictions: Predictions) -> Finding:

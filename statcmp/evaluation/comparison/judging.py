@@ -13,6 +13,7 @@ from statcmp.evaluation.clinical.subgroups import subgroup_table
 from statcmp.evaluation.clinical.thresholds import added_value, threshold_table
 from statcmp.evaluation.comparison import caveats
 from statcmp.evaluation.comparison.criteria import Criteria
+from statcmp.evaluation.comparison.ranking import finding_few_events
 from statcmp.evaluation.comparison.result import Comparison, Verdicts
 from statcmp.evaluation.comparison.site_tables import site_differences, site_scores
 from statcmp.evaluation.comparison.verdicts import pairs_of, verdict_table
@@ -105,7 +106,7 @@ def _default_metric(scores: pd.DataFrame) -> str:
     if scores["auc"].notna().all():
         return "auc"
     # Accuracy would reward a model that never predicts the event.
-    return "balanced_accuracy" if caveats.finding_few_events(scores) else "accuracy"
+    return "balanced_accuracy" if finding_few_events(scores) else "accuracy"
 
 
 def _fold_scores(

@@ -13,13 +13,16 @@ SIMPLICITY = (
     *("mlp", "dense", "vb", "vw", "random_forest", "boosting"),
 )
 NEARLY_AS_GOOD = 0.02  # as a share of the lowest loss
+ALMOST_NO_EVENTS = 0.1  # as a sensitivity
+# A model that never predicts the event scores well on these, of which the last are scikit-learn's.
+FLATTERING = ("accuracy", "specificity", "npv", "accuracy_score", "zero_one_loss", "neg_zero_one_loss")
 
 
 def rank(intervals: pd.DataFrame, differences: pd.DataFrame, metric: Metric) -> pd.DataFrame:
     """The models' `intervals`, best first, each set against the best of the other models.
 
-    A model's lead over that best is the least of its leads over them, and so are its limits. They are NaN
-    unless the model was compared with every other that has a score.
+    A model's lead over the best of the others is its smallest lead over any of them. Likewise each limit
+    is the smallest of the pairs' limits. All are NaN unless it met every other model that has a score.
     """
     ranking = intervals.sort_values("estimate", ascending=not metric.higher_is_better, kind="stable")
     place = {model: at for at, model in enumerate(ranking.index)}
@@ -54,15 +57,23 @@ def never_differ(differences: pd.DataFrame) -> pd.Series:
 def recommend(
     scores: pd.Series, metric: Metric, kinds: Mapping[str, str | None], n_predictors: Mapping[str, int]
 ) -> str:
-    """The simplest of the models whose loss is nearly the lowest; without a loss, the best.
+    """The simplest of the models whose loss is nearly the lowest, by family and then by number of predictors.
 
-    Simplicity goes by family, with an unknown one last, and then by the number of predictors. A model
-    that was fitted elsewhere is of the family that it is named after, if any.
+    The best model stays if its family is unknown, or if the metric has no loss. Ties go to the earlier one.
     """
     ranked = scores.sort_values(ascending=not metric.higher_is_better, kind="stable")
-    if not metric.has_loss:
+    # A model that was fitted elsewhere may be named after its family.
+    families = {model: kinds.get(model, model) for model in ranked.index}
+    places = {model: SIMPLICITY.index(kind) for model, kind in families.items() if kind in SIMPLICITY}
+    if not metric.has_loss or ranked.index[0] not in places:
         return str(ranked.index[0])
     losses = metric.loss(ranked)
-    places = {kind: place for place, kind in enumerate(SIMPLICITY)}
-    close = losses.index[losses <= (1 + NEARLY_AS_GOOD) * losses.iloc[0]]
-    return min(close, key=lambda m: (places.get(kinds.get(m, m) or "", len(places)), n_predictors.get(m, 0)))
+    close = [model for model in places if losses[model] <= (1 + NEARLY_AS_GOOD) * losses.iloc[0]]
+    return min(close, key=lambda model: (places[model], n_predictors.get(model, 0)))
+
+
+def finding_few_events(scores: pd.DataFrame) -> list[str]:
+    """The models that predict almost none of the events."""
+    if "sensitivity" not in scores:
+        return []
+    return list(scores.index[scores["sensitivity"] < ALMOST_NO_EVENTS])

@@ -12,7 +12,7 @@ from statcmp.data.dataset import Dataset
 from statcmp.data.provenance import Source
 from statcmp.evaluation.clinical.calibration import calibration_table
 from statcmp.evaluation.comparison.criteria import Criteria
-from statcmp.evaluation.comparison.ranking import rank, recommend
+from statcmp.evaluation.comparison.ranking import FLATTERING, finding_few_events, rank, recommend
 from statcmp.evaluation.comparison.verdicts import NO_VERDICT
 from statcmp.evaluation.elsewhere.own_scores import saved_scores
 from statcmp.evaluation.engine.designs.base import Design
@@ -99,15 +99,21 @@ class Verdicts(Reportable):
         return list(lows.index[(lows["auc"] - 0.5).fillna(lows["mcc"]) <= 0])
 
     @property
-    def advice_metric(self) -> Metric:
-        """The metric by which `recommended` is chosen: the user's, else log loss if all models give risks."""
-        has_risks = "log_loss" in self.scores and self.scores["log_loss"].notna().all()
-        return self.criteria.metrics["log_loss"] if has_risks and not self.criteria.metric else self.measure
+    def flattered(self) -> list[str]:
+        """The models that the metric flatters, since they predict almost no events."""
+        return finding_few_events(self.scores) if self.metric in FLATTERING else []
 
     @cached_property
     def candidates(self) -> list[str]:
-        """The unbeaten models that were shown to beat chance; none if the design allows no verdict."""
-        return [model for model in self.best if model not in self.at_chance and self.plan.gives_verdicts]
+        """The unbeaten models that beat chance and are not flattered; none without a verdict."""
+        is_judged = self.has_verdicts if len(self.scores) > 1 else self.plan.gives_verdicts
+        return [model for model in self.best if is_judged and model not in (*self.at_chance, *self.flattered)]
+
+    @property
+    def advice_metric(self) -> Metric:
+        """The metric behind `recommended`: the user's, else log loss if all the candidates give risks."""
+        has_risks = "log_loss" in self.scores and self.scores["log_loss"][self.candidates].notna().all()
+        return self.criteria.metrics["log_loss"] if has_risks and not self.criteria.metric else self.measure
 
     @property
     def recommended(self) -> str | None:
@@ -117,12 +123,14 @@ class Verdicts(Reportable):
         """
         if not self.candidates:
             return None
-        scores = self.scores.loc[self.candidates, self.advice_metric.name]
-        return recommend(scores, self.advice_metric, self.fitted.kinds, self.fitted.n_predictors)
+        scores, metric = self.scores.loc[self.candidates], self.advice_metric
+        if "log_loss" in scores:  # which then breaks a tie
+            scores = scores.sort_values("log_loss", kind="stable")
+        return recommend(scores[metric.name], metric, self.fitted.kinds, self.fitted.n_predictors)
 
     def scores_table(self) -> pd.DataFrame:
         """`fold_scores` with the scores inside halves, and all else that `compare_scores` needs."""
-        return saved_scores(self.plan, self.fold_scores, self.half_scores, self.metric)
+        return saved_scores(self.plan, self.fold_scores, self.half_scores, self.measure)
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)

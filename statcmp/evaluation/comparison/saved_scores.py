@@ -80,12 +80,12 @@ def compare_scores(scores: Any, *, settings: ScoresSettings) -> ScoreComparison:
 
 def _from_halves(table: pd.DataFrame, source: Source, settings: ScoresSettings) -> ScoreComparison:
     """The verdict of the `compare` run that saved the table, by default in that run's metric."""
-    design, scores = read_halves(table)
+    design, decided, scores = read_halves(table)
     if settings.test_share or settings.dataset or settings.folds not in (None, design.n_folds):
         raise InputError(f"The table shows {design.phrase}. Leave out `folds`, `test_share` and `dataset`.")
     names, models = list(scores.columns.unique(0)), list(scores.columns.unique(1))
     name = chosen_metric(names, settings.metric or names[0])
-    measure = replace(metric_named(name, settings.higher_is_better), name=name)
+    measure = decided if name == decided.name else metric_named(name, settings.higher_is_better)
     metrics = {own: METRICS[own] for own in names if own in METRICS} | {name: measure}
     models = match_all("model", settings.models, models) or models
     is_default = settings.metric is None and name == "auc"

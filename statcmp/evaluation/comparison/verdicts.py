@@ -75,18 +75,16 @@ def verdict_table(
 def _ratio(
     result: Difference, a: Estimate, b: Estimate, limits: tuple[float, float], level: float, metric: Metric
 ) -> tuple[float, float, float]:
-    """The ratio of the two losses and its limits, unless the difference is not that of the two scores."""
+    """The ratio of the two losses and its limits, if neither is zero and the difference is theirs."""
     if not (metric.has_loss and np.isclose(a.estimate - b.estimate, result.difference)):
         return NO_RATIO
     a, b = (replace(score, estimate=metric.loss(score.estimate)) for score in (a, b))
-    with np.errstate(divide="ignore", invalid="ignore"):
-        ratio = np.divide(a.estimate, b.estimate)
+    if min(a.estimate, b.estimate) <= ROUNDING_NOISE:
+        return NO_RATIO
     if isinstance(result, LossRatio):
-        low, high = result.ratio_interval(level)
-    else:
-        gap = (-limits[1], -limits[0]) if metric.higher_is_better else limits
-        low, high = fieller_interval(a, b, gap, critical_t(1 - level, result.error_df))
-    return ratio, min(low, ratio), max(high, ratio)
+        return a.estimate / b.estimate, *result.ratio_interval(level)
+    gap = (-limits[1], -limits[0]) if metric.higher_is_better else limits
+    return a.estimate / b.estimate, *fieller_interval(a, b, gap, critical_t(1 - level, result.error_df))
 
 
 def _verdict(gain: float, low: float, high: float, pvalue: float, margin: float | None) -> str:

@@ -4,17 +4,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
 import pandas as pd
 
 from statcmp.data.names import as_text
-from statcmp.errors import InputError
+from statcmp.errors import InputError, quoted
 from statcmp.evaluation.elsewhere.conventions import DESIGN, K_FOLD
+from statcmp.evaluation.elsewhere.metric_names import stored_metric
 from statcmp.evaluation.engine.designs.base import Cite, Design
 from statcmp.evaluation.engine.designs.split_half import SplitHalf
+from statcmp.stats.metrics import METRICS, Metric
 
 KEYS = ["model", "repeat", "fold", "half"]  # the half is 0 in the folds of the whole table
 SIZES = ["rows", "distinct_folds", "test_train_ratio", "max_df"]
+ENDS = ["worst_score", "best_score"]  # of the range of the first metric, which decides
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +31,7 @@ class SavedHalves(SplitHalf):
 
     @cached_property
     def n_distinct(self) -> int:
-        return int(self.sizes["distinct_folds"])
+        return min(int(self.sizes["distinct_folds"]), self.n_main)
 
     @cached_property
     def test_train_ratio(self) -> float:
@@ -40,43 +42,50 @@ class SavedHalves(SplitHalf):
         yield from self.describe_test(cite)
 
 
-def saved_scores(plan: Design, main: pd.DataFrame, halves: pd.DataFrame | None, metric: str) -> pd.DataFrame:
-    """The scores under their design, so that `compare_scores` never takes sites or random splits for folds.
+def saved_scores(
+    plan: Design, main: pd.DataFrame, halves: pd.DataFrame | None, metric: Metric
+) -> pd.DataFrame:
+    """The table for fold_scores.csv. It names its design, so that other splits never pass for folds.
 
-    With `halves`, the metric that decides comes first, and the design's sizes last.
+    With `halves`, the metrics stand between `KEYS` and `SIZES`, and the one that decides comes first.
     """
     table = main.reset_index()
     if halves is not None and isinstance(plan, SplitHalf):
         table = pd.concat([table.assign(half=0), halves.reset_index()], ignore_index=True)
-        table = table[list(dict.fromkeys([*KEYS, metric, *main]))]
+        table = table[list(dict.fromkeys([*KEYS, metric.name, *main]))]
         table[SIZES] = plan.size, plan.n_distinct, plan.test_train_ratio, plan.data_df
+        table[ENDS] = metric.range if metric.higher_is_better else metric.range[::-1]
     table.insert(0, DESIGN, K_FOLD if plan.is_k_fold else plan.phrase)
     return table
 
 
 def has_halves(table: pd.DataFrame) -> bool:
-    return {DESIGN, *KEYS, *SIZES} <= set(table) and bool((table["half"] != 0).any())
-
-
-def read_halves(table: pd.DataFrame) -> tuple[SavedHalves, pd.DataFrame]:
-    """The design, and the scores: a row for each of its folds, and a column for each metric and model."""
-    table = table.assign(model=table["model"].astype(object).map(as_text), in_half=table["half"] != 0)
-    metrics, places = table.columns.drop([DESIGN, *KEYS, *SIZES, "in_half"]), ["repeat", "half", "fold"]
-    numbers = table.drop(columns=[DESIGN, "model"]).apply(pd.to_numeric, errors="coerce").astype(float)
-    counts = numbers.groupby("in_half")[places].nunique()
-    is_whole = (
-        len(counts) == 2
-        and counts["half"].tolist() == [1, 2]
-        and numbers[[*places, *SIZES]].notna().all(axis=None)
-        and (numbers[metrics].isna() == table[metrics].isna()).all(axis=None)
-        and not table.duplicated(KEYS).any()
-        and (table["model"].value_counts() == counts.prod(axis=1).sum()).all()
+    """Whether a table holds scores from inside halves, which must never be taken for ordinary folds."""
+    return (
+        {"model", "fold", "half"} <= set(table)
+        and bool({DESIGN, *SIZES} & set(table))
+        and bool(table["half"].ne(0).any())
     )
-    if not is_whole:
-        raise InputError(
-            "These scores were saved by statcmp, but some rows or numbers have since been lost, changed or "
-            "repeated. Give the whole file, and choose among its models with `models`."
-        )
+
+
+def read_halves(table: pd.DataFrame) -> tuple[SavedHalves, Metric, pd.DataFrame]:
+    """The design, the metric that decided, and the scores by the design's folds, metric and model."""
+    if lacking := [name for name in (DESIGN, *KEYS, *SIZES, *ENDS) if name not in table]:
+        raise _damaged(f"it lacks {quoted(lacking)}")
+    metrics, places = table.loc[:, "half" : SIZES[0]].columns[1:-1], ["repeat", "half", "fold"]
+    given = table[[*places, *metrics, *SIZES, *ENDS]]
+    numbers = given.apply(pd.to_numeric, errors="coerce").astype(float)
+    if (
+        metrics.empty
+        or (numbers.isna() & given.notna()).any(axis=None)
+        or numbers.drop(columns=metrics).isna().any(axis=None)
+    ):
+        raise _damaged("some numbers are missing or have become text")
+    numbers = numbers.assign(model=table["model"].astype(object).map(as_text), in_half=numbers["half"] > 0)
+    counts = numbers.groupby("in_half")[places].nunique()
+    is_whole = (numbers["model"].value_counts() == counts.prod(axis=1).sum()).all()
+    if counts["half"].tolist() != [1, 2] or not is_whole or numbers.duplicated(KEYS).any():
+        raise _damaged("some rows are missing or repeated")
     (n_repeats, _, n_folds), (n_halvings, _, n_half_folds) = counts.to_numpy().tolist()
     design = SavedHalves(
         (),
@@ -85,10 +94,18 @@ def read_halves(table: pd.DataFrame) -> tuple[SavedHalves, pd.DataFrame]:
         n_halvings=n_halvings,
         n_half_folds=n_half_folds,
         data_df=numbers["max_df"].iloc[0],
-        tests_each_row=bool(np.all(table[DESIGN] == K_FOLD)),
+        tests_each_row=bool((table[DESIGN] == K_FOLD).all()),
         sizes=numbers[SIZES].iloc[0],
     )
-    wide = numbers.assign(model=table["model"]).pivot(
-        index=["in_half", *places], columns="model", values=metrics
+    worst, best = numbers[ENDS].iloc[0]
+    own = stored_metric(metrics[0], "", bool(best > worst), (min(worst, best), max(worst, best)))
+    wide = numbers.pivot(index=["in_half", *places], columns="model", values=metrics)
+    in_order = pd.MultiIndex.from_product([metrics, numbers["model"].unique()])
+    return design, METRICS.get(own.name, own), wide.reindex(columns=in_order)
+
+
+def _damaged(cause: str) -> InputError:
+    return InputError(
+        f"This table of scores was saved by statcmp, but {cause}. Give the whole file, and choose among its "
+        "models with `models`."
     )
-    return design, wide.reindex(columns=pd.MultiIndex.from_product([metrics, table["model"].unique()]))

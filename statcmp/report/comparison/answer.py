@@ -1,6 +1,6 @@
 """The first screen: the answer in words, the models side by side, and each against the best of the others."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
@@ -27,14 +27,15 @@ def answer_section(result: Verdicts) -> Section:
     if reasons := advice(result):
         blocks.append(Paragraph(reasons))
     blocks.append(ranking_table(result))
-    blocks += list(verdict_figures(result).values())[-1:]
+    if figure := first_figure(verdict_figures(result)):
+        blocks.append(figure)
     if figures := details(result):
         blocks.append(Paragraph(figures))
     return Section("", [*blocks, *findings_block(result.findings, Severity.WARNING)])
 
 
 def verdict_figures(result: Verdicts) -> dict[str, Figure]:
-    """The figures of the scores and their differences. The last is the first screen's."""
+    """The figures of the scores and their differences, by name."""
     figures = []
     if len(result.scores) > 1 and result.ranking["low"].notna().any():
         figures.append(_ranking_figure(result))
@@ -43,6 +44,11 @@ def verdict_figures(result: Verdicts) -> dict[str, Figure]:
         if len(result.scores) > 2 and result.compares_all_pairs and result.ranking["lead_low"].notna().any():
             figures.append(_against_best_figure(result))
     return {figure.name: figure for figure in figures}
+
+
+def first_figure(figures: Mapping[str, Figure]) -> Figure | None:
+    """The one of the `verdict_figures` that goes on the first screen."""
+    return figures.get("against_best") or figures.get("differences") or figures.get("ranking")
 
 
 def ranking_table(result: Verdicts) -> Table:
@@ -65,6 +71,8 @@ def ranking_table(result: Verdicts) -> Table:
     if isinstance(result, Comparison) and "log_loss" in metrics:
         blind = entr(np.bincount(result.predictions.y) / len(result.predictions.y)).sum()
         notes.append(f"Giving every case the same risks would have a log loss of {wording.fixed(blind)}.")
+    if isinstance(result, Comparison) and not result.dataset.is_binary and "auc" in metrics:
+        notes.append("For the AUC, each class in turn counts as the event.")
     if rest := len(ranking) - len(models):
         notes.append(f"{rest:,} more models are in the saved table, and in .ranking.")
     return Table(
@@ -98,7 +106,7 @@ def _against_best_figure(result: Verdicts) -> Figure:
         "that was beaten."
     )
     if margin:
-        caption += " The shaded band is the margin."
+        caption += " Within the shaded margin, no model counts as beaten."
     return interval_figure(
         "against_best",
         f"{caption} {result.paired_test.note}".strip(),

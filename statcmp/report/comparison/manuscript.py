@@ -126,11 +126,10 @@ def tests_methods(result: Verdicts, cite: Cite) -> Iterator[str]:
             "non-inferior if it ruled out a shortfall of that size."
         )
     if result.recommended:
+        simpler = f"; a simpler model was preferred if its loss was within {NEARLY_AS_GOOD:.0%} of the lowest"
         yield (
-            "Of the unbeaten models that did better than chance, the simplest was recommended whose error by "
-            f"{metric_name(result.advice_metric)} lay within {NEARLY_AS_GOOD:.0%} of the lowest."
-            if result.advice_metric.has_loss
-            else "The best of the unbeaten models was recommended."
+            "The recommended model was chosen among the unbeaten ones that did better than chance, by "
+            f"{metric_name(result.advice_metric)}{simpler if result.advice_metric.has_loss else ''}."
         )
 
 

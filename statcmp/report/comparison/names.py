@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+import pandas as pd
+
 from statcmp.evaluation.comparison.result import Verdicts
 from statcmp.report.document import wording
 from statcmp.stats import METRICS, Metric
@@ -54,6 +56,13 @@ def loss_name(metric: Metric) -> str:
     if metric.higher_is_better:
         return f"error ({most:g} − {metric_name(metric)})"
     return f"{metric_name(metric)} above {least:g}" if least else metric_name(metric)
+
+
+def verdict_words(pairs: pd.DataFrame) -> pd.Series:
+    """Each pair's verdict, or "non-inferior" where that is all that was shown."""
+    return pairs["verdict"].mask(
+        pairs["non_inferior"].fillna(False) & pairs["verdict"].eq("inconclusive"), "non-inferior"
+    )
 
 
 def adjustment(result: Verdicts) -> str:

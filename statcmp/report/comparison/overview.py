@@ -5,7 +5,7 @@ import pandas as pd
 from statcmp.evaluation.comparison.result import Verdicts
 from statcmp.findings import Severity
 from statcmp.report.comparison.answer import ranking_table
-from statcmp.report.comparison.names import digits_for, metric_name
+from statcmp.report.comparison.names import digits_for, metric_name, verdict_words
 from statcmp.report.comparison.sentences import headline, model_in_question
 from statcmp.report.data_section import findings_block
 from statcmp.report.document import wording
@@ -37,7 +37,7 @@ def _pairs_table(result: Verdicts) -> Table:
                 wording.interval(low, high, digits) for low, high in pairs[["low", "high"]].to_numpy()
             ],
             "p": pairs["pvalue_adjusted"].map(wording.pvalue),
-            "The first is": pairs["verdict"],
+            "The first is": verdict_words(pairs),
         }
     ).set_index("First − second")
     notes = [f"Intervals and p-values allow for the {len(result.differences)} pairs."] if is_adjusted else []

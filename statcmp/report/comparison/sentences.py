@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from statcmp.evaluation.clinical.calibration import calibration_faults
-from statcmp.evaluation.comparison.caveats import FLATTERING, finding_few_events
-from statcmp.evaluation.comparison.ranking import NEARLY_AS_GOOD, never_differ
+from statcmp.evaluation.comparison.ranking import finding_few_events, never_differ
 from statcmp.evaluation.comparison.result import Comparison, Verdicts
 from statcmp.report.comparison.names import digits_for, loss_name, metric_name, model_name, model_names
 from statcmp.report.document import wording
@@ -72,15 +71,10 @@ def model_in_question(result: Verdicts) -> str:
     return result.criteria.reference or result.recommended or result.ranking.index[0]
 
 
-def _misled_by(result: Verdicts) -> list[str]:
-    """The models that the metric flatters, since they predict almost no events."""
-    return finding_few_events(result.scores) if result.metric in FLATTERING else []
-
-
 def _useless(result: Verdicts) -> Iterator[str]:
-    if models := _misled_by(result):
+    if models := result.flattered:
         yield (
-            f"Almost no events were found by {wording.listed(models)}, so {metric_name(result.measure)} "
+            f"Almost no events were found by {model_names(result, models)}, so {metric_name(result.measure)} "
             "misleads."
         )
 
@@ -113,28 +107,26 @@ def _headlined(result: Verdicts) -> list[str]:
 
 
 def _choice(result: Verdicts) -> Iterator[str]:
-    if _misled_by(result):
-        return
     if (model := result.recommended) is not None:
         yield f"The model to use is {model_name(result, model)}, with {_score(result, model, result.metric)}."
         if faults := risk_faults(result).get(model):
             yield on_risks(faults)
-    elif result.plan.gives_verdicts and result.best:
+    elif result.has_verdicts and result.best and {*result.best} <= {*result.at_chance}:
         which = "model" if len(result.at_chance) == len(result.scores) else "unbeaten model"
         yield f"No {which} was shown to do better than chance, so none is recommended."
 
 
 def _reason(result: Verdicts) -> Iterator[str]:
     candidates, metric = result.candidates, result.advice_metric
-    if len(candidates) < 2 or _misled_by(result):
+    if len(candidates) < 2:
         return
     scores = result.scores.loc[candidates, metric.name]
     leader = scores.idxmax() if metric.higher_is_better else scores.idxmin()
     best = f"the {'highest' if metric.higher_is_better else 'lowest'} {metric_name(metric)}"
-    reason = f"had {best}"
-    if leader != result.recommended:
-        error = f"its error within {NEARLY_AS_GOOD:.0%} of that model's"
-        reason = f"is simpler than {model_name(result, str(leader))}, which had {best}, and has {error}"
+    if scores[leader] != scores[result.recommended]:
+        reason = f"is simpler than {model_name(result, str(leader))}, which had {best}, and nearly as good"
+    else:
+        reason = f"{'shared' if (scores == scores[leader]).sum() > 1 else 'had'} {best}"
     yield (
         f"Among the unbeaten models, {model_name(result, str(result.recommended))} {reason}. That makes it "
         "the best bet, not a proven winner."
@@ -216,7 +208,7 @@ def _non_inferior(result: Verdicts) -> Iterator[str]:
         return
     if (reference := result.criteria.reference) is None:
         models = result.ranking.index[result.ranking["most_behind"] < margin]
-        rival = "the other" if len(result.scores) == 2 else "all the others"
+        rival = "each other" if len(models) == len(result.scores) else "the rest"
     else:
         models = pd.Index(result.differences.loc[result.differences["non_inferior"], "model_a"])
         rival = model_name(result, reference)
@@ -226,7 +218,7 @@ def _non_inferior(result: Verdicts) -> Iterator[str]:
 
 def _at_stake(result: Verdicts) -> Iterator[str]:
     choice, ranking = model_in_question(result), result.ranking
-    if 0 < (bound := ranking.loc[choice, "most_behind"]) < math.inf:
+    if ranking["unbeaten"][choice] and 0 < (bound := ranking["most_behind"][choice]) < math.inf:
         step = 10 ** (math.floor(math.log10(bound)) - 1)
         at_most = wording.significant(math.ceil(bound / step) * step, 2)  # a bound may only round up
         subject = "No model with a score" if ranking["estimate"].hasnans else "No model"
@@ -235,7 +227,7 @@ def _at_stake(result: Verdicts) -> Iterator[str]:
             f"{metric_name(result.measure)}, with 95% confidence."
         )
         if result.measure.has_loss and bound > result.measure.loss(ranking["estimate"][choice]):
-            yield "A gap that large would need its own true score to be worse than estimated."
+            yield "So large a gap is possible only if the estimate flatters that model."
 
 
 def _one_difference(result: Verdicts) -> Iterator[str]:

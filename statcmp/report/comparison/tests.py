@@ -3,8 +3,8 @@
 import pandas as pd
 
 from statcmp.evaluation.comparison.result import Comparison, Verdicts
-from statcmp.report.comparison.answer import verdict_figures
-from statcmp.report.comparison.names import adjustment, digits_for, loss_name, metric_name
+from statcmp.report.comparison.answer import first_figure, verdict_figures
+from statcmp.report.comparison.names import adjustment, digits_for, loss_name, metric_name, verdict_words
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Paragraph, Section, Table
 
@@ -12,7 +12,9 @@ from statcmp.report.document.blocks import Block, Paragraph, Section, Table
 def tests_section(result: Verdicts) -> Section:
     if not len(result.differences):
         return Section("Tests", [])
-    blocks: list[Block] = [_verdicts_table(result), *list(verdict_figures(result).values())[:-1]]
+    figures = verdict_figures(result)
+    blocks: list[Block] = [_verdicts_table(result)]
+    blocks += [figure for figure in figures.values() if figure is not first_figure(figures)]
     others = result.other_tests
     if "corrected_t" in others:
         blocks.append(_corrected_t_table(result, others["corrected_t"]))
@@ -47,8 +49,7 @@ def _verdicts_table(result: Verdicts) -> Table:
         ratios = table[["ratio", "ratio_low", "ratio_high"]].to_numpy()
         shown.insert(3, "Ratio", [wording.with_interval(ratio, low, high, 2) for ratio, low, high in ratios])
     shown["Detectable"] = [wording.fixed(size, digits) for size in table["detectable"]]
-    is_only_non_inferior = table["non_inferior"].fillna(False) & (table["verdict"] == "inconclusive")
-    shown["The first is"] = table["verdict"].mask(is_only_non_inferior, "non-inferior")
+    shown["The first is"] = verdict_words(table)
     level = f"{100 * table['confidence_level'].iloc[0]:.4g}%"
     notes = [
         "The interval is a 95% interval."

@@ -40,8 +40,8 @@ def performance_table(study: Development) -> Table:
     )
     note = (
         f"Apparent: on the rows that the model was fitted to. Validated: {basis(study)}. "
-        f"{' '.join(MEANINGS.values())} So is the Brier score. The ideal slope is 1 and the ideal "
-        "intercept 0; below them, risks are too extreme and too high."
+        f"{MEANINGS['auc']} The Brier score and log loss are errors of the risks: lower is better. "
+        "The ideal slope is 1 and the ideal intercept 0; below them, risks are too extreme and too high."
     )
     return Table("performance", "Apparent and validated performance.", table, note=note, shown=shown)
 

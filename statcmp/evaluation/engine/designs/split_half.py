@@ -80,7 +80,7 @@ class SplitHalf(CrossValidation):
         return LossRatio.from_logs(*tests, self._offset, sign=-1 if metric.higher_is_better else 1)
 
     def on_test_scale(self, by_fold: np.ndarray, metric: Metric) -> np.ndarray:
-        """Each cross-validation's log loss, with its folds spread about it by the delta method.
+        """The log of each cross-validation's mean loss, with its folds spread about it by the delta method.
 
         The spread of a log ratio hardly depends on the size of the losses, which are larger in the halves.
         """
