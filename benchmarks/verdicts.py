@@ -53,11 +53,17 @@ def summary(tables: list[dict]) -> dict[str, float]:
     auc_lost = truth["auc"].max() - truth["auc"]
     is_beaten = pd.DataFrame([~result.ranking["unbeaten"] for result in results])
     advice = [result.recommended for result in results if result.recommended]
+    own = np.stack([result.ranking.loc[deciding.index, ["estimate", "low", "high"]] for result in results])
+    own_errors = own - deciding.to_numpy()[:, None]
     return {
         "tables": len(tables),
         "width": np.nanmean(high - low) / oracle_width(estimate - gaps),
         "joint coverage": is_covered.all(axis=1).mean(),
         "without ridge-splines": is_covered[:, ~is_nested].all(axis=1).mean(),
+        "own width": np.nanmean(own[..., 2] - own[..., 1])
+        / 3.92
+        / np.sqrt((own_errors[..., 0] ** 2).mean(axis=0)).mean(),
+        "own coverage": np.mean(own_errors[..., 1] * own_errors[..., 2] <= 0),
         "worse ruled out": is_beaten[auc_lost.index[auc_lost >= CLEARLY_WORSE]].mean(axis=None),
         "best unbeaten": 1 - is_beaten[auc_lost.idxmin()].mean(),
         "advised": len(advice) / len(tables),

@@ -41,6 +41,14 @@ def test_nearly_the_whole_cohort_gets_the_cohorts_interval_for_the_slope(study):
     assert most["high"] - most["low"] == pytest.approx(whole["high"] - whole["low"], rel=0.06)
 
 
+def test_the_calibration_curves_band_is_widened_as_the_slopes_interval_is(study):
+    stored, curve = study.held_out.predictions, study.calibration.loc["held_out"].iloc[10]
+    plain = stats.calibration_curve(
+        stored.y, stored.models["logistic"].values[:, 1], clusters=stored.rows
+    ).iloc[10]
+    assert (curve["high"] - curve["low"]) ** 2 == pytest.approx(2 * (plain["high"] - plain["low"]) ** 2)
+
+
 def test_the_slopes_interval_holds_the_final_models_slope_only_with_its_wider_variance():
     scenario, covered = SCENARIOS["power_300"], []
     for seed in range(300):

@@ -12,6 +12,7 @@ from statcmp.evaluation.engine.predictions import Predictions
 from statcmp.stats.pooling import random_effects
 from statcmp.stats.results import Estimate
 from statcmp.stats.risk import calibration
+from statcmp.stats.risk_curves import calibration_curve
 
 SLOPE, INTERCEPT, RATIO = "calibration_slope", "calibration_intercept", "observed_over_expected"
 MOST_CLASSES = 9
@@ -44,6 +45,15 @@ def calibration_table(plan: Design, stored: Predictions, dataset: Dataset) -> pd
     table = estimates_frame(list(estimates.values()), index)
     has_few_sites = isinstance(plan, Sites) and len(np.unique(stored.folds)) < FEWEST_SITES
     return table if plan.gives_verdicts and not has_few_sites else table.assign(low=np.nan, high=np.nan)
+
+
+def held_out_curve(plan: Design, y: np.ndarray, risk: np.ndarray, units: np.ndarray | None) -> pd.DataFrame:
+    """The calibration curve. In cross-validation its band has twice the variance, as the slope has."""
+    curve = calibration_curve(y, risk, clusters=units)
+    if isinstance(plan, CrossValidation):
+        for limit in ("low", "high"):
+            curve[limit] = (curve["observed"] + np.sqrt(2) * (curve[limit] - curve["observed"])).clip(0, 1)
+    return curve
 
 
 def calibration_faults(table: pd.DataFrame) -> list[str]:

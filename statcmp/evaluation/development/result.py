@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from statcmp.data.dataset import Dataset
+from statcmp.evaluation.clinical.calibration import held_out_curve
 from statcmp.evaluation.comparison.result import Comparison
 from statcmp.evaluation.development.held_out import held_out_risks
 from statcmp.evaluation.development.instability import Instability
@@ -87,7 +88,7 @@ class Development(Reportable):
         y, risk, units = held_out_risks(self.held_out)
         curves = {
             "apparent": calibration_curve(self.dataset.y, self.risks, clusters=self.dataset.clusters),
-            "held_out": calibration_curve(y, risk, clusters=units),
+            "held_out": held_out_curve(self.held_out.plan, y, risk, units),
         }
         return pd.concat(curves, names=["curve"]).droplevel(1)
 

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from statcmp import stats
-from statcmp.evaluation.clinical.calibration import INTERCEPT, RATIO, SLOPE
+from statcmp.evaluation.clinical.calibration import INTERCEPT, RATIO, SLOPE, held_out_curve
 from statcmp.evaluation.comparison.result import Comparison
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Figure, Section, Table
@@ -131,7 +131,7 @@ def _calibration_figure(result: Comparison, risks: Risks) -> Figure:
 
 def _draw_calibration(result: Comparison, position: int, risk: np.ndarray, axes: Axes) -> Line2D:
     units = result.predictions.units(result.dataset.clusters)
-    curve = stats.calibration_curve(result.predictions.y, risk, clusters=units)
+    curve = held_out_curve(result.plan, result.predictions.y, risk, units)
     axes.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
     axes.set_yticks([0, 0.5, 1], ["0", "0.5", "1"])
     return draw_calibration(axes, curve, line_style(position)["color"])
