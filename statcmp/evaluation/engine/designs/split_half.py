@@ -128,14 +128,12 @@ class SplitHalf(CrossValidation):
 
     def describe_test(self, cite: Cite) -> Iterator[str]:
         yield (
-            "Models were compared by the split-half t test, on the log of the ratio of their losses (a "
-            "score's distance from the best possible one) where the metric has such a bound. Its variance "
-            "was the root mean square of two estimates: one from the spread between folds, and one from "
-            f"{self.n_halvings} random halvings of the data, with {self.n_half_folds}-fold cross-validation "
-            f"inside each half, after Nadeau and Bengio {cite('nadeau')}. The second was rescaled to the "
-            "full sample, and the degrees of freedom were Satterthwaite's. This combination is statcmp's "
-            "own, and rests on simulation, not proof. A model's own score had its variance from the same two "
-            "sources."
+            "Each variance was the root mean square of two estimates: one from the spread between folds, and "
+            f"one from {self.n_halvings} random halvings of the data, with {self.n_half_folds}-fold "
+            f"cross-validation inside each half, after Nadeau and Bengio {cite('nadeau')}. The second was "
+            "rescaled to the full sample, and the degrees of freedom were Satterthwaite's. This split-half "
+            "test is statcmp's own, and rests on simulation, not proof. It tests a difference as the log of "
+            "the ratio of two losses, such as 1 − AUC, unless the metric has no bounds."
         )
         if not self.tests_each_row:
             yield "The variance of the mean over the given splits was added."
