@@ -50,7 +50,7 @@ def test_the_folder_holds_what_the_library_computes(run):
     written = {
         path.relative_to(run / "out").as_posix() for path in (run / "out").rglob("*") if path.is_file()
     }
-    assert written == {*results["files"], "results.json", "report.ipynb"}
+    assert written == {*results["files"], "results.json", "report.ipynb", "checksums.json"}
     assert {"predictions.csv", "tables/differences.csv", "figures/roc.svg"} <= written
 
 

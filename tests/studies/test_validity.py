@@ -21,7 +21,7 @@ QUIETLY = {"n_jobs": 1, "progress": False}
 
 @pytest.fixture(scope="module")
 def study():
-    return simulate(150, scenarios=["noise", "power_100"], **QUIETLY)
+    return simulate(400, scenarios=["noise", "power_100"], **QUIETLY)
 
 
 @pytest.mark.parametrize(
@@ -112,8 +112,8 @@ def test_the_report_judges_the_targets_only_on_enough_tables(study):
         )
         return replace(full, rates=rates, relative_power=power)
 
-    assert codes(with_rates(0.0649, 0.9)) == []
-    assert codes(with_rates(0.066, 0.89)) == [
+    assert codes(with_rates(0.0649, 0.85)) == []
+    assert codes(with_rates(0.066, 0.84)) == [
         "too_many_false_positives",
         "too_little_coverage",
         "too_little_power",

@@ -16,6 +16,7 @@ from statcmp.report.document.wording import listed
 from statcmp.report.provenance import provenance_section
 from statcmp.report.writers.files import write_report
 from statcmp.report.writers.folders import (
+    CHECKSUMS,
     FOLDER_VARIABLE,
     NOTEBOOK,
     PAGE,
@@ -91,7 +92,7 @@ def save_report(
         with staged(folder, call.inputs, analysis=call.analysis) as staging:
             write_report(report, staging, run, formats=formats)
             files = read_results(staging)["files"]
-        return Saved(folder, (RESULTS, *files))
+        return Saved(folder, (RESULTS, *files, CHECKSUMS))
     if commands := os.environ.get(FOLDER_VARIABLE):
         with naming_cause(Path(commands)):
             write_report(report, Path(commands), run, also=[NOTEBOOK], formats=formats)
