@@ -276,6 +276,13 @@ def test_saved_scores_that_have_been_damaged_are_refused(patients, damage):
         statcmp.compare_scores(damage(own.scores_table()))
 
 
+def test_saved_scores_may_be_resaved_with_other_headings_in_another_order(patients):
+    options = {"models": ["ridge", "logistic"], "metric": "log_loss", "n_jobs": 1, "progress": False}
+    own = statcmp.compare(patients(), target="ill", **options)
+    resaved = own.scores_table().iloc[:, ::-1].rename(columns=lambda name: name.replace("_", " ").upper())
+    np.testing.assert_allclose(statcmp.compare_scores(resaved).differences[VERDICT], own.differences[VERDICT])
+
+
 def own_fold_scores(table, folder, **options):
     models = ["logistic", "naive_bayes"]
     own = statcmp.compare(table, target="ill", predictors=["glucose"], models=models, n_jobs=1, **options)

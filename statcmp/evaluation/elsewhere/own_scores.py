@@ -7,6 +7,7 @@ from functools import cached_property
 import pandas as pd
 
 from statcmp.data.names import as_text
+from statcmp.data.roles.kinds import words
 from statcmp.errors import InputError, quoted
 from statcmp.evaluation.elsewhere.conventions import DESIGN, K_FOLD
 from statcmp.evaluation.elsewhere.metric_names import stored_metric
@@ -16,7 +17,8 @@ from statcmp.stats.metrics import METRICS, Metric
 
 KEYS = ["model", "repeat", "fold", "half"]  # the half is 0 in the folds of the whole table
 SIZES = ["rows", "distinct_folds", "test_train_ratio", "max_df"]
-ENDS = ["worst_score", "best_score"]  # of the range of the first metric, which decides
+DECIDED_BY = "decided_by"  # the metric's name
+ENDS = ["worst_score", "best_score"]  # of that metric's range
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,14 +47,11 @@ class SavedHalves(SplitHalf):
 def saved_scores(
     plan: Design, main: pd.DataFrame, halves: pd.DataFrame | None, metric: Metric
 ) -> pd.DataFrame:
-    """The table for fold_scores.csv. It names its design, so that other splits never pass for folds.
-
-    With `halves`, the metrics stand between `KEYS` and `SIZES`, and the one that decides comes first.
-    """
+    """The table for fold_scores.csv. It names its design, so that other splits never pass for folds."""
     table = main.reset_index()
     if halves is not None and isinstance(plan, SplitHalf):
         table = pd.concat([table.assign(half=0), halves.reset_index()], ignore_index=True)
-        table = table[list(dict.fromkeys([*KEYS, metric.name, *main]))]
+        table = table[[*KEYS, *main]].assign(**{DECIDED_BY: metric.name})
         table[SIZES] = plan.size, plan.n_distinct, plan.test_train_ratio, plan.data_df
         table[ENDS] = metric.range if metric.higher_is_better else metric.range[::-1]
     table.insert(0, DESIGN, K_FOLD if plan.is_k_fold else plan.phrase)
@@ -61,25 +60,30 @@ def saved_scores(
 
 def has_halves(table: pd.DataFrame) -> bool:
     """Whether a table holds scores from inside halves, which must never be taken for ordinary folds."""
-    return (
-        {"model", "fold", "half"} <= set(table)
-        and bool({DESIGN, *SIZES} & set(table))
-        and bool(table["half"].ne(0).any())
-    )
+    table = _respelt(table)
+    is_own = {"model", "fold", "half"} <= set(table) and {DESIGN, *SIZES} & set(table)
+    return bool(is_own and table["half"].ne(0).any())
+
+
+def _respelt(table: pd.DataFrame, *more: str) -> pd.DataFrame:
+    """The table with statcmp's columns, and these further ones, under the names that it gave them."""
+    names = {words(name): name for name in (DESIGN, *KEYS, *SIZES, DECIDED_BY, *ENDS, *METRICS, *more)}
+    return table.rename(columns=lambda name: name if name in names.values() else names.get(words(name), name))
 
 
 def read_halves(table: pd.DataFrame) -> tuple[SavedHalves, Metric, pd.DataFrame]:
     """The design, the metric that decided, and the scores by the design's folds, metric and model."""
-    if lacking := [name for name in (DESIGN, *KEYS, *SIZES, *ENDS) if name not in table]:
+    table = _respelt(table)
+    if lacking := [name for name in (DESIGN, *KEYS, *SIZES, DECIDED_BY, *ENDS) if name not in table]:
         raise _damaged(f"it lacks {quoted(lacking)}")
-    metrics, places = table.loc[:, "half" : SIZES[0]].columns[1:-1], ["repeat", "half", "fold"]
+    table = _respelt(table, decided_by := as_text(table[DECIDED_BY].iloc[0]))
+    if decided_by not in table:
+        raise _damaged(f"it lacks {decided_by!r}")
+    metrics = [name for name in dict.fromkeys([decided_by, *METRICS]) if name in table]
+    places = ["repeat", "half", "fold"]
     given = table[[*places, *metrics, *SIZES, *ENDS]]
     numbers = given.apply(pd.to_numeric, errors="coerce").astype(float)
-    if (
-        metrics.empty
-        or (numbers.isna() & given.notna()).any(axis=None)
-        or numbers.drop(columns=metrics).isna().any(axis=None)
-    ):
+    if (numbers.isna() & given.notna()).any(axis=None) or numbers.drop(columns=metrics).isna().any(axis=None):
         raise _damaged("some numbers are missing or have become text")
     numbers = numbers.assign(model=table["model"].astype(object).map(as_text), in_half=numbers["half"] > 0)
     counts = numbers.groupby("in_half")[places].nunique()
@@ -98,7 +102,7 @@ def read_halves(table: pd.DataFrame) -> tuple[SavedHalves, Metric, pd.DataFrame]
         sizes=numbers[SIZES].iloc[0],
     )
     worst, best = numbers[ENDS].iloc[0]
-    own = stored_metric(metrics[0], "", bool(best > worst), (min(worst, best), max(worst, best)))
+    own = stored_metric(decided_by, "", bool(best > worst), (min(worst, best), max(worst, best)))
     wide = numbers.pivot(index=["in_half", *places], columns="model", values=metrics)
     in_order = pd.MultiIndex.from_product([metrics, numbers["model"].unique()])
     return design, METRICS.get(own.name, own), wide.reindex(columns=in_order)
