@@ -65,8 +65,10 @@ def read_scores(table: pd.DataFrame, source: Source, settings: ScoresSettings) -
         *usual.fold_columns(table),
     ]
     keys = [name for name in dict.fromkeys([dataset, *splits]) if name is not None and name in varying]
-    long, metric_name = _long(table, keys, [*splits, *named(table, *usual.DATASET, *NOT_SCORES)], settings)
-    scores = _paired(long, table, keys, settings)
+    places = pd.Series(usual.number_splits(table[keys])[0], table.index)  # each row's split or data set
+    not_scores = [*keys, *splits, *named(table, *usual.DATASET, *NOT_SCORES)]
+    long, metric_name = _long(table, places, not_scores, settings)
+    scores = _paired(long, table, places, settings)
     metric, scores = on_its_scale(metric_named(metric_name, settings.higher_is_better), scores)
     if dataset is not None:
         scores = scores.groupby(
@@ -117,7 +119,7 @@ def _dataset_column(table: pd.DataFrame, varying: pd.DataFrame, settings: Scores
 
 
 def _long(
-    table: pd.DataFrame, keys: list[str], not_scores: list[str], settings: ScoresSettings
+    table: pd.DataFrame, places: pd.Series, not_scores: list[str], settings: ScoresSettings
 ) -> tuple[pd.DataFrame, str]:
     """The model and score in each cell of one metric, under the table's index; and that metric's name."""
     texts = table.select_dtypes(exclude="number")
@@ -130,7 +132,7 @@ def _long(
     columns = [
         name
         for name, column in table.items()
-        if name in asked or (name not in (*keys, *not_scores, model, metric) and _holds_numbers(column))
+        if name in asked or (name not in (*not_scores, model, metric) and _holds_numbers(column))
     ]
     if not columns:
         raise InputError("The table has no column of scores. Give one for each model.")
@@ -148,7 +150,6 @@ def _long(
         long["metric"] = table[metric].astype(str)
     chosen = chosen_metric(list(long["metric"].unique()), settings.metric)
     name = settings.metric if settings.metric and metric_key(chosen) == UNNAMED else chosen
-    places = pd.Series(usual.number_splits(table[keys])[0], table.index)
     if n_lacking := places.nunique() - places[long.index[long["metric"] == chosen]].nunique():
         raise InputError(
             f"{n_lacking} of the {places.nunique()} splits or data sets have no score in {chosen!r}. "
@@ -181,7 +182,7 @@ def chosen_metric(names: list[str], wanted: str | None) -> str:
 
 
 def _paired(
-    long: pd.DataFrame, table: pd.DataFrame, keys: list[str], settings: ScoresSettings
+    long: pd.DataFrame, table: pd.DataFrame, places: pd.Series, settings: ScoresSettings
 ) -> pd.DataFrame:
     """A column for each model, under the index of the first one's rows. Equal keys pair in their order."""
     by_model = dict(iter(long.groupby("model", sort=False)["score"]))
@@ -193,7 +194,6 @@ def _paired(
             f"Two models or more are needed, and only {quoted(models)} was found. Give a column for each, "
             "or name the column that tells them apart with `model`."
         )
-    places = pd.Series(usual.number_splits(table[keys])[0], table.index)  # each row's split or data set
     scored, columns = long.loc[long["model"].isin(models), "column"].unique(), {}
     for model in models:
         own = places[by_model[model].index]

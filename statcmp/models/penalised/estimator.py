@@ -97,10 +97,8 @@ class PenalisedLogisticRegression(TableClassifier):
         rows = np.arange(len(problem.y))
         [choice] = self._fit_folds(problem, [Fold(rows, rows[:0], seed_of(self.random_state))])
         self.equation_ = equation = choice.equation
-        self.intercept_, (self.coef_, self.terms_) = (
-            equation.intercept,
-            _by_feature(equation, problem.columns),
-        )
+        self.intercept_ = equation.intercept
+        self.coef_, self.terms_ = _by_feature(equation, problem.columns)
         self.knots_ = {
             equation.terms[at]: own for at, own in zip(equation.bending, equation.knots, strict=True)
         }

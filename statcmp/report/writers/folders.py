@@ -29,7 +29,7 @@ KEPT = "The finished run is kept in"
 def check_folder(folder: Path, inputs: Iterable[str], names: Iterable[str] = (RESULTS, PAGE)) -> None:
     """Refuse a folder where writing `names`, or clearing an earlier run, would destroy someone's file."""
     _make_ready(folder)
-    _check_files(folder, list(inputs), names)
+    _check_files(folder, list(inputs), names, _replaced_files(folder, names))
 
 
 def check_analysis(folder: Path, analysis: str) -> None:
@@ -132,8 +132,9 @@ def _put_in_place(work: Path, inputs: list[str]) -> None:
         with naming_cause(folder):
             names = exchange.files_in(kept)
             _check_study(folder, read_results(kept))
-            _check_files(folder, inputs, names)
-            exchange.exchange(work, _replaced_files(folder, names))
+            replaced = _replaced_files(folder, names)
+            _check_files(folder, inputs, names, replaced)
+            exchange.exchange(work, replaced)
     except InputError as error:
         raise InputError(f"{error} {KEPT} {str(kept)!r}.") from None
 
@@ -185,8 +186,8 @@ def _check_study(folder: Path, results: dict[str, Any]) -> None:
         )
 
 
-def _check_files(folder: Path, inputs: list[str], names: Iterable[str]) -> None:
-    listed, replaced = _listed_files(folder), _replaced_files(folder, names)
+def _check_files(folder: Path, inputs: list[str], names: Iterable[str], replaced: set[str]) -> None:
+    listed = _listed_files(folder)
     subfolders = {parent.as_posix() for name in names for parent in Path(name).parents}
     in_the_way = {name for name in subfolders if (folder / name).is_file()}
     for name in sorted({*names, *replaced, *in_the_way}):

@@ -254,9 +254,8 @@ class CrossValidated(FoldScores):
         )
 
     def _with_error(self, scores: np.ndarray, model: str, metric: str) -> Difference:
-        once, measure = self._each_row_once, self.scoring.metrics[metric]
-        per_class = Units.of(once.y, None if self.clusters is None else self.clusters[once.rows]).per_class
-        rows = once.of(model, by_fold=False)
+        measure, per_class = self.scoring.metrics[metric], self._units_per_class
+        rows = self._each_row_once.of(model, by_fold=False)
         from_shares = variance_from_class_shares(measure, rows, self.scoring.threshold, per_class)
         if self.scoring.of_final_model and measure.needs == "labels":
             # Another study would move the model's risks against the threshold, but this model is now fixed.
@@ -270,6 +269,11 @@ class CrossValidated(FoldScores):
     def _folds(self) -> dict[str, Folds]:
         stored, n_folds = self.predictions, len(self.plan.folds)
         return {m: Folds(stored.of(m), self.scoring.threshold, n_folds) for m in stored.models}
+
+    @cached_property
+    def _units_per_class(self) -> np.ndarray:
+        once = self._each_row_once
+        return Units.of(once.y, None if self.clusters is None else self.clusters[once.rows]).per_class
 
     @cached_property
     def _each_row_once(self) -> Predictions:
