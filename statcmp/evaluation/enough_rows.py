@@ -66,9 +66,14 @@ def parameters_of(X: pd.DataFrame) -> int:
     return sum(1 if x.dtype.kind == "f" else max(x.nunique() - 1, 0) for _, x in X.items())
 
 
+def null_log_loss(y: np.ndarray, weights: np.ndarray | None = None) -> float:
+    """The log loss of giving every row the classes' shares as its risks."""
+    return float(entr(np.bincount(y, weights) / (len(y) if weights is None else weights.sum())).sum())
+
+
 def nagelkerke(log_loss: float, y: np.ndarray, weights: np.ndarray | None = None) -> float:
     """The share of the largest Cox-Snell R² that predictions with this log loss reach."""
-    without_model = entr(np.bincount(y, weights) / (len(y) if weights is None else weights.sum())).sum()
+    without_model = null_log_loss(y, weights)
     gain = np.maximum(without_model - log_loss, 0)
     return float(np.expm1(-2 * gain) / np.expm1(-2 * without_model))
 

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 
-import numpy as np
 import pandas as pd
-from scipy.special import entr
 
 from statcmp.evaluation.comparison.result import Comparison, Verdicts
+from statcmp.evaluation.enough_rows import null_log_loss
 from statcmp.findings import Severity
 from statcmp.report.comparison.names import MEANINGS, adjustment, digits_for, metric_name, model_label
 from statcmp.report.comparison.sentences import advice, details, headline, model_in_question, risk_faults
@@ -69,7 +68,7 @@ def ranking_table(result: Verdicts) -> Table:
         columns["Standing"] = [_standing(result, row) for _, row in ranking.loc[models].iterrows()]
     notes = [MEANINGS[metric] for metric in metrics if metric in MEANINGS]
     if isinstance(result, Comparison) and "log_loss" in metrics:
-        blind = entr(np.bincount(result.predictions.y) / len(result.predictions.y)).sum()
+        blind = null_log_loss(result.predictions.y)
         notes.append(f"Giving every case the same risks would have a log loss of {wording.fixed(blind)}.")
     if isinstance(result, Comparison) and not result.dataset.is_binary and "auc" in metrics:
         notes.append("For the AUC, each class in turn counts as the event.")
