@@ -23,6 +23,7 @@ from .models.nets.layers import VariableWeightLayer as VariableWeightLayer
 from .models.penalised import PenalisedLogisticRegression as PenalisedLogisticRegression
 from .models.spss_mlp import SPSSMLPClassifier as SPSSMLPClassifier
 from .models.stored.model import FinalModel as FinalModel
+from .models.stored.model import ScoringWarning as ScoringWarning
 from .models.stored.model import load_model as load_model
 from .stats.metrics import Metric as Metric
 

@@ -3,20 +3,26 @@
 import csv
 import io
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from statcmp.data.names import find, folded, match, tidy_name
+from statcmp.data.names import as_text, find, folded, listed, match, tidy_name
 from statcmp.data.reading import encoding, workbook
+from statcmp.data.reading.given_codes import parse_range
+from statcmp.data.reading.substitutions import parse_substitutions
 from statcmp.data.reading.tables import DAMAGE
 from statcmp.data.roles.kinds import has_fractions
 from statcmp.errors import InputError, unknown_name
 
-HEADINGS = ("column", "role", "type", "label", "unit", "missing", "reference", "values", "question")
+DECLARING = ("role", "type", "label", "unit", "missing", "substitutions", "plausible", "reference")
+HEADINGS = ("column", *DECLARING, "values", "question", "inferred")
+INFERRED = ("role", "type", "reference")
 GROUPS = ("groups", "groups:fill", "groups:stem", *(f"groups:stem{cuts}" for cuts in range(2, 10)))
 ROLES = ("outcome", "predictor", "excluded", "identifier", *GROUPS)
 TYPES = ("numeric", "categorical", "text", "date")
@@ -38,6 +44,8 @@ class Codebook:
     labels: dict[str, str] = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)
     missing: dict[str, list[str]] = field(default_factory=dict)
+    substitutions: dict[str, dict[str, str]] = field(default_factory=dict)
+    plausible: dict[str, tuple[float, float]] = field(default_factory=dict)
     reference_levels: dict[str, str] = field(default_factory=dict)
     guessed_encoding: str | None = None
 
@@ -61,10 +69,13 @@ def _codebook(rows: list[dict[str, str]], table: pd.DataFrame) -> Codebook:
     book, names = Codebook(), dict.fromkeys(table.columns)
     as_typed = {"label": book.labels, "unit": book.units, "reference": book.reference_levels}
     seen: set[str] = set()
+    rows = [_without_inferred(row) for row in rows]
     # If every column has its row, the other rows are not misspelt, but about columns that were dropped.
     if set(names) <= {find(row["column"], names) for row in rows}:
         rows = [row for row in rows if find(row["column"], names)]
     for row in rows:
+        if not (find(row["column"], names) or any(row.get(heading) for heading in DECLARING)):
+            continue
         name = match("column in the codebook", row["column"], names)
         if name in seen:
             raise InputError(f"The codebook has two rows for {name!r}. Remove one.")
@@ -75,10 +86,37 @@ def _codebook(rows: list[dict[str, str]], table: pd.DataFrame) -> Codebook:
             book.types[name] = _word("type", kind, TYPES, name)
         if codes := row.get("missing"):
             book.missing[name] = _codes(codes, table[name])
+        if row.get("substitutions"):
+            book.substitutions[name] = parse_substitutions(row["substitutions"], name)
+        if row.get("plausible"):
+            book.plausible[name] = plausible_bounds(row["plausible"], name)
         for heading, cells in as_typed.items():
             if row.get(heading):
                 cells[name] = row[heading]
     return book
+
+
+def inferred_text(row: Mapping[str, str]) -> str:
+    """The cell that records which role, type and reference statcmp wrote into a row of its own accord."""
+    return "; ".join(row[heading] for heading in INFERRED if row.get(heading))
+
+
+def _without_inferred(row: dict[str, str]) -> dict[str, str]:
+    """Cells that stand as they were inferred declare nothing, so that the next export is judged afresh."""
+    if folded(row.get("inferred", "")) != folded(inferred_text(row)):
+        return row
+    return row | dict.fromkeys(INFERRED, "")
+
+
+def plausible_bounds(given: object, name: str) -> tuple[float, float]:
+    """Read a plausible range, given as text or as a pair of numbers."""
+    text = given if isinstance(given, str) else " thru ".join(map(as_text, listed(given)))
+    bounds = parse_range(re.sub(r"(?<=\d) ?[-–] ?(?=\d)", " thru ", text))
+    if bounds is None or bounds[0] >= bounds[1]:
+        raise InputError(
+            f"Write the plausible range of {name!r} as '50 thru 300' or '0 thru hi', not {text!r}."
+        )
+    return bounds
 
 
 def _word(heading: str, cell: str, known: tuple[str, ...], name: str) -> str:
@@ -91,7 +129,7 @@ def _codes(cell: str, column: pd.Series) -> list[str]:
     """Semicolons separate codes. Among numbers so do spaces, and commas that are no decimal mark."""
     codes = []
     for part in (part.strip() for part in cell.split(";")):
-        if not re.fullmatch(r"[-−\d.,\s]+", part):
+        if not re.fullmatch(r"[-−\d.,\s]+", part) or re.search(r"\d\s*-\s", part):
             codes.append(part)
         elif column.dtype.kind in "fi" and not has_fractions(column):
             codes += re.split(r"[,\s]+", part)
@@ -102,12 +140,19 @@ def _codes(cell: str, column: pd.Series) -> list[str]:
 
 def _records(rows: list[list[Any]]) -> list[dict[str, str]]:
     cells = [["" if cell is None else tidy_name(cell).removeprefix("'") for cell in row] for row in rows]
-    first, *others = [row for row in cells if any(row)] or [[]]
-    headings = [_heading(cell) for cell in first]
-    if "column" not in headings:
+    cells = [row for row in cells if any(row)]
+    if not cells:
+        raise InputError("The codebook is empty. Make one with `statcmp inspect`.")
+    first, *others = list(dropwhile(lambda row: not _holds_headings(row), cells)) or [[]]
+    if not first:
         raise InputError("The codebook has no heading 'column'. Make one with `statcmp inspect`.")
+    headings = [_heading(cell) for cell in first]
     records = [dict(zip(headings, row, strict=False)) for row in others]
     return [record for record in records if record.get("column")]
+
+
+def _holds_headings(cells: list[str]) -> bool:
+    return any(re.fullmatch(r"(?i)column( \S+)?", cell.strip(' "')) for cell in cells)
 
 
 def _heading(cell: str) -> str:
@@ -144,7 +189,13 @@ def _text_rows(text: str) -> list[list[str]]:
     def split(text: str, separator: str) -> list[list[str]]:
         return list(csv.reader(io.StringIO(text, newline=""), delimiter=separator))
 
-    separator = max(",;\t", key=text.lstrip().partition("\n")[0].count)
+    lines = text.splitlines(keepends=True)  # a title, or Excel's `sep=;`, may stand above the headings
+    lines = (
+        list(dropwhile(lambda line: not _holds_headings(re.split("[,;\t]", line.strip())), lines)) or lines
+    )
+    if not (text := "".join(lines)).strip():
+        return []
+    separator = max(",;\t", key=lines[0].count)
     rows = split(text, separator)
     if len({len(row) for row in rows if row}) == 1 and not rows[0][-1].endswith((",", ";")):
         return rows

@@ -6,14 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from statcmp.data.codebook import HEADINGS, codebook_text
+from statcmp.data.codebook import HEADINGS, codebook_text, inferred_text
+from statcmp.data.description import describe_numbers
 from statcmp.data.limits import MOST_CLASSES
 from statcmp.data.names import FEWEST_QUOTED, as_text, counted
 from statcmp.data.parameters.roles import Roles
 from statcmp.data.reading import as_written
 from statcmp.data.reading.levels import as_categorical
+from statcmp.data.reading.substitutions import substitutions_text
 from statcmp.data.replacing import replacing
 from statcmp.data.roles.assignment import column_type
 from statcmp.data.roles.choices import read_declared
@@ -100,19 +103,35 @@ def inspect(data: Any, *, settings: Roles) -> Inspection:
 
 
 def _row(survey: Survey, name: str, question: str) -> dict[str, str]:
-    """A filled cell is a declaration, so the role and the type of a column in question stay blank."""
-    book, is_outcome = survey.choices.codebook, name == survey.choices.target
-    return {
+    """The role and the type of a column in question stay blank, for the user to answer."""
+    choices, book, is_outcome = survey.choices, survey.choices.codebook, name == survey.choices.target
+    plausible = book.plausible.get(name)
+    row = {
         "column": name,
         "role": book.roles.get(name, "") if question and not is_outcome else _role(survey, name),
         "type": book.types.get(name) or ("" if question else _type(survey, name)),
         "label": book.labels.get(name) or survey.source.labels.get(name, ""),
         "unit": book.units.get(name, ""),
         "missing": "; ".join(book.missing.get(name, [])),
+        "substitutions": substitutions_text(book.substitutions.get(name, {})),
+        "plausible": " thru ".join(map(as_text, plausible)) if plausible else "",
         "reference": _non_event(survey) if is_outcome else book.reference_levels.get(name, ""),
         "values": _values(survey, name),
         "question": question,
     }
+    groups = choices.groups and choices.groups.column
+    named = {
+        choices.target,
+        groups,
+        *choices.exclude,
+        *choices.wanted,
+        *book.roles,
+        *book.types,
+        *book.reference_levels,
+    }
+    # To name the only predictors, or to say that there are no groups, settles the role of every column.
+    is_declared = name in named or choices.independent or choices.predictors is not None
+    return row | {"inferred": "" if is_declared else inferred_text(row)}
 
 
 def _role(survey: Survey, name: str) -> str:
@@ -160,12 +179,21 @@ def _values(survey: Survey, name: str) -> str:
     missing = f"; {n_missing:,} missing" if n_missing else ""
     if kind_of(column) == Kind.MEASURE and not _may_name_patients(survey, name):
         if column.dtype.kind in "fi" and len(counts) > MOST_LEVELS_SHOWN:
-            return f"from {column.min():.6g} to {column.max():.6g}{missing}"
+            described = describe_numbers(
+                column[np.isfinite(column)], survey.choices.codebook.plausible.get(name)
+            )
+            return (
+                "between {:g} and {:g}; plausible from {:g} to {:g}".format(
+                    *described["range"], *described["plausible"]
+                )
+                + missing
+            )
         is_common = counts >= FEWEST_QUOTED
         if survey.grouping:
             patients = pd.Series(survey.grouping.patients(survey.table), column.index)
             is_common &= patients.groupby(column, observed=True).nunique() > 1
-        common = map(as_text, counts.index[is_common][:MOST_LEVELS_SHOWN])
+        coded = {label: f"{code} = {label}" for code, label in survey.source.codes.get(name, {}).items()}
+        common = (coded.get(level, as_text(level)) for level in counts.index[is_common][:MOST_LEVELS_SHOWN])
         if shown := [level for level in common if len(level) <= LONGEST_LEVEL_SHOWN]:
             rest = f" and {len(counts) - len(shown):,} more" if len(counts) > len(shown) else ""
             return f"one of {' | '.join(shown)}{rest}{missing}"

@@ -64,6 +64,13 @@ def prepare(
     assert isinstance(survey.outcome, Outcome) and choices.target is not None
     table, kinds, grouping = survey.table, survey.kinds, survey.grouping
     y, X = survey.outcome.encode(table[choices.target]), _predictor_table(survey)
+    n_labelled, is_blank = len(y), blank_rows(table[[*X, *survey.predictors.raw]])
+    if is_blank.any():
+        table, y, X = table[~is_blank], y[~is_blank], X[~is_blank]
+    if not (counts := np.bincount(y, minlength=len(survey.outcome.classes))).all():
+        raise InputError(
+            f"No row with the outcome {survey.outcome.classes[counts.argmin()]!r} has a predictor."
+        )
     measures = [name for name, kind in kinds.items() if kind == Kind.MEASURE or name in survey.predictors.raw]
     compared = compared_columns(table[measures], y, choices.exclude)
     found = find_clusters(
@@ -82,7 +89,12 @@ def prepare(
         table=table.reset_index(drop=True),
         roles=assignment.role_table(table, X, survey.roles),
         flow=row_flow(
-            len(whole), {"another imputed version": len(whole) - n_rows, "no outcome": n_rows - len(y)}
+            len(whole),
+            {
+                "another imputed version": len(whole) - n_rows,
+                "no outcome": n_rows - n_labelled,
+                "no predictor": n_labelled - len(y),
+            },
         ),
         source=replace(source, written={}),
         findings=(),
@@ -99,10 +111,11 @@ def prepare(
         *survey.encoding_findings(),
         *found.findings,
         *split_identifiers(table, survey.identifiers, found.clusters),
-        *missing_outcome_findings(choices.target, n_rows, len(y)),
+        *missing_outcome_findings(choices.target, n_rows, n_labelled),
+        *blank_row_findings(is_blank),
         *_imputation_findings(settings.imputation),
         *audit(dataset),
-        *(assignment.left_out_findings(table, dataset.roles) if choices.predictors != [] else ()),
+        *(assignment.left_out_findings(dataset.roles) if choices.predictors != [] else ()),
     ]
     return with_findings(dataset, findings)
 
@@ -139,9 +152,8 @@ def _with_reference_levels(
     matched = {}
     for name, level in choices.codebook.reference_levels.items():
         if name in levels:
-            matched[name] = match_labels(
-                f"reference of {name!r}", [level], levels[name], source.codes.get(name)
-            )[0]
+            codes = {code: own for code, own in source.codes.get(name, {}).items() if own in levels[name]}
+            matched[name] = match_labels(f"reference of {name!r}", [level], levels[name], codes)[0]
         elif name in X:
             raise InputError(f"The codebook gives {name!r} a reference. Set its type to categorical too.")
     return replace(choices, codebook=replace(choices.codebook, reference_levels=matched))
@@ -170,6 +182,23 @@ def missing_outcome_findings(target: str, n_read: int, n_kept: int) -> list[Find
         f"Left out for lack of an outcome in {target!r}: {counted(n_read - n_kept, 'row')} of {n_read:,}."
     )
     return [Finding("missing_outcome", message, "Check that these patients are like the others.", severity)]
+
+
+def blank_rows(predictors: pd.DataFrame) -> np.ndarray:
+    """Mark the rows that have none of the predictors. Imputing would make each an average patient."""
+    is_blank = np.full(len(predictors), predictors.shape[1] > 0)
+    for _, column in predictors.items():
+        if not (is_blank := is_blank & column.isna().to_numpy()).any():
+            break
+    return is_blank
+
+
+def blank_row_findings(is_blank: np.ndarray) -> list[Finding]:
+    if not is_blank.any():
+        return []
+    severity = Severity.WARNING if is_blank.mean() > NOTABLE_LOSS else Severity.NOTE
+    message = f"Left out for lack of any predictor: {counted(is_blank.sum(), 'row')} of {len(is_blank):,}."
+    return [Finding("no_predictors", message, "Check that these patients are like the others.", severity)]
 
 
 def with_findings(dataset: Dataset, findings: Iterable[Finding]) -> Dataset:

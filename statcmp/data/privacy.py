@@ -15,6 +15,8 @@ from statcmp.data.dataset import Dataset
 from statcmp.data.names import FEWEST_QUOTED, NO, YES, folded
 from statcmp.data.reading.levels import as_categorical, spelt_as
 
+POOLED = "rare levels"
+
 
 def hide_rare_levels(dataset: Dataset, weights: np.ndarray | None = None) -> Dataset:
     """Rename each level, and each label of the outcome, that under three rows or only one patient hold.
@@ -35,6 +37,21 @@ def hide_rare_levels(dataset: Dataset, weights: np.ndarray | None = None) -> Dat
             for code in range(len(classes))
         )
     return replace(dataset, X=X, classes=classes, hidden={name: own for name, own in hidden.items() if own})
+
+
+def pool_rare_levels(dataset: Dataset) -> Dataset:
+    """Merge each predictor's hidden levels into one, for the analyses that hand over a model.
+
+    A stored model cannot name them. So it gives the pooled level to any level that it does not know, as
+    scikit-learn's `OneHotEncoder` does with its infrequent category.
+    """
+    hidden, X = dict(dataset.hidden), dataset.X.copy(deep=False)
+    for name in hidden.keys() & set(X.columns):
+        rare = list(hidden[name].values())
+        column = X[name] if POOLED in X[name].cat.categories else X[name].cat.add_categories(POOLED)
+        X[name] = column.mask(column.isin(rare), POOLED).cat.remove_categories(rare)
+        hidden[name] = dict.fromkeys(hidden[name], POOLED)
+    return replace(dataset, X=X, hidden=hidden)
 
 
 def _label_codes(dataset: Dataset) -> np.ndarray:

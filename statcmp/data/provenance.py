@@ -17,6 +17,7 @@ import pandas as pd
 import pyarrow as pa
 
 from statcmp.data.by_column import by_column
+from statcmp.data.names import as_text
 
 KEY = "statcmp"
 
@@ -35,6 +36,15 @@ class Written:
         cells = cells.reset_index(drop=True) if isinstance(cells, pd.Series) else cells
         return type(self)(cells, self.typed.take(rows).reset_index(drop=True))
 
+    def spellings(self) -> tuple[np.ndarray, pd.Index]:
+        """Each row's position among the distinct cells, and those as text. The last is the empty cell."""
+        cells = self.cells
+        if not isinstance(cells, pd.Series):
+            cells = cells.cast(pa.large_string()).to_pandas()
+        positions, distinct = pd.factorize(cells)
+        texts = distinct if distinct.dtype == "str" else map(as_text, distinct.astype(object))
+        return positions, pd.Index([*texts, ""], dtype="str").str.strip()
+
 
 @dataclass(frozen=True)
 class Source:
@@ -49,6 +59,8 @@ class Source:
     is_workbook: bool = False  # its numbers and dates had types, though they were read as text
     guessed_encoding: str | None = None
     missing: dict[str, list[str]] = field(default_factory=dict, repr=False)  # given, or declared by the file
+    substitutions: dict[str, dict[str, str]] = field(default_factory=dict, repr=False)  # those that were made
+    per_cent: list[str] = field(default_factory=list, repr=False)  # the columns that had that sign
     # Among the rows under a file's names, from 0: the empty ones, and those that repeat the names.
     skipped: list[int] = field(default_factory=list, repr=False)
     options: dict[str, Any] = field(default_factory=dict)  # the reading options that were given

@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from statcmp.data.dataset import Dataset
+from statcmp.data.description import describe
 from statcmp.data.external.carried import as_identified, with_added
-from statcmp.data.external.new_cases import align
+from statcmp.data.external.later_table import read_later_table
+from statcmp.data.prepare import blank_rows
 from statcmp.data.reading import typed_table
 from statcmp.models.base import TableClassifier
 from statcmp.stats.scoring import predicted_classes
@@ -22,20 +24,26 @@ def scored_cases(
     new_cases: pd.DataFrame | str | Path,
     threshold: float,
     *,
+    allow: object,
     imputes: bool = False,
 ) -> pd.DataFrame:
     """The second table with its predictions. It needs only the columns of `training`, which the model uses.
 
-    If the model `imputes`, it scores every case, and `imputed` marks those that would have been blank.
+    If the model `imputes`, it scores cases with gaps too, and `imputed` marks them.
     `extrapolated` marks a case with a number outside the training range, and `not_scored` gives the reason
     for a blank. A column of the table that has one of the added names gains the prefix `earlier_`.
     """
-    X = align(replace(dataset, X=training), new_cases).reindex(columns=dataset.X.columns)
+    descriptions = describe(replace(dataset, X=training), training)
+    later = read_later_table(descriptions, new_cases, allow=allow, others=list(dataset.table))
+    X = later.X.reindex(columns=dataset.X.columns)
     probabilities, reasons = known_probabilities(model, X, training)
     marks = {}
     if imputes:
-        marks = {"imputed": reasons != ""}
-        probabilities, reasons = model.predict_proba(X), np.full(len(X), "")
+        marks = {"imputed": (reasons != "") & (later.reasons == "")}
+        is_blank = blank_rows(later.X) & (training.shape[1] == dataset.X.shape[1])
+        probabilities, reasons = model.predict_proba(X), np.where(is_blank, "no predictor", "")
+    reasons = np.where(later.reasons == "", reasons, later.reasons)
+    probabilities[reasons != ""] = np.nan
     seen = training.select_dtypes("number")
     is_outside = X[seen.columns].lt(seen.min()) | X[seen.columns].gt(seen.max())
     added = prediction_columns(probabilities, dataset.classes, threshold).assign(

@@ -14,12 +14,9 @@ def new_cases_section(scored: pd.DataFrame | None) -> Section:
     if unscored := "; ".join(f"{why}, {n:,}" for why, n in reasons[reasons != ""].value_counts().items()):
         text += f" Not scored: {unscored}."
     if "imputed" in scored and (n_imputed := scored["imputed"].sum()):
-        text += (
-            f" In {n_imputed:,}, a missing value or an unseen level was imputed from the other predictors."
-        )
+        text += f" In {n_imputed:,}, a missing value was imputed from the other predictors."
     if n_outside := scored["extrapolated"].sum():
         text += (
-            f" In {n_outside:,} of those scored, a number lies outside the range that the model learnt from. "
-            "If that is many, check that both files use the same units."
+            f" In {n_outside:,} of those scored, a number lies outside the range that the model learnt from."
         )
     return Section("New cases", [Paragraph(text)])

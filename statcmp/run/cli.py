@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import statcmp
 from statcmp.data.parameters.inspection import InspectOptions
 from statcmp.data.parameters.reading import ReadingOptions
-from statcmp.data.parameters.roles import Roles
+from statcmp.data.parameters.roles import Roles, ScoreOptions
 from statcmp.declarations import Declaration
 from statcmp.errors import InputError, StatcmpError, unknown_name
 from statcmp.evaluation.engine.process_settings import collect_garbage_seldom
@@ -82,12 +82,12 @@ def _parse(arguments: list[str]) -> dict[str, Any]:
     for notebook in COMMANDS:
         _add_notebook_command(commands, notebook)
 
-    score = _add_command(commands, "score", _score, "Give each row of a new table its risk by a saved model.")
+    score = _add_command(commands, "score", _score, ScoreOptions.__doc__)
     score.add_argument("model", type=Path, metavar="MODEL", help="A model.json, or the folder that holds it.")
     score.add_argument("file", type=Path, metavar="NEW_DATA", help="The data file.")
     score.add_argument("--out", type=Path, required=True, help="The CSV file to write.")
     score.add_argument("--force", action="store_true", help="Replace a file that holds something else.")
-    _add_parameters(score, ReadingOptions, ReadingOptions.model_fields)
+    _add_parameters(score, ScoreOptions, ScoreOptions.model_fields)
 
     batch = _add_command(commands, "batch", _batch, "Run the jobs of a YAML file, and index their reports.")
     batch.add_argument("jobs", type=Path, help="The batch file; `statcmp init` writes an example.")
@@ -190,7 +190,7 @@ def _analyse(notebook: str, **values: Any) -> int:
 
 
 def _score(model: Path, file: Path, out: Path, force: bool = False, **values: Any) -> int:
-    reading = dict(ReadingOptions.check(values))
+    reading = dict(ScoreOptions.check(values))
 
     from statcmp.run.scoring import score_file
 

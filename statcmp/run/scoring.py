@@ -14,7 +14,7 @@ LONGEST_HEADER = 2**22
 
 
 def score_file(model: Path, data: Path, out: Path, reading: Mapping[str, Any], *, force: bool) -> ScoredCases:
-    """`reading` holds the options of `read_table`. `out` changes only if all goes well."""
+    """`reading` holds the options of `score_cases`. `out` changes only if all goes well."""
     out = out.expanduser()
     _check_out(out, {"the model": model_path(model), "the data file": data.expanduser()}, force)
     scored = load_model(model).score_cases(data, **reading)
@@ -40,4 +40,6 @@ def _holds_risks(path: Path) -> bool:
     """A file to which someone has added a column no longer counts."""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         header = file.readline(LONGEST_HEADER).rstrip()
-    return header.startswith("row,") and header.endswith(",".join(["predicted", *MARKS]))
+    return header.startswith("row,") and header.removesuffix(",not_scored").endswith(
+        ",".join(["predicted", *MARKS])
+    )

@@ -106,7 +106,7 @@ def test_a_codebook_may_be_saved_as_a_workbook(doubtful, tmp_path):
 def test_names_that_a_spreadsheet_would_convert_or_run_are_guarded(tmp_path):
     names = ["007", "1-2", "SEPT2", "TRUE", "=HYPERLINK(A1)", "-x", "@home", "'quoted", "1E5"]
     table = pd.DataFrame({name: [1.5, 2.5, 4.0] for name in [*names, "NA"]})
-    inspect(table).save(tmp_path / "codebook.csv")
+    inspect(table, groups="none").save(tmp_path / "codebook.csv")
     cells = pd.read_csv(tmp_path / "codebook.csv", keep_default_na=False)["column"].tolist()
     assert cells == [*(f"'{name}" for name in names), "NA"]
     assert list(read_codebook(tmp_path / "codebook.csv", table).roles) == list(table)
@@ -194,8 +194,8 @@ def test_a_codebook_still_serves_when_columns_have_been_dropped(cohort):
     assert list(prepare(cohort().drop(columns="bmi"), codebook=codebook).X) == ["age", "sex"]
 
 
-def test_a_running_number_that_repeats_in_a_later_export_is_asked_about(cohort):
-    codebook = inspect(cohort().assign(form=ROW), target="ill").columns
+def test_a_declared_identifier_that_repeats_in_a_later_export_is_asked_about(cohort):
+    codebook = inspect(cohort().assign(form=ROW), target="ill").columns.drop(columns="inferred")
     with pytest.raises(OpenQuestions, match="`groups` to 'form'"):
         prepare(cohort().assign(form=ROW % 290), codebook=codebook)
 

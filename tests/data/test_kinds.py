@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from statcmp import InputError
-from statcmp.data.external.new_cases import align
+from statcmp.data.description import describe
+from statcmp.data.external.later_table import read_later_table
 from statcmp.data.prepare import prepare
 
 N = 300
@@ -37,7 +38,7 @@ NOT_PREDICTORS = {
     "arrival": (lambda rng: labelled("{}:15", rng.integers(0, 24, N)), "date"),
     "born": (lambda rng: labelled("3 Jan 19{}", rng.integers(40, 90, N)), "date"),
     "taken": (lambda rng: 20240100 + 100 * rng.integers(0, 12, N) + rng.integers(1, 29, N), "date"),
-    "country": (lambda rng: ["BD", None] * (N // 2), "constant"),
+    "country": (lambda rng: [None] + ["BD"] * (N - 1), "constant"),
     "empty": (lambda rng: np.full(N, np.nan), "constant"),
 }
 PREDICTORS = {
@@ -162,4 +163,4 @@ def test_a_model_that_takes_raw_columns_also_gets_those_that_cannot_be_coded(coh
     assert data.raw_predictors == ("age", "bmi", "sex", "note", "seen", "diagnosis", "crp")
     alone = prepare(table, target="ill", predictors=["seen", "note"], raw=True)
     assert (alone.X.shape, alone.raw_predictors) == ((4000, 0), ("seen", "note"))
-    assert len(align(alone, table[:7])) == 7
+    assert len(read_later_table(describe(alone, alone.X), table[:7]).X) == 7

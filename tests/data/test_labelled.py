@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from statcmp import InputError, read_table
-from statcmp.data.external.new_cases import align
+from statcmp.data.description import describe
+from statcmp.data.external.later_table import read_later_table
 from statcmp.data.prepare import prepare
 
 
@@ -72,7 +73,8 @@ def test_code_1_is_not_the_event_unless_its_label_says_so(tmp_path):
 
 def test_new_cases_may_hold_the_codes(sav):
     data = prepare(pd.concat([read_table(sav)] * 3), target="ill", predictors=["stage"], copies="apart")
-    assert align(data, pd.DataFrame({"stage": [3.0, 4.0, 1.0]}))["stage"].tolist() == ["high", "4", "low"]
+    later = read_later_table(describe(data, data.X), pd.DataFrame({"stage": [3.0, 4.0, 1.0]}))
+    assert later.X["stage"].tolist() == ["high", "4", "low"]
 
 
 def test_an_edited_table_loses_its_hash_and_the_labels_that_no_longer_apply(sav):

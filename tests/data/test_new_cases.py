@@ -2,15 +2,21 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from statcmp import InputError
+from statcmp import InputError, OpenQuestions
 from statcmp.data.coding import Columns
-from statcmp.data.external.new_cases import align, prepare_external
+from statcmp.data.description import describe
+from statcmp.data.external.cohort import prepare_external
+from statcmp.data.external.later_table import read_later_table
 from statcmp.data.prepare import prepare
 from statcmp.findings import Severity
 
 
 def severities(data):
     return {finding.code: finding.severity for finding in data.findings}
+
+
+def align(first, data):
+    return read_later_table(describe(first, first.X), data).X
 
 
 def test_new_cases_encode_as_the_first_table_does(cohort):
@@ -33,7 +39,7 @@ def test_the_first_table_aligns_to_itself(cohort):
     ("change", "message"),
     [
         (lambda table: table.drop(columns=["age", "sex"]), "lacks 2 columns.*'age', 'sex'"),
-        (lambda table: table.assign(age="old"), "'age' must hold numbers.*second table"),
+        (lambda table: table.assign(age="old"), "'age' must hold numbers.*learnt from"),
         (lambda table: table.assign(age=["<5", *range(299)]), "'<5'"),
         (lambda table: table.assign(age=np.inf), "infinite"),
         (lambda table: table.assign(ill=["yes", "maybe"] * 150), "first lacks, as in data row 2"),
@@ -93,10 +99,22 @@ def test_the_external_table_has_its_own_clusters(cohort):
     assert prepare_external(prepare(cohort(), target="ill"), second).clusters.max() == 149
 
 
-def test_other_units_and_new_levels_are_pointed_out(cohort):
+def test_other_units_and_new_levels_are_asked_about(cohort):
+    first = prepare(cohort(), target="ill")
     second = cohort(seed=1).assign(age=lambda table: 12 * table["age"], sex=["other", "male"] * 150)
-    found = severities(prepare_external(prepare(cohort(), target="ill"), second))
-    assert {"shifted_predictors", "unseen_levels"} <= set(found)
+    with pytest.raises(OpenQuestions) as error:
+        prepare_external(first, second)
+    assert [question.column for question in error.value.questions] == ["age", "sex"]
+    allowed = prepare_external(first, second, allow=["age", "sex"])
+    assert len(allowed.y) == 300 and "unseen_levels" in severities(allowed)
+
+
+def test_rows_that_can_get_no_risk_are_left_out_and_counted(cohort):
+    second = cohort(seed=1)
+    second.loc[0, "age"], second.loc[1, "sex"], second.loc[2, ["age", "bmi", "sex"]] = 999, "x", np.nan
+    external = prepare_external(prepare(cohort(), target="ill"), second)
+    assert [count for _, count in external.flow] == [300, 1, 2, 297]
+    assert external.rows[0] == 4 and "refused_values" in severities(external)
 
 
 def test_the_first_tables_declarations_apply_to_the_second(cohort, tmp_path):

@@ -114,7 +114,7 @@ def test_columns_are_matched_however_they_arrive(cohort):
         ({"ill": "yes"}, {}, "one class only"),
         ({"ill": np.nan}, {}, "missing in every row"),
         ({"bmi": [np.inf, *range(299)]}, {}, "'bmi' holds an infinite value in data row 1"),
-        ({"bmi": ["<5", *np.arange(299) / 7]}, {}, "'<5' in data row 1.*`exclude`"),
+        ({"bmi": ["<5", *np.arange(299) / 7]}, {}, "'bmi: <5 = 2.5'.*`exclude`"),
         ({"seen": pd.date_range("2020-01-01", periods=300)}, {"predictors": ["seen"]}, "holds dates"),
     ],
 )
@@ -203,7 +203,6 @@ def test_many_levels_alone_do_not_determine_the_outcome(cohort):
         ("bmi", dict.fromkeys(range(10), 0), "zeros_for_missing"),
         ("age", {0: 999}, "codes_for_missing"),
         ("bmi", dict.fromkeys(range(150), np.nan), "heavy_missingness"),
-        ("smoker", {0: "x", 7: "x"}, "one_value_or_blank"),
         ("sex", {0: "femal"}, "rare_levels"),
         ("ill", {0: "yse"}, "rare_classes"),
     ],
@@ -230,7 +229,18 @@ REAL = {
     "wdbc.data": ({"target": "V2", "positive": "M", "exclude": "V1"}, 569, 30, 212, None),
     "ilpd.csv": ({"target": "V11", "positive": 1}, 583, 10, 416, "copied_rows"),
     "parkinsons.data": ({"target": "status", "groups": "name:stem"}, 195, 22, 147, None),
-    "risk_factors_cervical_cancer.csv": ({"target": "Biopsy"}, 858, 33, 55, "heavy_missingness"),
+    "risk_factors_cervical_cancer.csv": (
+        {
+            "target": "Biopsy",
+            "substitutions": {
+                f"STDs: Time since {which} diagnosis": "blank = missing" for which in ("first", "last")
+            },
+        },
+        858,
+        33,
+        55,
+        "heavy_missingness",
+    ),
     "hcvdat0.csv": ({"target": "Category"}, 615, 12, 82, "row_number_columns"),
     "adult.data": (
         {"target": "V15", "positive": ">50K", "numeric": "V11"},

@@ -22,6 +22,17 @@ def _as_codes(value: Any, info: ValidationInfo) -> Any:
 Codes = Annotated[list[Name] | dict[Name, Any] | None, BeforeValidator(_as_codes), AS_GIVEN, MANY]
 
 
+def _as_entries(value: Any, info: ValidationInfo) -> Any:
+    """Text stays whole, since its commas may be decimal marks, unless it spells a mapping or a list."""
+    if value is None or isinstance(value, dict):
+        return value
+    items = value if isinstance(value, list | tuple) else [value]
+    return [own for x in items for own in (as_list([x], info) if str(x).startswith(("{", "[")) else [x])]
+
+
+ByColumn = Annotated[list[Any] | dict[Any, Any] | None, BeforeValidator(_as_entries), AS_GIVEN, MANY]
+
+
 class ReadingOptions(Declaration):
     sheet: int | str | None = Field(None, description="Excel sheet, by name or number.")
     encoding: str | None = Field(None, description="Text encoding, such as cp1252.")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from statcmp.data.parameters.reading import Codes, ReadingOptions
+from statcmp.data.parameters.reading import ByColumn, Codes, ReadingOptions
 from statcmp.declarations import Declaration
 from statcmp.parameter_types import InputFile, Name, Names, one_of
 
@@ -19,6 +19,10 @@ class CaseRoles(Declaration):
     )
     codebook: InputFile = Field(None, description="File of roles, types and labels, from statcmp inspect.")
     missing: Codes = Field(None, description=ReadingOptions.model_fields["missing"].description)
+    substitutions: ByColumn = Field(
+        None,
+        description="What a column's text, codes or blanks stand for: its name, a colon, then the pairs.",
+    )
     imputation: int | None = Field(
         None, ge=0, description="In a file of stacked imputations, the version to use; 0 is the original."
     )
@@ -32,3 +36,18 @@ class Roles(CaseRoles):
     exclude: Names = Field(None, description="Columns to leave out.")
     categorical: Names = Field(None, description="Columns whose values are categories, as written.")
     numeric: Names = Field(None, description="Columns whose values are all real amounts.")
+    plausible: ByColumn = Field(
+        None, description="The values that a number can have, such as sbp: 50 thru 300."
+    )
+
+
+class LaterTableOptions(Declaration):
+    """What the analyses take that apply a model to a second table."""
+
+    allow: Names = Field(None, description="Columns of the second table to take as they stand, however odd.")
+
+
+class ScoreOptions(ReadingOptions, LaterTableOptions):
+    """Give each row of a new table its risk by a saved model."""
+
+    substitutions: ByColumn = Field(None, description=CaseRoles.model_fields["substitutions"].description)

@@ -61,6 +61,7 @@ class ColumnTyper:
     missing: Mapping[str, Sequence[str]] = field(default_factory=dict)  # further codes, by column
     value_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # as `Source.codes`
     usual_decimal: str | None = "."  # how to read 1.234 when no other column tells
+    per_cent: list[str] = field(default_factory=list)  # the columns that had that sign
     _codes_met: Counter[str] = field(default_factory=Counter)
     _changes: dict[str, list[str]] = field(default_factory=dict)  # a sentence -> the columns that it is about
 
@@ -90,6 +91,7 @@ class ColumnTyper:
         results = by_column(lambda name: work(columns[name]), columns)
         for name, column in columns.items():
             self._codes_met += column.codes_met
+            self.per_cent += [name] if column.symbol == "%" else []
             for sentence in column.changes:
                 self._changes.setdefault(sentence, []).append(name)
         return results

@@ -21,4 +21,5 @@ class Contents:
     weight: str | None = None
     usual_decimal: str | None = "."
     missing: dict[str, list[str]] = field(default_factory=dict)  # the codes that it declares, already blank
+    unmasked: dict[str, pd.Series] = field(default_factory=dict)  # those columns with the codes still in them
     skipped: list[int] = field(default_factory=list)

@@ -2,16 +2,19 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
-from statcmp.data.names import as_text, find, listed
-from statcmp.errors import quoted, unknown_name
+from statcmp.data.names import as_text, find, folded, listed
+from statcmp.errors import InputError, quoted, unknown_name
 
 # One number with a decimal comma, or two whole numbers: the column's own numbers decide.
 NUMBER_OR_PAIR = re.compile(r"-?\d+,\d+")
+NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+RANGE = re.compile(rf"({NUMBER}|lo|lowest|-inf)\s+(?:thru|through|to)\s+({NUMBER}|hi|highest|inf)")
+OPEN_ENDS = {"lo": "-inf", "lowest": "-inf", "hi": "inf", "highest": "inf"}
 OTHER_NAME = re.compile(r"(?:^|,)\s*([^\W\d_][^,]*)=")
 
 
@@ -25,14 +28,50 @@ def codes_by_column(entries: object, names: list[str]) -> dict[str, list[str]]:
 
 
 def is_coded(numbers: np.ndarray, code: str) -> np.ndarray:
-    """Which numbers a code stands for. It may be a range, as in SPSS: `97 thru 99`, `-inf thru -1`."""
-    first, is_range, last = code.replace(",", ".").partition(" thru ")
-    value = pd.to_numeric(first, errors="coerce")
-    if is_range:
-        return (numbers >= value) & (numbers <= pd.to_numeric(last, errors="coerce"))
+    """Which numbers a code stands for. It may be a range."""
+    if bounds := parse_range(code):
+        return (numbers >= bounds[0]) & (numbers <= bounds[1])
+    value = pd.to_numeric(code.replace(",", "."), errors="coerce")
     if value % 1:  # Stata's floats, for one, hold 99.9 as 99.90000153
         return (numbers == value) | (numbers == np.float32(value))
     return numbers == value
+
+
+def parse_range(text: str) -> tuple[float, float] | None:
+    """The ends of a range that is written as in SPSS: `97 thru 99`, `lo thru -1`, `900 thru inf`."""
+    found = RANGE.fullmatch(text.strip().casefold().replace("−", "-").replace(",", "."))
+    return found and (float(OPEN_ENDS.get(found[1], found[1])), float(OPEN_ENDS.get(found[2], found[2])))
+
+
+def spelt_numbers(spellings: pd.Index) -> np.ndarray:
+    """The number that each text spells with either decimal mark, or NaN."""
+    plain = spellings.astype("str").str.replace(",", ".").str.replace("−", "-")
+    return np.asarray(pd.to_numeric(plain.where(plain.str.fullmatch(NUMBER)), errors="coerce"), dtype=float)
+
+
+def are_codes(spellings: pd.Index, codes: Sequence[str]) -> np.ndarray:
+    """Which of a column's spellings are among the codes for missing, as text or as numbers."""
+    is_code, numbers = (
+        spellings.isin([*codes, *map(folded, codes)]),
+        spelt_numbers(spellings) if codes else None,
+    )
+    for code in codes:
+        is_code = is_code | is_coded(np.asarray(numbers), code)
+    return is_code
+
+
+def check_codes(codes: Mapping[str, Sequence[str]], is_met: Callable[[str, str], bool]) -> None:
+    """Refuse a code such as `8-9` or `>90` that is no number or range, unless it `is_met` as a cell."""
+    for code in dict.fromkeys(code for own in codes.values() for code in own):
+        is_unread = re.search(r"\d", code) and not re.fullmatch(rf"{NUMBER}|.*,.*", code.replace("−", "-"))
+        bounds, owners = parse_range(code), [name for name, own in codes.items() if code in own]
+        if (bounds[0] > bounds[1] if bounds else is_unread) and not any(
+            is_met(name, code) for name in owners
+        ):
+            raise InputError(
+                f"The code {code!r} for missing matches no cell of {quoted(owners)}. Give each number, or a "
+                "rising range such as '8 thru 9' or '91 thru hi'."
+            )
 
 
 def given_notes(given: object) -> list[str]:

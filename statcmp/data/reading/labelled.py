@@ -44,12 +44,14 @@ def read_labelled(raw: bytes, program: str, encoding: str | None, repair: bool) 
         frame[durations], in_seconds = read(usecols=durations, disable_datetime_conversion=True)
         about.missing_ranges |= in_seconds.missing_ranges
         notes.append(f"Times were read as seconds in {quoted(durations)}.")
+    frame = frame.infer_objects()  # Stata's whole numbers come as objects if one is missing
     singles = [name for name, kind in about.readstat_variable_types.items() if kind == "float"]
     frame = frame.astype({name: np.float32 for name in singles if frame[name].dtype.kind == "f"})
     missing = {
         name: _missing_codes(ranges, about.variable_value_labels.get(name, {}))
         for name, ranges in about.missing_ranges.items()
     }
+    unmasked = {name: frame[name] for name in missing}
     masked = {name: _mask(frame, name, ranges) for name, ranges in about.missing_ranges.items()}
     if counts := {name: counted(count, "cell") for name, count in masked.items() if count}:
         notes.append(f"Codes that it declares missing were read as missing in {detailed(counts)}.")
@@ -61,6 +63,7 @@ def read_labelled(raw: bytes, program: str, encoding: str | None, repair: bool) 
         {name: own for name, own in codes.items() if own},
         _saved_weight(raw, about.variable_storage_width) if program == "SPSS" else None,
         missing=missing,
+        unmasked={name: _with_codes(frame[name], column) for name, column in unmasked.items()},
     )
 
 
@@ -106,15 +109,23 @@ def _mask(frame: pd.DataFrame, name: str, ranges: list[Any]) -> int:
     return int(declared.sum())
 
 
+def _with_codes(column: pd.Series, unmasked: pd.Series) -> pd.Series:
+    """A column whose labels have been applied, with its codes for missing put back."""
+    if column.dtype != "category":
+        return unmasked
+    codes = unmasked[column.isna()].dropna().map(as_text)
+    return column.cat.add_categories(sorted(set(codes) - set(column.cat.categories))).fillna(codes)
+
+
 def _apply_labels(frame: pd.DataFrame, name: str, labels: dict[Any, str]) -> dict[str, str]:
-    """Put the labels in place of the codes if most codes have one, and return them by code."""
+    """Put the labels in place of the codes if most codes have one. Either way, return them by code."""
     column = frame[name]
     positions, present = pd.factorize(column.mask(column == ""), sort=True)
     labels = {code: tidy_name(label) for code, label in labels.items() if label.strip()}
     n_labelled = sum(code in labels for code in present)
     is_text = not pd.api.types.is_numeric_dtype(column)
     if not n_labelled or not (is_text or n_labelled > len(present) / 2):
-        return {}
+        return {as_text(code): label for code, label in labels.items() if code in present}
     names = [labels.get(code, as_text(code)) for code in present]
     uses = Counter(map(folded, names))
     codes = {

@@ -13,19 +13,25 @@ from statcmp.data.names import NO, TYPOGRAPHY, YES, as_text, folded, tidy_name
 SYNONYMS = ((YES - {"on"}, NO - {"off"}), (frozenset({"male", "m"}), frozenset({"female", "f"})))
 LETTERS = re.compile(r"[^\W\d_]+")
 ALLELE_PAIR = re.compile(r"\b([^\W\d_]+)[^/]*/ ?\1(?![^\W\d_])")  # Lepr/lepr
+BAND = re.compile(
+    r"(?i)(?:(?P<below><=?|≤|under|below|less than|up to)|(?P<above>>=?|≥|over|above|more than))?[\s(\[$€£]*"
+    r"(?P<bound>-?(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+\b|[0-9]{1,30}(?:[.,][0-9]{1,2}\b|\.[0-9]+)?))"
+)
 SHORT_WORDS = frozenset({"no", "ja", "si", "ok", "of", "or", "to", "in", "on", "at", "ex", "up"})
 
 
 def meanings(labels: Sequence[str]) -> list[str]:
-    """A key for each label, equal for labels that differ only in spelling.
-
-    Capitals are ignored in words, but not in symbols: `Aa` and `aa`, `mIU` and `MIU` stay apart.
-    """
+    """A key for each label, equal for labels that differ only in spelling, or as `Y` does from `yes`."""
     plain = [folded(label) for label in labels]
     for first, second in SYNONYMS:
         is_one_letter = len(set(plain)) == 1 and len(plain[0]) == 1
         if set(plain) <= first | second and not is_one_letter:
             return [min(first if key in first else second) for key in plain]
+    return without_spelling(labels)
+
+
+def without_spelling(labels: Sequence[str]) -> list[str]:
+    """A key for each label that ignores capitals in words, but not in symbols such as `Aa` and `mIU`."""
     runs = {run for label in labels for run in LETTERS.findall(label)}
     symbols = {run.casefold() for run in runs if _is_symbol(run)}
     symbols |= {allele for label in labels for allele in ALLELE_PAIR.findall(label.casefold())}
@@ -95,10 +101,14 @@ def _commonest_spellings(labels: list[str], counts: np.ndarray) -> list[str]:
     return [commonest[key] for key in keys]
 
 
-def natural_order(label: str) -> tuple[list[object], str]:
-    """Sorts `stage 2` before `stage 10`."""
+def natural_order(label: str) -> tuple[float, int, list[object], str]:
+    """A key that sorts `stage 2` before `stage 10`, and bands such as `<10` and `10-20` by their bounds."""
     parts = re.split("([0-9]{1,30})", label.casefold())
-    return [int(part) if position % 2 else part for position, part in enumerate(parts)], label
+    by_parts: list[object] = [int(part) if position % 2 else part for position, part in enumerate(parts)]
+    if not (band := BAND.match(label)):
+        return np.inf, 0, by_parts, label
+    bound = float(re.sub(r",(?=\d{3}\b)", "", band["bound"]).replace(",", "."))
+    return bound, bool(band["above"]) - bool(band["below"]), by_parts, label
 
 
 def as_categorical(column: pd.Series) -> pd.Series:

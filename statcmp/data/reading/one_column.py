@@ -13,7 +13,7 @@ from statcmp.data.limits import MOST_LEVELS
 from statcmp.data.names import as_text, folded
 from statcmp.data.reading import numerals
 from statcmp.data.reading.cells import PADDING, Cells, by_row, compact, spellings, trimmed
-from statcmp.data.reading.given_codes import NUMBER_OR_PAIR, is_coded
+from statcmp.data.reading.given_codes import NUMBER_OR_PAIR, are_codes, is_coded
 from statcmp.data.reading.levels import categories
 from statcmp.errors import InputError
 
@@ -51,6 +51,7 @@ class Column:
     codes: Sequence[str]  # further codes for missing
     value_labels: Mapping[str, str]
     decimal: str | None
+    symbol: str = ""  # the per cent or currency sign of its numbers
     codes_met: Counter[str] = field(default_factory=Counter)
     changes: list[str] = field(default_factory=list)  # sentences, with `{}` for the names of columns
 
@@ -127,7 +128,9 @@ class Column:
         codes = [self.value_labels.get(folded(code), code) for code in self.codes]
         labels = column.cat.categories
         labels = labels if labels.dtype == "str" else pd.Index([as_text(x) for x in labels], dtype="str")
-        absent = np.append(labels.str.strip(PADDING).isin(["", "?", ".", *codes]), True)
+        code_of = {label: code for code, label in self.value_labels.items()}
+        is_code = are_codes(labels.map(lambda label: code_of.get(label, label)), codes) if codes else False
+        absent = np.append(labels.str.strip(PADDING).isin(["", "?", ".", *codes]) | is_code, True)
         positions = column.cat.codes.to_numpy(np.intp)
         for code in set(codes).intersection(labels):
             self.codes_met[code] += int((positions == labels.get_loc(code)).sum())
@@ -150,6 +153,7 @@ class Column:
             digits, symbol = numerals.without_symbol(digits)
             if by_mark := numerals.readings(digits, self.decimal or ".,"):
                 self.codes_met += missing_if_numbers
+                self.symbol = symbol
                 if symbol:
                     self.changes.append(f"The sign {symbol} was dropped from the numbers in {{}}.")
                 return Numerals(cells, by_mark)

@@ -55,6 +55,12 @@ def original_cells(column: pd.Series, source: Source) -> pd.Series:
     return column if written is None else _present(written.of_rows(column.index), column)
 
 
+def spellings_of(column: pd.Series, source: Source) -> tuple[np.ndarray, pd.Index]:
+    """`Written.spellings` for a column of the typed table, including the cells that were read as missing."""
+    written = source.written.get(str(column.name))
+    return (Written(column, column) if written is None else written.of_rows(column.index)).spellings()
+
+
 def _present(written: Written, column: pd.Series) -> pd.Series:
     """The cells, less those that were read as missing."""
     cells = written.cells
@@ -70,7 +76,7 @@ def with_missing(
     codes = {name: [as_text(code).strip() for code in own] for name, own in codes.items() if own}
     if not codes:
         return table, source
-    typer = ColumnTyper(missing=codes, value_labels=source.codes)
+    typer = ColumnTyper(source.options.get("decimal"), codes, source.codes)
     columns = {name: table[name] for name in codes}
     retyped = typer.table(
         {name: x if x.dtype.kind in "fi" else original_cells(x, source) for name, x in columns.items()}
@@ -81,7 +87,8 @@ def with_missing(
         if name in written:
             written[name] = replace(written[name], typed=column)
     notes = given_notes([f"{name}={code}" for name, own in codes.items() for code in own])
-    return table, replace(with_notes(source, [*notes, *typer.notes]), written=written)
+    per_cent = [*source.per_cent, *typer.per_cent]
+    return table, replace(with_notes(source, [*notes, *typer.notes]), written=written, per_cent=per_cent)
 
 
 def given_columns(data: Any) -> dict[str, pd.Series]:

@@ -3,7 +3,7 @@
 import lzma
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
@@ -16,6 +16,7 @@ import pyarrow as pa
 from pyreadstat import PyreadstatError, ReadstatError
 from python_calamine import CalamineError
 
+from statcmp.data.names import folded
 from statcmp.data.parameters.reading import ReadingOptions
 from statcmp.data.provenance import Source, Written, source_of, with_notes, with_source
 from statcmp.data.reading import delimited, encoding, formats, workbook
@@ -23,7 +24,7 @@ from statcmp.data.reading.cells import Cells, compact_columns
 from statcmp.data.reading.column_types import ColumnTyper, columns_of, is_mixed, mixed_cells_error
 from statcmp.data.reading.contents import Contents
 from statcmp.data.reading.frames import as_frame
-from statcmp.data.reading.given_codes import codes_by_column, given_notes
+from statcmp.data.reading.given_codes import check_codes, codes_by_column, given_notes
 from statcmp.data.reading.labelled import read_labelled
 from statcmp.data.reading.layout import find_table
 from statcmp.data.reading.parquet import read_parquet
@@ -106,7 +107,9 @@ def read_table(path: str | Path, *, settings: ReadingOptions, keep_mixed: bool =
         options=settings.model_dump(mode="json", exclude_defaults=True, warnings=False, fallback=str),
         path=str(path.resolve()),
     )
-    return with_source(table, _as_typed(source, typer, contents.columns, table))
+    source = _as_typed(source, typer, {**contents.columns, **contents.unmasked}, table)
+    refuse_idle_codes(table, source, missing)
+    return with_source(table, source)
 
 
 @contextmanager
@@ -164,7 +167,18 @@ def _as_typed(
         name: source.written.get(name) or Written(cells, table[name]) for name, cells in columns.items()
     }
     notes = [note for note in typer.notes if note not in source.notes]
-    return replace(with_notes(source, notes), written=written)
+    return replace(with_notes(source, notes), written=written, per_cent=[*source.per_cent, *typer.per_cent])
+
+
+def refuse_idle_codes(table: pd.DataFrame, source: Source, codes: Mapping[str, Sequence[str]]) -> None:
+    """Refuse codes for missing that can match nothing in a column of numbers."""
+
+    def is_met(name: str, code: str) -> bool:
+        is_text = table[name].dtype.kind not in "fi" and not is_mixed(table[name])
+        is_alone = sum(code in own for own in codes.values()) == 1
+        return (is_text and is_alone) or source.written[name].spellings()[1].isin([code, folded(code)]).any()
+
+    check_codes(codes, is_met)
 
 
 def _check_encoding(name: str | None) -> None:

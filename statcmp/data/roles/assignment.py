@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from statcmp.data.limits import MOST_LEVELS
-from statcmp.data.names import NO, detailed, folded
+from statcmp.data.names import detailed, folded
 from statcmp.data.reading.column_types import is_mixed, mixed_cells_error
 from statcmp.data.reading.levels import as_categorical
 from statcmp.data.roles.choices import Choices
@@ -46,6 +46,8 @@ def _kind(column: pd.Series, choices: Choices) -> Kind:
         return kind
     if name not in choices.wanted:
         return {"text": Kind.FREE_TEXT, "date": Kind.DATE}.get(choices.codebook.types.get(name, ""), kind)
+    if choices.is_declared(name, "text", "date") and column.dtype.kind in "fi":
+        raise InputError(f"The codebook makes {name!r} a predictor. Set its type to numeric or categorical.")
     if kind == Kind.DATE and column.dtype.kind not in "fi" and not choices.is_declared(name, "categorical"):
         return Kind.DATE
     return Kind.MEASURE
@@ -157,17 +159,7 @@ def column_type(column: pd.Series, role: str) -> str:
     return "text" if is_text or is_mixed(column) else "categorical"
 
 
-def _ticked_boxes(table: pd.DataFrame, roles: pd.DataFrame) -> Iterator[Finding]:
-    """A column of `x` and blanks is constant as read, but is probably meant as yes and no."""
-    has_blanks = roles["missing"].between(0.05 * len(table), len(table) - 1)
-    constant = roles.index[(roles["role"] == Kind.CONSTANT) & has_blanks]
-    if ticked := [name for name in constant if folded(table[name].dropna().iloc[0]) not in NO]:
-        message = f"Left out because they hold one value and blanks: {quoted(ticked)}."
-        yield Finding("one_value_or_blank", message, "If a blank means no, fill it in.")
-
-
-def left_out_findings(table: pd.DataFrame, roles: pd.DataFrame) -> Iterator[Finding]:
-    yield from _ticked_boxes(table, roles)
+def left_out_findings(roles: pd.DataFrame) -> Iterator[Finding]:
     remedies = {Kind.CONSTANT: "", Kind.DATE: "To use a date, compute a number from it, such as an age."}
     for kind, (code, description) in LEFT_OUT.items():
         if names := list(roles.index[roles["role"] == kind]):

@@ -6,13 +6,20 @@ from typing import Any
 
 import pandas as pd
 
-from statcmp.data.codebook import Codebook, read_codebook
+from statcmp.data.codebook import Codebook, plausible_bounds, read_codebook
 from statcmp.data.names import match, match_all, says_none
 from statcmp.data.parameters.roles import Roles
 from statcmp.data.provenance import Source
 from statcmp.data.reading import as_written, typed_table, with_missing
 from statcmp.data.reading.encoding import hint_at_guess
 from statcmp.data.reading.given_codes import codes_by_column
+from statcmp.data.reading.substitutions import (
+    check_substitutions,
+    entries_by_column,
+    substitutions_by_column,
+    with_substitutions,
+)
+from statcmp.data.reading.tables import refuse_idle_codes
 from statcmp.data.roles.given import are_values, with_values
 from statcmp.data.roles.grouping import Grouping
 from statcmp.data.roles.targets import target_column
@@ -38,7 +45,7 @@ class Choices:
 
 
 def read_declared(data: Any, settings: Roles, reserved: object = ()) -> tuple[pd.DataFrame, Source, Choices]:
-    """The typed table, with the user's missing codes and categories applied."""
+    """The typed table, with the user's missing codes, substitutions and categories applied."""
     table, source = typed_table(data)
     with hint_at_guess(source.guessed_encoding, table.columns):
         codebook = read_codebook(settings.codebook, table)
@@ -48,7 +55,16 @@ def read_declared(data: Any, settings: Roles, reserved: object = ()) -> tuple[pd
             table, source, named[parameter] = with_values(table, source, data, parameter, given)
     with hint_at_guess(source.guessed_encoding, table.columns):
         choices = _choices(table, settings.model_copy(update=named), codebook, reserved)
-    return (*as_declared(table, source, choices), choices)
+    unread = {
+        name: [code for code in own if code not in source.missing.get(name, ())]
+        for name, own in choices.codebook.missing.items()
+    }
+    refuse_idle_codes(table, source, unread)
+    declared, source = as_declared(table, source, choices)
+    for name in choices.codebook.substitutions:
+        if not choices.is_declared(name, "categorical"):
+            check_substitutions(table[name], declared[name], source.substitutions[name])
+    return declared, source, choices
 
 
 def as_declared(table: pd.DataFrame, source: Source, choices: Choices) -> tuple[pd.DataFrame, Source]:
@@ -58,7 +74,9 @@ def as_declared(table: pd.DataFrame, source: Source, choices: Choices) -> tuple[
     # The notes name only the codes that were met, and so none that `read_table` has applied already.
     met = {name: own for name, own in codes.items() if blanked[name].count() < table[name].count()}
     table, source = with_missing(table, source, met)
-    table, groups = table.copy(deep=False), choices.groups
+    due = choices.codebook.substitutions.keys() & set(table.columns) - source.substitutions.keys()
+    substitutions = {name: own for name, own in choices.codebook.substitutions.items() if name in due}
+    (table, source), groups = with_substitutions(table, source, substitutions, codes), choices.groups
     for name in table.columns:
         names_groups = groups is not None and name == groups.column and name not in choices.wanted
         has_labels = name == choices.target and table[name].dtype.kind not in "fi"
@@ -108,6 +126,12 @@ def _choices(table: pd.DataFrame, settings: Roles, codebook: Codebook, reserved:
         wanted.discard(groups.column)
     missing = codes_by_column(settings.missing, names)
     missing |= {name: [*own, *missing.get(name, ())] for name, own in codebook.missing.items()}
+    plausible = entries_by_column("plausible", settings.plausible, names, ":")
+    codebook = replace(
+        codebook,
+        substitutions=codebook.substitutions | substitutions_by_column(settings.substitutions, names),
+        plausible=codebook.plausible | {name: plausible_bounds(own, name) for name, own in plausible},
+    )
     return Choices(
         target,
         groups,

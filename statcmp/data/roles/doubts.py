@@ -1,14 +1,16 @@
-"""Doubts about a column's numbers: codes for missing, dates, serial numbers, weights and imputations."""
+"""Doubts about a column's values: codes, limits, blanks, dates, serial numbers, weights and imputations."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pandas as pd
 
-from statcmp.data.names import as_text
+from statcmp.data.names import FEWEST_QUOTED, NO, as_text, counted, folded
+from statcmp.data.reading.column_types import mixed_cells_error
 from statcmp.data.roles.kinds import MANY_VALUES, NO_NAME, has_fractions, value_counts, words
 from statcmp.data.roles.questions import Question
+from statcmp.errors import InputError
 
 # 9, 8, 99, 98, 77, 999.9, 9998 and so on.
 LONG_CODE = r"9+[5-9]|55+|66+|77+|88+|9+\.9+"
@@ -18,6 +20,10 @@ LONGEST_RUN_OF_CODES = 5  # -1 to -5
 LEAST_SHARE_AT_END = 0.05  # of the rows, at the last point of a closed scale
 DATE_NAME = re.compile(r"\b(date|dob|timestamp|datum|fecha)\b")
 IMPUTATION_NAME = re.compile(r"imputation( (no|number))?|imp|mi m")
+LIMIT = r"[<>≤≥]=?\s*\d{1,6}(?:[.,]\d{1,6})?"
+LEAST_BLANK_SHARE = 0.05
+# A question counts as skipped after an answer that so many rows give, if nearly all of them leave it blank.
+FEWEST_SKIPPED, SKIPPED_SHARE, MOST_ANSWERS = 20, 0.95, 4
 FIRST_SPREADSHEET_DAY = 10_000  # in 1927
 
 
@@ -45,6 +51,90 @@ def code_questions(column: pd.Series) -> Iterator[Question]:
             f"lies near. If so, give `missing` as {', '.join(repr(f'{name}={code}') for code in codes)}. "
             f"If not, name {name!r} in `numeric`.",
             f"Set the missing codes to {'; '.join(codes)}, or the type to numeric.",
+        )
+
+
+def mixed_question(column: pd.Series) -> Question:
+    """Ask about text among numbers. Values beyond a detection limit are extreme, not missing."""
+    name, counts = str(column.name), value_counts(column)
+    limits = counts[counts.index.str.fullmatch(LIMIT)]
+    if limits.empty:
+        other = "give their values in `substitutions`, or name the column in `exclude` or `categorical`"
+        text = str(mixed_cells_error(name, column, other))
+        return Question(
+            name, text, "Give the substitutions or the missing codes, or set the role or the type."
+        )
+    cell = str(limits.idxmax())
+    limit = float(re.sub(r"[^\d.]", "", cell.replace(",", ".")))
+    pair = f"{cell} = {limit / 2 if cell[0] in '<≤' else limit:g}"
+    return Question(
+        name,
+        f"What do values beyond a limit stand for in {name!r}? It has {counted(limits.sum(), 'cell')} such "
+        f"as {cell!r} among its numbers. Give each a value with `substitutions`, as in "
+        f"{f'{name}: {pair}'!r}, or name the column in `exclude` or `categorical`.",
+        f"Set the substitutions to {pair}, or set the role or the type.",
+    )
+
+
+def tick_questions(column: pd.Series) -> Iterator[Question]:
+    """Ask about a column of one value and blanks, which may be meant as yes and no."""
+    name, n_filled = str(column.name), column.count()
+    if not FEWEST_QUOTED <= n_filled <= (1 - LEAST_BLANK_SHARE) * len(column):
+        return
+    marks = {folded(value) for value in column.dropna().unique()[:3]}
+    if len(marks) == 1 and not marks & NO:
+        pair = f"blank = {0 if column.dtype.kind == 'f' else 'no'}"
+        yield Question(
+            name,
+            f"Does a blank in {name!r} mean no? It holds one value in {counted(n_filled, 'row')}, and is "
+            f"blank in the others. If so, give `substitutions` as {f'{name}: {pair}'!r}. If not, name it in "
+            "`exclude`.",
+            f"Set the substitutions to {pair}, or the role to excluded.",
+        )
+
+
+def skip_questions(columns: pd.DataFrame, names: Iterable[str]) -> Iterator[Question]:
+    """Ask about each of `names` that is blank for one answer to another column, and seldom otherwise."""
+    gaps = {name: gap for name in names if (gap := columns[name].isna().to_numpy()).sum() >= FEWEST_SKIPPED}
+    factors = {name: pd.factorize(x) for name, x in columns.items() if gaps and x.nunique() <= MOST_ANSWERS}
+    for name, gap in gaps.items():
+        for other, (answers, distinct) in factors.items():
+            n_rows = np.bincount(answers + 1, minlength=len(distinct) + 1)[1:]
+            n_blank = np.bincount(answers[gap] + 1, minlength=len(distinct) + 1)[1:]
+            is_skipped = (n_rows >= FEWEST_SKIPPED) & (n_blank >= SKIPPED_SHARE * n_rows)
+            if is_skipped.any() and 2 * n_blank[~is_skipped].sum() < n_rows[~is_skipped].sum():
+                answer, n_others = (
+                    as_text(distinct[is_skipped.argmax()]),
+                    gap.sum() - n_blank[is_skipped].sum(),
+                )
+                yield _skip_question(columns[name], f"{other!r} is {answer!r}", n_others)
+                break
+
+
+def _skip_question(column: pd.Series, condition: str, n_others: int) -> Question:
+    name, pair = str(column.name), f"blank = {0 if column.dtype.kind == 'f' else 'none'}"
+    others = f", after giving its other {counted(n_others, 'blank')} a code for missing" if n_others else ""
+    return Question(
+        name,
+        f"Does {name!r} apply only to some patients? It is blank where {condition}. If a blank stands for a "
+        f"value, give `substitutions` such as {f'{name}: {pair}'!r}{others}. If the values are unknown, give "
+        f"{f'{name}: blank = missing'!r}.",
+        f"Set the substitutions to {pair}, or to blank = missing.",
+    )
+
+
+def range_questions(column: pd.Series, low: float, high: float) -> Iterator[Question]:
+    """Ask about values outside the range that the user declared plausible."""
+    name = str(column.name)
+    if column.dtype.kind not in "fi":
+        raise InputError(f"{name!r} holds no numbers, so it can have no plausible range. Leave that out.")
+    if (is_outside := (column < low) | (column > high)).any():
+        yield Question(
+            name,
+            f"Are the values of {name!r} right? It lies outside {low:g} to {high:g} in "
+            f"{counted(is_outside.sum(), 'row')}, the first being data row {is_outside.idxmax() + 1:,}. "
+            "Correct them, list them in `missing`, or widen `plausible`.",
+            "Give the missing codes, or widen the plausible range.",
         )
 
 

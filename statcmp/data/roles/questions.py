@@ -32,7 +32,8 @@ class OpenQuestions(InputError):
         lines = [f"{number}. {question.text}" for number, question in enumerate(shown, 1)]
         opening = f"The table raises {len(self.questions):,} questions."
         closing = "`statcmp inspect DATA --out codebook.csv` lists them all, to be answered in a spreadsheet."
-        return "\n".join([opening, *lines, closing])
+        in_codebook = any(question.in_codebook for question in self.questions)
+        return "\n".join([opening, *lines, *[closing] * in_codebook])
 
 
 def ask(questions: Iterable[Question]) -> None:

@@ -7,8 +7,9 @@ from functools import cached_property
 import pandas as pd
 
 from statcmp.data.provenance import Source
-from statcmp.data.reading.column_types import ColumnTyper, is_mixed, mixed_cells_error
+from statcmp.data.reading.column_types import ColumnTyper, is_mixed
 from statcmp.data.reading.encoding import codebook_findings, guess_findings, hint_at_guess
+from statcmp.data.reading.substitutions import BLANK
 from statcmp.data.roles import assignment, doubts
 from statcmp.data.roles.choices import Choices
 from statcmp.data.roles.grouping import Grouping
@@ -150,12 +151,26 @@ class Survey:
             yield doubts.weight_question(weight)
         if isinstance(self.patients, Question):
             yield self.patients
+        yield from self._questions_on_blanks()
         for name in self.predictors.coded:
             column = self.table[name]
             if is_mixed(column):
-                error = mixed_cells_error(name, column, "name the column in `exclude` or `categorical`")
-                yield Question(name, str(error), "Give the missing codes, or set the role or the type.")
+                yield doubts.mixed_question(column)
             elif column.dtype.kind in "fi" and not choices.is_declared(name, "numeric"):
                 if name not in choices.wanted:
                     yield from doubts.role_questions(column, self.table.columns[0])
                 yield from doubts.code_questions(column)
+        for name, bounds in choices.codebook.plausible.items():
+            if not is_mixed(column := self.table[name]):
+                if column.dtype.kind not in "fi" and choices.is_declared(name, "numeric"):
+                    column = assignment.as_numbers(column, self.source.codes.get(name, {}), "Correct it.")
+                yield from doubts.range_questions(column, *bounds)
+
+    def _questions_on_blanks(self) -> Iterator[Question]:
+        choices, said = self.choices, self.source.substitutions
+        offered = self.kinds if choices.predictors is None else choices.predictors
+        names = [name for name in offered if name not in choices.exclude and BLANK not in said.get(name, {})]
+        ticks = [question for name in names for question in doubts.tick_questions(self.table[name])]
+        coded = set(self.predictors.coded) - {question.column for question in ticks}
+        yield from ticks
+        yield from doubts.skip_questions(self.table[self.predictors.coded], filter(coded.__contains__, names))

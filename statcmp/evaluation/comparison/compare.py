@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from statcmp.data.dataset import Dataset
-from statcmp.data.external.new_cases import prepare_external
+from statcmp.data.external.cohort import prepare_external
 from statcmp.data.names import find, listed
 from statcmp.data.parameters.roles import Roles
+from statcmp.data.privacy import pool_rare_levels
 from statcmp.errors import InputError
 from statcmp.evaluation.clinical.cutoffs import cutoffs_for
 from statcmp.evaluation.comparison.criteria import Criteria
@@ -52,14 +53,16 @@ def prepared(data: Any, settings: CompareSettings) -> tuple[Lineup, Dataset]:
     _check_order(data, settings.cv)
     dataset = lineup.prepare(data, _roles(settings))
     _check_predictors(dataset, settings)
-    return lineup, dataset
+    return lineup, pool_rare_levels(dataset)
 
 
 def compared(
     data: Any, lineup: Lineup, dataset: Dataset, settings: CompareSettings, progress: bool, **more: Any
 ) -> Comparison:
     """`more` are further keywords of `Lineup.fit`."""
-    external = None if settings.external is None else prepare_external(dataset, settings.external)
+    external = (
+        None if settings.external is None else prepare_external(dataset, settings.external, settings.allow)
+    )
     scored = external or dataset
     criteria = Criteria.checked(lineup.names, scored, settings, settings.sensitivity)
     plan = choose_design(dataset, external, settings)

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from statcmp.data.dataset import Dataset
-from statcmp.data.external.matching import as_levels_of
+from statcmp.data.description import describe_outcome
+from statcmp.data.external.later_table import read_levels
 from statcmp.data.names import as_text, find, listed
 from statcmp.data.roles.questions import Question
 from statcmp.errors import InputError, quoted, unknown_name
@@ -195,11 +196,11 @@ def _class_of(dataset: Dataset) -> dict[str, int]:
 
 def _classes(values: pd.Series, dataset: Dataset) -> pd.Series:
     """Each cell's class if it is a label of the outcome, the code behind one, or a class's name; else NaN."""
-    class_of, codes = _class_of(dataset), dataset.source.codes
+    class_of = _class_of(dataset)
     if values.dtype.kind in "fi" and values.nunique() > 2 * len(class_of):
         return pd.Series(np.nan, values.index)
-    own = codes.get(str(values.name), {})
-    return as_levels_of(list(class_of), values, codes.get(dataset.target, {}), own).astype(str).map(class_of)
+    outcome = describe_outcome(dataset).model_copy(update={"levels": list(class_of), "missing": []})
+    return read_levels(outcome, values, dataset.source).astype(str).map(class_of)
 
 
 def _are_labels(column: pd.Series, dataset: Dataset) -> bool:

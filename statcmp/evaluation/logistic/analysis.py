@@ -150,7 +150,9 @@ def _analysis(
         terms = (estimation.solution.design.formula.terms[term] for term in estimation.solution.terms)
         used = dataset.X.iloc[:, sorted(set().union(*terms))]
         imputes = bool(dataset.X.isna().any(axis=None))
-        scored = scored_cases(model, dataset, used, settings.new_cases, threshold, imputes=imputes)
+        scored = scored_cases(
+            model, dataset, used, settings.new_cases, threshold, allow=settings.allow, imputes=imputes
+        )
 
     casewise = diagnostics.casewise(dataset, fitted, threshold)
     if cases.counted_in is not None:

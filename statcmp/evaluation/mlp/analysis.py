@@ -75,7 +75,9 @@ def analyse_mlp(
     }
     scored = varied = None
     if settings.new_cases is not None:
-        scored = scored_cases(model, dataset, training, settings.new_cases, model.threshold)
+        scored = scored_cases(
+            model, dataset, training, settings.new_cases, model.threshold, allow=settings.allow
+        )
     if settings.sensitivity:
         varied = sensitivity_analysis(
             model, dataset, seen, seed=seed, n_jobs=settings.n_jobs, progress=progress

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
-from statcmp.data.parameters.roles import Roles
+from statcmp.data.parameters.roles import LaterTableOptions, Roles
 from statcmp.evaluation.parameters.clinical import SensitivitySettings
 from statcmp.evaluation.parameters.fitting import Device, Dtype, Jobs
 from statcmp.evaluation.parameters.imputing import CompareImpute
@@ -21,7 +21,7 @@ def _known_models(models: Any) -> Any:
     return models
 
 
-class CompareSettings(SplitSettings, SensitivitySettings, VerdictSettings, Roles):
+class CompareSettings(SplitSettings, SensitivitySettings, VerdictSettings, LaterTableOptions, Roles):
     models: Annotated[Any, Many, AfterValidator(_known_models), AS_GIVEN, MANY] = Field(
         list(DEFAULT_MODELS),
         description=f"Any of {', '.join(NAMED)}; an import path; or a mapping to settings.",

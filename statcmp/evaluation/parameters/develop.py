@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from statcmp.data.parameters.roles import Roles
+from statcmp.data.parameters.roles import LaterTableOptions, Roles
 from statcmp.errors import InputError
 from statcmp.evaluation.parameters.clinical import ClinicalSettings, SensitivitySettings
 from statcmp.evaluation.parameters.compare import CompareSettings
@@ -35,7 +35,7 @@ def _as_in_compare(name: str) -> Any:
     return Annotated[field.annotation, field]
 
 
-class DevelopSettings(SensitivitySettings, ClinicalSettings, Roles):
+class DevelopSettings(SensitivitySettings, ClinicalSettings, LaterTableOptions, Roles):
     model: Annotated[Any, Many, AS_GIVEN, AfterValidator(_one_model)] = Field(
         "splines", description=f"One of {', '.join(NAMED)}; an import path; or a mapping to settings."
     )

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
-from statcmp.data.parameters.roles import Roles
+from statcmp.data.parameters.roles import LaterTableOptions, Roles
 from statcmp.errors import InputError
 from statcmp.evaluation.parameters.fitting import Jobs, Seed, Threshold
 from statcmp.evaluation.parameters.imputing import Imputations, LogisticImpute
@@ -29,7 +29,7 @@ def _as_mapping(value: Any, info: ValidationInfo) -> Any:
     return mapping
 
 
-class LogisticSettings(Roles):
+class LogisticSettings(LaterTableOptions, Roles):
     interactions: Names = Field(None, description="Products of predictors, such as age*sex.")
     splines: Names = Field(None, description="Numbers whose effect may curve, by a restricted cubic spline.")
     n_knots: int = Field(4, ge=3, le=7, description="Knots of each spline.")

@@ -4,12 +4,12 @@ from typing import Annotated
 
 from pydantic import Field, NonNegativeFloat
 
-from statcmp.data.parameters.roles import Roles
+from statcmp.data.parameters.roles import LaterTableOptions, Roles
 from statcmp.evaluation.parameters.fitting import Jobs, Seed
 from statcmp.parameter_types import AS_GIVEN, MANY, InputFile, Many, Name
 
 
-class MLPSettings(Roles):
+class MLPSettings(LaterTableOptions, Roles):
     shares: Annotated[list[NonNegativeFloat], Field(min_length=3, max_length=3), Many, AS_GIVEN, MANY] = (
         Field([60, 20, 20], description="Relative sizes of training, testing and holdout.")
     )

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from statcmp.data.coding import Coding
+from statcmp.data.dataset import Dataset
+from statcmp.data.description import describe
 from statcmp.models.stored.schema import (
     Activation,
     Category,
@@ -55,6 +57,20 @@ class Exported:
         if regression and is_used:
             learnt |= _filling(predictor, regression, coding)
         return predictor.model_validate(dict(predictor) | learnt)
+
+
+def predictors_of(dataset: Dataset, names: Iterable[str]) -> list[Predictor]:
+    """Describe these predictors, each with the mean or commonest level that fills its gaps."""
+    predictors: list[Predictor] = []
+    for description in describe(dataset, names):
+        column = dataset.X[description.name]
+        if description.type == "number":
+            predictors.append(
+                Number(**dict(description), fill=float(column.mean()) if column.count() else 0.0)
+            )
+        else:
+            predictors.append(Category(**dict(description), fill=column.value_counts(sort=False).idxmax()))
+    return predictors
 
 
 def export(estimator: Any) -> Exported | None:
@@ -165,7 +181,7 @@ def _terms(products: Iterable[list[Factor]], coefficients: np.ndarray) -> list[T
 
 
 def _learnt_levels(predictor: Category, coding: Coding, position: int, regression: Any) -> dict[str, Any]:
-    """A level that the training rows lacked is coded as a missing one is, so it is left out as unseen."""
+    """A level that the training rows lacked is coded as a missing one is, so it stands for missing."""
     start = coding.columns.slot_starts[np.searchsorted(coding.columns.categorical, position)]
     slots = start + 1 + np.arange(len(predictor.levels))
     targets = coding.slot_targets[slots]
@@ -173,8 +189,11 @@ def _learnt_levels(predictor: Category, coding: Coding, position: int, regressio
     if regression:
         is_seen &= np.isin(np.arange(len(slots)), regression.outputs)
     levels = [predictor.levels[at] for at in np.flatnonzero(is_seen)]
+    lacked = set(predictor.levels) - set(levels)
+    texts = predictor.substitutions | predictor.codes | {level: level for level in predictor.levels}
     return {
         "levels": levels,
+        "substitutions": predictor.substitutions | {text: "" for text, own in texts.items() if own in lacked},
         "fill": predictor.levels[np.argmax(is_seen & (targets == coding.slot_targets[start]))],
         "codes": {code: level for code, level in predictor.codes.items() if level in levels},
     }

@@ -1,6 +1,8 @@
 """The model that a user keeps: `study.model`, `result.refit(name)` and `load_model(path)`."""
 
+import warnings
 from copy import copy
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -8,12 +10,14 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from statcmp.data.coding import Columns
+from statcmp.data.external.later_table import LaterTable, read_later_table
 from statcmp.data.names import counted
+from statcmp.data.prepare import blank_rows
 from statcmp.data.reading import read_table
 from statcmp.errors import InputError, quoted, require
 from statcmp.models.stored import arithmetic
 from statcmp.models.stored.files import MODEL_FILE, as_text, read_model_file, write_model_file
-from statcmp.models.stored.reading import NewRows, check_width
 from statcmp.models.stored.schema import About, ModelFile, Network, Regression
 from statcmp.models.stored.scored import ScoredCases
 from statcmp.models.stored.terms import INTERCEPT, score_names, term_name
@@ -22,6 +26,10 @@ from statcmp.stats.scoring import predicted_classes
 
 HOW_TO_KEEP = 'Keep it with joblib.dump(model, "model.joblib"), and open it with joblib.load.'
 MOST_TERMS_SHOWN = 25
+
+
+class ScoringWarning(UserWarning):
+    """Some rows of a new table got no risk, or hold a level that the model does not know."""
 
 
 def load_model(path: str | PathLike[str]) -> "FinalModel":
@@ -70,38 +78,49 @@ class FinalModel(Printable):
         changed.about = self.about.model_copy(update={"outcome": outcome})
         return changed
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Rows by classes, in the order of `classes_`."""
-        return self._probabilities(X)[:, self._order]
+    def predict_proba(self, X: Any, *, allow: Any = None) -> np.ndarray:
+        """Give the probabilities, rows by classes in the order of `classes_`, with the checks of `risk`."""
+        return self._probabilities(X, allow)[:, self._order]
 
-    def risk(self, X: Any) -> np.ndarray:
-        """Each row's probability of the event."""
+    def risk(self, X: Any, *, allow: Any = None) -> np.ndarray:
+        """Give each row's probability of the event.
+
+        A column that looks recoded or in other units raises `OpenQuestions`. A row with an implausible value
+        or an unknown level gets NaN, with a warning. The columns in `allow` are taken as they stand.
+        """
         if self.event_ is None:
             raise InputError("With more than two classes there is no one event. Use `predict_proba`.")
-        return self._probabilities(X)[:, 1]
+        return self._probabilities(X, allow)[:, 1]
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Each row's label: by the threshold, or with more than two classes the most probable."""
-        return self._labels[self._predictions(X)[1]]
+    def predict(self, X: Any, *, allow: Any = None) -> np.ndarray:
+        """Give each row's label: by the threshold, or with more than two classes the most probable.
 
-    def score_cases(self, X: Any, **reading: Any) -> ScoredCases:
-        """What `statcmp score` writes, with counts of missing values, unseen levels and outlying numbers.
+        A row that can get no risk raises an `InputError`, since there is no label for it.
+        """
+        return self._labels[self._predictions(X, self._read_whole(X, allow))[1]]
 
-        A file takes the options of `read_table`, such as `sheet`.
+    def score_cases(
+        self, X: Any, *, allow: Any = None, substitutions: Any = None, **reading: Any
+    ) -> ScoredCases:
+        """Give what `statcmp score` writes, with counts of gaps, unseen levels and outlying numbers.
+
+        `allow` is as in `risk`. `substitutions` recode this table into the first one's values. A file takes
+        the options of `read_table`, such as `sheet`.
         """
         is_file = bool(reading) or isinstance(X, str | PathLike)
         X = read_table(X, **reading, keep_mixed=True) if is_file else X
-        rows = self._read(X)
-        probabilities, positions = self._predictions(X, rows)
+        later = self._read(X, allow, substitutions)
+        reasons = self._reasons(later)
+        probabilities, positions = self._accepted_predictions(X, later, reasons)
         columns: dict[str, object] = {}
         if probabilities is not None and self.event_ is not None:
             columns["risk"] = probabilities[:, 1]
         elif probabilities is not None:
             columns |= {f"probability_{self._labels[at]}": probabilities[:, at] for at in self._order}
         columns["predicted"] = pd.Categorical.from_codes(positions, pd.Index(self._labels))
-        scored = ScoredCases.of(rows, self.about.predictors, columns)
+        scored = ScoredCases.of(later, columns, reasons)
         if is_file:
-            return scored.with_empty_rows(rows.source.skipped)
+            return scored.with_empty_rows(later.source.skipped)
         return scored.indexed_by(X.index) if isinstance(X, pd.DataFrame) else scored
 
     @property
@@ -121,20 +140,67 @@ class FinalModel(Printable):
         write_model_file(text, target)
         return target
 
-    def _read(self, X: Any) -> NewRows:
-        check_width(X, self.about.array_widths)
-        return NewRows.read(self.about.predictors, X)
+    def _read(self, X: Any, allow: Any, substitutions: Any = None) -> LaterTable:
+        widths = self.about.array_widths
+        # An array's columns are known by position, so one more or fewer would shift the others.
+        if widths and isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] not in widths:
+            raise InputError(
+                f"The array has {counted(X.shape[1], 'column')}, and the first one had {max(widths):,}. "
+                "Give the same columns in the same order."
+            )
+        descriptions = [predictor.description for predictor in self.about.predictors]
+        return read_later_table(descriptions, X, allow=allow, substitutions=substitutions)
 
-    def _predictions(self, X: Any, rows: NewRows | None = None) -> tuple[np.ndarray | None, np.ndarray]:
-        """The probabilities, if it has any, and each row's class. `rows` is `X`, if that has been read."""
+    def _read_whole(self, X: Any, allow: Any) -> LaterTable:
+        """Read a table of which every row must be scored."""
+        later = self._read(X, allow)
+        if (is_refused := (reasons := self._reasons(later)) != "").any():
+            advice = "".join(f" {own.message} {own.remedy}" for own in later.findings())
+            first = is_refused.argmax()
+            raise InputError(f"Data row {first + 1:,} cannot be scored: {reasons[first]}.{advice}")
+        return later
+
+    def _reasons(self, later: LaterTable) -> np.ndarray:
+        is_blank = blank_rows(later.X) & self.about.refuses_blank_rows
+        return np.where(is_blank, "no predictor", later.reasons)
+
+    def _values(self, later: LaterTable) -> np.ndarray:
+        levels = (tuple(own.levels) if own.type == "category" else None for own in self.about.predictors)
+        return Columns(tuple(later.X.columns), tuple(levels)).encode(later.X)
+
+    def _predictions(self, X: Any, later: LaterTable) -> tuple[np.ndarray | None, np.ndarray]:
+        """The probabilities, if it has any, and the class of each row of `later`, which was read from `X`."""
         assert isinstance(self.about, ModelFile)
-        probabilities = arithmetic.probabilities(self.about, (rows or self._read(X)).values)
+        probabilities = arithmetic.probabilities(self.about, self._values(later))
         return probabilities, predicted_classes(probabilities, self.threshold)
 
-    def _probabilities(self, X: Any) -> np.ndarray:
-        probabilities = self._predictions(X)[0]
+    def _accepted_predictions(
+        self, X: Any, later: LaterTable, reasons: np.ndarray
+    ) -> tuple[np.ndarray | None, np.ndarray]:
+        """`_predictions`, with NaN and -1 for the rows that have a reason to get none."""
+        is_accepted = reasons == ""
+        # The model never sees a refused row, on which a user's pipeline might fail.
+        accepted = later if is_accepted.all() else replace(later, X=later.X[is_accepted])
+        probabilities = np.full((len(reasons), len(self._labels)), np.nan)
+        positions = np.full(len(reasons), -1)
+        if is_accepted.any():
+            given, positions[is_accepted] = self._predictions(X, accepted)
+            if given is None:
+                return None, positions
+            probabilities[is_accepted] = given
+        return probabilities, positions
+
+    def _probabilities(self, X: Any, allow: Any) -> np.ndarray:
+        later = self._read(X, allow)
+        reasons = self._reasons(later)
+        probabilities = self._accepted_predictions(X, later, reasons)[0]
         if probabilities is None:
             raise InputError(f"{self.about.name!r} gives no probabilities. Use `predict`.")
+        messages = [f"{finding.message} {finding.remedy}" for finding in later.findings()]
+        if n_blank := np.count_nonzero(reasons == "no predictor"):
+            messages.append(f"No risk was given to {counted(n_blank, 'row')} without any predictor.")
+        for message in messages:
+            warnings.warn(message, ScoringWarning, stacklevel=3)
         return probabilities
 
     def _printout(self) -> Printout:

@@ -1,4 +1,4 @@
-"""Format 1 of model.json, which docs/using.md describes.
+"""Formats 1 and 2 of model.json, which docs/using.md describes. Format 2 only adds keys.
 
 Every later release must read these files and give the same risks. So nothing here changes its meaning,
 and whatever an earlier release could not read takes a new format number.
@@ -8,20 +8,25 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Annotated, Any, Final, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
-FORMAT: Final = 1
+from statcmp.data.description import (
+    YES_NO_CODES,
+    Bounds,
+    CategoryDescription,
+    NumberDescription,
+    Stored,
+    plausible_range,
+)
+
+FORMAT: Final = 2
+SKEW = 30  # a column's mean is seldom more than this many times its median
 KIND: Final = "statcmp model"
 
 Activation = Literal["identity", "relu", "tanh", "logistic"]
-Bounds = Annotated[list[float], Field(min_length=2, max_length=2)]
 
 
-class Part(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False, defer_build=True)
-
-
-class Factor(Part):
+class Factor(Stored):
     """(v - center) / scale, where v is a number, one of its spline's bends, or 1 at a level and else 0."""
 
     predictor: str
@@ -31,14 +36,14 @@ class Factor(Part):
     scale: float | None = Field(default=None, gt=0)
 
 
-class Term(Part):
+class Term(Stored):
     """The product of its factors, with a coefficient for each score."""
 
     factors: list[Factor] = Field(min_length=1)
     coefficients: list[float]
 
 
-class Scores(Part):
+class Scores(Stored):
     """Sums of an intercept and of terms times their coefficients."""
 
     intercepts: list[float] = Field(min_length=1)
@@ -67,37 +72,44 @@ class LevelRule(Scores):
     levels: list[str]
 
 
-class Column(Part):
-    name: str
-    label: str | None = None
-    exact_name: bool = False  # the first table had another column that is spelt much the same
-    missing: list[str] = []
-
-
-class Number(Column):
-    type: Literal["number"]
+class Number(NumberDescription):
     fill: float
     rule: NumberRule | None = None
-    range: Bounds  # of the training rows, rounded outwards
-    knots: list[float] = []
+    knots: list[float] = Field(default=[])
+
+    @property
+    def description(self) -> NumberDescription:
+        """The column's description. What format 1 lacks is told, more loosely, from its range and fill."""
+        if self.plausible:
+            return self
+        low, high = self.range
+        added = {
+            "plausible": plausible_range(low, high, self.fill, 1),
+            "centiles": [self.fill / SKEW, self.fill, high] if low >= 0 else None,
+            "may_be_codes": self.range in YES_NO_CODES,
+        }
+        return self.model_copy(update=added)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         _require(all(a < b for a, b in pairwise(self.knots)), "the knots do not rise")
         _require(self.range[0] <= self.range[1], "the range does not rise")
+        _require(
+            not self.plausible or self.plausible[0] <= self.plausible[1], "the plausible range does not rise"
+        )
         if self.rule:
             _require(len(self.rule.intercepts) == 1, "the rule must have one intercept")
             _require(self.rule.bounds[0] <= self.rule.bounds[1], "the rule's bounds do not rise")
         return self
 
 
-class Category(Column):
-    type: Literal["category"]
-    levels: list[str]
+class Category(CategoryDescription):
     fill: str
     rule: LevelRule | None = None
-    as_written: bool = False  # declared categorical, so that 250.1 and 250.10 differ
-    codes: dict[str, str] = {}  # SPSS's or Stata's code -> level
+
+    @property
+    def description(self) -> CategoryDescription:
+        return self
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -119,7 +131,7 @@ class Regression(Scores):
     type: Literal["regression"]
 
 
-class Varying(Part):
+class Varying(Stored):
     """Values that a layer computes for each row: activation(p @ weights + bias)."""
 
     source: int = Field(ge=0)  # p is the inputs (0), or the output of that layer
@@ -128,7 +140,7 @@ class Varying(Part):
     activation: Activation
 
 
-class Layer(Part):
+class Layer(Stored):
     """activation(x @ weights + bias). Variable weights are inputs by units, row after row."""
 
     units: int = Field(ge=1)
@@ -155,7 +167,7 @@ class Layer(Part):
         return has_weights and len(self.bias or ()) == self.units
 
 
-class Network(Part):
+class Network(Stored):
     """The last layer gives scores as a regression does or, with "shares", values to divide by their sum."""
 
     type: Literal["network"]
@@ -178,24 +190,25 @@ class Network(Part):
         return self
 
 
-class Outcome(Part):
+class Outcome(Stored):
     name: str
     classes: list[bool | int | float | str] = Field(min_length=2)  # with two, the second is the event
     threshold: float = Field(ge=0, le=1)
 
 
-class About(Part):
+class About(Stored):
     """What is known of any model, also of one that has no file."""
 
     kind: Literal["statcmp model"]
-    format: Literal[1]
+    format: Literal[1, 2]
     statcmp: str  # the release that fitted it
     name: str
     description: str
     rows: int = Field(ge=1)
     chosen: dict[str, Any]
     outcome: Outcome
-    array_widths: list[int] = []  # if the first table was an array, the widths that a new one may have
+    array_widths: list[int] = Field(default=[])  # that a new table may have, if the first was an array
+    refuses_blank_rows: bool = False  # no row without any of these predictors was learnt from
     predictors: list[Predictor]
 
 

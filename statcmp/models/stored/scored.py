@@ -8,12 +8,10 @@ import numpy as np
 import pandas as pd
 
 from statcmp.data.external.carried import as_identified, with_added
-from statcmp.data.external.matching import shifted_finding, unseen_finding
+from statcmp.data.external.later_table import LaterTable
 from statcmp.data.names import counted, detailed
 from statcmp.data.reading.encoding import guess_findings
 from statcmp.findings import Finding, Severity
-from statcmp.models.stored.reading import NewRows
-from statcmp.models.stored.schema import Number, Predictor
 from statcmp.printout import Printable, Printout
 
 MARKS = ("missing", "unseen", "out_of_range")
@@ -27,8 +25,9 @@ class ScoredCases(Printable):
     ----------
     table : a row for each row given, in order: its number from 1, the columns that the model does not use,
         the predictions, and the names of its predictors that are `missing`, `unseen` or `out_of_range`.
-        It has a DataFrame's own index. A file's empty row stays empty.
-    counts : for each predictor, the rows in which it is each of those three.
+        `not_scored` says why a row has no risk. It has a DataFrame's own index. A file's empty row stays
+        empty.
+    counts : for each predictor, the rows in which it is each of those three, or `implausible`.
     findings : the same in sentences.
     """
 
@@ -37,22 +36,22 @@ class ScoredCases(Printable):
     findings: tuple[Finding, ...]
 
     @classmethod
-    def of(cls, rows: NewRows, predictors: Sequence[Predictor], predictions: Mapping[str, object]) -> Self:
-        names = pd.Index([predictor.name for predictor in predictors], name="predictor")
-        ranges = [own.range if isinstance(own, Number) else [-np.inf, np.inf] for own in predictors]
-        low, high = np.reshape(ranges, (-1, 2)).T
-        is_missing = np.isnan(rows.values) & ~rows.is_unseen
-        is_outside = (rows.values < low) | (rows.values > high)
-        marks = dict(zip(MARKS, (is_missing, rows.is_unseen, is_outside), strict=True))
-        counts = pd.DataFrame({kind: own.sum(axis=0) for kind, own in marks.items()}, index=names)
-        named = {kind: _names_marked(own, names) for kind, own in marks.items()}
-        added = pd.DataFrame({"row": np.arange(1, len(rows.values) + 1), **predictions, **named})
-        table = with_added(as_identified(rows.table.drop(columns=names), rows.source), added)
+    def of(cls, later: LaterTable, predictions: Mapping[str, object], reasons: np.ndarray) -> Self:
+        names = later.X.columns.rename("predictor")
+        marks = dict(zip(MARKS, (later.X.isna(), later.is_unseen, later.is_outside), strict=True))
+        counts = pd.DataFrame({kind: own.sum() for kind, own in marks.items()}, index=names, dtype=int)
+        counts["implausible"] = later.is_implausible.sum()
+        named = {kind: _names_marked(own.to_numpy(bool), names) for kind, own in marks.items()}
+        rows = np.arange(1, len(reasons) + 1)
+        added = pd.DataFrame({"row": rows, **predictions, **named, "not_scored": pd.Categorical(reasons)})
+        table = with_added(as_identified(later.table.drop(columns=names), later.source), added)
         table.insert(0, "row", table.pop("row"))
-        findings = [
-            *guess_findings(rows.source.guessed_encoding, rows.table),
-            *_findings(counts, len(table)),
-        ]
+        findings = [*guess_findings(later.source.guessed_encoding, later.table), *later.findings()]
+        if missing := {
+            str(name): counted(count, "row") for name, count in counts["missing"].items() if count
+        }:
+            message = f"Values are missing in {detailed(missing)}."
+            findings.append(Finding("missing_values", message, severity=Severity.NOTE))
         return cls(table, counts, tuple(sorted(findings, key=lambda finding: finding.severity)))
 
     def with_empty_rows(self, positions: Sequence[int]) -> Self:
@@ -69,9 +68,12 @@ class ScoredCases(Printable):
     def _printout(self) -> Printout:
         notes = [f"{own.message} {own.remedy}" for own in self.findings if own.severity < Severity.NOTE]
         affected = self.counts[self.counts.any(axis=1)]
+        reasons = self.table["not_scored"].value_counts().drop("", errors="ignore")
         title = f"Scored {counted(self.table['predicted'].count(), 'row')}."
-        if not affected.empty:
-            title += " Missing values and unseen levels were handled as in validation."
+        if unscored := "; ".join(f"{why}, {count:,}" for why, count in reasons.items() if count):
+            title += f" Not scored: {unscored}."
+        if affected["missing"].any():
+            title += " Missing values were filled as in validation."
         return Printout(title, affected, notes)
 
 
@@ -83,18 +85,3 @@ def _names_marked(marks: np.ndarray, names: pd.Index) -> pd.Categorical:
     labels = names.to_numpy()
     texts = ["; ".join(labels[marks[row]]) for row in patterns.drop_duplicates().index]
     return pd.Categorical(texts).take(patterns.to_numpy())
-
-
-def _findings(counts: pd.DataFrame, n_rows: int) -> list[Finding]:
-    def rows(kind: str) -> dict[str, str]:
-        return {str(name): counted(count, "row") for name, count in counts[kind].items() if count}
-
-    findings = []
-    if missing := rows("missing"):
-        message = f"Values are missing in {detailed(missing)}."
-        findings.append(Finding("missing_values", message, severity=Severity.NOTE))
-    if unseen := rows("unseen"):
-        findings.append(unseen_finding(unseen))
-    if len(shifted := counts.index[2 * counts["out_of_range"] > n_rows - counts["missing"]]):
-        findings.append(shifted_finding(shifted))
-    return findings

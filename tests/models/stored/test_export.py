@@ -41,8 +41,8 @@ MODELS = {
 
 def new_rows(cohort, n_classes=2):
     new = cohort(60, seed=1, n_classes=n_classes).assign(patient_id=[f"Q{row}" for row in range(60)])
-    new.loc[0:3, "job"], new.loc[4, "age"], new.loc[5, "bmi"] = "pilot", 140, 5
-    new.loc[6, ["age", "bmi", "noise", "sex", "job"]] = np.nan
+    new.loc[0:3, "job"], new.loc[4, "age"], new.loc[5, "bmi"] = "pilot", 140, 12
+    new.loc[6, ["age", "bmi", "sex", "job"]] = np.nan
     return new
 
 
@@ -148,7 +148,7 @@ def test_an_estimator_without_probabilities_gives_labels(cohort, compared):
 
 def test_a_model_shows_a_short_table_without_rows(cohort, compared):
     table = cohort().rename(columns={"age": "<b>age</b>"})
-    for name, expected in (("ridge", "[job = rare level 1]"), ("tree", "joblib.dump")):
+    for name, expected in (("ridge", "[job = rare levels]"), ("tree", "joblib.dump")):
         final = compared(table, name).refit("own")
         assert repr(final).startswith("Model 'own' of ill = yes, fitted to 240 rows") and expected in repr(
             final

@@ -71,8 +71,8 @@ def test_an_edit_is_not_undone_by_the_key_that_it_repeats(tmp_path):
 
 
 def test_a_newer_format_asks_for_an_upgrade(tmp_path):
-    newer = '{"kind": "statcmp model", "format": 2, "anything": "else"}'
-    assert "format 2, from a newer statcmp" in refusal(tmp_path / "model.json", newer)
+    newer = '{"kind": "statcmp model", "format": 3, "anything": "else"}'
+    assert "format 3, from a newer statcmp" in refusal(tmp_path / "model.json", newer)
 
 
 def test_a_file_that_was_cut_short_is_called_damaged(tmp_path):
@@ -127,7 +127,8 @@ def test_any_change_is_refused_or_gives_probabilities(tmp_path_factory, where, v
         probabilities = model.predict_proba(FOLDER / "new.csv")
     except InputError:
         return
-    np.testing.assert_allclose(probabilities.sum(axis=1), 1)
+    is_scored = model.score_cases(FOLDER / "new.csv").table["not_scored"] == ""
+    np.testing.assert_allclose(probabilities.sum(axis=1), np.where(is_scored, 1, np.nan))
     assert probabilities.shape == (10, len(model.classes_)) and repr(model)
 
 

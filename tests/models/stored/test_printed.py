@@ -74,7 +74,7 @@ class Reader:
         for name, about in self.predictors.items():
             value = row.get(name)
             is_unlisted = isinstance(value, str) and value not in about["Range or levels"].split("; ")
-            case[name] = None if pd.isna(value) or is_unlisted else value
+            case[name] = None if pd.isna(value) else "rare levels" if is_unlisted else value
         case = {name: self.filled(name, case) if value is None else value for name, value in case.items()}
         scores = {}
         for line in self.tables["The full model"]:
@@ -97,7 +97,9 @@ def reader_of(model):
 
 def assert_by_hand(model, new):
     by_hand = pd.DataFrame(map(reader_of(model).probabilities, new.to_dict("records")))
-    expected = pd.DataFrame(model.predict_proba(new), columns=model.classes_)
+    expected = pd.DataFrame(
+        model.predict_proba(new, allow=list(reader_of(model).predictors)), columns=model.classes_
+    )
     np.testing.assert_allclose(by_hand, expected[list(by_hand)], atol=1e-5)
 
 

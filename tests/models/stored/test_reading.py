@@ -82,18 +82,20 @@ def test_gaps_unseen_levels_and_outlying_numbers_are_counted(model):
         "missing",
         "unseen",
         "out_of_range",
+        "not_scored",
     ]
     assert scored.table["missing"].tolist() == ["", "age; bmi; job", "", "job"]
     assert scored.table["unseen"].tolist() == ["", "", "job", ""]
     assert scored.table["out_of_range"].tolist() == ["", "", "", "age"]
-    assert scored.counts.loc["job"].tolist() == [2, 1, 0] and scored.counts.to_numpy().sum() == 6
-    assert scored.table["risk"][2] == model.risk(new.assign(job=None))[2]
-    assert [finding.code for finding in scored.findings] == ["unseen_levels", "missing_values"]
+    assert scored.counts.loc["job"].tolist() == [2, 1, 0, 0] and scored.counts.to_numpy().sum() == 7
+    assert scored.table["not_scored"].tolist() == ["", "", "", "an implausible value"]
+    assert scored.table["risk"].isna().tolist() == scored.table["predicted"].isna().tolist() == [0, 0, 0, 1]
+    assert [finding.code for finding in scored.findings] == [
+        "refused_values",
+        "unseen_levels",
+        "missing_values",
+    ]
     assert "pilot" not in repr(scored)
-
-
-def test_other_units_are_pointed_out(cohort, model):
-    assert "range in 'age'. Check that both" in repr(model.score_cases(cohort().eval("age = 12 * age")))
 
 
 def test_the_file_names_no_patient_and_no_rare_level(cohort, model):
@@ -108,7 +110,7 @@ def test_a_guess_at_a_rare_level_cannot_be_confirmed(cohort, reloaded):
     assert mayor.to_json() == bishop.to_json()
     scored = mayor.score_cases(cohort().head(1)).table
     assert scored["unseen"][0] == "job"
-    assert scored["risk"][0] == mayor.risk(cohort().head(1).assign(job=None))[0]
+    assert scored["risk"][0] == mayor.risk(cohort().head(1).assign(job="Lord Bishop"))[0]
 
 
 @pytest.fixture

@@ -14,6 +14,7 @@ from statcmp.data.names import counted, find
 from statcmp.data.provenance import Source
 from statcmp.data.reading import given_columns, typed_table, with_missing
 from statcmp.data.reading.levels import as_categorical
+from statcmp.data.reading.substitutions import Substitutions, with_substitutions
 from statcmp.errors import InputError, quoted
 
 
@@ -33,21 +34,30 @@ class RawColumns:
     """What one model takes from any table."""
 
     labels: Mapping[str, Any]  # statcmp's name for each column -> the label that the model knows it by
-    missing: Mapping[str, Sequence[str]]  # the declared codes, which are all that is changed
+    missing: Mapping[str, Sequence[str]]  # the declared codes
+    substitutions: Substitutions  # the declared ones. Nothing else is changed
+    value_labels: Substitutions  # for a later table that holds codes where the first had labels
     is_array: bool  # as the first table was
     dtypes: Mapping[Any, Any] = field(default_factory=dict)  # of the first table, by label
 
     def typed_like(self, first: GivenTable) -> Self:
-        return replace(self, dtypes={label: _dtype(column) for label, column in self._taken(first).items()})
+        taken = self._taken(first, {})
+        labelled = {name: own for name, own in self.value_labels.items() if name in self.labels}
+        labelled = {
+            name: own for name, own in labelled.items() if not is_numeric_dtype(taken[self.labels[name]])
+        }
+        return replace(self, value_labels=labelled, dtypes={label: _dtype(x) for label, x in taken.items()})
 
-    def of(self, table: GivenTable) -> Any:
-        columns = {label: _typed_as(own, self.dtypes[label]) for label, own in self._taken(table).items()}
+    def of(self, table: GivenTable, recoded: Substitutions | None = None) -> Any:
+        """The model's input. `recoded` holds further substitutions, for this table alone."""
+        taken = self._taken(table, recoded or {})
+        columns = {label: _typed_as(own, self.dtypes[label]) for label, own in taken.items()}
         frame = pd.DataFrame(columns, index=next(iter(table.columns.values())).index)
         if self.is_array:
             return frame.to_numpy()
         return frame.set_axis(table.data.index) if isinstance(table.data, pd.DataFrame) else frame
 
-    def _taken(self, table: GivenTable) -> dict[Any, pd.Series]:
+    def _taken(self, table: GivenTable, recoded: Substitutions) -> dict[Any, pd.Series]:
         columns, labels = dict(table.columns), self.labels
         spare = [name for name in columns if name not in labels]
         found = {name: name if name in columns else find(name, spare) or "" for name in labels}
@@ -56,10 +66,22 @@ class RawColumns:
                 f"The second table lacks {counted(len(absent), 'column')} that the first has: "
                 f"{quoted(absent)}. Add or rename them, or leave them out of the predictors."
             )
-        if codes := {found[name]: self.missing[name] for name in labels if name in self.missing}:
-            typed = with_missing(*table.typed, codes)[0]
-            columns |= {name: _with_gaps_of(typed[name], columns[name]) for name in codes}
-        return {labels[name]: columns[found[name]] for name in labels}
+        return {labels[name]: self._declared(table, name, found[name], recoded) for name in labels}
+
+    def _declared(self, table: GivenTable, name: str, found: str, recoded: Substitutions) -> pd.Series:
+        """The column that is `found` for `name`, with what the user declared about it applied."""
+        given, codes = table.columns[found], {found: self.missing.get(name, [])}
+        is_coded = bool(self.dtypes) and is_numeric_dtype(given)
+        labels = self.value_labels.get(name, {}) if is_coded else {}
+        steps = [own for own in (recoded.get(name), {**labels, **self.substitutions.get(name, {})}) if own]
+        if not (steps or codes[found]):
+            return given
+        typed, source = with_missing(*table.typed, codes)
+        if not steps:
+            return _with_gaps_of(typed[found], given)
+        for step in steps:
+            typed, source = with_substitutions(typed, source, {found: step}, codes)
+        return typed[found] if is_numeric_dtype(typed[found]) else typed[found].astype("str")
 
 
 def _dtype(column: pd.Series) -> Any:

@@ -9,6 +9,7 @@ from sklearn.utils.metaestimators import available_if
 
 import statcmp
 from statcmp.data.dataset import Dataset
+from statcmp.data.external.later_table import LaterTable
 from statcmp.errors import InputError
 from statcmp.evaluation.engine.fitting import failure, naming_model
 from statcmp.evaluation.engine.lineup.entrants import Entrant
@@ -19,9 +20,8 @@ from statcmp.models.foreign.model import Trained, repeatably
 from statcmp.models.foreign.outputs import chosen_by, output_of
 from statcmp.models.search import Searched
 from statcmp.models.spelling import plain
-from statcmp.models.stored.export import export
+from statcmp.models.stored.export import export, predictors_of
 from statcmp.models.stored.model import FinalModel
-from statcmp.models.stored.reading import NewRows, check_width, predictors_of
 from statcmp.models.stored.schema import FORMAT, KIND, About, ModelFile, Outcome
 from statcmp.models.threads import single_thread
 
@@ -63,14 +63,16 @@ def final_model(
         chosen=dict(chosen),
         outcome=outcome,
         array_widths=_array_widths(dataset, array_width),
-        predictors=predictors_of(dataset, entrant.problem.columns.names),
+        predictors=predictors_of(dataset, [name for name in entrant.predictors if name in dataset.X]),
     )
     exported = export(estimator) if trained.reader.inputs == "typed" else None
+    predictors = about.predictors if exported is None else exported.predictors(about.predictors)
+    has_all = {own.name for own in predictors} >= {*dataset.X, *dataset.raw_predictors}
+    about = about.model_copy(update={"predictors": predictors, "refuses_blank_rows": has_all})
     if exported is None:
         return KeptEstimator(about, entrant, trained)
     stored = {
         "chosen": {name: plain(value) for name, value in chosen.items()},
-        "predictors": exported.predictors(about.predictors),
         "equation": exported.equation,
     }
     model = FinalModel(ModelFile.model_validate(dict(about) | stored), estimator)
@@ -95,27 +97,26 @@ class KeptEstimator(FinalModel):
         self._output = output_of(trained.estimator, len(self.classes_))
 
     @available_if(lambda self: self._output == "probabilities")
-    def predict_proba(self, X: Any) -> np.ndarray:
-        return super().predict_proba(X)
+    def predict_proba(self, X: Any, *, allow: Any = None) -> np.ndarray:
+        return super().predict_proba(X, allow=allow)
 
     @available_if(lambda self: self._output == "scores")
-    def decision_function(self, X: Any) -> np.ndarray:
-        decisions = np.asarray(self._fit_of(X).decisions)
+    def decision_function(self, X: Any, *, allow: Any = None) -> np.ndarray:
+        decisions = np.asarray(self._fit_of(X, self._read_whole(X, allow)).decisions)
         if decisions.ndim > 1:
             return decisions[:, self._order]
         return decisions if self._order[1] == 1 else -decisions
 
-    def _predictions(self, X: Any, rows: NewRows | None = None) -> tuple[np.ndarray | None, np.ndarray]:
-        output = ModelOutput.of_fits([self._fit_of(X, rows)], self.threshold)
+    def _predictions(self, X: Any, later: LaterTable) -> tuple[np.ndarray | None, np.ndarray]:
+        output = ModelOutput.of_fits([self._fit_of(X, later)], self.threshold)
         return output.values if output.kind == "probabilities" else None, output.labels
 
-    def _fit_of(self, X: Any, rows: NewRows | None = None) -> LabelledFoldFit:
+    def _fit_of(self, X: Any, later: LaterTable) -> LabelledFoldFit:
         if self._raw:
-            check_width(X, self.about.array_widths)
-            table = self._raw.of(GivenTable(X))
+            table = self._raw.of(GivenTable(X), later.source.substitutions).take(later.X.index, axis=0)
             values = np.empty((len(table), 0))
         else:
-            table, values = None, (rows or self._read(X)).values
+            table, values = None, self._values(later)
         positions = np.arange(len(values))
         problem = Problem(values, self._columns, np.zeros_like(positions), len(self.classes_), table=table)
         with repeatably(0):

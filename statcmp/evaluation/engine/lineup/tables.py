@@ -33,7 +33,8 @@ class Tables:
 
     def raw_columns(self, predictors: Sequence[str]) -> RawColumns:
         labels = {name: self._given.columns[name].name for name in predictors}
-        columns = RawColumns(labels, self.dataset.missing_codes, self.array_width is not None)
+        source, is_array = self.dataset.source, self.array_width is not None
+        columns = RawColumns(labels, self.dataset.missing_codes, source.substitutions, source.codes, is_array)
         return columns.typed_like(self._given)
 
     @property

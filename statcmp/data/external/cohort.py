@@ -1,6 +1,5 @@
-"""A second table, read in the terms of the first: new cases to score, or an external test set."""
+"""An external test set: a second table with the roles of the first."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -9,20 +8,20 @@ import pandas as pd
 
 from statcmp.data.audit import audit_cells, rare_classes
 from statcmp.data.dataset import Dataset
+from statcmp.data.description import describe, describe_outcome
 from statcmp.data.external import overlap
-from statcmp.data.external.matching import (
-    as_known_levels,
-    as_levels_of,
-    shifted_finding,
-    under_names,
-    unseen_finding,
-)
+from statcmp.data.external.later_table import LaterTable, read_later_table, read_levels, require_columns
 from statcmp.data.names import counted
-from statcmp.data.prepare import missing_outcome_findings, row_flow, with_findings
-from statcmp.data.privacy import real_levels
+from statcmp.data.prepare import (
+    blank_row_findings,
+    blank_rows,
+    missing_outcome_findings,
+    row_flow,
+    with_findings,
+)
 from statcmp.data.provenance import Source
 from statcmp.data.reading.encoding import guess_findings
-from statcmp.data.roles.assignment import as_numbers, role_table
+from statcmp.data.roles.assignment import role_table
 from statcmp.data.roles.choices import as_declared
 from statcmp.data.roles.clusters import find_clusters
 from statcmp.data.roles.grouping import Grouping
@@ -33,29 +32,26 @@ from statcmp.errors import InputError, quoted
 from statcmp.findings import Finding
 
 
-def align(dataset: Dataset, data: Any) -> pd.DataFrame:
-    """The predictors of every row of a second table, typed and spelt as in `dataset.X`.
-
-    A level that `dataset` lacks keeps its own name, after the known levels.
-
-    >>> from statcmp.data.prepare import prepare
-    >>> first = pd.DataFrame({"smoker": ["No", "Yes", "Yes"], "ill": [0, 1, 0]})
-    >>> align(prepare(first, target="ill"), pd.DataFrame({"Smoker": ["YES ", "former"]}))["smoker"].tolist()
-    ['Yes', 'former']
-    """
-    return _read(dataset, data, list(dataset.X))[0][list(dataset.X)]
-
-
-def prepare_external(dataset: Dataset, data: Any) -> Dataset:
+def prepare_external(dataset: Dataset, data: Any, allow: object = None) -> Dataset:
     """A second table with the roles, classes and event of `dataset`, and clusters of its own.
 
-    Patients and copied rows that also occur in `dataset` are left out, and counted in `flow`.
+    Rows that can get no risk, and patients and copied rows that also occur in `dataset`, are left out and
+    counted in `flow`. The columns in `allow` are taken as they stand.
     """
-    whole, source = _read(dataset, data, [*dataset.X, *dataset.raw_predictors, dataset.target])
-    table = whole[whole[dataset.target].notna()]
-    y = _classes(dataset, table[dataset.target], source)
+    later = read_later_table(describe(dataset, dataset.X), data, allow=allow, others=list(dataset.table))
+    whole, source = _declared(dataset, later)
+    labelled = whole[whole[dataset.target].notna()]
+    is_blank = blank_rows(labelled[[*dataset.X, *dataset.raw_predictors]])
+    is_refused = (later.reasons != "")[labelled.index]
+    table = labelled[~is_blank & ~is_refused]
+    y = _classes(dataset, table[dataset.target])
     shared = overlap.find_overlap(dataset, table, y)
-    n_labelled, table, y = len(table), table[~shared.rows], y[~shared.rows]
+    table, y = table[~shared.rows], y[~shared.rows]
+    left_out = {
+        "no outcome": len(whole) - len(labelled),
+        "no predictor": int(is_blank.sum()),
+        "an implausible value or unknown level": int(is_refused.sum()),
+    }
     if len(np.unique(y)) < 2:
         besides = " besides those also in the first table" if shared.rows.any() else ""
         raise InputError(
@@ -83,46 +79,42 @@ def prepare_external(dataset: Dataset, data: Any) -> Dataset:
         rows=table.index.to_numpy() + 1,
         table=table.reset_index(drop=True),
         roles=_role_table(dataset, table, groups),
-        flow=row_flow(len(whole), {"no outcome": len(whole) - n_labelled} | shared.counts),
+        flow=row_flow(len(whole), left_out | shared.counts),
         source=replace(source, labels=dataset.source.labels | source.labels, written={}),
     )
     findings = [
         *shared.findings,
         *guess_findings(source.guessed_encoding, table),
-        *_differences(dataset.X, external.X),
+        *later.findings(),
         *found.findings,
         *doubts,
-        *missing_outcome_findings(dataset.target, len(whole), n_labelled),
+        *missing_outcome_findings(dataset.target, len(whole), len(labelled)),
+        *blank_row_findings(is_blank),
         *rare_classes(external),
         *audit_cells(external),
     ]
     return with_findings(external, findings)
 
 
-def _read(dataset: Dataset, data: Any, needed: list[str]) -> tuple[pd.DataFrame, Source]:
-    """The second table under the first one's names and declarations."""
-    table, source = under_names(data, list(dataset.table.columns), needed)
-    codebook = replace(dataset.codebook, missing=dataset.missing_codes)
-    table, source = as_declared(table, source, replace(dataset.choices, codebook=codebook))
-    return _in_terms_of(dataset, table, source), source
+def _declared(dataset: Dataset, later: LaterTable) -> tuple[pd.DataFrame, Source]:
+    """The whole second table, with the first one's declarations applied to its other columns too."""
+    target, source = dataset.target, later.source
+    require_columns([*dataset.raw_predictors, target], later.table, source)
+    described = {
+        **dict(later.X.items()),
+        target: read_levels(describe_outcome(dataset), later.table[target], source),
+    }
+    codebook = replace(
+        dataset.codebook, missing=dataset.missing_codes, substitutions=dataset.source.substitutions
+    )
+    others = later.table.drop(columns=list(described))
+    others, source = as_declared(others, source, replace(dataset.choices, codebook=codebook))
+    columns = {name: described[name] if name in described else others[name] for name in later.table}
+    return pd.DataFrame(columns, copy=False), source
 
 
-def _in_terms_of(dataset: Dataset, table: pd.DataFrame, source: Source) -> pd.DataFrame:
-    """The table with its predictors typed like the first one's; a row keeps its position as index."""
-    aligned = {}
-    for name in map(str, dataset.X.columns):
-        known_codes, own_codes = dataset.source.codes.get(name, {}), source.codes.get(name, {})
-        if dataset.X[name].dtype.kind == "f":
-            aligned[name] = as_numbers(table[name], own_codes, "Code it in the second table as in the first.")
-        else:
-            levels = as_known_levels(real_levels(dataset, name), table[name], known_codes, source)
-            aligned[name] = levels.cat.rename_categories(dataset.hidden.get(name, {}))
-    return pd.DataFrame({name: aligned.get(name, column) for name, column in table.items()}, copy=False)
-
-
-def _classes(dataset: Dataset, column: pd.Series, source: Source) -> np.ndarray:
-    known, name = list(dataset.class_of), dataset.target
-    labels = as_levels_of(known, column, dataset.source.codes.get(name, {}), source.codes.get(name, {})).cat
+def _classes(dataset: Dataset, column: pd.Series) -> np.ndarray:
+    known, name, labels = list(dataset.class_of), dataset.target, column.cat
     if (unknown := labels.codes >= len(known)).any():
         raise InputError(
             f"The outcome {name!r} has labels in the second table that the first lacks, as in data row "
@@ -153,17 +145,3 @@ def _role_table(dataset: Dataset, table: pd.DataFrame, groups: str | None) -> pd
     if groups and roles[groups] != "predictor":
         roles[groups] = "groups"
     return role_table(table, table[list(dataset.X)], {str(name): role for name, role in roles.items()})
-
-
-def _differences(first: pd.DataFrame, second: pd.DataFrame) -> Iterator[Finding]:
-    unseen, shifted = {}, []
-    for name, column in second.items():
-        if column.dtype.kind != "f":
-            if count := (column.cat.codes >= len(first[name].cat.categories)).sum():
-                unseen[name] = counted(count, "row")
-        elif column.count() and column.dropna().between(first[name].min(), first[name].max()).mean() <= 0.5:
-            shifted.append(name)
-    if unseen:
-        yield unseen_finding(unseen)
-    if shifted:
-        yield shifted_finding(shifted)

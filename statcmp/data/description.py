@@ -1,0 +1,180 @@
+"""What a column means. It is settled on the first table, stored with a model, and applied to later ones."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, ConfigDict, Field
+
+from statcmp.data.dataset import Dataset
+from statcmp.data.names import FEWEST_QUOTED, folded
+from statcmp.data.privacy import POOLED
+from statcmp.data.ranges import rounded_range
+
+MOST_CODES = 7  # so few whole numbers may be the codes of categories
+YES_NO_CODES = ([0, 1], [1, 2])
+FEWEST_FOR_CENTILES = 20
+Bounds = Annotated[list[float], Field(min_length=2, max_length=2)]
+
+
+class Stored(BaseModel):
+    """Base of the parts of model.json."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False, defer_build=True)
+
+
+class Description(Stored):
+    """What is said of any column. Nothing in it is the value of a single patient."""
+
+    name: str
+    label: str | None = None
+    unit: str | None = None
+    exact_name: bool = False  # the first table had another column that is spelt much the same
+    missing: list[str] = []
+    substitutions: dict[str, str] = {}
+    codes: dict[str, str] = {}  # code -> value label
+    missing_share: float = Field(default=0, ge=0, le=1)
+
+
+class NumberDescription(Description):
+    """A column of amounts."""
+
+    type: Literal["number"]
+    range: Bounds  # of the training rows, rounded outwards
+    plausible: Bounds | None = None
+    centiles: Annotated[list[float], Field(min_length=3, max_length=3)] | None = None  # see `_centiles`
+    may_be_codes: bool = False
+
+
+class CategoryDescription(Description):
+    """A column of levels."""
+
+    type: Literal["category"]
+    levels: list[str]
+    reference: str | None = None
+    as_written: bool = False  # declared categorical, so that 250.1 and 250.10 differ
+    # Of the rows, at the level that pools the rare ones. If it is 0, an unknown level gets no risk.
+    pooled_share: float | None = Field(default=None, ge=0, le=1)
+
+
+def describe(dataset: Dataset, names: Iterable[str]) -> list[NumberDescription | CategoryDescription]:
+    """Describe these predictors of a data set."""
+    spellings = Counter(map(folded, dataset.table.columns))
+    descriptions: list[NumberDescription | CategoryDescription] = []
+    for name in names:
+        column, label = dataset.X[name], dataset.label(name)
+        shared = _declared(dataset, name) | {
+            "label": None if label == name else label,
+            "unit": "%" if name in dataset.source.per_cent else dataset.codebook.units.get(name),
+            "exact_name": spellings[folded(name)] > 1,
+            "missing_share": _share(column.isna()),
+        }
+        if column.dtype.kind == "f":
+            numbers = describe_numbers(column, dataset.codebook.plausible.get(name))
+            descriptions.append(NumberDescription(type="number", **shared, **numbers))
+        else:
+            descriptions.append(
+                CategoryDescription(type="category", **shared | _levels(dataset, name, shared))
+            )
+    return descriptions
+
+
+def describe_outcome(dataset: Dataset) -> CategoryDescription:
+    """Describe the outcome, with a level for each of its labels."""
+    declared = _declared(dataset, dataset.target)
+    return CategoryDescription(type="category", levels=list(dataset.class_of), **declared)
+
+
+def _declared(dataset: Dataset, name: str) -> dict[str, Any]:
+    missing, codes = dataset.missing_codes.get(name, []), dataset.source.codes.get(name, {})
+    # A later export may hold the label of a code for missing, or the code of a label.
+    others = [other for pair in codes.items() for one, other in (pair, pair[::-1]) if one in missing]
+    substitutions = dataset.source.substitutions.get(name, {})
+    return {
+        "name": name,
+        "missing": list(dict.fromkeys([*missing, *others])),
+        "substitutions": {text: value for text, value in substitutions.items() if text != value},
+        "codes": codes,
+    }
+
+
+def _levels(dataset: Dataset, name: str, declared: dict[str, Any]) -> dict[str, Any]:
+    column, hidden = dataset.X[name], dataset.hidden.get(name, {})
+    levels, substitutions = column.cat.categories.tolist(), declared["substitutions"]
+    codes = {code: hidden.get(level, level) for code, level in declared["codes"].items()}
+    if POOLED in hidden.values():  # a model is stored, so the rare levels' names must go
+        codes = {code: level for code, level in codes.items() if level != POOLED}
+        substitutions = {text: value for text, value in substitutions.items() if value not in hidden}
+    else:
+        substitutions = hidden | {text: hidden.get(value, value) for text, value in substitutions.items()}
+    reference = dataset.codebook.reference_levels.get(name)
+    return {
+        "levels": levels,
+        "reference": reference and hidden.get(reference, reference),
+        "codes": {code: level for code, level in codes.items() if level in levels},
+        "substitutions": substitutions,
+        "as_written": dataset.choices.is_declared(name, "categorical"),
+        "pooled_share": _share(column == POOLED) if POOLED in hidden.values() else 0,
+    }
+
+
+def _share(marks: pd.Series) -> float:
+    return math.ceil(100 * marks.mean()) / 100
+
+
+def describe_numbers(column: pd.Series, declared: tuple[float, float] | None) -> dict[str, Any]:
+    """The fields of a `NumberDescription` that come from its values, or a `declared` plausible range."""
+    numbers = column.dropna().to_numpy(float) if column.count() else np.zeros(1)
+    distinct, positive = np.unique(numbers), numbers[numbers > 0]
+    low, high = rounded_range(numbers)
+    if distinct.tolist() in YES_NO_CODES:
+        plausible = distinct.tolist()
+    elif len(numbers) < FEWEST_FOR_CENTILES:  # they tell little, and each would show through
+        plausible = plausible_range(min(low, 0), high, high / FEWEST_FOR_CENTILES, 0)
+    else:
+        middle = np.median(positive) if len(positive) else 0
+        plausible = plausible_range(distinct[0], distinct[-1], middle, np.diff(distinct).min(initial=np.inf))
+    if declared:
+        plausible = [end if math.isfinite(end) else own for end, own in zip(declared, plausible, strict=True)]
+    return {
+        "range": [low, high],
+        "plausible": plausible,
+        "centiles": _centiles(positive) if distinct[0] >= 0 else None,
+        "may_be_codes": len(numbers) >= FEWEST_QUOTED
+        and len(distinct) <= MOST_CODES
+        and not (distinct % 1).any(),
+    }
+
+
+def plausible_range(low: float, high: float, middle: float, step: float) -> list[float]:
+    """Widen the range of some values, which are recorded to `step`, to what another cohort might hold.
+
+    Amounts that are never negative go as far again from the `middle` on a log scale, and at least to a
+    third of the lowest and twice the highest. Those that come within five steps of zero go down to it.
+
+    >>> plausible_range(80, 220, 130, 1), plausible_range(1, 51, 3, 1), plausible_range(-3, 3, 0.7, 0.1)
+    ([20.0, 500.0], [0.0, 900.0], [-20.0, 20.0])
+    """
+    if low < 0 or middle <= 0:
+        reach = 2 * (high - low) or 1
+        return [_rounded(low - reach, math.floor, 1), _rounded(high + reach, math.ceil, 1)]
+    lowest = 0 if low <= 5 * step else low * min(low / middle, 1 / 3)
+    return [_rounded(lowest, math.floor, 1), _rounded(high * max(high / middle, 2), math.ceil, 1)]
+
+
+def _centiles(positive: np.ndarray) -> list[float] | None:
+    """The 5th, 50th and 95th centile of the values above zero, by which other units can be told."""
+    if len(positive) < FEWEST_FOR_CENTILES:
+        return None
+    centiles = np.quantile(positive, [0.05, 0.5, 0.95])
+    return [_rounded(x, way, 2) for x, way in zip(centiles, (math.floor, round, math.ceil), strict=True)]
+
+
+def _rounded(number: float, way: Any, digits: int) -> float:
+    if not number:
+        return 0.0
+    exponent = math.floor(math.log10(abs(number))) + 1 - digits
+    return float(f"{way(round(number / 10.0**exponent, 9))}e{exponent}")

@@ -1,0 +1,288 @@
+"""Reading a later table by the descriptions of the first one's columns.
+
+Each cell is read on its own, so that a row's values never depend on the other rows. A column as a whole can
+only stop the reading, with a question.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statcmp.data.coding import LARGEST_NUMBER
+from statcmp.data.description import MOST_CODES, CategoryDescription, NumberDescription
+from statcmp.data.limits import MOST_LEVELS
+from statcmp.data.names import FEWEST_QUOTED, counted, detailed, find, match_all
+from statcmp.data.privacy import POOLED
+from statcmp.data.provenance import Source
+from statcmp.data.reading import typed_table, with_missing
+from statcmp.data.reading.column_types import is_mixed, mixed_cells_error
+from statcmp.data.reading.given_codes import are_codes, spelt_numbers
+from statcmp.data.reading.levels import spelt_as
+from statcmp.data.reading.one_column import MISSING, MISSING_NUMBERS
+from statcmp.data.reading.originals import spellings_of
+from statcmp.data.reading.substitutions import (
+    BLANK,
+    matching_texts,
+    substitutions_by_column,
+    with_substitutions,
+)
+from statcmp.data.roles.assignment import as_numbers
+from statcmp.data.roles.questions import Question, ask
+from statcmp.errors import InputError, quoted
+from statcmp.findings import Finding
+
+ODD_SHARE = 0.2  # more odd values than this are a fault of the column, and not of its rows
+FEWEST_FOR_UNITS = 5  # distinct values
+OTHER_UNITS = 2  # times; pounds to kilograms is the least common factor
+BY_CHANCE = 0.001
+LARGEST_PROPORTION = 2
+RECODE = "If so, code it as in the first table."
+ALLOW = "If it is right as it stands, name it in `allow`."
+
+
+@dataclass(frozen=True)
+class LaterTable:
+    """A later table with its predictors in the first one's terms. Marks are rows by predictors."""
+
+    table: pd.DataFrame  # every column as typed, under the first table's names
+    source: Source
+    X: pd.DataFrame  # floats, or the known levels followed by any others
+    is_unseen: pd.DataFrame
+    is_outside: pd.DataFrame  # the first table's range
+    is_implausible: pd.DataFrame
+    is_refused: pd.DataFrame  # no risk can be given, as for an implausible value that is not allowed
+
+    @cached_property
+    def reasons(self) -> np.ndarray:
+        """For each row, why it gets no risk, or an empty text."""
+        faults = [(self.is_refused & own).any(axis=1) for own in (self.is_implausible, self.is_unseen)]
+        return np.select(faults, ["an implausible value", "level absent from training"], "")
+
+    def findings(self) -> Iterator[Finding]:
+        """Say which columns cost rows their risks, and in which a level was unknown."""
+        if rows := _rows_by_column(self.is_refused):
+            message = f"No risk was given for an implausible value or an unknown level in {rows}."
+            remedy = "Correct them, or list them in `missing`. If they are right, name the column in `allow`."
+            yield Finding("refused_values", message, remedy)
+        if rows := _rows_by_column(self.is_unseen & ~self.is_refused):
+            message = f"Unknown levels counted as rare levels, or else as missing, in {rows}."
+            yield Finding("unseen_levels", message, "Check their spelling, or recode them as a known level.")
+
+
+def _rows_by_column(marks: pd.DataFrame) -> str:
+    return detailed({str(name): counted(count, "row") for name, count in marks.sum().items() if count})
+
+
+def read_later_table(
+    descriptions: Sequence[NumberDescription | CategoryDescription],
+    data: Any,
+    *,
+    allow: object = None,
+    substitutions: object = None,
+    others: Sequence[str] = (),
+) -> LaterTable:
+    """Read the described columns of a table, or raise `OpenQuestions` if one seems to mean something else.
+
+    The columns in `allow` are taken as they stand. `substitutions` are made before the descriptions' own.
+    `others` are the first table's further columns, which get their names there too.
+    """
+    names = [description.name for description in descriptions]
+    table, source = _under_names(data, names, others, {own.name for own in descriptions if own.exact_name})
+    table, source = with_substitutions(table, source, substitutions_by_column(substitutions, names), {})
+    allowed = match_all("column in `allow`", allow, [*names, *others])
+    columns, questions = {}, []
+    marks = np.zeros((4, len(names), len(table)), dtype=bool)
+    for description, (unseen, outside, implausible, refused) in zip(
+        descriptions, marks.swapaxes(0, 1), strict=True
+    ):
+        name = description.name
+        if isinstance(description, NumberDescription):
+            column = _numbers(description, table[[name]], source)
+            outside |= _beyond(column, description.range)
+            implausible |= _beyond(column, description.plausible)
+            doubt = _doubt_about_numbers(description, column.dropna().to_numpy(), implausible.sum())
+            refused |= implausible
+        else:
+            column = read_levels(description, table[name], source)
+            unseen |= column.cat.codes.to_numpy() >= len(description.levels)
+            doubt = _doubt_about_levels(
+                description, column, unseen, spellings_of(table[name], source)[1], source
+            )
+            refused |= unseen & (description.pooled_share == 0)
+            if description.pooled_share and POOLED in description.levels:
+                column = column.mask(unseen, POOLED).cat.set_categories(description.levels)
+        if column.isna().all() and max(description.missing_share, 0.25) ** len(column) < BY_CHANCE:
+            doubt = f"Was {name!r} lost from the new table? It is blank in every row. If so, fill it in."
+        if name in allowed:
+            refused[:] = False
+        elif doubt:
+            questions.append(Question(name, f"{doubt} {ALLOW}"))
+        columns[name] = column
+    ask(questions)
+    X = pd.DataFrame(columns, index=table.index, copy=False)
+    return LaterTable(
+        table, source, X, *(pd.DataFrame(own.T, table.index, names, copy=False) for own in marks)
+    )
+
+
+def _under_names(
+    data: Any, needed: Sequence[str], others: Iterable[str], exact: Collection[str]
+) -> tuple[pd.DataFrame, Source]:
+    """The typed table, its columns spelt as in the first. Those in `exact` take no other spelling."""
+    table, source = typed_table(data)
+    names = list(dict.fromkeys([*needed, *others]))
+    spare = table.columns.difference(names, sort=False).tolist()
+    found = {name: name if name in table else find(name, () if name in exact else spare) for name in names}
+    ours = {theirs: name for name, theirs in found.items() if theirs is not None}
+    require_columns(needed, ours.values(), source)
+    by_column = {
+        field: {ours.get(name, name): own for name, own in getattr(source, field).items()}
+        for field in ("codes", "missing", "written")
+    }
+    per_cent = [ours.get(name, name) for name in source.per_cent]
+    return table.rename(columns=ours), replace(source, per_cent=per_cent, **by_column)  # type: ignore[arg-type]
+
+
+def require_columns(needed: Iterable[str], present: Iterable[str], source: Source) -> None:
+    """Raise an error that lists the columns which a later table lacks."""
+    present = set(present)
+    if absent := [name for name in dict.fromkeys(needed) if name not in present]:
+        raise InputError(
+            f"The new table ({source.name}) lacks {counted(len(absent), 'column')} that the model learnt "
+            f"from: {quoted(absent)}. Add or rename them, or fit the model without them."
+        )
+
+
+def _numbers(description: NumberDescription, table: pd.DataFrame, source: Source) -> pd.Series:
+    name, missing = description.name, {description.name: description.missing}
+    table, source = with_missing(table, source, missing)
+    substitutions = description.substitutions
+    if table[name].dtype.kind not in "fi":
+        substitutions = {label: code for code, label in description.codes.items()} | substitutions
+    if substitutions:
+        table, source = with_substitutions(table, source, {name: substitutions}, missing)
+    if is_mixed(table[name]):
+        raise mixed_cells_error(name, table[name], "say what they stand for in `substitutions`")
+    remedy = "Code it as in the table that the model learnt from, or give `substitutions`."
+    numbers = as_numbers(table[name], source.codes.get(name, {}), remedy)
+    if (is_huge := numbers.abs() > LARGEST_NUMBER).any():
+        raise InputError(
+            f"Column {name!r} holds a value too large to compute with, in data row {is_huge.argmax() + 1:,}. "
+            "Correct it, or leave the cell empty."
+        )
+    is_proportion = description.unit != "%" and description.range[1] <= LARGEST_PROPORTION
+    # A workbook's 45% is also the number 0.45.
+    return numbers / 100 if is_proportion and source.is_workbook and name in source.per_cent else numbers
+
+
+def _beyond(column: pd.Series, bounds: Sequence[float] | None) -> np.ndarray:
+    low, high = bounds or (-np.inf, np.inf)
+    return ((column < low) | (column > high)).to_numpy()
+
+
+def _doubt_about_numbers(description: NumberDescription, numbers: np.ndarray, n_implausible: int) -> str:
+    name, (low, high), distinct = description.name, description.range, np.unique(numbers)
+    unit = f" {description.unit}" if description.unit else ""
+    learnt = f"The model learnt from values between {low:g} and {high:g}{unit}"
+    are_few = description.may_be_codes and 1 < len(distinct) <= MOST_CODES and not (distinct % 1).any()
+    # Codes that were shifted lose one end of the scale, and gain the value beyond the other.
+    if are_few and (
+        (low not in distinct and high + 1 in distinct) or (high not in distinct and low - 1 in distinct)
+    ):
+        found = f"the new table has {distinct[0]:g} to {distinct[-1]:g}"
+        return f"Was {name!r} recoded? {learnt}, and {found}. {RECODE}"
+    convert = "If so, convert it to the units and codes of the first table."
+    if n_implausible >= max(FEWEST_QUOTED, ODD_SHARE * len(numbers)):
+        odd = f"{n_implausible:,} of the {len(numbers):,} new ones lie far outside that"
+        return f"Is {name!r} in other units, or recoded? {learnt}, and {odd}. {convert}"
+    if description.centiles and np.count_nonzero(distinct > 0) >= FEWEST_FOR_UNITS:
+        first, usual, last = description.centiles
+        median = np.median(numbers[numbers > 0])
+        if not min(first, usual / OTHER_UNITS) <= median <= max(last, usual * OTHER_UNITS):
+            typical = (
+                f"Its values are about {median:.2g}, and the model learnt from values about {usual:g}{unit}"
+            )
+            return f"Is {name!r} in other units? {typical}. {convert}"
+    return ""
+
+
+def read_levels(description: CategoryDescription, column: pd.Series, source: Source) -> pd.Series:
+    """Read a typed column as the described levels. An unknown value becomes a further level, after those."""
+    name, known = str(column.name), description.levels
+    positions, spellings = spellings_of(column, source)
+    code_of = {label: code for code, label in source.codes.get(name, {}).items()}
+    own_codes = pd.Index(
+        [code_of.get(cell, cell) for cell in spellings] if code_of else spellings, dtype="str"
+    )
+    is_label, is_level = spellings.isin(list(code_of)), spellings.isin(known)
+    missing = [*description.missing, *source.missing.get(name, ())]
+    is_blank = ~is_level & spellings.isin([BLANK, *MISSING, *MISSING_NUMBERS])
+
+    def looked_up(cells: pd.Index, values: dict[str, str]) -> np.ndarray:
+        return np.array([*values.values(), None], dtype=object)[matching_texts(cells, list(values))]
+
+    # The first reading that fits a cell counts. Declarations and codes come before any spelling.
+    readings = [
+        looked_up(spellings, description.substitutions),
+        np.where(are_codes(spellings, missing) | are_codes(own_codes, missing), BLANK, None),
+        np.where(is_blank, description.substitutions.get(BLANK, BLANK), None),
+        np.where(is_level, spellings, None),
+        np.where(is_label, None, looked_up(spellings, description.codes)),
+        np.where(own_codes.isin(known), own_codes, None),
+        _by_spelling(description, spellings),
+        looked_up(own_codes, description.substitutions),
+        spellings,
+    ]
+    read = pd.Index(pd.DataFrame(dict(enumerate(readings)), dtype=object).bfill(axis=1)[0], dtype="str")
+    levels = pd.Index(dict.fromkeys([*known, *read[read != BLANK]]), dtype="str")
+    cells = pd.Categorical.from_codes(levels.get_indexer(read)[positions], levels)
+    return pd.Series(cells, column.index, name=name)
+
+
+def _by_spelling(description: CategoryDescription, spellings: pd.Index) -> list[str | None]:
+    """Where codes are stored, a number is a code or nothing: 0 may stand for yes."""
+    known, is_number = description.levels, ~np.isnan(spelt_numbers(spellings))
+    if len(spellings) > 2 * MOST_LEVELS:  # identifiers or prose, which raise a question
+        return [None] * len(spellings)
+    return [
+        None if cell in known or (is_code and description.codes) else spelt_as(known, [cell])[0]
+        for cell, is_code in zip(spellings, is_number, strict=True)
+    ]
+
+
+def _doubt_about_levels(
+    description: CategoryDescription,
+    column: pd.Series,
+    unseen: np.ndarray,
+    spellings: pd.Index,
+    source: Source,
+) -> str:
+    name, known = description.name, description.levels
+    if not source.codes.get(name):
+        for code, level in description.codes.items():
+            if (
+                code != level
+                and code in known
+                and code in spellings
+                and code not in description.substitutions
+            ):
+                return (
+                    f"Does {name!r} hold codes? {code!r} is both a label and the code of {level!r}. "
+                    "If so, replace the codes by their labels."
+                )
+    new_codes, codes = spelt_numbers(column.cat.categories[len(known) :]), spelt_numbers(spellings)
+    adjoins = np.isin(new_codes[:, None] + [-1, 1], np.setdiff1d(codes, new_codes)).any()
+    lacks_a_level = len(known) <= MOST_CODES and column[~unseen].nunique() < len(known) - (POOLED in known)
+    is_shifted = adjoins and lacks_a_level
+    most_unseen = (ODD_SHARE + 2 * (description.pooled_share or 0)) * column.count()
+    if not is_shifted and unseen.sum() < max(FEWEST_QUOTED, most_unseen):
+        return ""
+    coded = [f"{code} = {level}" for code, level in description.codes.items()]
+    return (
+        f"Was {name!r} recoded? The model does not know {unseen.sum():,} of its "
+        f"{counted(column.count(), 'value')}. Its levels are {quoted(coded or known)}. {RECODE}"
+    )

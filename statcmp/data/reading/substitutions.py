@@ -1,0 +1,190 @@
+"""Substitutions: the user's word that some text, code or blank in a column stands for another value.
+
+They serve detection limits (`<0.01 = 0.005`), skipped questions and tick boxes (`blank = 0`), value labels
+(`1 = mild; 2 = severe`) and the order of levels (`mild; severe`).
+"""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from statcmp.data.names import FEWEST_QUOTED, counted, find, folded, listed, match, tidy_name
+from statcmp.data.provenance import Source, Written, with_notes
+from statcmp.data.reading.column_types import ColumnTyper, is_mixed
+from statcmp.data.reading.given_codes import are_codes, spelt_numbers
+from statcmp.data.reading.levels import as_categorical, without_spelling
+from statcmp.data.reading.originals import original_cells, spellings_of
+from statcmp.errors import MOST_NAMES_LISTED, InputError, unknown_name
+
+BLANK = ""  # an empty cell on the left of a substitution, and a missing value on its right
+Substitutions = Mapping[str, Mapping[str, str]]  # column -> text -> value
+
+
+def substitutions_by_column(given: object, names: Sequence[str]) -> dict[str, dict[str, str]]:
+    """Read the parameter: a mapping by column, or entries such as `troponin: <0.01 = 0.005`."""
+    by_column: dict[str, dict[str, str]] = {}
+    for name, own in entries_by_column("substitutions", given, names, ":"):
+        by_column[name] = by_column.get(name, {}) | parse_substitutions(own, name)
+    return by_column
+
+
+def entries_by_column(
+    parameter: str, given: object, names: Sequence[str], sign: str
+) -> Iterator[tuple[str, object]]:
+    """Pair each entry of a parameter with its column, whose name may itself hold the separating `sign`."""
+    for entry in [given] if isinstance(given, Mapping) else listed(given):
+        if isinstance(entry, Mapping):
+            yield from ((match(f"column in `{parameter}`", name, names), own) for name, own in entry.items())
+            continue
+        text = str(entry)
+        cuts = [at for at, letter in enumerate(text) if letter == sign and find(text[:at], names)]
+        if not cuts and sign in text:
+            raise unknown_name(f"column in `{parameter}`", text.partition(sign)[0].strip(), names)
+        if not cuts:
+            raise InputError(f"In `{parameter}`, begin {text!r} with a column's name and {sign!r}.")
+        yield str(find(text[: cuts[-1]], names)), text[cuts[-1] + 1 :]
+
+
+def parse_substitutions(given: object, column: str) -> dict[str, str]:
+    """Read one column's substitutions: a mapping, a list, or text with semicolons between them."""
+    if isinstance(given, Mapping):
+        pairs = list(given.items())
+    else:
+        entries = given.split(";") if isinstance(given, str) else listed(given)
+        pairs = [_sides(entry) for entry in entries if str(entry).strip()]
+    parsed: dict[str, str] = {}
+    for text, value in ((_word(a, "blank"), _word(b, "missing")) for a, b in pairs):
+        if parsed.setdefault(text, value) != value:
+            raise InputError(f"The substitutions of {column!r} give {text or 'blank'!r} two values.")
+    return parsed
+
+
+def _sides(entry: object) -> tuple[object, object]:
+    """A level that stands alone stands for itself. The equals sign of `<=5` separates nothing."""
+    parts = re.split(r"(?<![<>])=", entry, maxsplit=1) if isinstance(entry, str) else [entry]
+    return parts[0], parts[-1]
+
+
+def _word(value: object, for_blank: str) -> str:
+    if isinstance(value, bool | np.bool_):  # as YAML reads yes and no
+        return "yes" if value else "no"
+    is_blank = value is None or value != value or folded(value) in ("blank", for_blank)
+    return BLANK if is_blank else tidy_name(value)
+
+
+def substitutions_text(substitutions: Mapping[str, str]) -> str:
+    """Write one column's substitutions as `parse_substitutions` reads them."""
+    return "; ".join(
+        text if text and text == value else f"{text or 'blank'} = {value or 'missing'}"
+        for text, value in substitutions.items()
+    )
+
+
+def matching_texts(spellings: pd.Index, texts: Sequence[str]) -> np.ndarray:
+    """For each spelling, the position of the text that it is a way of writing, or -1."""
+    if not texts:
+        return np.full(len(spellings), -1)
+    numbers, found = spelt_numbers(spellings), np.full(len(spellings), -1)
+    for position, number in enumerate(spelt_numbers(pd.Index(texts, dtype="str"))):
+        found[(numbers == number) | (numbers == np.float32(number))] = position
+    words = np.flatnonzero(np.isnan(numbers))
+    keys = [re.sub(r"\s", "", key).replace(",", ".") for key in without_spelling([*texts, *spellings[words]])]
+    position_of = {key: position for position, key in enumerate(keys[: len(texts)])}
+    found[words] = [position_of.get(key, -1) for key in keys[len(texts) :]]
+    exact = pd.Index(texts, dtype="str").get_indexer(spellings)
+    return np.where(exact >= 0, exact, found)
+
+
+def with_substitutions(
+    table: pd.DataFrame, source: Source, substitutions: Substitutions, missing: Mapping[str, Sequence[str]]
+) -> tuple[pd.DataFrame, Source]:
+    """Make the substitutions in a typed table. A cell with one of the codes for `missing` is not blank."""
+    table = table.copy(deep=False)
+    for name, given in substitutions.items():
+        codes = source.codes.get(name, {})
+        own = _with_labels_and_codes(given, codes)
+        hits = _hits(table[name], source, list(own), [*source.missing.get(name, ()), *missing.get(name, ())])
+        column = table[name] = _substituted(table[name], source, hits, own)
+        if column.dtype == "category":
+            labels = {text: value for text, value in own.items() if value and re.fullmatch(r"-?\d+", text)}
+            codes = {code: own.get(label, label) for code, label in codes.items()} | labels
+        source = replace(
+            with_notes(source, _notes(name, own, hits)),
+            codes=source.codes | {name: codes},
+            substitutions=source.substitutions | {name: own},
+            written=source.written | {name: Written(column, column)},
+        )
+    return table, source
+
+
+def _with_labels_and_codes(given: Mapping[str, str], codes: Mapping[str, str]) -> dict[str, str]:
+    """What is said of a labelled code holds for its label, and the other way round."""
+    other_name = {**codes, **{label: code for code, label in codes.items()}}
+    texts, own = list(given), dict(given)
+    for name, at in zip(other_name, matching_texts(pd.Index(other_name, dtype="str"), texts), strict=True):
+        if at >= 0:
+            own.setdefault(other_name[name], given[texts[at]])
+    return own
+
+
+def _hits(column: pd.Series, source: Source, texts: list[str], missing: Sequence[str]) -> np.ndarray:
+    """For each row, the position of the text that its cell holds, or -1."""
+    positions, spellings = spellings_of(column, source)
+    hits = matching_texts(spellings, texts)[positions]
+    if BLANK in texts:
+        labels = source.codes.get(str(column.name), {})
+        is_code = are_codes(spellings, [*missing, *(labels.get(code, code) for code in missing)])
+        hits[(hits < 0) & column.isna().to_numpy() & ~is_code[positions]] = texts.index(BLANK)
+    return hits
+
+
+def _substituted(column: pd.Series, source: Source, hits: np.ndarray, own: Mapping[str, str]) -> pd.Series:
+    values = pd.Index([*own.values(), BLANK], dtype="str")
+    rest = column.mask(hits >= 0)
+    if rest.dtype.kind not in "fi":  # without the text that is replaced, it may be numbers
+        cells = original_cells(rest, source)
+        if cells.dtype == "category" and not np.isnan(spelt_numbers(pd.Index(cells.dropna().unique()))).any():
+            cells = cells.astype("str")
+        rest = ColumnTyper(source.options.get("decimal")).table({"rest": cells})["rest"]
+    numbers, is_used = spelt_numbers(values), np.isin(np.arange(len(values)), hits) & (values != BLANK)
+    are_numbers = not np.isnan(numbers[is_used]).any() and list(own) != list(own.values())
+    if are_numbers and (rest.dtype.kind in "fi" or rest.isna().all()):
+        numbers = np.where(hits >= 0, numbers[hits], rest.astype(float))
+        return pd.Series(numbers, column.index, name=column.name)
+    given = pd.Series(values[hits], column.index).replace(BLANK, np.nan)
+    if are_numbers and is_mixed(rest):
+        return rest.fillna(given).rename(column.name)
+    rest = as_categorical(rest)
+    levels = pd.Index(dict.fromkeys([*values[values != BLANK], *rest.cat.categories]), dtype="str")
+    merged = pd.Categorical(given.fillna(rest.astype("str")), levels).remove_unused_categories()
+    return pd.Series(merged, column.index, name=column.name)
+
+
+def _notes(name: str, own: Mapping[str, str], hits: np.ndarray) -> list[str]:
+    """The substitutions that were made, less those of so few cells that they might point to a patient."""
+    counts = np.bincount(hits + 1, minlength=len(own) + 1)[1:]
+    made = [
+        f"{repr(text) if text else 'a blank'} as {repr(value) if value else 'missing'} ({counted(n, 'cell')})"
+        for (text, value), n in zip(own.items(), counts, strict=True)
+        if text != value and n >= FEWEST_QUOTED
+    ]
+    return [f"Read in {name!r}: {', '.join(made[:MOST_NAMES_LISTED])}."] if made else []
+
+
+def check_substitutions(before: pd.Series, after: pd.Series, own: Mapping[str, str]) -> None:
+    """Refuse substitutions that miss a column's levels altogether, or label only some of its numbers."""
+    if after.dtype != "category":
+        return
+    name, is_named = before.name, after.isin(list(own.values()))
+    if before.dtype == "category" and BLANK not in own and before.equals(after) and not is_named.any():
+        raise InputError(f"The substitutions of {name!r} name none of its values. Check their spelling.")
+    is_number = ~np.isnan(spelt_numbers(after.cat.categories))
+    unlabelled = after.isin(after.cat.categories[is_number]) & ~is_named
+    if before.dtype != "category" and unlabelled.any():
+        raise InputError(
+            f"The substitutions make {name!r} a category, but give no label for the number in data row "
+            f"{unlabelled.argmax() + 1:,}. Label every code, or list it in `missing`."
+        )
