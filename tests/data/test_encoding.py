@@ -5,6 +5,7 @@ import pytest
 from statcmp import InputError, read_table
 from statcmp.data.inspection import inspect
 from statcmp.data.prepare import prepare
+from statcmp.data.reading import encoding as detection
 from statcmp.findings import Severity
 
 NAME = "creatinine µmol/L"
@@ -54,5 +55,53 @@ def test_a_codebooks_guess_shows_its_labels(cohort, tmp_path):
     assert repr(dataset.codebook.units["bmi"]) in guesses(dataset)[0].message
 
 
-def test_a_plus_sign_in_plain_text_is_no_escape(shared):
-    assert "Gem+Cis" in set(read_table(shared("cases/values/plus_sign.csv"))["arm"])
+def doses(levels, separator=";", name="dose"):
+    rows = [f"{40 + n}.0;{110 + n % 50}.0;{levels[n % len(levels)]};{n % 2}\n" for n in range(200)]
+    return "".join([f"age;sbp;{name};y\n", *rows]).replace(";", separator)
+
+
+@pytest.mark.parametrize("separator", ";,\t|")
+@pytest.mark.parametrize(
+    ("encoding", "name", "levels"),
+    [
+        ("ascii", "arm", ["Gem", "Gem+Cis"]),
+        ("cp1252", "creatinine (µmol/L)", ["low", "high"]),
+        ("cp1252", "años", ["sí", "no"]),
+        ("cp1250", "płeć", ["mężczyzna", "kobieta"]),
+        ("cp1251", "пол", ["мужской", "женский"]),
+        ("cp1253", "φύλο", ["άνδρας", "γυναίκα"]),
+        ("cp1254", "yaş", ["kadın", "erkek"]),
+        ("cp932", "所見", ["ポリープ", "なし"]),  # the second byte of ポ is a bar
+        ("gbk", "性别", ["存活", "死亡"]),
+        ("mac-roman", "Größe", ["männlich", "weiblich"]),
+        ("cp866", "пол", ["мужской", "женский"]),
+    ],
+)
+def test_a_few_words_among_numbers_tell_the_encoding(read, encoding, name, levels, separator):
+    table = read(doses(levels, separator, name).encode(encoding))
+    assert table[name][:2].tolist() == levels
+
+
+def test_micrograms_are_read(read):
+    table = read(doses(["5 µg", "10 µg"]).encode("cp1252"), keep_mixed=True)
+    assert table["dose"][:2].tolist() == ["5 µg", "10 µg"]
+
+
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+@pytest.mark.parametrize("levels", [["low", "high"], ["µg", "上"]])
+def test_unicode_is_read_with_or_without_a_byte_order_mark(read, encoding, mark, levels):
+    table = read((mark + doses(levels)).encode(encoding))
+    assert (table.columns[0], table["dose"][:2].tolist()) == ("age", levels)
+
+
+@pytest.mark.parametrize("n_bytes", range(20, 30))
+def test_the_sample_never_ends_inside_a_character(monkeypatch, n_bytes):
+    monkeypatch.setattr(detection, "SAMPLED_BYTES", n_bytes)
+    assert detection.detect("年齢,性別,体重,身長,血圧\n".encode()) == "utf-8"
+
+
+@pytest.mark.parametrize("end", ["\n", "\r"])
+def test_an_accent_is_found_in_the_last_word_of_a_long_file(end):
+    raw = (f"1;Bern{end}" * 200_000 + "2;Zürich").encode("cp1252")
+    assert raw.decode(detection.detect(raw)).endswith("Zürich")

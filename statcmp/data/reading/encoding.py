@@ -1,7 +1,10 @@
 """A text file's encoding. Any but Unicode is a guess, so the user is shown what it made of the text."""
 
+import io
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import filterfalse, islice
 
 import chardet
 import pandas as pd
@@ -14,14 +17,33 @@ REMEDIES = {
     "codebook": "If that is wrong, save it as CSV UTF-8.",
 }
 
+# What spreadsheets and statistics programs write. Each further encoding takes tables from the common ones:
+# cp850 reads `µg` as `Ág`, ISO 8859-2 reads `µmol` as `ľmol`, and in UTF-7 a plus sign starts an escape.
+ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
+    *("cp932", "euc-jp", "iso2022-jp", "gb18030", "big5", "cp949"),
+    *("koi8-r", "koi8-u", "mac-roman", "mac-cyrillic", "cp437", "cp866"),
+)
+# A bar can also be the second byte of a Chinese or Japanese character.
+BETWEEN_WORDS = re.compile(rb'[\s,;"()]|(?<![\x80-\xff])\|')
+SAMPLED_LINES, SAMPLED_BYTES = 10_000, 2**20
+
 
 def detect(raw: bytes) -> str | None:
-    """None if the bytes are not text."""
-    # Nobody saves a table as UTF-7, in which a plus sign would start an escape.
-    guess = chardet.detect(
-        raw, max_bytes=len(raw), prefer_superset=not raw.isascii(), exclude_encodings=["utf-7"]
-    )
-    return guess["encoding"]
+    """The encoding of a text file, or None if the bytes are not text."""
+    sample = _non_ascii_words(raw) or raw
+    return chardet.detect(sample, max_bytes=len(sample), include_encodings=ENCODINGS)["encoding"]
+
+
+def _non_ascii_words(raw: bytes) -> bytes:
+    """The words that tell encodings apart, once each. In a whole table, the numbers would drown them."""
+    if b"\0" in raw:  # UTF-16 and UTF-32 cannot be cut between any two bytes
+        return b""
+    lines = filterfalse(bytes.isascii, io.BytesIO(raw.replace(b"\r", b"\n")))
+    text = b"".join([*islice(lines, SAMPLED_LINES), b"\n"])[:SAMPLED_BYTES]
+    words = BETWEEN_WORDS.split(text)[:-1]  # the last is empty or cut short
+    return b"".join(word + b"\r\n" for word in dict.fromkeys(words) if not word.isascii())
 
 
 def as_guess(encoding: str | None, raw: bytes) -> str | None:
