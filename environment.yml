@@ -7,7 +7,6 @@ dependencies:
   - joblib
   - jupyterlab
   - lazy-loader>=0.6
-  - liac-arff
   - lightgbm
   - matplotlib-base
   - nbval
