@@ -8,6 +8,7 @@ import pytest
 import xlwt
 
 from statcmp import InputError
+from statcmp.data.reading import typed_table, workbook_parts
 
 TABLE = [["dose", "ill"], [1.234, True], [2.5, False], [3, True]]
 
@@ -111,3 +112,65 @@ def test_formulas_without_stored_values_are_named(read):
     assert len(read(content, sheet=1)) == 3
     assert read(with_stored_value(content, 27), sheet=2)["bmi"].tolist() == [27, 27]
     assert len(read(workbook(data=[*TABLE, ["=SUM(A2:A4)"]]))) == 3
+
+
+def formatted(rows, cells, code="0%"):
+    book, file = openpyxl.load_workbook(io.BytesIO(workbook(notes=[["Read me"]], data=rows))), io.BytesIO()
+    for row in book["data"][cells]:
+        for cell in row:
+            cell.number_format = code
+    book.save(file)
+    return file.getvalue()
+
+
+def fractions(*cells, name="ef"):
+    return [
+        ["age", name, "ill"],
+        *([50 + at, cell, "yes" if at % 2 else "no"] for at, cell in enumerate(cells)),
+    ]
+
+
+@pytest.mark.parametrize("code", ["0%", "0.00%", "0.0\\ %", '[Red]0.0%;-0.0%;"-"'])
+@pytest.mark.parametrize("decimal", [None, ".", ","])
+def test_per_cent_cells_read_as_their_csv_export(read, code, decimal):
+    content = formatted(fractions(0.07, 0.12345, None, "NA", 1, -0.1 - 0.2, "55%"), "B1:B20", code)
+    export = "\n".join(
+        ",".join(map(str, row)) for row in fractions(*["7%", "12.345%", "", "NA", "100%", "-30%", "55%"])
+    )
+    assert read(content, decimal=decimal).equals(read(export))
+
+
+@pytest.mark.parametrize("code", ['0.00"%"', "0.00\\%", "0.00_%", "0.00 [$%-407]"])
+def test_a_per_cent_sign_that_is_only_printed_scales_nothing(read, code):
+    assert read(formatted(fractions(0.45, 0.5), "B2:B3", code))["ef"].tolist() == [0.45, 0.5]
+
+
+@pytest.mark.parametrize("cells", ["B2:B3", "B3:B4"])
+@pytest.mark.parametrize("last", [0.3, "0.3", "0,3"])
+def test_a_column_that_is_only_partly_in_per_cent_stays_on_one_scale(read, cells, last):
+    table, source = typed_table(read(formatted(fractions(0.45, 0.5, last), cells)))
+    assert table["ef"].tolist() == [0.45, 0.5, 0.3]
+    assert "per cent in column 2, so all are read as stored" in source.notes[0]
+
+
+def test_per_cent_typed_with_a_decimal_comma_joins_real_cells(read):
+    assert read(formatted(fractions(0.125, "45,5 %", 0.12345), "B2:B4"))["ef"].tolist() == [
+        12.5,
+        45.5,
+        12.345,
+    ]
+
+
+def test_names_and_titles_do_not_decide_the_scale_of_the_data(read):
+    titled = [[], [None, None, 2024], [], *([None, *row] for row in fractions(0.45, 0.5, 0.3))]
+    assert read(formatted(titled, "C5:C7"))["ef"].tolist() == [45, 50, 30]
+    rows = [[*row, "a", 1] for row in fractions(0.45, 0.5, 0.3, name=0.1)]
+    rows[0][-2:] = "arm", "visit"
+    assert read(formatted(rows, "B1:B1"))["10%"].tolist() == [0.45, 0.5, 0.3]
+    assert read(formatted(rows, "B2:B4"))["0.1"].tolist() == [45, 50, 30]
+
+
+def test_per_cent_cells_are_found_across_blocks(read, monkeypatch):
+    monkeypatch.setattr(workbook_parts, "SCANNED_BYTES", 97)
+    content = formatted(fractions(*(at / 100 for at in range(120))), "B2:B121")
+    assert read(content)["ef"].tolist() == list(range(120))

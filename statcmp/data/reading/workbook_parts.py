@@ -4,6 +4,8 @@ import io
 import re
 import string
 import zipfile
+from collections import defaultdict
+from collections.abc import Iterator
 from typing import IO
 from xml.etree import ElementTree
 
@@ -18,6 +20,12 @@ FORMULA = re.compile(
     rb"""c (?=[^<>]*?\br=["'](?P<cell>[A-Z]+(?P<row>[0-9]{1,18})))(?P<attributes>[^<>]*)>\s*"""
     rb"""<f\b[^<>]*?(?:/>|>[^<]*</f>)\s*(?:<v ?/>|<v>(?P<value>[^<]*)</v>)?\s*</c>"""
 )
+STYLED = (
+    rb"""c (?=[^<>]*?\bs=["'](?:%b)["'])(?![^<>]*?\bt=["'][^n])"""
+    rb"""[^<>]*?\br=["']([A-Z]+)([0-9]{1,18})["'][^<>]*(?<!/)>"""
+)
+BUILT_IN_FORMATS = {"9": "0%", "10": "0.00%"}
+LITERAL = re.compile(r'"[^"]*"|\[[^\]]*\]|[\\_*].')  # in a number format; a % in it does not scale
 
 
 def scan_workbook(raw: bytes) -> dict[str, list[tuple[int, str]]]:
@@ -43,12 +51,45 @@ def scan_workbook(raw: bytes) -> dict[str, list[tuple[int, str]]]:
         return uncomputed
 
 
-def _scan_part(part: IO[bytes], is_unopened: bool) -> tuple[int, list[tuple[int, str]]]:
-    """The cells up to the last filled row and column, and the formulas that lack a value."""
-    last_row, last_letters, block = 0, b"", b""
-    blank, zero, has_other_values = set(), set(), False
+def per_cent_cells(raw: bytes, sheet: str) -> dict[int, list[int]]:
+    """For each column of a sheet, the rows that are formatted as per cent and hold no text. Both from 0."""
+    rows = defaultdict(list)
+    with zipfile.ZipFile(io.BytesIO(raw)) as archive:
+        if styles := _per_cent_styles(archive):
+            styled = re.compile(STYLED % b"|".join(styles))
+            for name in archive.namelist():
+                if name.endswith(".xml") and _sheet_name(archive, name) == sheet:
+                    for block in _blocks(archive.open(name)):
+                        for letters, row in styled.findall(block):
+                            rows[letters].append(int(row) - 1)
+    return {_column_number(letters) - 1: found for letters, found in rows.items()}
+
+
+def _per_cent_styles(archive: zipfile.ZipFile) -> list[bytes]:
+    """The numbers of the cell styles that show a value times 100."""
+    if "xl/styles.xml" not in archive.namelist():
+        return []
+    styles = ElementTree.fromstring(archive.read("xl/styles.xml"))
+    own = {x.get("numFmtId", ""): x.get("formatCode", "") for x in styles.iterfind("{*}numFmts/{*}numFmt")}
+    ids = {key for key, code in (BUILT_IN_FORMATS | own).items() if "%" in LITERAL.sub("", code)}
+    return [
+        b"%d" % at for at, x in enumerate(styles.iterfind("{*}cellXfs/{*}xf")) if x.get("numFmtId") in ids
+    ]
+
+
+def _blocks(part: IO[bytes]) -> Iterator[bytes]:
+    """A part of the archive in blocks that overlap, so that each cell lies whole in one."""
+    block = b""
     while more := part.read(SCANNED_BYTES):
         block = block[-OVERLAP:] + more
+        yield block
+
+
+def _scan_part(part: IO[bytes], is_unopened: bool) -> tuple[int, list[tuple[int, str]]]:
+    """The cells up to the last filled row and column, and the formulas that lack a value."""
+    last_row, last_letters = 0, b""
+    blank, zero, has_other_values = set(), set(), False
+    for block in _blocks(part):
         filled = FILLED.findall(block)
         letters, rows = {name.rstrip(DIGITS) for name in filled}, {name.lstrip(LETTERS) for name in filled}
         last_row = max(last_row, *map(int, rows), 0)
