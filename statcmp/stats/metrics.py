@@ -77,10 +77,13 @@ class Metric:
 
     def _call(self, sample: Predicted) -> Any:
         if self.needs == "labels":
-            return self.function(sample.y, sample.labels)
-        if not sample.has_probabilities and sample.decisions is not None:
-            return self.function(sample.y, sample.decisions)
-        return self.function(sample.y, sample.values[:, 1] if sample.n_classes == 2 else sample.values)
+            predicted = sample.labels
+        elif not sample.has_probabilities and sample.decisions is not None:
+            predicted = sample.decisions
+        else:
+            predicted = sample.values[:, 1] if sample.n_classes == 2 else sample.values
+        weighting = {} if sample.weights is None else {"sample_weight": sample.weights}
+        return self.function(sample.y, predicted, **weighting)
 
     def _of_one(self, sample: Predicted) -> float:
         if not len(sample.y):

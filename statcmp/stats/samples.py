@@ -4,7 +4,7 @@ A metric is written once, from these tallies, and serves both.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -31,6 +31,7 @@ class Predicted:
     has_probabilities: bool = True
     decisions: np.ndarray | None = None  # as scikit-learn's `decision_function` gives them
     folds: np.ndarray | None = None  # rows are ranked within these
+    weights: np.ndarray | None = None  # of a sample whose weights are not counts of rows
     _tallies: dict = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -129,8 +130,13 @@ class Folds(Samples):
     def each(self) -> Iterator[Predicted]:
         rows = np.argsort(self.folds, kind="stable")
         ends = np.bincount(self.folds, minlength=self.n_folds).cumsum()
+        are_counts = not (self.weights % 1).any()
         for own in np.split(rows, ends[:-1]):
-            yield self.predicted.take(own.repeat(self.weights[own].astype(np.intp)))
+            if are_counts:
+                yield self.predicted.take(own.repeat(self.weights[own].astype(np.intp)))
+            else:
+                counted = own[self.weights[own] > 0]
+                yield replace(self.predicted.take(counted), weights=self.weights[counted])
 
 
 def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:

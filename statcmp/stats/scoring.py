@@ -25,6 +25,8 @@ def score_folds(
     probability is at least `threshold`. With more, the most probable class is predicted, metrics are
     macro averages of one class against the rest, and the Brier score sums over classes.
 
+    A `Metric` of your own gets whole `weights` as repeated rows, and any others as `sample_weight`.
+
     >>> risk = np.array([0.1, 0.6, 0.4, 0.3])
     >>> score_folds([0, 1, 0, 1], np.c_[1 - risk, risk], [0, 0, 1, 1])["auc"]
     array([1., 0.])

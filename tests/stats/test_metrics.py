@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sklearn import metrics as sk
 
 from statcmp import InputError
-from statcmp.stats import METRICS, score_folds
+from statcmp.stats import METRICS, Metric, score_folds
 
 
 def by_scikit_learn(y, probabilities, weights):
@@ -106,3 +106,26 @@ def test_bad_input_is_named(y, risk, options, message):
 def test_workers_can_score_without_loading_scipy_or_pandas():
     code = "import sys, statcmp.stats.scoring; sys.exit(bool({'scipy', 'pandas'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("choices", [[0.5], [0, 0.5, 1.7], [0, 1, 3]])
+def test_a_users_metric_is_weighted_as_in_scikit_learn(choices):
+    rng = np.random.default_rng(0)
+    risk, folds, weights = rng.random(90), np.arange(90) % 3, rng.choice(choices, 90)
+    y = (rng.random(90) < risk) * 1
+    for function, needs, predicted in (
+        (sk.cohen_kappa_score, "labels", (risk >= 0.5) * 1),
+        (sk.brier_score_loss, "probabilities", risk),
+    ):
+        metric = Metric(function, needs=needs, higher_is_better=True)
+        [scores] = score_folds(y, risk, folds, weights=weights, metrics=[metric]).values()
+        expected = [function(y[k::3], predicted[k::3], sample_weight=weights[k::3]) for k in range(3)]
+        np.testing.assert_allclose(scores, expected)
+
+
+def test_a_metric_without_sample_weight_takes_only_whole_weights():
+    errors = Metric(lambda y, predicted: np.sum(y != predicted), needs="labels", higher_is_better=False)
+    rows = ([0, 1], [0.9, 0.9], [0, 0])
+    assert score_folds(*rows, weights=[3, 1], metrics=[errors])["score"] == [3]
+    with pytest.raises(InputError, match="sample_weight"):
+        score_folds(*rows, weights=[1.5, 1], metrics=[errors])
