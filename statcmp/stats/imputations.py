@@ -39,7 +39,8 @@ class Imputations:
     def test(self, block: np.ndarray, complete_df: float = np.inf) -> PooledTest:
         """That these coefficients are zero: Rubin's t for one, and D1 (Li and others 1991) for several.
 
-        `complete_df` are those that the test would have without imputing (Barnard and Rubin 1999).
+        `complete_df` are those that the test would have without imputing. They limit the degrees of
+        freedom as in mice: by Barnard and Rubin (1999) for one coefficient, and Reiter (2007) for several.
         """
         q, square = len(block), np.ix_(block, block)
         if np.isnan(self._within[square]).any():
@@ -65,11 +66,19 @@ class Imputations:
 def _denominator_df(increase: float, q: int, n_versions: int, complete_df: float) -> float:
     """`increase` is the mean relative increase in variance that imputing causes."""
     t, ratio = q * (n_versions - 1), 1 / max(increase, 1e-30)
+    adjusted = complete_df * (1 - 2 / (complete_df + 3))
     if q > 1 and t > 4:
+        a = increase * t / (t - 2)
+        if 4 * (1 + a) < adjusted < np.inf:  # below that, Reiter's formula can even be negative
+            return _reiters_df(a, t, adjusted)
         df = 4 + (t - 4) * (1 + (1 - 2 / t) * ratio) ** 2
     else:
         df = t * (1 + 1 / q) * (1 + ratio) ** 2 / 2
-    if np.isinf(complete_df):
-        return float(df)
-    observed = complete_df * (complete_df + 1) / (complete_df + 3) / (1 + increase)
-    return float(1 / (1 / df + 1 / observed))
+    return float(1 / (1 / df + (1 + increase) / adjusted))
+
+
+def _reiters_df(a: float, t: int, adjusted_df: float) -> float:
+    """Return the denominator degrees of freedom of D1 in a finite sample (Reiter 2007)."""
+    c1, c2 = adjusted_df - 2 * (1 + a), adjusted_df - 4 * (1 + a)
+    terms = c1 / (1 + a) ** 2 + (8 * c1 / c2 + 4) / (1 + a) + 4 / c1 + 16 * c1 / c2**2 + 8 / c2
+    return float(4 + c2 / (1 + a**2 * terms / (t - 4)))

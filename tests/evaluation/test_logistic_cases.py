@@ -157,3 +157,10 @@ def test_pooled_degrees_of_freedom_and_missing_information_are_those_of_mice():
     assert_allclose(table["pooled_df"], [22.28638534, 16.80193347, 157.90244467, 127.30979305], rtol=1e-6)
     assert_allclose(table["fmi"], [0.38646665520, 0.45281626248, 0.06366493014, 0.09607847077], rtol=1e-6)
     assert_allclose(table["B_high"], [-2.0342615908, 0.1340439232, 0.8846924862, 1.2011496983], rtol=1e-6)
+
+
+def test_pooled_tests_of_several_coefficients_are_those_of_mice():
+    """mice 3.15.0, on the fits above: D1(fits, fits of y ~ age) and D1(fits, fits of y ~ 1)"""
+    result = analyse(stacked(), pool=True)
+    assert result.terms.loc["site", "pvalue"] == pytest.approx(0.5098649782, rel=1e-6)
+    assert result.omnibus.loc["Model", "pvalue"] == pytest.approx(0.0007376680325, rel=1e-6)

@@ -27,6 +27,22 @@ def test_several_coefficients_equal_mitml(m, expected, units):
     assert (test.statistic / 2, test.denominator_df, test.pvalue) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize(
+    ("complete_df", "expected"), [(12, (5.458655056, 0.1626701248)), (300, (30.29942236, 0.0923381187))]
+)
+def test_several_coefficients_in_a_finite_sample_equal_mitml(complete_df, expected):
+    """mitml 0.4.4: testConstraints(qhat = t(q), uhat = U, constraints = c("a", "b"), df.com = complete_df)"""
+    test = Imputations(ESTIMATES, COVARIANCES).test(np.arange(2), complete_df)
+    assert (test.denominator_df, test.pvalue) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("m", [2, 3, 5])
+def test_degrees_of_freedom_are_positive_and_below_the_complete_ones(m):
+    """With 3 complete degrees of freedom and 5 versions, mitml gives -1.5."""
+    versions = Imputations(ESTIMATES[:m], COVARIANCES[:m])
+    assert all(0 < versions.test(np.arange(2), df).denominator_df < df for df in range(1, 30))
+
+
 def test_equal_versions_give_the_test_of_one():
     versions = Imputations(np.full((3, 1), 1.959964), np.ones((3, 1, 1)))
     assert versions.test(np.array([0])).pvalue == pytest.approx(0.05)

@@ -59,6 +59,8 @@ WORKS = {
     "Biometrics 1997;53:567–78.",
     "rao": "Rao JNK, Scott AJ. On chi-squared tests for multiway contingency tables with cell proportions "
     "estimated from survey data. Ann Stat 1984;12:46–60.",
+    "reiter": "Reiter JP. Small-sample degrees of freedom for multi-component significance tests with "
+    "multiple imputation for missing data. Biometrika 2007;94:502–8.",
     "rubin": "Rubin DB. Multiple Imputation for Nonresponse in Surveys. New York: Wiley; 1987.",
     "sisk": "Sisk R, Sperrin M, Peek N, van Smeden M, Martin GP. Imputation and missing indicators for "
     "handling missing data in the development and deployment of clinical prediction models: a simulation "

@@ -94,7 +94,8 @@ def _estimates(analysis: LogisticAnalysis, citations: Citations) -> Iterator[str
         yield (
             f"Estimates and tests were pooled over the {analysis.n_pooled} imputations by Rubin's rules "
             f"{citations.cite('rubin')}, with Barnard and Rubin's degrees of freedom "
-            f"{citations.cite('barnard')}."
+            f"{citations.cite('barnard')}. Several coefficients were tested together by the D1 statistic, "
+            f"with Reiter's degrees of freedom {citations.cite('reiter')} where those are defined."
         )
     yield from adjustment.methods(analysis, citations)
     yield "P-values are two-sided and not adjusted for their number."
