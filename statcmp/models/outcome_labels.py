@@ -1,5 +1,6 @@
 """The outcome's labels, in each of the ways that a user may write them."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -28,6 +29,15 @@ class OutcomeLabels:
             return np.array([label == "True" for label in self.classes])
         numbers = _as_numbers({label: position for position, label in enumerate(self.classes)})
         return np.array(list(numbers) or self.classes)
+
+    def as_meant(self, key: Any) -> Any:
+        """Return the label that a mapping's key stands for. papermill and JSON turn every key into text."""
+        text = str(key)
+        if text in self.class_of and not _as_numbers(self.class_of) and self.natural.dtype != bool:
+            return text
+        if re.fullmatch(r"-?\d+(\.0)?", text):
+            return int(text.removesuffix(".0"))
+        return {"True": True, "False": False}.get(text, key)
 
     def spellings(self, *, as_booleans: bool) -> Iterator[Mapping[Any, int]]:
         """Mappings from label to class, the likeliest first. YAML reads `yes` as True."""

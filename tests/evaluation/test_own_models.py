@@ -85,6 +85,30 @@ def test_class_weights_are_keyed_by_the_users_labels(patients, labels, positive,
     )
 
 
+@pytest.mark.parametrize(
+    ("labels", "weights"),
+    [
+        ((0, 1), {0: 1, 1: 5}),
+        ((1, 2), {1: 1, 2: 5}),
+        (("no", "yes"), {0: 1, 1: 5}),
+        (("no", "yes"), {False: 1, True: 5}),
+        ((False, True), {False: 1, True: 5}),
+    ],
+)
+def test_class_weights_mean_the_same_when_papermill_has_made_their_keys_text(patients, labels, weights):
+    table = patients().assign(ill=lambda t: t["ill"].map(dict(zip(("no", "yes"), labels, strict=True))))
+    as_text = {str(key): weight for key, weight in weights.items()}
+    path = "sklearn.linear_model.LogisticRegression"
+    models = {
+        "fixed": {"model": path, "class_weight": as_text},
+        "searched": {"model": path, "tune": {"class_weight": [as_text]}},
+    }
+    expected = risks(compare(patients(), {"own": LogisticRegression(class_weight={0: 1, 1: 5})}), "own")
+    result = compare(table, models, positive=labels[1])
+    for name in models:
+        np.testing.assert_allclose(risks(result, name), expected, atol=1e-6)
+
+
 @pytest.mark.parametrize("kind", ["tree", "random_forest", "boosting"])
 def test_a_named_model_takes_class_weights_by_label_too(patients, kind):
     table = patients().assign(ill=lambda t: t["ill"].map({"no": 1, "yes": 2}))

@@ -113,3 +113,17 @@ def test_a_job_does_not_replace_another_analysis_that_was_saved_there(folder, pa
     (folder / "jobs.yml").write_text("name: a")
     with pytest.raises(statcmp.InputError, match="logistic"):
         batch.run_batch(folder / "jobs.yml", folder / "out")
+
+
+def test_class_weights_in_a_batch_file_are_those_of_python(tmp_path, patients):
+    table = patients().assign(ill=lambda t: (t["ill"] == "yes") * 1)
+    table.to_csv(tmp_path / "data.csv", index=False)
+    (tmp_path / "jobs.yml").write_text(
+        "{name: a, data: data.csv, target: ill, test: holdout, "
+        "models: {tree: {max_depth: 2, class_weight: {0: 1, 1: 5}}}}"
+    )
+    assert not any(outcome.cause for outcome in batch.run_batch(tmp_path / "jobs.yml", tmp_path / "out"))
+    models = {"tree": {"max_depth": 2, "class_weight": {0: 1, 1: 5}}}
+    expected = statcmp.compare(table, target="ill", models=models, test="holdout", n_jobs=1, progress=False)
+    [scores] = json.loads((tmp_path / "out/a/results.json").read_text(encoding="utf-8"))["scores"]
+    assert scores["brier"] == pytest.approx(expected.scores.loc["tree", "brier"])

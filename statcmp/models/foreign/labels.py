@@ -24,6 +24,14 @@ IN_ORDER_OF_CLASSES = ("priors", "class_prior", "class_weights")
 NUMBER_THE_CLASSES = (HistGradientBoostingClassifier, VotingClassifier, StackingClassifier, BaggingClassifier)
 
 
+def restore_class_keys(estimator: Any, outcome: OutcomeLabels) -> None:
+    """Give the keys of a clone's settings by class the type of the labels that they stand for."""
+    for part in parts_of(estimator):
+        for name, value in part.get_params(deep=False).items():
+            if name in KEYED_BY_CLASS and isinstance(value, Mapping) and not is_frozen(part):
+                part.set_params(**{name: {outcome.as_meant(key): item for key, item in value.items()}})
+
+
 def labels_for(estimator: Any, outcome: OutcomeLabels) -> np.ndarray | None:
     """Each class's label, spelt as the estimator's settings spell them; None if none speaks of classes."""
     named = _labels_named(estimator)

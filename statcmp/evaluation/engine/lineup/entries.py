@@ -139,8 +139,9 @@ class Entry:
         """The estimator as it is fitted through its own `fit`."""
         from statcmp.models.base import TableClassifier
         from statcmp.models.foreign import ForeignModel
-        from statcmp.models.foreign.labels import labels_for
+        from statcmp.models.foreign.labels import labels_for, restore_class_keys
 
+        restore_class_keys(estimator, context.outcome)
         inputs = "typed" if isinstance(estimator, TableClassifier) and self._is_as_usual else self.inputs
         return ForeignModel(estimator, inputs, labels_for(estimator, context.outcome))
 
