@@ -176,6 +176,10 @@ def test_both_libraries_fit_scikit_learns_model(library, n_classes):
     assert np.abs(model.predict_proba(X) - expected).mean() < (0.003 if n_classes == 2 else 0.05)
 
 
+def test_the_methods_say_that_lightgbm_only_approximates_the_smallest_leaf(library):
+    assert ("only approximately" in build("boosting", {}).describe()) == (library == "LightGBM")
+
+
 @pytest.mark.parametrize("step", [7, 40])
 def test_a_stages_loss_is_that_of_a_fit_with_as_many_rounds(library, step):
     rng = np.random.default_rng(0)

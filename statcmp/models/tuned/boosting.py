@@ -35,7 +35,10 @@ class TunedBoosting(TunedOnCodedRows):
 
     def describe(self) -> str:
         settings = self.stated_settings()
-        parts = [f"{booster_for(settings).library}'s gradient boosting"]
+        library = booster_for(settings).library
+        parts = [f"{library}'s gradient boosting"]
+        if library == "LightGBM":  # it estimates a leaf's rows from their Hessians
+            parts.append("which keeps to the smallest leaf size only approximately")
         if "max_features" not in settings:
             parts.append(
                 f"drawing {COLUMN_SHARE:.0%} of the columns if there are over {FEW_PREDICTORS} predictors"
