@@ -106,8 +106,8 @@ class FoldFit:
     """What is kept of one fit."""
 
     probabilities: np.ndarray  # test rows by classes, float64
-    # Facts that a report counts over folds, such as "hidden_units", "separated" (column names) or
-    # "chosen" (each tuned setting's value). They must be plain enough for JSON.
+    # Facts that a report counts over folds, such as "hidden_units", "separated" (column names),
+    # "kept_nothing" or "chosen" (each tuned setting's value). They must be plain enough for JSON.
     details: Mapping[str, Any] = field(default_factory=dict)
 
 

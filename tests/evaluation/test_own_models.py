@@ -26,7 +26,7 @@ from sklearn.ensemble import (
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.feature_selection import RFECV, SelectFromModel
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, SGDClassifier
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.neighbors import RadiusNeighborsClassifier
@@ -481,3 +481,32 @@ def test_threads_do_not_draw_each_others_random_numbers():
 
     with ThreadPoolExecutor(2) as pool:
         assert list(pool.map(draw, [1, 2])) == [draw(1), draw(2)]
+
+
+def kept_nothing(result):
+    return [finding for finding in result.findings if finding.code == "kept_nothing"]
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        Model("lasso", alpha=1000),
+        Model("logistic", selection="forward", p_enter=1e-30),
+        make_pipeline(statcmp.IRLSLogisticRegression(selection="forward", p_enter=1e-30)),
+        GridSearchCV(SGDClassifier(loss="log_loss", penalty="l1"), {"alpha": [100]}, cv=2),
+    ],
+)
+def test_the_answer_says_that_a_model_kept_no_predictor(patients, model):
+    models = {"empty": model, "lasso": None, "null": Model("logistic", predictors=[])}
+    result = compare(patients(), models)
+    [finding] = kept_nothing(result)
+    assert np.ptp(risks(result, "empty")) == 0 and finding.severity == Severity.CRITICAL
+    assert "'empty' kept no predictor" in str(result.report()["answer"])
+
+
+def test_develop_counts_the_training_sets_in_which_a_lasso_kept_nothing(patients):
+    table = patients()[["weight", "site", "ill"]]
+    study = statcmp.develop(table, target="ill", model="lasso", folds=5, repeats=1, resamples=20, n_jobs=1)
+    stored = study.held_out.predictions
+    n_flat = sum(np.ptp(risks(study.held_out, "lasso")[stored.folds == fold]) == 0 for fold in range(5))
+    assert f"kept no predictor in {n_flat} of 5 training sets" in str(study.report()["answer"])

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from statcmp.models.folds import LabelledFoldFit, Output
-from statcmp.models.foreign.parts import settings_of, steps_of
+from statcmp.models.foreign.parts import predicting_parts, settings_of, steps_of
 from statcmp.models.spelling import plain
 
 SUM_TOLERANCE = 1e-4
@@ -47,8 +47,11 @@ def predictions_of(estimator: Any, X: Any, class_labels: np.ndarray) -> Labelled
             raise ValueError("its `predict_proba` gives no probabilities: a row must sum to 1")
     else:
         values = np.eye(n_classes)[labels] if decisions is None else as_scores(decisions)
-    chosen = chosen_by(estimator)
-    return LabelledFoldFit(values, {"chosen": chosen} if chosen else {}, labels, output, decisions)
+    details: dict[str, Any] = {"chosen": chosen} if (chosen := chosen_by(estimator)) else {}
+    *_, core = predicting_parts(estimator)
+    if isinstance(coefficients := getattr(core, "coef_", None), np.ndarray) and not coefficients.any():
+        details["kept_nothing"] = True
+    return LabelledFoldFit(values, details, labels, output, decisions)
 
 
 def _classes(labels: Any, class_of: Mapping[Any, int], subject: str) -> np.ndarray:

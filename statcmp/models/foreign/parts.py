@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.model_selection._search import BaseSearchCV
 from sklearn.pipeline import Pipeline
@@ -69,6 +70,19 @@ def steps_of(estimator: Any) -> Iterator[Any]:
     if isinstance(estimator, Pipeline):
         for _, step in estimator.steps:
             yield from steps_of(step)
+
+
+def predicting_parts(fitted: Any) -> Iterator[Any]:
+    """Yield a fitted estimator, and each inner one that it hands a prediction on to."""
+    yield fitted
+    if isinstance(fitted, Pipeline):
+        yield from predicting_parts(fitted.steps[-1][1])
+    elif isinstance(fitted, BaseSearchCV):
+        yield from predicting_parts(fitted.best_estimator_)
+    elif isinstance(fitted, FrozenEstimator):
+        yield from predicting_parts(fitted.estimator)
+    elif isinstance(fitted, FixedThresholdClassifier | TunedThresholdClassifierCV):
+        yield from predicting_parts(getattr(fitted, "estimator_", fitted.estimator))
 
 
 def tunes_itself(estimator: Any) -> bool:

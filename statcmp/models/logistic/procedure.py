@@ -70,6 +70,8 @@ def predict_fold(model: "IRLSLogisticRegression", sample: Sample, fold: Fold) ->
         details["aliased"] = aliased
     if model.selection != "enter":
         details["selected"] = solution.term_names
+    if not solution.terms:
+        details["kept_nothing"] = True
     if solution.too_wide:
         details["ridge_coefficients"] = len(solution.beta)
     return FoldFit(solution.probabilities(sample.problem.values[fold.test]), details)

@@ -126,7 +126,9 @@ class PenalisedLogisticRegression(TableClassifier):
         self._check_settings()
         fits = []
         for fold, choice in zip(folds, self._fit_folds(problem, folds), strict=True):
-            details = {"chosen": chosen} if (chosen := self._chosen(choice)) else {}
+            details: dict[str, Any] = {"chosen": chosen} if (chosen := self._chosen(choice)) else {}
+            if not choice.equation.coefficients.any():
+                details["kept_nothing"] = True
             fits.append(FoldFit(choice.equation.probabilities(problem.values[fold.test]), details))
         return fits
 

@@ -49,3 +49,15 @@ def fit_findings(details: Details, dataset: Dataset) -> Iterator[Finding]:
                 f"Fitting {model} raised {', '.join(names)}, so it may not have been at its best.",
                 "Fit it once alone to read the warning.",
             )
+
+
+def kept_nothing(model: str, fits: Sequence[Mapping[str, Any]]) -> Iterator[Finding]:
+    """Report the fits in which a penalty or a selection left the constant alone."""
+    if n_fits := sum("kept_nothing" in details for details in fits):
+        where = f" in {n_fits} of {len(fits)} training sets" if len(fits) > 1 else ""
+        yield Finding(
+            "kept_nothing",
+            f"The model {model!r} kept no predictor{where}, and so gave every case there the same risk.",
+            "The predictors say little about the outcome, or the penalty or selection is too strict.",
+            Severity.CRITICAL if 2 * n_fits >= len(fits) else Severity.WARNING,
+        )

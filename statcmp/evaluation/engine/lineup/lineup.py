@@ -14,7 +14,7 @@ from statcmp.evaluation.engine.cache.store import FitCache
 from statcmp.evaluation.engine.fitting import setting_up
 from statcmp.evaluation.engine.lineup.entrants import Entrant, Record, fit_missing
 from statcmp.evaluation.engine.lineup.entries import Context, Entry
-from statcmp.evaluation.engine.lineup.fit_findings import fit_findings
+from statcmp.evaluation.engine.lineup.fit_findings import fit_findings, kept_nothing
 from statcmp.evaluation.engine.lineup.fitted import TIME_COLUMNS, Fitted, chosen_table
 from statcmp.evaluation.engine.lineup.input_findings import input_findings
 from statcmp.evaluation.engine.lineup.tables import Tables
@@ -92,6 +92,9 @@ class Lineup:
         fits = {name: record.fits for name, record in records.items()}
         details = {name: [fit.details for fit in fits[name]] for name in fits}
         findings = [*input_findings(entrants), *fit_findings(details, dataset)]
+        for name, entrant in entrants.items():
+            if entrant.predictors:
+                findings += kept_nothing(name, details[name][: plan.n_main])
         if store:
             findings += [_not_cached(name) for name, record in records.items() if record.cache is None]
         return fits, Fitted(
