@@ -13,6 +13,7 @@ import sklearn
 import torch
 from imblearn.under_sampling import TomekLinks
 from lightgbm import LGBMClassifier
+from matplotlib.figure import Figure
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
@@ -27,7 +28,13 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.feature_selection import RFECV, SelectFromModel
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, SGDClassifier
-from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    GroupKFold,
+    KFold,
+    TunedThresholdClassifierCV,
+)
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.neighbors import RadiusNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -510,3 +517,57 @@ def test_develop_counts_the_training_sets_in_which_a_lasso_kept_nothing(patients
     stored = study.held_out.predictions
     n_flat = sum(np.ptp(risks(study.held_out, "lasso")[stored.folds == fold]) == 0 for fold in range(5))
     assert f"kept no predictor in {n_flat} of 5 training sets" in str(study.report()["answer"])
+
+
+def tuned(estimator, **settings):
+    return TunedThresholdClassifierCV(estimator, cv=2, thresholds=20, **settings)
+
+
+@pytest.mark.parametrize(
+    "model", [tuned(LogisticRegression()), FixedThresholdClassifier(LogisticRegression(), threshold=0.2)]
+)
+def test_a_given_threshold_replaces_a_models_own_in_the_report_too(patients, model):
+    own, given = (compare(patients(), {"own": model}, threshold=threshold) for threshold in (0.5, 0.5001))
+    assert "threshold" in own.fitted.accounts["own"].prose and "own rule" in str(own.report()["methods"])
+    assert (given.predictions.models["own"].labels == (risks(given, "own") >= 0.5001)).all()
+    assert given.chosen.empty and "threshold" not in str(given.report()["models"]).lower()
+    methods = str(given.report()["methods"])
+    assert "was scikit-learn's logistic regression." in methods and "at a threshold of 0.5001" in methods
+
+
+def test_a_model_without_risks_keeps_its_own_threshold(patients):
+    result = compare(patients(), {"own": tuned(SVC())}, threshold=0.3)
+    assert result.chosen["setting"].tolist() == ["threshold"]
+    assert "threshold chosen" in str(result.report()["methods"])
+
+
+@pytest.mark.parametrize(
+    ("model", "expected"),
+    [
+        (LogisticRegression(), 0.5),
+        (FixedThresholdClassifier(LogisticRegression(), threshold=0.2), 0.2),
+        (make_pipeline(FixedThresholdClassifier(LogisticRegression(), threshold=0.2, pos_label=0)), 0.8),
+        (GridSearchCV(FixedThresholdClassifier(LogisticRegression()), {"threshold": [0.3]}, cv=2), 0.3),
+        (
+            FixedThresholdClassifier(LogisticRegression(), threshold=1, response_method="decision_function"),
+            np.nan,
+        ),
+        (SVC(), np.nan),
+    ],
+)
+def test_a_fitted_estimator_tells_the_risk_from_which_it_predicts_the_event(patients, model, expected):
+    entrant = compare(patients(), {"own": Model(model, predictors=NUMBERS)}).fitted.entrants["own"]
+    rows = np.arange(160)
+    trained = entrant.model.train(entrant.problem, Fold(rows, rows[:0], 0))
+    assert trained.threshold(entrant.problem, rows) == pytest.approx(expected, nan_ok=True)
+
+
+def test_the_risks_figure_draws_no_threshold_that_a_model_does_not_use(patients):
+    result = compare(
+        patients(),
+        {"plain": LogisticRegression(), "own": FixedThresholdClassifier(LogisticRegression(), threshold=0.2)},
+    )
+    blocks = (block for section in result.report().sections.values() for block in section.blocks)
+    [figure] = [block for block in blocks if getattr(block, "name", "") == "risk_distributions"]
+    figure.draw(canvas := Figure())
+    assert [len(axes.lines) for axes in canvas.axes] == [1, 0]

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from statcmp.models.foreign.groups import fit_with_groups
 from statcmp.models.foreign.inputs import Reader
 from statcmp.models.foreign.labels import number_class_weights
 from statcmp.models.foreign.outputs import predictions_of
-from statcmp.models.foreign.parts import is_frozen, parts_of
+from statcmp.models.foreign.parts import is_frozen, parts_of, predicting_parts
 from statcmp.models.spelling import spelt
 
 ROWS_PER_TASK = 5_000
@@ -38,6 +39,22 @@ class Trained:
         with config_context(**self.config):
             X = self.reader.read(problem, rows)
             return predictions_of(self.estimator, X, self.labels)
+
+    def threshold(self, problem: Problem, rows: np.ndarray) -> float:
+        """Return the event's risk from which `predict` gives the event; NaN if it follows another rule.
+
+        An estimator may apply its threshold to the other class or to scores, so these rows must bear it out.
+        """
+        with repeatably(0):
+            fit = self.predict(problem, rows)
+        parts = predicting_parts(self.estimator)
+        stated = (getattr(part, name, None) for part in parts for name in ("best_threshold_", "threshold"))
+        own = next((float(value) for value in stated if isinstance(value, Real)), 0.5)
+        risks = fit.probabilities[:, -1]
+        for threshold in (own, 1 - own) if fit.output == "probabilities" and 0 <= own <= 1 else ():
+            if ((fit.labels == (risks >= threshold)) | np.isclose(risks, threshold)).all():
+                return threshold
+        return np.nan
 
 
 @dataclass(frozen=True, eq=False)

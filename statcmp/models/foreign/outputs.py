@@ -85,9 +85,10 @@ def chosen_by(estimator: Any) -> dict[str, Any]:
     for step in steps_of(estimator):
         learnt = getattr(step, "__dict__", {})
         chosen |= learnt.get("best_params_", {}) | dict(learnt.get("chosen_", {}))
-        if "best_threshold_" in learnt:
-            chosen["threshold"] = learnt["best_threshold_"]
         for name in ("C_", "alpha_"):
             if type(step).__name__.endswith("CV") and len(np.unique(learnt.get(name, ()))) == 1:
                 chosen[name.rstrip("_")] = np.ravel(learnt[name])[0]
+    for part in predicting_parts(estimator):
+        if "best_threshold_" in (learnt := getattr(part, "__dict__", {})):
+            chosen["threshold"] = learnt["best_threshold_"]
     return {name: plain(value) for name, value in chosen.items()}

@@ -174,7 +174,7 @@ def _distribution_figure(result: Comparison, risks: Risks) -> Figure:
     return Figure(
         "risk_distributions",
         f"Predicted risks of the rows with the event (“{event}”, upwards) and without it (“{other}”, "
-        "downwards). The dotted line is the threshold.",
+        "downwards). A dotted line is the threshold.",
         alt="Mirrored histograms of predicted risk by outcome, one panel per model.",
         draw=partial(_draw_distributions, result, risks),
         height=panel_height(len(risks), across=5) + 0.3,
@@ -182,8 +182,9 @@ def _distribution_figure(result: Comparison, risks: Risks) -> Figure:
 
 
 def _draw_distributions(result: Comparison, risks: Risks, canvas: Canvas) -> None:
-    y = result.predictions.y
-    for axes, risk in zip(_titled_panels(canvas, risks), risks.values(), strict=True):
+    y, threshold = result.predictions.y, result.criteria.threshold
+    own_rules = result.predictions.with_own_rule(threshold)
+    for axes, ((_, model), risk) in zip(_titled_panels(canvas, risks), risks.items(), strict=True):
         steps = [
             axes.stairs(
                 sign * np.histogram(risk[y == label], BINS)[0] / np.sum(y == label),
@@ -193,7 +194,8 @@ def _draw_distributions(result: Comparison, risks: Risks, canvas: Canvas) -> Non
             )
             for label, sign, color in ((1, 100, COLORS[1]), (0, -100, GREY))
         ]
-        axes.axvline(result.criteria.threshold, color=INK, linewidth=0.7, linestyle=":")
+        if model not in own_rules:
+            axes.axvline(threshold, color=INK, linewidth=0.7, linestyle=":")
         axes.set(xlabel="Predicted risk", xlim=(0, 1))
         axes.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
         axes.yaxis.set_major_formatter(lambda share, _: f"{abs(share):g}")

@@ -2,19 +2,20 @@
 
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from statcmp.evaluation.engine.cache.libraries import PROJECT_NAMES, installed_version, is_installed
 from statcmp.evaluation.engine.lineup.entries import Context, Entry
 from statcmp.models.folds import FitsFolds, Inputs, fits_folds_itself
 from statcmp.models.named import NAMED
-from statcmp.models.prose import UNCHANGED, in_words, phrase, settings_of_parts
+from statcmp.models.prose import UNCHANGED, WRAPPERS, in_words, phrase, settings_of_parts
 from statcmp.models.search import Searched
 from statcmp.models.spelling import spelt, spelt_without
 
 Setting = tuple[str, str, str]  # the part that has it, its name, and its value in words
 
+THRESHOLD_WRAPPERS = ("FixedThresholdClassifier", "TunedThresholdClassifierCV")
 FAMILIES = {
     "logistic": ("IRLSLogisticRegression",),
     "ridge": ("LogisticRegression", "LogisticRegressionCV", "RidgeClassifier", "RidgeClassifierCV"),
@@ -67,6 +68,14 @@ class Account:
             has_search=len(estimators) > 1 or tunes_itself(estimators),
             is_frozen=entry.is_frozen,
         )
+
+    def without_own_threshold(self) -> Self:
+        """Return the account of the model when the analysis's `threshold` classifies its risks."""
+        prose = self.prose
+        for name in THRESHOLD_WRAPPERS:
+            prose = prose.replace(f", {WRAPPERS[name]}", "")
+        settings = tuple(row for row in self.settings if row[0] not in THRESHOLD_WRAPPERS)
+        return replace(self, prose=prose, settings=settings)
 
 
 def _prose(entry: Entry, model: FitsFolds, base: Any) -> str:

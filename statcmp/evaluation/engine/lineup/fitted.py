@@ -70,6 +70,12 @@ def choices_in(details: Mapping[str, Any]) -> dict[str, Any]:
     return {**details.get("chosen", {}), **own}
 
 
+def without_own_threshold(details: Mapping[str, Any]) -> dict[str, Any]:
+    """Drop the threshold that a fit chose, since the analysis's `threshold` was used instead."""
+    chosen = {name: value for name, value in details.get("chosen", {}).items() if name != "threshold"}
+    return {**details, "chosen": chosen}
+
+
 def chosen_table(
     details: Mapping[str, Sequence[Mapping[str, Any]]], n_main: int, n_folds: int
 ) -> pd.DataFrame:

@@ -15,14 +15,15 @@ from statcmp.evaluation.engine.fitting import setting_up
 from statcmp.evaluation.engine.lineup.entrants import Entrant, Record, fit_missing
 from statcmp.evaluation.engine.lineup.entries import Context, Entry
 from statcmp.evaluation.engine.lineup.fit_findings import fit_findings, kept_nothing
-from statcmp.evaluation.engine.lineup.fitted import TIME_COLUMNS, Fitted, chosen_table
+from statcmp.evaluation.engine.lineup.fitted import TIME_COLUMNS, Fitted, chosen_table, without_own_threshold
 from statcmp.evaluation.engine.lineup.input_findings import input_findings
 from statcmp.evaluation.engine.lineup.tables import Tables
 from statcmp.evaluation.engine.plan import Plan
+from statcmp.evaluation.engine.predictions import DEFAULT_THRESHOLD
 from statcmp.evaluation.engine.workers import start_workers
 from statcmp.findings import Finding, Severity
 from statcmp.models.catalog import Models, parse_models
-from statcmp.models.folds import FoldFit
+from statcmp.models.folds import FoldFit, LabelledFoldFit
 from statcmp.models.named import NAMED
 from statcmp.models.outcome_labels import OutcomeLabels
 from statcmp.stats.metrics import Metric
@@ -91,6 +92,11 @@ class Lineup:
         fit_missing(list(records.values()), n_jobs=self.n_jobs, progress=progress, cheaper=cheaper)
         fits = {name: record.fits for name, record in records.items()}
         details = {name: [fit.details for fit in fits[name]] for name in fits}
+        accounts = {name: record.account for name, record in records.items()}
+        for name, (fit, *_) in fits.items() if threshold != DEFAULT_THRESHOLD else ():
+            if isinstance(fit, LabelledFoldFit) and fit.output == "probabilities":
+                accounts[name] = accounts[name].without_own_threshold()
+                details[name] = list(map(without_own_threshold, details[name]))
         findings = [*input_findings(entrants), *fit_findings(details, dataset)]
         for name, entrant in entrants.items():
             if entrant.predictors:
@@ -98,7 +104,7 @@ class Lineup:
         if store:
             findings += [_not_cached(name) for name, record in records.items() if record.cache is None]
         return fits, Fitted(
-            accounts={name: record.account for name, record in records.items()},
+            accounts=accounts,
             details=details,
             findings=tuple(findings),
             chosen=chosen_table(details, plan.n_main, plan.n_folds),
