@@ -183,7 +183,8 @@ def test_a_fold_in_a_stack_equals_the_same_fit_alone(kind, n_classes):
         alone = PenalisedLogisticRegression(kind, random_state=fold.seed)
         alone.fit(X.iloc[fold.train], y[fold.train], groups[fold.train])
         np.testing.assert_allclose(fit.probabilities, alone.predict_proba(X.iloc[fold.test]), atol=1e-8)
-        assert fit.details == {"chosen": alone.chosen_}
+        assert fit.details["chosen"] == alone.chosen_
+        assert ("kept_nothing" in fit.details) == (not alone.coef_.any())
 
 
 def test_bends_that_are_only_scaled_reach_the_fit_of_newtons_method(monkeypatch):
