@@ -67,7 +67,11 @@ def main() -> None:
         counts: Counter[str] = Counter()
         for table in (table for table in tables if table.half == half):
             reading = Reading.of(table)
-            doubts = [text for text in reading.questions if "cannot be read" not in text]
+            doubts = [
+                text
+                for text in reading.questions
+                if "among its numbers" not in text and "cannot be read" not in text
+            ]
             counts.update({"tables": 1, "grouped": bool(reading.groups), "asked": bool(doubts)})
             counts["stopped only by unreadable cells"] += bool(reading.questions and not doubts)
             if arguments.list:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -128,41 +128,42 @@ def _share(marks: pd.Series) -> float:
 def describe_numbers(column: pd.Series, declared: tuple[float, float] | None) -> dict[str, Any]:
     """The fields of a `NumberDescription` that come from its values, or a `declared` plausible range."""
     numbers = column.dropna().to_numpy(float) if column.count() else np.zeros(1)
-    distinct, positive = np.unique(numbers), numbers[numbers > 0]
-    low, high = rounded_range(numbers)
+    distinct, (low, high) = np.unique(numbers), rounded_range(numbers)
+    centiles = _centiles(numbers[numbers > 0]) if low >= 0 else None
     if distinct.tolist() in YES_NO_CODES:
         plausible = distinct.tolist()
-    elif len(numbers) < FEWEST_FOR_CENTILES:  # they tell little, and each would show through
-        plausible = plausible_range(min(low, 0), high, high / FEWEST_FOR_CENTILES, 0)
-    else:
-        middle = np.median(positive) if len(positive) else 0
-        plausible = plausible_range(distinct[0], distinct[-1], middle, np.diff(distinct).min(initial=np.inf))
+    elif centiles:
+        plausible = plausible_range(distinct[0], high, centiles, np.diff(distinct).min(initial=np.inf))
+    else:  # negative values, or too few to show how they spread
+        plausible = plausible_range(low, high, [1, 1, FEWEST_FOR_CENTILES], np.inf)
     if declared:
         plausible = [end if math.isfinite(end) else own for end, own in zip(declared, plausible, strict=True)]
     return {
         "range": [low, high],
         "plausible": plausible,
-        "centiles": _centiles(positive) if distinct[0] >= 0 else None,
+        "centiles": centiles,
         "may_be_codes": len(numbers) >= FEWEST_QUOTED
         and len(distinct) <= MOST_CODES
         and not (distinct % 1).any(),
     }
 
 
-def plausible_range(low: float, high: float, middle: float, step: float) -> list[float]:
+def plausible_range(low: float, high: float, centiles: Sequence[float], step: float) -> list[float]:
     """Widen the range of some values, which are recorded to `step`, to what another cohort might hold.
 
-    Amounts that are never negative go as far again from the `middle` on a log scale, and at least to a
-    third of the lowest and twice the highest. Those that come within five steps of zero go down to it.
+    Amounts that are never negative go down to a third of the lowest and up to twice the highest, or further
+    by the factor between their `centiles`. Those that come within five steps of zero go down to it.
+    Other values go twice their range further either way.
 
-    >>> plausible_range(80, 220, 130, 1), plausible_range(1, 51, 3, 1), plausible_range(-3, 3, 0.7, 0.1)
-    ([20.0, 500.0], [0.0, 900.0], [-20.0, 20.0])
+    >>> plausible_range(80, 220, [100, 130, 170], 1), plausible_range(1, 50, [1, 3, 15], 1)
+    ([20.0, 500.0], [0.0, 300.0])
     """
-    if low < 0 or middle <= 0:
+    if low < 0 or high == 0:
         reach = 2 * (high - low) or 1
         return [_rounded(low - reach, math.floor, 1), _rounded(high + reach, math.ceil, 1)]
-    lowest = 0 if low <= 5 * step else low * min(low / middle, 1 / 3)
-    return [_rounded(lowest, math.floor, 1), _rounded(high * max(high / middle, 2), math.ceil, 1)]
+    first, median, last = centiles
+    lowest = 0 if low <= 5 * step else low / max(median / first, 3)
+    return [_rounded(lowest, math.floor, 1), _rounded(high * max(last / median, 2), math.ceil, 1)]
 
 
 def _centiles(positive: np.ndarray) -> list[float] | None:

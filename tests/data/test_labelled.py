@@ -120,3 +120,19 @@ def test_files_written_by_spss_and_stata(shared):
     assert read_table(shared("data/electric.sav"))["DAYOFWK"].isna().sum() == 130
     assert read_table(shared("data/sample_missing.sav"))["mynum"].count() == 5
     assert read_table(shared("data/missing_test.dta")).isna().sum().sum() == 8
+
+
+def test_a_transport_file_in_a_legacy_encoding_asks_for_it(tmp_path):
+    path = tmp_path / "a.xpt"
+    pyreadstat.write_xport(pd.DataFrame({"a": [1.0, 2], "b": ["5 Qg", "none"]}), path)
+    path.write_bytes(path.read_bytes().replace(b"Qg", b"\xb5g"))
+    with pytest.raises(InputError, match="Give its `encoding`"):
+        read_table(path)
+    assert read_table(path, encoding="latin-1")["b"][0] == "5 µg"
+
+
+def test_a_date_beyond_the_calendar_is_named_as_the_cause(tmp_path):
+    table, path = pd.DataFrame({"seen": [1.3e10, 1e15], "a": [1.0, 2]}), tmp_path / "a.sav"
+    pyreadstat.write_sav(table, path, variable_format={"seen": "DATE11"}, missing_ranges={"seen": [1e15]})
+    with pytest.raises(InputError, match="outside the calendar"):
+        read_table(path)

@@ -55,7 +55,7 @@ def test_levels_alone_give_their_order():
 
 @pytest.mark.parametrize(
     "levels",
-    [["<10", "10-20", ">20"], ["under 0.5", "0.5-1", "1-1,000", "≥1,000", "unknown"], ["-1", "0", "1+"]],
+    [["<10", "10-20", ">20"], ["under 0.5", "0.5-1", "1-1,000", "≥1,000", "unknown"], ["0-4", "5-9", "10+"]],
 )
 def test_bands_are_in_order(levels):
     assert read(levels[::-1]).cat.categories.tolist() == levels

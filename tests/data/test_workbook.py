@@ -174,3 +174,10 @@ def test_per_cent_cells_are_found_across_blocks(read, monkeypatch):
     monkeypatch.setattr(workbook_parts, "SCANNED_BYTES", 97)
     content = formatted(fractions(*(at / 100 for at in range(120))), "B2:B121")
     assert read(content)["ef"].tolist() == list(range(120))
+
+
+def test_per_cent_cells_count_as_numbers_when_the_header_is_sought(read):
+    rows = [[at / 100, at / 50] for at in range(1, 13)]
+    assert read(formatted(rows, "A1:B12"))["V1"].tolist() == list(range(1, 13))
+    with_units = [["ef", "stenosis"], ["%", "%"], *rows]
+    assert read(formatted(with_units, "A3:B14"))["ef"].tolist() == list(range(1, 13))

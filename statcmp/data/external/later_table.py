@@ -219,6 +219,7 @@ def read_levels(description: CategoryDescription, column: pd.Series, source: Sou
         [code_of.get(cell, cell) for cell in spellings] if code_of else spellings, dtype="str"
     )
     is_label, is_level = spellings.isin(list(code_of)), spellings.isin(known)
+    with_codes = spellings + " (" + own_codes + ")"  # as a label is named that several codes share
     missing = [*description.missing, *source.missing.get(name, ())]
     is_blank = ~is_level & spellings.isin([BLANK, *MISSING, *MISSING_NUMBERS])
 
@@ -233,6 +234,7 @@ def read_levels(description: CategoryDescription, column: pd.Series, source: Sou
         np.where(is_level, spellings, None),
         np.where(is_label, None, looked_up(spellings, description.codes)),
         np.where(own_codes.isin(known), own_codes, None),
+        np.where(with_codes.isin(known), with_codes, None),
         _by_spelling(description, spellings),
         looked_up(own_codes, description.substitutions),
         spellings,

@@ -33,7 +33,7 @@ SAMPLED_LINES, SAMPLED_BYTES = 10_000, 2**20
 def detect(raw: bytes) -> str | None:
     """The encoding of a text file, or None if the bytes are not text."""
     sample = _non_ascii_words(raw) or raw
-    return chardet.detect(sample, max_bytes=len(sample), include_encodings=ENCODINGS)["encoding"]
+    return chardet.detect(sample, max_bytes=len(sample) + 1, include_encodings=ENCODINGS)["encoding"]
 
 
 def _non_ascii_words(raw: bytes) -> bytes:

@@ -1,5 +1,6 @@
 """SPSS, Stata and SAS files, whose codes come with labels and declared missing values."""
 
+import codecs
 import datetime
 import io
 import math
@@ -13,9 +14,10 @@ import pandas as pd
 import pyreadstat
 
 from statcmp.data.limits import MOST_CELLS, MOST_ROWS, check_shape
-from statcmp.data.names import as_text, counted, detailed, folded, tidy_name
+from statcmp.data.names import as_text, counted, detailed, tidy_name
 from statcmp.data.reading.column_types import columns_of
 from statcmp.data.reading.contents import Contents
+from statcmp.data.reading.levels import meanings
 from statcmp.errors import InputError, quoted
 
 READERS: dict[str, Callable[..., Any]] = {
@@ -29,7 +31,20 @@ READERS: dict[str, Callable[..., Any]] = {
 
 def read_labelled(raw: bytes, program: str, encoding: str | None, repair: bool) -> Contents:
     def read(**options: Any) -> tuple[pd.DataFrame, Any]:
-        return READERS[program](io.BytesIO(raw), **options, **({"encoding": encoding} if encoding else {}))
+        if encoding:
+            options["encoding"] = codecs.lookup(encoding).name  # ReadStat knows no alias such as latin-1
+        try:
+            return READERS[program](io.BytesIO(raw), **options)
+        except UnicodeDecodeError:
+            raise InputError(
+                f"The text in the {program} file is not {encoding or 'UTF-8'}. Give its `encoding`, such as "
+                "'cp1252' for Western Europe."
+            ) from None
+        except OverflowError:
+            raise InputError(
+                f"A date in the {program} file lies outside the calendar, as a code for missing may. Make it "
+                "blank, or give its column a numeric format."
+            ) from None
 
     if program == "SAS transport" and raw.count(b"HEADER RECORD*******MEMB") > 1:
         raise InputError("The SAS transport file holds several tables. Export one of them alone.")
@@ -127,10 +142,11 @@ def _apply_labels(frame: pd.DataFrame, name: str, labels: dict[Any, str]) -> dic
     if not n_labelled or not (is_text or n_labelled > len(present) / 2):
         return {as_text(code): label for code, label in labels.items() if code in present}
     names = [labels.get(code, as_text(code)) for code in present]
-    uses = Counter(map(folded, names))
+    keys = meanings(names)
+    uses = Counter(keys)
     codes = {
-        as_text(code): label if uses[folded(label)] == 1 else f"{label} ({as_text(code)})"
-        for code, label in zip(present, names, strict=True)
+        as_text(code): label if uses[key] == 1 else f"{label} ({as_text(code)})"
+        for code, label, key in zip(present, names, keys, strict=True)
     }
     frame[name] = pd.Categorical.from_codes(positions, list(codes.values()))
     return {as_text(code): codes[as_text(code)] for code in present if code in labels}

@@ -31,7 +31,7 @@ DECORATED_NUMBER = (
 
 
 def is_number(text: str) -> bool:
-    return re.match(ANY_NUMBER, text) is not None
+    return re.match(ANY_NUMBER, text.removesuffix("%").rstrip()) is not None
 
 
 def all_match(cells: Cells, pattern: str) -> bool:

@@ -150,7 +150,8 @@ def _substituted(column: pd.Series, source: Source, hits: np.ndarray, own: Mappi
             cells = cells.astype("str")
         rest = ColumnTyper(source.options.get("decimal")).table({"rest": cells})["rest"]
     numbers, is_used = spelt_numbers(values), np.isin(np.arange(len(values)), hits) & (values != BLANK)
-    are_numbers = not np.isnan(numbers[is_used]).any() and list(own) != list(own.values())
+    is_order = BLANK not in own and list(own) == list(own.values())
+    are_numbers = not np.isnan(numbers[is_used]).any() and not is_order
     if are_numbers and (rest.dtype.kind in "fi" or rest.isna().all()):
         numbers = np.where(hits >= 0, numbers[hits], rest.astype(float))
         return pd.Series(numbers, column.index, name=column.name)

@@ -81,8 +81,8 @@ def tick_questions(column: pd.Series) -> Iterator[Question]:
     name, n_filled = str(column.name), column.count()
     if not FEWEST_QUOTED <= n_filled <= (1 - LEAST_BLANK_SHARE) * len(column):
         return
-    marks = {folded(value) for value in column.dropna().unique()[:3]}
-    if len(marks) == 1 and not marks & NO:
+    marks = set(map(as_text, column.dropna().unique()[:3]))
+    if (len(marks) == 1 or marks == {"x", "X"}) and folded(min(marks)) not in NO:
         pair = f"blank = {0 if column.dtype.kind == 'f' else 'no'}"
         yield Question(
             name,

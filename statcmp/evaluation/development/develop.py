@@ -27,7 +27,7 @@ from statcmp.evaluation.engine.predictions import DEFAULT_THRESHOLD
 from statcmp.evaluation.enough_rows import StudySize, nagelkerke
 from statcmp.evaluation.parameters.develop import DevelopSettings
 from statcmp.evaluation.reportable import analysis
-from statcmp.findings import Finding
+from statcmp.findings import Finding, Severity
 from statcmp.models.folds import Fold, FoldFit
 from statcmp.models.stored.model import FinalModel
 from statcmp.stats.study_size import sample_size
@@ -38,6 +38,11 @@ FLATTERED = Finding(
     "flattering_bootstrap",
     "The regression fits its own rows so closely that the bootstrap removes too little of its optimism.",
     "Leave `validation` out, so that it is cross-validated.",
+)
+SAME_RISK = Finding(
+    "same_risk",
+    "The final model kept no predictor, so it gives every case the same risk and should not be used.",
+    severity=Severity.CRITICAL,
 )
 
 
@@ -83,6 +88,8 @@ def develop(data: Any, *, settings: DevelopSettings, progress: bool = True) -> D
     findings = [*(finding for finding in held_out.findings if finding.code not in NOT_OURS), *size.findings()]
     if validation == "bootstrap" and not is_trusted:
         findings.append(FLATTERED)
+    if not np.ptp(refits.risks):
+        findings.insert(0, SAME_RISK)
     return Development(
         dataset=dataset,
         model=model,
@@ -131,7 +138,7 @@ def _cutoff(sensitivity: float, refitter: Refitter, dataset: Dataset, seed: int)
 
 def _main_threshold(model: FinalModel, held_out: Comparison) -> float:
     """The one to speak of. Nobody chose the default, and with rare events hardly a risk reaches it."""
-    if model.threshold != DEFAULT_THRESHOLD:
+    if model.threshold != DEFAULT_THRESHOLD and not np.isnan(model.threshold):
         return float(model.threshold)
     prevalence = held_out.predictions.y.mean()
     return min(held_out.criteria.thresholds, key=lambda risk: abs(risk - prevalence))

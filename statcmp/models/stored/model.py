@@ -67,7 +67,7 @@ class FinalModel(Printable):
 
     @property
     def threshold(self) -> float:
-        """With two classes, the risk from which `predict` gives the event."""
+        """With two classes, the risk from which `predict` gives the event; NaN if it has another rule."""
         return self.about.outcome.threshold
 
     def with_threshold(self, threshold: float) -> Self:
@@ -75,7 +75,8 @@ class FinalModel(Printable):
         require(0 <= threshold <= 1, "threshold", threshold, "between 0 and 1")
         changed = copy(self)
         outcome = self.about.outcome.model_copy(update={"threshold": float(threshold)})
-        changed.about = self.about.model_copy(update={"outcome": outcome})
+        changed.chosen_ = {name: value for name, value in self.chosen_.items() if name != "threshold"}
+        changed.about = self.about.model_copy(update={"outcome": outcome, "chosen": changed.chosen_})
         return changed
 
     def predict_proba(self, X: Any, *, allow: Any = None) -> np.ndarray:

@@ -83,9 +83,10 @@ class Number(NumberDescription):
         if self.plausible:
             return self
         low, high = self.range
+        centiles = [self.fill / SKEW, self.fill, high] if low >= 0 and self.fill > 0 else None
         added = {
-            "plausible": plausible_range(low, high, self.fill, 1),
-            "centiles": [self.fill / SKEW, self.fill, high] if low >= 0 else None,
+            "plausible": plausible_range(low, high, centiles or [1, 1, 1], 1),
+            "centiles": centiles,
             "may_be_codes": self.range in YES_NO_CODES,
         }
         return self.model_copy(update=added)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pyreadstat
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from openpyxl import load_workbook
 from sklearn.compose import make_column_transformer
@@ -76,7 +76,7 @@ def first_table(table, labels, folder, how):
     return folder / "a.csv", {"substitutions": f"answer: {pairs}", "missing": ["answer=9,refused", "age=999"]}
 
 
-@settings(max_examples=15)
+@settings(max_examples=15, phases=[Phase.generate])
 @given(coded_tables(), st.sampled_from(["spss", "csv"]), st.lists(st.integers(0, 89), min_size=1, max_size=5))
 def test_a_row_has_its_fitted_risk_in_any_company_and_format(compared, tmp_path_factory, drawn, how, rows):
     (table, labels), folder = drawn, tmp_path_factory.mktemp("formats")

@@ -1,7 +1,7 @@
 """A model of a comparison, fitted once more to all the rows."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from statcmp.errors import InputError
 from statcmp.evaluation.engine.fitting import failure, naming_model
 from statcmp.evaluation.engine.lineup.entrants import Entrant
 from statcmp.evaluation.engine.lineup.raw_inputs import GivenTable
-from statcmp.evaluation.engine.predictions import DEFAULT_THRESHOLD, ModelOutput
+from statcmp.evaluation.engine.predictions import DEFAULT_THRESHOLD
 from statcmp.models.folds import Fold, LabelledFoldFit, Problem
 from statcmp.models.foreign.model import Trained, repeatably
 from statcmp.models.foreign.outputs import chosen_by, output_of
@@ -24,6 +24,7 @@ from statcmp.models.stored.export import export, predictors_of
 from statcmp.models.stored.model import FinalModel
 from statcmp.models.stored.schema import FORMAT, KIND, About, ModelFile, Outcome
 from statcmp.models.threads import single_thread
+from statcmp.stats.scoring import predicted_classes
 
 
 def refit(entrant: Entrant, dataset: Dataset, seed: int, array_width: int | None) -> FinalModel:
@@ -70,15 +71,18 @@ def final_model(
     has_all = {own.name for own in predictors} >= {*dataset.X, *dataset.raw_predictors}
     about = about.model_copy(update={"predictors": predictors, "refuses_blank_rows": has_all})
     if exported is None:
-        return KeptEstimator(about, entrant, trained)
-    stored = {
-        "chosen": {name: plain(value) for name, value in chosen.items()},
-        "equation": exported.equation,
-    }
-    model = FinalModel(ModelFile.model_validate(dict(about) | stored), estimator)
-    if context.threshold == DEFAULT_THRESHOLD:  # as in the folds, where the estimator's own then counts
-        return model.with_threshold(getattr(estimator, "threshold", DEFAULT_THRESHOLD))
-    return model
+        model: FinalModel = KeptEstimator(about, entrant, trained)
+    else:
+        own = getattr(estimator, "threshold", DEFAULT_THRESHOLD)
+        stored = {
+            "chosen": {name: plain(value) for name, value in chosen.items()},
+            "outcome": outcome.model_copy(update={"threshold": float(own)}),
+            "equation": exported.equation,
+        }
+        model = FinalModel(ModelFile.model_validate(dict(about) | stored), estimator)
+    # As in the folds, a given threshold replaces the estimator's own.
+    is_given = context.threshold != DEFAULT_THRESHOLD and hasattr(model, "predict_proba")
+    return model.with_threshold(context.threshold) if is_given else model
 
 
 def _array_widths(dataset: Dataset, width: int | None) -> list[int]:
@@ -95,6 +99,18 @@ class KeptEstimator(FinalModel):
         super().__init__(about, trained.estimator)
         self._trained, self._raw, self._columns = trained, entrant.raw, entrant.problem.columns
         self._output = output_of(trained.estimator, len(self.classes_))
+        self._has_own_rule = True
+        if self.event_ is not None:
+            own = trained.threshold(entrant.problem, np.arange(about.rows))
+            outcome = about.outcome.model_copy(update={"threshold": own})
+            self.about = about.model_copy(update={"outcome": outcome})
+
+    def with_threshold(self, threshold: float) -> Self:
+        if self._output != "probabilities":
+            raise InputError(f"{self.about.name!r} gives no probabilities, so it takes no threshold.")
+        changed = super().with_threshold(threshold)
+        changed._has_own_rule = False
+        return changed
 
     @available_if(lambda self: self._output == "probabilities")
     def predict_proba(self, X: Any, *, allow: Any = None) -> np.ndarray:
@@ -108,8 +124,9 @@ class KeptEstimator(FinalModel):
         return decisions if self._order[1] == 1 else -decisions
 
     def _predictions(self, X: Any, later: LaterTable) -> tuple[np.ndarray | None, np.ndarray]:
-        output = ModelOutput.of_fits([self._fit_of(X, later)], self.threshold)
-        return output.values if output.kind == "probabilities" else None, output.labels
+        fit = self._fit_of(X, later)
+        labels = fit.labels if self._has_own_rule else predicted_classes(fit.probabilities, self.threshold)
+        return fit.probabilities if fit.output == "probabilities" else None, np.asarray(labels)
 
     def _fit_of(self, X: Any, later: LaterTable) -> LabelledFoldFit:
         if self._raw:
