@@ -90,7 +90,7 @@ def main() -> None:
         if is_listed and (asked or refused):
             print(f"  {table.name}: {asked}, {refused} of {len(later)}")
         for own in descriptions:
-            column = later[own.name] if own.name in later else None
+            column = later.get(own.name)
             if own.type != "number" or column is None or column.dtype.kind not in "fi":
                 continue
             if own.may_be_codes:

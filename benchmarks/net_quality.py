@@ -53,7 +53,14 @@ TABLES = {
         Table("wdbc.data", 1, {"positive": "M"}),
         Table("ilpd.csv", 10, {"positive": 1}),
         Table(
-            "risk_factors_cervical_cancer.csv", "Biopsy", {"exclude": ["Hinselmann", "Schiller", "Citology"]}
+            "risk_factors_cervical_cancer.csv",
+            "Biopsy",
+            {
+                "exclude": ["Hinselmann", "Schiller", "Citology"],
+                "substitutions": {
+                    f"STDs: Time since {which} diagnosis": "blank = missing" for which in ("first", "last")
+                },
+            },
         ),
     ],
     "large check": [Table("adult.data", 14, {"positive": ">50K"})],

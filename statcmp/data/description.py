@@ -66,7 +66,7 @@ def describe(dataset: Dataset, names: Iterable[str]) -> list[NumberDescription |
     descriptions: list[NumberDescription | CategoryDescription] = []
     for name in names:
         column, label = dataset.X[name], dataset.label(name)
-        shared = _declared(dataset, name) | {
+        shared: dict[str, Any] = _declared(dataset, name) | {
             "label": None if label == name else label,
             "unit": "%" if name in dataset.source.per_cent else dataset.codebook.units.get(name),
             "exact_name": spellings[folded(name)] > 1,

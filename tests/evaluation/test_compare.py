@@ -91,6 +91,7 @@ def test_changing_held_out_rows_cannot_change_a_fit(patients):
         "models": ["logistic", "mlp", "dense", "vb", "vw", "tree"],
         "test": "holdout",
         "dtype": "float64",
+        "substitutions": "weight: blank = missing",
     }
     before = compare(table, **options).predictions_table()
     changed = before["row"].to_numpy()[::2] - 1

@@ -170,7 +170,7 @@ def test_a_percentage_is_no_threshold_and_frequencies_are_no_predictor():
 
 
 def test_a_scored_file_can_be_scored_again_and_may_lack_what_selection_dropped():
-    new = pd.DataFrame({"age": [50, 600], "predicted": ["x", "y"], "earlier_predicted": ["v", "w"]})
+    new = pd.DataFrame({"age": [50, 120], "predicted": ["x", "y"], "earlier_predicted": ["v", "w"]})
     table = cohort().assign(site=["a", "b"] * 100)
     result = analyse(table, selection="forward", p_enter=0.001, new_cases=new)
     scored = result.new_cases

@@ -166,7 +166,8 @@ def test_raw_text_reaches_a_booster_as_categories(patients, booster):
     fold = result.plan.folds[0]
     expected = sklearn.clone(booster).fit(X.iloc[fold.train], y[fold.train]).predict_proba(X.iloc[fold.test])
     np.testing.assert_allclose(risks(result, "own"), expected[:, 1], rtol=1e-6)
-    unseen, blank = (result.refit("own").predict_proba(table.assign(smoker=to)) for to in ("former", None))
+    final = result.refit("own")
+    unseen, blank = (final.predict_proba(table.assign(smoker=to), allow="smoker") for to in ("former", None))
     np.testing.assert_array_equal(unseen, blank)
 
 

@@ -123,6 +123,9 @@ def test_no_model_is_recommended_on_noise(patients):
 
 def test_a_gross_difference_in_log_loss_is_found_on_a_real_table(shared):
     options = {"target": "Biopsy", "positive": 1, "exclude": ["Hinselmann", "Schiller", "Citology"]}
+    options["substitutions"] = {
+        f"STDs: Time since {which} diagnosis": "blank = missing" for which in ("first", "last")
+    }
     path, models = shared("data/risk_factors_cervical_cancer.csv"), {"ridge": None, "bayes": GaussianNB()}
     pair = compare(path, models=models, metric="log_loss", repeats=2, **options).differences.iloc[0]
     assert (pair["verdict"], pair["ratio_high"] < 0.2) == ("better", True)

@@ -280,5 +280,8 @@ def test_the_maximum_is_reached_from_where_the_curvature_is_singular():
 
 def test_no_fold_of_the_cervical_table_stops_a_comparison(shared):
     path, tests = shared("data/risk_factors_cervical_cancer.csv"), ["Hinselmann", "Schiller", "Citology"]
-    result = statcmp.compare(path, target="Biopsy", exclude=tests, models=["logistic"], n_jobs=1)
+    unknown = {f"STDs: Time since {which} diagnosis": "blank = missing" for which in ("first", "last")}
+    result = statcmp.compare(
+        path, target="Biopsy", exclude=tests, substitutions=unknown, models=["logistic"], n_jobs=1
+    )
     assert 0.4 < result.scores.loc["logistic", "auc"] < 0.75

@@ -36,13 +36,13 @@ def test_a_runs_folder_scores_as_the_study_does(study, new, capsys):
     study.save("run")
     assert main(["score", "run", "new.csv", "--out", "made/risks.csv"]) == 0
     written = pd.read_csv("made/risks.csv", dtype={"id": str}, keep_default_na=False)
-    assert list(written) == ["row", "ill", "id", "risk", "predicted", "missing", "unseen", "out_of_range"]
+    assert " ".join(written) == "row ill id risk predicted missing unseen out_of_range not_scored"
     assert written["row"].tolist() == [1, 2, 3, 4, 5, 6]
     assert written["id"].tolist() == ["007", "12E3", "7", "1.1", "1.10", "'=1+1"]
-    np.testing.assert_allclose(written["risk"], study.model.predict_proba(new)[:, 1], rtol=1e-12)
+    np.testing.assert_allclose(pd.to_numeric(written["risk"]), study.model.risk(new), rtol=1e-12)
     assert (written["missing"][1], written["unseen"][2]) == ("glucose", "site")
     printed = capsys.readouterr().out
-    assert "Scored 6 rows" in printed and "does not know occur in 'site' (1 row)" in printed
+    assert "Scored 5 rows" in printed and "unknown level in 'site' (1 row)" in printed
 
 
 @pytest.mark.parametrize("ids", [["007", "7"], ["12E3", "5"], ["1.1", "1.10"], ["Ab1", "AB1"], ["1", ""]])

@@ -36,8 +36,8 @@ from statcmp.errors import InputError, quoted
 from statcmp.findings import Finding
 
 ODD_SHARE = 0.2  # more odd values than this are a fault of the column, and not of its rows
-FEWEST_FOR_UNITS = 5  # distinct values
-OTHER_UNITS = 2  # times; pounds to kilograms is the least common factor
+# Pounds to kilograms is the least common factor between units. A few patients may all be as unusual as that.
+FEWEST_FOR_UNITS, FACTOR_AMONG_FEW, MANY_VALUES, FACTOR_AMONG_MANY = 5, 10, 10, 2
 BY_CHANCE = 0.001
 LARGEST_PROPORTION = 2
 RECODE = "If so, code it as in the first table."
@@ -199,10 +199,11 @@ def _doubt_about_numbers(description: NumberDescription, numbers: np.ndarray, n_
     if n_implausible >= max(FEWEST_QUOTED, ODD_SHARE * len(numbers)):
         odd = f"{n_implausible:,} of the {len(numbers):,} new ones lie far outside that"
         return f"Is {name!r} in other units, or recoded? {learnt}, and {odd}. {convert}"
-    if description.centiles and np.count_nonzero(distinct > 0) >= FEWEST_FOR_UNITS:
+    if description.centiles and (n_values := np.count_nonzero(distinct > 0)) >= FEWEST_FOR_UNITS:
         first, usual, last = description.centiles
+        factor = FACTOR_AMONG_FEW if n_values < MANY_VALUES else FACTOR_AMONG_MANY
         median = np.median(numbers[numbers > 0])
-        if not min(first, usual / OTHER_UNITS) <= median <= max(last, usual * OTHER_UNITS):
+        if not min(first, usual / factor) <= median <= max(last, usual * factor):
             typical = (
                 f"Its values are about {median:.2g}, and the model learnt from values about {usual:g}{unit}"
             )
@@ -223,23 +224,23 @@ def read_levels(description: CategoryDescription, column: pd.Series, source: Sou
     missing = [*description.missing, *source.missing.get(name, ())]
     is_blank = ~is_level & spellings.isin([BLANK, *MISSING, *MISSING_NUMBERS])
 
-    def looked_up(cells: pd.Index, values: dict[str, str]) -> np.ndarray:
-        return np.array([*values.values(), None], dtype=object)[matching_texts(cells, list(values))]
+    def looked_up(cells: pd.Index, values: dict[str, str]) -> pd.Index:
+        return pd.Index([*values.values(), None], dtype="str")[matching_texts(cells, list(values))]
 
     # The first reading that fits a cell counts. Declarations and codes come before any spelling.
-    readings = [
-        looked_up(spellings, description.substitutions),
-        np.where(are_codes(spellings, missing) | are_codes(own_codes, missing), BLANK, None),
-        np.where(is_blank, description.substitutions.get(BLANK, BLANK), None),
-        np.where(is_level, spellings, None),
-        np.where(is_label, None, looked_up(spellings, description.codes)),
-        np.where(own_codes.isin(known), own_codes, None),
-        np.where(with_codes.isin(known), with_codes, None),
-        _by_spelling(description, spellings),
-        looked_up(own_codes, description.substitutions),
-        spellings,
-    ]
-    read = pd.Index(pd.DataFrame(dict(enumerate(readings)), dtype=object).bfill(axis=1)[0], dtype="str")
+    read = looked_up(spellings, description.substitutions)
+    for fits, reading in (
+        (are_codes(spellings, missing) | are_codes(own_codes, missing), BLANK),
+        (is_blank, description.substitutions.get(BLANK, BLANK)),
+        (is_level, spellings),
+        (~is_label, looked_up(spellings, description.codes)),
+        (own_codes.isin(known), own_codes),
+        (with_codes.isin(known), with_codes),
+        (True, pd.Index(_by_spelling(description, spellings), dtype="str")),
+        (True, looked_up(own_codes, description.substitutions)),
+        (True, spellings),
+    ):
+        read = read.where(~(read.isna() & fits), reading)
     levels = pd.Index(dict.fromkeys([*known, *read[read != BLANK]]), dtype="str")
     cells = pd.Categorical.from_codes(levels.get_indexer(read)[positions], levels)
     return pd.Series(cells, column.index, name=name)

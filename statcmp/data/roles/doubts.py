@@ -96,7 +96,7 @@ def tick_questions(column: pd.Series) -> Iterator[Question]:
 def skip_questions(columns: pd.DataFrame, names: Iterable[str]) -> Iterator[Question]:
     """Ask about each of `names` that is blank for one answer to another column, and seldom otherwise."""
     gaps = {name: gap for name in names if (gap := columns[name].isna().to_numpy()).sum() >= FEWEST_SKIPPED}
-    factors = {name: pd.factorize(x) for name, x in columns.items() if gaps and x.nunique() <= MOST_ANSWERS}
+    factors = {name: pd.factorize(x) for name, x in columns.items() if gaps and _may_be_answers(x)}
     for name, gap in gaps.items():
         for other, (answers, distinct) in factors.items():
             n_rows = np.bincount(answers + 1, minlength=len(distinct) + 1)[1:]
@@ -109,6 +109,12 @@ def skip_questions(columns: pd.DataFrame, names: Iterable[str]) -> Iterator[Ques
                 )
                 yield _skip_question(columns[name], f"{other!r} is {answer!r}", n_others)
                 break
+
+
+def _may_be_answers(column: pd.Series) -> bool:
+    """A few levels, or codes for yes and no. Other numbers, such as years, tell when a value was measured."""
+    is_coded = column.dtype.kind not in "fi" or column.dropna().isin([0, 1, 2]).all()
+    return bool(is_coded and column.nunique() <= MOST_ANSWERS)
 
 
 def _skip_question(column: pd.Series, condition: str, n_others: int) -> Question:

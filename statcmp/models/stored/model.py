@@ -198,7 +198,7 @@ class FinalModel(Printable):
         if probabilities is None:
             raise InputError(f"{self.about.name!r} gives no probabilities. Use `predict`.")
         messages = [f"{finding.message} {finding.remedy}" for finding in later.findings()]
-        if n_blank := np.count_nonzero(reasons == "no predictor"):
+        if n_blank := int((reasons == "no predictor").sum()):
             messages.append(f"No risk was given to {counted(n_blank, 'row')} without any predictor.")
         for message in messages:
             warnings.warn(message, ScoringWarning, stacklevel=3)

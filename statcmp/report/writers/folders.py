@@ -3,7 +3,7 @@
 import errno
 import json
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from hashlib import file_digest
 from pathlib import Path
 from tempfile import gettempdir
@@ -29,7 +29,8 @@ KEPT = "The finished run is kept in"
 def check_folder(folder: Path, inputs: Iterable[str], names: Iterable[str] = (RESULTS, PAGE)) -> None:
     """Refuse a folder where writing `names`, or clearing an earlier run, would destroy someone's file."""
     _make_ready(folder)
-    _check_files(folder, list(inputs), names, _replaced_files(folder, names))
+    with _held(folder) if folder.is_dir() else nullcontext():  # another run may be replacing the files
+        _check_files(folder, list(inputs), names, _replaced_files(folder, names))
 
 
 def check_analysis(folder: Path, analysis: str) -> None:
