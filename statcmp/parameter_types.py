@@ -29,6 +29,14 @@ class AsTypedLoader(yaml.SafeLoader):
     Where a value cannot be a label, pass it through `with_numbers`.
     """
 
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        """Both sides of a substitution are text: `Yes` is no truth value there."""
+        mapping = super().construct_mapping(node, deep)
+        for key, value in node.value:
+            if key.value == "substitutions" and isinstance(value, yaml.MappingNode):
+                mapping[key.value] = yaml.load(yaml.serialize(value), yaml.BaseLoader)
+        return mapping
+
     def construct_number(self, node: yaml.ScalarNode) -> Any:
         if re.fullmatch(r"[-+]?(0|[1-9]\d*|[1-9]\d{0,2}(_\d{3})+)", node.value):
             return self.construct_yaml_int(node)

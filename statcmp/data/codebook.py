@@ -22,7 +22,7 @@ from statcmp.errors import InputError, unknown_name
 
 DECLARING = ("role", "type", "label", "unit", "missing", "substitutions", "plausible", "reference")
 HEADINGS = ("column", *DECLARING, "values", "question", "inferred")
-INFERRED = ("role", "type", "reference")
+INFERRED = ("role", "type")
 GROUPS = ("groups", "groups:fill", "groups:stem", *(f"groups:stem{cuts}" for cuts in range(2, 10)))
 ROLES = ("outcome", "predictor", "excluded", "identifier", *GROUPS)
 TYPES = ("numeric", "categorical", "text", "date")
@@ -97,7 +97,7 @@ def _codebook(rows: list[dict[str, str]], table: pd.DataFrame) -> Codebook:
 
 
 def inferred_text(row: Mapping[str, str]) -> str:
-    """The cell that records which role, type and reference statcmp wrote into a row of its own accord."""
+    """The cell that records which role and type statcmp wrote into a row of its own accord."""
     return "; ".join(row[heading] for heading in INFERRED if row.get(heading))
 
 
@@ -112,7 +112,7 @@ def plausible_bounds(given: object, name: str) -> tuple[float, float]:
     """Read a plausible range, given as text or as a pair of numbers."""
     text = given if isinstance(given, str) else " thru ".join(map(as_text, listed(given)))
     bounds = parse_range(re.sub(r"(?<=\d) ?[-–] ?(?=\d)", " thru ", text))
-    if bounds is None or bounds[0] >= bounds[1]:
+    if bounds is None or bounds[0] >= bounds[1] or re.search(r"[1-9],\d{3}\b", text):
         raise InputError(
             f"Write the plausible range of {name!r} as '50 thru 300' or '0 thru hi', not {text!r}."
         )

@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field
 
+from statcmp.data.coding import LARGEST_NUMBER
 from statcmp.data.dataset import Dataset
 from statcmp.data.names import FEWEST_QUOTED, folded
+from statcmp.data.prepare import as_if_blank
 from statcmp.data.privacy import POOLED
 from statcmp.data.ranges import rounded_range
 
@@ -36,7 +38,7 @@ class Description(Stored):
     missing: list[str] = []
     substitutions: dict[str, str] = {}
     codes: dict[str, str] = {}  # code -> value label
-    missing_share: float = Field(default=0, ge=0, le=1)
+    missing_share: float = Field(default=0, ge=0, le=1)  # with the rows at the value that a blank stands for
 
 
 class NumberDescription(Description):
@@ -70,7 +72,7 @@ def describe(dataset: Dataset, names: Iterable[str]) -> list[NumberDescription |
             "label": None if label == name else label,
             "unit": "%" if name in dataset.source.per_cent else dataset.codebook.units.get(name),
             "exact_name": spellings[folded(name)] > 1,
-            "missing_share": _share(column.isna()),
+            "missing_share": _share(as_if_blank(column, dataset.source.substitutions.get(name, {}))),
         }
         if column.dtype.kind == "f":
             numbers = describe_numbers(column, dataset.codebook.plausible.get(name))
@@ -96,7 +98,7 @@ def _declared(dataset: Dataset, name: str) -> dict[str, Any]:
     return {
         "name": name,
         "missing": list(dict.fromkeys([*missing, *others])),
-        "substitutions": {text: value for text, value in substitutions.items() if text != value},
+        "substitutions": {text: value for text, value in substitutions.items() if text != value or not text},
         "codes": codes,
     }
 
@@ -137,7 +139,7 @@ def describe_numbers(column: pd.Series, declared: tuple[float, float] | None) ->
     else:  # negative values, or too few to show how they spread
         plausible = plausible_range(low, high, [1, 1, FEWEST_FOR_CENTILES], np.inf)
     if declared:
-        plausible = [end if math.isfinite(end) else own for end, own in zip(declared, plausible, strict=True)]
+        plausible = np.clip(declared, -LARGEST_NUMBER, LARGEST_NUMBER).tolist()
     return {
         "range": [low, high],
         "plausible": plausible,

@@ -127,7 +127,6 @@ def _row(survey: Survey, name: str, question: str) -> dict[str, str]:
         *choices.wanted,
         *book.roles,
         *book.types,
-        *book.reference_levels,
     }
     # To name the only predictors, or to say that there are no groups, settles the role of every column.
     is_declared = name in named or choices.independent or choices.predictors is not None

@@ -13,6 +13,8 @@ from statcmp.data.names import counted, match_labels
 from statcmp.data.parameters.roles import Roles
 from statcmp.data.privacy import hide_rare_levels
 from statcmp.data.provenance import Source
+from statcmp.data.reading.given_codes import spelt_numbers
+from statcmp.data.reading.substitutions import BLANK, Substitutions
 from statcmp.data.roles import assignment
 from statcmp.data.roles.choices import Choices, read_declared
 from statcmp.data.roles.clusters import find_clusters, split_identifiers
@@ -64,7 +66,7 @@ def prepare(
     assert isinstance(survey.outcome, Outcome) and choices.target is not None
     table, kinds, grouping = survey.table, survey.kinds, survey.grouping
     y, X = survey.outcome.encode(table[choices.target]), _predictor_table(survey)
-    n_labelled, is_blank = len(y), blank_rows(table[[*X, *survey.predictors.raw]])
+    n_labelled, is_blank = len(y), blank_rows(table[[*X, *survey.predictors.raw]], source.substitutions)
     if is_blank.any():
         table, y, X = table[~is_blank], y[~is_blank], X[~is_blank]
     if not (counts := np.bincount(y, minlength=len(survey.outcome.classes))).all():
@@ -184,11 +186,24 @@ def missing_outcome_findings(target: str, n_read: int, n_kept: int) -> list[Find
     return [Finding("missing_outcome", message, "Check that these patients are like the others.", severity)]
 
 
-def blank_rows(predictors: pd.DataFrame) -> np.ndarray:
-    """Mark the rows that have none of the predictors. Imputing would make each an average patient."""
-    is_blank = np.full(len(predictors), predictors.shape[1] > 0)
-    for _, column in predictors.items():
-        if not (is_blank := is_blank & column.isna().to_numpy()).any():
+def as_if_blank(column: pd.Series, substitutions: Mapping[str, str]) -> pd.Series:
+    """Mark the cells that are missing, or hold the value that a blank stands for."""
+    if not (value := substitutions.get(BLANK)):
+        return column.isna()
+    return column.isna() | (
+        column == (spelt_numbers(pd.Index([value]))[0] if column.dtype.kind in "fi" else value)
+    )
+
+
+def blank_rows(predictors: pd.DataFrame, substitutions: Substitutions) -> np.ndarray:
+    """Mark the rows that have none of the predictors. Imputing would make each an average patient.
+
+    Where a blank has a value in every predictor, as among tick boxes, a blank row is a real patient.
+    """
+    by_name = {str(name): substitutions.get(str(name), {}) for name in predictors}
+    is_blank = np.full(len(predictors), not all(own.get(BLANK) for own in by_name.values()))
+    for name, column in predictors.items():
+        if not (is_blank := is_blank & as_if_blank(column, by_name[str(name)]).to_numpy()).any():
             break
     return is_blank
 

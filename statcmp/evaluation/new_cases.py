@@ -40,7 +40,9 @@ def scored_cases(
     marks = {}
     if imputes:
         marks = {"imputed": (reasons != "") & (later.reasons == "")}
-        is_blank = blank_rows(later.X) & (training.shape[1] == dataset.X.shape[1])
+        is_blank = blank_rows(later.X, dataset.source.substitutions) & (
+            training.shape[1] == dataset.X.shape[1]
+        )
         probabilities, reasons = model.predict_proba(X), np.where(is_blank, "no predictor", "")
     reasons = np.where(later.reasons == "", reasons, later.reasons)
     probabilities[reasons != ""] = np.nan

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import statcmp
 from statcmp import InputError, OpenQuestions, inspect
 from statcmp.data.prepare import prepare
+from statcmp.run.batch_yaml import load_batch
 
 N = 300
 
@@ -207,3 +208,42 @@ def test_a_gap_does_not_make_a_labelled_stata_number_a_category(tmp_path):
     table = pd.DataFrame({"age": ages.astype("Int16"), "ill": np.arange(len(ages)) % 2})
     table.to_stata(tmp_path / "a.dta", write_index=False, value_labels={"age": {90: "90 or older"}})
     assert statcmp.read_table(tmp_path / "a.dta")["age"].dtype == float
+
+
+@pytest.mark.parametrize("pairs", ["blank = missing", "401.9 = 401"])
+def test_categories_stay_as_written_beside_a_substitution(tmp_path, pairs):
+    cells = ["250.1", "250.10", "010", "401.9"]
+    assert read(cells, categorical="x", substitutions=f"x: {pairs}").tolist()[:3] == cells[:3]
+    assert read(cells, categorical="x", substitutions="x: 250.1 = a").tolist() == ["a", *cells[1:]]
+
+
+def test_one_text_may_name_several_columns_and_ranges():
+    found = read([10, 40, 70.5], substitutions="age: 90 thru hi = 90; x: lo thru 39 = low; 40 thru hi = high")
+    assert found.tolist() == ["low", "high", "high"]
+
+
+@pytest.mark.parametrize(("pairs", "message"), [("1 = a, 50 = b", "semicolons"), (">40 = 40", "40 thru hi")])
+def test_a_substitution_that_would_do_something_else_is_refused(pairs, message):
+    with pytest.raises(InputError, match=message):
+        read([1, 50], substitutions=f"x: {pairs}")
+
+
+def test_a_batch_file_keeps_substitutions_as_typed(tmp_path):
+    (tmp_path / "jobs.yml").write_text("substitutions: {x: {Yes: 1, 010: a, 2: no, blank: 0}}")
+    pairs = {"Yes": "1", "010": "a", "2": "no", "blank": "0"}
+    assert load_batch(tmp_path / "jobs.yml") == {"substitutions": {"x": pairs}}
+
+
+def test_a_blank_with_a_value_makes_no_patient_of_an_empty_row(cohort):
+    table = cohort().assign(fever=["x", None] * 150)
+    table.loc[:59, ["age", "bmi", "sex", "fever"]] = np.nan
+    options = {"target": "ill", "substitutions": "fever: blank = no"}
+    assert len(prepare(table, **options).y) == 240
+    assert len(prepare(table, predictors=["fever"], **options).y) == 300
+
+
+def test_a_reference_alone_does_not_declare_the_type(cohort):
+    codebook = inspect(cohort(), target="ill").columns.set_index("column")
+    codebook.loc["sex", "reference"] = "male"
+    later = cohort().assign(sex=["male", "MALE", "female"] * 100)
+    assert prepare(later, codebook=codebook).X["sex"].nunique() == 2

@@ -41,7 +41,7 @@ def prepare_external(dataset: Dataset, data: Any, allow: object = None) -> Datas
     later = read_later_table(describe(dataset, dataset.X), data, allow=allow, others=list(dataset.table))
     whole, source = _declared(dataset, later)
     labelled = whole[whole[dataset.target].notna()]
-    is_blank = blank_rows(labelled[[*dataset.X, *dataset.raw_predictors]])
+    is_blank = blank_rows(labelled[[*dataset.X, *dataset.raw_predictors]], dataset.source.substitutions)
     is_refused = (later.reasons != "")[labelled.index]
     table = labelled[~is_blank & ~is_refused]
     y = _classes(dataset, table[dataset.target])

@@ -26,8 +26,10 @@ from statcmp.data.reading.one_column import MISSING, MISSING_NUMBERS
 from statcmp.data.reading.originals import spellings_of
 from statcmp.data.reading.substitutions import (
     BLANK,
+    blank_cells,
     matching_texts,
     substitutions_by_column,
+    substitutions_text,
     with_substitutions,
 )
 from statcmp.data.roles.assignment import as_numbers
@@ -92,7 +94,9 @@ def read_later_table(
     """
     names = [description.name for description in descriptions]
     table, source = _under_names(data, names, others, {own.name for own in descriptions if own.exact_name})
-    table, source = with_substitutions(table, source, substitutions_by_column(substitutions, names), {})
+    recoding = substitutions_by_column(substitutions, names)
+    was_filled = {name: ~blank_cells(table[name], source, ()) for name in recoding}
+    table, source = with_substitutions(table, source, recoding, {})
     allowed = match_all("column in `allow`", allow, [*names, *others])
     columns, questions = {}, []
     marks = np.zeros((4, len(names), len(table)), dtype=bool)
@@ -115,8 +119,9 @@ def read_later_table(
             refused |= unseen & (description.pooled_share == 0)
             if description.pooled_share and POOLED in description.levels:
                 column = column.mask(unseen, POOLED).cat.set_categories(description.levels)
-        if column.isna().all() and max(description.missing_share, 0.25) ** len(column) < BY_CHANCE:
-            doubt = f"Was {name!r} lost from the new table? It is blank in every row. If so, fill it in."
+        if name in recoding:  # a cell that was just made missing is no blank
+            column = column.mask(was_filled[name] & table[name].isna())
+        doubt = _doubt_about_cells(description, table[name], source) or doubt
         if name in allowed:
             refused[:] = False
         elif doubt:
@@ -157,6 +162,35 @@ def require_columns(needed: Iterable[str], present: Iterable[str], source: Sourc
         )
 
 
+def _doubt_about_cells(
+    description: NumberDescription | CategoryDescription, column: pd.Series, source: Source
+) -> str:
+    """Look at a column as it is written, before the description's substitutions hide anything."""
+    name, substitutions = description.name, description.substitutions
+    may_be_lost = substitutions.get(BLANK) != BLANK and column.isna().all()
+    if may_be_lost and max(description.missing_share, 0.25) ** len(column) < BY_CHANCE:
+        return f"Was {name!r} lost from the new table? It is blank in every row. If so, fill it in."
+    if name in source.per_cent and not source.is_workbook and _may_be_proportion(description):
+        return f"Is {name!r} in other units? It has per cent signs, unlike the first. If so, convert it."
+    texts, values = set(substitutions) - {BLANK}, set(substitutions.values()) - {BLANK}
+    if not texts & values:
+        return ""
+    either = sorted(texts | values)
+    held = {either[at] for at in matching_texts(spellings_of(column, source)[1], either) if at >= 0}
+    if held & texts and held - texts and held <= values:
+        pairs = substitutions_text(substitutions)
+        return f"Was {name!r} recoded already? The model does that itself: {pairs}. {RECODE}"
+    return ""
+
+
+def _may_be_proportion(description: NumberDescription | CategoryDescription) -> bool:
+    return (
+        description.type == "number"
+        and description.unit != "%"
+        and description.range[1] <= LARGEST_PROPORTION
+    )
+
+
 def _numbers(description: NumberDescription, table: pd.DataFrame, source: Source) -> pd.Series:
     name, missing = description.name, {description.name: description.missing}
     table, source = with_missing(table, source, missing)
@@ -174,9 +208,8 @@ def _numbers(description: NumberDescription, table: pd.DataFrame, source: Source
             f"Column {name!r} holds a value too large to compute with, in data row {is_huge.argmax() + 1:,}. "
             "Correct it, or leave the cell empty."
         )
-    is_proportion = description.unit != "%" and description.range[1] <= LARGEST_PROPORTION
-    # A workbook's 45% is also the number 0.45.
-    return numbers / 100 if is_proportion and source.is_workbook and name in source.per_cent else numbers
+    is_share = source.is_workbook and name in source.per_cent and _may_be_proportion(description)
+    return numbers / 100 if is_share else numbers  # a workbook's 45% is also the number 0.45
 
 
 def _beyond(column: pd.Series, bounds: Sequence[float] | None) -> np.ndarray:
@@ -225,7 +258,8 @@ def read_levels(description: CategoryDescription, column: pd.Series, source: Sou
     is_blank = ~is_level & spellings.isin([BLANK, *MISSING, *MISSING_NUMBERS])
 
     def looked_up(cells: pd.Index, values: dict[str, str]) -> pd.Index:
-        return pd.Index([*values.values(), None], dtype="str")[matching_texts(cells, list(values))]
+        found = matching_texts(cells, list(values), description.as_written)
+        return pd.Index([*values.values(), None], dtype="str")[found]
 
     # The first reading that fits a cell counts. Declarations and codes come before any spelling.
     read = looked_up(spellings, description.substitutions)

@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
+import yaml
 from pydantic import BeforeValidator, Field, ValidationInfo
 
 from statcmp.declarations import Declaration
@@ -22,12 +23,17 @@ def _as_codes(value: Any, info: ValidationInfo) -> Any:
 Codes = Annotated[list[Name] | dict[Name, Any] | None, BeforeValidator(_as_codes), AS_GIVEN, MANY]
 
 
-def _as_entries(value: Any, info: ValidationInfo) -> Any:
-    """Text stays whole, since its commas may be decimal marks, unless it spells a mapping or a list."""
+def _as_entries(value: Any) -> Any:
+    """Text stays whole, since its commas may be decimal marks, unless it spells a mapping."""
     if value is None or isinstance(value, dict):
         return value
     items = value if isinstance(value, list | tuple) else [value]
-    return [own for x in items for own in (as_list([x], info) if str(x).startswith(("{", "[")) else [x])]
+    try:
+        return [
+            yaml.load(x, yaml.BaseLoader) if isinstance(x, str) and x.startswith("{") else x for x in items
+        ]
+    except yaml.YAMLError:
+        raise ValueError(f"{value!r} begins like a mapping, but is none") from None
 
 
 ByColumn = Annotated[list[Any] | dict[Any, Any] | None, BeforeValidator(_as_entries), AS_GIVEN, MANY]

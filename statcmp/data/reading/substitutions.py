@@ -5,7 +5,7 @@ They serve detection limits (`<0.01 = 0.005`), skipped questions and tick boxes 
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,38 +14,50 @@ import pandas as pd
 from statcmp.data.names import FEWEST_QUOTED, counted, find, folded, listed, match, tidy_name
 from statcmp.data.provenance import Source, Written, with_notes
 from statcmp.data.reading.column_types import ColumnTyper, is_mixed
-from statcmp.data.reading.given_codes import are_codes, spelt_numbers
+from statcmp.data.reading.given_codes import are_codes, is_coded, parse_range, spelt_numbers
 from statcmp.data.reading.levels import as_categorical, without_spelling
 from statcmp.data.reading.originals import original_cells, spellings_of
 from statcmp.errors import MOST_NAMES_LISTED, InputError, unknown_name
 
 BLANK = ""  # an empty cell on the left of a substitution, and a missing value on its right
+LIMIT = re.compile(r"[<>≤≥]=?\s*(?P<bound>\d{1,6}(?:[.,]\d{1,6})?)")
 Substitutions = Mapping[str, Mapping[str, str]]  # column -> text -> value
 
 
 def substitutions_by_column(given: object, names: Sequence[str]) -> dict[str, dict[str, str]]:
     """Read the parameter: a mapping by column, or entries such as `troponin: <0.01 = 0.005`."""
     by_column: dict[str, dict[str, str]] = {}
-    for name, own in entries_by_column("substitutions", given, names, ":"):
+    for name, own in entries_by_column("substitutions", given, names):
         by_column[name] = by_column.get(name, {}) | parse_substitutions(own, name)
     return by_column
 
 
-def entries_by_column(
-    parameter: str, given: object, names: Sequence[str], sign: str
-) -> Iterator[tuple[str, object]]:
-    """Pair each entry of a parameter with its column, whose name may itself hold the separating `sign`."""
+def entries_by_column(parameter: str, given: object, names: Sequence[str]) -> Iterator[tuple[str, object]]:
+    """Pair each entry of a parameter, such as `age: 0 thru 120`, with its column."""
     for entry in [given] if isinstance(given, Mapping) else listed(given):
         if isinstance(entry, Mapping):
             yield from ((match(f"column in `{parameter}`", name, names), own) for name, own in entry.items())
             continue
-        text = str(entry)
-        cuts = [at for at, letter in enumerate(text) if letter == sign and find(text[:at], names)]
-        if not cuts and sign in text:
-            raise unknown_name(f"column in `{parameter}`", text.partition(sign)[0].strip(), names)
-        if not cuts:
-            raise InputError(f"In `{parameter}`, begin {text!r} with a column's name and {sign!r}.")
-        yield str(find(text[: cuts[-1]], names)), text[cuts[-1] + 1 :]
+        pieces = re.split(r"(?<=[;,])", str(entry))
+        named = [_split_off_name(piece, names) for piece in pieces]
+        if not (whole := _split_off_name(str(entry), names)):
+            if ":" in str(entry):
+                raise unknown_name(f"column in `{parameter}`", str(entry).partition(":")[0].strip(), names)
+            raise InputError(f"In `{parameter}`, begin {entry!r} with a column's name and a colon.")
+        # One text may go on to further columns, as papermill needs.
+        further = next((at for at, own in enumerate(named) if own and at and named[0]), None)
+        if further is None:
+            yield whole
+        else:
+            parts = ["".join(pieces[:further])[:-1], "".join(pieces[further:])]
+            yield from entries_by_column(parameter, parts, names)
+
+
+def _split_off_name(text: str, names: Sequence[str]) -> tuple[str, str] | None:
+    for colon in reversed(list(re.finditer(":", text))):
+        if name := find(text[: colon.start()], names):
+            return name, text[colon.end() :]
+    return None
 
 
 def parse_substitutions(given: object, column: str) -> dict[str, str]:
@@ -64,7 +76,9 @@ def parse_substitutions(given: object, column: str) -> dict[str, str]:
 
 def _sides(entry: object) -> tuple[object, object]:
     """A level that stands alone stands for itself. The equals sign of `<=5` separates nothing."""
-    parts = re.split(r"(?<![<>])=", entry, maxsplit=1) if isinstance(entry, str) else [entry]
+    parts = re.split(r"(?<![<>])=", entry) if isinstance(entry, str) else [entry]
+    if len(parts) > 2:
+        raise InputError(f"Put semicolons between the substitutions in {str(entry).strip()!r}.")
     return parts[0], parts[-1]
 
 
@@ -83,13 +97,17 @@ def substitutions_text(substitutions: Mapping[str, str]) -> str:
     )
 
 
-def matching_texts(spellings: pd.Index, texts: Sequence[str]) -> np.ndarray:
-    """For each spelling, the position of the text that it is a way of writing, or -1."""
+def matching_texts(spellings: pd.Index, texts: Sequence[str], as_written: bool = False) -> np.ndarray:
+    """For each spelling, the position of the text that it is a way of writing, or -1.
+
+    A text may be a range. Among categories `as_written`, `250.10` is no way of writing `250.1`.
+    """
     if not texts:
         return np.full(len(spellings), -1)
     numbers, found = spelt_numbers(spellings), np.full(len(spellings), -1)
-    for position, number in enumerate(spelt_numbers(pd.Index(texts, dtype="str"))):
-        found[(numbers == number) | (numbers == np.float32(number))] = position
+    for position, text in reversed(list(enumerate(texts))):
+        is_exact = as_written and not parse_range(text)
+        found[spellings == f"{text}.0" if is_exact else is_coded(numbers, text.replace("−", "-"))] = position
     words = np.flatnonzero(np.isnan(numbers))
     keys = [re.sub(r"\s", "", key).replace(",", ".") for key in without_spelling([*texts, *spellings[words]])]
     position_of = {key: position for position, key in enumerate(keys[: len(texts)])}
@@ -99,15 +117,28 @@ def matching_texts(spellings: pd.Index, texts: Sequence[str]) -> np.ndarray:
 
 
 def with_substitutions(
-    table: pd.DataFrame, source: Source, substitutions: Substitutions, missing: Mapping[str, Sequence[str]]
+    table: pd.DataFrame,
+    source: Source,
+    substitutions: Substitutions,
+    missing: Mapping[str, Sequence[str]],
+    as_written: Collection[str] = (),
 ) -> tuple[pd.DataFrame, Source]:
-    """Make the substitutions in a typed table. A cell with one of the codes for `missing` is not blank."""
+    """Make the substitutions in a typed table, in which the columns `as_written` stay categories.
+
+    A cell with one of the codes for `missing` is not blank.
+    """
     table = table.copy(deep=False)
     for name, given in substitutions.items():
         codes = source.codes.get(name, {})
         own = _with_labels_and_codes(given, codes)
-        hits = _hits(table[name], source, list(own), [*source.missing.get(name, ()), *missing.get(name, ())])
-        column = table[name] = _substituted(table[name], source, hits, own)
+        positions, spellings = spellings_of(table[name], source)
+        hits = matching_texts(spellings, list(own), name in as_written)[positions]
+        if BLANK in own:
+            hits[(hits < 0) & blank_cells(table[name], source, missing.get(name, ()))] = list(own).index(
+                BLANK
+            )
+        rest = table[name].mask(hits >= 0)
+        column = table[name] = _substituted(rest if name in as_written else _retyped(rest, source), hits, own)
         if column.dtype == "category":
             labels = {text: value for text, value in own.items() if value and re.fullmatch(r"-?\d+", text)}
             codes = {code: own.get(label, label) for code, label in codes.items()} | labels
@@ -130,38 +161,41 @@ def _with_labels_and_codes(given: Mapping[str, str], codes: Mapping[str, str]) -
     return own
 
 
-def _hits(column: pd.Series, source: Source, texts: list[str], missing: Sequence[str]) -> np.ndarray:
-    """For each row, the position of the text that its cell holds, or -1."""
+def blank_cells(column: pd.Series, source: Source, missing: Sequence[str]) -> np.ndarray:
+    """Mark the cells of a typed column that are missing, but not for holding a code that says so."""
+    name = str(column.name)
+    codes, labels = [*source.missing.get(name, ()), *missing], source.codes.get(name, {})
     positions, spellings = spellings_of(column, source)
-    hits = matching_texts(spellings, texts)[positions]
-    if BLANK in texts:
-        labels = source.codes.get(str(column.name), {})
-        is_code = are_codes(spellings, [*missing, *(labels.get(code, code) for code in missing)])
-        hits[(hits < 0) & column.isna().to_numpy() & ~is_code[positions]] = texts.index(BLANK)
-    return hits
+    is_code = are_codes(spellings, [*codes, *(labels.get(code, code) for code in codes)])
+    return column.isna().to_numpy() & ~is_code[positions]
 
 
-def _substituted(column: pd.Series, source: Source, hits: np.ndarray, own: Mapping[str, str]) -> pd.Series:
+def _retyped(rest: pd.Series, source: Source) -> pd.Series:
+    """Without the text that is replaced, a column may hold numbers."""
+    if rest.dtype.kind in "fi":
+        return rest
+    cells, name = original_cells(rest, source), str(rest.name)
+    if cells.dtype == "category" and not np.isnan(spelt_numbers(pd.Index(cells.dropna().unique()))).any():
+        cells = cells.astype("str")
+    return ColumnTyper(source.options.get("decimal")).table({name: cells})[name]
+
+
+def _substituted(rest: pd.Series, hits: np.ndarray, own: Mapping[str, str]) -> pd.Series:
+    """Join the values of the substitutions to the `rest` of the column, as numbers if all are."""
     values = pd.Index([*own.values(), BLANK], dtype="str")
-    rest = column.mask(hits >= 0)
-    if rest.dtype.kind not in "fi":  # without the text that is replaced, it may be numbers
-        cells = original_cells(rest, source)
-        if cells.dtype == "category" and not np.isnan(spelt_numbers(pd.Index(cells.dropna().unique()))).any():
-            cells = cells.astype("str")
-        rest = ColumnTyper(source.options.get("decimal")).table({"rest": cells})["rest"]
     numbers, is_used = spelt_numbers(values), np.isin(np.arange(len(values)), hits) & (values != BLANK)
     is_order = BLANK not in own and list(own) == list(own.values())
     are_numbers = not np.isnan(numbers[is_used]).any() and not is_order
-    if are_numbers and (rest.dtype.kind in "fi" or rest.isna().all()):
+    if are_numbers and rest.dtype.kind in "fi":
         numbers = np.where(hits >= 0, numbers[hits], rest.astype(float))
-        return pd.Series(numbers, column.index, name=column.name)
-    given = pd.Series(values[hits], column.index).replace(BLANK, np.nan)
+        return pd.Series(numbers, rest.index, name=rest.name)
+    given = pd.Series(values[hits], rest.index).replace(BLANK, np.nan)
     if are_numbers and is_mixed(rest):
-        return rest.fillna(given).rename(column.name)
+        return rest.fillna(given).rename(rest.name)
     rest = as_categorical(rest)
     levels = pd.Index(dict.fromkeys([*values[values != BLANK], *rest.cat.categories]), dtype="str")
     merged = pd.Categorical(given.fillna(rest.astype("str")), levels).remove_unused_categories()
-    return pd.Series(merged, column.index, name=column.name)
+    return pd.Series(merged, rest.index, name=rest.name)
 
 
 def _notes(name: str, own: Mapping[str, str], hits: np.ndarray) -> list[str]:
@@ -177,6 +211,14 @@ def _notes(name: str, own: Mapping[str, str], hits: np.ndarray) -> list[str]:
 
 def check_substitutions(before: pd.Series, after: pd.Series, own: Mapping[str, str]) -> None:
     """Refuse substitutions that miss a column's levels altogether, or label only some of its numbers."""
+    if before.dtype.kind in "fi":
+        for limit in filter(None, map(LIMIT.fullmatch, own)):
+            bound = float(limit["bound"].replace(",", "."))
+            if (before < bound if limit[0][0] in "<≤" else before > bound).any():
+                raise InputError(
+                    f"No cell of {before.name!r} holds the text {limit[0]!r}. To replace its numbers, "
+                    "write a range such as '40 thru hi'."
+                )
     if after.dtype != "category":
         return
     name, is_named = before.name, after.isin(list(own.values()))

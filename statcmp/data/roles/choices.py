@@ -74,14 +74,16 @@ def as_declared(table: pd.DataFrame, source: Source, choices: Choices) -> tuple[
     # The notes name only the codes that were met, and so none that `read_table` has applied already.
     met = {name: own for name, own in codes.items() if blanked[name].count() < table[name].count()}
     table, source = with_missing(table, source, met)
-    due = choices.codebook.substitutions.keys() & set(table.columns) - source.substitutions.keys()
-    substitutions = {name: own for name, own in choices.codebook.substitutions.items() if name in due}
-    (table, source), groups = with_substitutions(table, source, substitutions, codes), choices.groups
+    table, groups, written = table.copy(deep=False), choices.groups, []
     for name in table.columns:
         names_groups = groups is not None and name == groups.column and name not in choices.wanted
         has_labels = name == choices.target and table[name].dtype.kind not in "fi"
         if names_groups or (choices.is_declared(name, "categorical") and not has_labels):
             table[name] = as_written(table[name], source)
+            written.append(name)
+    due = choices.codebook.substitutions.keys() & set(table.columns) - source.substitutions.keys()
+    substitutions = {name: own for name, own in choices.codebook.substitutions.items() if name in due}
+    table, source = with_substitutions(table, source, substitutions, codes, written)
     if groups and groups.fills and groups.column in table:
         table[groups.column] = table[groups.column].ffill()
     return table, source
@@ -126,7 +128,7 @@ def _choices(table: pd.DataFrame, settings: Roles, codebook: Codebook, reserved:
         wanted.discard(groups.column)
     missing = codes_by_column(settings.missing, names)
     missing |= {name: [*own, *missing.get(name, ())] for name, own in codebook.missing.items()}
-    plausible = entries_by_column("plausible", settings.plausible, names, ":")
+    plausible = entries_by_column("plausible", settings.plausible, names)
     codebook = replace(
         codebook,
         substitutions=codebook.substitutions | substitutions_by_column(settings.substitutions, names),

@@ -8,6 +8,7 @@ import pandas as pd
 
 from statcmp.data.names import FEWEST_QUOTED, NO, as_text, counted, folded
 from statcmp.data.reading.column_types import mixed_cells_error
+from statcmp.data.reading.substitutions import LIMIT
 from statcmp.data.roles.kinds import MANY_VALUES, NO_NAME, has_fractions, value_counts, words
 from statcmp.data.roles.questions import Question
 from statcmp.errors import InputError
@@ -20,7 +21,6 @@ LONGEST_RUN_OF_CODES = 5  # -1 to -5
 LEAST_SHARE_AT_END = 0.05  # of the rows, at the last point of a closed scale
 DATE_NAME = re.compile(r"\b(date|dob|timestamp|datum|fecha)\b")
 IMPUTATION_NAME = re.compile(r"imputation( (no|number))?|imp|mi m")
-LIMIT = r"[<>≤≥]=?\s*\d{1,6}(?:[.,]\d{1,6})?"
 LEAST_BLANK_SHARE = 0.05
 # A question counts as skipped after an answer that so many rows give, if nearly all of them leave it blank.
 FEWEST_SKIPPED, SKIPPED_SHARE, MOST_ANSWERS = 20, 0.95, 4
@@ -57,7 +57,7 @@ def code_questions(column: pd.Series) -> Iterator[Question]:
 def mixed_question(column: pd.Series) -> Question:
     """Ask about text among numbers. Values beyond a detection limit are extreme, not missing."""
     name, counts = str(column.name), value_counts(column)
-    limits = counts[counts.index.str.fullmatch(LIMIT)]
+    limits = counts[counts.index.str.fullmatch(LIMIT.pattern)]
     if limits.empty:
         other = "give their values in `substitutions`, or name the column in `exclude` or `categorical`"
         text = str(mixed_cells_error(name, column, other))

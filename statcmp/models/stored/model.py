@@ -162,7 +162,8 @@ class FinalModel(Printable):
         return later
 
     def _reasons(self, later: LaterTable) -> np.ndarray:
-        is_blank = blank_rows(later.X) & self.about.refuses_blank_rows
+        substitutions = {own.name: own.substitutions for own in self.about.predictors}
+        is_blank = blank_rows(later.X, substitutions) & self.about.refuses_blank_rows
         return np.where(is_blank, "no predictor", later.reasons)
 
     def _values(self, later: LaterTable) -> np.ndarray:

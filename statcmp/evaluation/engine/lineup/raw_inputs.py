@@ -10,7 +10,9 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype, is_numeric_dtype
 
+from statcmp.data.dataset import Dataset
 from statcmp.data.names import counted, find
+from statcmp.data.privacy import POOLED
 from statcmp.data.provenance import Source
 from statcmp.data.reading import given_columns, typed_table, with_missing
 from statcmp.data.reading.levels import as_categorical
@@ -35,29 +37,35 @@ class RawColumns:
 
     labels: Mapping[str, Any]  # statcmp's name for each column -> the label that the model knows it by
     missing: Mapping[str, Sequence[str]]  # the declared codes
-    substitutions: Substitutions  # the declared ones. Nothing else is changed
-    value_labels: Substitutions  # for a later table that holds codes where the first had labels
+    substitutions: Substitutions  # the declared ones. Nothing else in the first table is changed
     is_array: bool  # as the first table was
     dtypes: Mapping[Any, Any] = field(default_factory=dict)  # of the first table, by label
+    # For each level of a categorical column, the first table's cells at it, the commonest first.
+    spellings: Mapping[str, Mapping[str, list[Any]]] = field(default_factory=dict)
 
-    def typed_like(self, first: GivenTable) -> Self:
-        taken = self._taken(first, {})
-        labelled = {name: own for name, own in self.value_labels.items() if name in self.labels}
-        labelled = {
-            name: own for name, own in labelled.items() if not is_numeric_dtype(taken[self.labels[name]])
-        }
-        return replace(self, value_labels=labelled, dtypes={label: _dtype(x) for label, x in taken.items()})
+    def typed_like(self, first: GivenTable, dataset: Dataset) -> Self:
+        taken, spellings = self._taken(first), {}
+        for name in self.labels.keys() & set(dataset.X.select_dtypes("category")):
+            cells = taken[self.labels[name]].take(dataset.rows - 1).astype(object)
+            by_level = cells.groupby(dataset.X[name].to_numpy())
+            spellings[name] = {
+                level: list(own.value_counts().index) for level, own in by_level if level != POOLED
+            }
+        return replace(self, dtypes={label: _dtype(x) for label, x in taken.items()}, spellings=spellings)
 
-    def of(self, table: GivenTable, recoded: Substitutions | None = None) -> Any:
-        """The model's input. `recoded` holds further substitutions, for this table alone."""
-        taken = self._taken(table, recoded or {})
-        columns = {label: _typed_as(own, self.dtypes[label]) for label, own in taken.items()}
-        frame = pd.DataFrame(columns, index=next(iter(table.columns.values())).index)
+    def of(self, table: GivenTable, rows: np.ndarray, X: pd.DataFrame | None = None) -> Any:
+        """The model's input for these rows. For a later table, `X` holds what their cells were read as."""
+        columns = {label: own.take(rows) for label, own in self._taken(table).items()}
+        for name in () if X is None else self.labels.keys() & set(X.columns):
+            label, read = self.labels[name], X[name]  # type: ignore[index]
+            columns[label] = _as_first_written(columns[label], read, self.spellings.get(name))
+        typed = {label: _typed_as(own, self.dtypes[label]) for label, own in columns.items()}
+        frame = pd.DataFrame(typed, index=pd.Index(rows))
         if self.is_array:
             return frame.to_numpy()
-        return frame.set_axis(table.data.index) if isinstance(table.data, pd.DataFrame) else frame
+        return frame.set_axis(table.data.index[rows]) if isinstance(table.data, pd.DataFrame) else frame
 
-    def _taken(self, table: GivenTable, recoded: Substitutions) -> dict[Any, pd.Series]:
+    def _taken(self, table: GivenTable) -> dict[Any, pd.Series]:
         columns, labels = dict(table.columns), self.labels
         spare = [name for name in columns if name not in labels]
         found = {name: name if name in columns else find(name, spare) or "" for name in labels}
@@ -66,22 +74,31 @@ class RawColumns:
                 f"The second table lacks {counted(len(absent), 'column')} that the first has: "
                 f"{quoted(absent)}. Add or rename them, or leave them out of the predictors."
             )
-        return {labels[name]: self._declared(table, name, found[name], recoded) for name in labels}
+        return {labels[name]: self._declared(table, name, found[name]) for name in labels}
 
-    def _declared(self, table: GivenTable, name: str, found: str, recoded: Substitutions) -> pd.Series:
+    def _declared(self, table: GivenTable, name: str, found: str) -> pd.Series:
         """The column that is `found` for `name`, with what the user declared about it applied."""
         given, codes = table.columns[found], {found: self.missing.get(name, [])}
-        is_coded = bool(self.dtypes) and is_numeric_dtype(given)
-        labels = self.value_labels.get(name, {}) if is_coded else {}
-        steps = [own for own in (recoded.get(name), {**labels, **self.substitutions.get(name, {})}) if own]
-        if not (steps or codes[found]):
+        if not (codes[found] or name in self.substitutions):
             return given
         typed, source = with_missing(*table.typed, codes)
-        if not steps:
+        if name not in self.substitutions:
             return _with_gaps_of(typed[found], given)
-        for step in steps:
-            typed, source = with_substitutions(typed, source, {found: step}, codes)
-        return typed[found] if is_numeric_dtype(typed[found]) else typed[found].astype("str")
+        column = with_substitutions(typed, source, {found: self.substitutions[name]}, codes)[0][found]
+        return column if is_numeric_dtype(column) else column.astype("str")
+
+
+def _as_first_written(
+    given: pd.Series, read: pd.Series, spellings: Mapping[str, list[Any]] | None
+) -> pd.Series:
+    """Give a later table's values in the form that the model learnt from: `YES` or the code 1 as `Yes`."""
+    read = read.set_axis(given.index).rename(given.name)
+    if spellings is None:
+        return given if is_numeric_dtype(given) and given.astype(float).equals(read) else read
+    cells = given.astype(object).mask(read.isna())
+    for level, own in spellings.items():
+        cells[(read == level) & ~cells.isin(own)] = own[0]
+    return given if cells.equals(given.astype(object)) else cells.infer_objects()
 
 
 def _dtype(column: pd.Series) -> Any:

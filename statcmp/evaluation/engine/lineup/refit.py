@@ -130,7 +130,7 @@ class KeptEstimator(FinalModel):
 
     def _fit_of(self, X: Any, later: LaterTable) -> LabelledFoldFit:
         if self._raw:
-            table = self._raw.of(GivenTable(X), later.source.substitutions).take(later.X.index, axis=0)
+            table = self._raw.of(GivenTable(X), later.X.index.to_numpy(), later.X)
             values = np.empty((len(table), 0))
         else:
             table, values = None, self._values(later)

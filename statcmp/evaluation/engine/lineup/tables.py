@@ -34,8 +34,8 @@ class Tables:
     def raw_columns(self, predictors: Sequence[str]) -> RawColumns:
         labels = {name: self._given.columns[name].name for name in predictors}
         source, is_array = self.dataset.source, self.array_width is not None
-        columns = RawColumns(labels, self.dataset.missing_codes, source.substitutions, source.codes, is_array)
-        return columns.typed_like(self._given)
+        columns = RawColumns(labels, self.dataset.missing_codes, source.substitutions, is_array)
+        return columns.typed_like(self._given, self.dataset)
 
     @property
     def array_width(self) -> int | None:
@@ -44,9 +44,9 @@ class Tables:
         return self.data.shape[1] if is_array else None
 
     def raw_problem(self, columns: RawColumns) -> Problem:
-        table, later = columns.of(self._given).take(self.dataset.rows - 1, axis=0), None
+        table, later = columns.of(self._given, self.dataset.rows - 1), None
         if self.external is not None:
-            later = columns.of(self._given_later).take(self.external.rows - 1, axis=0)
+            later = columns.of(self._given_later, self.external.rows - 1, self.external.X)
         return replace(self._encoded.of_columns([]), table=table, later_table=later)
 
     @cached_property
