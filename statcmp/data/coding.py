@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from statcmp.data.imputation.rule import Rule
+from statcmp.data.ranges import nearly_empty, rounded_mean, rounded_range
 from statcmp.errors import InputError
 
 Indicators = Literal["all", "compact", "reference"]
@@ -135,17 +136,25 @@ class Coding:
         rescale: Rescale = "standardized",
         weights: np.ndarray | None = None,
         impute: Impute = "mean",
+        observed: np.ndarray | None = None,
     ) -> Self:
         """Learn from encoded training rows. Models do so through `Problem.learn_coding`.
 
         `indicators` gives one column per level ("all"), the same but one column for two levels
         ("compact"), or none for the first level present ("reference"). The rows' `weights` count
-        in the mean that replaces a missing number.
+        in the mean that replaces a missing number. `observed` are the rows before an imputation.
         """
         numeric, fill, center, scale = _learn_numbers(values, columns, rescale)
         if weights is not None and (weights != 1).any():
             numbers = values[:, numeric]
             fill = weights @ np.nan_to_num(numbers) / (weights @ ~np.isnan(numbers))
+        observed = values if observed is None else observed
+        for at in nearly_empty(observed[:, numeric]):
+            # A saved model holds these, and a mean with its deviation would give two values away.
+            cells = observed[~np.isnan(observed[:, numeric[at]]), numeric[at]]
+            fill[at] = rounded_mean(cells)
+            if rescale == "standardized":
+                center[at], scale[at] = fill[at], np.ptp(rounded_range(cells)) / 2
         indicator_slots, slot_indicators = _learn_levels(values, columns, indicators)
         rule = None if impute == "mean" else Rule.learn(values, columns.is_categorical)
         slot_targets = slot_indicators + len(numeric)
@@ -220,11 +229,13 @@ def _learn_numbers(values: np.ndarray, columns: Columns, rescale: Rescale) -> tu
         numbers -= mean
         numbers[missing] = 0
         return numeric, mean, mean, np.sqrt(np.einsum("ij,ij->j", numbers, numbers) / (present - 1))
+    if rescale == "none":
+        return numeric, mean, np.zeros_like(mean), np.ones_like(mean)
+    ranges = [rounded_range(cells[~gaps]) for cells, gaps in zip(numbers.T, missing.T, strict=True)]
+    low, high = np.reshape(ranges, (-1, 2)).T
     if rescale == "normalized":
         return numeric, mean, low, high - low
-    if rescale == "adjusted_normalized":
-        return numeric, mean, (high + low) / 2, (high - low) / 2
-    return numeric, mean, np.zeros_like(mean), np.ones_like(mean)
+    return numeric, mean, (high + low) / 2, (high - low) / 2
 
 
 def _learn_levels(values: np.ndarray, columns: Columns, indicators: Indicators) -> tuple[np.ndarray, ...]:

@@ -1,24 +1,116 @@
-"""A column's range in a form that can be published."""
+"""A column's range, mean and centiles in a form that can be published.
+
+An extreme or a centile is some patient's own value, and so all but is the mean of a few values.
+"""
 
 import math
 
 import numpy as np
 
+from statcmp.data.names import FEWEST_QUOTED
+
 FEWEST_STEPS = 5
+FEWEST_SUMMARISED = 10  # values: fewer have no centiles, and only a rough mean and range
+FEWEST_FOR_THREE_DIGITS = 20  # values
+FEWEST_CENTILE_STEPS = 20  # in the range, so that calendar years, for one, keep their fourth digit
 
 
 def rounded_range(numbers: np.ndarray) -> tuple[float, float]:
-    """Rounded outwards to steps of 1, 2 or 5 times a power of ten: the extremes are single patients' values.
+    """The range, rounded outwards to steps of 1, 2 or 5 times a power of ten.
 
-    >>> rounded_range(np.array([51, 93.4])), rounded_range(np.array([0.31, 0.68]))
-    ((50.0, 95.0), (0.3, 0.7))
+    >>> rounded_range(np.linspace(51, 93.4)), rounded_range(np.array([7312.57]))
+    ((50.0, 95.0), (7000.0, 8000.0))
     """
     low, high = float(numbers.min()), float(numbers.max())
-    if not high > low:
+    if not (width := _width(numbers)) > 0:
         return low, high
-    widest = (high - low) / FEWEST_STEPS
-    exponent = math.floor(math.log10(widest))
-    digit = next((digit for digit in (5, 2) if digit * 10.0**exponent <= widest), 1)
+    ends = _multiples(low, high, width / FEWEST_STEPS)
+    return min(ends[0], low), max(ends[-1], high)
+
+
+def rounded_mean(numbers: np.ndarray) -> float:
+    """The mean. That of a few values is rounded to the steps of their `rounded_range`.
+
+    >>> rounded_mean(np.array([1.19, 7312.57]))
+    4000.0
+    """
+    mean = float(numbers.mean())
+    if len(numbers) >= FEWEST_SUMMARISED or not (width := _width(numbers)) > 0:
+        return mean
+    return min(_multiples(mean, mean, width / FEWEST_STEPS), key=lambda step: abs(step - mean))
+
+
+def nearly_empty(values: np.ndarray) -> np.ndarray:
+    """The positions of the columns whose gaps leave too few values to summarise."""
+    return np.flatnonzero((~np.isnan(values)).sum(axis=0) < min(FEWEST_SUMMARISED, len(values)))
+
+
+def rounded_centiles(centiles: np.ndarray, numbers: np.ndarray, *, down: bool = False) -> np.ndarray:
+    """Centiles of the numbers, both along the last axis, to three significant digits.
+
+    They keep two if the values are few, or fewer than three lie beyond them. They keep more where a step
+    of the last digit would pass a twentieth of the range.
+
+    >>> rounded_centiles(np.array([1021.4, 5467.89]), np.linspace(1000, 9000, 100)).tolist()
+    [1000.0, 5470.0]
+    """
+    values, at = numbers[..., None, :], centiles[..., None]
+    beyond = np.minimum((values <= at).sum(axis=-1), (values >= at).sum(axis=-1))
+    is_rough = (beyond < FEWEST_QUOTED) | ((~np.isnan(values)).sum(axis=-1) < FEWEST_FOR_THREE_DIGITS)
+    width = np.fmax.reduce(values, axis=-1) - np.fmin.reduce(values, axis=-1)
+    longest = np.minimum(np.abs(centiles) / np.where(is_rough, 10, 100), width / FEWEST_CENTILE_STEPS)
+    places = -np.floor(np.log10(np.where(longest > 0, longest, 1))).astype(int)
+    pairs = zip(centiles.ravel().tolist(), places.ravel().tolist(), strict=True)
+    return np.reshape([_rounded(centile, own, down) for centile, own in pairs], centiles.shape)
+
+
+def published_centiles(
+    centiles: np.ndarray, numbers: np.ndarray, patients: np.ndarray | None, *, down: bool = False
+) -> np.ndarray:
+    """One column's `rounded_centiles`. A common value stays as it is, and too few values give NaN."""
+    values = _once_per_patient(numbers, patients)
+    if len(values) < FEWEST_SUMMARISED:
+        return np.full(len(centiles), np.nan)
+    is_common = (values == centiles[:, None]).sum(axis=1) >= FEWEST_QUOTED
+    return np.where(is_common, centiles, rounded_centiles(centiles, values, down=down))
+
+
+def common_values(numbers: np.ndarray, patients: np.ndarray | None) -> np.ndarray:
+    """The values that enough patients share to be quoted, in order."""
+    values, counts = np.unique(_once_per_patient(numbers, patients), return_counts=True)
+    return values[counts >= FEWEST_QUOTED]
+
+
+def round_steps(low: float, high: float, fewest: int) -> np.ndarray:
+    """The two ends, and the round numbers that cut the span between them into at least `fewest` steps.
+
+    >>> round_steps(47, 73, 2).tolist()
+    [47.0, 50.0, 60.0, 70.0, 73.0]
+    """
+    return np.unique(np.clip(_multiples(low, high, (high - low) / fewest) if high > low else low, low, high))
+
+
+def _width(numbers: np.ndarray) -> float:
+    """The range. A few values count as spread from zero, or close ones would keep all their digits."""
+    few = len(numbers) < FEWEST_SUMMARISED
+    return float(max(np.ptp(numbers), np.abs(numbers).max() if few else 0))
+
+
+def _multiples(low: float, high: float, longest: float) -> list[float]:
+    """Multiples of the longest round step allowed, from `low` rounded down to `high` rounded up."""
+    exponent = math.floor(math.log10(longest))
+    digit = next((digit for digit in (5, 2) if digit * 10.0**exponent <= longest), 1)
     step = digit * 10.0**exponent
     first, last = math.floor(round(low / step, 9)), math.ceil(round(high / step, 9))
-    return min(float(f"{first * digit}e{exponent}"), low), max(float(f"{last * digit}e{exponent}"), high)
+    return [float(f"{count * digit}e{exponent}") for count in range(first, last + 1)]
+
+
+def _rounded(number: float, places: int, down: bool) -> float:
+    nearest = round(number, places)
+    return round(nearest - 10.0**-places, places) if down and nearest > number else nearest
+
+
+def _once_per_patient(numbers: np.ndarray, patients: np.ndarray | None) -> np.ndarray:
+    """The filled cells, without the repeats of a value in one patient's rows."""
+    known = ~np.isnan(numbers)
+    return numbers[known] if patients is None else np.unique(numbers[known] + 1j * patients[known]).real

@@ -86,9 +86,14 @@ class Problem:
         weights: np.ndarray | None = None,
     ) -> Coding:
         """How to impute, scale and code, learnt from these rows alone. Every model's coding is made here."""
-        values = self.values[rows]
         return Coding.fit(
-            values, self.columns, indicators=indicators, rescale=rescale, weights=weights, impute=self.impute
+            self.values[rows],
+            self.columns,
+            indicators=indicators,
+            rescale=rescale,
+            weights=weights,
+            impute=self.impute,
+            observed=None if self.unimputed is None else self.unimputed[rows],
         )
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from statcmp.data.dataset import Dataset
 from statcmp.data.names import FEWEST_QUOTED
 from statcmp.data.privacy import is_yes_or_no
+from statcmp.data.ranges import FEWEST_FOR_THREE_DIGITS, FEWEST_SUMMARISED, published_centiles
 from statcmp.findings import Finding, Severity
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Findings, Paragraph, Section, Table
@@ -123,26 +124,37 @@ def _baseline_table(dataset: Dataset, prefix: str, left_out: Mapping[str, int]) 
         for row in _describe(
             values,
             list(columns.values()),
+            dataset.patients,
             dataset.hidden.get(str(name), {}).values(),
             left_out.get(str(name), int(values.isna().sum())),
         )
     ]
     frame = pd.DataFrame(rows, columns=["Predictor", "", *columns, "Missing"], dtype=object)
     note = "Numbers are median (first to third quartile); levels are n (% of the rows with a value)."
+    if frame.eq(wording.UNAVAILABLE).any(axis=None):
+        note += f" Fewer than {FEWEST_SUMMARISED} values are not summarised."
     if any(left_out.values()):
         note += " Missing counts the rows that were left out for lack of that value."
     return Table(f"{prefix}baseline", "Predictors by outcome.", frame.set_index(["Predictor", ""]), note=note)
 
 
 def _describe(
-    values: pd.Series, subsets: Sequence[np.ndarray], hidden: Iterable[str], missing: int | None
+    values: pd.Series,
+    subsets: Sequence[np.ndarray],
+    patients: np.ndarray | None,
+    hidden: Iterable[str],
+    missing: int | None,
 ) -> Iterator[tuple[Any, ...]]:
     if not isinstance(values.dtype, pd.CategoricalDtype):
         numbers = values.to_numpy()
         present = numbers[~np.isnan(numbers)]
         if not np.isin(present, (0, 1)).all():
             is_whole = bool((present == present.round()).all())
-            yield "", *(_quartiles(numbers[subset], is_whole) for subset in subsets), missing
+            yield (
+                "",
+                *(_quartiles(np.where(subset, numbers, np.nan), patients, is_whole) for subset in subsets),
+                missing,
+            )
             return
         values = values.astype("Int8").astype("category")
     codes, levels = values.cat.codes.to_numpy(), list(map(str, values.cat.categories))
@@ -160,17 +172,19 @@ def _describe(
         yield wording.counted(len(others), "other level"), *shares, missing
 
 
-def _quartiles(numbers: np.ndarray, is_whole: bool) -> str:
-    present = numbers[~np.isnan(numbers)]
-    if len(present) < FEWEST_QUOTED:
+def _quartiles(numbers: np.ndarray, patients: np.ndarray | None, is_whole: bool) -> str:
+    if not len(present := numbers[~np.isnan(numbers)]):
         return wording.UNAVAILABLE
-    median, low, high = (
-        _quartile(quartile, is_whole) for quartile in np.quantile(present, [0.5, 0.25, 0.75])
-    )
+    quartiles = published_centiles(np.quantile(present, [0.5, 0.25, 0.75]), numbers, patients)
+    if np.isnan(quartiles).any():
+        return wording.UNAVAILABLE
+    is_rough = len(present) < FEWEST_FOR_THREE_DIGITS
+    median, low, high = (_quartile(quartile, is_whole, is_rough) for quartile in quartiles)
     return f"{median} ({low} to {high})"
 
 
-def _quartile(value: float, is_whole: bool) -> str:
-    """Four digits have no separator, since they may be a year."""
-    text = wording.count(value) if is_whole and value.is_integer() else wording.significant(value)
+def _quartile(value: float, is_whole: bool, is_rough: bool) -> str:
+    """Four digits have no separator, since they may be a year. A digit that was rounded off is not shown."""
+    figures = 2 if is_rough and value == float(f"{value:.2g}") else 3
+    text = wording.count(value) if is_whole and value.is_integer() else wording.significant(value, figures)
     return text.replace(",", "") if abs(value) < 10_000 else text

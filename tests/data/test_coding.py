@@ -7,6 +7,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder
 
 from statcmp.data.coding import Coding, Columns
+from statcmp.data.ranges import rounded_range
 from statcmp.errors import InputError
 
 FRAME = pd.DataFrame(
@@ -54,8 +55,9 @@ def test_agrees_with_scikit_learn(seed):
     levels = np.resize(list("abc"), 60)[:, None]
     frame = pd.DataFrame(numbers).assign(level=levels[:, 0])
     filled = SimpleImputer().fit(numbers[:40]).transform(numbers)
+    ends = np.transpose([rounded_range(column) for column in filled[:40].T])
     expected = np.c_[
-        MinMaxScaler().fit(filled[:40]).transform(filled), OneHotEncoder().fit_transform(levels).toarray()
+        MinMaxScaler().fit(ends).transform(filled), OneHotEncoder().fit_transform(levels).toarray()
     ]
     np.testing.assert_allclose(fitted(frame, 40, rescale="normalized")[1], expected, atol=1e-12)
 

@@ -100,8 +100,13 @@ def test_subgroups_of_several_columns_have_calibration_and_rates(patients):
         (np.arange(40, 280).clip(max=100), {"up to 99": 60, "over 99": 180}),
         (
             pd.date_range("2021-01-01", periods=240),
-            {"up to 2021-03-21": 80, "over 2021-03-21 to 2021-06-09": 80, "over 2021-06-09": 80},
+            {"up to 2021-03-21": 80, "over 2021-03-21 to 2021-06-13": 84, "over 2021-06-13": 76},
         ),
+        (
+            pd.date_range("2021-01-01 09:30", periods=240, freq="3D", tz="Europe/Paris"),
+            {"up to 2021-08-31": 81, "over 2021-08-31 to 2022-04-30": 81, "over 2022-04-30": 78},
+        ),
+        (np.r_[np.linspace(1, 999.7, 60), [1000] * 180], {"up to 999": 59, "over 999": 181}),
     ],
 )
 def test_thirds_survive_ties_and_quote_no_extreme(patients, values, rows):

@@ -162,7 +162,11 @@ def test_sites_that_differ_in_risk_widen_the_intercepts_interval(patients):
 
 def test_an_effect_is_the_risk_of_a_typical_patient(table, study):
     curve = study.effects.loc["glucose"]
-    typical = {"weight": np.sort(table["weight"])[150], "smoker": "no", "site": table["site"].mode()[0]}
+    typical = {
+        "weight": np.sort(table["weight"])[150].round(1),
+        "smoker": "no",
+        "site": table["site"].mode()[0],
+    }
     expected = study.model.predict_proba(pd.DataFrame({"glucose": curve["value"].to_numpy(), **typical}))[
         :, 1
     ]
@@ -199,6 +203,16 @@ def test_a_pipelines_effects_are_its_partial_dependence(patients):
     assert study.effects["low"].isna().all()
     assert study.importance.index[0] == "glucose"
     assert study.importance.loc[["weight", "site"], "estimate"].tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("dtype", ["int64", "Int32", "float32", "str"])
+def test_a_pipeline_is_tried_at_round_values_in_its_columns_own_type(patients, dtype):
+    table = patients(100)[["glucose", "ill"]]
+    table["glucose"] = table["glucose"].round().astype(int).astype(dtype)
+    study = develop(table, model=make_pipeline(StandardScaler(), LogisticRegression()), folds=3)
+    tried = study.effects["value"].astype(int).astype(dtype).to_frame("glucose")
+    assert len(tried) > 10
+    assert study.effects["risk"].tolist() == pytest.approx(study.model.estimator_.predict_proba(tried)[:, 1])
 
 
 def test_importance_is_held_out_so_that_memorised_noise_has_none():

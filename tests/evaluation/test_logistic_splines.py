@@ -1,4 +1,7 @@
-"""Expected values are those of R's rms 6.5.0 on `cohort()`, fitted with eps = 1e-10."""
+"""Expected values are those of R's rms 6.5.0 on `cohort()`, fitted with eps = 1e-10.
+
+The knots are rms's own, rounded: k <- function(x) signif(rcspline.eval(x, nk = 4, knots.only = TRUE), 3).
+"""
 
 import numpy as np
 import pandas as pd
@@ -28,11 +31,11 @@ def result():
 
 
 def test_knots_coefficients_and_tests_are_those_of_rms(result):
-    """fit <- lrm(ill ~ rcs(age, 4) + dose + sex); coef(fit); anova(fit)"""
-    assert_allclose(result.model.knots_["age"], [45.295, 55.3, 63.535, 75.805])
-    expected = [12.2252384576, -0.2424817062, 0.4626572065, -0.7618767318, 0.2246281608, 0.0747587791]
+    """fit <- lrm(ill ~ rcs(age, k(age)) + dose + sex); coef(fit); anova(fit)"""
+    assert_allclose(result.model.knots_["age"], [45.3, 55.3, 63.5, 75.8])
+    expected = [12.2280052826, -0.2425359715, 0.4630546692, -0.7633247232, 0.2246256565, 0.0747420199]
     assert_allclose(result.coefficients["B"], expected, rtol=1e-7)
-    expected = [[37.0823620344, 3, 4.420404898e-08], [36.9519558796, 2, 9.462038930e-09]]
+    expected = [[37.082811333, 3, 4.4194374049e-08], [36.951767556, 2, 9.4629299952e-09]]
     assert_allclose(result.spline_tests.loc["age"], expected, rtol=1e-6)
 
 
@@ -40,15 +43,15 @@ def test_contrasts_are_those_of_rms(result):
     """contrast(fit, list(age = c(47, 53, 66, 73), ...), list(age = 60, ...))"""
     ratios = result.odds_ratios[:4]
     assert ratios["comparison"].tolist() == ["47 vs 60", "53 vs 60", "66 vs 60", "73 vs 60"]
-    assert_allclose(np.log(ratios["odds_ratio"]), [1.6592903326, 0.4292855146, 0.4606405441, 1.4949477218])
+    assert_allclose(np.log(ratios["odds_ratio"]), [1.6594141149, 0.4290031769, 0.4607792155, 1.4947788329])
     errors = np.log(ratios["high"] / ratios["low"]) / 2 / 1.959963985
-    assert_allclose(errors, [0.3401424595, 0.1747004363, 0.1546006280, 0.3049062492], rtol=1e-6)
+    assert_allclose(errors, [0.3401293755, 0.1750036484, 0.1542871155, 0.3049609762], rtol=1e-6)
 
 
 def test_tests_include_interactions_as_in_rms():
-    """anova(lrm(ill ~ rcs(age, 4) * sex + rcs(dose, 4)))"""
+    """anova(lrm(ill ~ rcs(age, k(age)) * sex + rcs(dose, k(dose))))"""
     tests = analyse(cohort(), splines=["age", "dose"], interactions="age*sex").spline_tests
-    expected = [[36.115526671, 6], [34.318108746, 4], [8.391113043, 3], [4.146607466, 2]]
+    expected = [[36.117049578, 6], [34.318448057, 4], [8.389540922, 3], [4.146660685, 2]]
     assert_allclose(tests[["statistic", "df"]], expected, rtol=1e-6)
 
 
@@ -58,7 +61,7 @@ def test_the_report_shows_the_curve_and_no_odds_ratio_for_a_bend(result):
     assert "restricted cubic splines with 4 knots" in str(report["methods"])
     assert result.coefficients.query("term == 'age'")["odds_ratio"].isna().all()
     x, ratios = result.plot("spline_1").lines[0].get_data()
-    assert np.interp(47, x, ratios) == pytest.approx(np.exp(1.6592903326), rel=0.01)
+    assert np.interp(47, x, ratios) == pytest.approx(np.exp(1.6594141149), rel=0.01)
 
 
 def test_counted_cases_have_the_knots_and_tests_of_as_many_rows():

@@ -60,6 +60,6 @@ def test_the_equation_is_the_mean_of_the_imputations(model, n_classes):
 def test_all_imputations_share_the_knots_of_the_observed_values():
     X, problem = cohort()
     X.attrs[IMPUTING] = problem.imputing
-    expected = X["marker"].quantile([0.05, 0.35, 0.65, 0.95])
+    expected = [float(f"{knot:.3g}") for knot in X["marker"].quantile([0.05, 0.35, 0.65, 0.95])]
     for model in (MODELS[1], PenalisedLogisticRegression("splines", bend_alpha=1)):
         assert_allclose(clone(model).fit(X, problem.y).knots_["marker"], expected)

@@ -102,22 +102,22 @@ def test_a_fixed_penalty_gives_glmnets_fit(table, kind, coefficients, row_100, e
 
 
 def test_unpenalised_splines_have_the_knots_and_coefficients_of_rms():
-    """lrm(y ~ rcs(x1, 4) + rcs(x2, 4))"""
+    """lrm(y ~ rcs(x1, k1) + rcs(x2, k2)), with rms's own four knots rounded to three digits."""
     X, y = cancer()
     model = PenalisedLogisticRegression("splines", alpha=1e-9, bend_alpha=1e-9).fit(X[:, 1:3], y)
     assert model.terms_ == ["x0", "x1", "x0'", "x0''", "x1'", "x1''"]
-    np.testing.assert_allclose(model.knots_["x0"], [13.088, 17.326, 20.544, 27.150])
-    np.testing.assert_allclose(model.knots_["x1"], [0.075042, 0.090022, 0.100820, 0.118780])
-    expected = [23.739417, -0.32187177, -180.62982, -0.75059293, 3.2751578, 184.93345, -400.30857]
+    np.testing.assert_allclose(model.knots_["x0"], [13.1, 17.3, 20.5, 27.1])  # 13.088, 17.326, 20.544, 27.15
+    np.testing.assert_allclose(model.knots_["x1"], [0.075, 0.09, 0.101, 0.119])
+    expected = [23.68693, -0.31856537, -180.56247, -0.77223634, 3.3258995, 185.88635, -399.51609]
     np.testing.assert_allclose([*model.intercept_, *model.coef_[0]], expected, rtol=1e-6)
 
 
 def test_splines_at_fixed_penalties_give_mgcvs_fit(either_solver):
-    """L = scale(x); B = for each column, qr.Q(qr(cbind(1, rcs(x[, j], 4))))[, 3:4] * sqrt(n - 1)
+    """L = scale(x); B = for each column, qr.Q(qr(cbind(1, rcs(x[, j], knots[[j]]))))[, 3:4] * sqrt(n - 1)
     gam(y ~ L + B, binomial, paraPen = list(L = list(diag(4), sp = 2), B = list(diag(8), sp = 15)))"""
     X, y = cancer()
     model = PenalisedLogisticRegression("splines", alpha=2, bend_alpha=15).fit(X, y)
-    expected = [0.95881381, 0.86672840, 0.42974921, 0.92381696]
+    expected = [0.9588453, 0.86652739, 0.42944873, 0.92404271]
     np.testing.assert_allclose(model.predict_proba(X[[19, 40, 99, 299]])[:, 1], expected, atol=2e-5)
 
 
@@ -256,7 +256,7 @@ def test_a_predictors_units_change_no_prediction(kind, power, offset):
     first, second = (
         PenalisedLogisticRegression(kind, alpha=2).fit(t, y).predict_proba(t) for t in (X, other)
     )
-    np.testing.assert_allclose(first, second, atol=1e-6)
+    np.testing.assert_allclose(first, second, atol=0.01 if kind == "splines" else 1e-6)  # knots are rounded
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -3,11 +3,17 @@
 import dataclasses
 import pickle
 import re
+import zipfile
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pyreadstat
 import pytest
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import statcmp
 from statcmp.data import privacy
@@ -15,6 +21,7 @@ from statcmp.data.prepare import prepare
 from statcmp.evaluation.logistic import analyse_logistic
 from statcmp.evaluation.mlp import analyse_mlp
 from statcmp.report.comparison import comparison_report
+from statcmp.report.document.blocks import Table
 from statcmp.report.logistic import logistic_report
 from statcmp.report.mlp import mlp_report
 from statcmp.report.summary import summary_report
@@ -124,23 +131,111 @@ def reprs(result, name="result"):
             yield from reprs(part, f"{name}.{field.name}")
 
 
+def all_shown(result, report, out, formats=()):
+    """The text of every shared file and repr, by name."""
+    write_report(report, out, {}, formats=formats)
+    by_row = {out / f"{name}.csv" for name in report.cases}
+    files = {}
+    for path in set(out.rglob("*.*")) - by_row:
+        if path.suffix == ".docx":
+            with zipfile.ZipFile(path) as document:
+                files[path.name] = re.sub(r"<[^>]*>", " ", document.read("word/document.xml").decode())
+        elif path.suffix not in (".pdf", ".png"):  # drawn as the SVG figures are
+            files[path.name] = path.read_text("utf-8")
+    assert {"report.html", "results.json"} < set(files)
+    files["report.html"] = re.sub(r"base64,[^\"]*", "", files["report.html"])  # the figures are files too
+    return files | dict(reprs(result)) | {"cells": repr(report)}
+
+
 @pytest.mark.parametrize(
     "run", [comparison, external_test, saved_predictions, logistic, multinomial, perceptron, batch_summary]
 )
 def test_nothing_shown_quotes_a_marker(tmp_path, run):
-    result, report = run(tmp_path)
-    write_report(report, out := tmp_path / "out", {})
-    by_row = {out / f"{name}.csv" for name in report.cases}
-    files = {path.name: path.read_text("utf-8") for path in set(out.rglob("*.*")) - by_row}
-    assert {"report.html", "results.json"} < set(files)
-    files["report.html"] = re.sub(r"base64,[^\"]*", "", files["report.html"])  # the figures are files too
-    shown = files | dict(reprs(result)) | {"cells": repr(report)}
+    shown = all_shown(*run(tmp_path), tmp_path / "out")
     leaks = {
         name: text[max(hit.start() - 60, 0) :][:140]
         for name, text in shown.items()
         if (hit := MARKER.search(text))
     }
     assert leaks == {}
+
+
+SPARSE = {f"in_{count}": count for count in (1, 2, 3, 15, 40)}
+NUMBER = re.compile(r"(?<![\w.])\d+(?:,\d{3})*(?:\.\d+)?(?:e[+-]?\d+)?(?!\w)")
+BRIEF = {"target": "ill", "folds": 2, "repeats": 1, "subgroup": "full", **QUICK}
+NORMALISED = {"rescale": "normalized", "hidden_layer_sizes": 2}
+BENT = {"splines": {"alpha": 1, "bend_alpha": 1}}
+PIPELINE = make_pipeline(SimpleImputer(), StandardScaler(), LogisticRegression())
+
+
+def measured(n=90):
+    """Each number is one patient's. They are too large to be mistaken for counts, risks or coordinates."""
+    rng = np.random.default_rng(0)
+    counts = {"full": n, "whole": n, **SPARSE}
+    table = pd.DataFrame({name: pd.Series(rng.uniform(1.1e5, 9.9e5, n)[:k]) for name, k in counts.items()})
+    table = table.round(2).assign(whole=table["whole"].round())
+    return table.assign(ill=np.where(table["full"].rank() / 30 + rng.logistic(size=n) > 1.5, "yes", "no"))
+
+
+def quoted_values(text, values):
+    """The numbers of four or more significant digits that are one of these values, to the digits shown."""
+    for token in set(NUMBER.findall(text)):
+        number = float(token.replace(",", ""))
+        digits = len(f"{number:.7e}"[:9].replace(".", "").rstrip("0"))
+        # An interpolated centile gives a value's first digits away, whatever follows them.
+        if digits > 3 and (np.abs(values - number) <= 0.5 * 10 ** (6 - min(digits, 5))).any():
+            yield token
+
+
+def develop(table, **settings):
+    return statcmp.develop(table, resamples=20, **BRIEF, **settings)
+
+
+def on_complete_rows(analyse, table, **settings):
+    return analyse(table[:60], target="ill", predictors=["full", "whole", "in_40"], **QUICK, **settings)
+
+
+ANALYSES = {
+    "compare": partial(statcmp.compare, models=["logistic", "splines"], **BRIEF),
+    "develop": partial(develop, model="logistic"),
+    "develop splines": partial(develop, model=BENT, impute="regression"),
+    "develop multiple": partial(develop, model=BENT, impute="multiple", n_imputations=2),
+    "develop mlp": partial(develop, model={"mlp": NORMALISED}),
+    "develop pipeline": partial(develop, model=PIPELINE),
+    "logistic": partial(on_complete_rows, analyse_logistic, splines=["full", "in_40"]),
+    "logistic multiple": partial(
+        analyse_logistic,
+        target="ill",
+        splines="in_15",
+        n_knots=3,
+        impute="multiple",
+        n_imputations=2,
+        **QUICK,
+    ),
+    "mlp": partial(on_complete_rows, analyse_mlp, **NORMALISED),
+}
+
+
+@pytest.mark.parametrize("name", ANALYSES)
+def test_nothing_shown_holds_one_patients_number(tmp_path, name):
+    table = measured()
+    result, values = ANALYSES[name](table), table.drop(columns="ill").stack().dropna().to_numpy()
+    # Word and LaTeX are slow to write, and show the page's own blocks.
+    formats = ["docx", "latex"] if name in ("develop splines", "logistic") else []
+    shown = all_shown(result, result.report(), tmp_path / "out", formats)
+    if name == "compare":
+        shown["model.json"] = result.refit("splines").to_json()
+    if name.startswith("develop"):
+        shown["model"] = repr(result.model) + result.model._repr_html_()
+    leaks = {place: found for place, text in shown.items() if (found := sorted(quoted_values(text, values)))}
+    assert leaks == {}
+
+
+def test_table_1_summarises_no_handful_of_values():
+    table = statcmp.compare(measured(), models="logistic", **BRIEF).report().blocks(Table)
+    cells = next(own for own in table if own.name == "baseline").frame.iloc[:, 0].droplevel(1)
+    assert cells[["in_2", "in_3"]].tolist() == ["n/a", "n/a"]
+    assert re.fullmatch(r"\d\d0,000 \(\d\d0,000 to \d\d0,000\)", cells["in_15"])
 
 
 def test_neutral_names_change_no_number_and_no_new_cases_risk(monkeypatch):

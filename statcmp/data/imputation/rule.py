@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.special import chdtri
 
 from statcmp.data.names import FEWEST_QUOTED
-from statcmp.data.ranges import rounded_range
+from statcmp.data.ranges import FEWEST_SUMMARISED, nearly_empty, rounded_mean, rounded_range
 
 MOST_TERMS = 10
 MOST_LEVELS_AS_TERMS = 20
@@ -94,6 +94,8 @@ class Terms:
         sources, levels = np.repeat(varying, list(map(len, by_column))), np.concatenate(by_column)
         terms = _terms(values, sources, levels)
         centers = np.nanmean(terms, axis=0)
+        for at in nearly_empty(terms):
+            centers[at] = rounded_mean(terms[~np.isnan(terms[:, at]), at])
         terms -= centers
         spread = np.nanmax(np.abs(terms), axis=0)
         terms /= spread  # first, so that squares neither overflow nor vanish
@@ -136,7 +138,7 @@ def _regress(values: np.ndarray, column: int, is_categorical: bool, terms: Terms
         outputs, codes = np.unique(cells.astype(np.intp), return_inverse=True)
         chosen, intercepts, slopes = _discriminant(X, codes, usable)
     else:
-        chosen, intercepts, slopes = _ridge(X, cells, usable)
+        chosen, intercepts, slopes = _ridge(X, cells, usable & (len(cells) >= FEWEST_SUMMARISED))
     low, high = rounded_range(cells)
     return Regression(
         column=column,
@@ -157,7 +159,7 @@ def _ridge(X: np.ndarray, cells: np.ndarray, usable: np.ndarray) -> tuple[np.nda
     products = y @ X
     chosen = _most_related(X, products**2 / (y @ y), 1, usable)
     slopes = np.linalg.solve(_penalised(X[:, chosen]), products[chosen]) * spread
-    return chosen, np.array([cells.mean()]), slopes[None]
+    return chosen, np.array([rounded_mean(cells)]), slopes[None]
 
 
 def _discriminant(X: np.ndarray, codes: np.ndarray, usable: np.ndarray) -> tuple[np.ndarray, ...]:

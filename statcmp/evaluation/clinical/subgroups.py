@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from statcmp.data.dataset import Dataset
+from statcmp.data.ranges import published_centiles
 from statcmp.data.reading.levels import as_categorical
 from statcmp.errors import InputError
 from statcmp.evaluation.clinical.calibration import INTERCEPT, RATIO, SLOPE, calibration_table
@@ -16,6 +17,7 @@ from statcmp.evaluation.engine.designs.one_test_set import units_per_class
 
 MOST_SUBGROUPS = 20
 FEWEST_SUBGROUP_ROWS = 10  # fewer would describe single patients
+FEWEST_PERIODS = 12  # months, or else weeks or days, among which dates are cut
 PRIVATE_ROLES = ("groups", "identifier", "row number", "free text")
 CALIBRATION = {SLOPE: "Calibration slope", RATIO: "Observed/expected"}
 
@@ -59,7 +61,7 @@ def check_subgroups(dataset: Dataset, column: str) -> None:
 
 def subgroups_of(dataset: Dataset, column: str, rows: np.ndarray) -> dict[str, np.ndarray]:
     """Which of these rows each level holds. Levels that are too small to be shown are pooled."""
-    levels = _levels(dataset.table[column]).iloc[rows]
+    levels = _levels(dataset.table[column], dataset.patients).iloc[rows]
     subsets = {level: rows[levels == level] for level in levels.cat.categories}
     subsets["(missing)"] = rows[levels.isna()]
     small = [subsets.pop(level) for level in list(subsets) if not _may_be_shown(dataset, subsets[level])]
@@ -73,22 +75,29 @@ def _may_be_shown(dataset: Dataset, rows: np.ndarray) -> bool:
     return len(rows) >= FEWEST_SUBGROUP_ROWS and len(np.unique(patients)) > 1
 
 
-def _levels(values: pd.Series) -> pd.Series:
+def _levels(values: pd.Series, patients: np.ndarray | None) -> pd.Series:
     if values.nunique() <= MOST_SUBGROUPS:
         return as_categorical(values)
     if values.dtype.kind in "fiM":
-        return _thirds(values)
+        return _thirds(values, patients)
     raise InputError(
         f"Subgroup column {values.name!r} has {values.nunique():,} levels, and at most "
         f"{MOST_SUBGROUPS} can be reported. Merge its levels first."
     )
 
 
-def _thirds(values: pd.Series) -> pd.Series:
-    """Named by the cuts, since the extremes are single patients' values. Ties may leave two parts."""
+def _thirds(values: pd.Series, patients: np.ndarray | None) -> pd.Series:
+    """The thirds are named by rounded cuts, which are no patient's values. Ties may leave two parts."""
+    if is_date := values.dtype.kind == "M":
+        values = _period_ends(values)
     cuts = values.quantile([1 / 3, 2 / 3], interpolation="lower")
-    cuts = cuts.clip(upper=values[values < values.max()].max()).drop_duplicates()
-    ends = [f"{cut:%Y-%m-%d}" if values.dtype.kind == "M" else f"{cut:g}" for cut in cuts]
+    cuts = cuts.clip(upper=values[values < values.max()].max())
+    if not is_date:
+        cuts = pd.Series(
+            published_centiles(cuts.to_numpy(float), values.to_numpy(float), patients, down=True)
+        )
+    cuts = cuts.drop_duplicates()
+    ends = [f"{cut:%Y-%m-%d}" if is_date else f"{cut:.12g}" for cut in cuts]
     names = [
         f"up to {ends[0]}",
         *(f"over {low} to {high}" for low, high in pairwise(ends)),
@@ -96,3 +105,11 @@ def _thirds(values: pd.Series) -> pd.Series:
     ]
     positions = np.where(values.isna(), -1, sum(values > cut for cut in cuts))
     return pd.Series(pd.Categorical.from_codes(positions, pd.Index(names)))
+
+
+def _period_ends(dates: pd.Series) -> pd.Series:
+    """The last day of each date's month or, in a short study, of its week or its own day."""
+    for period in "MWD":
+        if (periods := dates.dt.tz_localize(None).dt.to_period(period)).nunique() >= FEWEST_PERIODS:
+            break
+    return periods.dt.end_time

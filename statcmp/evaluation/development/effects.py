@@ -1,5 +1,6 @@
 """Each predictor's effect: the predicted risk as it varies and the others stay as they are."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -9,11 +10,14 @@ from scipy.special import logit
 
 from statcmp.data.dataset import Dataset
 from statcmp.data.names import FEWEST_QUOTED
+from statcmp.data.ranges import common_values, published_centiles, round_steps, rounded_mean
 from statcmp.evaluation.development.refitting import MOST_CELLS
 from statcmp.stats.metrics import SMALLEST_PROBABILITY
 
 # Closer together in the tails, where the values lie further apart.
 CENTILES = np.r_[2.5:10:2.5, 10:90:5, 90:100:2.5] / 100
+QUARTILES = np.array([0.75, 0.25])
+FEWEST_STEPS = 15
 MOST_LEVELS = 12
 MOST_AVERAGED = 100
 
@@ -23,37 +27,59 @@ class Grid:
     """The values to try, each with the rows that it is tried in."""
 
     points: pd.DataFrame  # predictor, and value or level
-    donors: np.ndarray  # points by rows tried in by predictors; see `with_made_up_rows`
+    # Both are points by rows tried in by predictors; see `with_made_up_rows`.
+    donors: np.ndarray
+    numbers: np.ndarray
 
     @classmethod
-    def of(cls, dataset: Dataset, predictors: tuple[str, ...], *, is_averaged: bool, seed: int) -> Self:
+    def of(
+        cls,
+        dataset: Dataset,
+        predictors: tuple[str, ...],
+        *,
+        is_averaged: bool,
+        seed: int,
+        as_text: Collection[str] = (),
+    ) -> Self:
         """The other predictors are at their median or commonest level, or else as in a sample of rows.
 
-        Averaging over such rows gives partial dependence, which a model with interactions needs.
+        Averaging over such rows gives partial dependence, which a model with interactions needs. A number
+        that the model takes `as_text` can be tried only at values that some row spells out.
         """
         if is_averaged:
             size = min(MOST_CELLS // (len(CENTILES) * len(predictors) ** 2), MOST_AVERAGED)
             rows = np.random.default_rng(seed).permutation(len(dataset.y))[:size]
-            background = np.repeat(rows[:, None], len(predictors), axis=1)
+            background, held = np.repeat(rows[:, None], len(predictors), axis=1), (np.nan,) * len(predictors)
         else:
-            background = np.array([[_typical(dataset.X[name]) for name in predictors]])
-        points, donors = [], []
+            typical, held = zip(
+                *(_typical(dataset.X[name], dataset.patients) for name in predictors), strict=True
+            )
+            background = np.array([typical])
+        points, donors, numbers = [], [], []
         for position, name in enumerate(predictors):
             if name not in dataset.X:  # text or dates, which only a raw model takes
                 continue
-            if len(tried := _tried(dataset.X[name])) < 2:  # all but a few rows are alike
+            holders, is_own = dataset.X[name].drop_duplicates(), np.arange(len(predictors)) == position
+            tried = _tried(dataset.X[name], dataset.patients)
+            found = pd.Index(holders).get_indexer(tried)
+            if name in as_text:
+                tried, found = tried[found >= 0], found[found >= 0]
+            if len(tried) < 2:  # all but a few rows are alike, or empty
                 continue
-            for row, value in tried.items():
+            for value, at in zip(tried, found, strict=True):
                 points.append((name, np.nan, value) if isinstance(value, str) else (name, value, None))
-                donors.append(np.where(np.arange(len(predictors)) == position, row, background))
-        return cls(pd.DataFrame(points, columns=["predictor", "value", "level"]), np.array(donors))
+                donors.append(np.where(is_own, holders.index[at], background))
+                numbers.append(np.where(is_own, value if at < 0 else np.nan, [held] * len(background)))
+        table = pd.DataFrame(points, columns=["predictor", "value", "level"])
+        return cls(table, np.array(donors), np.array(numbers))
 
     def __len__(self) -> int:
         return len(self.points)
 
     @property
-    def made_up(self) -> np.ndarray:
-        return self.donors.reshape(-1, self.donors.shape[-1])
+    def made_up(self) -> tuple[np.ndarray, np.ndarray]:
+        width = self.donors.shape[-1]
+        return self.donors.reshape(-1, width), self.numbers.reshape(-1, width)
 
     def effects(self, risks: np.ndarray) -> pd.DataFrame:
         """`risks` is fits by made-up rows: the final model's, then those of any resamples."""
@@ -87,26 +113,38 @@ def _contrasts(points: pd.DataFrame, column: pd.Series) -> list[tuple[Any, Any]]
     """Each level against the first. A number's upper quartile against its lower, or else its two ends."""
     if column.dtype == "category":
         return [(point, points.index[0]) for point in points.index[1:]]
-    upper, lower = ((points["value"] - quartile).abs().idxmin() for quartile in column.quantile([0.75, 0.25]))
+    upper, lower = ((points["value"] - quartile).abs().idxmin() for quartile in column.quantile(QUARTILES))
     return [(upper, lower) if upper != lower else (points.index[-1], points.index[0])]
 
 
-def _tried(column: pd.Series) -> pd.Series:
-    """A row that holds each value to try, with that value."""
+def _tried(column: pd.Series, patients: np.ndarray | None) -> pd.Index:
+    """The values or levels to try, in order. They are published, so each is common or round."""
     counts = column.value_counts()
-    if len(counts) <= MOST_LEVELS or column.dtype == "category":
-        usual = counts.index[counts >= FEWEST_QUOTED][:MOST_LEVELS]
-        if len(usual) > 1 or column.dtype == "category":
-            return column[column.isin(usual)].drop_duplicates().sort_values()
-    return _at_centiles(column, CENTILES).drop_duplicates()
-
-
-def _typical(column: pd.Series) -> int:
     if column.dtype == "category":
-        return int((column == column.mode()[0]).argmax())
-    return int(_at_centiles(column, np.array([0.5])).index[0])
+        return counts.index[counts >= FEWEST_QUOTED][:MOST_LEVELS].sort_values()
+    numbers = column.to_numpy()
+    common = common_values(numbers, patients)
+    if len(counts) <= MOST_LEVELS and (len(common) > 1 or counts.empty):
+        return pd.Index(common)
+    if np.isin(centiles := _centiles(numbers, CENTILES), common).all():
+        return pd.Index(np.unique(centiles))
+    shares = np.r_[CENTILES[[0, -1]], QUARTILES]
+    low, high, *quartiles = published_centiles(_centiles(numbers, shares), numbers, patients)
+    if np.isnan(low):
+        return pd.Index([])
+    steps = round_steps(low, high, FEWEST_STEPS)
+    is_whole = (column.dropna() % 1 == 0).all()
+    return pd.Index(np.union1d(steps.round() if is_whole else steps, quartiles))
 
 
-def _at_centiles(column: pd.Series, shares: np.ndarray) -> pd.Series:
-    ordered = column.dropna().sort_values()
-    return ordered.iloc[np.round(shares * (len(ordered) - 1)).astype(int)]
+def _typical(column: pd.Series, patients: np.ndarray | None) -> tuple[int, float]:
+    """A row with the commonest level, or else a number: the median, or the mean of a few values."""
+    if column.dtype == "category":
+        return int((column == column.mode()[0]).argmax()), np.nan
+    numbers = column.to_numpy()
+    [median] = published_centiles(_centiles(numbers, np.array([0.5])), numbers, patients)
+    return 0, rounded_mean(column.dropna().to_numpy()) if np.isnan(median) else median
+
+
+def _centiles(numbers: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    return np.nanquantile(numbers, shares, method="nearest")

@@ -32,13 +32,18 @@ class Refitter:
         return record.fits
 
 
-def with_made_up_rows(problem: Problem, donors: np.ndarray) -> tuple[Problem, np.ndarray]:
-    """The problem with more rows, and their positions. Cell (i, j) is predictor j of row `donors[i, j]`.
+def with_made_up_rows(
+    problem: Problem, donors: np.ndarray, numbers: np.ndarray | None = None
+) -> tuple[Problem, np.ndarray]:
+    """The problem with more rows, and their positions.
 
-    Borrowing cells serves coded and raw inputs alike. With an external table, the donors are its rows.
+    Cell (i, j) is `numbers[i, j]` or, where that is NaN, predictor j of row `donors[i, j]`. Borrowing cells
+    serves coded and raw inputs alike. With an external table, the donors are its rows.
     """
-    first = donors[:, 0]
-    values = np.take_along_axis(problem.values, donors[:, : problem.values.shape[1]], axis=0)
+    first, width = donors[:, 0], problem.values.shape[1]
+    numbers = np.full(donors.shape, np.nan) if numbers is None else numbers
+    values = np.take_along_axis(problem.values, donors[:, :width], axis=0)
+    np.copyto(values, numbers[:, :width], where=~np.isnan(numbers[:, :width]))
     more: dict[str, Any] = {
         "values": np.concatenate([problem.values, values]),
         "y": np.concatenate([problem.y, problem.y[first]]),
@@ -46,15 +51,20 @@ def with_made_up_rows(problem: Problem, donors: np.ndarray) -> tuple[Problem, np
     if problem.clusters is not None:
         more["clusters"] = np.concatenate([problem.clusters, problem.clusters[first]])
     if problem.later_table is not None:
-        more["later_table"] = _with_borrowed(problem.later_table, donors - len(problem.table))
+        more["later_table"] = _with_borrowed(problem.later_table, donors - len(problem.table), numbers)
     elif problem.table is not None:
-        more["table"] = _with_borrowed(problem.table, donors)
+        more["table"] = _with_borrowed(problem.table, donors, numbers)
     return replace(problem, **more), len(problem.y) + np.arange(len(donors))
 
 
-def _with_borrowed(table: Any, donors: np.ndarray) -> Any:
-    everyone = np.vstack([np.indices(table.shape)[0], donors])
+def _with_borrowed(table: Any, donors: np.ndarray, numbers: np.ndarray) -> Any:
+    everyone, is_set = np.vstack([np.indices(table.shape)[0], donors]), ~np.isnan(numbers)
     if isinstance(table, np.ndarray):
-        return np.take_along_axis(table, everyone, axis=0)
+        cells = np.take_along_axis(table, everyone, axis=0)
+        cells[len(table) :][is_set] = numbers[is_set]
+        return cells
     columns = [table.iloc[rows, at].reset_index(drop=True) for at, rows in enumerate(everyone.T)]
+    for at in np.flatnonzero(is_set.any(axis=0)):
+        rows, column = np.flatnonzero(is_set[:, at]), columns[at]
+        column.iloc[len(table) + rows] = pd.Series(numbers[rows, at]).astype(column.dtype).array
     return pd.concat(columns, axis=1).set_axis(table.index[everyone[:, 0]])

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, count, islice
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -82,9 +82,12 @@ class Refits:
         own = extended = replace(entrant.problem.of_rows(rows), later_table=None)
         grid = None
         if len(entrant.predictors) <= MOST_PREDICTORS:
-            grid = Grid.of(dataset, entrant.predictors, is_averaged=not is_bootstrapped, seed=seed)
+            as_text = _given_as_text(own.table, entrant.predictors)
+            grid = Grid.of(
+                dataset, entrant.predictors, is_averaged=not is_bootstrapped, seed=seed, as_text=as_text
+            )
         if grid:
-            extended, _ = with_made_up_rows(own, grid.made_up)
+            extended, _ = with_made_up_rows(own, *grid.made_up)
         everyone, units = np.arange(len(extended.y)), Units.of(dataset.y, dataset.clusters)
         final = refitter.fits(Plan((Fold(rows, everyone, seed),)), extended)
         if not is_bootstrapped:
@@ -103,6 +106,13 @@ class Refits:
             optimism=optimisms(dataset.y, risks[1:], plan.folds),
             selected=_shares_selected(fits),
         )
+
+
+def _given_as_text(table: Any, predictors: Sequence[str]) -> list[str]:
+    """The columns of a model's raw inputs that a number cannot be written into."""
+    if not isinstance(table, pd.DataFrame):
+        return []
+    return [name for name, dtype in zip(predictors, table.dtypes, strict=True) if dtype.kind not in "fiu"]
 
 
 def risks_of(fits: Sequence[FoldFit]) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
+from statcmp.data.ranges import round_steps, rounded_centiles
 from statcmp.models.logistic.estimation import Estimation
 from statcmp.models.logistic.solution import Solution
 from statcmp.models.penalised.splines import bend_terms
@@ -14,7 +15,7 @@ from statcmp.models.penalised.splines import bend_terms
 OVERALL, NON_LINEAR = "overall", "non-linear"
 CONTRASTED_CENTILES = (0.1, 0.25, 0.75, 0.9)
 CURVE_CENTILES = (0.025, 0.975)
-CURVE_POINTS = 61
+CURVE_STEPS = 40
 
 
 def spline_blocks(estimation: Estimation) -> dict[tuple[str, str], np.ndarray]:
@@ -47,10 +48,10 @@ class SplineEffects:
         return self._table({source: self._centiles(source, CONTRASTED_CENTILES) for source in self._sources})
 
     def curves(self) -> pd.DataFrame:
-        """At even steps over most of each predictor's range."""
+        """At round steps over most of each predictor's range."""
         ranges = {source: self._centiles(source, CURVE_CENTILES) for source in self._sources}
         return self._table(
-            {source: np.linspace(low, high, CURVE_POINTS) for source, (low, high) in ranges.items()}
+            {source: round_steps(low, high, CURVE_STEPS) for source, (low, high) in ranges.items()}
         )
 
     @property
@@ -63,7 +64,7 @@ class SplineEffects:
         known = ~np.isnan(numbers)
         centiles = np.quantile(numbers[known], shares, weights=self.weights[known], method="inverted_cdf")
         spread = np.ptp(self.solution.design.spline_knots[source])
-        return centiles.round(2 - int(np.ceil(np.log10(spread / 2))))
+        return rounded_centiles(centiles.round(2 - int(np.ceil(np.log10(spread / 2)))), numbers)
 
     def _table(self, points: dict[int, np.ndarray]) -> pd.DataFrame:
         names = ["outcome", "term", "value", "reference", "odds_ratio", "low", "high", "pvalue"]

@@ -6,6 +6,8 @@ straight beyond them.
 
 import numpy as np
 
+from statcmp.data.ranges import rounded_centiles, rounded_range
+
 FEWEST_VALUES = 10
 OUTER_KNOT_SHARES = {3: 0.1, 4: 0.05, 5: 0.05, 6: 0.05, 7: 0.025}
 # Where the rows cannot tell two bends apart, the variance of their difference is rounding error.
@@ -15,15 +17,19 @@ NEGLIGIBLE_VARIANCE = 1e-10
 def place_knots(numbers: np.ndarray, n_knots: int) -> tuple[np.ndarray, np.ndarray]:
     """The columns with enough distinct values to bend, and their knots at Harrell's centiles.
 
-    Where ties would make two knots meet, as in a column of mostly zeros, the distinct values are used.
+    The knots are published with the model, so they are rounded. Where two would meet, as in a column of
+    mostly zeros, the distinct values are used, and failing those even steps.
     """
     ordered = np.sort(numbers.T, axis=1)
     bending = np.flatnonzero((np.diff(ordered, axis=1) > 0).sum(axis=1) + 1 >= FEWEST_VALUES)
     ordered = ordered[bending]
     shares = np.linspace(OUTER_KNOT_SHARES[n_knots], 1 - OUTER_KNOT_SHARES[n_knots], n_knots)
-    knots = _quantiles(ordered, shares)
+    knots = rounded_centiles(_quantiles(ordered, shares), ordered)
     for column in np.flatnonzero((np.diff(knots, axis=1) <= 0).any(axis=1)):
-        knots[column] = _quantiles(np.unique(ordered[column])[None], shares)
+        distinct = np.unique(ordered[column])[None]
+        knots[column] = rounded_centiles(_quantiles(distinct, shares), distinct)
+        if (np.diff(knots[column]) <= 0).any():
+            knots[column] = np.linspace(*rounded_range(distinct[~np.isnan(distinct)]), n_knots)
     return bending, knots
 
 
