@@ -4,23 +4,27 @@
 learnt (levels present, fill values, scales) and sees training rows alone.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
+from statcmp.data.derived import Identity
 from statcmp.data.imputation.rule import Rule
 from statcmp.data.ranges import nearly_empty, rounded_mean, rounded_range
 from statcmp.errors import InputError
 
-Indicators = Literal["all", "compact", "reference"]
+Indicators = Literal["all", "compact", "compact_by_reference", "reference"]
 Rescale = Literal["standardized", "normalized", "adjusted_normalized", "none"]
 # "multiple" fills as "regression" does. The regressions also pool their fits to several imputations.
 Impute = Literal["mean", "regression", "multiple"]
 
 LARGEST_NUMBER = 1e100  # a spline cubes it
+# The key in a decoded table's `attrs` of what its cells do not show. It survives an estimator's wrappers.
+COLUMNS = "statcmp.columns"
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,8 @@ class Columns:
 
     names: tuple[str, ...]
     levels: tuple[tuple[object, ...] | None, ...]
+    references: Mapping[str, object] = field(default_factory=dict)  # the levels that the codebook names
+    identities: tuple[Identity, ...] = ()  # by which some columns determine others
 
     @classmethod
     def of(cls, frame: pd.DataFrame) -> Self:
@@ -36,7 +42,25 @@ class Columns:
             None if pd.api.types.is_numeric_dtype(column) else tuple(pd.Categorical(column).categories)
             for _, column in frame.items()
         )
-        return cls(tuple(map(str, frame.columns)), tuple(levels))
+        columns = cls(tuple(map(str, frame.columns)), tuple(levels))
+        return columns.with_known(**frame.attrs.get(COLUMNS, {}))
+
+    def with_known(
+        self, references: Mapping[str, object] | None = None, identities: Sequence[Identity] = ()
+    ) -> Self:
+        """These columns, with as much of what is known about the whole table as concerns them."""
+        levels = dict(zip(self.names, self.levels, strict=True))
+        usable = {name: own for name, own in (references or {}).items() if own in (levels.get(name) or ())}
+        whole = tuple(identity for identity in identities if levels.keys() >= set(identity.names))
+        return replace(self, references=usable, identities=whole)
+
+    def take(self, positions: Sequence[int]) -> Self:
+        names, levels = tuple(self.names[at] for at in positions), tuple(self.levels[at] for at in positions)
+        return replace(self, names=names, levels=levels).with_known(**self._known)
+
+    @property
+    def _known(self) -> dict[str, Any]:
+        return {"references": self.references, "identities": self.identities}
 
     @classmethod
     def of_numbers(cls, count: int) -> Self:
@@ -58,6 +82,14 @@ class Columns:
     def slot_starts(self) -> np.ndarray:
         """Each categorical column owns a run of slots: one for missing, then one per level."""
         return np.cumsum([0, *(len(levels) + 1 for levels in self.levels if levels is not None)])
+
+    @cached_property
+    def reference_slots(self) -> list[int]:
+        return [
+            start + 1 + (self.levels[at] or ()).index(self.references[self.names[at]])
+            for start, at in zip(self.slot_starts.tolist(), self.categorical, strict=False)
+            if self.names[at] in self.references
+        ]
 
     @property
     def most_coded(self) -> int:
@@ -83,7 +115,9 @@ class Columns:
             else pd.Categorical.from_codes(np.fmax(cells, -1).astype(int), pd.Index(levels))
             for name, levels, cells in zip(self.names, self.levels, values.T, strict=True)
         }
-        return pd.DataFrame(columns, index=range(len(values)))
+        frame = pd.DataFrame(columns, index=range(len(values)))
+        frame.attrs[COLUMNS] = self._known
+        return frame
 
 
 def _numbers(column: pd.Series, name: str) -> np.ndarray:
@@ -141,7 +175,8 @@ class Coding:
         """Learn from encoded training rows. Models do so through `Problem.learn_coding`.
 
         `indicators` gives one column per level ("all"), the same but one column for two levels
-        ("compact"), or none for the first level present ("reference"). The rows' `weights` count
+        ("compact"), or none for the first level present ("reference"). "compact_by_reference" leaves out
+        the codebook's reference of two levels, not the first. The rows' `weights` count
         in the mean that replaces a missing number. `observed` are the rows before an imputation.
         """
         numeric, fill, center, scale = _learn_numbers(values, columns, rescale)
@@ -250,7 +285,10 @@ def _learn_levels(values: np.ndarray, columns: Columns, indicators: Indicators) 
     n_seen = np.add.reduceat(seen, starts[:-1])[owners]
     seen_so_far = np.cumsum(seen)
     is_first = seen_so_far - seen_so_far[starts[owners]] == 1
-    most_levels_without_first = {"all": 1, "compact": 2, "reference": np.inf}[indicators]
+    if indicators == "compact_by_reference":
+        for slot in filter(seen.__getitem__, columns.reference_slots):
+            is_first[owners == owners[slot]], is_first[slot] = False, True
+    most_levels_without_first = {"all": 1, "reference": np.inf}.get(indicators, 2)
     kept = np.flatnonzero(seen & ~(is_first & (n_seen <= most_levels_without_first)))
     slot_indicators = np.full(len(counts), len(kept))
     slot_indicators[kept] = np.arange(len(kept))

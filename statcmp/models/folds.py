@@ -73,9 +73,7 @@ class Problem:
 
     def of_columns(self, positions: Sequence[int]) -> Self:
         """These encoded predictors alone."""
-        names, levels = self.columns.names, self.columns.levels
-        columns = Columns(tuple(names[at] for at in positions), tuple(levels[at] for at in positions))
-        return replace(self, values=self.values[:, positions], columns=columns)
+        return replace(self, values=self.values[:, positions], columns=self.columns.take(positions))
 
     def learn_coding(
         self,

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.linalg.lapack import dposv
 
 from statcmp.data.coding import Columns
+from statcmp.data.derived import deduced, derived_columns
 from statcmp.data.imputation.rule import Terms, varying_columns
 from statcmp.errors import InputError
 
@@ -31,8 +32,12 @@ BETWEEN_CLASSES = 1000.0  # far more than any two predictions differ by
 def imputations(
     values: np.ndarray, columns: Columns, y: np.ndarray, count: int, seed: int, partners: Partners
 ) -> Iterator[np.ndarray]:
-    """Completed copies of encoded rows. A column that does not vary keeps its gaps: no model uses it."""
-    varying = varying_columns(values)
+    """Completed copies of encoded rows. A column that does not vary keeps its gaps: no model uses it.
+
+    A derived column is worked out in each copy. In the chain it would hold its sources at their first draws.
+    """
+    values = deduced(values, columns)
+    varying = np.setdiff1d(varying_columns(values), derived_columns(columns))
     incomplete = varying[np.isnan(values[:, varying]).any(axis=0)].tolist()
     if not incomplete:
         yield from [values] * count
@@ -47,7 +52,7 @@ def imputations(
             for link in links:
                 completed[link.gaps, link.column] = drawn = link.draw(own, rng)
                 own[link.gaps[:, None], link.own_terms] = terms.of_cells(drawn, link.own_terms)
-        yield completed
+        yield deduced(completed, columns)
 
 
 class Rows(NamedTuple):

@@ -13,6 +13,7 @@ from statcmp.evaluation.clinical.thresholds import usual_thresholds
 from statcmp.evaluation.comparison.compare import compared, prepared
 from statcmp.evaluation.comparison.result import Comparison
 from statcmp.evaluation.development import optimism
+from statcmp.evaluation.development.contrasts import Contrasts
 from statcmp.evaluation.development.held_out import held_out_performance
 from statcmp.evaluation.development.importance import permutation_importance
 from statcmp.evaluation.development.instability import Instability
@@ -71,7 +72,8 @@ def develop(data: Any, *, settings: DevelopSettings, progress: bool = True) -> D
     model = held_out.refit(name)
     if settings.sensitivity is not None:
         model = model.with_threshold(_cutoff(settings.sensitivity, refitter, dataset, settings.seed))
-    refits = Refits.of(refitter, dataset, settings.resamples, settings.seed)
+    contrasts = Contrasts.of(dataset, entrant.predictors, model.estimator_, is_regression(entrant.entry))
+    refits = Refits.of(refitter, dataset, contrasts, settings.resamples, settings.seed)
     apparent = optimism.apparent_performance(dataset.y, refits.risks)
     is_trusted = refits.optimism is not None and optimism.can_be_trusted(apparent, refits.optimism)
     validation, validated = _validation(settings, held_out, is_trusted), held_out_performance(held_out)
@@ -86,6 +88,7 @@ def develop(data: Any, *, settings: DevelopSettings, progress: bool = True) -> D
     )
     is_narrow = len(entrant.predictors) <= MOST_PREDICTORS
     findings = [*(finding for finding in held_out.findings if finding.code not in NOT_OURS), *size.findings()]
+    findings += contrasts.findings(dataset)
     if validation == "bootstrap" and not is_trusted:
         findings.append(FLATTERED)
     if not np.ptp(refits.risks):

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy.special import logit
 from statcmp.data.dataset import Dataset
 from statcmp.data.names import FEWEST_QUOTED
 from statcmp.data.ranges import common_values, published_centiles, round_steps, rounded_mean
+from statcmp.evaluation.development.contrasts import Contrasts
 from statcmp.evaluation.development.refitting import MOST_CELLS
 from statcmp.stats.metrics import SMALLEST_PROBABILITY
 
@@ -30,29 +32,33 @@ class Grid:
     # Both are points by rows tried in by predictors; see `with_made_up_rows`.
     donors: np.ndarray
     numbers: np.ndarray
+    contrasts: Contrasts
 
     @classmethod
     def of(
         cls,
         dataset: Dataset,
         predictors: tuple[str, ...],
+        contrasts: Contrasts,
         *,
         is_averaged: bool,
         seed: int,
         as_text: Collection[str] = (),
     ) -> Self:
-        """The other predictors are at their median or commonest level, or else as in a sample of rows.
+        """The other predictors are at their typical values, or else as in a sample of rows.
 
         Averaging over such rows gives partial dependence, which a model with interactions needs. A number
         that the model takes `as_text` can be tried only at values that some row spells out.
         """
+        declared = contrasts.columns.references
         if is_averaged:
             size = min(MOST_CELLS // (len(CENTILES) * len(predictors) ** 2), MOST_AVERAGED)
             rows = np.random.default_rng(seed).permutation(len(dataset.y))[:size]
             background, held = np.repeat(rows[:, None], len(predictors), axis=1), (np.nan,) * len(predictors)
         else:
             typical, held = zip(
-                *(_typical(dataset.X[name], dataset.patients) for name in predictors), strict=True
+                *(_typical(dataset.X[name], dataset.patients, declared.get(name)) for name in predictors),
+                strict=True,
             )
             background = np.array([typical])
         points, donors, numbers = [], [], []
@@ -60,7 +66,7 @@ class Grid:
             if name not in dataset.X:  # text or dates, which only a raw model takes
                 continue
             holders, is_own = dataset.X[name].drop_duplicates(), np.arange(len(predictors)) == position
-            tried = _tried(dataset.X[name], dataset.patients)
+            tried = _tried(dataset.X[name], dataset.patients, declared.get(name))
             found = pd.Index(holders).get_indexer(tried)
             if name in as_text:
                 tried, found = tried[found >= 0], found[found >= 0]
@@ -71,7 +77,7 @@ class Grid:
                 donors.append(np.where(is_own, holders.index[at], background))
                 numbers.append(np.where(is_own, value if at < 0 else np.nan, [held] * len(background)))
         table = pd.DataFrame(points, columns=["predictor", "value", "level"])
-        return cls(table, np.array(donors), np.array(numbers))
+        return cls(table, np.array(donors), np.array(numbers), contrasts)
 
     def __len__(self) -> int:
         return len(self.points)
@@ -81,25 +87,40 @@ class Grid:
         width = self.donors.shape[-1]
         return self.donors.reshape(-1, width), self.numbers.reshape(-1, width)
 
+    @cached_property
+    def _against(self) -> np.ndarray:
+        """For each point, that of its predictor's reference level, or else the predictor's first."""
+        points = self.points
+        is_reference = points["level"].eq(points["predictor"].map(self.contrasts.references))
+        return is_reference.groupby(points["predictor"]).transform("idxmax").to_numpy()
+
+    @cached_property
+    def _is_estimable(self) -> np.ndarray:
+        levels = [level if isinstance(level, str) else None for level in self.points["level"]]
+        own = zip(self.points["predictor"], levels, self._against, strict=True)
+        return np.array([self.contrasts.is_estimable(name, level, levels[at]) for name, level, at in own])
+
     def effects(self, risks: np.ndarray) -> pd.DataFrame:
         """`risks` is fits by made-up rows: the final model's, then those of any resamples."""
         by_point = risks.reshape(len(risks), len(self.points), -1).mean(axis=2)
-        return self.points.assign(**_with_band("risk", by_point)).set_index("predictor")
+        table = self.points.assign(**_with_band("risk", by_point))[self._is_estimable]
+        return table[table["predictor"].duplicated(keep=False)].set_index("predictor")
 
     def odds_ratios(self, risks: np.ndarray, dataset: Dataset) -> pd.DataFrame:
         """Of each `value` or `level` against another, for a grid that is not averaged."""
         pairs = [
             pair
             for name, points in self.points.groupby("predictor", sort=False)
-            for pair in _contrasts(points, dataset.X[name])
+            for pair in _pairs(points, dataset.X[name], self._against[points.index[0]])
         ]
         own, against = np.array(pairs, dtype=np.intp).reshape(-1, 2).T
         log_odds = logit(risks.clip(SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY))
+        ratios = np.where(self._is_estimable[own], np.exp(log_odds[:, own] - log_odds[:, against]), np.nan)
         base = self.points.iloc[against]
         table = self.points.iloc[own].assign(
             against_value=base["value"].to_numpy(),
             against_level=base["level"].to_numpy(),
-            **_with_band("odds_ratio", np.exp(log_odds[:, own] - log_odds[:, against])),
+            **_with_band("odds_ratio", ratios),
         )
         return table.set_index("predictor")
 
@@ -109,19 +130,21 @@ def _with_band(name: str, by_fit: np.ndarray) -> dict[str, Any]:
     return {name: by_fit[0], "low": low, "high": high}
 
 
-def _contrasts(points: pd.DataFrame, column: pd.Series) -> list[tuple[Any, Any]]:
-    """Each level against the first. A number's upper quartile against its lower, or else its two ends."""
+def _pairs(points: pd.DataFrame, column: pd.Series, reference: int) -> list[tuple[Any, Any]]:
+    """Each level against the reference. A number's upper quartile against its lower, or else its two ends."""
     if column.dtype == "category":
-        return [(point, points.index[0]) for point in points.index[1:]]
-    upper, lower = ((points["value"] - quartile).abs().idxmin() for quartile in column.quantile(QUARTILES))
+        return [(point, reference) for point in points.index if point != reference]
+    quartiles = _centiles(column.to_numpy(), QUARTILES)
+    upper, lower = ((points["value"] - quartile).abs().idxmin() for quartile in quartiles)
     return [(upper, lower) if upper != lower else (points.index[-1], points.index[0])]
 
 
-def _tried(column: pd.Series, patients: np.ndarray | None) -> pd.Index:
+def _tried(column: pd.Series, patients: np.ndarray | None, reference: object) -> pd.Index:
     """The values or levels to try, in order. They are published, so each is common or round."""
     counts = column.value_counts()
     if column.dtype == "category":
-        return counts.index[counts >= FEWEST_QUOTED][:MOST_LEVELS].sort_values()
+        usual = counts.index[counts >= FEWEST_QUOTED][:MOST_LEVELS]
+        return counts.index[counts.index.isin([*usual, reference]) & (counts > 0)].sort_values()
     numbers = column.to_numpy()
     common = common_values(numbers, patients)
     if len(counts) <= MOST_LEVELS and (len(common) > 1 or counts.empty):
@@ -137,10 +160,10 @@ def _tried(column: pd.Series, patients: np.ndarray | None) -> pd.Index:
     return pd.Index(np.union1d(steps.round() if is_whole else steps, quartiles))
 
 
-def _typical(column: pd.Series, patients: np.ndarray | None) -> tuple[int, float]:
-    """A row with the commonest level, or else a number: the median, or the mean of a few values."""
+def _typical(column: pd.Series, patients: np.ndarray | None, reference: object) -> tuple[int, float]:
+    """A row with the reference or else the commonest level; or a number's median, or the mean of a few."""
     if column.dtype == "category":
-        return int((column == column.mode()[0]).argmax()), np.nan
+        return int((column == (column.mode()[0] if reference is None else reference)).argmax()), np.nan
     numbers = column.to_numpy()
     [median] = published_centiles(_centiles(numbers, np.array([0.5])), numbers, patients)
     return 0, rounded_mean(column.dropna().to_numpy()) if np.isnan(median) else median

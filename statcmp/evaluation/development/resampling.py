@@ -10,6 +10,7 @@ import pandas as pd
 
 from statcmp.data.dataset import Dataset
 from statcmp.data.units import Units
+from statcmp.evaluation.development.contrasts import Contrasts
 from statcmp.evaluation.development.effects import Grid
 from statcmp.evaluation.development.optimism import optimisms
 from statcmp.evaluation.development.refitting import MOST_PREDICTORS, Refitter, with_made_up_rows
@@ -76,7 +77,9 @@ class Refits:
     selected: pd.Series | None = None  # the share of resamples in which stepwise selection kept each term
 
     @classmethod
-    def of(cls, refitter: Refitter, dataset: Dataset, n_resamples: int | None, seed: int) -> Self:
+    def of(
+        cls, refitter: Refitter, dataset: Dataset, contrasts: Contrasts, n_resamples: int | None, seed: int
+    ) -> Self:
         entrant, rows = refitter.entrant, np.arange(len(dataset.y))
         is_bootstrapped = is_regression(entrant.entry)
         own = extended = replace(entrant.problem.of_rows(rows), later_table=None)
@@ -84,10 +87,15 @@ class Refits:
         if len(entrant.predictors) <= MOST_PREDICTORS:
             as_text = _given_as_text(own.table, entrant.predictors)
             grid = Grid.of(
-                dataset, entrant.predictors, is_averaged=not is_bootstrapped, seed=seed, as_text=as_text
+                dataset,
+                entrant.predictors,
+                contrasts,
+                is_averaged=not is_bootstrapped,
+                seed=seed,
+                as_text=as_text,
             )
         if grid:
-            extended, _ = with_made_up_rows(own, *grid.made_up)
+            extended = contrasts.consistent(*with_made_up_rows(own, *grid.made_up))
         everyone, units = np.arange(len(extended.y)), Units.of(dataset.y, dataset.clusters)
         final = refitter.fits(Plan((Fold(rows, everyone, seed),)), extended)
         if not is_bootstrapped:

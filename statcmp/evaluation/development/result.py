@@ -34,8 +34,8 @@ class Development(Reportable):
     optimism : for a regression, a row per bootstrap sample and a column per metric.
     effects : by predictor, the risk at each `value` or `level`. For a regression, low and high hold 95% of
         the bootstrap models.
-    odds_ratios : for a regression, of each level against the first, and of a number's upper quartile
-        against its lower, with low and high as in `effects`.
+    odds_ratios : for a regression, of each level against the reference, and of a number's upper
+        quartile against its lower, with low and high as in `effects`. They are NaN where not estimable.
     selected : for a stepwise regression, the share of bootstrap samples that kept each term.
     importance : by predictor, the fall in held-out AUC when it is shuffled: estimate, low and high.
     instability : how far the risks of models fitted to resamples lie from the final model's.

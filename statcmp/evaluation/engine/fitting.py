@@ -14,6 +14,8 @@ import numpy as np
 
 from statcmp.data.coding import Columns
 from statcmp.data.dataset import Dataset
+from statcmp.data.derived import find_identities
+from statcmp.data.privacy import shown_level
 from statcmp.errors import FitError, InputError
 from statcmp.evaluation.engine.forecast import Forecast, Kind, running_order
 from statcmp.evaluation.engine.plan import Plan
@@ -23,8 +25,12 @@ from statcmp.models.folds import FitsFolds, Fold, FoldFit, Problem, seeded
 
 
 def problem_of(dataset: Dataset) -> Problem:
+    declared = dataset.codebook.reference_levels
+    references = {name: shown_level(dataset, name, level) for name, level in declared.items()}
     columns = Columns.of(dataset.X)
-    return Problem(columns.encode(dataset.X), columns, dataset.y, len(dataset.classes), dataset.clusters)
+    values = columns.encode(dataset.X)
+    columns = columns.with_known(references, find_identities(values, columns))
+    return Problem(values, columns, dataset.y, len(dataset.classes), dataset.clusters)
 
 
 def fit_models(

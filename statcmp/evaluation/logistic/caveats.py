@@ -5,7 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from statcmp.data.derived import describe_identities
 from statcmp.errors import quoted
+from statcmp.evaluation.engine.fitting import problem_of
 from statcmp.evaluation.enough_rows import few_events, nagelkerke
 from statcmp.evaluation.logistic.cases import Cases
 from statcmp.evaluation.logistic.classification import CrossValidation
@@ -53,9 +55,11 @@ def caveats(
             "Merge levels, or name a column of sites or patients in `groups` instead.",
         )
     if aliased := solution.aliased:
+        sources = describe_identities(problem_of(dataset).columns, label)
         yield Finding(
             "aliased",
-            f"Constant, or a combination of earlier columns, and so left out: {quoted(map(label, aliased))}.",
+            "Constant, or a combination of other columns, and so not estimable and left out: "
+            f"{quoted(map(label, aliased))}. {sources}".rstrip(),
             "The columns that they repeat carry their effect too.",
         )
     if len(high := collinearity.index[collinearity["per_df"] > HIGH_VIF]):

@@ -94,7 +94,7 @@ class LogisticAnalysis(Reportable, SignificanceTables):
 
     @cached_property
     def spline_curves(self) -> pd.DataFrame:
-        """The same at even steps over the middle 95% of the values."""
+        """The same at round steps over the middle 95% of the values."""
         return self._spline_effects.curves()
 
     @property

@@ -7,7 +7,6 @@ from itertools import product
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf
 
 from statcmp.data.coding import Coding
 from statcmp.models.folds import Problem
@@ -18,7 +17,6 @@ from statcmp.models.logistic.sparse_rows import FEWEST_SPARSE_COLUMNS, sparse_co
 from statcmp.models.penalised.splines import bend_terms, place_knots
 
 CONSTANT = "const"
-REDUNDANT = 1e-8  # 1 - R² on the earlier columns; SPSS's EPS
 MOST_CASES_FOR_KNOTS = 1_000_000
 
 
@@ -126,6 +124,17 @@ class Design:
             names[name] = None
         return list(names)
 
+    @cached_property
+    def identities(self) -> np.ndarray:
+        """The table's identities, as columns of weights: sums that only imputed cells can make vary."""
+        names, identities = self.coding.columns.names, self.coding.columns.identities
+        weights = np.zeros((len(self.factors), len(identities)))
+        for column, factors in enumerate(self.factors if identities else ()):
+            if len(factors) == 1 and not (part := self.parts[factors[0]]).bend:
+                name, reference = names[part.source], self.references.get(part.source)
+                weights[column] = [identity.contrast(name, part.level, reference) for identity in identities]
+        return weights * self.scale[:, None]
+
     def unscaling(self, columns: np.ndarray) -> np.ndarray:
         """The matrix that turns one class's coefficients on these columns into the data's own units."""
         matrix = np.diag(1 / self.scale[columns])
@@ -203,17 +212,3 @@ def _standardise(X: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.nda
     deviation[0] = 1
     X /= deviation
     return center, spread * deviation
-
-
-def independent(moments: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """Those of `columns` that are no combination of earlier ones, given the design's mean cross products."""
-    block = moments[np.ix_(columns, columns)]
-    root, failed = dpotrf(block)
-    if not failed and root.diagonal().min() ** 2 > REDUNDANT:
-        return columns
-    lower = np.zeros_like(block)
-    for at in range(len(block)):
-        remainder = block[at:, at] - lower[at:, :at] @ lower[at, :at]
-        if remainder[0] > REDUNDANT:
-            lower[at:, at] = remainder / np.sqrt(remainder[0])
-    return columns[lower.diagonal() > 0]

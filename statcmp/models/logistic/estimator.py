@@ -59,7 +59,8 @@ class IRLSLogisticRegression(TableClassifier):
     reference : {"first", "last"}
         The level of each categorical predictor that the others are compared with.
     reference_levels : mapping, optional
-        The reference levels of particular predictors.
+        The reference levels of particular predictors. In `compare` and `develop` a codebook names those of
+        the others, unless `reference` is "last".
     firth : bool
         Use Firth's fit even without separation (two classes).
     random_state : int, RandomState or None

@@ -40,9 +40,10 @@ class Formula:
             if len(term) < 2:
                 raise InputError(f"Interaction {interaction!r} must join predictors with *, as in 'age*sex'.")
             terms[term] = "*".join(columns.names[position] for position in term)
+        declared = columns.references if reference == "first" else {}  # "last" is the user's own choice
         chosen = {
             _position(name, columns): _level(name, level, columns)
-            for name, level in (reference_levels or {}).items()
+            for name, level in {**declared, **(reference_levels or {})}.items()
         }
         curved = tuple(sorted({_spline(name, columns) for name in splines}))
         return cls(tuple(terms), tuple(terms.values()), reference, chosen, curved, n_knots)

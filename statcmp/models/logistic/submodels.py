@@ -7,7 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from statcmp.models.logistic.design import Design, independent
+from statcmp.data.derived import REDUNDANT, independent
+from statcmp.models.logistic.design import Design
 from statcmp.models.logistic.likelihood import Likelihood
 from statcmp.models.logistic.sandwich import rests_on_one_cluster
 from statcmp.models.logistic.separation import supremum
@@ -39,12 +40,28 @@ class Submodels:
     def moments(self) -> np.ndarray:
         return np.asarray(self.likelihood.gram(self.likelihood.weights / self.likelihood.weights.sum()))
 
+    @cached_property
+    def _unimputed_moments(self) -> np.ndarray:
+        """The moments with the table's identities restored, so that gaps change nothing that is aliased."""
+        sums = self.design.identities
+        if not sums.any():
+            return self.moments
+        sums = sums / np.abs(sums).max(axis=0).clip(np.finfo(float).tiny)
+        projection = np.eye(len(sums)) - sums @ np.linalg.pinv(sums, rcond=REDUNDANT)
+        return projection @ self.moments @ projection
+
     def columns(self, terms: Sequence[int]) -> np.ndarray:
-        """The terms' columns that are not aliased, after the constant."""
+        """The terms' columns that are not aliased, after the constant.
+
+        Of two predictors, that with more columns is kept whole: hospitals, and not their regions.
+        """
         columns = self.design.columns_of(terms)
         if self.offered is not None:
             columns = columns[np.isin(columns, self.offered)]
-        return independent(self.moments, columns)
+        owners = self.design.owners[columns[1:]]
+        is_predictor = owners < len(self.design.coding.columns.names)
+        order = np.argsort(-np.bincount(owners)[owners] * is_predictor, kind="stable")
+        return np.sort(independent(self._unimputed_moments, np.r_[0, columns[1:][order]]))
 
     def fit(self, terms: Iterable[int], near: Submodel | None = None) -> Submodel:
         """Fit these terms, starting from the coefficients of a similar model if one is given."""
@@ -65,7 +82,7 @@ class Submodels:
     def added(self, model: Submodel, terms: Sequence[int]) -> np.ndarray:
         """The positions of the coefficients that these terms would add to the model."""
         offered = np.concatenate([model.columns, self.design.columns_of(terms)[1:]])
-        return self.likelihood.positions(independent(self.moments, offered)[len(model.columns) :])
+        return self.likelihood.positions(independent(self._unimputed_moments, offered)[len(model.columns) :])
 
     def entry_tests(self, model: Submodel) -> dict[int, ChiSquare]:
         """The score test of each term that could add something to the model."""

@@ -39,7 +39,7 @@ class Design:
 
     def __init__(self, problem: Problem, fold: Fold, n_knots: int | None, *, narrow: bool) -> None:
         self.problem, self.fold, self.y = problem, fold, problem.y[fold.train]
-        self._coding = coding = problem.learn_coding(fold.train)
+        self._coding = coding = problem.learn_coding(fold.train, indicators="compact_by_reference")
         values = problem.values[fold.train]
         lines = coding.transform(values)
         self._bending, self._knots = np.empty(0, dtype=np.intp), np.empty((0, 3))
@@ -88,6 +88,12 @@ class Design:
         numbers = lines[:, : len(coding.numeric)]
         numbers /= coding.scale
         intercept -= numbers @ coding.center
+        # Every level of three or more has an indicator, so that the fit does not depend on the reference.
+        for at in len(coding.numeric) + np.flatnonzero(
+            np.isin(coding.indicator_slots, coding.columns.reference_slots)
+        ):
+            intercept += lines[:, at]
+            lines[:, coding.sources == coding.sources[at]] -= lines[:, [at]]
         unscaled = replace(coding, center=np.zeros_like(coding.center), scale=np.ones_like(coding.scale))
         return Equation(unscaled, bending, knots, intercept, np.hstack([lines, bends]))
 

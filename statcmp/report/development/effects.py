@@ -45,14 +45,24 @@ def _number(value: float) -> str:
     return f"{value:.0f}".replace("-", "−") if value.is_integer() else wording.significant(value)
 
 
+def _typical_values(study: Development) -> str:
+    is_declared = study.dataset.codebook.reference_levels.keys() & set(study.account.predictors)
+    return (
+        "median, or their reference or else commonest level" if is_declared else "median or commonest level"
+    )
+
+
 def _odds_ratio_table(study: Development, table: pd.DataFrame) -> Table:
     rows = table.to_dict("records")
     labels = [table.index.map(study.dataset.label), list(map(contrast, rows))]
-    ratios = [wording.with_interval(row["odds_ratio"], row["low"], row["high"], 2) for row in rows]
+    ratios = [
+        "not estimable" if np.isnan(ratio) else wording.with_interval(ratio, low, high, 2)
+        for ratio, low, high in table[["odds_ratio", "low", "high"]].to_numpy()
+    ]
     index = pd.MultiIndex.from_arrays(labels, names=["Predictor", "Comparison"])
     note = (
         "Numbers are compared at their quartiles, where those differ. The other predictors are at their "
-        "median or commonest level. After selection or a penalty the ranges show stability, and are no "
+        f"{_typical_values(study)}. After selection or a penalty the ranges show stability, and are no "
         "confidence intervals."
     )
     shown = pd.DataFrame({"Odds ratio (95% of bootstrap models)": ratios}, index)
@@ -97,7 +107,7 @@ def _effects_figure(study: Development, effects: dict[str, pd.DataFrame]) -> Fig
 
     if study.is_regression:
         how = (
-            "with the others at their median or commonest level. Bands hold 95% of the bootstrap models; "
+            f"with the others at their {_typical_values(study)}. Bands hold 95% of the bootstrap models; "
             "they show how the curve varies between samples, not the bias of selection or of a penalty."
         )
     else:

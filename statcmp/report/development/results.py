@@ -89,7 +89,7 @@ def _odds_ratios(study: Development, table: pd.DataFrame, names: list[str]) -> I
         f"{wording.with_interval(row['odds_ratio'], row['low'], row['high'], 2)} for "
         f"{study.dataset.label(name)} ({contrast(row)})"
         for name in names
-        for row in table[table.index == name].to_dict("records")
+        for row in table[table.index == name].dropna(subset="odds_ratio").to_dict("records")
     ]
     if ratios:
         interval = " (95% bootstrap percentile interval)" if has_intervals else ""

@@ -93,7 +93,10 @@ def spss_equation(analysis: LogisticAnalysis) -> Iterator[Table]:
 def _equation_cells(
     analysis: LogisticAnalysis, tables: SignificanceTables
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """A term's overall test, then its columns; the constant last. With the columns' formats."""
+    """A term's overall test, then its columns; then any aliased columns, and the constant last.
+
+    The columns' formats come with them.
+    """
     statistic = "LR χ²" if analysis.basis == "penalised" else "Wald"
     ratios = "Odds ratio" if analysis.basis == "none" else "Odds ratio (95% CI)"
     formats: dict[str, Any] = {
@@ -121,6 +124,8 @@ def _equation_rows(analysis: LogisticAnalysis, tables: SignificanceTables) -> It
         by_term = dict(iter(tables.coefficients.loc[outcome].groupby("term", sort=False)))
         for term in (*list(by_term)[1:], ""):
             label = analysis.label(term) if term else "Constant"
+            for name in () if term else analysis.model.aliased_:
+                yield outcome, analysis.label(name), "", *(None,) * 6, "not estimable", None
             if len(by_term[term]) > 1 and analysis.dataset.is_binary:
                 test = tables.terms.loc[term]
                 yield (
