@@ -8,7 +8,7 @@ import pandas as pd
 
 from statcmp.data.dataset import Dataset
 from statcmp.data.names import FEWEST_QUOTED
-from statcmp.data.privacy import is_yes_or_no
+from statcmp.data.privacy import POOLED, is_yes_or_no
 from statcmp.data.ranges import FEWEST_FOR_THREE_DIGITS, FEWEST_SUMMARISED, published_centiles
 from statcmp.findings import Finding, Severity
 from statcmp.report.document import wording
@@ -75,9 +75,13 @@ def data_section(
 
 def _on_hidden_levels(dataset: Dataset) -> str:
     columns = wording.listed(map(dataset.label, dataset.hidden), most=MOST_LEVELS_LISTED)
+    is_pooled = any(POOLED in own.values() for own in dataset.hidden.values())
+    treated = (
+        f"pools a predictor's as “{POOLED}”" if is_pooled else "keeps each apart, as “rare level 1” and so on"
+    )
     return (
         f"A level that fewer than {FEWEST_QUOTED} rows hold, or only one patient, is not named here. "
-        f"The analysis keeps each apart, as “rare level 1” and so on, in {columns}."
+        f"The analysis {treated}, in {columns}."
     )
 
 

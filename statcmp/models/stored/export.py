@@ -10,6 +10,7 @@ import numpy as np
 from statcmp.data.coding import Coding
 from statcmp.data.dataset import Dataset
 from statcmp.data.description import describe
+from statcmp.data.ranges import rounded_mean
 from statcmp.models.stored.schema import (
     Activation,
     Category,
@@ -66,7 +67,10 @@ def predictors_of(dataset: Dataset, names: Iterable[str]) -> list[Predictor]:
         column = dataset.X[description.name]
         if description.type == "number":
             predictors.append(
-                Number(**dict(description), fill=float(column.mean()) if column.count() else 0.0)
+                Number(
+                    **dict(description),
+                    fill=rounded_mean(column.dropna().to_numpy()) if column.count() else 0.0,
+                )
             )
         else:
             predictors.append(Category(**dict(description), fill=column.value_counts(sort=False).idxmax()))

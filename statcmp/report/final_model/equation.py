@@ -7,6 +7,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from statcmp.data.privacy import POOLED
+from statcmp.data.reading.substitutions import substitutions_text
 from statcmp.models.stored.arithmetic import Rows, probabilities
 from statcmp.models.stored.schema import (
     Category,
@@ -102,9 +104,12 @@ class PrintedModel:
         note = "The range of the rows fitted is rounded outwards; beyond it the model extrapolates."
         if any(isinstance(predictor, Category) for predictor in self.file.predictors):
             note += (
-                " A level that is not listed, or is too rare to be named, counts as missing. A reference "
-                "level has no term."
+                f" A level that is not listed counts as “{POOLED}” where that is listed, and otherwise gets no "
+                "risk. A reference level has no term."
             )
+        for predictor in self.file.predictors:
+            if any(predictor.substitutions.values()):
+                note += f" In {predictor.name}, {substitutions_text(predictor.substitutions)}."
         return Table("equation_predictors", "Its predictors", frame.loc[:, frame.ne("").any()], note=note)
 
     @cached_property
