@@ -104,8 +104,8 @@ class PrintedModel:
         note = "The range of the rows fitted is rounded outwards; beyond it the model extrapolates."
         if any(isinstance(predictor, Category) for predictor in self.file.predictors):
             note += (
-                f" A level that is not listed counts as “{POOLED}” where that is listed, and otherwise gets no "
-                "risk. A reference level has no term."
+                f" A level that is not listed counts as “{POOLED}” where that is listed, and otherwise "
+                "gets no risk. A reference level has no term."
             )
         for predictor in self.file.predictors:
             if any(predictor.substitutions.values()):
