@@ -19,7 +19,7 @@ from tempfile import TemporaryDirectory
 from width import Shape
 
 import statcmp
-from statcmp.models.named import DEFAULT_MODELS
+from statcmp.models.catalog import DEFAULT_MODELS
 
 CHEAP, ROUNDS, TARGET = ("naive_bayes", "ridge"), 3, 1.3
 

@@ -9,14 +9,13 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedShuffleSplit
 
-from statcmp.evaluation.elsewhere.scored_folds import OUT_OF_BAG_SHARE
 from statcmp.evaluation.engine.fitting import fit_models
-from statcmp.evaluation.engine.plan import Plan
-from statcmp.evaluation.engine.predictions import Predictions
+from statcmp.evaluation.engine.predictions import Plan, Predictions
+from statcmp.evaluation.saved.designs import OUT_OF_BAG_SHARE
 from statcmp.models.folds import Fold
 from statcmp.stats import corrected_t
-from statcmp.stats.signed_ranks import signed_ranks
-from statcmp.stats.simultaneous import ALPHA, bonferroni
+from statcmp.stats.decisions import ALPHA, bonferroni
+from statcmp.stats.many_tables import signed_ranks
 from statcmp.studies.validity.scenarios import SCENARIOS
 
 TABLES, COLLECTIONS = 1000, 2000

@@ -23,10 +23,9 @@ from statcmp.data.coding import Columns
 from statcmp.models.folds import Problem
 from statcmp.models.logistic import IRLSLogisticRegression
 from statcmp.models.logistic.design import Design
-from statcmp.models.logistic.estimation import Estimation
-from statcmp.models.logistic.pooling import rubins_rules
+from statcmp.models.logistic.estimation import Estimation, rubins_rules
+from statcmp.models.logistic.selection import Submodels
 from statcmp.models.logistic.solution import solve
-from statcmp.models.logistic.submodels import Submodels
 from statcmp.models.threads import single_thread
 
 ROWS, IMPUTATIONS = 400, 20

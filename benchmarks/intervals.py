@@ -15,7 +15,7 @@ from joblib import Parallel, delayed
 from populations import DEVELOPMENT, HELD_OUT, Population
 
 from statcmp import develop
-from statcmp.evaluation.clinical.thresholds import usual_thresholds
+from statcmp.evaluation.clinical import usual_thresholds
 from statcmp.stats import calibration, calibration_curve, score_folds
 
 MODELS = ("logistic", "splines")

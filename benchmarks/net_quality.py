@@ -16,9 +16,9 @@ from sklearn.neural_network import MLPClassifier
 
 import statcmp
 from statcmp.data.prepare import prepare
+from statcmp.evaluation.designs.choice import plan_splits
 from statcmp.evaluation.engine.fitting import fit_models, problem_of
 from statcmp.evaluation.engine.predictions import Predictions
-from statcmp.evaluation.engine.splits import plan_splits
 from statcmp.models.foreign import ForeignModel
 
 PEER = "MLPClassifier"

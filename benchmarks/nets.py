@@ -24,9 +24,9 @@ from timing import Race, Skipped, print_races, race
 
 import statcmp
 from statcmp.data.coding import Columns
+from statcmp.evaluation.designs.choice import plan_splits
 from statcmp.evaluation.engine.fitting import fit_models
 from statcmp.evaluation.engine.predictions import Predictions
-from statcmp.evaluation.engine.splits import plan_splits
 from statcmp.models.folds import Problem
 from statcmp.models.threads import single_thread
 

@@ -18,13 +18,12 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from statcmp.data.coding import Columns
-from statcmp.evaluation.engine.designs.split_half import SplitHalf
+from statcmp.evaluation.designs.split_half import SplitHalf
 from statcmp.evaluation.engine.fitting import fit_models
-from statcmp.evaluation.engine.plan import Plan
-from statcmp.evaluation.engine.predictions import ModelOutput, Predictions
+from statcmp.evaluation.engine.predictions import ModelOutput, Plan, Predictions
+from statcmp.models.catalog import build
 from statcmp.models.folds import Fold, Problem
 from statcmp.models.foreign import ForeignModel
-from statcmp.models.named import build
 
 ADULT_COLUMNS = "age work weight school years married job role race sex gain loss hours country income"
 N_NEW_ROWS, N_FITS_ON_NEW_ROWS = 4_000, 3

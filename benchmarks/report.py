@@ -29,7 +29,7 @@ from timing import UNTUNED, PeerMissingError, Race, Skipped, Timed, print_races,
 
 from statcmp.data.examples import breast_cancer
 from statcmp.data.prepare import prepare
-from statcmp.evaluation.engine.splits import plan_splits
+from statcmp.evaluation.designs.choice import plan_splits
 from statcmp.report.writers.folders import read_results
 
 HERE = Path(__file__).resolve().parent

@@ -28,9 +28,9 @@ from statcmp.data.dataset import Dataset
 from statcmp.data.examples import breast_cancer
 from statcmp.data.prepare import prepare
 from statcmp.data.reading import read_table
+from statcmp.evaluation.designs.choice import plan_splits
 from statcmp.evaluation.engine.fitting import fit_models, problem_of
 from statcmp.evaluation.engine.predictions import Predictions
-from statcmp.evaluation.engine.splits import plan_splits
 from statcmp.models.threads import single_thread
 
 TARGET = 60

@@ -22,11 +22,11 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from timing import Race, Skipped, Timed, print_races, race, timed
 
 from statcmp.data.coding import Columns
+from statcmp.evaluation.designs.choice import plan_splits
 from statcmp.evaluation.engine.fitting import fit_models
-from statcmp.evaluation.engine.plan import Plan
-from statcmp.evaluation.engine.splits import plan_splits
+from statcmp.evaluation.engine.predictions import Plan
+from statcmp.models.catalog import build
 from statcmp.models.folds import Problem
-from statcmp.models.named import build
 from statcmp.models.threads import single_thread
 from statcmp.models.tuned.nets import N_INNER, PENALTIES
 

@@ -20,8 +20,8 @@ from sklearn.metrics import log_loss, roc_auc_score
 from tuning_peers import grid_search
 from tuning_tables import DEVELOPMENT, FRESH, HELD_OUT, LATEST, STRAIGHT
 
+from statcmp.models.catalog import build
 from statcmp.models.folds import Fold, Problem
-from statcmp.models.named import build
 from statcmp.models.threads import single_thread
 
 TABLES = {"held-out": HELD_OUT, "fresh": FRESH, "latest": LATEST, "development": DEVELOPMENT}

@@ -7,11 +7,9 @@ import sys
 
 import nbformat
 
-from statcmp.run.execution import execute
-from statcmp.run.kernel import running_kernel
+from statcmp.run.execution import execute, running_kernel
 from statcmp.run.parameters import LESSONS, NOTEBOOKS, parameters_of
-from statcmp.run.rendering import read_notebook
-from statcmp.run.templates import notebook_path
+from statcmp.run.templates import notebook_path, read_notebook
 
 METADATA = {"kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"}}
 

@@ -6,12 +6,12 @@ from .errors import FitError as FitError
 from .errors import InputError as InputError
 from .evaluation.comparison.compare import compare as compare
 from .evaluation.comparison.result import Comparison as Comparison
-from .evaluation.comparison.saved_predictions import compare_predictions as compare_predictions
-from .evaluation.comparison.saved_scores import compare_scores as compare_scores
 from .evaluation.development.develop import develop as develop
 from .evaluation.development.result import Development as Development
 from .evaluation.logistic import analyse_logistic as analyse_logistic
 from .evaluation.mlp import analyse_mlp as analyse_mlp
+from .evaluation.saved.predictions import compare_predictions as compare_predictions
+from .evaluation.saved.scores import compare_scores as compare_scores
 from .findings import Finding as Finding
 from .models.catalog import Model as Model
 from .models.logistic import IRLSLogisticRegression as IRLSLogisticRegression

@@ -31,12 +31,12 @@ def shared():
 @pytest.fixture(scope="session")
 def in_workers():
     """A block in which workers do all that can be sent. This process would finish a test's few fits alone."""
-    from statcmp.evaluation.engine import local_workers
+    from statcmp.evaluation.engine import workers
 
     @contextmanager
     def block():
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(local_workers, "chain", lambda own, shared: iter(own))
+            patch.setattr(workers, "chain", lambda own, shared: iter(own))
             yield
 
     return block

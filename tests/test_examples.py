@@ -1,9 +1,8 @@
 import pytest
 
 from statcmp.data.examples import breast_cancer
-from statcmp.evaluation.comparison.example_predictions import example_predictions
-from statcmp.evaluation.comparison.example_scores import example_scores
-from statcmp.studies.yola.cohort import synthetic_cohort
+from statcmp.evaluation.saved.examples import example_predictions, example_scores
+from statcmp.studies.yola import synthetic_cohort
 
 
 @pytest.mark.parametrize("example", [breast_cancer, example_predictions, example_scores, synthetic_cohort])

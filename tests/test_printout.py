@@ -10,7 +10,7 @@ import statcmp
 from statcmp import stats
 from statcmp.data.inspection import inspect
 from statcmp.printout import Printout
-from statcmp.stats.signed_ranks import signed_ranks
+from statcmp.stats.many_tables import signed_ranks
 
 rng = np.random.default_rng(0)
 Y = rng.integers(2, size=200)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from statcmp.data.dataset import Dataset
 from statcmp.data.names import counted, detailed
-from statcmp.data.roles.doubts import missing_codes
+from statcmp.data.roles.questions import missing_codes
 from statcmp.data.units import Units
 from statcmp.errors import quoted
 from statcmp.findings import Finding, Severity

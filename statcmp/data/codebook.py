@@ -14,7 +14,7 @@ import pandas as pd
 
 from statcmp.data.names import as_text, find, folded, listed, match, tidy_name
 from statcmp.data.reading import encoding, workbook
-from statcmp.data.reading.given_codes import parse_range
+from statcmp.data.reading.missing_codes import parse_range
 from statcmp.data.reading.substitutions import parse_substitutions
 from statcmp.data.reading.tables import DAMAGE
 from statcmp.data.roles.kinds import has_fractions

@@ -9,7 +9,7 @@ import pandas as pd
 
 from statcmp.data.codebook import Codebook
 from statcmp.data.names import counted
-from statcmp.data.parameters.roles import Roles
+from statcmp.data.parameters import Roles
 from statcmp.data.provenance import Source
 from statcmp.data.roles.choices import Choices
 from statcmp.findings import Finding

@@ -13,19 +13,17 @@ from statcmp.data.codebook import HEADINGS, codebook_text, inferred_text
 from statcmp.data.description import describe_numbers
 from statcmp.data.limits import MOST_CLASSES
 from statcmp.data.names import FEWEST_QUOTED, as_text, counted
-from statcmp.data.parameters.roles import Roles
+from statcmp.data.parameters import Roles
 from statcmp.data.reading import as_written
 from statcmp.data.reading.levels import as_categorical
 from statcmp.data.reading.substitutions import substitutions_text
 from statcmp.data.replacing import replacing
-from statcmp.data.roles.assignment import column_type
+from statcmp.data.roles.assignment import Survey, column_type
 from statcmp.data.roles.choices import read_declared
-from statcmp.data.roles.doubts import may_name_rows
 from statcmp.data.roles.grouping import Grouping
 from statcmp.data.roles.kinds import Kind, kind_of, value_counts
 from statcmp.data.roles.outcome import Outcome, stray_labels
-from statcmp.data.roles.questions import Question
-from statcmp.data.roles.survey import Survey
+from statcmp.data.roles.questions import Question, may_name_rows
 from statcmp.declarations import declared
 from statcmp.errors import InputError
 from statcmp.printout import Printable, Printout

@@ -1,4 +1,4 @@
-"""Matching what a user typed to the table's names and labels.
+"""Users' names and labels: matching what was typed to the table, and quoting them in messages.
 
 papermill and YAML turn `007` into 7 and `no` into False, and have no way to pass a list of one.
 """
@@ -20,6 +20,9 @@ YES = frozenset({"yes", "y", "true", "on", "1"})
 NO = frozenset({"no", "n", "false", "off", "0"})
 FEWEST_QUOTED = 3  # a level that fewer rows hold may point to a person, and is never shown
 TYPOGRAPHY = str.maketrans("‘’“”–—−", "''\"\"---")
+QUOTED = re.compile(r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|“[^”]*”)""")
+BEFORE_A_NAME = re.compile(r"(?i)\b(column|outcome|predictor|parameter|model|file|sheet) $")
+UNKNOWN_NAME = re.compile(r"Unknown (column|predictor|parameter|model|metric|test)\b")
 
 
 def as_text(value: object) -> str:
@@ -113,3 +116,14 @@ def detailed(details: Mapping[str, object]) -> str:
 
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def without_cells(message: str) -> str:
+    """An error, fit for a page: it may quote a cell, so only what is plainly a name stays in quotes.
+
+    >>> without_cells("Column 'crp' has 1 odd cell, 'ask Ann' in row 3.")
+    "Column 'crp' has 1 odd cell, … in row 3."
+    """
+    if UNKNOWN_NAME.match(message):
+        return message
+    return QUOTED.sub(lambda text: text[0] if BEFORE_A_NAME.search(message[: text.start()]) else "…", message)

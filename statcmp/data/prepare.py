@@ -10,20 +10,19 @@ import pandas as pd
 from statcmp.data.audit import audit
 from statcmp.data.dataset import Dataset
 from statcmp.data.names import counted, match_labels
-from statcmp.data.parameters.roles import Roles
+from statcmp.data.parameters import Roles
 from statcmp.data.privacy import hide_rare_levels
 from statcmp.data.provenance import Source
-from statcmp.data.reading.given_codes import spelt_numbers
+from statcmp.data.reading.missing_codes import spelt_numbers
 from statcmp.data.reading.substitutions import BLANK, Substitutions
 from statcmp.data.roles import assignment
-from statcmp.data.roles.choices import Choices, read_declared
+from statcmp.data.roles.assignment import Survey
+from statcmp.data.roles.choices import Choices, offer, read_declared
 from statcmp.data.roles.clusters import find_clusters, split_identifiers
 from statcmp.data.roles.copies import compared_columns
 from statcmp.data.roles.kinds import Kind
 from statcmp.data.roles.outcome import Outcome
 from statcmp.data.roles.questions import Question, ask
-from statcmp.data.roles.survey import Survey
-from statcmp.data.roles.targets import offer
 from statcmp.declarations import declared
 from statcmp.errors import InputError
 from statcmp.findings import Finding, Severity

@@ -9,8 +9,7 @@ import pandas as pd
 
 from statcmp.data.dataset import Dataset
 from statcmp.data.description import describe
-from statcmp.data.external.carried import as_identified, with_added
-from statcmp.data.external.later_table import read_later_table
+from statcmp.data.external.later_table import as_identified, read_later_table, with_added
 from statcmp.data.prepare import blank_rows
 from statcmp.data.reading import typed_table
 from statcmp.models.base import TableClassifier

@@ -1,25 +1,77 @@
 """What the estimators share: arrays or DataFrames in, scikit-learn's conventions out."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping
+from numbers import Integral, Real
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin
-from sklearn.utils import Tags, assert_all_finite, check_consistent_length, column_or_1d
+from sklearn import get_config
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, assert_all_finite, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from statcmp.data.coding import Columns
 from statcmp.data.names import counted
-from statcmp.errors import InputError, quoted
-from statcmp.models.display import ShownWhenFitted, chosen_note
+from statcmp.errors import InputError, quoted, require
 from statcmp.models.folds import IMPUTING, Problem
 from statcmp.models.spelling import spelt
-from statcmp.printout import Printout
+from statcmp.printout import Printout, number
 
 TableLike: TypeAlias = pd.DataFrame | ArrayLike
+
+
+class ShownWhenFitted(BaseEstimator):
+    """Once fitted, it shows `_printout()`. Before that, and within a pipeline, it has scikit-learn's form."""
+
+    def _printout(self) -> Printout:
+        raise NotImplementedError
+
+    def _printed(self) -> Printout | None:
+        try:
+            return self._printout() if hasattr(self, "classes_") else None
+        except AttributeError:  # a fit that was stopped has set only some attributes
+            return None
+
+    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
+        printout = self._printed()
+        return printout.text() if printout else super().__repr__(N_CHAR_MAX)
+
+    @property
+    def _repr_html_(self) -> Callable[[], str]:
+        printout = self._printed()
+        return printout.html if printout else super()._repr_html_
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        has_html = get_config()["display"] == "diagram"
+        return {"text/plain": repr(self)} | ({"text/html": self._repr_html_()} if has_html else {})
+
+
+def chosen_note(chosen: Mapping[str, Any]) -> list[str]:
+    """The settings that a model chose for itself, if any."""
+    settings = (f"{name} = {number(x) if isinstance(x, float) else x}" for name, x in chosen.items())
+    return [f"Chosen from the training rows: {', '.join(settings)}."] if chosen else []
+
+
+def is_count(value: object, least: int = 1) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
+
+
+def as_number(value: object) -> float:
+    """The value if it is a finite number, else NaN, which fails every comparison."""
+    is_number = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    return float(value) if is_number else math.nan  # type: ignore[arg-type]
+
+
+def seed_of(random_state: Any) -> int:
+    """An integer as it is; otherwise a draw from the given generator or, for None, from NumPy's own."""
+    if isinstance(random_state, Integral):
+        require(is_count(random_state, 0), "random_state", random_state, "0 or more")
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**31 - 1))
 
 
 class TableClassifier(ClassifierMixin, ShownWhenFitted):

@@ -1,8 +1,8 @@
-"""Estimators and their settings as text: whole, and without the settings left at their defaults."""
+"""Estimators as text: their settings in full, and a phrase for a methods paragraph."""
 
 import inspect
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,6 +10,66 @@ import numpy as np
 
 # Anything longer is data, such as the rows of a split, and a report holds none.
 MOST_VALUES = 100
+MOST_COLUMNS_NAMED = 6
+UNCHANGED = ("all", "default")
+# The classes whose names, split into words, would not say what they are.
+NOUNS = {
+    "AdaBoostClassifier": "adaptive boosting",
+    "BaggingClassifier": "a bagged ensemble",
+    "BernoulliNB": "Bernoulli naive Bayes",
+    "CatBoostClassifier": "gradient boosting in CatBoost",
+    "CategoricalNB": "categorical naive Bayes",
+    "ComplementNB": "complement naive Bayes",
+    "CountVectorizer": "word counts",
+    "GaussianNB": "Gaussian naive Bayes",
+    "GaussianProcessClassifier": "a Gaussian process classifier",
+    "GradientBoostingClassifier": "gradient boosting",
+    "HistGradientBoostingClassifier": "histogram-based gradient boosting",
+    "IRLSLogisticRegression": "logistic regression",
+    "KBinsDiscretizer": "binning",
+    "KNNImputer": "nearest-neighbour imputation",
+    "KNeighborsClassifier": "a nearest-neighbour classifier",
+    "LGBMClassifier": "gradient boosting in LightGBM",
+    "LinearDiscriminantAnalysis": "linear discriminant analysis",
+    "LinearSVC": "a linear support vector machine",
+    "LogisticRegression": "scikit-learn's logistic regression",
+    "MLPClassifier": "a multilayer perceptron",
+    "MinMaxScaler": "scaling to a fixed range",
+    "MultinomialNB": "multinomial naive Bayes",
+    "NuSVC": "a support vector machine",
+    "OneHotEncoder": "one-hot encoding",
+    "OrdinalEncoder": "ordinal encoding",
+    "PCA": "principal component analysis",
+    "PolynomialFeatures": "polynomial terms",
+    "QuadraticDiscriminantAnalysis": "quadratic discriminant analysis",
+    "RFE": "recursive feature elimination",
+    "RandomForestClassifier": "a random forest",
+    "SGDClassifier": "a linear model fitted by stochastic gradient descent",
+    "SMOTE": "oversampling by SMOTE",
+    "SPSSMLPClassifier": "an SPSS-style multilayer perceptron",
+    "SVC": "a support vector machine",
+    "SelectFromModel": "feature selection",
+    "SelectKBest": "univariate feature selection",
+    "SelectPercentile": "univariate feature selection",
+    "SimpleImputer": "simple imputation",
+    "StandardScaler": "standardisation",
+    "TfidfVectorizer": "TF-IDF word weights",
+    "VotingClassifier": "a vote",
+    "XGBClassifier": "gradient boosting in XGBoost",
+}
+# What is done to the estimator inside.
+WRAPPERS = {
+    "CalibratedClassifierCV": "with its probabilities recalibrated",
+    "FixedThresholdClassifier": "with a fixed threshold",
+    "FrozenEstimator": "fitted beforehand",
+    "GridSearchCV": "tuned by a cross-validated grid search",
+    "HalvingGridSearchCV": "tuned by successive halving",
+    "HalvingRandomSearchCV": "tuned by successive halving",
+    "OneVsOneClassifier": "fitted to each pair of classes",
+    "OneVsRestClassifier": "fitted to each class against the rest",
+    "RandomizedSearchCV": "tuned by a cross-validated random search",
+    "TunedThresholdClassifierCV": "with its threshold chosen by cross-validation",
+}
 
 
 def spelt(value: Any) -> str:
@@ -93,3 +153,133 @@ def _defaults(kind: type) -> dict[str, Any]:
             for name, parameter in inspect.signature(initialiser).parameters.items():
                 defaults.setdefault(name, parameter.default)
     return defaults
+
+
+def phrase(estimator: Any) -> str:
+    """What it is, without its settings.
+
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from sklearn.preprocessing import StandardScaler
+    >>> from sklearn.svm import SVC
+    >>> phrase(make_pipeline(StandardScaler(), SVC(C=2)))
+    'a pipeline of standardisation, then a support vector machine'
+    """
+    name, settings = type(estimator).__name__, changed_settings(estimator)
+    members = {key: list(map(phrase, parts)) for key, own in settings.items() if (parts := _members(own))}
+    inner = [member for own in members.values() for member in own]
+    if name in WRAPPERS and "estimator" in members:
+        return f"{members['estimator'][0]}, {WRAPPERS[name]}"
+    if "steps" in members:
+        return inner[0] if len(inner) == 1 else f"a pipeline of {', then '.join(inner)}"
+    if name == "ColumnTransformer":
+        return f"preprocessing by column ({'; '.join(_by_column(estimator))})"
+    if name == "StackingClassifier":
+        final = members.get("final_estimator", [NOUNS["LogisticRegression"]])[0]
+        return f"a stack of {_listed(members['estimators'])}, combined by {final}"
+    return f"{_noun(estimator)} (using {_listed(inner)})" if inner else _noun(estimator)
+
+
+def settings_of_parts(estimator: Any, without: Collection[str] = ()) -> Iterator[tuple[str, str, str]]:
+    """Each part's class, with each setting that differs from its default, and the value in words.
+
+    `without` names settings as `set_params` does.
+    """
+    name, settings = type(estimator).__name__, changed_settings(estimator)
+    own = {
+        key: in_words(value) for key, value in settings.items() if key not in without and not _members(value)
+    }
+    if name == "ColumnTransformer":
+        own |= {f"columns of {label}": in_words(columns) for label, _, columns in estimator.transformers}
+        own.pop("transformers", None)
+    if not own and not any(map(_members, settings.values())):
+        own = dict([UNCHANGED])
+    yield from ((name, key, value) for key, value in own.items())
+    for key, value in settings.items():
+        for label, part in _labelled(key, value):
+            prefix = f"{label}__"
+            yield from settings_of_parts(
+                part, [n.removeprefix(prefix) for n in without if n.startswith(prefix)]
+            )
+
+
+def in_words(value: Any) -> str:
+    """
+    >>> in_words({"depth": [2, None], "shuffle": True})
+    'depth: 2, none; shuffle: yes'
+    """
+    if isinstance(value, np.generic | np.ndarray) and value.size <= MOST_VALUES:
+        value = value.tolist()
+    if value is None or isinstance(value, bool):
+        return {None: "none", True: "yes", False: "no"}[value]
+    if isinstance(value, str):
+        return value
+    if isinstance(value, float):
+        return f"{value:.10g}".replace("-", "−")
+    if isinstance(value, Mapping) and len(value) <= MOST_VALUES:
+        return "; ".join(f"{in_words(key)}: {_as_item(own, Mapping)}" for key, own in value.items()) or "none"
+    if isinstance(value, list | tuple | range) and len(value) <= MOST_VALUES:
+        return ", ".join(_as_item(item, Mapping | list | tuple) for item in value) or "none"
+    if isinstance(value, partial):
+        return f"{in_words(value.func)} with {in_words(value.keywords or value.args)}"
+    if hasattr(value, "rvs") and hasattr(value, "dist"):  # one of SciPy's distributions
+        return f"{value.dist.name} with {in_words([*value.args, *filter(None, [value.kwds])])}"
+    name, text = type(value).__name__, spelt(value)
+    if text.startswith(f"{name}("):
+        return f"{name} ({in_words(settings)})" if (settings := changed_settings(value)) else name
+    return "an unnamed function" if text == "<lambda>" else text.strip("<>{}")
+
+
+def _as_item(value: Any, bracketed: Any) -> str:
+    return f"({in_words(value)})" if isinstance(value, bracketed) else in_words(value)
+
+
+def _is_estimator(value: Any) -> bool:
+    return hasattr(value, "fit") and not isinstance(value, type)
+
+
+def _labelled(key: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """The estimators that a setting holds, each with its name in `set_params`."""
+    if _is_estimator(value):
+        yield key, value
+    elif isinstance(value, list | tuple):
+        named = (item for item in value if isinstance(item, list | tuple) and len(item) > 1)
+        yield from ((item[0], item[1]) for item in named if _is_estimator(item[1]))
+
+
+def _members(value: Any) -> list[Any]:
+    return [part for _, part in _labelled("", value)]
+
+
+def _by_column(transformer: Any) -> Iterator[str]:
+    for _, step, columns in [*transformer.transformers, ("", transformer.remainder, None)]:
+        if step != "drop":
+            action = "no change" if step == "passthrough" else phrase(step)
+            yield f"{action} for {_columns(columns)}"
+
+
+def _columns(columns: Any) -> str:
+    if columns is None:
+        return "the rest"
+    if isinstance(columns, str):
+        return columns
+    names = list(columns) if np.iterable(columns) else []
+    if names and all(isinstance(name, str) for name in names):
+        return _listed(names) if len(names) <= MOST_COLUMNS_NAMED else f"{len(names)} columns"
+    return "selected columns"
+
+
+def _noun(estimator: Any) -> str:
+    name = type(estimator).__name__
+    if name in NOUNS:
+        return NOUNS[name]
+    if name.endswith("CV") and name[:-2] in NOUNS:
+        return f"{NOUNS[name[:-2]]}, tuned by cross-validation"
+    words = re.findall(r"[A-Z]+(?![a-z])\d*|[^\W_][^\WA-Z_]*", name)
+    noun = " ".join(word if word.isupper() else word.lower() for word in words)
+    if len(words) == 1:
+        noun += " model" if hasattr(type(estimator), "predict") else " step"
+    return f"{'an' if noun[:1] in 'aeiouAEIOU' else 'a'} {noun}"
+
+
+def _listed(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))

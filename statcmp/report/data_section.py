@@ -1,4 +1,4 @@
-"""What every report says about its data: the file, the rows, the columns and the findings."""
+"""What every report says about its data: the file, rows, columns, missing values and new cases."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -7,12 +7,14 @@ import numpy as np
 import pandas as pd
 
 from statcmp.data.dataset import Dataset
+from statcmp.data.imputation.chained import CYCLES, DONORS
+from statcmp.data.imputation.rule import MOST_TERMS
 from statcmp.data.names import FEWEST_QUOTED
 from statcmp.data.privacy import POOLED, is_yes_or_no
 from statcmp.data.ranges import FEWEST_FOR_THREE_DIGITS, FEWEST_SUMMARISED, published_centiles
 from statcmp.findings import Finding, Severity
 from statcmp.report.document import wording
-from statcmp.report.document.blocks import Block, Findings, Paragraph, Section, Table
+from statcmp.report.document.blocks import Block, Citations, Findings, Paragraph, Section, Table
 
 MOST_LEVELS_LISTED = 12
 
@@ -192,3 +194,48 @@ def _quartile(value: float, is_whole: bool, is_rough: bool) -> str:
     figures = 2 if is_rough and value == float(f"{value:.2g}") else 3
     text = wording.count(value) if is_whole and value.is_integer() else wording.significant(value, figures)
     return text.replace(",", "") if abs(value) < 10_000 else text
+
+
+def imputation_methods(impute: str, n_imputations: int, citations: Citations) -> str:
+    """For a model that is fitted again in every training set."""
+    if impute == "mean":
+        return "Missing values were replaced by the mean or the commonest level of the training rows."
+    if impute == "regression":
+        return f"Missing values were imputed {by_rule(citations)}."
+    return (
+        f"In each training set, missing values were imputed {by_chains(n_imputations, citations)}, and the "
+        f"coefficients were averaged {citations.cite('rubin')}. To predict, they were imputed "
+        f"{by_rule(citations)}."
+    )
+
+
+def by_rule(citations: Citations) -> str:
+    return (
+        f"from up to {MOST_TERMS} related terms of the other predictors, without the outcome "
+        f"{citations.cite('sisk')}, by ridge regression for numbers and linear discriminant analysis for "
+        "categories, both fitted to the training rows alone"
+    )
+
+
+def by_chains(n_imputations: int, citations: Citations) -> str:
+    return (
+        f"{n_imputations} times by chained equations {citations.cite('van_buuren')} from the other "
+        f"predictors and the outcome, assuming them missing at random ({CYCLES} cycles of predictive mean "
+        f"matching with {DONORS} donors from a bootstrap sample; categories one level at a time)"
+    )
+
+
+def new_cases_section(scored: pd.DataFrame | None) -> Section:
+    if scored is None:
+        return Section("New cases", [])
+    reasons = scored["not_scored"]
+    text = f"Scored {(reasons == '').sum():,} of {wording.counted(len(reasons), 'case')}; see new_cases.csv."
+    if unscored := "; ".join(f"{why}, {n:,}" for why, n in reasons[reasons != ""].value_counts().items()):
+        text += f" Not scored: {unscored}."
+    if "imputed" in scored and (n_imputed := scored["imputed"].sum()):
+        text += f" In {n_imputed:,}, a missing value was imputed from the other predictors."
+    if n_outside := scored["extrapolated"].sum():
+        text += (
+            f" In {n_outside:,} of those scored, a number lies outside the range that the model learnt from."
+        )
+    return Section("New cases", [Paragraph(text)])

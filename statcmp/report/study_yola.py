@@ -17,10 +17,9 @@ from statcmp.report.document.blocks import Block, Figure, Findings, Heading, Par
 from statcmp.report.document.plotting import COLORS, GREY, Canvas, legend_below
 from statcmp.report.logistic import equation, fit
 from statcmp.report.mlp import mlp_report
-from statcmp.report.mlp.sensitivity import sensitivity_section
+from statcmp.report.mlp.network import sensitivity_section
 from statcmp.studies import yola_published as published
-from statcmp.studies.yola.cohort import TRUTH
-from statcmp.studies.yola.study import FACTOR_MLP, LOGISTIC, MLP, MOST_FACTOR_LEVELS, N_FRESH, YolaStudy
+from statcmp.studies.yola import FACTOR_MLP, LOGISTIC, MLP, MOST_FACTOR_LEVELS, N_FRESH, TRUTH, YolaStudy
 
 SYNTHETIC = Finding(
     "synthetic",

@@ -4,12 +4,10 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from statcmp.evaluation.comparison.across_tables import AcrossTables, JobResult, across_tables
-from statcmp.evaluation.comparison.saved_scores import ScoreComparison
+from statcmp.evaluation.saved.scores import AcrossTables, JobResult, ScoreComparison, across_tables
 from statcmp.findings import answer_lines
 from statcmp.report.comparison.answer import ranking_table
-from statcmp.report.comparison.names import metric_name
-from statcmp.report.comparison.sentences import verdict
+from statcmp.report.comparison.sentences import metric_name, verdict
 from statcmp.report.comparison.tests import tests_section
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import (
@@ -22,8 +20,7 @@ from statcmp.report.document.blocks import (
     Section,
     Table,
 )
-from statcmp.report.scores import methods_blocks, scores_table
-from statcmp.report.scores.ranks import rank_blocks
+from statcmp.report.scores import methods_blocks, rank_blocks, scores_table
 
 
 def summary_report(jobs: Sequence[JobResult]) -> Report:

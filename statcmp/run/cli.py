@@ -9,13 +9,10 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import statcmp
-from statcmp.data.parameters.inspection import InspectOptions
-from statcmp.data.parameters.reading import ReadingOptions
-from statcmp.data.parameters.roles import Roles, ScoreOptions
-from statcmp.declarations import Declaration
+from statcmp.data.parameters import InspectOptions, ReadingOptions, Roles, ScoreOptions
+from statcmp.declarations import MANY, Declaration
 from statcmp.errors import InputError, StatcmpError, unknown_name
 from statcmp.evaluation.engine.process_settings import collect_garbage_seldom
-from statcmp.parameter_types import MANY
 from statcmp.run.parameters import COMMANDS, parameters_of
 
 BAD_INPUT, FAILED, INTERRUPTED = 2, 1, 130
@@ -249,7 +246,7 @@ def _init(folder: Path) -> int:
 
 
 def _render(notebook: Path, out: Path | None = None) -> int:
-    from statcmp.run.rendering import render_notebook
+    from statcmp.run.templates import render_notebook
 
     print(f"Report: {render_notebook(notebook, out)}")
     return 0

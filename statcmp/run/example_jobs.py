@@ -6,8 +6,8 @@ import pandas as pd
 from sklearn.datasets import load_iris, load_wine, make_circles, make_classification, make_moons
 
 from statcmp.data.examples import breast_cancer
-from statcmp.evaluation.comparison.across_tables import JobResult
 from statcmp.evaluation.comparison.compare import compare
+from statcmp.evaluation.saved.scores import JobResult
 from statcmp.report.comparison import comparison_results
 from statcmp.report.writers.files import as_json
 

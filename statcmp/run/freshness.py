@@ -19,7 +19,7 @@ from typing import Any, Self
 
 import statcmp
 from statcmp.run.batch_file import Job
-from statcmp.run.rendering import read_notebook
+from statcmp.run.templates import read_notebook
 
 
 def fingerprints(jobs: Iterable[Job]) -> dict[str, str]:

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from statcmp.declarations import holds_names, with_numbers
 from statcmp.errors import InputError
-from statcmp.parameter_types import holds_names, with_numbers
 from statcmp.run.own_modules import imported_names
 from statcmp.run.parameters import NOTEBOOKS, parameters_of
-from statcmp.run.rendering import read_notebook
-from statcmp.run.templates import notebook_path
+from statcmp.run.templates import notebook_path, read_notebook
 
 COMPUTED = object()  # a default that only running the notebook would tell
 # Parameters that mean something else in one notebook, each with the test of whether a value is meant for it.

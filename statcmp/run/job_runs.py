@@ -9,7 +9,7 @@ from joblib import Parallel, cpu_count, delayed
 
 from statcmp.errors import StatcmpError
 from statcmp.evaluation.engine.process_settings import ONE_THREAD
-from statcmp.report.writers.scratch import scratch_folder
+from statcmp.report.writers.folders import scratch_folder
 from statcmp.run import opened_files
 from statcmp.run.batch_file import Job
 from statcmp.run.execution import execute_and_render

@@ -6,8 +6,7 @@ from typing import Any
 
 from statcmp.data.replacing import replacing
 from statcmp.errors import InputError
-from statcmp.models.stored.model import load_model, model_path
-from statcmp.models.stored.scored import MARKS, ScoredCases
+from statcmp.models.stored.model import MARKS, ScoredCases, load_model, model_path
 from statcmp.report.writers.files import write_csv
 
 LONGEST_HEADER = 2**22

@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from statcmp.data.parameters.roles import Roles
+from statcmp.data.parameters import Roles
 from statcmp.errors import InputError, unknown_name
 from statcmp.report.writers.folders import FOLDER_VARIABLE, check_analysis, check_folder
 from statcmp.run.cell_code import keywords_beside
@@ -152,7 +152,7 @@ class Session:
 
     def _completed(self, report: "Report") -> "Report":
         """The report, ending in the settings of its call. One without, as a batch's index, gets the run's."""
-        from statcmp.evaluation.calls import Call, as_recorded
+        from statcmp.evaluation.reportable import Call, as_recorded
         from statcmp.report.writers.saving import with_provenance
 
         if not report.call.analysis:

@@ -9,10 +9,9 @@ from numpy.typing import ArrayLike
 from statcmp.errors import InputError
 from statcmp.printout import Printout
 from statcmp.stats.arrays import check_row_order
-from statcmp.stats.bounded import on_logit_scale
 from statcmp.stats.inputs import events, numbers, units_of
-from statcmp.stats.ranking import Ranking
-from statcmp.stats.results import Difference, Estimate, welch_df
+from statcmp.stats.results import Difference, Estimate, on_logit_scale, welch_df
+from statcmp.stats.samples import Ranking
 
 
 @dataclass(frozen=True, repr=False)

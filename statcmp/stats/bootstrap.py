@@ -18,16 +18,17 @@ from statcmp import printout
 from statcmp.errors import InputError, unknown_name
 from statcmp.printout import Printable, Printout
 from statcmp.stats.arrays import check_row_order, check_sums
-from statcmp.stats.bounded import on_logit_scale
 from statcmp.stats.inputs import units_of
 from statcmp.stats.metrics import Metric, Metrics, metrics_of
-from statcmp.stats.results import Difference, Estimate
+from statcmp.stats.results import Difference, Estimate, on_logit_scale, welch_df
 from statcmp.stats.samples import Folds, Predicted, Samples, Tally
 from statcmp.stats.scoring import checked_predictions, predicted_classes
 
 COUNTS_PER_BATCH = 4_000_000
 # A resample can lack a class, or a predicted event. If more do, the rest are too select to stand for all.
 MOST_UNDEFINED = 0.1
+COPIES = 4  # every row counts so often; each class in turn then counts once more, and once less
+SHARE_FREE = ("auc", "balanced_accuracy")
 
 
 @dataclass(frozen=True, repr=False)
@@ -220,3 +221,22 @@ class Reweighted(Samples):
         rows = np.arange(len(self.units))
         for counts in self.counts.T:
             yield self.predicted.take(rows.repeat(counts[self.units].astype(np.intp)))
+
+
+def variance_from_class_shares(
+    metric: Metric, predicted: Predicted, threshold: float, units_per_class: np.ndarray
+) -> float:
+    """The delta method's variance, with each class's count of independent units as a Poisson count."""
+    if metric.name in SHARE_FREE:
+        return 0.0
+    shift = np.eye(len(units_per_class))
+    counts = COPIES + np.hstack([shift, -shift])
+    more, fewer = metric.of(Reweighted(predicted, threshold, predicted.y, counts, {})).reshape(2, -1)
+    slopes = np.nan_to_num(more - fewer) * COPIES / 2
+    return float(np.sum(slopes**2 / np.maximum(units_per_class, 1)))
+
+
+def class_df(units_per_class: np.ndarray) -> float:
+    """Welch's degrees of freedom for a contrast of the classes: near the rarest one's count if it is rare."""
+    counts = np.maximum(units_per_class, 2)
+    return welch_df(1 / counts, counts - 1)

@@ -1,14 +1,24 @@
-"""From a test's result to a decision: equivalence, many comparisons, and what could have been detected."""
+"""From tests to decisions: equivalence, and p-values and intervals that allow for many comparisons."""
+
+from bisect import bisect_right
+from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import nctdtrinc
+from scipy.special import nctdtrinc, stdtr
 
+from statcmp import printout
 from statcmp.errors import InputError
-from statcmp.stats.arrays import as_pvalues
-from statcmp.stats.results import Difference, check_share, critical_t
+from statcmp.printout import Printable, Printout
+from statcmp.stats.arrays import as_pvalues, floats
+from statcmp.stats.results import ROUNDING_NOISE, Difference, check_share, critical_t
 
 NORMAL_DF = 100_000  # stands in for infinite degrees of freedom
+ALPHA = 0.05
+DRAWS = 40_000
+MOST_DF_DRAWN = 200
+MOST_PAIRS_DRAWN = 120
 
 
 def equivalence(result: Difference, margin: float) -> float:
@@ -58,3 +68,78 @@ def holm(pvalues: ArrayLike) -> np.ndarray:
     adjusted = np.full(len(pvalues), np.nan)
     adjusted[order] = np.maximum.accumulate(pvalues[order] * np.arange(len(order), 0, -1)).clip(max=1)
     return adjusted
+
+
+@dataclass(frozen=True, repr=False)
+class Simultaneous(Printable):
+    """Intervals at `confidence_level` all hold in 95% of studies, and exclude 0 where `adjusted` < 0.05."""
+
+    method: str
+    adjusted: np.ndarray
+    confidence_level: float
+
+    def _printout(self) -> Printout:
+        tests = pd.RangeIndex(1, len(self.adjusted) + 1, name="Test")
+        table = pd.DataFrame({"Adjusted p": list(map(printout.pvalue, self.adjusted))}, tests)
+        note = f"Intervals at {self.confidence_level:.2%} hold together with 95% confidence."
+        return Printout(f"Adjustment for many tests ({self.method})", table, [note])
+
+
+def bonferroni(pvalues: ArrayLike) -> Simultaneous:
+    """Each of m p-values times m. A NaN stays NaN: that test could not have rejected, and does not count.
+
+    >>> bonferroni([0.01, 0.04, np.nan]).adjusted
+    array([0.02, 0.08,  nan])
+    """
+    pvalues = as_pvalues(pvalues)
+    n_tests = max(int(np.sum(~np.isnan(pvalues))), 1)
+    return Simultaneous("bonferroni", np.minimum(n_tests * pvalues, 1), 1 - ALPHA / n_tests)
+
+
+def max_t(pvalues: ArrayLike, deviations: ArrayLike, df: float) -> Simultaneous:
+    """The single-step max-t adjustment (Hothorn, Bretz and Westfall 2008), never wider than Bonferroni's.
+
+    Each row of `deviations` is one draw of every pair's error, such as the gap between two halves of the
+    table, and shows how the pairs go together. Each pair has a variance of its own, so the reference
+    distribution draws those too, on `df` degrees of freedom. The draws are the same in every call.
+
+    >>> a, b, c = np.random.default_rng(0).normal(size=(3, 20))
+    >>> family = max_t([0.01, 0.2, 0.5], np.c_[a - b, a - c, b - c], df=17)
+    >>> bool(0.02 < family.adjusted[0] < 0.03)
+    True
+    """
+    bound = bonferroni(pvalues)
+    pvalues, deviations = floats(pvalues, "pvalues"), floats(deviations, "deviations")
+    if deviations.shape[1:] != pvalues.shape:
+        raise InputError(f"deviations must have a column for each of the {len(pvalues)} p-values.")
+    # A pair that never varies cannot reject.
+    varying = deviations[:, ~np.isnan(pvalues) & (np.abs(deviations).max(axis=0) > ROUNDING_NOISE)]
+    if len(pvalues) == 1 or not 0 < varying.shape[1] <= MOST_PAIRS_DRAWN or not df >= 1:
+        return bound
+    df = int(min(df, MOST_DF_DRAWN))
+    largest = _largest_statistics(_loadings(varying), df)
+
+    def pvalue_of(statistic: float) -> float:
+        return 2 * stdtr(df, -statistic)
+
+    as_small = np.array([bisect_right(largest, pvalue, key=pvalue_of) + 1 for pvalue in pvalues]) / DRAWS
+    level = np.clip(1 - pvalue_of(largest[round(ALPHA * DRAWS) - 2]), 1 - ALPHA, bound.confidence_level)
+    return Simultaneous("max_t", as_small.clip(pvalues, bound.adjusted), float(level))
+
+
+def _loadings(deviations: np.ndarray) -> np.ndarray:
+    """Pairs by independent factors, such that their products are the pairs' correlations."""
+    unit = deviations / np.linalg.norm(deviations, axis=0)
+    _, values, vectors = np.linalg.svd(unit, full_matrices=False)
+    # Unlike the singular vectors, the symmetric root does not depend on the processor's rounding.
+    return vectors.T * values @ vectors
+
+
+def _largest_statistics(loadings: np.ndarray, df: int) -> np.ndarray:
+    """In falling order, the largest |t| of each of many studies in which no pair differs."""
+    squares = (loadings @ np.random.default_rng(0).standard_normal((DRAWS + df, len(loadings))).T) ** 2
+    # A study's variances come from the `df` draws after its own, which saves drawing them afresh.
+    totals = np.cumsum(squares, axis=1)
+    with np.errstate(divide="ignore"):  # on 1 df a variance can round to zero, which rightly gives p = 0
+        ratios = squares[:, :-df] / (totals[:, df:] - totals[:, :-df])
+    return np.sort(np.sqrt(df * ratios.max(axis=0)))[::-1]

@@ -1,4 +1,4 @@
-"""What the tests return."""
+"""What the tests return, and intervals for a score that cannot pass a bound."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -6,7 +6,7 @@ from math import isinf, isnan, nan
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+from scipy.special import expit, logit, stdtr, stdtrit
 
 from statcmp import printout
 from statcmp.errors import InputError
@@ -14,6 +14,9 @@ from statcmp.printout import Printable, Printout
 
 # Scores are of order one, so a spread below this comes from floating-point arithmetic, not from the data.
 ROUNDING_NOISE = 1e-12
+# Next to a bound the logit interval grows without limit. Wilson's interval after a single error
+# reaches about this many times as far as the symmetric one, so the logit interval stops there too.
+MOST_STRETCH = 2.5
 
 
 @dataclass(frozen=True, repr=False)
@@ -112,3 +115,25 @@ def welch_df(variances: Sequence[float] | np.ndarray, dfs: Sequence[float] | np.
 def check_share(name: str, value: float) -> None:
     if not 0 < value < 1:
         raise InputError(f"{name} must lie between 0 and 1, not {value}.")
+
+
+def on_logit_scale(
+    score: Difference, bounds: tuple[float, float], confidence_level: float = 0.95
+) -> Estimate:
+    """Make a score's interval symmetric on the logit scale of its range; the log scale if it has no top.
+
+    A score that is near its bound by luck also looks too precise, so an interval that is symmetric on
+    the raw scale misses too often. A score without a bottom keeps the raw scale.
+    """
+    value, (least, most) = score.difference, bounds
+    sides = np.array(score.interval(confidence_level)) - value
+    if np.isinf(least):
+        limits = np.minimum(value + sides, most)
+    elif np.isinf(most):
+        above = max(value - least, ROUNDING_NOISE)
+        limits = least + (value - least) * np.exp(np.minimum(sides / above, -np.log(ROUNDING_NOISE)))
+    else:
+        share = np.clip((value - least) / (most - least), ROUNDING_NOISE, 1 - ROUNDING_NOISE)
+        limits = least + (most - least) * expit(logit(share) + sides / (most - least) / share / (1 - share))
+    low, high = np.clip(limits, *(value + MOST_STRETCH * sides)).tolist()
+    return Estimate(value, low, high, score.standard_error)

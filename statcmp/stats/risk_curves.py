@@ -10,9 +10,9 @@ from scipy.sparse import csr_array
 
 from statcmp.errors import InputError, require
 from statcmp.stats.arrays import check_row_order, floats
+from statcmp.stats.calibration import clustered_estimate
 from statcmp.stats.inputs import events, risks, units_of
 from statcmp.stats.results import critical_t
-from statcmp.stats.risk import clustered_estimate
 
 CURVE_BINS = 500
 MOST_DISCRETE_RISKS = 10

@@ -81,3 +81,10 @@ def predicted_classes(probabilities: ArrayLike, threshold: float = 0.5) -> np.nd
     if probabilities.shape[1] == 2:
         return (probabilities[:, 1] >= threshold).astype(np.intp)
     return probabilities.argmax(axis=1)
+
+
+def confusion_counts(
+    y: np.ndarray, predicted: np.ndarray, n_classes: int, weights: np.ndarray | None = None
+) -> np.ndarray:
+    """Observed classes by predicted ones, both given as positions."""
+    return np.bincount(y * n_classes + predicted, weights, n_classes**2).reshape(n_classes, n_classes)

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from statcmp import InputError, read_table
-from statcmp.data.parameters.reading import ReadingOptions
+from statcmp.data.parameters import ReadingOptions
 from statcmp.data.prepare import prepare
 
 TABLE = pd.DataFrame(

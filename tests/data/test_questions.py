@@ -14,8 +14,7 @@ from statcmp import InputError
 from statcmp.data.prepare import prepare
 from statcmp.data.provenance import with_source
 from statcmp.data.reading import typed_table
-from statcmp.data.roles.doubts import missing_codes
-from statcmp.data.roles.questions import OpenQuestions, Question
+from statcmp.data.roles.questions import OpenQuestions, Question, missing_codes
 
 
 def asked(table, **roles):

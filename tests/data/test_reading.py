@@ -364,7 +364,7 @@ def test_a_file_of_many_blocks_reads_as_one_of_one(tmp_path, monkeypatch, patien
     path = tmp_path / "t.csv"
     path.write_text(title + patients(2000).to_csv(index=False) + note, encoding=encoding)
     whole = read_table(path)
-    monkeypatch.setattr("statcmp.data.reading.raw.BLOCK_BYTES", 999)
-    monkeypatch.setattr("statcmp.data.reading.splitting.PIECE_BYTES", 2**12)
+    monkeypatch.setattr("statcmp.data.reading.formats.BLOCK_BYTES", 999)
+    monkeypatch.setattr("statcmp.data.reading.delimited.PIECE_BYTES", 2**12)
     pd.testing.assert_frame_equal(read_table(path), whole)
     assert len(whole) == 2000

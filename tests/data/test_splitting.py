@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from statcmp import InputError
-from statcmp.data.reading import splitting
+from statcmp.data.reading import delimited
 
 
 def split(text, block_bytes):
@@ -15,8 +15,8 @@ def split(text, block_bytes):
     raw = text.encode()
     blocks = [raw[start : start + block_bytes] for start in range(0, len(raw), block_bytes)]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(splitting, "PIECE_BYTES", 1)
-        result = splitting.split(blocks, ",", 2, pa.string())
+        patch.setattr(delimited, "PIECE_BYTES", 1)
+        result = delimited.split_cells(blocks, ",", 2, pa.string())
     return list(zip(*(column.to_pylist() for column in result.columns), strict=True)), result.widths.tolist()
 
 
@@ -43,9 +43,9 @@ def test_stray_quotes_and_ragged_lines_split_in_pieces_as_they_do_whole(text, bl
 
 @pytest.fixture
 def in_small_pieces(monkeypatch):
-    monkeypatch.setattr("statcmp.data.reading.raw.BLOCK_BYTES", 101)
+    monkeypatch.setattr("statcmp.data.reading.formats.BLOCK_BYTES", 101)
     monkeypatch.setattr("statcmp.data.reading.tables.HEAD_BYTES", 101)
-    monkeypatch.setattr(splitting, "PIECE_BYTES", 300)
+    monkeypatch.setattr(delimited, "PIECE_BYTES", 300)
 
 
 def visits(last):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import statcmp
 from statcmp import InputError, OpenQuestions, inspect
 from statcmp.data.prepare import prepare
-from statcmp.run.batch_yaml import load_batch
+from statcmp.run.batch_file import load_batch
 
 N = 300
 

@@ -8,7 +8,8 @@ import pytest
 import xlwt
 
 from statcmp import InputError
-from statcmp.data.reading import typed_table, workbook_parts
+from statcmp.data.reading import typed_table
+from statcmp.data.reading import workbook as workbook_parts
 
 TABLE = [["dose", "ill"], [1.234, True], [2.5, False], [3, True]]
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import friedmanchisquare
 
-from statcmp.evaluation.comparison.across_tables import JobResult, across_tables
+from statcmp.evaluation.saved.scores import JobResult, across_tables
 
 
 def job(file, scores, target="y"):

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import statcmp
-from statcmp.evaluation.engine import forecast
-from statcmp.evaluation.engine.forecast import Forecast, Kind, duration, running_order
+from statcmp.evaluation.engine import progress as forecast
+from statcmp.evaluation.engine.progress import Forecast, Kind, duration, running_order
 
 TREE, NET, FED = Kind.of("tree", 900, False), Kind.of("net", 900, False), Kind.of("net", 900, True)
 

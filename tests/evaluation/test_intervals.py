@@ -8,11 +8,11 @@ from statsmodels.stats.proportion import proportion_confint
 
 import statcmp
 from statcmp import stats
-from statcmp.evaluation.clinical.calibration import SLOPE, _with_shared_training, calibration_faults
-from statcmp.evaluation.engine.designs import dealing
-from statcmp.evaluation.engine.evidence import Scoring
+from statcmp.evaluation.clinical import SLOPE, _with_shared_training, calibration_faults
+from statcmp.evaluation.designs import base
+from statcmp.evaluation.designs.base import Scoring
 from statcmp.studies.validity import SCENARIOS
-from statcmp.studies.validity.trial import _predict
+from statcmp.studies.validity.simulation import _predict
 
 QUIETLY = {"n_jobs": 1, "progress": False}
 
@@ -55,11 +55,11 @@ def test_the_slopes_interval_holds_the_final_models_slope_only_with_its_wider_va
         rng = np.random.default_rng(seed)
         problem, new = scenario.population.draw(rng, 100), scenario.population.draw(rng, 5000)
         rows, weak = np.arange(100), scenario.learners[1]
-        folds = dealing.folds_of([rows], [rng.permutation(rows) % 10], rng)
+        folds = base.folds_of([rows], [rng.permutation(rows) % 10], rng)
         risks = np.concatenate([fit.probabilities[:, 1] for fit in weak.predict_folds(problem, folds)])
         plain = stats.calibration(problem.y[np.concatenate([fold.test for fold in folds])], risks).slope
         both = type(problem)(np.vstack([problem.values, new.values]), new.columns, np.r_[problem.y, new.y], 2)
-        [final] = weak.predict_folds(both, dealing.seeded([(rows, np.arange(100, 5100))], rng))
+        [final] = weak.predict_folds(both, base.seeded([(rows, np.arange(100, 5100))], rng))
         truth = stats.calibration(new.y, final.probabilities[:, 1]).slope.estimate
         covered.append([own.low <= truth <= own.high for own in (plain, _with_shared_training(plain, 1))])
     plain, widened = np.mean(covered, axis=0)

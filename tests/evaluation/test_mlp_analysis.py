@@ -9,7 +9,7 @@ from sklearn.metrics import accuracy_score, confusion_matrix, log_loss, roc_auc_
 
 from statcmp import InputError, SPSSMLPClassifier
 from statcmp.data.prepare import prepare
-from statcmp.evaluation.engine.splits import plan_splits
+from statcmp.evaluation.designs.choice import plan_splits
 from statcmp.evaluation.mlp import sensitivity as mlp_sensitivity
 from statcmp.evaluation.mlp.analysis import analyse_mlp
 from statcmp.evaluation.mlp.partition import EXCLUDED, HOLDOUT, TESTING, TRAINING, Partition

@@ -8,8 +8,8 @@ from scipy.special import logit
 from scipy.stats import bootstrap, ttest_1samp
 
 from statcmp.evaluation.comparison.verdicts import verdict_table
-from statcmp.evaluation.engine.designs.cross_validation import FoldScores
-from statcmp.evaluation.engine.designs.split_half import SplitHalf
+from statcmp.evaluation.designs.cross_validation import FoldScores
+from statcmp.evaluation.designs.split_half import SplitHalf
 from statcmp.stats import METRICS
 
 PLAN = SplitHalf.of(np.arange(600) % 2, None, 0, None, None)

@@ -11,8 +11,7 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 import statcmp
-from statcmp.evaluation.comparison.ranking import rank, recommend
-from statcmp.evaluation.comparison.verdicts import verdict_table
+from statcmp.evaluation.comparison.verdicts import rank, recommend, verdict_table
 from statcmp.findings import answer_lines
 from statcmp.report.comparison import comparison_report
 from statcmp.report.scores import scores_report

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from statcmp import InputError
-from statcmp.evaluation.engine.designs import TESTS
-from statcmp.evaluation.engine.splits import plan_splits
+from statcmp.evaluation.designs import TESTS
+from statcmp.evaluation.designs.choice import plan_splits
 
 
 def outcome(*counts):

@@ -4,7 +4,7 @@ import pytest
 
 from statcmp.data.examples import breast_cancer
 from statcmp.data.prepare import prepare
-from statcmp.evaluation.comparison.too_good import too_good_findings
+from statcmp.evaluation.comparison.caveats import too_good_findings
 from statcmp.findings import Severity
 
 ITEMS = [f"item{number}" for number in range(7)]

@@ -13,7 +13,7 @@ import pytest
 from joblib import Parallel, delayed
 
 from statcmp.errors import FitError
-from statcmp.evaluation.engine import local_workers
+from statcmp.evaluation.engine import workers
 from statcmp.evaluation.engine.workers import run_tasks
 from statcmp.models.foreign.model import repeatably
 
@@ -56,10 +56,10 @@ def test_this_process_takes_its_share_of_the_tasks(tmp_path):
 
 
 def test_a_short_run_starts_no_worker(monkeypatch):
-    monkeypatch.setattr(local_workers, "_pool", local_workers._Pool())
-    monkeypatch.setattr(local_workers, "PATIENCE_SECONDS", 120)
+    monkeypatch.setattr(workers, "_pool", workers._Pool())
+    monkeypatch.setattr(workers, "PATIENCE_SECONDS", 120)
     assert set(dict(run_tasks([os.getpid] * 6, n_jobs=2)).values()) == {os.getpid()}
-    assert local_workers._pool.n_started == 0
+    assert workers._pool.n_started == 0
 
 
 def test_the_workers_outlast_the_users_own_use_of_joblib(tmp_path):

@@ -7,8 +7,8 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from statcmp.data.coding import Columns
 from statcmp.errors import InputError
 from statcmp.models import devices
+from statcmp.models.catalog import build
 from statcmp.models.folds import Fold, Problem
-from statcmp.models.named import build
 from statcmp.models.threads import single_thread
 
 RNG = np.random.default_rng(0)

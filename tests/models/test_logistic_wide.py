@@ -17,7 +17,7 @@ from statcmp.models.folds import Fold, Problem
 from statcmp.models.logistic.likelihood import Likelihood
 from statcmp.models.logistic.many_coefficients import quickest_supremum
 from statcmp.models.logistic.separation import separates_alone
-from statcmp.models.logistic.sparse_rows import SparseRows
+from statcmp.models.logistic.sparse_design import SparseRows
 from statcmp.stats.newton import solved
 
 
@@ -66,7 +66,7 @@ def test_an_analysis_of_many_levels_is_that_of_the_dense_solver(monkeypatch, n):
     monkeypatch.setattr("statcmp.models.logistic.penalties.MOST_WORK_FOR_PAIRS", 0)
     options = {"target": "ill", "categorical": "ward", "intervals": "profile", "n_jobs": 1, "progress": False}
     quick = statcmp.analyse_logistic(wards(n), **options)
-    monkeypatch.setattr("statcmp.models.logistic.sparse_rows.FEWEST_SPARSE_COLUMNS", np.inf)
+    monkeypatch.setattr("statcmp.models.logistic.sparse_design.FEWEST_SPARSE_COLUMNS", np.inf)
     plain = statcmp.analyse_logistic(wards(n), **options)
     assert plain.model.method_ == {600: "firth", 3000: "maximum_likelihood"}[n]
     for table in ("coefficients", "terms", "collinearity", "null_scores", "omnibus", "casewise"):

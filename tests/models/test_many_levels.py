@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from statcmp.data.coding import Columns
-from statcmp.models import many_levels
+from statcmp.models import stacked
+from statcmp.models.catalog import build
 from statcmp.models.folds import Fold, Problem
-from statcmp.models.named import build
 from statcmp.models.threads import single_thread
 
 ROWS = np.arange(400)
@@ -32,7 +32,7 @@ def wards(n_classes):
 def test_the_two_parts_make_up_the_whole_design(impute):
     problem = replace(wards(2), impute=impute)
     codings = [problem.learn_coding(fold.train) for fold in FOLDS]
-    for split in many_levels.SplitCoding.of_stack(codings, look_up=True):
+    for split in stacked.SplitCoding.of_stack(codings, look_up=True):
         assert split.plain.names == ["age", "sex[1]", *(f"stage[{level}]" for level in range(4))]
         design = np.zeros((len(ROWS), split.whole.width))
         design[:, split.plain_columns] = split.plain.transform(problem.values)
@@ -55,7 +55,7 @@ def test_looking_weights_up_predicts_what_multiplying_does(name, settings, n_cla
     problem, model = wards(n_classes), build(name, settings)
     with single_thread():
         looked_up = model.predict_folds(problem, FOLDS)
-        monkeypatch.setattr(many_levels, "MANY_LEVELS", 1_000)
+        monkeypatch.setattr(stacked, "MANY_LEVELS", 1_000)
         multiplied = model.predict_folds(problem, FOLDS)
     for one, other in zip(looked_up, multiplied, strict=True):
         np.testing.assert_allclose(one.probabilities, other.probabilities, atol=1e-7)

@@ -6,11 +6,9 @@ from hypothesis import strategies as st
 from torch.nn import functional
 
 from statcmp.data.coding import Coding, Columns
-from statcmp.models.nets.architecture import Architecture, Layer
 from statcmp.models.nets.layers import VariableBiasLayer, VariableWeightLayer
-from statcmp.models.nets.rows import RowStack, Sample
-from statcmp.models.nets.stack import NetStack
-from statcmp.models.nets.training import Schedule, fill_gradient, train
+from statcmp.models.nets.stack import Architecture, Layer, NetStack
+from statcmp.models.nets.training import RowStack, Sample, Schedule, fill_gradient, train
 
 FUNCTIONS = {"identity": None, "relu": torch.relu, "tanh": torch.tanh, "logistic": torch.sigmoid}
 CPU = torch.device("cpu")

@@ -17,7 +17,7 @@ from statcmp.data.coding import Columns
 from statcmp.errors import FitError, InputError
 from statcmp.models.folds import FitsFolds, Fold, Problem
 from statcmp.models.nets import DenseClassifier, VariableBiasClassifier, VariableWeightClassifier
-from statcmp.models.nets import fitting as net_fitting
+from statcmp.models.nets import estimator as net_fitting
 from statcmp.models.nets import training as net_training
 
 KINDS = [DenseClassifier, VariableWeightClassifier, VariableBiasClassifier]

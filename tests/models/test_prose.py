@@ -17,7 +17,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 from sklearn.utils import all_estimators
 
-from statcmp.models.prose import in_words, phrase, settings_of_parts
+from statcmp.models.spelling import in_words, phrase, settings_of_parts
 
 COLUMNS = make_column_transformer(
     (make_pipeline(SimpleImputer(strategy="median"), StandardScaler()), ["age", "weight"]),

@@ -6,9 +6,9 @@ import pytest
 from statcmp.data.coding import Columns
 from statcmp.models.folds import Fold, Problem
 from statcmp.models.nets import DenseClassifier
-from statcmp.models.nets.fitting import Trainer
+from statcmp.models.nets.estimator import Trainer
 from statcmp.models.search import Searched, inner_folds
-from statcmp.studies.sylhet.search import SquaredError
+from statcmp.studies.sylhet import SquaredError
 
 FOLDS = [Fold(np.arange(start, start + 150), np.arange(200, 240), start) for start in (0, 25, 50)]
 GRID = tuple({"alpha": alpha} for alpha in (1e3, 0.1, 300))

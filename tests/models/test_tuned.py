@@ -13,11 +13,10 @@ from sklearn.metrics import log_loss
 
 import statcmp
 from statcmp.data.coding import Columns
+from statcmp.models.catalog import NAMED, build
 from statcmp.models.folds import Fold, Problem
-from statcmp.models.named import NAMED, build
-from statcmp.models.tuned import boosters, trees
-from statcmp.models.tuned.validation import validation_folds
-from statcmp.models.tuned.walk import Ladder, walk_alone
+from statcmp.models.tuned import boosting, trees
+from statcmp.models.tuned.base import Ladder, validation_folds, walk_alone
 
 FAMILIES = [kind for kind, named in NAMED.items() if named.tuner]
 DISTINCT_FAMILIES = ["dense", "tree", "random_forest", "boosting"]
@@ -32,8 +31,8 @@ def small_forests(monkeypatch):
 @pytest.fixture(params=["LightGBM", "scikit-learn"])
 def library(request, monkeypatch):
     if request.param == "scikit-learn":
-        monkeypatch.setattr(boosters, "_lightgbm_runs", lambda: False)
-    elif not boosters._lightgbm_runs():
+        monkeypatch.setattr(boosting, "_lightgbm_runs", lambda: False)
+    elif not boosting._lightgbm_runs():
         pytest.skip("LightGBM is not used on this platform")
     return request.param
 
@@ -185,7 +184,7 @@ def test_a_stages_loss_is_that_of_a_fit_with_as_many_rounds(library, step):
     rng = np.random.default_rng(0)
     X, held = rng.integers(5, size=(200, 3)).astype(float), np.arange(200) % 4 == 0
     y, trial = (X[:, 0] + rng.normal(size=200) > 2) * 1, {"max_leaf_nodes": 2}
-    booster = boosters.booster_for({})
+    booster = boosting.booster_for({})
     stages = list(islice(booster(X, y, [held], {}).stages(trial, step), 6))
     for stage in (1, 6):
         model = booster(X[~held], y[~held], [], {}).fit(trial | {"max_iter": stage * step})

@@ -11,7 +11,7 @@ from matplotlib.text import Text
 
 import statcmp
 from statcmp.report.document.blocks import Figure
-from statcmp.report.document.intervals import Interval, Scale, interval_figure
+from statcmp.report.document.plots import Interval, Scale, interval_figure
 from statcmp.report.document.plotting import STYLE, WIDTH, short_labels
 
 

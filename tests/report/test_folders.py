@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from statcmp.errors import InputError
-from statcmp.report.writers import exchange
+from statcmp.report.writers import folders as exchange
 from statcmp.report.writers.folders import CHECKSUMS, check_folder, staged, staged_apart
 
 OLD = ["report.html", "old.csv", "tables/both.csv", "gone/old.svg"]

@@ -18,7 +18,7 @@ from PIL import Image, ImageFont
 from statcmp.errors import InputError
 from statcmp.report.document.blocks import Bullets, Figure, Heading, Paragraph, Report, Section, Table
 from statcmp.report.writers.files import write_report
-from statcmp.report.writers.latex.text import escaped
+from statcmp.report.writers.latex import escaped
 from statcmp.report.writers.layout import Medium, lay_out
 
 NAMES = [

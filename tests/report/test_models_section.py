@@ -20,8 +20,7 @@ import statcmp
 from statcmp import Model
 from statcmp.models.spelling import spelt
 from statcmp.report.comparison.models import methods_sentences, models_section
-from statcmp.report.document.blocks import Table
-from statcmp.report.document.citations import Citations
+from statcmp.report.document.blocks import Citations, Table
 
 
 def compare(table, models, **options):

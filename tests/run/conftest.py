@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import nbformat
 import pytest
 
-from statcmp.run.kernel import running_kernel
+from statcmp.run.execution import running_kernel
 
 
 @pytest.fixture(scope="session")

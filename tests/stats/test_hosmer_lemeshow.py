@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.stats import chisquare
 
 from statcmp.errors import InputError
-from statcmp.stats.hosmer_lemeshow import hosmer_lemeshow
+from statcmp.stats.calibration import hosmer_lemeshow
 
 
 def sample(n, seed=0):

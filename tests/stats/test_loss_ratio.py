@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import sem, t, ttest_1samp
 
 from statcmp.stats import Estimate
-from statcmp.stats.loss_ratio import fieller_interval
+from statcmp.stats.paired_cv import fieller_interval
 
 
 def fieller(a, b):

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from scipy.stats import rankdata
 from sklearn.metrics import confusion_matrix, precision_recall_curve, roc_auc_score
 
-from statcmp.stats.confusion import confusion_counts
-from statcmp.stats.ranking import Ranking, dense_ranks
+from statcmp.stats.samples import Ranking, dense_ranks
+from statcmp.stats.scoring import confusion_counts
 
 
 @settings(max_examples=30, deadline=None, derandomize=True)

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import PermutationMethod, wilcoxon
 
-from statcmp.stats.signed_ranks import signed_ranks
+from statcmp.stats.many_tables import signed_ranks
 
 
 def test_the_exact_test_and_its_intervals_match_r():

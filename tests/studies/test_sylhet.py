@@ -6,8 +6,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from statcmp.report.study_sylhet import sylhet_report
-from statcmp.studies.sylhet.search import half_size_units
-from statcmp.studies.sylhet.study import BY_ROW, CROSS_VALIDATION, SPLIT, TOGETHER, Settings, run_study
+from statcmp.studies.sylhet import (
+    BY_ROW,
+    CROSS_VALIDATION,
+    SPLIT,
+    TOGETHER,
+    Settings,
+    half_size_units,
+    run_study,
+)
 
 SMALL = Settings(n_seeds=2, n_halvings=2, hidden_units=(8,), penalties=(0.3, 3), epochs=5, n_trees=3)
 

@@ -7,8 +7,8 @@ from threading import Thread
 import pytest
 
 from statcmp.errors import InputError
-from statcmp.studies.sylhet import data as sylhet_data
-from statcmp.studies.sylhet.data import fetch, paper_rows
+from statcmp.studies import sylhet as sylhet_data
+from statcmp.studies.sylhet import fetch, paper_rows
 
 CONTENT = b"Age,class\r\n40,Positive\r\n"
 

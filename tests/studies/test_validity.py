@@ -8,8 +8,8 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.neighbors import KNeighborsClassifier
 
 from statcmp import InputError
-from statcmp.evaluation.engine.designs import split_half
-from statcmp.evaluation.engine.splits import plan_splits
+from statcmp.evaluation.designs import split_half
+from statcmp.evaluation.designs.choice import plan_splits
 from statcmp.report.document.blocks import Findings
 from statcmp.report.validity import validity_report
 from statcmp.studies.validity import SCENARIOS, simulate, simulation

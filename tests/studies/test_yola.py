@@ -11,8 +11,8 @@ from statcmp.models.logistic import IRLSLogisticRegression
 from statcmp.report.document.blocks import Figure, Table
 from statcmp.report.study_yola import yola_report
 from statcmp.run.parameters.study_yola import Parameters
-from statcmp.studies.yola import study as yola
-from statcmp.studies.yola.cohort import TRUTH, synthetic_cohort, synthetic_population, true_risk
+from statcmp.studies import yola
+from statcmp.studies.yola import TRUTH, synthetic_cohort, synthetic_population, true_risk
 from statcmp.studies.yola_published import correct_by_class_rates, paired_tables
 
 small_study = partial(yola.yola_study, n_partitions=2, test="holdout", n_jobs=1, progress=False)

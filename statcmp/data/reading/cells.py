@@ -1,6 +1,7 @@
-"""Columns of text, and keeping each spelling once, so that it is also examined only once."""
+"""Columns of text as the readers hand them over. Each spelling is kept once, and so examined only once."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import TypeAlias
 
@@ -15,6 +16,7 @@ Cells: TypeAlias = pa.ChunkedArray
 PADDING = " \t\r\n\u00a0\u2009\u202f\u200b\u3000\ufeff\x1a\0"
 PROBED_ROWS = 20_000
 ROWS_AT_A_TIME = 10_000
+NO_ROWS = "The file has column names but no rows of data."
 
 
 def from_rows(rows: Iterator[Sequence[str | None]]) -> list[Cells]:
@@ -88,3 +90,18 @@ def by_row(values: np.ndarray, cells: Cells) -> np.ndarray:
 def writable(numbers: pa.Array) -> np.ndarray:
     """The memory of a new array without nulls. `to_numpy` would make it read-only, and the table with it."""
     return np.frombuffer(numbers.buffers()[1], numbers.type.to_pandas_dtype(), len(numbers))
+
+
+@dataclass(frozen=True)
+class Contents:
+    """A file's columns before they are typed, with what it says about them, as in `Source`."""
+
+    columns: Mapping[str, Cells | pd.Series]
+    notes: list[str]
+    labels: dict[str, str] = field(default_factory=dict)
+    codes: dict[str, dict[str, str]] = field(default_factory=dict)
+    weight: str | None = None
+    usual_decimal: str | None = "."
+    missing: dict[str, list[str]] = field(default_factory=dict)  # the codes that it declares, already blank
+    unmasked: dict[str, pd.Series] = field(default_factory=dict)  # those columns with the codes still in them
+    skipped: list[int] = field(default_factory=list)

@@ -10,16 +10,219 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from statcmp.data.by_column import by_column
-from statcmp.data.limits import check_shape
-from statcmp.data.names import counted, detailed, tidy_name
+from statcmp.data.limits import MOST_LEVELS, check_shape
+from statcmp.data.names import as_text, counted, detailed, folded, tidy_name
 from statcmp.data.reading import numerals
-from statcmp.data.reading.cells import Cells
-from statcmp.data.reading.one_column import Column, Numerals
+from statcmp.data.reading.cells import PADDING, Cells, by_row, compact, spellings, trimmed
+from statcmp.data.reading.levels import categories
+from statcmp.data.reading.missing_codes import NUMBER_OR_PAIR, are_codes, is_coded
 from statcmp.errors import InputError, quoted
 
+MISSING = (
+    *("?", ".", "NA", "na", "N/A", "n/a", "N/a", "N.A.", "n.a.", "<NA>", "NaN", "nan", "NAN", "NaT"),
+    *("NULL", "null", "Null", "\\N", "#N/A", "#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?"),
+)
+# These can be levels, so they are missing only among numbers.
+MISSING_NUMBERS = (
+    *("-", "--", "–", "—", "..", ","),
+    *("Na", "missing", "Missing", "MISSING", "Nan", "-nan", "-NaN"),
+)
+NULL_GENOTYPE = {"null", "Null"}  # a level, if the column has just one other
+ISO_DATE = r"^\d{4}-\d\d-\d\d([ T]\d\d:\d\d[\d:.]*)?$"
+MOST_GRADES = 10
 LONGEST_QUOTED = 12
+
+
+@dataclass(frozen=True)
+class Numerals:
+    """Text that spells numbers, before its decimal mark is settled."""
+
+    cells: Cells
+    by_mark: dict[str, np.ndarray]  # a number for each of `spellings(cells)`, as from `numerals.readings`
+
+    @property
+    def only_mark(self) -> str | None:
+        return next(iter(self.by_mark)) if len(self.by_mark) == 1 else None
+
+
+@dataclass
+class Column:
+    """What is declared about a column, and what was met in typing it."""
+
+    name: str
+    codes: Sequence[str]  # further codes for missing
+    value_labels: Mapping[str, str]
+    decimal: str | None
+    symbol: str = ""  # the per cent or currency sign of its numbers
+    codes_met: Counter[str] = field(default_factory=Counter)
+    changes: list[str] = field(default_factory=list)  # sentences, with `{}` for the names of columns
+
+    def typed(self, given: Cells | pd.Series) -> object:
+        """The column's values, or `Numerals` for `numbers` to finish."""
+        if not isinstance(given, pd.Series):
+            return self._text(given)
+        if isinstance(given.dtype, pd.CategoricalDtype):
+            return self._declared_levels(given)
+        if given.dtype == object:
+            given = given.infer_objects()
+        if given.dtype.kind == "M":
+            return given
+        if given.dtype.kind == "m":
+            self.changes.append("Durations were read as days in {}.")
+            given = given / pd.Timedelta(days=1)
+        if given.dtype.kind in "fiu":
+            numbers = given.to_numpy(dtype=float, na_value=np.nan)
+            if given.dtype.kind == "f" or not (np.abs(numbers) >= numerals.EXACT_WHOLE_NUMBERS).any():
+                numbers = self._without_codes(numbers)
+                if numbers.flags.writeable:
+                    return numbers
+                # It is a view of `given`. pandas can share a Series, and copies it when either is edited.
+                return given if given.dtype == float else numbers.copy()
+        try:
+            cells = pa.chunked_array(pa.array(given.astype("str")))
+        except UnicodeError:
+            raise InputError(
+                f"Column {self.name!r} holds bytes that are not text. Decode or drop it."
+            ) from None
+        return self._text(compact(trimmed(cells)))
+
+    def numbers(self, read: Numerals, marks_elsewhere: set[str], usual_mark: str | None) -> np.ndarray:
+        mark = read.only_mark
+        if mark is None:
+            mark = self._settle_mark(read.by_mark, marks_elsewhere, usual_mark)
+        if mark == ",":
+            self.changes.append("Decimal commas were read in {}.")
+        if self.codes:  # they are counted by row
+            return self._without_codes(by_row(read.by_mark[mark], read.cells))
+        return by_row(_whole_if_all_are(read.by_mark[mark]), read.cells)
+
+    def _settle_mark(self, by_mark: dict[str, np.ndarray], elsewhere: set[str], usual: str | None) -> str:
+        """Choose between 1.234 as a decimal and as a thousand and more."""
+        with_point, with_comma = by_mark["."], by_mark[","]
+        differing = np.flatnonzero((with_point != with_comma) & ~np.isnan(with_point))
+        if not len(differing):
+            return "."
+        small, large = sorted((with_point[differing[0]], with_comma[differing[0]]), key=abs)
+        written = "." if with_point[differing[0]] == small else ","
+        if written == usual and (written in elsewhere or not elsewhere):
+            return written
+        if written != usual and len(elsewhere) == 1:
+            return next(iter(elsewhere))
+        cell = f"{small:.3f}".replace(".", written)
+        raise InputError(
+            f"In column {self.name!r}, {cell!r} could mean {as_text(small)} or {as_text(large)}. "
+            "Read the file with `decimal` set to '.' or ','."
+        )
+
+    def _without_codes(self, numbers: np.ndarray) -> np.ndarray:
+        codes = list(self.codes)
+        pairs = [code for code in codes if NUMBER_OR_PAIR.fullmatch(code)]
+        if pairs and np.array_equal(numbers, np.rint(numbers), equal_nan=True):
+            codes += [part for pair in pairs for part in pair.split(",")]
+        for code in codes:
+            hit = is_coded(numbers, code)
+            if hit.any():
+                self.codes_met[code] += int(hit.sum())
+                numbers = np.where(hit, np.nan, numbers)
+        return _whole_if_all_are(numbers)
+
+    def _declared_levels(self, column: pd.Series) -> pd.Categorical:
+        codes = [self.value_labels.get(folded(code), code) for code in self.codes]
+        labels = column.cat.categories
+        labels = labels if labels.dtype == "str" else pd.Index([as_text(x) for x in labels], dtype="str")
+        code_of = {label: code for code, label in self.value_labels.items()}
+        is_code = are_codes(labels.map(lambda label: code_of.get(label, label)), codes) if codes else False
+        absent = np.append(labels.str.strip(PADDING).isin(["", "?", ".", *codes]) | is_code, True)
+        positions = column.cat.codes.to_numpy(np.intp)
+        for code in set(codes).intersection(labels):
+            self.codes_met[code] += int((positions == labels.get_loc(code)).sum())
+        return categories(np.where(absent[positions], -1, positions), labels, keep_order=True)
+
+    def _text(self, cells: Cells) -> object:
+        text, given = spellings(cells), {*self.codes, *map(folded, self.codes)}
+        met = _count_codes(cells, {*MISSING, *MISSING_NUMBERS, *given})
+        always_missing = {*MISSING, *given}
+        if met.keys() & NULL_GENOTYPE and pc.count_distinct(_without(text, met)).as_py() == 1:
+            always_missing -= NULL_GENOTYPE - given
+        missing = Counter({code: count for code, count in met.items() if code in always_missing})
+        missing_if_numbers = met - missing
+        self.codes_met += missing
+        text = _without(text, missing)
+        if text.null_count == len(text):
+            return np.full(len(cells), np.nan)
+        digits = _without(text, missing_if_numbers)
+        if digits.null_count < len(digits):
+            digits, symbol = numerals.without_symbol(digits)
+            if by_mark := numerals.readings(digits, self.decimal or ".,"):
+                self.codes_met += missing_if_numbers
+                self.symbol = symbol
+                if symbol:
+                    self.changes.append(f"The sign {symbol} was dropped from the numbers in {{}}.")
+                return Numerals(cells, by_mark)
+        return self._levels(text, cells)
+
+    def _levels(self, text: Cells, cells: Cells) -> object:
+        """`text` is `spellings(cells)`, with null for those that mean missing."""
+        distinct = pc.unique(text).drop_null()
+        positions = by_row(pc.index_in(text, distinct).fill_null(-1).to_numpy(), cells)
+        labels = pd.Index(distinct.to_pandas())
+        if numerals.all_match(distinct, ISO_DATE):
+            dates = pd.to_datetime(labels, format="ISO8601", errors="coerce")
+            if dates.notna().all():
+                return dates.array.take(positions, allow_fill=True)
+        levels = categories(positions, labels, keep_order=False)
+        if _is_numeric_but_for_some_cells(levels):
+            return labels.array.take(positions, allow_fill=True)
+        if len(levels.categories) < len(labels):
+            self.changes.append("Spellings of one level, such as Yes and YES, were merged in {}.")
+        if len(labels) <= MOST_LEVELS and not levels.categories.str.casefold().is_unique:
+            self.changes.append(
+                "Levels that differ only in capitals, such as Aa and aa, were kept apart in {}."
+            )
+        return levels
+
+
+def _whole_if_all_are(numbers: np.ndarray) -> np.ndarray:
+    def are_whole(some: np.ndarray) -> bool:
+        return bool((some == np.rint(some)).all() and (np.abs(some) < numerals.EXACT_WHOLE_NUMBERS).all())
+
+    # The first few settle most columns of fractions.
+    is_whole = are_whole(numbers[: numerals.PROBED_CELLS]) and are_whole(numbers)
+    return numbers.astype(np.int64) if is_whole else numbers
+
+
+def _count_codes(cells: Cells, codes: set[str]) -> Counter[str]:
+    """The rows of each code that occurs, in order of appearance."""
+    text = spellings(cells)
+    # Measuring a cell is ten times as fast as looking it up.
+    short = text.filter(pc.less_equal(pc.binary_length(text), max(len(code.encode()) for code in codes)))
+    met = pc.unique(short.filter(pc.is_in(short, pa.array(codes, text.type)))).to_pylist()
+    is_code = {code: pc.equal(text, code).fill_null(False).to_numpy().view(np.uint8) for code in met}
+    return Counter({code: int(np.count_nonzero(by_row(hits, cells))) for code, hits in is_code.items()})
+
+
+def _without(cells: Cells, codes: Counter[str]) -> Cells:
+    return pc.if_else(pc.is_in(cells, pa.array(list(codes), cells.type)), None, cells) if codes else cells
+
+
+def _is_numeric_but_for_some_cells(levels: pd.Categorical) -> bool:
+    """True for `7.1, <5, 6.3` and for many values with a unit; false for grades like `1, 2, 3a`."""
+    labels = levels.categories
+    if not labels.str.contains(r"(?i)\d|inf").any():
+        return False
+    if labels.str.fullmatch(r"-?\d{16,}").any() or labels.str.fullmatch(r"\d+\.\d+\.\d+").mean() > 0.5:
+        return False  # long identifiers; dates
+    rows, plain = levels.value_counts().to_numpy(), labels.str.contains(numerals.ANY_NUMBER)
+    are_graded = labels[plain].str.fullmatch(r"\d").all() or labels.str.fullmatch(r"\d+([A-Za-z]\d?)?").all()
+    if len(labels) <= MOST_GRADES and are_graded:
+        n_odd = rows[~plain].sum()
+        return bool(plain.sum() > 1 and 0 < n_odd < max(2, 0.05 * rows.sum()))  # a stray cell, not a grade
+    numeric = plain | labels.str.contains(numerals.DECORATED_NUMBER)
+    return bool(numeric.mean() >= 0.5 or rows[plain].sum() >= rows.sum() / 2)
 
 
 def column_names(names: Sequence[object], *, repair: bool = False) -> list[str]:

@@ -1,23 +1,36 @@
-"""Text files: from bytes to a grid of cells. Nothing is typed yet, so every spelling is kept."""
+"""Text files: from bytes to a grid of cells. Nothing is typed yet, so every spelling is kept.
+
+The text is cut between rows, and Arrow splits each piece on one thread. Arrow's own threads take
+twice the processor time, keep the whole file in memory, and do not number the lines that they skip.
+"""
 
 import codecs
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
 
 from statcmp.data.limits import check_shape
-from statcmp.data.reading import separators, splitting
-from statcmp.data.reading.cells import Cells
-from statcmp.data.reading.grid import SAMPLED_ROWS, Grid
+from statcmp.data.reading.cells import Cells, trimmed
+from statcmp.data.reading.formats import Raw
+from statcmp.data.reading.header import SAMPLED_ROWS, Grid
 from statcmp.data.reading.numerals import ANY_NUMBER, all_match, any_holds
-from statcmp.data.reading.raw import Raw
 from statcmp.errors import InputError
 
+# Where two fit equally the earlier wins, since commas also occur in numbers and spaces in text.
+SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
+PIECE_BYTES = 3_000_000
+LONGEST_ROW = 2**23
 MARKUP = r'(?i)\ufeff?\s*(<(\?xml|!doctype|html|table)\b|(\[\s*)?\{\s*"[^"]*"\s*:)'
 NOT_A_TABLE = (
     "The file is not text, Excel, SPSS, Stata, SAS, ARFF or Parquet. "
@@ -28,22 +41,161 @@ IDENTIFIER_NAME = re.compile(r"(?i)\b(id|no|nr|name|patient|subject|record|case|
 MOST_BYTES_AS_STRING = 2**31 // 3
 
 
+def given_separator(separator: str) -> str:
+    by_name = {name: character for character, name in SEPARATORS.items()} | {"\\t": "\t"}
+    separator = by_name.get(separator.lower(), separator)
+    if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
+        raise InputError(f"`separator` must be one character, 'tab' or 'space', not {separator!r}.")
+    return separator
+
+
+def records(text: str, separator: str) -> Iterator[list[str]]:
+    """The cells of each line, without the spaces that align them."""
+    lines = io.StringIO(text, newline=None)
+    stripped = (line.strip() + "\n" for line in lines) if separator == " " else lines
+    return csv.reader(stripped, delimiter=separator, skipinitialspace=True)
+
+
+def usual_width(head: str, separator: str) -> tuple[int, float]:
+    """The commonest number of cells on a line, and the share of lines that have it."""
+    widths: Counter[int] = Counter()
+    with suppress(csv.Error):  # an overlong cell: the lines before it are evidence enough
+        widths.update(islice((len(row) for row in records(head, separator) if any(row)), SAMPLED_ROWS))
+    width = max(widths, key=lambda cells: (widths[cells], cells), default=1)
+    return width, widths[width] / max(widths.total(), 1)
+
+
+def choose_separator(head: str) -> str:
+    fits = {separator: usual_width(head, separator) for separator in SEPARATORS}
+    shares = {separator: share for separator, (width, share) in fits.items() if width > 1}
+    if " " in shares and (shares[" "] < 0.6 or (len(shares) > 1 and fits[" "][0] < 3)):
+        del shares[" "]  # the spaces are those between words
+    return max(shares, key=shares.__getitem__, default=",")
+
+
+@dataclass(frozen=True)
+class Split:
+    columns: list[Cells]  # trimmed
+    widths: np.ndarray  # the cells on each line
+    quoted_rows: int  # no later row has a quotation mark
+
+
+@dataclass
+class _Piece:
+    """Text that starts with a row."""
+
+    separator: str
+    text: pa.BufferOutputStream = field(default_factory=pa.BufferOutputStream)
+    has_quotes: bool = False
+    may_end_in_quotes: bool = False
+
+    def add(self, text: bytes) -> None:
+        self.text.write(text)
+        if (last := text.rfind(b'"')) >= 0:
+            self.has_quotes = True
+            # After an ordinary character, a quotation mark closes a cell or is plain text.
+            self.may_end_in_quotes = last == 0 or chr(text[last - 1]) in f'"\r\n{self.separator}'
+
+
+@dataclass(frozen=True)
+class _Lines:
+    usual: pa.Table  # those of the usual width
+    odd: dict[int, str]  # titles, notes and ragged lines, by position
+    has_quotes: bool
+
+
+def split_cells(blocks: Iterable[bytes], separator: str, width: int, text_type: pa.DataType) -> Split:
+    """`blocks` are valid UTF-8, and `width` is the usual number of cells on a line."""
+    tables, n_rows, quoted_rows = [], 0, 0
+    odd: dict[int, str] = {}
+    for lines in _in_threads(lambda piece: _lines(piece, width, text_type), _pieces(blocks, separator)):
+        tables.append(lines.usual)
+        odd |= {n_rows + position: text for position, text in lines.odd.items()}
+        n_rows += len(lines.usual) + len(lines.odd)
+        if lines.has_quotes:
+            quoted_rows = n_rows
+    columns, widths = pa.concat_tables(tables).columns, np.full(n_rows, width)
+    tables.clear()  # from here on, only one column is ever held twice
+    if odd:
+        rows, positions = [next(records(text, separator), []) for text in odd.values()], np.array(list(odd))
+        widths[positions] = [len(row) for row in rows]
+        check_shape(n_rows, widths.max())
+        _slot_in(columns, rows, positions)
+    for position, column in enumerate(columns):
+        columns[position] = trimmed(column)
+    return Split(columns, widths, quoted_rows)
+
+
+def _pieces(blocks: Iterable[bytes], separator: str) -> Iterator[_Piece]:
+    piece = _Piece(separator)
+    for block in blocks:
+        end = block.rfind(b"\n") + 1
+        piece.add(block[:end])
+        if end and not piece.may_end_in_quotes and piece.text.tell() >= PIECE_BYTES:
+            yield piece
+            piece = _Piece(separator)
+        piece.add(block[end:])
+    if piece.text.tell():
+        yield piece
+
+
+def _in_threads(work: Callable[[_Piece], _Lines], pieces: Iterable[_Piece]) -> Iterator[_Lines]:
+    """`Executor.map` would read all the pieces at once."""
+    with ThreadPoolExecutor(pa.cpu_count()) as threads:
+        pending: deque[Future[_Lines]] = deque()
+        for piece in pieces:
+            pending.append(threads.submit(work, piece))
+            if len(pending) > pa.cpu_count():
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
+
+
+def _lines(piece: _Piece, width: int, text_type: pa.DataType) -> _Lines:
+    names, odd = list(map(str, range(width))), {}
+
+    def set_aside(row: arrow_csv.InvalidRow) -> str:
+        odd[row.number - 1] = row.text
+        return "skip"
+
+    usual = arrow_csv.read_csv(
+        pa.BufferReader(piece.text.getvalue()),
+        arrow_csv.ReadOptions(use_threads=False, block_size=LONGEST_ROW, column_names=names),
+        arrow_csv.ParseOptions(
+            delimiter=piece.separator,
+            newlines_in_values=piece.has_quotes,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, text_type), check_utf8=False),
+    )
+    return _Lines(usual, odd, piece.has_quotes)
+
+
+def _slot_in(columns: list[Cells], rows: list[list[str]], positions: np.ndarray) -> None:
+    """Put the rows among the columns' cells, at those positions. A long row adds columns."""
+    count = len(columns[0])
+    order = np.insert(np.arange(count), positions - np.arange(len(rows)), count + np.arange(len(rows)))
+    empty = pa.chunked_array([pa.nulls(count, columns[0].type)])
+    columns += [empty] * (max(map(len, rows)) - len(columns))
+    for at, column in enumerate(columns):
+        extra = pa.array([row[at] if at < len(row) else None for row in rows], column.type)
+        columns[at] = pa.chunked_array([*column.chunks, extra]).take(order)
+
+
 def read_grid(raw: Raw, encoding: str, separator: str | None, repair: bool) -> Grid:
     head = raw.head.decode(encoding, errors="replace")
     if head.count("\0") > len(head) / 4:
         raise InputError(NOT_A_TABLE)
     if re.match(MARKUP, head):
         raise InputError("The file holds HTML, XML or JSON, whatever its name. Save it as CSV or .xlsx.")
-    separator = (
-        separators.choose_separator(head) if separator is None else separators.given_separator(separator)
-    )
-    width, _ = separators.usual_width(head, separator)
+    separator = choose_separator(head) if separator is None else given_separator(separator)
+    width, _ = usual_width(head, separator)
     check_shape(raw.count_lines() - 1, width)
     text_type = pa.string() if raw.size <= MOST_BYTES_AS_STRING else pa.large_string()
     try:
         is_padded = separator == " " or re.search(f'{re.escape(separator)} +"', head)
         blocks = _unpadded(raw, encoding, separator) if is_padded else _as_utf8(raw, encoding)
-        split = splitting.split(blocks, separator, width, text_type)
+        split = split_cells(blocks, separator, width, text_type)
     except (UnicodeError, csv.Error, pa.ArrowInvalid) as error:
         raise InputError(
             f"The file cannot be read as {encoding} text. Check its `encoding`, and that every "
@@ -55,7 +207,7 @@ def read_grid(raw: Raw, encoding: str, separator: str | None, repair: bool) -> G
         _shift_names(columns, widths)
     is_plain = raw.is_ascii and b"\0" not in raw.head[:4]  # UTF-16 has zeros
     shown = "UTF-8" if is_plain or encoding.lower() == "utf-8-sig" else encoding.upper()
-    description = f"Text file ({shown}), {separators.SEPARATORS.get(separator, repr(separator))}-separated."
+    description = f"Text file ({shown}), {SEPARATORS.get(separator, repr(separator))}-separated."
     return Grid(columns, description, widths, "." if separator == "," else None)
 
 
@@ -69,9 +221,7 @@ def _as_utf8(raw: Raw, encoding: str) -> Iterator[bytes]:
 def _unpadded(raw: Raw, encoding: str, separator: str) -> Iterator[bytes]:
     """Arrow takes a space before a cell as part of it, which would undo quoting and alignment."""
     output = io.StringIO()
-    csv.writer(output, delimiter=separator).writerows(
-        separators.records(raw.read().decode(encoding), separator)
-    )
+    csv.writer(output, delimiter=separator).writerows(records(raw.read().decode(encoding), separator))
     return Raw.of(output.getvalue().encode()).blocks()
 
 

@@ -2,17 +2,48 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from statcmp.data.reading.grid import SAMPLED_ROWS, Grid, Row
+from statcmp.data.reading.cells import Cells
+from statcmp.data.reading.column_types import MISSING, MISSING_NUMBERS
 from statcmp.data.reading.numerals import DECORATED_NUMBER, is_number
-from statcmp.data.reading.one_column import MISSING, MISSING_NUMBERS
 from statcmp.errors import InputError
 
+Row = list[str | None]
+SAMPLED_ROWS = 200
 MOST_HEADER_ROWS = 10
 FEWEST_ROWS_TO_KNOW_LEVELS = 10
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Every row of a text file or sheet, as trimmed text; empty cells are null."""
+
+    columns: list[Cells]
+    description: str  # a sentence on the file's format
+    widths: np.ndarray | None = None  # the cells on each line of a text file
+    usual_decimal: str | None = None  # the decimal mark, if the format implies one
+    uncomputed: Sequence[tuple[int, str]] = ()  # the row and name of each formula cell without a value
+
+    @cached_property
+    def filled(self) -> np.ndarray:
+        """How many cells of each row hold something."""
+        filled = np.full(max(map(len, self.columns), default=0), len(self.columns), dtype=np.int32)
+        for column in self.columns:
+            if column.null_count:
+                filled -= column.is_null().to_numpy()
+        return filled
+
+    def rows(self, positions: np.ndarray) -> list[Row]:
+        if not len(positions):
+            return []
+        start, stop = int(positions[0]), int(positions[-1]) + 1
+        cells = [column[start:stop].take(positions - start).to_pylist() for column in self.columns]
+        return [list(row) for row in zip(*cells, strict=True)]
 
 
 @dataclass(frozen=True)

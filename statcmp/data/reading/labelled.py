@@ -15,8 +15,8 @@ import pyreadstat
 
 from statcmp.data.limits import MOST_CELLS, MOST_ROWS, check_shape
 from statcmp.data.names import as_text, counted, detailed, tidy_name
+from statcmp.data.reading.cells import Contents
 from statcmp.data.reading.column_types import columns_of
-from statcmp.data.reading.contents import Contents
 from statcmp.data.reading.levels import meanings
 from statcmp.errors import InputError, quoted
 

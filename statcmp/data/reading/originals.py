@@ -14,8 +14,8 @@ from statcmp.data.provenance import Source, Written, recorded_source, with_notes
 from statcmp.data.reading.cells import PADDING
 from statcmp.data.reading.column_types import ColumnTyper, columns_of
 from statcmp.data.reading.frames import as_frame
-from statcmp.data.reading.given_codes import given_notes
 from statcmp.data.reading.levels import natural_order
+from statcmp.data.reading.missing_codes import given_notes
 from statcmp.data.reading.tables import read_table
 
 TRUTH = {"True": True, "TRUE": True, "true": True, "False": False, "FALSE": False, "false": False}

@@ -14,8 +14,8 @@ import pandas as pd
 from statcmp.data.names import FEWEST_QUOTED, counted, find, folded, listed, match, tidy_name
 from statcmp.data.provenance import Source, Written, with_notes
 from statcmp.data.reading.column_types import ColumnTyper, is_mixed
-from statcmp.data.reading.given_codes import are_codes, is_coded, parse_range, spelt_numbers
 from statcmp.data.reading.levels import as_categorical, without_spelling
+from statcmp.data.reading.missing_codes import are_codes, is_coded, parse_range, spelt_numbers
 from statcmp.data.reading.originals import original_cells, spellings_of
 from statcmp.errors import MOST_NAMES_LISTED, InputError, unknown_name
 

@@ -17,20 +17,17 @@ from pyreadstat import PyreadstatError, ReadstatError
 from python_calamine import CalamineError
 
 from statcmp.data.names import folded
-from statcmp.data.parameters.reading import ReadingOptions
+from statcmp.data.parameters import ReadingOptions
 from statcmp.data.provenance import Source, Written, source_of, with_notes, with_source
 from statcmp.data.reading import delimited, encoding, formats, workbook
-from statcmp.data.reading.cells import Cells, compact_columns
+from statcmp.data.reading.arff import read_arff
+from statcmp.data.reading.cells import Cells, Contents, compact_columns
 from statcmp.data.reading.column_types import ColumnTyper, columns_of, is_mixed, mixed_cells_error
-from statcmp.data.reading.contents import Contents
-from statcmp.data.reading.frames import as_frame
-from statcmp.data.reading.given_codes import check_codes, codes_by_column, given_notes
+from statcmp.data.reading.formats import HEAD_BYTES, Raw, opened
+from statcmp.data.reading.frames import as_frame, read_parquet
 from statcmp.data.reading.labelled import read_labelled
-from statcmp.data.reading.layout import find_table
-from statcmp.data.reading.parquet import read_parquet
-from statcmp.data.reading.raw import HEAD_BYTES, Raw, opened
-from statcmp.data.reading.totals import refuse_summaries
-from statcmp.data.reading.weka import read_arff
+from statcmp.data.reading.layout import find_table, refuse_summaries
+from statcmp.data.reading.missing_codes import check_codes, codes_by_column, given_notes
 from statcmp.declarations import declared
 from statcmp.errors import InputError
 

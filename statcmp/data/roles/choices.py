@@ -1,18 +1,21 @@
 """What the user declared, in parameters or a codebook. Nothing overrules it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from statcmp.data.codebook import Codebook, plausible_bounds, read_codebook
-from statcmp.data.names import match, match_all, says_none
-from statcmp.data.parameters.roles import Roles
-from statcmp.data.provenance import Source
+from statcmp.data.names import counted, detailed, find, match, match_all, says_none, tidy_name
+from statcmp.data.parameters import Roles
+from statcmp.data.provenance import Source, with_notes
 from statcmp.data.reading import as_written, typed_table, with_missing
 from statcmp.data.reading.encoding import hint_at_guess
-from statcmp.data.reading.given_codes import codes_by_column
+from statcmp.data.reading.levels import as_categorical
+from statcmp.data.reading.missing_codes import codes_by_column
 from statcmp.data.reading.substitutions import (
     check_substitutions,
     entries_by_column,
@@ -20,10 +23,123 @@ from statcmp.data.reading.substitutions import (
     with_substitutions,
 )
 from statcmp.data.reading.tables import refuse_idle_codes
-from statcmp.data.roles.given import are_values, with_values
 from statcmp.data.roles.grouping import Grouping
-from statcmp.data.roles.targets import target_column
-from statcmp.errors import InputError
+from statcmp.data.roles.kinds import MANY_VALUES, words
+from statcmp.errors import InputError, quoted, unknown_name
+
+MOST_OFFERED = 6
+OUTCOME_NAME = re.compile(
+    r"\b(outcome|target|class|classification|label|y|diagnosis|status|event|response|result|disease"
+    r"|death|dead|died|mortality|survived|relapse|recurrence|case)\b"
+)
+BACKGROUND_NAME = re.compile(r"\b(sex|gender|male|female|race|ethnicity)\b")
+UNNAMED = {"target": "outcome", "groups": "group"}
+
+
+def target_column(target: object, table: pd.DataFrame) -> str:
+    if (found := find(target, list(table.columns))) is not None:
+        return found
+    unknown = unknown_name("column", target, table.columns)
+    near = re.search(r" Did you mean .*", str(unknown))
+    raise InputError(f"Unknown column {str(target)!r}.{near[0] if near else ''} {offer(table)}")
+
+
+def offer(table: pd.DataFrame) -> str:
+    """A sentence that names the likely outcomes, and none of their values."""
+    sizes = likely_outcomes(table)
+    if sizes.empty:
+        return f"No column has from 2 to {MANY_VALUES} classes. The columns are {quoted(table.columns)}."
+    shown = {str(name): counted(size, "class", "classes") for name, size in sizes[:MOST_OFFERED].items()}
+    rest = f" and {len(sizes) - len(shown):,} more" if len(sizes) > len(shown) else ""
+    return f"Likely outcomes: {detailed(shown)}{rest}."
+
+
+def likely_outcomes(table: pd.DataFrame) -> pd.Series:
+    """The number of classes of each column that has a few, the likeliest first."""
+    sizes = table.nunique()
+    sizes = sizes[sizes.between(2, MANY_VALUES) & (sizes < table.count())]
+    # Outcomes tend to stand last or first, among the columns that could be one if not among all.
+    position = {name: at for at, name in enumerate(sizes.index)}
+
+    def unlikeliness(name: str) -> tuple[bool | int, ...]:
+        return (
+            not OUTCOME_NAME.search(words(name)),
+            bool(BACKGROUND_NAME.search(words(name))),
+            name != table.columns[-1],
+            position[name] not in (0, len(sizes) - 1),
+            sizes[name] > 2,
+            -position[name],
+        )
+
+    return sizes[sorted(sizes.index, key=unlikeliness)]
+
+
+def are_values(given: object) -> bool:
+    """A tuple is the name of a column under several header levels."""
+    return hasattr(given, "__len__") and not isinstance(given, str | bytes | tuple)
+
+
+def with_values(
+    table: pd.DataFrame, source: Source, data: object, parameter: str, values: object
+) -> tuple[pd.DataFrame, Source, str]:
+    """The typed `table` of `data` with the values as a column, and that column's name.
+
+    Values taken from the table are that column, which must not predict itself. For the same
+    reason an outcome recoded from a column, which keeps its name, takes its place.
+    """
+    series = _one_per_row(values, data, parameter, len(table))
+    typed, own = typed_table(series.to_frame("values").reset_index(drop=True))
+    name = "" if series.name is None else tidy_name(series.name)
+    for candidate in [name] if name else table.columns:
+        if candidate in table and _are_equal(table[candidate], typed["values"]):
+            return table, source, candidate
+    replaces = bool(name) and parameter == "target"
+    name = name or UNNAMED[parameter]
+    while name in table and not replaces:
+        name += " (given)"
+    source = replace(
+        with_notes(source, [f"The values of {name!r} were given as `{parameter}`, and are not in the hash."]),
+        labels={column: label for column, label in source.labels.items() if column != name},
+        codes={column: codes for column, codes in source.codes.items() if column != name},
+        written=source.written | {name: own.written["values"]},
+    )
+    return table.assign(**{name: typed["values"]}), source, name
+
+
+def _are_equal(ours: pd.Series, theirs: pd.Series) -> bool:
+    if ours.nunique() != theirs.nunique():
+        return False
+    return as_categorical(ours).astype("str").equals(as_categorical(theirs).astype("str"))
+
+
+def _one_per_row(values: object, data: object, parameter: str, n_rows: int) -> pd.Series:
+    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
+        values = values.iloc[:, 0]
+    series = values if isinstance(values, pd.Series) else _as_series(values, parameter)
+    if len(series) != n_rows:
+        raise InputError(
+            f"`{parameter}` has {len(series):,} values, but the table has {n_rows:,} rows. "
+            "Give one value for each row, or a column's name."
+        )
+    if (
+        isinstance(values, pd.Series)
+        and isinstance(data, pd.DataFrame)
+        and not values.index.equals(data.index)
+    ):
+        raise InputError(
+            f"`{parameter}` and the table have different indexes, so their rows may not match. "
+            "Align them with `.loc`, or pass `.to_numpy()` if they are in the same order."
+        )
+    return series
+
+
+def _as_series(values: object, parameter: str) -> pd.Series:
+    if isinstance(values, pd.Index | pd.api.extensions.ExtensionArray):
+        return pd.Series(values)
+    array = np.asarray(values, dtype=object if isinstance(values, list) else None)
+    if array.ndim == 0 or array.size != len(array):
+        raise InputError(f"`{parameter}` must be a column's name, or a sequence of one value for each row.")
+    return pd.Series(array.ravel(), name=getattr(values, "name", None) or None)
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,7 @@ import pandas as pd
 from statcmp.data.names import counted
 from statcmp.data.roles.copies import copy_findings, find_repeats
 from statcmp.data.roles.grouping import Grouping
-from statcmp.data.roles.identifiers import is_split, stems_alike
-from statcmp.data.roles.likeness import Likeness
+from statcmp.data.roles.identifiers import Likeness, is_split, stems_alike
 from statcmp.findings import Finding, Severity
 
 NOTABLE_BLANKS = 0.25

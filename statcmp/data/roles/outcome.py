@@ -12,8 +12,7 @@ from statcmp.data.limits import MOST_CLASSES
 from statcmp.data.names import FEWEST_QUOTED, counted, detailed, folded, match_labels
 from statcmp.data.reading.column_types import is_mixed, mixed_cells_error
 from statcmp.data.reading.levels import as_categorical
-from statcmp.data.roles.doubts import missing_codes
-from statcmp.data.roles.questions import Question
+from statcmp.data.roles.questions import Question, missing_codes
 from statcmp.errors import InputError
 
 MOST_NUMBERED_CLASSES = 20

@@ -1,11 +1,31 @@
-"""Doubts about a table that could change the answer, put to the user together and before any fit."""
+"""The questions that a table raises, which are put to the user together and before any fit."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+import numpy as np
+import pandas as pd
+
+from statcmp.data.names import FEWEST_QUOTED, NO, as_text, counted, folded
+from statcmp.data.reading.column_types import mixed_cells_error
+from statcmp.data.reading.substitutions import LIMIT
+from statcmp.data.roles.kinds import MANY_VALUES, NO_NAME, has_fractions, value_counts, words
 from statcmp.errors import InputError
 
 MOST_QUESTIONS_SHOWN = 20
+# 9, 8, 99, 98, 77, 999.9, 9998 and so on.
+LONG_CODE = r"9+[5-9]|55+|66+|77+|88+|9+\.9+"
+HIGH_CODE, LOW_CODE = re.compile(f"[7-9]|{LONG_CODE}"), re.compile(f"-([1-9]|{LONG_CODE})")
+MOST_CODES = 12
+LONGEST_RUN_OF_CODES = 5  # -1 to -5
+LEAST_SHARE_AT_END = 0.05  # of the rows, at the last point of a closed scale
+DATE_NAME = re.compile(r"\b(date|dob|timestamp|datum|fecha)\b")
+IMPUTATION_NAME = re.compile(r"imputation( (no|number))?|imp|mi m")
+LEAST_BLANK_SHARE = 0.05
+# A question counts as skipped after an answer that so many rows give, if nearly all of them leave it blank.
+FEWEST_SKIPPED, SKIPPED_SHARE, MOST_ANSWERS = 20, 0.95, 4
+FIRST_SPREADSHEET_DAY = 10_000  # in 1927
 
 
 @dataclass(frozen=True)
@@ -39,3 +59,226 @@ class OpenQuestions(InputError):
 def ask(questions: Iterable[Question]) -> None:
     if questions := tuple(questions):
         raise OpenQuestions(questions)
+
+
+def role_questions(column: pd.Series, first_column: str) -> Iterator[Question]:
+    """About numbers that would be a predictor, although they may be no measurement."""
+    name, either = str(column.name), "Set the role to excluded, or the type to numeric."
+    if DATE_NAME.search(words(name)) and column.min() > FIRST_SPREADSHEET_DAY:
+        text = f"Does {name!r} hold dates as numbers? If so, name it in `exclude`; if not, in `numeric`."
+        yield Question(name, text, either)
+    elif may_name_rows(column, first_column):
+        text = (
+            f"Does {name!r} only name the rows? Its whole numbers never repeat. If so, name it in "
+            "`exclude`; if it is a measurement, in `numeric`."
+        )
+        yield Question(name, text, either)
+
+
+def code_questions(column: pd.Series) -> Iterator[Question]:
+    if codes := missing_codes(column):
+        name = str(column.name)
+        asked = f"does {codes[0]}" if len(codes) == 1 else f"do {', '.join(codes[:-1])} and {codes[-1]}"
+        yield Question(
+            name,
+            f"In {name!r}, {asked} stand for missing? No other value "
+            f"lies near. If so, give `missing` as {', '.join(repr(f'{name}={code}') for code in codes)}. "
+            f"If not, name {name!r} in `numeric`.",
+            f"Set the missing codes to {'; '.join(codes)}, or the type to numeric.",
+        )
+
+
+def mixed_question(column: pd.Series) -> Question:
+    """Ask about text among numbers. Values beyond a detection limit are extreme, not missing."""
+    name, counts = str(column.name), value_counts(column)
+    limits = counts[counts.index.str.fullmatch(LIMIT.pattern)]
+    if limits.empty:
+        other = "give their values in `substitutions`, or name the column in `exclude` or `categorical`"
+        text = str(mixed_cells_error(name, column, other))
+        return Question(
+            name, text, "Give the substitutions or the missing codes, or set the role or the type."
+        )
+    cell = str(limits.idxmax())
+    limit = float(re.sub(r"[^\d.]", "", cell.replace(",", ".")))
+    pair = f"{cell} = {limit / 2 if cell[0] in '<≤' else limit:g}"
+    return Question(
+        name,
+        f"What do values beyond a limit stand for in {name!r}? It has {counted(limits.sum(), 'cell')} such "
+        f"as {cell!r} among its numbers. Give each a value with `substitutions`, as in "
+        f"{f'{name}: {pair}'!r}, or name the column in `exclude` or `categorical`.",
+        f"Set the substitutions to {pair}, or set the role or the type.",
+    )
+
+
+def tick_questions(column: pd.Series) -> Iterator[Question]:
+    """Ask about a column of one value and blanks, which may be meant as yes and no."""
+    name, n_filled = str(column.name), column.count()
+    if not FEWEST_QUOTED <= n_filled <= (1 - LEAST_BLANK_SHARE) * len(column):
+        return
+    marks = set(map(as_text, column.dropna().unique()[:3]))
+    if (len(marks) == 1 or marks == {"x", "X"}) and folded(min(marks)) not in NO:
+        pair = f"blank = {0 if column.dtype.kind == 'f' else 'no'}"
+        yield Question(
+            name,
+            f"Does a blank in {name!r} mean no? It holds one value in {counted(n_filled, 'row')}, and is "
+            f"blank in the others. If so, give `substitutions` as {f'{name}: {pair}'!r}. If not, name it in "
+            "`exclude`.",
+            f"Set the substitutions to {pair}, or the role to excluded.",
+        )
+
+
+def skip_questions(columns: pd.DataFrame, names: Iterable[str]) -> Iterator[Question]:
+    """Ask about each of `names` that is blank for one answer to another column, and seldom otherwise."""
+    gaps = {name: gap for name in names if (gap := columns[name].isna().to_numpy()).sum() >= FEWEST_SKIPPED}
+    factors = {name: pd.factorize(x) for name, x in columns.items() if gaps and _may_be_answers(x)}
+    for name, gap in gaps.items():
+        for other, (answers, distinct) in factors.items():
+            n_rows = np.bincount(answers + 1, minlength=len(distinct) + 1)[1:]
+            n_blank = np.bincount(answers[gap] + 1, minlength=len(distinct) + 1)[1:]
+            is_skipped = (n_rows >= FEWEST_SKIPPED) & (n_blank >= SKIPPED_SHARE * n_rows)
+            if is_skipped.any() and 2 * n_blank[~is_skipped].sum() < n_rows[~is_skipped].sum():
+                answer, n_others = (
+                    as_text(distinct[is_skipped.argmax()]),
+                    gap.sum() - n_blank[is_skipped].sum(),
+                )
+                yield _skip_question(columns[name], f"{other!r} is {answer!r}", n_others)
+                break
+
+
+def _may_be_answers(column: pd.Series) -> bool:
+    """A few levels, or codes for yes and no. Other numbers, such as years, tell when a value was measured."""
+    is_coded = column.dtype.kind not in "fi" or column.dropna().isin([0, 1, 2]).all()
+    return bool(is_coded and column.nunique() <= MOST_ANSWERS)
+
+
+def _skip_question(column: pd.Series, condition: str, n_others: int) -> Question:
+    name, pair = str(column.name), f"blank = {0 if column.dtype.kind == 'f' else 'none'}"
+    others = f", after giving its other {counted(n_others, 'blank')} a code for missing" if n_others else ""
+    return Question(
+        name,
+        f"Does {name!r} apply only to some patients? It is blank where {condition}. If a blank stands for a "
+        f"value, give `substitutions` such as {f'{name}: {pair}'!r}{others}. If the values are unknown, give "
+        f"{f'{name}: blank = missing'!r}.",
+        f"Set the substitutions to {pair}, or to blank = missing.",
+    )
+
+
+def range_questions(column: pd.Series, low: float, high: float) -> Iterator[Question]:
+    """Ask about values outside the range that the user declared plausible."""
+    name = str(column.name)
+    if column.dtype.kind not in "fi":
+        raise InputError(f"{name!r} holds no numbers, so it can have no plausible range. Leave that out.")
+    if (is_outside := (column < low) | (column > high)).any():
+        yield Question(
+            name,
+            f"Are the values of {name!r} right? It lies outside {low:g} to {high:g} in "
+            f"{counted(is_outside.sum(), 'row')}, the first being data row {is_outside.idxmax() + 1:,}. "
+            "Correct them, list them in `missing`, or widen `plausible`.",
+            "Give the missing codes, or widen the plausible range.",
+        )
+
+
+def may_name_rows(column: pd.Series, first_column: str) -> bool:
+    if column.name != first_column or not NO_NAME.fullmatch(words(column.name)):
+        return False
+    return len(column) > MANY_VALUES and not has_fractions(column) and column.is_unique
+
+
+def missing_codes(column: pd.Series) -> list[str]:
+    """The values at either end that look like codes for missing, and lie apart from all others."""
+    if not (HIGH_CODE.fullmatch(_as_typed(column.max())) or LOW_CODE.fullmatch(_as_typed(column.min()))):
+        return []
+    counts = value_counts(column).sort_index()
+    counts = counts[np.isfinite(counts.index)]
+    n_low = _leading(counts.index, LOW_CODE)
+    high = _apart_above(counts.iloc[n_low:], _leading(counts.index[::-1], HIGH_CODE))
+    low = _apart_below(counts.drop(high), n_low)
+    return [_as_typed(code) for code in (*low, *high)]
+
+
+def _as_typed(number: float) -> str:
+    """Stata's floats, for one, hold 99.9 as 99.90000153."""
+    is_single = not float(number).is_integer() and float(np.float32(number)) == number
+    return str(np.float32(number)) if is_single else as_text(number)
+
+
+def _leading(values: pd.Index, code: re.Pattern[str]) -> int:
+    """How many of the first values look like codes."""
+    matches = [code.fullmatch(_as_typed(value)) is not None for value in values[:MOST_CODES]]
+    return [*matches, False].index(False)
+
+
+def _apart_above(counts: pd.Series, n_codes: int) -> list[float]:
+    """Of the `n_codes` highest values, those that lie beyond a wide gap. `counts` is in order of value."""
+    values = counts.index.to_numpy(dtype=float)
+    for first in range(max(len(values) - n_codes, 2), len(values)):
+        code, top = values[first], values[first - 1]
+        is_apart = code - top >= top - values[0] and code - top > 2 * np.diff(values[:first]).max()
+        if code > 9:
+            is_code = is_apart or (code > 99 and code > 1.5 * top > 0)
+        else:
+            is_code = _ends_scale(counts, first, is_apart)
+        if is_code:
+            return list(counts.index[first:])
+    return []
+
+
+def _ends_scale(counts: pd.Series, first: int, is_apart: bool) -> bool:
+    """One digit is a code only beyond a closed scale, not at the end of a count's thinning tail."""
+    values = counts.index.to_numpy(dtype=float)
+    n_top, n_beyond = counts.iloc[first - 1], counts.iloc[first:].sum()
+    if (values % 1).any() or min(n_top, n_beyond) < 2:
+        return False
+    steps = np.diff(values[: first + 1])
+    breaks_off = (steps[:-1] == 1).all() and steps[-1] > 1 and n_top >= LEAST_SHARE_AT_END * counts.sum()
+    return bool(is_apart or (breaks_off and values[-1] >= 9))
+
+
+def _apart_below(counts: pd.Series, n_codes: int) -> list[float]:
+    """The `n_codes` lowest values if no others are negative; else those beyond a gap, as at the top."""
+    values = counts.index.to_numpy(dtype=float)
+    if n_codes and len(values) - n_codes >= 2 and values[n_codes] >= 0:
+        # From -3 to 3 is a scale through zero, but -1 below the ages 0 to 90 is a code.
+        is_unbroken = values[n_codes] - values[0] <= n_codes
+        is_scale = is_unbroken and (n_codes > LONGEST_RUN_OF_CODES or values[-1] <= 5 * -values[0])
+        is_run = values[n_codes - 1] - values[0] == n_codes - 1
+        is_usual = values[0] <= -7 or (is_run and counts.iloc[:n_codes].sum() > 1)
+        return [] if is_scale or not is_usual else list(counts.index[:n_codes])
+    mirrored = counts.iloc[::-1].set_axis(-counts.index[::-1])
+    return [-code for code in _apart_above(mirrored, n_codes) if code > 9][::-1]
+
+
+def weight_question(name: str) -> Question:
+    return Question(
+        name,
+        f"SPSS saved this file with its cases weighted by {name!r}. To weight a logistic regression, give it "
+        "as `weights`; no other analysis takes weights. To count each row once, name it in `exclude`.",
+        "Set the role to excluded, which `weights` overrules.",
+    )
+
+
+def imputation_column(table: pd.DataFrame) -> str | None:
+    """The column in which SPSS, mice, Stata or SAS number the versions of a table that they stack."""
+    for name, column in table.items():
+        if IMPUTATION_NAME.fullmatch(words(name)):
+            sizes = value_counts(version_numbers(column)).sort_index().drop(0, errors="ignore")
+            if sizes.nunique() == 1 and 1 < len(sizes) == sizes.index.max():
+                return str(name)
+    return None
+
+
+def version_numbers(column: pd.Series) -> pd.Series:
+    """SPSS labels version 0 "Original data"."""
+    return pd.to_numeric(column.astype(object), errors="coerce").fillna(0)
+
+
+def imputation_question(column: pd.Series) -> Question:
+    name, versions = str(column.name), version_numbers(column)
+    first = "0 for the original rows" if versions.min() == 0 else "1 for the first"
+    return Question(
+        name,
+        f"Does {name!r} number {versions.max():.0f} imputed versions of the same patients? If so, choose "
+        f"one with `imputation`, such as {first}, or in a logistic regression set `pool`. "
+        "If not, name the column in `numeric`.",
+        "If not, set the type to numeric.",
+    )

@@ -10,16 +10,16 @@ import pandas as pd
 from statcmp.data.dataset import Dataset
 from statcmp.data.external.cohort import prepare_external
 from statcmp.data.names import find, listed
-from statcmp.data.parameters.roles import Roles
+from statcmp.data.parameters import Roles
 from statcmp.data.privacy import pool_rare_levels
 from statcmp.errors import InputError
-from statcmp.evaluation.clinical.cutoffs import cutoffs_for
 from statcmp.evaluation.comparison.criteria import Criteria
 from statcmp.evaluation.comparison.judging import judge
 from statcmp.evaluation.comparison.result import Comparison
+from statcmp.evaluation.designs.choice import choose_design
+from statcmp.evaluation.engine.cutoffs import cutoffs_for
 from statcmp.evaluation.engine.lineup import Lineup
 from statcmp.evaluation.engine.predictions import Predictions
-from statcmp.evaluation.engine.splits import choose_design
 from statcmp.evaluation.parameters.compare import CompareSettings
 from statcmp.evaluation.reportable import analysis
 

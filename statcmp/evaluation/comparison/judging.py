@@ -8,21 +8,22 @@ import pandas as pd
 
 from statcmp import stats
 from statcmp.data.dataset import Dataset
-from statcmp.evaluation.clinical.estimates import Tested, intervals_of
-from statcmp.evaluation.clinical.subgroups import subgroup_table
-from statcmp.evaluation.clinical.thresholds import added_value, threshold_table
+from statcmp.evaluation.clinical import Tested, added_value, intervals_of, subgroup_table, threshold_table
 from statcmp.evaluation.comparison import caveats
 from statcmp.evaluation.comparison.criteria import Criteria
-from statcmp.evaluation.comparison.ranking import finding_few_events
 from statcmp.evaluation.comparison.result import Comparison, Verdicts
-from statcmp.evaluation.comparison.site_tables import site_differences, site_scores
-from statcmp.evaluation.comparison.verdicts import pairs_of, verdict_table
-from statcmp.evaluation.engine.designs.base import Design
-from statcmp.evaluation.engine.designs.cross_validation import FoldScores
-from statcmp.evaluation.engine.designs.one_test_set import OneTestSet
-from statcmp.evaluation.engine.designs.sites import BySite
-from statcmp.evaluation.engine.designs.split_half import SplitHalf
-from statcmp.evaluation.engine.evidence import Evidence, Pair
+from statcmp.evaluation.comparison.verdicts import (
+    finding_few_events,
+    pairs_of,
+    site_differences,
+    site_scores,
+    verdict_table,
+)
+from statcmp.evaluation.designs.base import Design, Evidence, Pair
+from statcmp.evaluation.designs.cross_validation import FoldScores
+from statcmp.evaluation.designs.holdout import OneTestSet
+from statcmp.evaluation.designs.sites import BySite
+from statcmp.evaluation.designs.split_half import SplitHalf
 from statcmp.evaluation.engine.lineup import Fitted
 from statcmp.evaluation.engine.predictions import Predictions
 

@@ -10,16 +10,14 @@ import pandas as pd
 
 from statcmp.data.dataset import Dataset
 from statcmp.data.provenance import Source
-from statcmp.evaluation.clinical.calibration import calibration_table
+from statcmp.evaluation.clinical import calibration_table
 from statcmp.evaluation.comparison.criteria import Criteria
-from statcmp.evaluation.comparison.ranking import FLATTERING, finding_few_events, rank, recommend
-from statcmp.evaluation.comparison.verdicts import NO_VERDICT
-from statcmp.evaluation.elsewhere.own_scores import saved_scores
-from statcmp.evaluation.engine.designs.base import Design
-from statcmp.evaluation.engine.evidence import PairedTest
+from statcmp.evaluation.comparison.verdicts import FLATTERING, NO_VERDICT, finding_few_events, rank, recommend
+from statcmp.evaluation.designs.base import Design, PairedTest
 from statcmp.evaluation.engine.lineup import Fitted
 from statcmp.evaluation.engine.predictions import Predictions
 from statcmp.evaluation.reportable import Reportable
+from statcmp.evaluation.saved.own_scores import saved_scores
 from statcmp.findings import Finding
 from statcmp.stats import Metric
 

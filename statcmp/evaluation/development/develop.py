@@ -8,23 +8,31 @@ import pandas as pd
 from statcmp.data.dataset import Dataset
 from statcmp.data.units import Units
 from statcmp.errors import InputError
-from statcmp.evaluation.clinical.cutoffs import cutoffs_for
-from statcmp.evaluation.clinical.thresholds import usual_thresholds
+from statcmp.evaluation.clinical import usual_thresholds
 from statcmp.evaluation.comparison.compare import compared, prepared
 from statcmp.evaluation.comparison.result import Comparison
-from statcmp.evaluation.development import optimism
-from statcmp.evaluation.development.contrasts import Contrasts
-from statcmp.evaluation.development.held_out import held_out_performance
-from statcmp.evaluation.development.importance import permutation_importance
-from statcmp.evaluation.development.instability import Instability
-from statcmp.evaluation.development.refitting import CHEAPER, MOST_PREDICTORS, Refitter
-from statcmp.evaluation.development.regressions import candidate_parameters, is_own_regression, is_regression
-from statcmp.evaluation.development.resampling import Refits
+from statcmp.evaluation.designs.base import FEWEST_UNITS_FOR_VERDICT
+from statcmp.evaluation.development.effects import Contrasts
+from statcmp.evaluation.development.refitting import (
+    CHEAPER,
+    MOST_PREDICTORS,
+    Refitter,
+    candidate_parameters,
+    is_own_regression,
+    is_regression,
+)
+from statcmp.evaluation.development.resampling import Refits, permutation_importance
 from statcmp.evaluation.development.result import Development
-from statcmp.evaluation.engine.designs.base import FEWEST_UNITS_FOR_VERDICT
+from statcmp.evaluation.development.validation import (
+    Instability,
+    apparent_performance,
+    can_be_trusted,
+    corrected,
+    held_out_performance,
+)
+from statcmp.evaluation.engine.cutoffs import cutoffs_for
 from statcmp.evaluation.engine.lineup.entries import Entry
-from statcmp.evaluation.engine.plan import Plan
-from statcmp.evaluation.engine.predictions import DEFAULT_THRESHOLD
+from statcmp.evaluation.engine.predictions import DEFAULT_THRESHOLD, Plan
 from statcmp.evaluation.enough_rows import StudySize, nagelkerke
 from statcmp.evaluation.parameters.develop import DevelopSettings
 from statcmp.evaluation.reportable import analysis
@@ -74,11 +82,11 @@ def develop(data: Any, *, settings: DevelopSettings, progress: bool = True) -> D
         model = model.with_threshold(_cutoff(settings.sensitivity, refitter, dataset, settings.seed))
     contrasts = Contrasts.of(dataset, entrant.predictors, model.estimator_, is_regression(entrant.entry))
     refits = Refits.of(refitter, dataset, contrasts, settings.resamples, settings.seed)
-    apparent = optimism.apparent_performance(dataset.y, refits.risks)
-    is_trusted = refits.optimism is not None and optimism.can_be_trusted(apparent, refits.optimism)
+    apparent = apparent_performance(dataset.y, refits.risks)
+    is_trusted = refits.optimism is not None and can_be_trusted(apparent, refits.optimism)
     validation, validated = _validation(settings, held_out, is_trusted), held_out_performance(held_out)
     if validation == "bootstrap":
-        validated = optimism.corrected(apparent, refits.optimism, validated)
+        validated = corrected(apparent, refits.optimism, validated)
     size = StudySize.of(
         candidate_parameters(model.estimator_, dataset, entrant.predictors),
         float(dataset.y.mean()),

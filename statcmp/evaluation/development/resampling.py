@@ -1,5 +1,6 @@
-"""The whole procedure, repeated in resamples of the table."""
+"""The whole modelling procedure repeated in resamples, and permutation importance on held-out rows."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, count, islice
@@ -10,18 +11,24 @@ import pandas as pd
 
 from statcmp.data.dataset import Dataset
 from statcmp.data.units import Units
-from statcmp.evaluation.development.contrasts import Contrasts
-from statcmp.evaluation.development.effects import Grid
-from statcmp.evaluation.development.optimism import optimisms
-from statcmp.evaluation.development.refitting import MOST_PREDICTORS, Refitter, with_made_up_rows
-from statcmp.evaluation.development.regressions import is_regression
-from statcmp.evaluation.engine.plan import Plan
+from statcmp.evaluation.comparison.result import Comparison
+from statcmp.evaluation.development.effects import Contrasts, Grid
+from statcmp.evaluation.development.refitting import (
+    MOST_CELLS,
+    MOST_PREDICTORS,
+    Refitter,
+    is_regression,
+    with_made_up_rows,
+)
+from statcmp.evaluation.development.validation import optimisms
+from statcmp.evaluation.engine.predictions import Plan
 from statcmp.models.folds import Fold, FoldFit
-from statcmp.stats.bootstrap import unit_counts
+from statcmp.stats.bootstrap import bootstrap_scores, unit_counts
 
 BOOTSTRAPS, FEWER_RESAMPLES = 200, 50
 LARGE_TABLE = 20_000  # rows; its optimism is small, and known well from fewer resamples
 FEWEST_DRAWN = 3  # units of each class, so that a resample can be tuned on
+MOST_ROWS, MOST_SHUFFLES, RESAMPLES = 5_000, 10, 200
 
 
 @dataclass(frozen=True)
@@ -132,3 +139,61 @@ def _shares_selected(fits: Sequence[FoldFit]) -> pd.Series | None:
         return None
     terms = pd.Series([term for fit in fits for term in fit.details.get("selected", ())], name="term")
     return terms.value_counts().rename("share") / len(fits)
+
+
+def permutation_importance(refitter: Refitter, validation: Comparison, seed: int) -> pd.DataFrame:
+    """Estimate, low and high by predictor, the most important first.
+
+    The intervals allow for the sampling of the held-out units, and take the fits as they are.
+    """
+    problem, names = refitter.entrant.problem, refitter.entrant.predictors
+    folds, rng = validation.plan.folds[: validation.plan.n_folds], np.random.default_rng(seed).spawn(4)[3]
+    most_rows = min(MOST_CELLS // len(names) ** 2, MOST_ROWS)
+    rows, shuffled, fold_of_row = _shuffles(folds, problem.y, most_rows, rng)
+
+    # For each row, its own version and then one with each predictor borrowed.
+    is_borrowed = np.eye(len(names) + 1, len(names), k=-1, dtype=bool)
+    donors = np.where(is_borrowed, shuffled[:, None, None], rows[:, None, None])
+    extended, made_up = with_made_up_rows(problem, donors.reshape(-1, len(names)))
+    made_up = made_up.reshape(len(rows), -1)
+    asked = tuple(
+        replace(folds[at], test=made_up[fold_of_row == at].ravel()) for at in np.unique(fold_of_row)
+    )
+    fits = refitter.fits(Plan(asked, 1, len(asked)), extended)
+    risks = np.concatenate([fit.probabilities[:, 1] for fit in fits]).reshape(made_up.shape)
+
+    clusters, first_scored = validation.dataset.clusters, len(problem.y) - len(validation.dataset.y)
+    scores = bootstrap_scores(
+        problem.y[rows],
+        {str(at): risk for at, risk in enumerate(risks.T)},
+        clusters=rows if clusters is None else clusters[rows - first_scored],
+        n_resamples=RESAMPLES,
+        seed=seed,
+        metrics="auc",
+    )
+    falls = [scores.difference("0", str(at + 1), "auc") for at in range(len(names))]
+    table = pd.DataFrame(
+        [(fall.difference, fall.low, fall.high) for fall in falls],
+        pd.Index(names, name="predictor"),
+        ["estimate", "low", "high"],
+    )
+    return table.sort_values("estimate", ascending=False, kind="stable")
+
+
+def _shuffles(folds: Sequence[Fold], y: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
+    """Held-out rows, the row of the same fold that each borrows from, and that fold."""
+    n_shuffles = min(math.ceil(most / sum(len(fold.test) for fold in folds)), MOST_SHUFFLES)
+    parts = [
+        (fold.test, rng.permutation(fold.test), np.full(len(fold.test), at))
+        for at, fold in enumerate(folds)
+        for _ in range(n_shuffles)
+    ]
+    shuffles = np.hstack(parts)
+    return shuffles[:, _balanced_sample(y[shuffles[0]], most, rng)]
+
+
+def _balanced_sample(y: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
+    """Sorted positions. The AUC does not depend on the classes' shares, so a rare class is spared."""
+    order = rng.permutation(len(y))
+    rank_in_class = pd.Series(order).groupby(y[order]).cumcount().to_numpy()
+    return np.sort(order[np.argsort(rank_in_class, kind="stable")[:most]])

@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from statcmp.data.dataset import Dataset
-from statcmp.evaluation.clinical.calibration import held_out_curve
+from statcmp.evaluation.clinical import held_out_curve
 from statcmp.evaluation.comparison.result import Comparison
-from statcmp.evaluation.development.held_out import held_out_risks
-from statcmp.evaluation.development.instability import Instability
+from statcmp.evaluation.development.validation import Instability, held_out_risks
 from statcmp.evaluation.engine.lineup.accounts import Account
 from statcmp.evaluation.enough_rows import StudySize
 from statcmp.evaluation.reportable import Reportable

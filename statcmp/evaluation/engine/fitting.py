@@ -17,9 +17,8 @@ from statcmp.data.dataset import Dataset
 from statcmp.data.derived import find_identities
 from statcmp.data.privacy import shown_level
 from statcmp.errors import FitError, InputError
-from statcmp.evaluation.engine.forecast import Forecast, Kind, running_order
-from statcmp.evaluation.engine.plan import Plan
-from statcmp.evaluation.engine.progress import progress_bar
+from statcmp.evaluation.engine.predictions import Plan
+from statcmp.evaluation.engine.progress import Forecast, Kind, progress_bar, running_order
 from statcmp.evaluation.engine.workers import count_workers, run_tasks
 from statcmp.models.folds import FitsFolds, Fold, FoldFit, Problem, seeded
 

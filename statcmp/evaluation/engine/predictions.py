@@ -1,4 +1,4 @@
-"""Stored out-of-fold predictions, and the scores that every test and plot reads from them."""
+"""The folds that all models share, and the out-of-fold predictions from which every result is read."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,8 +12,30 @@ from statcmp.stats.samples import Folds, Predicted
 from statcmp.stats.scoring import predicted_classes
 
 DEFAULT_THRESHOLD = 0.5
-
 RICHNESS = ("labels", "scores", "probabilities")  # each kind of output serves for those before it
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`folds` holds `n_repeats` runs of `n_folds`, which give the scores, then any that a test adds."""
+
+    folds: tuple[Fold, ...]
+    n_repeats: int = 1
+    n_folds: int = 1
+
+    @property
+    def n_main(self) -> int:
+        return self.n_repeats * self.n_folds
+
+    @property
+    def is_cross_validation(self) -> bool:
+        return self.n_folds > 1
+
+    def fold_name(self, position: int) -> str:
+        if not self.is_cross_validation:
+            return "the training set"
+        repeat, fold = divmod(position, self.n_folds)
+        return f"repeat {repeat + 1}, fold {fold + 1}"
 
 
 def serves(kind: Output, metric: Metric) -> bool:

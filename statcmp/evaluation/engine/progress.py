@@ -1,12 +1,19 @@
-"""Progress bars that reach the terminal and the notebook, and leave nothing in a stored notebook."""
+"""A run's progress: its bars in the terminal and the notebook, and the estimate of its duration."""
 
 import io
 import sys
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
+from math import log2
+from statistics import median_low
+from time import perf_counter
 from typing import Any, TextIO
 
 from tqdm import tqdm
+
+SHORT_SECONDS, LONG_SECONDS = 10, 30
 
 
 class _KernelBar(io.StringIO):
@@ -77,3 +84,88 @@ def progress_bar(total: int, description: str, unit: str, *, show: bool = True) 
         **({} if show else {"disable": True}),
     ) as bar:
         yield bar
+
+
+@dataclass(frozen=True)
+class Kind:
+    """Fits that cost about the same: those of one model on about as many rows."""
+
+    model: str
+    magnitude: int
+    stays_here: bool
+
+    @classmethod
+    def of(cls, model: str, n_train: int, stays_here: bool) -> "Kind":
+        return cls(model, round(log2(n_train)), stays_here)
+
+
+def running_order(kinds: Sequence[Kind]) -> list[int]:
+    """One task of each kind comes first, for the forecast.
+
+    Kinds that are cut into many tasks come last: theirs are short, so the workers finish together.
+    """
+    n_tasks, firsts = Counter(kinds), {kinds.index(kind) for kind in set(kinds)}
+    return sorted(range(len(kinds)), key=lambda at: (at not in firsts, n_tasks[kinds[at]]))
+
+
+class Forecast:
+    """Takes the time of each finished task, and says once how long a long run will take."""
+
+    def __init__(self, n_fits: Counter[Kind], n_workers: int, cheaper: str) -> None:
+        self.left, self.n_workers, self.cheaper = n_fits.copy(), n_workers, cheaper
+        self.started = perf_counter()
+        self._seconds_per_fit: dict[Kind, list[float]] = {}
+        self._told: set[str] = set()
+
+    def add(self, kind: Kind, n_fits: int, seconds: float) -> None:
+        self.left[kind] -= n_fits
+        self._seconds_per_fit.setdefault(kind, []).append(seconds / n_fits)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether every kind has been timed. Until then the forecast is a lower bound."""
+        return len(self._seconds_per_fit) == len(self.left)
+
+    def time_left(self) -> str:
+        """In words; empty while it is unknown, and near the end."""
+        seconds = self._seconds_left()
+        return f"about {duration(seconds)} left" if self.is_whole and seconds > SHORT_SECONDS else ""
+
+    def news(self) -> str:
+        """A notice that has not been given yet, or nothing."""
+        bound = "about" if self.is_whole else "at least"
+        is_early = not self.is_whole and perf_counter() - self.started < SHORT_SECONDS
+        if bound in self._told or is_early or self._seconds_left() < LONG_SECONDS:
+            return ""
+        sentences = [f"Fitting will take {bound} {duration(self._seconds_left())} more."]
+        if self.is_whole:
+            sentences.append(self._dearest())
+        if not self._told:
+            sentences.append(self.cheaper)
+        self._told.add(bound)
+        return " ".join(filter(None, sentences))
+
+    def _work_left(self) -> dict[Kind, float]:
+        # The first task in a worker also imports libraries, which the median passes over.
+        return {kind: self.left[kind] * median_low(times) for kind, times in self._seconds_per_fit.items()}
+
+    def _seconds_left(self) -> float:
+        work = self._work_left()
+        here = sum(seconds for kind, seconds in work.items() if kind.stays_here)
+        return max(here, sum(work.values()) / self.n_workers)
+
+    def _dearest(self) -> str:
+        by_model: dict[str, float] = defaultdict(float)
+        for kind, seconds in self._work_left().items():
+            by_model[kind.model] += seconds
+        dearest = max(by_model, key=by_model.__getitem__)
+        share = by_model[dearest] / sum(by_model.values())
+        return f"The model {dearest!r} is {share:.0%} of the work." if len(by_model) > 1 else ""
+
+
+def duration(seconds: float) -> str:
+    if seconds < 115:
+        return f"{round(seconds, -1):.0f} seconds"
+    if seconds < 2 * 3600:
+        return f"{seconds / 60:.0f} minutes"
+    return f"{seconds / 3600:.0f} hours"

@@ -1,19 +1,176 @@
-"""Spreading independent tasks over this computer's cores, or over a cluster."""
+"""Spreading independent tasks over this computer's cores, or over a cluster.
 
+Under `joblib.Parallel` that process would only wait, and one more worker would spend seconds on imports.
+"""
+
+import os
+import sys
 import warnings
-from collections.abc import Callable, Collection, Generator, Sequence
-from contextlib import closing
+import weakref
+from collections import deque
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
 from functools import partial
-from typing import TypeVar
+from importlib import import_module
+from itertools import chain
+from multiprocessing import parent_process
+from multiprocessing.util import Finalize
+from pathlib import Path
+from queue import SimpleQueue
+from threading import Event, RLock, Thread
+from typing import Any, TypeVar
 
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 from joblib.parallel import LokyBackend, get_active_backend
 
-from statcmp.errors import InputError
-from statcmp.evaluation.engine import local_workers
+from statcmp.errors import FitError, InputError
+from statcmp.evaluation.engine.process_settings import ONE_THREAD, set_up_worker
 from statcmp.models.threads import single_thread
 
 Result = TypeVar("Result")
+PATIENCE_SECONDS = 0.5  # a shorter run would be over before a new worker could help
+IDLE_SECONDS = 300
+BEFORE_QUEUES_CLOSE = 100
+# loky would take a worker's imports for a leak, and replace it.
+ENVIRONMENT = ONE_THREAD | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
+# A fit seeds the global generators and catches warnings, which runs in other threads would undo.
+_one_at_a_time = RLock()
+
+
+@dataclass
+class _Pool:
+    """The workers outlast a run, so that the next one need not start them."""
+
+    n_started: int = 0
+
+    def executor(self, n_workers: int) -> Any:
+        from loky import get_reusable_executor
+
+        # loky warns that adding workers waits for the others' imports.
+        with _one_at_a_time, warnings.catch_warnings(action="ignore"):
+            executor = get_reusable_executor(
+                max(n_workers, self.n_started),
+                timeout=IDLE_SECONDS,
+                initializer=set_up_worker,
+                initargs=(os.getpid(),),
+                env=ENVIRONMENT,
+            )
+        # A child of `multiprocessing` would wait, as it exits, until its idle workers gave up.
+        if parent_process():
+            Finalize(executor, _stop, [weakref.ref(executor)], exitpriority=BEFORE_QUEUES_CLOSE)
+        return executor
+
+    def start(self, executor: Any, n_workers: int, imports: Sequence[str]) -> Any:
+        self.n_started = max(n_workers, self.n_started)
+        return executor.submit(_import, imports)
+
+
+_pool = _Pool()
+
+
+def _stop(reference: weakref.ref[Any]) -> None:
+    if executor := reference():
+        executor.shutdown(kill_workers=True)
+
+
+def _working_folder() -> str:
+    with suppress(OSError):  # it has been deleted
+        return str(Path.cwd())
+    return ""
+
+
+@dataclass(frozen=True)
+class _Place:
+    """Where this process finds files and modules now. A worker may have started somewhere else."""
+
+    folder: str = field(default_factory=_working_folder)
+    path: list[str] = field(default_factory=lambda: list(sys.path))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The worker moves as it unpickles this, in time to import what the call after it needs."""
+        return _move_to, (self.folder, self.path)
+
+
+def start(n_workers: int, imports: Sequence[str]) -> None:
+    executor = _pool.executor(n_workers)
+    for _ in range(n_workers):
+        _pool.start(executor, n_workers, imports)
+
+
+def run(
+    own: Sequence[Callable[[], Result]],
+    shared: Sequence[Callable[[], Result]],
+    n_workers: int,
+    imports: Sequence[str],
+) -> Generator[Result, None, None]:
+    """Yield the results as they come. This process makes its `own` calls, then joins the workers."""
+    executor, waiting = _pool.executor(n_workers), deque(shared)
+    arrived: SimpleQueue[Result | BaseException] = SimpleQueue()
+    is_over, place = Event(), _Place()
+
+    def serve_a_worker() -> None:
+        try:
+            if _pool.n_started or not is_over.wait(PATIENCE_SECONDS):
+                _pool.start(executor, n_workers, imports).result()
+                for call in _taken_from(waiting):
+                    arrived.put(executor.submit(_in_worker, place, call).result())
+        except BaseException as error:
+            arrived.put(error)
+
+    n_left = len(own) + len(shared)
+    calls = chain(own, _taken_from(waiting))
+    try:
+        for _ in range(n_workers):
+            Thread(target=serve_a_worker, daemon=True).start()
+        while n_left:
+            call = next(calls, None) if arrived.empty() else None
+            yield _beside_others(call) if call else _unless_failed(arrived.get())
+            n_left -= 1
+    finally:
+        is_over.set()
+        waiting.clear()
+        if n_left:
+            executor.shutdown(wait=False, kill_workers=True)
+            _pool.n_started = 0
+
+
+def _taken_from(waiting: deque[Result]) -> Iterator[Result]:
+    with suppress(IndexError):
+        while True:
+            yield waiting.popleft()
+
+
+def _unless_failed(outcome: Result | BaseException) -> Result:
+    if isinstance(outcome, BrokenExecutor):
+        raise FitError(
+            "A worker process died, perhaps for lack of memory. Try a lower `n_jobs`."
+        ) from outcome
+    if isinstance(outcome, BaseException):
+        raise outcome
+    return outcome
+
+
+def _move_to(folder: str, path: list[str]) -> None:
+    sys.path[:] = path
+    with suppress(OSError):
+        os.chdir(folder)
+
+
+def _in_worker(_: _Place, call: Callable[[], Result]) -> Result:
+    return _beside_others(call)
+
+
+def _beside_others(call: Callable[[], Result]) -> Result:
+    # An estimator with an `n_jobs` of its own would start a set of processes in every worker.
+    with _one_at_a_time, parallel_config(backend="threading"):
+        return call()
+
+
+def _import(modules: Sequence[str]) -> None:
+    for module in modules:
+        import_module(module)
 
 
 def run_tasks(
@@ -34,7 +191,7 @@ def run_tasks(
     if n_jobs != 1 and shared and not _is_local():
         yield from _on_backend(own, shared, n_jobs)
     elif n_workers := min(_n_local_workers(n_jobs, len(calls)), len(shared)):
-        yield from local_workers.run(own, shared, n_workers, imports)
+        yield from run(own, shared, n_workers, imports)
     else:
         yield from (call() for call in calls)
 
@@ -42,7 +199,7 @@ def run_tasks(
 def start_workers(n_jobs: int, imports: Sequence[str], n_tasks: int) -> None:
     """Have the workers import modules while this process imports the same."""
     if n_workers := _n_local_workers(n_jobs, n_tasks):
-        local_workers.start(n_workers, imports)
+        start(n_workers, imports)
 
 
 def count_workers(n_jobs: int) -> int:

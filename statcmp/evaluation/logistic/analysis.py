@@ -16,13 +16,12 @@ from statcmp.data.provenance import with_source
 from statcmp.data.reading import typed_table
 from statcmp.errors import InputError
 from statcmp.evaluation.engine.fitting import problem_of
-from statcmp.evaluation.logistic import diagnostics
+from statcmp.evaluation.logistic import model_tables
 from statcmp.evaluation.logistic.cases import Cases, read_cases
 from statcmp.evaluation.logistic.caveats import caveats
 from statcmp.evaluation.logistic.classification import Classification, cross_validate
-from statcmp.evaluation.logistic.coefficients import Inference
-from statcmp.evaluation.logistic.labels import Labels
-from statcmp.evaluation.logistic.model_tables import ModelTables
+from statcmp.evaluation.logistic.coefficients import Inference, Labels
+from statcmp.evaluation.logistic.model_tables import ModelTables, SignificanceTables
 from statcmp.evaluation.logistic.pooled import (
     Pool,
     check_poolable,
@@ -31,13 +30,11 @@ from statcmp.evaluation.logistic.pooled import (
     pooled_findings,
 )
 from statcmp.evaluation.logistic.result import LogisticAnalysis, column_names
-from statcmp.evaluation.logistic.significance_tables import SignificanceTables
 from statcmp.evaluation.new_cases import scored_cases
 from statcmp.evaluation.parameters.logistic import LogisticSettings
 from statcmp.evaluation.reportable import analysis
 from statcmp.models.logistic import IRLSLogisticRegression
-from statcmp.models.logistic.estimation import Estimation
-from statcmp.models.logistic.pooling import made_alike
+from statcmp.models.logistic.estimation import Estimation, made_alike
 from statcmp.models.logistic.solution import MOST_COEFFICIENTS, Solution
 from statcmp.models.penalised.splines import FEWEST_VALUES
 
@@ -154,16 +151,16 @@ def _analysis(
             model, dataset, used, settings.new_cases, threshold, allow=settings.allow, imputes=imputes
         )
 
-    casewise = diagnostics.casewise(dataset, fitted, threshold)
+    casewise = model_tables.casewise(dataset, fitted, threshold)
     if cases.counted_in is not None:
         casewise.insert(1, "cases", cases.weights)
     if dataset.is_binary:
-        casewise = casewise.join(diagnostics.influence(estimation))
+        casewise = casewise.join(model_tables.influence(estimation))
     tests, spss = SignificanceTables.of(inference, cases, model, fitted, progress), None
     if cases.dependence.copies is not None:
         as_in_spss = replace(inference, estimation=estimation.as_independent())
         spss = SignificanceTables.of(as_in_spss, cases, model, fitted, progress)
-    collinearity, has_history = diagnostics.collinearity(estimation), model.method_ == "maximum_likelihood"
+    collinearity, has_history = model_tables.collinearity(estimation), model.method_ == "maximum_likelihood"
     folds = cross_validate(
         model, cases, threshold=threshold, seed=settings.seed, n_jobs=settings.n_jobs, progress=progress
     )

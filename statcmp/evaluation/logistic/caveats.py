@@ -11,8 +11,7 @@ from statcmp.evaluation.engine.fitting import problem_of
 from statcmp.evaluation.enough_rows import few_events, nagelkerke
 from statcmp.evaluation.logistic.cases import Cases
 from statcmp.evaluation.logistic.classification import CrossValidation
-from statcmp.evaluation.logistic.coefficients import Basis, Inference
-from statcmp.evaluation.logistic.labels import Labels
+from statcmp.evaluation.logistic.coefficients import Basis, Inference, Labels
 from statcmp.findings import Finding, Severity
 from statcmp.models.logistic.estimation import Estimation
 

@@ -8,15 +8,13 @@ import numpy as np
 import pandas as pd
 
 from statcmp.errors import InputError
+from statcmp.evaluation.designs.choice import plan_splits
 from statcmp.evaluation.engine.fitting import fit_models, problem_of
 from statcmp.evaluation.engine.predictions import Predictions
-from statcmp.evaluation.engine.splits import plan_splits
-from statcmp.evaluation.logistic.cases import Cases
-from statcmp.evaluation.logistic.dependence import Dependence
+from statcmp.evaluation.logistic.cases import Cases, Dependence
 from statcmp.models.folds import Fold, FoldFit, Problem
 from statcmp.models.logistic import IRLSLogisticRegression
-from statcmp.stats.confusion import confusion_counts
-from statcmp.stats.scoring import predicted_classes, score_folds
+from statcmp.stats.scoring import confusion_counts, predicted_classes, score_folds
 
 MOST_WORK_FOR_REPEATS = 2_000_000_000  # rows times coefficients squared
 MOST_PIECES = 20_000

@@ -1,30 +1,62 @@
-"""Coefficients, odds ratios and a test for each term."""
+"""A logistic regression's coefficients, odds ratios and tests, for its terms and its splines."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
+from scipy.special import stdtr, stdtrit
 
 from statcmp.data.dataset import Dataset
+from statcmp.data.ranges import round_steps, rounded_centiles
 from statcmp.evaluation.engine.progress import progress_bar
-from statcmp.models.logistic.design import Design, Part
+from statcmp.models.logistic.design import CONSTANT, Design, Part
 from statcmp.models.logistic.estimation import Estimation
 from statcmp.models.logistic.penalties import Firth
-from statcmp.models.logistic.profile import Profile
-from statcmp.models.logistic.significance import ChiSquare, referred
+from statcmp.models.logistic.significance import ChiSquare, Profile, referred
+from statcmp.models.logistic.solution import Solution
+from statcmp.models.penalised.splines import bend_terms
 
 Intervals = Literal["wald", "profile"]
 Basis = Literal["wald", "profile", "penalised", "none"]
-
 # Rows times coefficients squared. Beyond these, the refits of a profile would take minutes.
 MOST_WORK_FOR_RESTARTS = 5_000_000
 MOST_WORK_FOR_ALL_DIGITS = 50_000_000
 MOST_PROFILED_IN_A_TERM = 50  # on a table beyond that work
 WITHHELD = ChiSquare(np.nan, 0, np.nan)
+OVERALL, NON_LINEAR = "overall", "non-linear"
+CONTRASTED_CENTILES = (0.1, 0.25, 0.75, 0.9)
+CURVE_CENTILES = (0.025, 0.975)
+CURVE_STEPS = 40
+
+
+@dataclass(frozen=True)
+class Labels:
+    terms: dict[str, str]  # age*race -> Age in years × Race
+    columns: dict[str, str]  # age*race[white] -> Age in years × Race: white
+
+    @classmethod
+    def of(cls, dataset: Dataset, design: Design) -> Self:
+        predictors, formula = [dataset.label(name) for name in dataset.X], design.formula
+        coded = [_of_part(predictors[part.source], part) for part in design.parts]
+        terms = (" × ".join(predictors[position] for position in term) for term in formula.terms)
+        columns = (" × ".join(coded[factor] for factor in factors) for factors in design.factors)
+        return cls(
+            dict(zip(formula.names, terms, strict=True)),
+            dict(zip(design.names, columns, strict=True)) | {CONSTANT: "Constant"},
+        )
+
+    def __call__(self, name: str) -> str:
+        """The label of a term or else of a column; any other name as it is."""
+        return self.terms.get(name) or self.columns.get(name, name)
+
+
+def _of_part(predictor: str, part: Part) -> str:
+    if part.level is not None:
+        return f"{predictor}: {part.level}"
+    return f"{predictor}: bend {part.bend}" if part.bend else predictor
 
 
 def tabulated(tests: Iterable[tuple[str, ChiSquare]], name: str) -> pd.DataFrame:
@@ -193,3 +225,80 @@ def _round_step(numbers: pd.Series) -> float:
     """The largest power of ten within two standard deviations; at least 1 for whole numbers."""
     step = float(10.0 ** np.floor(np.log10(2 * numbers.std())))
     return max(step, 1.0) if (numbers % 1 == 0).all() else step
+
+
+def spline_blocks(estimation: Estimation) -> dict[tuple[str, str], np.ndarray]:
+    """The coefficients that hold each spline's predictor, and its bends. Interactions count, as in rms."""
+    solution, blocks = estimation.solution, {}
+    design = solution.design
+    parts = [[design.parts[factor] for factor in design.factors[column]] for column in solution.columns]
+    for source in design.spline_knots:
+        for test, first_bend in ((OVERALL, 0), (NON_LINEAR, 1)):
+            holds = [any(part.source == source and part.bend >= first_bend for part in own) for own in parts]
+            if any(holds):
+                blocks[design.formula.names[source], test] = estimation.likelihood.positions(
+                    np.flatnonzero(holds)
+                )
+    return blocks
+
+
+@dataclass(frozen=True)
+class SplineEffects:
+    """Odds ratios against a predictor's median, with Wald intervals, from a table of coefficients."""
+
+    solution: Solution
+    coefficients: pd.DataFrame
+    covariance: np.ndarray
+    X: pd.DataFrame
+    weights: np.ndarray
+
+    def contrasts(self) -> pd.DataFrame:
+        """At a few centiles of each predictor."""
+        return self._table({source: self._centiles(source, CONTRASTED_CENTILES) for source in self._sources})
+
+    def curves(self) -> pd.DataFrame:
+        """At round steps over most of each predictor's range."""
+        ranges = {source: self._centiles(source, CURVE_CENTILES) for source in self._sources}
+        return self._table(
+            {source: round_steps(low, high, CURVE_STEPS) for source, (low, high) in ranges.items()}
+        )
+
+    @property
+    def _sources(self) -> list[int]:
+        return [source for source in self.solution.design.spline_knots if source in self.solution.terms]
+
+    def _centiles(self, source: int, shares: tuple[float, ...]) -> np.ndarray:
+        """Rounded to a hundredth or so of the spread, which a reader can quote."""
+        numbers = self.X.iloc[:, source].to_numpy()
+        known = ~np.isnan(numbers)
+        centiles = np.quantile(numbers[known], shares, weights=self.weights[known], method="inverted_cdf")
+        spread = np.ptp(self.solution.design.spline_knots[source])
+        return rounded_centiles(centiles.round(2 - int(np.ceil(np.log10(spread / 2)))), numbers)
+
+    def _table(self, points: dict[int, np.ndarray]) -> pd.DataFrame:
+        names = ["outcome", "term", "value", "reference", "odds_ratio", "low", "high", "pvalue"]
+        rows = [row for source, values in points.items() for row in self._rows(source, values)]
+        return pd.DataFrame(rows, columns=names).set_index(["outcome", "term"])
+
+    def _rows(self, source: int, values: np.ndarray) -> Iterator[tuple[object, ...]]:
+        design, [reference] = self.solution.design, self._centiles(source, (0.5,))
+        values = np.unique(values[values != reference])
+        x = np.append(values, reference)
+        terms = np.vstack([x, bend_terms(x[:, None], design.spline_knots[source][None])[0]]).T
+        in_model = np.isin(np.flatnonzero(design.owners == source), self.solution.columns)
+        contrasts, name = (terms[:-1] - terms[-1])[:, in_model], design.formula.names[source]
+        table = self.coefficients.reset_index()
+        for outcome, own in table[table["term"] == name].groupby("outcome", sort=False):
+            estimates = contrasts @ own["B"].to_numpy()
+            variances = np.einsum(
+                "ij,jk,ik->i", contrasts, self.covariance[np.ix_(own.index, own.index)], contrasts
+            )
+            has_errors = own["SE"].notna().all() and self.solution.method != "ridge"
+            errors = np.sqrt(variances) if has_errors else np.full(len(values), np.nan)
+            # The fewest degrees of freedom among the spline's coefficients.
+            df = own.filter(["cluster_df", "pooled_df"]).to_numpy().min(initial=np.inf)
+            reach = stdtrit(df, 0.975) * errors
+            with np.errstate(over="ignore"):
+                ratios = np.exp([estimates, estimates - reach, estimates + reach])
+            for row in zip(values, *ratios, 2 * stdtr(df, -np.abs(estimates) / errors), strict=True):
+                yield outcome, name, row[0], reference, *row[1:]

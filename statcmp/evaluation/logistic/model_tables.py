@@ -1,7 +1,7 @@
-"""How well the model as a whole fits: summaries, omnibus and score tests, steps and iterations."""
+"""The tables of a logistic model as a whole: fit, omnibus and score tests, collinearity and influence."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from itertools import islice
 
@@ -9,18 +9,23 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, xlogy
 
-from statcmp.evaluation.logistic.coefficients import WITHHELD, Inference, tabulated
+from statcmp.data.dataset import Dataset
+from statcmp.evaluation.logistic.cases import Cases
+from statcmp.evaluation.logistic.coefficients import WITHHELD, Inference, spline_blocks, tabulated
+from statcmp.evaluation.new_cases import prediction_columns
+from statcmp.models.logistic import IRLSLogisticRegression
 from statcmp.models.logistic.estimation import Estimation
-from statcmp.models.logistic.likelihood import probabilities
+from statcmp.models.logistic.likelihood import chunks, probabilities
+from statcmp.models.logistic.selection import Removal, Submodel
 from statcmp.models.logistic.significance import Uncertainty, inverse
-from statcmp.models.logistic.submodels import Removal, Submodel
-from statcmp.stats.hosmer_lemeshow import hosmer_lemeshow
+from statcmp.stats.calibration import HosmerLemeshow, hosmer_lemeshow
 from statcmp.stats.newton import ascend
 from statcmp.stats.scoring import predicted_classes
 
 SPSS_MOST_ITERATIONS = 20
 SPSS_SMALLEST_CHANGE = 0.001
 OVERALL = "Overall statistics"
+MOST_DFBETA_CELLS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -162,3 +167,105 @@ class ModelTables:
         cox_snell = -np.expm1((deviance - self.null_deviance) / n)
         nagelkerke = cox_snell / -np.expm1(-self.null_deviance / n)
         return {"minus_2ll": deviance, "cox_snell": cox_snell, "nagelkerke": nagelkerke}
+
+
+@dataclass(frozen=True)
+class SignificanceTables:
+    coefficients: pd.DataFrame  # index: outcome, column
+    covariance: np.ndarray  # of the coefficients, in their order
+    terms: pd.DataFrame
+    spline_tests: pd.DataFrame  # index: term, test
+    if_removed: pd.DataFrame | None
+    omnibus: pd.DataFrame
+    null_equation: pd.DataFrame
+    null_scores: pd.DataFrame  # of adding each term to the constant
+    left_out: pd.DataFrame  # of adding each term that selection left out
+    hosmer_lemeshow: HosmerLemeshow | None
+    goodness_of_fit: pd.DataFrame | None
+
+    @staticmethod
+    def of(
+        inference: Inference, cases: Cases, model: IRLSLogisticRegression, fitted: np.ndarray, progress: bool
+    ) -> "SignificanceTables":
+        estimation, dataset = inference.estimation, cases.dataset
+        tables, is_stepwise = ModelTables(estimation), bool(estimation.steps)
+        wald_says_all = dataset.is_binary and inference.basis not in ("profile", "none")
+        has_removal_tests = not wald_says_all or (is_stepwise and model.removal != "wald")
+        fit_test = None
+        if dataset.is_binary:
+            fit_test = hosmer_lemeshow(dataset.y, fitted[:, 1], weights=cases.weights)
+            if not estimation.likelihood.is_independent:
+                fit_test = replace(fit_test, pvalue=np.nan)
+        return SignificanceTables(
+            coefficients=inference.coefficients(dataset, tables.null_deviance, progress),
+            covariance=estimation.own_covariance,
+            terms=inference.terms(tables.null_deviance),
+            spline_tests=inference.tests(spline_blocks(estimation), ["term", "test"]),
+            if_removed=tables.if_removed(model.removal if is_stepwise else "lr")
+            if has_removal_tests
+            else None,
+            omnibus=tables.omnibus(inference, set(map(estimation.solution.design.formula.find, model.keep))),
+            null_equation=tables.null_equation(dataset.classes),
+            null_scores=tables.left_out(tables.null),
+            left_out=tables.left_out(tables.final),
+            hosmer_lemeshow=fit_test,
+            goodness_of_fit=None if cases.counted_in is None else tables.goodness_of_fit(fitted),
+        )
+
+
+def collinearity(estimation: Estimation) -> pd.DataFrame:
+    """Fox and Monette's (1992) generalised VIF, det R_bb · det (R⁻¹)_bb, from the columns' correlations R.
+
+    For one column it is 1 / (1 − R²). `per_df`, its df-th root, is comparable across terms.
+    """
+    solution = estimation.solution
+    columns = solution.columns[1:]
+    moments = estimation.submodels.moments
+    correlations = moments[np.ix_(columns, columns)] - np.outer(moments[0, columns], moments[0, columns])
+    precision, rows = np.linalg.inv(correlations), {}
+    for term, name in zip(solution.terms, solution.term_names, strict=True):
+        if len(block := np.flatnonzero(solution.design.owners[columns] == term)):
+            log_vif = sum(np.linalg.slogdet(m[np.ix_(block, block)])[1] for m in (correlations, precision))
+            rows[name] = (np.exp(log_vif), len(block), np.exp(log_vif / len(block)))
+    return pd.DataFrame(rows.values(), pd.Index(list(rows), name="term"), ["vif", "df", "per_df"])
+
+
+def casewise(dataset: Dataset, fitted: np.ndarray, threshold: float) -> pd.DataFrame:
+    """Each row's observed and predicted class and fitted probabilities."""
+    known = pd.DataFrame(
+        {"row": dataset.rows, "observed": pd.Categorical.from_codes(dataset.y, dataset.classes)}
+    )
+    return known.join(prediction_columns(fitted, dataset.classes, threshold))
+
+
+def influence(estimation: Estimation) -> pd.DataFrame:
+    """SPSS's saved values for two classes, each for one case of its row.
+
+    With e = y − π, v = π(1 − π) and covariance C: leverage h = v·xᵀCx, Cook = (e²/v)·h / (1 − h), and
+    DFBETA = Cx·e / (1 − h) (Pregibon 1981), which a very large table goes without.
+    """
+    likelihood, solution = estimation.likelihood, estimation.solution
+    X, model_based = likelihood.X, estimation.model_based
+    _, residuals, variances = likelihood.binomial(solution.beta)
+    spans = [np.einsum("ij,ij->i", X[rows] @ model_based, X[rows]) for rows in chunks(*X.shape)]
+    leverages = np.minimum(variances * np.concatenate(spans), 1)
+    margins = likelihood.margins(solution.beta)
+    deviances = likelihood.signs * np.sqrt(2 * np.logaddexp(0, -margins))
+    # A case alone in its level has leverage 1, and so no defined influence.
+    unexplained = np.where(leverages < 1 - 1e-8, 1 - leverages, np.nan)
+    with np.errstate(over="ignore", invalid="ignore"):
+        odds_against = np.exp(-margins)
+        values = {
+            "residual": residuals,
+            "logit_residual": likelihood.signs * (1 + odds_against),
+            "standardized_residual": likelihood.signs * np.sqrt(odds_against),
+            "deviance_residual": deviances,
+            "studentized_residual": deviances / np.sqrt(unexplained),
+            "leverage": leverages,
+            "cook": odds_against * leverages / unexplained,
+        }
+    if X.size <= MOST_DFBETA_CELLS:
+        changes = solution.in_own_units(model_based @ X.T) * (residuals / unexplained)
+        names = (f"dfbeta_{solution.design.names[column]}" for column in solution.columns)
+        values |= dict(zip(names, changes, strict=True))
+    return pd.DataFrame(values)

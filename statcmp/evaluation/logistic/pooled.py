@@ -9,18 +9,16 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from statcmp.data.roles.doubts import imputation_column, version_numbers
+from statcmp.data.roles.questions import imputation_column, version_numbers
 from statcmp.errors import InputError, quoted
 from statcmp.evaluation.engine.fitting import problem_of
 from statcmp.evaluation.logistic.cases import Cases
-from statcmp.evaluation.logistic.coefficients import with_odds_ratios
-from statcmp.evaluation.logistic.significance_tables import SignificanceTables
-from statcmp.evaluation.logistic.splines import spline_blocks
+from statcmp.evaluation.logistic.coefficients import spline_blocks, with_odds_ratios
+from statcmp.evaluation.logistic.model_tables import SignificanceTables
 from statcmp.evaluation.parameters.logistic import LogisticSettings
 from statcmp.findings import Finding, Severity
 from statcmp.models.logistic import IRLSLogisticRegression
-from statcmp.models.logistic.estimation import Estimation
-from statcmp.models.logistic.pooling import rubins_rules
+from statcmp.models.logistic.estimation import Estimation, rubins_rules
 from statcmp.stats.imputations import Imputations, PooledTest
 
 Tables = TypeVar("Tables", bound=SignificanceTables)

@@ -9,10 +9,8 @@ import pandas as pd
 from statcmp.data.dataset import Dataset
 from statcmp.evaluation.logistic.cases import Cases
 from statcmp.evaluation.logistic.classification import Classification, CrossValidation
-from statcmp.evaluation.logistic.coefficients import Basis
-from statcmp.evaluation.logistic.labels import Labels
-from statcmp.evaluation.logistic.significance_tables import SignificanceTables
-from statcmp.evaluation.logistic.splines import SplineEffects
+from statcmp.evaluation.logistic.coefficients import Basis, Labels, SplineEffects
+from statcmp.evaluation.logistic.model_tables import SignificanceTables
 from statcmp.evaluation.reportable import Reportable
 from statcmp.findings import Finding
 from statcmp.models.logistic import IRLSLogisticRegression

@@ -1,6 +1,5 @@
 """SPSS's multilayer perceptron procedure."""
 
-from statcmp.evaluation.mlp.analysis import analyse_mlp
-from statcmp.evaluation.mlp.result import MLPAnalysis
+from statcmp.evaluation.mlp.analysis import MLPAnalysis, analyse_mlp
 
 __all__ = ["MLPAnalysis", "analyse_mlp"]

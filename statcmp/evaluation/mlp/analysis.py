@@ -1,7 +1,7 @@
 """One perceptron on one partition of a table, with the tables of SPSS's Multilayer Perceptron."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,27 +10,57 @@ from sklearn.base import clone
 
 from statcmp.data.dataset import Dataset
 from statcmp.data.names import counted
-from statcmp.data.parameters.roles import Roles
+from statcmp.data.parameters import Roles
 from statcmp.data.prepare import prepare
 from statcmp.declarations import declared
 from statcmp.errors import InputError, quoted, unknown_name
-from statcmp.evaluation.calls import Call, as_recorded
 from statcmp.evaluation.complete_cases import complete_cases
-from statcmp.evaluation.engine.designs.one_test_set import OneTestSet, units_per_class
-from statcmp.evaluation.engine.evidence import Scoring
+from statcmp.evaluation.designs.base import Scoring
+from statcmp.evaluation.designs.holdout import OneTestSet, units_per_class
 from statcmp.evaluation.engine.predictions import ModelOutput, Predictions
 from statcmp.evaluation.enough_rows import few_rows, parameters_of
-from statcmp.evaluation.mlp.partition import HOLDOUT, TESTING, TRAINING, Partition
-from statcmp.evaluation.mlp.result import MLPAnalysis
-from statcmp.evaluation.mlp.sensitivity import sensitivity_analysis
-from statcmp.evaluation.new_cases import known_probabilities, scored_cases
+from statcmp.evaluation.mlp.partition import HOLDOUT, SAMPLES, TESTING, TRAINING, Partition
+from statcmp.evaluation.mlp.sensitivity import Sensitivity, sensitivity_analysis
+from statcmp.evaluation.new_cases import known_probabilities, prediction_columns, scored_cases
 from statcmp.evaluation.parameters.mlp import MLPSettings
+from statcmp.evaluation.reportable import Call, Reportable, as_recorded
 from statcmp.findings import Finding, Severity
 from statcmp.models.spss_mlp import SPSSMLPClassifier
-from statcmp.stats.confusion import confusion_counts
+from statcmp.stats.scoring import confusion_counts
 
 HOLDOUT_METRICS = ("auc", "accuracy", "sensitivity", "specificity")
 FEW_HOLDOUT_UNITS = 10
+
+
+@dataclass(frozen=True, repr=False)
+class MLPAnalysis(Reportable):
+    """A fitted network and its tables. The model's classes are positions in `dataset.classes`."""
+
+    presenter = "mlp"
+
+    dataset: Dataset  # the complete rows
+    partition: Partition
+    model: SPSSMLPClassifier
+    probabilities: np.ndarray  # rows by classes; NaN where a level is absent from training
+    case_processing: pd.DataFrame  # n, and share of the valid cases
+    summary: pd.DataFrame  # by sample: error, incorrect (a share), auc
+    classification: pd.DataFrame  # counts: (sample, observed) by predicted
+    holdout: pd.DataFrame | None  # by metric: estimate, low, high
+    importance: pd.DataFrame
+    sensitivity: Sensitivity | None
+    new_cases: pd.DataFrame | None
+    findings: tuple[Finding, ...]
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """A row per case, numbered as in the table read."""
+        known = {
+            "row": self.dataset.rows,
+            "sample": np.array([*SAMPLES, "Excluded"])[self.partition.samples],
+            "observed": np.array(self.dataset.classes)[self.dataset.y],
+        }
+        predicted = prediction_columns(self.probabilities, self.dataset.classes, self.model.threshold)
+        return pd.DataFrame(known).join(predicted)
 
 
 @declared(MLPSettings)

@@ -10,10 +10,9 @@ from sklearn.base import clone
 from statcmp.data.coding import Rescale
 from statcmp.data.dataset import Dataset
 from statcmp.data.units import Units
+from statcmp.evaluation.designs.choice import plan_splits
 from statcmp.evaluation.engine.fitting import fit_models, problem_of
-from statcmp.evaluation.engine.plan import Plan
-from statcmp.evaluation.engine.predictions import Predictions
-from statcmp.evaluation.engine.splits import plan_splits
+from statcmp.evaluation.engine.predictions import Plan, Predictions
 from statcmp.models.folds import FoldFit, Problem
 from statcmp.models.spss_mlp import SPSSMLPClassifier
 from statcmp.stats import corrected_t

@@ -4,9 +4,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from statcmp.declarations import Declaration
+from statcmp.declarations import MANY, Declaration, Many, Names
 from statcmp.evaluation.parameters.fitting import Threshold
-from statcmp.parameter_types import MANY, Many, Names
 
 MOST_THRESHOLDS = 20
 

@@ -4,15 +4,14 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
-from statcmp.data.parameters.roles import LaterTableOptions, Roles
+from statcmp.data.parameters import LaterTableOptions, Roles
+from statcmp.declarations import AS_GIVEN, MANY, Many, Text
 from statcmp.evaluation.parameters.clinical import SensitivitySettings
 from statcmp.evaluation.parameters.fitting import Device, Dtype, Jobs
 from statcmp.evaluation.parameters.imputing import CompareImpute
 from statcmp.evaluation.parameters.splits import SplitSettings
 from statcmp.evaluation.parameters.verdict import VerdictSettings
-from statcmp.models.catalog import parse_models
-from statcmp.models.named import DEFAULT_MODELS, NAMED
-from statcmp.parameter_types import AS_GIVEN, MANY, Many, Text
+from statcmp.models.catalog import DEFAULT_MODELS, NAMED, parse_models
 
 
 def _known_models(models: Any) -> Any:

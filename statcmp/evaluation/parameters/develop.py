@@ -4,16 +4,15 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from statcmp.data.parameters.roles import LaterTableOptions, Roles
+from statcmp.data.parameters import LaterTableOptions, Roles
+from statcmp.declarations import AS_GIVEN, IN_LIBRARY, Many, one_of
 from statcmp.errors import InputError
 from statcmp.evaluation.parameters.clinical import ClinicalSettings, SensitivitySettings
 from statcmp.evaluation.parameters.compare import CompareSettings
 from statcmp.evaluation.parameters.fitting import Device, Dtype, Jobs, Seed
 from statcmp.evaluation.parameters.imputing import DevelopImpute, Imputations
 from statcmp.evaluation.parameters.splits import SplitSettings
-from statcmp.models.catalog import parse_models
-from statcmp.models.named import NAMED
-from statcmp.parameter_types import AS_GIVEN, IN_LIBRARY, Many, one_of
+from statcmp.models.catalog import NAMED, parse_models
 
 VALIDATIONS = ("auto", "bootstrap", "cross_validation")
 OTHER_ROWS = ("site", "time", "external")

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from statcmp.parameter_types import one_of
+from statcmp.declarations import one_of
 
 KIND = "way of imputing"
 

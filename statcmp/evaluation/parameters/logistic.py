@@ -5,11 +5,11 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
-from statcmp.data.parameters.roles import LaterTableOptions, Roles
+from statcmp.data.parameters import LaterTableOptions, Roles
+from statcmp.declarations import AS_GIVEN, MANY, InputFile, Name, Names, as_list, one_of
 from statcmp.errors import InputError
 from statcmp.evaluation.parameters.fitting import Jobs, Seed, Threshold
 from statcmp.evaluation.parameters.imputing import Imputations, LogisticImpute
-from statcmp.parameter_types import AS_GIVEN, MANY, InputFile, Name, Names, as_list, one_of
 
 
 def _as_mapping(value: Any, info: ValidationInfo) -> Any:

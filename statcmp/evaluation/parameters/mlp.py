@@ -4,9 +4,9 @@ from typing import Annotated
 
 from pydantic import Field, NonNegativeFloat
 
-from statcmp.data.parameters.roles import LaterTableOptions, Roles
+from statcmp.data.parameters import LaterTableOptions, Roles
+from statcmp.declarations import AS_GIVEN, MANY, InputFile, Many, Name
 from statcmp.evaluation.parameters.fitting import Jobs, Seed
-from statcmp.parameter_types import AS_GIVEN, MANY, InputFile, Many, Name
 
 
 class MLPSettings(LaterTableOptions, Roles):

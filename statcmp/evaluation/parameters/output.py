@@ -4,8 +4,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from statcmp.declarations import Declaration
-from statcmp.parameter_types import MANY, Many, one_of
+from statcmp.declarations import MANY, Declaration, Many, one_of
 
 FORMATS = ("docx", "latex", "pdf", "png")
 

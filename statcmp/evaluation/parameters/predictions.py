@@ -2,9 +2,9 @@
 
 from pydantic import Field
 
-from statcmp.data.parameters.roles import CaseRoles
+from statcmp.data.parameters import CaseRoles
+from statcmp.declarations import Name, Names
 from statcmp.evaluation.parameters.verdict import VerdictSettings
-from statcmp.parameter_types import Name, Names
 
 
 class PredictionsSettings(VerdictSettings, CaseRoles):

@@ -4,9 +4,9 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
+from statcmp.declarations import Name, Names, Text
 from statcmp.errors import InputError
 from statcmp.evaluation.parameters.verdict import PairSettings
-from statcmp.parameter_types import Name, Names, Text
 
 
 class ScoresSettings(PairSettings):

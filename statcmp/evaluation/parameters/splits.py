@@ -6,11 +6,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from statcmp.declarations import Declaration
+from statcmp.declarations import Declaration, InputFile, Name, one_of
 from statcmp.errors import InputError
-from statcmp.evaluation.engine.designs import TESTS
+from statcmp.evaluation.designs import TESTS
 from statcmp.evaluation.parameters.fitting import Seed
-from statcmp.parameter_types import InputFile, Name, one_of
 
 # Each way of splitting, with the values of `test` that it allows.
 ALLOWED_TESTS = {

@@ -4,11 +4,10 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
-from statcmp.declarations import Declaration
+from statcmp.declarations import Declaration, Name
 from statcmp.errors import unknown_name
 from statcmp.evaluation.parameters.clinical import ClinicalSettings
 from statcmp.evaluation.parameters.fitting import Seed
-from statcmp.parameter_types import Name
 from statcmp.stats.metrics import METRICS
 
 SCIKIT_LEARN_NAMES = {

@@ -17,8 +17,7 @@ from sklearn.base import clone
 from statcmp.models.folds import Fold, FoldFit, Inputs, LabelledFoldFit, Problem
 from statcmp.models.foreign.groups import fit_with_groups
 from statcmp.models.foreign.inputs import Reader
-from statcmp.models.foreign.labels import number_class_weights
-from statcmp.models.foreign.outputs import predictions_of
+from statcmp.models.foreign.outputs import number_class_weights, predictions_of
 from statcmp.models.foreign.parts import is_frozen, parts_of, predicting_parts
 from statcmp.models.spelling import spelt
 

@@ -13,6 +13,8 @@ from sklearn.pipeline import Pipeline
 # These hand their columns to the estimator inside unchanged.
 WRAPPERS = (BaseSearchCV, CalibratedClassifierCV, FixedThresholdClassifier, TunedThresholdClassifierCV)
 GRIDS = ("param_grid", "param_distributions")
+# LightGBM and XGBoost have a `device` too, with other names and other builds.
+TORCH_PACKAGES = {"statcmp", "skorch"}
 
 
 def is_frozen(part: Any) -> bool:
@@ -92,3 +94,21 @@ def tunes_itself(estimator: Any) -> bool:
         or (type(part).__name__.endswith("CV") and not isinstance(part, WRAPPERS))
         for part in parts_of(estimator)
     )
+
+
+def move_nets(estimator: Any, device: str) -> None:
+    """Set the device of the nets that are on the CPU. One that names another device keeps it."""
+    for net in _nets(estimator):
+        if str(net.device) == "cpu":
+            net.set_params(device=device)
+
+
+def uses_device(estimator: Any) -> bool:
+    return any(str(net.device) != "cpu" for net in _nets(estimator))
+
+
+def _nets(estimator: Any) -> Iterator[Any]:
+    for part in parts_of(estimator):
+        packages = {kind.__module__.partition(".")[0] for kind in type(part).__mro__}
+        if packages & TORCH_PACKAGES and not is_frozen(part) and "device" in part.get_params(deep=False):
+            yield part

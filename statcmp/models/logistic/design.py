@@ -13,7 +13,7 @@ from statcmp.models.folds import Problem
 from statcmp.models.logistic.formula import Formula
 from statcmp.models.logistic.likelihood import Likelihood, chunks
 from statcmp.models.logistic.separation import separates_alone
-from statcmp.models.logistic.sparse_rows import FEWEST_SPARSE_COLUMNS, sparse_columns
+from statcmp.models.logistic.sparse_design import FEWEST_SPARSE_COLUMNS, sparse_columns
 from statcmp.models.penalised.splines import bend_terms, place_knots
 
 CONSTANT = "const"

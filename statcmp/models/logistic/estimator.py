@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Self
+from numbers import Real
+from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 
 import numpy as np
 import pandas as pd
@@ -11,21 +12,58 @@ from sklearn.utils.validation import check_is_fitted
 
 from statcmp.data.coding import Columns
 from statcmp.data.imputation.rule import Rule
-from statcmp.models.base import TableClassifier, TableLike
+from statcmp.errors import InputError, require, require_choice
+from statcmp.models.base import TableClassifier, TableLike, is_count, seed_of
 from statcmp.models.folds import Fold, FoldFit, Problem
-from statcmp.models.logistic.estimation import Estimation
+from statcmp.models.logistic.estimation import Estimation, mean_solution, rubins_rules
 from statcmp.models.logistic.formula import Formula, Knots
-from statcmp.models.logistic.pooling import mean_solution, rubins_rules
 from statcmp.models.logistic.procedure import Sample, estimate, estimate_imputed, predict_fold
 from statcmp.models.logistic.resamples import fit_resamples
-from statcmp.models.logistic.settings import REMOVAL_TESTS, Reference, Selection, check_settings, frequencies
+from statcmp.models.logistic.selection import Removal
 from statcmp.models.logistic.solution import MOST_COEFFICIENTS, Solution
-from statcmp.models.logistic.submodels import Removal
 from statcmp.models.logistic.summary import odds_ratios, own_summary
-from statcmp.models.settings import seed_of
+from statcmp.models.penalised.splines import OUTER_KNOT_SHARES
 from statcmp.printout import Printout
 
+if TYPE_CHECKING:
+    pass
+
+Selection = Literal["enter", "forward", "backward"]
+Reference = Literal["first", "last"]
+REMOVAL_TESTS = {"wald": "Wald", "lr": "likelihood-ratio", "conditional": "conditional likelihood-ratio"}
 CELLS_PER_STACK = 2_000_000
+
+
+def check_settings(model: "IRLSLogisticRegression", n_classes: int) -> None:
+    for name, choices in (("selection", Selection), ("removal", Removal), ("reference", Reference)):
+        require_choice(name, getattr(model, name), get_args(choices))
+    for name in ("keep", "interactions", "splines"):
+        terms = getattr(model, name)
+        is_list = np.iterable(terms) and not isinstance(terms, str)
+        require(is_list and all(isinstance(term, str) for term in terms), name, terms, "a list of names")
+    for name in ("p_enter", "p_remove"):
+        level = getattr(model, name)
+        require(isinstance(level, Real) and 0 < float(level) < 1, name, level, "between 0 and 1")
+    require(model.p_enter <= model.p_remove, "p_enter", model.p_enter, f"at most p_remove ({model.p_remove})")
+    levels = model.reference_levels
+    require(isinstance(levels, Mapping | None), "reference_levels", levels, "a dict of column to level")
+    require(model.firth in (True, False), "firth", model.firth, "True or False")
+    require(
+        is_count(model.n_knots) and model.n_knots in OUTER_KNOT_SHARES, "n_knots", model.n_knots, "3 to 7"
+    )
+    if model.firth and n_classes > 2:
+        raise InputError(f"Firth's fit needs two classes, not {n_classes}. Leave firth off.")
+
+
+def frequencies(sample_weight: ArrayLike | None, y: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    if sample_weight is None:
+        return np.ones(len(y))
+    weights = np.asarray(sample_weight, dtype=float)
+    if weights.shape != y.shape or not (np.isfinite(weights) & (weights >= 0)).all():
+        raise InputError(f"sample_weight must hold {len(y):,} numbers, none negative or missing.")
+    if not (totals := np.bincount(y, weights)).all():
+        raise InputError(f"Every weight of class {str(classes[totals.argmin()])!r} is zero. Leave it out.")
+    return weights
 
 
 class IRLSLogisticRegression(TableClassifier):

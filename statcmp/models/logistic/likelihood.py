@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
-from statcmp.models.logistic.sparse_rows import SparseRows
+from statcmp.models.logistic.sparse_design import SparseRows
 from statcmp.stats.newton import Curvature, Point
 
 CELLS_PER_CHUNK = 2**18

@@ -11,7 +11,7 @@ from scipy.linalg.lapack import dpotrf, dtrtri
 
 from statcmp.errors import FitError
 from statcmp.models.logistic.likelihood import Likelihood, squared_lengths
-from statcmp.models.logistic.sparse_rows import SparseRows
+from statcmp.models.logistic.sparse_design import SparseRows
 from statcmp.stats.newton import Curvature, Point, maximise
 
 ROWS_PER_COLUMN_IN_CURVATURE = 4

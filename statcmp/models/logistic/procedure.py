@@ -8,13 +8,11 @@ import numpy as np
 from statcmp.errors import InputError
 from statcmp.models.folds import Fold, FoldFit, Problem
 from statcmp.models.logistic.design import Design
-from statcmp.models.logistic.estimation import Estimation
+from statcmp.models.logistic.estimation import Estimation, made_alike, mean_solution
 from statcmp.models.logistic.formula import Knots
-from statcmp.models.logistic.pooling import made_alike, mean_solution
 from statcmp.models.logistic.resamples import as_drawn
-from statcmp.models.logistic.selection import Stepwise
+from statcmp.models.logistic.selection import Stepwise, Submodels
 from statcmp.models.logistic.solution import MOST_COEFFICIENTS, is_too_wide, solve
-from statcmp.models.logistic.submodels import Submodels
 
 if TYPE_CHECKING:
     from statcmp.models.logistic.estimator import IRLSLogisticRegression

@@ -1,10 +1,139 @@
-"""SPSS's forward and backward stepwise selection."""
+"""Stepwise selection as in SPSS, with the fits of submodels and the tests for moving between them."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
-from statcmp.models.logistic.significance import ChiSquare
-from statcmp.models.logistic.submodels import Removal, Submodel, Submodels
+import numpy as np
+
+from statcmp.data.derived import REDUNDANT, independent
+from statcmp.models.logistic.design import Design
+from statcmp.models.logistic.likelihood import Likelihood
+from statcmp.models.logistic.sandwich import rests_on_one_cluster
+from statcmp.models.logistic.separation import supremum
+from statcmp.models.logistic.significance import ChiSquare, ScoreTests, Uncertainty, inverse
+
+Removal = Literal["wald", "lr", "conditional"]
+
+
+@dataclass(frozen=True)
+class Submodel:
+    """Some terms at their maximum likelihood, or under separation at its limit."""
+
+    terms: tuple[int, ...]
+    columns: np.ndarray
+    beta: np.ndarray  # on every column of the design, with zeros for those left out
+    log_likelihood: float
+    separated: bool
+
+
+@dataclass(frozen=True)
+class Submodels:
+    """The models that a design's terms can form on some rows."""
+
+    design: Design
+    likelihood: Likelihood
+    offered: np.ndarray | None = None  # the only columns that may be used, if not all may
+
+    @cached_property
+    def moments(self) -> np.ndarray:
+        return np.asarray(self.likelihood.gram(self.likelihood.weights / self.likelihood.weights.sum()))
+
+    @cached_property
+    def _unimputed_moments(self) -> np.ndarray:
+        """The moments with the table's identities restored, so that gaps change nothing that is aliased."""
+        sums = self.design.identities
+        if not sums.any():
+            return self.moments
+        sums = sums / np.abs(sums).max(axis=0).clip(np.finfo(float).tiny)
+        projection = np.eye(len(sums)) - sums @ np.linalg.pinv(sums, rcond=REDUNDANT)
+        return projection @ self.moments @ projection
+
+    def columns(self, terms: Sequence[int]) -> np.ndarray:
+        """The terms' columns that are not aliased, after the constant.
+
+        Of two predictors, that with more columns is kept whole: hospitals, and not their regions.
+        """
+        columns = self.design.columns_of(terms)
+        if self.offered is not None:
+            columns = columns[np.isin(columns, self.offered)]
+        owners = self.design.owners[columns[1:]]
+        is_predictor = owners < len(self.design.coding.columns.names)
+        order = np.argsort(-np.bincount(owners)[owners] * is_predictor, kind="stable")
+        return np.sort(independent(self._unimputed_moments, np.r_[0, columns[1:][order]]))
+
+    def fit(self, terms: Iterable[int], near: Submodel | None = None) -> Submodel:
+        """Fit these terms, starting from the coefficients of a similar model if one is given."""
+        terms = tuple(sorted(terms))
+        columns = self.columns(terms)
+        positions = self.likelihood.positions(columns)
+        best = supremum(
+            self.likelihood.on(columns), None if near is None or near.separated else near.beta[positions]
+        )
+        beta = np.zeros(self.likelihood.size)
+        beta[positions] = best.point.beta
+        return Submodel(terms, columns, beta, best.value, best.direction is not None)
+
+    def score_tests(self, model: Submodel) -> ScoreTests:
+        fitted = self.likelihood.positions(model.columns)
+        return ScoreTests(self.likelihood, self.likelihood(model.beta), fitted)
+
+    def added(self, model: Submodel, terms: Sequence[int]) -> np.ndarray:
+        """The positions of the coefficients that these terms would add to the model."""
+        offered = np.concatenate([model.columns, self.design.columns_of(terms)[1:]])
+        return self.likelihood.positions(independent(self._unimputed_moments, offered)[len(model.columns) :])
+
+    def entry_tests(self, model: Submodel) -> dict[int, ChiSquare]:
+        """The score test of each term that could add something to the model."""
+        if model.log_likelihood == 0:
+            return {}
+        test = self.score_tests(model)
+        outside = (term for term in range(len(self.design.formula.terms)) if term not in model.terms)
+        return {term: test(block) for term in outside if len(block := self.added(model, [term]))}
+
+    def removal_tests(self, model: Submodel, terms: Sequence[int], removal: Removal) -> dict[int, ChiSquare]:
+        """The test for leaving out each of these terms.
+
+        The Wald and conditional statistics need finite estimates, so under separation the model is refitted.
+        """
+        if (
+            removal == "lr"
+            or model.separated
+            or (removal == "conditional" and not self.likelihood.is_independent)
+        ):
+            return {
+                term: self.nested_test(self.fit(set(model.terms) - {term}, model), model) for term in terms
+            }
+        likelihood = self.likelihood.on(model.columns)
+        beta = model.beta[self.likelihood.positions(model.columns)]
+        uncertainty = Uncertainty(likelihood, beta, inverse(likelihood.information(beta)))
+        tests, untestable = {}, rests_on_one_cluster(likelihood)
+        for term in terms:
+            block = likelihood.positions(np.flatnonzero(self.design.owners[model.columns] == term))
+            if not len(block):
+                tests[term] = ChiSquare.of(0, 0)
+            elif untestable[block].any():
+                tests[term] = ChiSquare(np.nan, len(block), np.nan)
+            elif removal == "wald":
+                tests[term] = uncertainty.wald_test(block)
+            else:
+                cov = uncertainty.covariance
+                conditional = beta - cov[:, block] @ inverse(cov[np.ix_(block, block)]) @ beta[block]
+                fall = model.log_likelihood - likelihood.value_and_gradient(conditional)[0]
+                tests[term] = ChiSquare.of(2 * fall, len(block))
+        return tests
+
+    def nested_test(self, smaller: Submodel, larger: Submodel) -> ChiSquare:
+        """The likelihood-ratio test, over the design effect of copies; for clusters, the score test."""
+        block = self.added(smaller, [term for term in larger.terms if term not in smaller.terms])
+        ratio = 2 * (larger.log_likelihood - smaller.log_likelihood)
+        if self.likelihood.is_independent or smaller.log_likelihood == 0 or not len(block):
+            return ChiSquare.of(ratio, len(block))
+        scores = self.score_tests(smaller)
+        if self.likelihood.clusters is None:
+            return ChiSquare.of(ratio / scores.design_effect(block), len(block))
+        return scores(block)
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from statcmp.models.logistic.design import Design
 from statcmp.models.logistic.likelihood import Likelihood, logits
 from statcmp.models.logistic.many_coefficients import quickest_supremum
 from statcmp.models.logistic.penalties import Firth, Ridge
+from statcmp.models.logistic.selection import Submodels
 from statcmp.models.logistic.significance import inverse
-from statcmp.models.logistic.submodels import Submodels
 from statcmp.stats.newton import maximise
 
 Method = Literal["maximum_likelihood", "firth", "ridge"]

@@ -6,9 +6,9 @@ from typing import Any, ClassVar, get_args
 import torch
 
 from statcmp.errors import require, require_choice
-from statcmp.models.nets.architecture import Architecture, Kind
+from statcmp.models.base import is_count
 from statcmp.models.nets.estimator import NetClassifier
-from statcmp.models.settings import is_count
+from statcmp.models.nets.stack import Architecture, Kind
 from statcmp.models.stacked import Activation
 
 

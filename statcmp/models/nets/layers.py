@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from statcmp.errors import InputError, require
-from statcmp.models.settings import is_count
+from statcmp.models.base import is_count
 
 Function = Callable[[Tensor], Tensor]
 

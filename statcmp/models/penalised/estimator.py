@@ -9,17 +9,12 @@ from numpy.typing import ArrayLike
 
 from statcmp.data.coding import Columns
 from statcmp.errors import require, require_choice
-from statcmp.models.base import TableClassifier, TableLike
-from statcmp.models.display import chosen_note
+from statcmp.models.base import TableClassifier, TableLike, as_number, chosen_note, is_count, seed_of
 from statcmp.models.folds import Fold, FoldFit, Problem
-from statcmp.models.penalised.design import Design
-from statcmp.models.penalised.equation import Equation
-from statcmp.models.penalised.imputed import fit_imputed
-from statcmp.models.penalised.search import LASSO_FOLDS, Choice, fit_lasso, fit_ridges
+from statcmp.models.penalised.design import Design, Equation
+from statcmp.models.penalised.search import LASSO_FOLDS, Choice, fit_imputed, fit_lasso, fit_ridges
 from statcmp.models.penalised.splines import FEWEST_VALUES, OUTER_KNOT_SHARES
-from statcmp.models.settings import as_number, is_count, seed_of
-from statcmp.models.tuned.validation import describe_validation
-from statcmp.models.tuned.walk import Settings
+from statcmp.models.tuned.base import Settings, describe_validation
 from statcmp.printout import Printout
 
 Kind = Literal["ridge", "lasso", "splines"]

@@ -18,7 +18,7 @@ from statcmp.models.penalised.design import (
     log_probabilities,
     null_coefficients,
 )
-from statcmp.models.tuned.walk import Settings
+from statcmp.models.tuned.base import Settings
 
 MOST_STEPS, MOST_HALVINGS = 100, 30
 # Shares of the penalised loss that a step may still gain when it is the last.

@@ -11,18 +11,15 @@ from sklearn.utils import check_consistent_length
 from statcmp.data.coding import Rescale
 from statcmp.data.names import counted
 from statcmp.errors import InputError, quoted
-from statcmp.models.base import TableClassifier, TableLike
+from statcmp.models.base import TableClassifier, TableLike, seed_of
 from statcmp.models.devices import is_cpu, room_on
 from statcmp.models.folds import Fold, FoldFit, Problem
-from statcmp.models.many_levels import held_width
-from statcmp.models.settings import seed_of
-from statcmp.models.spss_mlp import importance
-from statcmp.models.spss_mlp.fitting import Split, fit_stack
+from statcmp.models.spss_mlp import fitting
+from statcmp.models.spss_mlp.fitting import Split, fit_stack, search_path, searches_table, weight_tables
 from statcmp.models.spss_mlp.network import HiddenActivation, OutputActivation
-from statcmp.models.spss_mlp.scheduler import numbers_held
-from statcmp.models.spss_mlp.search import MOST_STARTING_UNITS
+from statcmp.models.spss_mlp.search import MOST_STARTING_UNITS, numbers_held
 from statcmp.models.spss_mlp.settings import Settings, Solver
-from statcmp.models.spss_mlp.tables import search_path, searches_table, weight_tables
+from statcmp.models.stacked import held_width
 from statcmp.models.threads import single_thread
 from statcmp.printout import Printout, number
 from statcmp.stats.scoring import predicted_classes
@@ -197,7 +194,7 @@ class SPSSMLPClassifier(TableClassifier):
         `importance` is d / Σd, and `normalized` is 100 d / max d.
         """
         values = self._encode(X)
-        ranges = pd.Series(importance.mean_ranges(self.network_, values), index=list(self.columns_.names))
+        ranges = pd.Series(fitting.mean_ranges(self.network_, values), index=list(self.columns_.names))
         table = pd.DataFrame({"importance": ranges / ranges.sum(), "normalized": 100 * ranges / ranges.max()})
         return (
             table.fillna(0).rename_axis("predictor").sort_values("importance", ascending=False, kind="stable")

@@ -1,10 +1,11 @@
-"""From rows to fitted networks: code the inputs, search on a sample, then train on all the cases."""
+"""From rows to a fitted perceptron, with its variable importance and its tables of weights."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 import torch
 
 from statcmp.data.coding import Coding
@@ -13,17 +14,18 @@ from statcmp.errors import InputError
 from statcmp.models import stacked
 from statcmp.models.devices import is_cpu
 from statcmp.models.folds import Problem
-from statcmp.models.many_levels import SplitCoding, SplitInputs
-from statcmp.models.nets.rows import VALUES_CODED_AT_ONCE, row_blocks
-from statcmp.models.spss_mlp import scheduler, search
-from statcmp.models.spss_mlp.network import Net, Network, Point
-from statcmp.models.spss_mlp.samples import Cases, Samples
-from statcmp.models.spss_mlp.scheduler import Task, Trained
-from statcmp.models.spss_mlp.search import Visit
+from statcmp.models.nets.training import VALUES_CODED_AT_ONCE, row_blocks
+from statcmp.models.spss_mlp import search
+from statcmp.models.spss_mlp.network import Cases, Net, Network, Point, Samples
+from statcmp.models.spss_mlp.search import Task, Trained, Visit, best_network, run, train
 from statcmp.models.spss_mlp.settings import Settings
+from statcmp.models.stacked import SplitCoding, SplitInputs
 
 SEARCH_CASES = 1000
 SEARCH_TESTING_SHARE = 0.3
+MOST_CASES = 2000
+FEWEST_CASES = 50
+PRODUCTS_PER_PREDICTOR = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -90,10 +92,10 @@ def fit_stack(
         _choose_network(coding.width, problem.n_classes, len(split.training), settings, rng)
         for coding, split, rng in zip(codings, splits, rngs, strict=True)
     ]
-    searches = scheduler.run(tasks, _samples(problem, search_splits, codings, settings), settings.activations)
+    searches = run(tasks, _samples(problem, search_splits, codings, settings), settings.activations)
     chosen = [search.best_network([visit for visits in own for visit in visits]).net for own in searches]
     samples = _samples(problem, splits, codings, settings)
-    finals = scheduler.train(chosen, samples, settings.activations, settings.optimiser(rngs))
+    finals = train(chosen, samples, settings.activations, settings.optimiser(rngs))
     if not all(np.isfinite(final.training_error + final.testing_error) for final in finals):
         raise InputError(
             "The network's error overflowed. Rescale the covariates, or correct their extreme values."
@@ -174,3 +176,67 @@ def _null_error(y: np.ndarray, settings: Settings) -> float:
     return float(
         -counts @ np.log(shares) if settings.activations.output == "softmax" else counts @ (1 - shares) / 2
     )
+
+
+def mean_ranges(fitted: Fitted, values: np.ndarray) -> np.ndarray:
+    """For each predictor, the mean over encoded rows of the widest distance that it can move the outputs."""
+    coding = fitted.coding
+    # A fixed draw, not every nth row: sorted or alternating rows must not bias the mean.
+    drawn = np.random.default_rng(0).permutation(len(values))[:MOST_CASES]
+    design, sources = coding.transform(values[drawn]), coding.sources
+    ranges = np.zeros(values.shape[1])
+    for predictor in np.unique(sources):
+        inputs = np.flatnonzero(sources == predictor)
+        if coding.columns.levels[predictor] is None:
+            quartiles = np.nanquantile(values[:, predictor], np.linspace(0, 1, 5))[:, None]
+            trials = (quartiles - coding.center[inputs]) / coding.scale[inputs]
+        else:
+            trials = np.eye(len(inputs))
+        affordable = max(PRODUCTS_PER_PREDICTOR // len(trials) ** 2, FEWEST_CASES)
+        ranges[predictor] = _widest_distances(fitted.outputs_if(design[:affordable], inputs, trials)).mean()
+    return ranges
+
+
+def _widest_distances(outputs: np.ndarray) -> np.ndarray:
+    """From (trials, cases, classes), each case's greatest Euclidean distance between two trials."""
+    widest = np.zeros(outputs.shape[1])
+    for trial in range(1, len(outputs)):
+        gaps = outputs[:trial] - outputs[trial]
+        np.maximum(widest, np.einsum("tcr,tcr->tc", gaps, gaps).max(axis=0), out=widest)
+    return np.sqrt(widest)
+
+
+def search_path(fitted: Fitted) -> pd.DataFrame:
+    chosen = best_network([visit for visits in fitted.searches for visit in visits])
+    facts = ["hidden_units", "training_error", "testing_error", "error_ratio"]
+    rows = [
+        (number, visit.move, *(getattr(visit.trained, fact) for fact in facts), visit.trained is chosen)
+        for number, visits in enumerate(fitted.searches, 1)
+        for visit in visits
+    ]
+    return pd.DataFrame(rows, columns=["search", "move", *facts, "chosen"])
+
+
+def weight_tables(fitted: Fitted, classes: np.ndarray) -> list[pd.DataFrame]:
+    net = fitted.final.net
+    hidden = [
+        [f"H({depth}:{unit + 1})" for unit in range(len(layer))] for depth, layer in enumerate(net[:-1], 1)
+    ]
+    units = [fitted.coding.names, *hidden, list(classes)]
+    return [
+        pd.DataFrame(layer.T, index=["(Bias)", *units[depth]], columns=units[depth + 1])
+        for depth, layer in enumerate(net)
+    ]
+
+
+def searches_table(path: pd.DataFrame) -> pd.DataFrame:
+    """A row for each search of `search_path_`: the sizes in the order tried, and its best network."""
+    rows = {}
+    for number, visits in path.groupby("search"):
+        best = visits.sort_values(["chosen", "testing_error"], ascending=[False, True]).iloc[0]
+        rows[number] = {
+            "Units tried": ", ".join(map(str, visits["hidden_units"])),
+            "Best": f"{best['hidden_units']}, chosen" if best["chosen"] else str(best["hidden_units"]),
+            "Testing error": best["testing_error"],
+        }
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("Search")

@@ -10,12 +10,12 @@ import torch
 
 from statcmp.data.coding import Rescale
 from statcmp.errors import InputError, require, require_choice
+from statcmp.models.base import as_number, is_count
 from statcmp.models.devices import storage_of
-from statcmp.models.settings import as_number, is_count
 from statcmp.models.spss_mlp import optimisers
 from statcmp.models.spss_mlp.network import Activations, HiddenActivation, OutputActivation
-from statcmp.models.spss_mlp.scheduler import Optimiser
-from statcmp.models.spss_mlp.stopping import StoppingRules
+from statcmp.models.spss_mlp.optimisers import StoppingRules
+from statcmp.models.spss_mlp.search import Optimiser
 
 MOST_UNITS = 1000
 

@@ -22,8 +22,8 @@ from statcmp.data.description import (
 FORMAT: Final = 2
 SKEW = 30  # a column's mean is seldom more than this many times its median
 KIND: Final = "statcmp model"
-
 Activation = Literal["identity", "relu", "tanh", "logistic"]
+INTERCEPT = "Intercept"
 
 
 class Factor(Stored):
@@ -260,3 +260,19 @@ def _are_distinct(items: Sequence[object]) -> bool:
 def _require(holds: bool, fault: str) -> None:
     if not holds:
         raise ValueError(fault)
+
+
+def factor_name(factor: Factor) -> str:
+    """`age`, its bends `age′` and `age′′` as in R's rms, or `[sex = male]`, which is 1 or 0."""
+    if factor.level is not None:
+        return f"[{factor.predictor} = {factor.level}]"
+    return factor.predictor + "′" * (factor.bend or 0)
+
+
+def term_name(term: Term) -> str:
+    return " × ".join(map(factor_name, term.factors))
+
+
+def score_names(regression: Regression, outcome: Outcome) -> list[str]:
+    """The class that each score speaks for."""
+    return [str(label) for label in outcome.classes[-len(regression.intercepts) :]]

@@ -14,11 +14,17 @@ from sklearn.utils.validation import check_is_fitted
 from statcmp.data.coding import Coding
 from statcmp.models.base import TableLike
 from statcmp.models.folds import Fold, FoldFit, Problem
-from statcmp.models.nets.estimator import NetClassifier
-from statcmp.models.nets.fitting import Order
-from statcmp.models.tuned.base import Tuned
-from statcmp.models.tuned.validation import describe_validation, summed_log_loss, validation_folds
-from statcmp.models.tuned.walk import LUCK, Ladder, Settings, walk_together
+from statcmp.models.nets.estimator import NetClassifier, Order
+from statcmp.models.tuned.base import (
+    LUCK,
+    Ladder,
+    Settings,
+    Tuned,
+    describe_validation,
+    summed_log_loss,
+    validation_folds,
+    walk_together,
+)
 
 N_INNER = 3
 # Per epoch, so that a penalty means the same in an inner fold with fewer batches.

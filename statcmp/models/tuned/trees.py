@@ -6,9 +6,16 @@ from typing import Any, ClassVar
 import numpy as np
 
 from statcmp.models.folds import Fold, Problem
-from statcmp.models.tuned.base import Predicts, TunedOnCodedRows
-from statcmp.models.tuned.validation import describe_validation, summed_log_loss, validation_masks
-from statcmp.models.tuned.walk import Ladder, Settings, walk_alone
+from statcmp.models.tuned.base import (
+    Ladder,
+    Predicts,
+    Settings,
+    TunedOnCodedRows,
+    describe_validation,
+    summed_log_loss,
+    validation_masks,
+    walk_alone,
+)
 
 LEAF_SIZES = (1, 2, 5, 10, 20, 40, 80, 160, 320, 640)
 DEPTHS = (1, 2, 3, 4, 5, 6, 8, 12, 20)

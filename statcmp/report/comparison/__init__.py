@@ -5,14 +5,17 @@ from typing import Any
 
 from statcmp.evaluation.comparison.result import Comparison, Verdicts
 from statcmp.report.comparison.answer import answer_section, verdict_figures
-from statcmp.report.comparison.discrimination import curve_plots
+from statcmp.report.comparison.answer import summary as summary
 from statcmp.report.comparison.manuscript import methods_section
 from statcmp.report.comparison.models import models_section
-from statcmp.report.comparison.overview import summary as summary
-from statcmp.report.comparison.performance import performance_section
+from statcmp.report.comparison.performance import (
+    curve_plots,
+    performance_section,
+    site_difference_blocks,
+    site_score_blocks,
+)
 from statcmp.report.comparison.risks import risk_plots, risks_section
 from statcmp.report.comparison.sentences import headline
-from statcmp.report.comparison.sites import site_difference_blocks, site_score_blocks
 from statcmp.report.comparison.tests import tests_section
 from statcmp.report.data_section import data_results, data_section, subtitle
 from statcmp.report.document.blocks import Heading, Report, Section

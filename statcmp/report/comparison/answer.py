@@ -7,17 +7,29 @@ import pandas as pd
 from statcmp.evaluation.comparison.result import Comparison, Verdicts
 from statcmp.evaluation.enough_rows import null_log_loss
 from statcmp.findings import Severity
-from statcmp.report.comparison.names import MEANINGS, adjustment, digits_for, metric_name, model_label
-from statcmp.report.comparison.sentences import advice, details, headline, model_in_question, risk_faults
+from statcmp.report.comparison.sentences import (
+    MEANINGS,
+    adjustment,
+    advice,
+    details,
+    digits_for,
+    headline,
+    metric_name,
+    model_in_question,
+    model_label,
+    risk_faults,
+    verdict_words,
+)
 from statcmp.report.data_section import findings_block
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Figure, Paragraph, Section, Table
-from statcmp.report.document.intervals import Interval, Scale, interval_figure
+from statcmp.report.document.plots import Interval, Scale, interval_figure
 from statcmp.report.document.plotting import COLORS, GREY, short_labels
 
 MOST_MODELS_SHOWN = 20
 MOST_PAIRS_PLOTTED = 28
 VERDICT_COLORS = {"better": COLORS[0], "worse": COLORS[0], "equivalent": COLORS[2]}
+MOST_PAIRS_SHOWN = 10
 
 
 def answer_section(result: Verdicts) -> Section:
@@ -178,3 +190,36 @@ def _difference_rows(result: Verdicts, table: pd.DataFrame) -> Iterator[Interval
             color=VERDICT_COLORS.get(pair["verdict"], GREY),
             is_hollow=pair["verdict"] not in VERDICT_COLORS,
         )
+
+
+def summary(result: Verdicts) -> Section:
+    blocks: list[Block] = [Paragraph(headline(result), "lead")]
+    blocks += findings_block(result.findings, Severity.CRITICAL)
+    blocks.append(ranking_table(result))
+    if len(result.differences):
+        blocks.append(_pairs_table(result))
+    return Section("", [*blocks, *findings_block(result.findings, Severity.WARNING)])
+
+
+def _pairs_table(result: Verdicts) -> Table:
+    pairs, digits = result.differences, digits_for(result)
+    if len(pairs) > MOST_PAIRS_SHOWN:
+        is_its = (pairs[["model_a", "model_b"]] == model_in_question(result)).any(axis=1)
+        pairs = pairs[is_its].head(MOST_PAIRS_SHOWN)
+    is_adjusted = len(result.differences) > 1
+    shown = pd.DataFrame(
+        {
+            "First − second": pairs["model_a"] + " − " + pairs["model_b"],
+            "Difference": [wording.signed(gap, digits) for gap in pairs["difference"]],
+            "95% CI": [
+                wording.interval(low, high, digits) for low, high in pairs[["low", "high"]].to_numpy()
+            ],
+            "p": pairs["pvalue_adjusted"].map(wording.pvalue),
+            "The first is": verdict_words(pairs),
+        }
+    ).set_index("First − second")
+    notes = [f"Intervals and p-values allow for the {len(result.differences)} pairs."] if is_adjusted else []
+    if len(pairs) < len(result.differences):
+        notes.append("All are in .differences.")
+    caption = f"Differences in {metric_name(result.measure)}, by {result.paired_test.title}."
+    return Table("differences", caption, shown, note=" ".join(notes))

@@ -5,17 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from statcmp import __version__
-from statcmp.evaluation.comparison.ranking import NEARLY_AS_GOOD
 from statcmp.evaluation.comparison.result import Comparison, Verdicts
-from statcmp.evaluation.engine.designs.base import Cite
+from statcmp.evaluation.comparison.verdicts import NEARLY_AS_GOOD
+from statcmp.evaluation.designs.base import Cite
 from statcmp.findings import Severity
-from statcmp.report.clinical import clinical_methods
-from statcmp.report.clinical.cells import classification_rule
+from statcmp.report.clinical import classification_rule, clinical_methods
 from statcmp.report.comparison.models import methods_sentences
-from statcmp.report.comparison.names import adjustment, metric_name
+from statcmp.report.comparison.sentences import adjustment, metric_name
 from statcmp.report.document import wording
-from statcmp.report.document.blocks import Paragraph, Section
-from statcmp.report.document.citations import Citations
+from statcmp.report.document.blocks import Citations, Paragraph, Section
 from statcmp.stats import METRICS
 
 GIVEN = {"labels": "labels", "scores": "risks or scores", "probabilities": "risks"}

@@ -10,12 +10,10 @@ import pandas as pd
 from statcmp.evaluation.comparison.result import Comparison
 from statcmp.evaluation.engine.lineup.accounts import Account
 from statcmp.findings import Severity
-from statcmp.models.prose import in_words
-from statcmp.report.data_section import findings_block
+from statcmp.models.spelling import in_words
+from statcmp.report.data_section import findings_block, imputation_methods
 from statcmp.report.document import wording
-from statcmp.report.document.blocks import Paragraph, Section, Table
-from statcmp.report.document.citations import Citations
-from statcmp.report.imputation import imputation_methods
+from statcmp.report.document.blocks import Citations, Paragraph, Section, Table
 
 MOST_VALUES_LISTED = 5
 MOST_NAMES_LISTED = 30

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from statcmp import stats
-from statcmp.evaluation.clinical.calibration import INTERCEPT, RATIO, SLOPE, held_out_curve
+from statcmp.evaluation.clinical import INTERCEPT, RATIO, SLOPE, held_out_curve
 from statcmp.evaluation.comparison.result import Comparison
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Figure, Section, Table

@@ -4,7 +4,7 @@ import pandas as pd
 
 from statcmp.evaluation.comparison.result import Comparison, Verdicts
 from statcmp.report.comparison.answer import first_figure, verdict_figures
-from statcmp.report.comparison.names import adjustment, digits_for, loss_name, metric_name, verdict_words
+from statcmp.report.comparison.sentences import adjustment, digits_for, loss_name, metric_name, verdict_words
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Paragraph, Section, Table
 

@@ -7,18 +7,17 @@ from statcmp.findings import Severity
 from statcmp.report.comparison import comparison_data_section
 from statcmp.report.data_section import data_results, findings_block, subtitle
 from statcmp.report.development.effects import effect_plots, effects_section
-from statcmp.report.development.methods import methods_section
-from statcmp.report.development.model import model_section
+from statcmp.report.development.methods import methods_section, tripod_section
 from statcmp.report.development.performance import (
     clinical_section,
     curve_plots,
+    instability_plot,
     performance_section,
     performance_table,
+    stability_section,
 )
 from statcmp.report.development.results import results_section
-from statcmp.report.development.sentences import headline
-from statcmp.report.development.stability import instability_plot, stability_section
-from statcmp.report.development.tripod import tripod_section
+from statcmp.report.development.sentences import headline, model_section
 from statcmp.report.document.blocks import Heading, Paragraph, Report, Section
 from statcmp.report.document.plots import Plot
 from statcmp.report.final_model import model_files

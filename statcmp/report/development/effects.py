@@ -14,8 +14,7 @@ from statcmp.evaluation.development.refitting import MOST_PREDICTORS
 from statcmp.evaluation.development.result import Development
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Figure, Paragraph, Section, Table
-from statcmp.report.document.intervals import Interval, Scale, interval_figure
-from statcmp.report.document.plots import Plot, plots_among
+from statcmp.report.document.plots import Interval, Plot, Scale, interval_figure, plots_among
 from statcmp.report.document.plotting import COLORS, Canvas, panels, short_labels
 
 MOST_DRAWN, ACROSS = 40, 4

@@ -1,19 +1,23 @@
-"""The Methods of a paper, which say exactly what ran."""
+"""The Methods of a paper, which say exactly what ran, and the TRIPOD+AI checklist."""
 
 from collections.abc import Iterator
 
+import pandas as pd
+
 from statcmp import __version__
+from statcmp.evaluation.designs.base import Cite
+from statcmp.evaluation.designs.sites import FEWEST_SITE_ROWS, SMALLER_SITES, Sites
+from statcmp.evaluation.designs.split_half import SplitHalf
+from statcmp.evaluation.designs.temporal import Temporal
 from statcmp.evaluation.development.result import Development
-from statcmp.evaluation.engine.designs.base import Cite
-from statcmp.evaluation.engine.designs.sites import FEWEST_SITE_ROWS, SMALLER_SITES, Sites
-from statcmp.evaluation.engine.designs.split_half import SplitHalf
-from statcmp.evaluation.engine.designs.temporal import Temporal
 from statcmp.findings import Severity
 from statcmp.models.logistic import IRLSLogisticRegression
 from statcmp.models.logistic.summary import METHODS
 from statcmp.report.clinical import clinical_methods
-from statcmp.report.development.model import MOST_NAMED
+from statcmp.report.data_section import imputation_methods
+from statcmp.report.development.performance import r_squared
 from statcmp.report.development.sentences import (
+    MOST_NAMED,
     against_bootstrap,
     cases,
     gaps,
@@ -21,11 +25,8 @@ from statcmp.report.development.sentences import (
     paragraphs,
     resamples,
 )
-from statcmp.report.development.stability import r_squared
 from statcmp.report.document import wording
-from statcmp.report.document.blocks import Section
-from statcmp.report.document.citations import Citations
-from statcmp.report.imputation import imputation_methods
+from statcmp.report.document.blocks import WORKS, Citations, Section, Table
 
 WHOLE_PROCEDURE = "Every step of model building, including any imputation, selection and tuning, was repeated"
 
@@ -150,3 +151,29 @@ def _describing(study: Development, cite: Cite) -> Iterator[str]:
         )
     yield f"The stability of individual risks {cite('riley_collins')} was assessed in {resamples(study)}."
     yield f"Analyses were done with statcmp {__version__}."
+
+
+def tripod_section(study: Development) -> Section:
+    by_subgroup = "Thresholds and subgroups" if study.subgroups is not None else ""
+    specification = "The model" if study.model.is_storable else ""
+    rows = [
+        ("1–6", "Aims, data sources, participants", "", "All"),
+        ("7", "Data preparation", "Data; Methods", "What was done before the file was read"),
+        ("8, 9", "Outcome and predictors", "Data", "Definitions, timing, blinding, choice of candidates"),
+        ("10", "Sample size", "Stability and sample size", "How the size came about"),
+        ("11", "Missing data", "Data; Methods", "Why values were missing"),
+        ("12", "Model building, validation", "Methods", "Why this model, and any others tried"),
+        ("13", "Class imbalance", "", "Any weighting or resampling; statcmp adds none"),
+        ("14", "Fairness", by_subgroup, "Which subgroups matter"),
+        ("15", "Output and thresholds", "Thresholds and subgroups", "The clinical case for a threshold"),
+        ("16", "Development against test data", "Data", "Differences in setting and eligibility"),
+        ("17–19", "Ethics, open science, patients' part", "Reproducing this report", "The rest"),
+        ("20, 21", "Flow and characteristics", "Data; Results", "Exclusions before the file was made"),
+        ("22", "The full model", specification, "Where others can get it"),
+        ("23", "Performance with intervals", "Answer; Performance; Results", ""),
+        ("24–27", "Updating, meaning, limits, use", "", "All"),
+    ]
+    frame = pd.DataFrame(rows, columns=["Items", "Subject", "In this report", "Only the author can tell"])
+    note = f"A guide for filling in the checklist, not a statement of compliance. {WORKS['tripod']}"
+    caption = "Where the items of TRIPOD+AI are answered."
+    return Section("Reporting", [Table("tripod", caption, frame.set_index("Items"), note=note)])

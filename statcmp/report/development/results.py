@@ -6,15 +6,11 @@ import numpy as np
 import pandas as pd
 
 from statcmp.data.dataset import Dataset
-from statcmp.evaluation.clinical.calibration import INTERCEPT, SLOPE
-from statcmp.evaluation.clinical.estimates import BOUNDS
-from statcmp.evaluation.clinical.thresholds import CHOSEN
+from statcmp.evaluation.clinical import BOUNDS, CHOSEN, INTERCEPT, SLOPE
 from statcmp.evaluation.development.result import Development
 from statcmp.report.development.effects import contrast
-from statcmp.report.development.model import final_choices
-from statcmp.report.development.performance import why_this_validation
-from statcmp.report.development.sentences import basis, cases, gaps, paragraphs, validated
-from statcmp.report.development.stability import instability_text
+from statcmp.report.development.performance import instability_text, why_this_validation
+from statcmp.report.development.sentences import basis, cases, final_choices, gaps, paragraphs, validated
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Section
 from statcmp.stats.results import ROUNDING_NOISE

@@ -1,26 +1,30 @@
-"""Phrases that the answer, the tables and the manuscript share."""
+"""What the answer, the tables and the manuscript of `develop` all say of the final model."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
+import pandas as pd
 
 from statcmp.data.dataset import Dataset
-from statcmp.evaluation.clinical.calibration import INTERCEPT, SLOPE, calibration_faults
-from statcmp.evaluation.development.optimism import (
-    MOST_OPTIMISM,
-    MOST_SHARE_OF_ERRORS,
-    mean_optimism,
-)
+from statcmp.evaluation.clinical import INTERCEPT, SLOPE, calibration_faults
 from statcmp.evaluation.development.result import Development
-from statcmp.report.comparison.names import model_name
-from statcmp.report.comparison.sentences import on_risks
+from statcmp.evaluation.development.validation import MOST_OPTIMISM, MOST_SHARE_OF_ERRORS, mean_optimism
+from statcmp.models.spelling import in_words
+from statcmp.report.comparison.models import models_section
+from statcmp.report.comparison.sentences import model_name, on_risks
 from statcmp.report.document import wording
-from statcmp.report.document.blocks import Paragraph
+from statcmp.report.document.blocks import Paragraph, Section
+from statcmp.report.final_model import model_blocks
 from statcmp.stats.metrics import METRICS
 
 LABELS = {name: metric.label for name, metric in METRICS.items()} | {
     SLOPE: "Calibration slope",
     INTERCEPT: "Calibration intercept",
+}
+MOST_NAMED = 30
+PENALTIES = {
+    "alpha": "penalty on the standardised coefficients",
+    "bend_alpha": "penalty on the splines' bends",
 }
 
 
@@ -97,3 +101,48 @@ def gaps(study: Development, dataset: Dataset) -> dict[str, int]:
 def paragraphs(parts: Iterable[Iterable[str]]) -> list[Paragraph]:
     texts = (" ".join(filter(None, sentences)) for sentences in parts)
     return [Paragraph(text) for text in texts if text]
+
+
+def model_section(study: Development) -> Section:
+    # The methods say what a comparison's table of models would.
+    in_folds = [b for b in models_section(study.held_out).blocks if getattr(b, "name", "") != "models"]
+    return Section("The model", [*paragraphs([final_choices(study)]), *model_blocks(study.model), *in_folds])
+
+
+def final_choices(study: Development) -> Iterator[str]:
+    """Sentences on what the fit to all rows selected and tuned."""
+    estimator, chosen = study.model.estimator_, dict(study.model.chosen_)
+    if study.selected is not None:
+        yield from _selection(study, study.selected)
+    if getattr(estimator, "method_", "") == "firth" and estimator.separated_:
+        yield "The outcome was separated, so the final model was fitted by Firth's penalised likelihood."
+    if isinstance(chosen.get("bend_alpha"), str):
+        del chosen["bend_alpha"]
+        yield "Splines did not improve on straight lines, so every effect is linear in the log odds."
+    chosen.pop("selected", None)
+    names = PENALTIES if study.is_regression else {}
+    settings = [
+        f"{_shown(value)} for the {names[name]}" if name in names else f"{_shown(value)} for “{name}”"
+        for name, value in chosen.items()
+    ]
+    if settings:
+        which = " (medians over the imputations)" if is_pooled(study) else ""
+        yield f"Tuning on all rows chose {wording.listed(settings, MOST_NAMED)}{which}."
+
+
+def _selection(study: Development, shares: pd.Series) -> Iterator[str]:
+    def with_share(term: str) -> str:
+        return f"{study.dataset.label(term)} ({wording.percent(shares.get(term, 0), 0)})"
+
+    kept = study.model.estimator_.selected_
+    if kept:
+        terms = wording.listed(map(with_share, kept), MOST_NAMED)
+        yield f"Stepwise selection kept {terms}; the percentages tell how often bootstrap samples did so."
+    else:
+        yield "Stepwise selection kept no predictor."
+    if others := [term for term in shares.index if term not in kept]:
+        yield f"Of those left out, {with_share(others[0])} was selected most often."
+
+
+def _shown(value: object) -> str:
+    return wording.without_folders(in_words(value))

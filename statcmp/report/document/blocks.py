@@ -9,7 +9,7 @@ from typing import Any, Self
 import pandas as pd
 
 from statcmp.errors import unknown_name
-from statcmp.evaluation.calls import Call
+from statcmp.evaluation.reportable import Call
 from statcmp.findings import Finding
 from statcmp.report.document import plotting, wording
 from statcmp.report.writers.html import template
@@ -18,6 +18,83 @@ from statcmp.report.writers.layout import Medium
 MOST_ROWS_SHOWN = 120
 MOST_COLUMNS_SHOWN = 20
 SCREEN = Medium(116, MOST_ROWS_SHOWN, MOST_COLUMNS_SHOWN)  # as wide as the page is when printed
+WORKS = {
+    "alpaydin": "Alpaydin E. Combined 5×2 cv F test for comparing supervised classification learning "
+    "algorithms. Neural Comput 1999;11:1885–92.",
+    "barnard": "Barnard J, Rubin DB. Small-sample degrees of freedom with multiple imputation. "
+    "Biometrika 1999;86:948–55.",
+    "benavoli": "Benavoli A, Corani G, Mangili F. Should we really use post-hoc tests based on mean-ranks? "
+    "J Mach Learn Res 2016;17(5):1–10.",
+    "bell": "Bell RM, McCaffrey DF. Bias reduction in standard errors for linear regression with multi-stage "
+    "samples. Surv Methodol 2002;28:169–81.",
+    "bouckaert": "Bouckaert RR, Frank E. Evaluating the replicability of significance tests for comparing "
+    "learning algorithms. Proc PAKDD 2004:3–12.",
+    "brunner": "Brunner E, Munzel U. The nonparametric Behrens-Fisher problem: asymptotic theory and a "
+    "small-sample approximation. Biom J 2000;42:17–25.",
+    "breiman": "Breiman L. Random forests. Mach Learn 2001;45:5–32.",
+    "cochran": "Cochran WG. The comparison of percentages in matched samples. Biometrika 1950;37:256–66.",
+    "corani": "Corani G, Benavoli A. A Bayesian approach for comparing cross-validated algorithms on "
+    "multiple data sets. Mach Learn 2015;100:285–304.",
+    "cox": "Cox DR. Two further applications of a model for binary regression. Biometrika 1958;45:562–5.",
+    "debray": "Debray TPA, Moons KGM, Ahmed I, Koffijberg H, Riley RD. A framework for developing, "
+    "implementing, and evaluating clinical prediction models in an individual participant data "
+    "meta-analysis. Stat Med 2013;32:3158–80.",
+    "delong": "DeLong ER, DeLong DM, Clarke-Pearson DL. Comparing the areas under two or more correlated "
+    "receiver operating characteristic curves: a nonparametric approach. Biometrics 1988;44:837–45.",
+    "demsar": "Demšar J. Statistical comparisons of classifiers over multiple data sets. "
+    "J Mach Learn Res 2006;7:1–30.",
+    "dietterich": "Dietterich TG. Approximate statistical tests for comparing supervised classification "
+    "learning algorithms. Neural Comput 1998;10:1895–923.",
+    "efron": "Efron B. Bootstrap methods: another look at the jackknife. Ann Stat 1979;7:1–26.",
+    "firth": "Firth D. Bias reduction of maximum likelihood estimates. Biometrika 1993;80:27–38.",
+    "harrell": "Harrell FE, Lee KL, Mark DB. Multivariable prognostic models: issues in developing models, "
+    "evaluating assumptions and adequacy, and measuring and reducing errors. Stat Med 1996;15:361–87.",
+    "harrell_rms": "Harrell FE. Regression Modeling Strategies. 2nd ed. Cham: Springer; 2015.",
+    "hartung": "Knapp G, Hartung J. Improved tests for a random effects meta-regression with a single "
+    "covariate. Stat Med 2003;22:2693–710.",
+    "heinze": "Heinze G, Schemper M. A solution to the problem of separation in logistic regression. "
+    "Stat Med 2002;21:2409–19.",
+    "higgins": "Higgins JPT, Thompson SG, Spiegelhalter DJ. A re-evaluation of random-effects "
+    "meta-analysis. J R Stat Soc A 2009;172:137–59.",
+    "holm": "Holm S. A simple sequentially rejective multiple test procedure. Scand J Stat 1979;6:65–70.",
+    "hosmer": "Hosmer DW, Lemeshow S. Goodness of fit tests for the multiple logistic regression model. "
+    "Commun Stat Theory Methods 1980;9:1043–69.",
+    "hothorn": "Hothorn T, Bretz F, Westfall P. Simultaneous inference in general parametric models. "
+    "Biom J 2008;50:346–63.",
+    "ibm_mlp": "IBM Corporation. IBM SPSS Neural Networks: Multilayer Perceptron.",
+    "liang": "Liang KY, Zeger SL. Longitudinal data analysis using generalized linear models. "
+    "Biometrika 1986;73:13–22.",
+    "mcnemar": "McNemar Q. Note on the sampling error of the difference between correlated proportions or "
+    "percentages. Psychometrika 1947;12:153–7.",
+    "moller": "Møller MF. A scaled conjugate gradient algorithm for fast supervised learning. "
+    "Neural Netw 1993;6:525–33.",
+    "nadeau": "Nadeau C, Bengio Y. Inference for the generalization error. Mach Learn 2003;52:239–81.",
+    "obuchowski": "Obuchowski NA. On the comparison of correlated proportions for clustered data. "
+    "Stat Med 1998;17:1495–507.",
+    "obuchowski_auc": "Obuchowski NA. Nonparametric analysis of clustered ROC curve data. "
+    "Biometrics 1997;53:567–78.",
+    "rao": "Rao JNK, Scott AJ. On chi-squared tests for multiway contingency tables with cell proportions "
+    "estimated from survey data. Ann Stat 1984;12:46–60.",
+    "reiter": "Reiter JP. Small-sample degrees of freedom for multi-component significance tests with "
+    "multiple imputation for missing data. Biometrika 2007;94:502–8.",
+    "rubin": "Rubin DB. Multiple Imputation for Nonresponse in Surveys. New York: Wiley; 1987.",
+    "sisk": "Sisk R, Sperrin M, Peek N, van Smeden M, Martin GP. Imputation and missing indicators for "
+    "handling missing data in the development and deployment of clinical prediction models: a simulation "
+    "study. Stat Methods Med Res 2023;32:1461–77.",
+    "riley": "Riley RD, Ensor J, Snell KIE, et al. Calculating the sample size required for developing a "
+    "clinical prediction model. BMJ 2020;368:m441.",
+    "riley_collins": "Riley RD, Collins GS. Stability of clinical prediction models developed using "
+    "statistical or machine learning methods. Biom J 2023;65:e2200302.",
+    "tango": "Tango T. Equivalence test and confidence interval for the difference in proportions for the "
+    "paired-sample design. Stat Med 1998;17:891–908.",
+    "van_buuren": "van Buuren S. Multiple imputation of discrete and continuous data by fully conditional "
+    "specification. Stat Methods Med Res 2007;16:219–42.",
+    "tripod": "Collins GS, Moons KGM, Dhiman P, et al. TRIPOD+AI statement: updated guidance for reporting "
+    "clinical prediction models that use regression or machine learning methods. BMJ 2024;385:e078378.",
+    "vickers": "Vickers AJ, Elkin EB. Decision curve analysis: a novel method for evaluating prediction "
+    "models. Med Decis Making 2006;26:565–74.",
+    "wilcoxon": "Wilcoxon F. Individual comparisons by ranking methods. Biometrics Bull 1945;1:80–3.",
+}
 
 
 @dataclass(frozen=True)
@@ -213,3 +290,16 @@ class Report:
 
     def __repr__(self) -> str:
         return "\n\n".join(filter(None, map(repr, (self.heading, *self.sections.values()))))
+
+
+class Citations:
+    def __init__(self) -> None:
+        self.numbers: dict[str, int] = {}
+
+    def cite(self, *works: str) -> str:
+        numbers = sorted(self.numbers.setdefault(work, len(self.numbers) + 1) for work in works)
+        return f"[{', '.join(map(str, numbers))}]"
+
+    def blocks(self) -> list[Block]:
+        references = Bullets([WORKS[work] for work in self.numbers], "references")
+        return [Paragraph("References", "heading"), references] if self.numbers else []

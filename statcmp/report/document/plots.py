@@ -1,23 +1,28 @@
-"""Drawings that need one Axes, and so serve both the report's figures and `result.plot`."""
+"""Drawings on one Axes, which serve the report and `plot`, among them the plot of intervals."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from itertools import groupby
+from typing import Any, Literal
 
 import matplotlib.style
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import same_color
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from statcmp.errors import InputError, quoted
 from statcmp.report.document.blocks import Block, Figure
-from statcmp.report.document.plotting import INK, STYLE, WIDTH, Canvas, short_labels
+from statcmp.report.document.plotting import COLORS, GREY, INK, STYLE, WIDTH, Canvas, short_labels
 
 SQUARE = 4.2  # inches
 LITERAL_TEXT = {
     name: STYLE[name] for name in ("text.parse_math", "text.usetex", "axes.formatter.use_mathtext")
 }
+POINT_SIZE, LARGEST_SQUARE = 5, 9
 
 
 @dataclass(frozen=True)
@@ -88,3 +93,103 @@ def _on_new_figure(plot: Plot) -> Axes:
         plot.draw(axes)
         canvas.draw_without_rendering()  # ticks take their style when they are first drawn
     return axes
+
+
+@dataclass(frozen=True)
+class Interval:
+    """One row, with `label` on its left and `text` on its right. A missing number is not drawn.
+
+    A "pooled" row is a diamond, and a "prediction" a bar without a point.
+    """
+
+    label: str
+    estimate: float
+    low: float
+    high: float
+    text: str = ""
+    heading: str = ""  # printed in bold above each run of rows that share it
+    kind: Literal["point", "pooled", "prediction"] = "point"
+    color: str = COLORS[0]
+    is_hollow: bool = False
+    weight: float | None = None  # makes the point a square, whose area follows it
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The horizontal axis."""
+
+    label: str
+    reference: float | None = None  # a vertical line
+    band: tuple[float, float] | None = None  # shaded
+    is_log: bool = False
+    is_symmetric: bool = False  # about zero
+    cut_at: tuple[float, float] = (-np.inf, np.inf)  # an interval that passes these ends in an arrow
+
+
+def interval_figure(
+    name: str, caption: str, intervals: Iterable[Interval], scale: Scale, *, alt: str
+) -> Figure:
+    """The rows from the top down. Shorten users' labels first, with `short_labels`."""
+    lines: list[Interval | str] = []
+    for heading, run in groupby(intervals, lambda row: row.heading):
+        if heading:
+            lines.append(heading)
+        lines += run
+    height = 0.7 + 0.21 * max(len(lines), 2)
+    return Figure(name, caption, alt=alt, draw=Plot(partial(_draw, lines, scale)), height=height)
+
+
+def _draw(lines: Sequence[Interval | str], scale: Scale, axes: Axes) -> None:
+    rows = {height: line for height, line in enumerate(lines) if isinstance(line, Interval)}
+    heaviest = max((row.weight for row in rows.values() if row.weight), default=1)
+    if scale.is_log:
+        axes.set_xscale("log")
+    if scale.band:
+        axes.axvspan(*scale.band, color=COLORS[2], alpha=0.1, linewidth=0)
+    if scale.reference is not None:
+        axes.axvline(scale.reference, color=GREY, linewidth=0.7, zorder=1)
+    for height, row in rows.items():
+        _draw_row(axes, height, row, scale.cut_at, heaviest)
+    _mark_scale(axes, scale)
+    axes.set_ylim(len(lines) - 0.4, -0.6)
+    axes.set_yticks(range(len(lines)), [line if isinstance(line, str) else line.label for line in lines])
+    for height, label in enumerate(axes.get_yticklabels()):
+        if height not in rows or rows[height].kind == "pooled":
+            label.set_fontweight("bold")
+    texts = axes.secondary_yaxis("right")
+    texts.set_yticks(list(rows), [row.text for row in rows.values()])
+    for side, name in ((axes, "left"), (texts, "right")):
+        side.tick_params(axis="y", length=0, pad=6)
+        side.spines[name].set_visible(False)
+
+
+def _draw_row(axes: Axes, height: int, row: Interval, cut_at: tuple[float, float], heaviest: float) -> None:
+    estimate, low, high = np.clip([row.estimate, row.low, row.high], *cut_at)
+    if row.kind == "pooled" and low < high:
+        axes.fill([low, estimate, high, estimate], height + np.array([0, 0.33, 0, -0.33]), color=row.color)
+        return
+    width = 4 if row.kind == "prediction" else 1.3
+    axes.plot([low, high], [height, height], color=row.color, linewidth=width, solid_capstyle="butt")
+    for arrow, end, is_cut in (("<", low, row.low < low), (">", high, row.high > high)):
+        if is_cut:
+            axes.plot(end, height, arrow, color=row.color, markersize=3.5)
+    if row.kind != "prediction" and estimate == row.estimate:
+        shape, size = "o", float(POINT_SIZE)
+        if row.weight is not None:
+            shape, size = "s", max(LARGEST_SQUARE * np.sqrt(row.weight / heaviest), 2.5)
+        face = "white" if row.is_hollow else row.color
+        axes.plot(estimate, height, shape, color=row.color, markerfacecolor=face, markersize=size)
+
+
+def _mark_scale(axes: Axes, scale: Scale) -> None:
+    axes.set_xlabel(scale.label)
+    if scale.is_symmetric:
+        reach = np.abs(axes.get_xlim()).max()
+        axes.set_xlim(-reach, reach)
+    if scale.is_log:
+        decades = np.ptp(np.log10(axes.get_xlim()))
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 2.4 else (1,), numticks=8))
+        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.4g}"))
+        axes.xaxis.set_minor_formatter(NullFormatter())
+    else:
+        axes.locator_params(axis="x", nbins="auto")

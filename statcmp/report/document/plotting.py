@@ -2,24 +2,25 @@
 
 import io
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import takewhile
 from typing import Any
 
 import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
+from matplotlib.font_manager import FontEntry, FontProperties, findfont, fontManager, get_font
 from matplotlib.rcsetup import cycler
+from matplotlib.text import Text
 
-from statcmp.report.document.fonts import add_fallback_fonts
 from statcmp.report.document.wording import length_on_screen, printable
 
+REGULAR = 400  # many such fonts come in no other weight
 WIDTH = 7.0  # inches: a journal's full text width
 INK, GREY, FAINT = "#1c1c1c", "#6b6b6b", "#d9d9d9"
 # Okabe and Ito's colours, which colour-blind readers can tell apart; dashes do the same in print.
 COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
 DASHES = ("solid", (0, (5, 1.5)), (0, (1.2, 1.2)), (0, (5, 1.3, 1.2, 1.3)), (0, (2.6, 1.2)))
-
 STYLE: dict[Any, Any] = {
     "font.size": 9,
     "font.family": "sans-serif",
@@ -52,6 +53,37 @@ NO_STAMPS: dict[str, dict[str, None]] = {
     "svg": {"Date": None, "Creator": None},
     "pdf": {"CreationDate": None},
 }
+
+
+def add_fallback_fonts(canvas: Canvas) -> None:
+    known = _letters_of(findfont(FontProperties()))
+    lacking = {text: set("".join(text.get_text().split())) - known for text in canvas.findobj(Text)}
+    families = list(_families_for(set().union(*lacking.values())))
+    for text, letters in lacking.items():
+        if letters:
+            text.set(fontfamily=[*text.get_fontfamily(), *families], fontweight=REGULAR)
+
+
+def _families_for(lacking: set[str]) -> Iterator[str]:
+    for font in sorted(filter(_is_usable, fontManager.ttflist), key=_preference):
+        if not lacking:
+            return
+        if found := lacking & _letters_of(font.fname):
+            lacking = lacking - found
+            yield font.name
+
+
+def _is_usable(font: FontEntry) -> bool:
+    """Matplotlib's last resort has a box for every letter."""
+    return font.weight == REGULAR and font.style == "normal" and not font.name.startswith("Last Resort")
+
+
+def _preference(font: FontEntry) -> tuple[bool, bool, str]:
+    return font.name != "DejaVu Sans", "Sans" not in font.name, font.name
+
+
+def _letters_of(path: str) -> set[str]:
+    return set(map(chr, get_font(path).get_charmap()))
 
 
 def image(draw: Callable[[Canvas], None], height: float, format: str) -> bytes:

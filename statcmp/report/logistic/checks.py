@@ -1,6 +1,7 @@
-"""Checks on a logistic model: how it classifies, collinearity, and influential cases."""
+"""A logistic regression's cases and its checks: classification, curves, collinearity and influence."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,16 +11,55 @@ from matplotlib.axes import Axes
 
 from statcmp.evaluation.logistic import LogisticAnalysis
 from statcmp.evaluation.logistic.classification import Classification
-from statcmp.evaluation.logistic.diagnostics import MOST_DFBETA_CELLS
+from statcmp.evaluation.logistic.model_tables import MOST_DFBETA_CELLS
+from statcmp.report.data_section import data_section
 from statcmp.report.document import wording
-from statcmp.report.document.blocks import Block, Figure, Paragraph, Table
-from statcmp.report.document.confusion import confusion_table
-from statcmp.report.document.plots import Plot
-from statcmp.report.document.plotting import COLORS, GREY, short_labels
+from statcmp.report.document.blocks import Block, Figure, Paragraph, Section, Table
+from statcmp.report.document.curves import GRID, confusion_table, draw_roc
+from statcmp.report.document.plots import Plot, legend_on
+from statcmp.report.document.plotting import COLORS, GREY, reference_line, short_labels
 from statcmp.stats import METRICS
+from statcmp.stats.samples import Ranking, dense_ranks
 
 SHOWN_METRICS = ("auc", "brier", "log_loss")
 BINS = np.linspace(0, 1, 21)
+
+
+def cases_section(analysis: LogisticAnalysis) -> Section:
+    dataset = analysis.dataset
+    section = data_section(
+        dataset, analysis.findings, missing=analysis.cases.missing if analysis.cases.n_dropped else None
+    )
+    blocks = list(section.blocks)
+    if analysis.cases.counted_in is not None:
+        # The shared tables count rows, and here a row is many cases.
+        blocks = [block for block in blocks if getattr(block, "name", "") not in ("flow", "baseline")]
+        counts = analysis.cases.per_class.astype(int)
+        steps = [*dataset.flow, ("Cases in them", counts.sum())]
+        steps += [(f"   with outcome “{name}”", n) for name, n in zip(dataset.classes, counts, strict=True)]
+        blocks.insert(
+            -1, Table("flow", "Rows and cases.", pd.DataFrame(steps, columns=["Step", "n"]).set_index("Step"))
+        )
+    return replace(section, blocks=[*blocks, *_codings(analysis)])
+
+
+def _codings(analysis: LogisticAnalysis) -> Iterator[Block]:
+    """SPSS's "Categorical Variables Codings", with each level's outcomes, which show an empty cell."""
+    dataset, design = analysis.dataset, analysis.model.solution_.design
+    tables = {}
+    for position, reference in design.references.items():
+        column = dataset.X.iloc[:, position]
+        counts = np.zeros((len(column.cat.categories), len(dataset.classes)), dtype=int)
+        known = column.notna().to_numpy()
+        np.add.at(
+            counts, (column.cat.codes[known], dataset.y[known]), analysis.cases.weights[known].astype(int)
+        )
+        levels = [f"{level} (reference)" if level == reference else level for level in column.cat.categories]
+        tables[dataset.label(str(column.name))] = pd.DataFrame(counts, levels, list(dataset.classes))
+    if tables:
+        frame = pd.concat(tables, names=["Predictor", "Level"])
+        note = "Each level but the reference has a 0/1 indicator."
+        yield Table("codings", "Categorical variables: cases by level and outcome.", frame, note=note)
 
 
 def classification_blocks(analysis: LogisticAnalysis) -> Iterator[Block]:
@@ -114,3 +154,27 @@ def diagnostic_blocks(analysis: LogisticAnalysis) -> Iterator[Block]:
         note += " They are those of the fit to the first imputation."
     formats: dict[str, Any] = {"Cases": wording.count, "Share": wording.percent}
     yield Table("influence", "Outlying and influential cases.", frame, formats, note)
+
+
+def curve_plots(analysis: LogisticAnalysis) -> dict[str, Plot]:
+    if analysis.hosmer_lemeshow is None:  # more than two classes
+        return {}
+    return {
+        "roc": Plot(partial(_draw_roc, analysis)),
+        "calibration": Plot(partial(_draw_groups, analysis.hosmer_lemeshow.groups)),
+    }
+
+
+def _draw_roc(analysis: LogisticAnalysis, axes: Axes) -> None:
+    ranks, y, cases = dense_ranks(analysis.fitted[:, 1]), analysis.dataset.y, analysis.cases.weights
+    ranking = Ranking(ranks, np.bincount(ranks, cases * y), np.bincount(ranks, cases * (1 - y)))
+    legend_on(axes, draw_roc(axes, {0: ranking.sensitivity_at(GRID)}), ["Apparent"], loc="lower right")
+
+
+def _draw_groups(groups: pd.DataFrame, axes: Axes) -> None:
+    shares = groups[["expected_events", "observed_events"]].div(groups["cases"], axis=0).to_numpy()
+    reference_line(axes, [0, 1], [0, 1])
+    lines = axes.plot(*shares.T, color=COLORS[0], marker="o", markersize=4)
+    limits = np.array([-0.02, 1.02]) * min(1.1 * shares.max(), 1)  # rare events would be left in a corner
+    axes.set(xlabel="Mean fitted risk", ylabel="Observed share", xlim=limits, ylim=limits, aspect="equal")
+    legend_on(axes, lines, ["Apparent, by risk group"], loc="lower right")

@@ -9,9 +9,15 @@ import pandas as pd
 from statcmp.evaluation.logistic import LogisticAnalysis
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Paragraph, Table
-from statcmp.report.logistic.adjustment import SPSS_NOTE, adjusted, beside_spss, ratio_note
-from statcmp.report.logistic.equation import coefficient, coefficient_labels
-from statcmp.stats.hosmer_lemeshow import HosmerLemeshow
+from statcmp.report.logistic.equation import (
+    SPSS_NOTE,
+    adjusted,
+    beside_spss,
+    coefficient,
+    coefficient_labels,
+    ratio_note,
+)
+from statcmp.stats.calibration import HosmerLemeshow
 
 TEST_FORMATS: dict[str, Any] = {"df": wording.count, "p": wording.pvalue, "SPSS p": wording.pvalue}
 TEST_HEADINGS = {

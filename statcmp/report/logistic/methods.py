@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from statcmp import __version__
 from statcmp.evaluation.logistic import LogisticAnalysis
-from statcmp.models.logistic.settings import REMOVAL_TESTS
+from statcmp.models.logistic.estimator import REMOVAL_TESTS
+from statcmp.report.data_section import by_chains, by_rule
 from statcmp.report.document import wording
-from statcmp.report.document.blocks import Paragraph, Section
-from statcmp.report.document.citations import Citations
-from statcmp.report.imputation import by_chains, by_rule
-from statcmp.report.logistic import adjustment, equation, splines
+from statcmp.report.document.blocks import Citations, Paragraph, Section
+from statcmp.report.logistic import equation, splines
+from statcmp.report.logistic.equation import methods
 
 MOST_NAMED = 20
 
@@ -97,7 +97,7 @@ def _estimates(analysis: LogisticAnalysis, citations: Citations) -> Iterator[str
             f"{citations.cite('barnard')}. Several coefficients were tested together by the D1 statistic, "
             f"with Reiter's degrees of freedom {citations.cite('reiter')} where those are defined."
         )
-    yield from adjustment.methods(analysis, citations)
+    yield from methods(analysis, citations)
     yield "P-values are two-sided and not adjusted for their number."
 
 

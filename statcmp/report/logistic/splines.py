@@ -9,13 +9,12 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from statcmp.evaluation.logistic import LogisticAnalysis
-from statcmp.evaluation.logistic.splines import NON_LINEAR
+from statcmp.evaluation.logistic.coefficients import NON_LINEAR
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Figure, Table
 from statcmp.report.document.plots import Plot
 from statcmp.report.document.plotting import GREY, line_style, short_labels
-from statcmp.report.logistic.adjustment import adjusted
-from statcmp.report.logistic.equation import WIDEST_RATIO, interaction_note, ratio_with_interval
+from statcmp.report.logistic.equation import WIDEST_RATIO, adjusted, interaction_note, ratio_with_interval
 from statcmp.report.logistic.fit import TEST_FORMATS, TEST_HEADINGS
 
 

@@ -9,16 +9,20 @@ import pandas as pd
 
 from statcmp.evaluation.mlp import MLPAnalysis
 from statcmp.findings import Severity
-from statcmp.models.spss_mlp.tables import searches_table
-from statcmp.report.data_section import data_results, data_section, findings_block, subtitle
+from statcmp.models.spss_mlp.fitting import searches_table
+from statcmp.report.data_section import (
+    data_results,
+    data_section,
+    findings_block,
+    new_cases_section,
+    subtitle,
+)
 from statcmp.report.document import wording
-from statcmp.report.document.blocks import Block, Heading, Paragraph, Report, Section, Table
-from statcmp.report.document.citations import Citations
-from statcmp.report.document.confusion import confusion_table
+from statcmp.report.document.blocks import Block, Citations, Heading, Paragraph, Report, Section, Table
+from statcmp.report.document.curves import confusion_table
 from statcmp.report.document.plots import Plot, plots_among
 from statcmp.report.mlp import charts, network
-from statcmp.report.mlp.sensitivity import sensitivity_section
-from statcmp.report.new_cases import new_cases_section
+from statcmp.report.mlp.network import sensitivity_section
 from statcmp.stats import METRICS
 
 STOPPING_RULES = {

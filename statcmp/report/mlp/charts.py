@@ -23,7 +23,7 @@ from statcmp.report.document.plotting import (
     short_labels,
 )
 from statcmp.stats import auc_interval
-from statcmp.stats.ranking import Ranking
+from statcmp.stats.samples import Ranking
 
 MOST_CLASSES = 6
 MOST_BARS = 30

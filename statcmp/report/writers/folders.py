@@ -1,19 +1,41 @@
-"""A run's folder changes only once the run has succeeded, and only in files that statcmp wrote."""
+"""A run's folder changes only once the run has succeeded, and only in files that statcmp wrote.
+
+No system replaces several files at once. So the new run is first kept whole in a subfolder of its own.
+Then all the earlier files move out before any new one moves in, with results.json out first and in last:
+runs never mix, and where there is a results.json its run is whole. An exchange that did not end is undone,
+at once after an error, and after a kill by whoever next holds the folder.
+"""
 
 import errno
 import json
+import shutil
+import subprocess
+import sys
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from hashlib import file_digest
 from pathlib import Path
-from tempfile import gettempdir
+from secrets import token_hex
+from tempfile import gettempdir, mkdtemp
 from typing import Any
 
 from statcmp.errors import InputError
-from statcmp.report.writers import exchange
-from statcmp.report.writers.exchange import RESULTS as RESULTS
-from statcmp.report.writers.scratch import scratch_folder
 
+# Its input ends empty only if its parent has died. It clears twice, since a kernel outlives that by a second.
+_CLEAR_AFTER_A_KILL = """
+import sys
+if not sys.stdin.read():
+    import shutil, time
+    for pause in (0, 3):
+        time.sleep(pause)
+        shutil.rmtree(sys.argv[1], ignore_errors=True)
+"""
+RESULTS = "results.json"
+WORK_PREFIX, KEPT_PREFIX, LOCK = ".statcmp-unfinished-", "statcmp-finished-", ".statcmp-lock"
+LONGEST_WAIT = 30  # seconds
+# The parts of a folder of work.
+WRITTEN, INCOMING, OUTGOING, PLAN = "written", "incoming", "outgoing", "plan.json"
 NOTEBOOK, PAGE = "report.ipynb", "report.html"
 RESULTS_FORMAT = 1
 # The command and batches name the folder here, so that a kept notebook, run again, overwrites nothing.
@@ -24,6 +46,108 @@ MODEL = "model.json"
 STUDY = ("name", "target", "event")  # the keys under "data" in results.json that tell studies apart
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 KEPT = "The finished run is kept in"
+
+
+@contextmanager
+def scratch_folder(prefix: str) -> Iterator[Path]:
+    """A killed process runs no more code, so a small one beside it removes the folder then."""
+    folder = Path(mkdtemp(prefix=prefix))
+    watcher = subprocess.Popen(
+        [sys.executable, "-I", "-S", "-c", _CLEAR_AFTER_A_KILL, folder],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,  # out of reach of a kill of the whole job
+    )
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+        watcher.communicate(b"ended")
+
+
+@contextmanager
+def held(folder: Path) -> Iterator[None]:
+    """Have the folder to oneself. A lock ends with its process, so any work found here has no live owner."""
+    from filelock import FileLock
+
+    with FileLock(folder / LOCK, timeout=LONGEST_WAIT):
+        try:
+            for work in sorted(folder.glob(f"{WORK_PREFIX}*/")):
+                wind_up(work)
+            yield
+        finally:
+            with suppress(OSError):  # on Windows it goes when it is released
+                (folder / LOCK).unlink()
+
+
+def new_work(folder: Path) -> Path:
+    """Not by `mkdtemp`, whose owner-only rights the files would keep on Windows."""
+    work = folder / f"{WORK_PREFIX}{time.strftime('%Y%m%d-%H%M%S')}-{token_hex(2)}"
+    (work / WRITTEN).mkdir(parents=True)
+    return work
+
+
+def kept_beside(work: Path) -> Path:
+    """Where the finished run lies until it is in place, and stays if it cannot be."""
+    return work.with_name(KEPT_PREFIX + work.name.removeprefix(WORK_PREFIX))
+
+
+def files_in(folder: Path) -> list[str]:
+    return _results_last(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+
+
+def copy_files(source: Path, target: Path) -> None:
+    """Their contents alone: the copies get the rights of the folder that they are made in."""
+    for name in files_in(source):
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source / name, target / name)
+
+
+def exchange(work: Path, earlier: Iterable[str]) -> None:
+    """Put the run that is kept beside `work` in place of the files `earlier`. Call `wind_up` afterwards."""
+    folder = work.parent
+    copy_files(kept_beside(work), work / INCOMING)
+    names = files_in(work / INCOMING)
+    (work / PLAN).write_text(json.dumps(names), encoding="utf-8")
+    _move(reversed(_results_last(earlier)), folder, work / OUTGOING)
+    _move(names, work / INCOMING, folder)
+
+
+def wind_up(work: Path) -> None:
+    """Remove a folder of work, undoing an exchange that did not end. Each step can be taken again."""
+    folder, kept = work.parent, kept_beside(work)
+    if names := _planned(work):
+        if (work / INCOMING / names[-1]).exists():
+            _move([name for name in names if not (work / INCOMING / name).exists()], folder, work / INCOMING)
+            _move(files_in(work / OUTGOING), work / OUTGOING, folder)
+        elif kept.exists():
+            kept.replace(work / WRITTEN)
+        for subfolder in {(folder / name).parent for name in (*names, *files_in(work / OUTGOING))} - {folder}:
+            with suppress(OSError):  # unless it is empty
+                subfolder.rmdir()
+        (work / PLAN).unlink()
+    shutil.rmtree(work, ignore_errors=True)
+
+
+def _planned(work: Path) -> list[str]:
+    """The files to move in. Nothing moves before the plan is written whole."""
+    try:
+        return json.loads((work / PLAN).read_text(encoding="utf-8"))
+    except (FileNotFoundError, ValueError):
+        return []
+
+
+def _move(names: Iterable[str], source: Path, target: Path) -> None:
+    """Never over a file, which after a kill may be one that the user has put there since."""
+    for name in names:
+        if (source / name).exists() and not (target / name).exists():
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            (source / name).replace(target / name)
+
+
+def _results_last(names: Iterable[str]) -> list[str]:
+    return sorted(names, key=lambda name: (name == RESULTS, name))
 
 
 def check_folder(folder: Path, inputs: Iterable[str], names: Iterable[str] = (RESULTS, PAGE)) -> None:
@@ -55,13 +179,13 @@ def staged(
     check_folder(folder, inputs, names)
     with _held(folder):
         _check_analysis(folder, analysis)
-        work = exchange.new_work(folder)
+        work = new_work(folder)
         try:
-            yield work / exchange.WRITTEN
+            yield work / WRITTEN
             _put_in_place(work, inputs)
         finally:
             with suppress(OSError):  # then whoever next holds the folder does it
-                exchange.wind_up(work)
+                wind_up(work)
 
 
 @contextmanager
@@ -78,7 +202,7 @@ def staged_apart(
             with _naming_no_room(scratch.parent):
                 yield scratch
             with staged(folder, inputs, names, analysis=analysis) as staging:
-                exchange.copy_files(scratch, staging)
+                copy_files(scratch, staging)
         except InputError as error:
             if not read_results(scratch) or KEPT in str(error):  # unfinished, or kept in `folder` already
                 raise
@@ -124,18 +248,18 @@ def _cannot_write(folder: Path, error: OSError) -> InputError:
 
 
 def _put_in_place(work: Path, inputs: list[str]) -> None:
-    folder, kept = work.parent, exchange.kept_beside(work)
-    written = work / exchange.WRITTEN
-    checksums = {name: _checksum(written / name) for name in sorted(exchange.files_in(written))}
+    folder, kept = work.parent, kept_beside(work)
+    written = work / WRITTEN
+    checksums = {name: _checksum(written / name) for name in sorted(files_in(written))}
     (written / CHECKSUMS).write_text(json.dumps(checksums, indent=1), encoding="utf-8")
     written.replace(kept)
     try:
         with naming_cause(folder):
-            names = exchange.files_in(kept)
+            names = files_in(kept)
             _check_study(folder, read_results(kept))
             replaced = _replaced_files(folder, names)
             _check_files(folder, inputs, names, replaced)
-            exchange.exchange(work, replaced)
+            exchange(work, replaced)
     except InputError as error:
         raise InputError(f"{error} {KEPT} {str(kept)!r}.") from None
 
@@ -147,7 +271,7 @@ def _held(folder: Path) -> Iterator[None]:
     try:
         with naming_cause(folder):
             folder.mkdir(parents=True, exist_ok=True)
-            with exchange.held(folder):
+            with held(folder):
                 yield
     finally:
         if is_new:
@@ -160,7 +284,7 @@ def _make_ready(folder: Path) -> None:
     with naming_cause(folder):
         if blocker := next((path for path in (folder, *folder.parents) if path.is_file()), None):
             raise InputError(f"`out` must name a folder, and {str(blocker)!r} is a file.")
-    if any(folder.glob(f"{exchange.WORK_PREFIX}*/")):
+    if any(folder.glob(f"{WORK_PREFIX}*/")):
         with _held(folder):
             pass
 

@@ -5,13 +5,11 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
-from statcmp.data.parameters.reading import ReadingOptions
-from statcmp.data.parameters.roles import CaseRoles
-from statcmp.declarations import Declaration
+from statcmp.data.parameters import CaseRoles, ReadingOptions
+from statcmp.declarations import INPUT, Declaration, InputFile, Text
 from statcmp.errors import InputError
 from statcmp.evaluation.parameters.fitting import Seed
 from statcmp.evaluation.parameters.output import Formats
-from statcmp.parameter_types import INPUT, InputFile, Text
 
 CELL_MARK = "# Parameters"  # papermill opens the cell that it injects with the same words
 OTHERS_HEADING = """## Further parameters

@@ -2,9 +2,9 @@ from typing import Annotated
 
 from pydantic import Field, PositiveInt
 
+from statcmp.declarations import MANY, Many, one_of
 from statcmp.evaluation.parameters.fitting import Dtype, Threshold
 from statcmp.evaluation.parameters.mlp import MLPSettings
-from statcmp.parameter_types import MANY, Many, one_of
 from statcmp.run.parameters.base import TableParameters
 
 RESCALINGS = ("standardized", "normalized", "adjusted_normalized", "none")

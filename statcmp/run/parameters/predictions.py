@@ -16,6 +16,6 @@ class Parameters(PredictionsSettings, TableParameters):
 
     @staticmethod
     def example() -> Any:
-        from statcmp.evaluation.comparison.example_predictions import example_predictions
+        from statcmp.evaluation.saved.examples import example_predictions
 
         return example_predictions()

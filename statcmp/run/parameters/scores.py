@@ -1,6 +1,6 @@
 from typing import Any
 
-from statcmp.data.parameters.reading import ReadingOptions
+from statcmp.data.parameters import ReadingOptions
 from statcmp.evaluation.parameters.scores import ScoresSettings
 from statcmp.run.parameters.base import DataParameters
 
@@ -12,6 +12,6 @@ class Parameters(ScoresSettings, DataParameters, ReadingOptions):
 
     @staticmethod
     def example() -> Any:
-        from statcmp.evaluation.comparison.example_scores import example_scores
+        from statcmp.evaluation.saved.examples import example_scores
 
         return example_scores()

@@ -2,8 +2,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from statcmp.declarations import MANY, InputFile, Many
 from statcmp.evaluation.parameters.fitting import Jobs
-from statcmp.parameter_types import MANY, InputFile, Many
 from statcmp.run.parameters.base import RunParameters
 
 

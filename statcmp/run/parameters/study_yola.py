@@ -2,10 +2,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from statcmp.declarations import InputFile, Name, Names, one_of
 from statcmp.errors import InputError
-from statcmp.evaluation.engine.designs import TESTS
+from statcmp.evaluation.designs import TESTS
 from statcmp.evaluation.parameters.fitting import Jobs
-from statcmp.parameter_types import InputFile, Name, Names, one_of
 from statcmp.run.parameters.base import ReadingParameters, RunParameters
 
 ROLES = ("target", "positive", "groups", "predictors")

@@ -1,6 +1,6 @@
 from pydantic import Field
 
-from statcmp.parameter_types import Text
+from statcmp.declarations import Text
 from statcmp.run.parameters.base import RunParameters
 
 

@@ -2,8 +2,8 @@ from typing import Annotated
 
 from pydantic import Field
 
+from statcmp.declarations import MANY, Many, Text
 from statcmp.evaluation.parameters.fitting import Jobs
-from statcmp.parameter_types import MANY, Many, Text
 from statcmp.run.parameters.base import RunParameters
 
 

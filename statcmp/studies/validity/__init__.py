@@ -1,7 +1,6 @@
 """The error rates of the tests, measured on tables whose truth is known."""
 
-from statcmp.studies.validity.rates import Validity
 from statcmp.studies.validity.scenarios import SCENARIOS
-from statcmp.studies.validity.simulation import simulate
+from statcmp.studies.validity.simulation import Validity, simulate
 
 __all__ = ["SCENARIOS", "Validity", "simulate"]

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from statcmp.models.catalog import NAMED, build
 from statcmp.models.folds import FitsFolds, Fold, FoldFit, Problem, fits_folds_itself
-from statcmp.models.named import NAMED, build
 
 CELLS_PER_STACK = 2_000_000
 

@@ -4,14 +4,197 @@ A null holds by symmetry: the same learner is shown two exchangeable sets of pre
 exception is the pair whose learning curves cross.
 """
 
+from typing import Any
+
 from statcmp.models.folds import FitsFolds
-from statcmp.studies.validity.further_scenarios import FURTHER
-from statcmp.studies.validity.learners import Discriminant, Neighbours, Net
-from statcmp.studies.validity.populations import Population
-from statcmp.studies.validity.scenario import Scenario, effects, linear
+from statcmp.studies.validity.learners import Discriminant, Named, Neighbours, Net
+from statcmp.studies.validity.scenario import (
+    METRICS_STUDIED,
+    BySite,
+    ByTest,
+    ByTime,
+    Population,
+    RealTable,
+    Scenario,
+    Shuffled,
+    Splitting,
+    effects,
+    linear,
+)
 
 # At this effect one predictor gives the AUC and accuracy expected of 30 of effect 0.3, after 180 rows.
 TYING_EFFECT = 1.4656
+
+
+def _alone(
+    name: str,
+    label: str,
+    population: Population | RealTable,
+    learners: Any,
+    splitting: Splitting,
+    **more: Any,
+) -> Scenario:
+    """A scenario in which only the design's own test is measured."""
+    more = {"metrics": (*METRICS_STUDIED, "log_loss")} | more
+    return Scenario(name, label, population, learners, splitting=splitting, has_rivals=False, **more)
+
+
+def _sites(n_sites: int, rows: int, effect: float, **more: Any) -> Population:
+    return Population(n_sites, (effect,) * 2, unit="site", mean_rows_per_unit=rows, **more)
+
+
+def _seven(width: int, step: int) -> tuple[FitsFolds, ...]:
+    """Learners whose predictors start `step` apart, and overlap if that is less than `width`."""
+    return tuple(Discriminant(range(at * step, at * step + width)) for at in range(7))
+
+
+_LINEAR, _NOISE = Population(200, effects(0.6)), Population(200, effects(0))
+
+_RARE = (0.9, 0.1)
+
+_LABEL_METRICS = ("f1", "ppv", "mcc", "net_benefit", "average_precision")
+
+_DESIGNS = (
+    _alone(
+        "label_metrics",
+        "Linear, 300 rows, 20% events",
+        Population(300, effects(0.6), (0.8, 0.2)),
+        linear(),
+        ByTest(),
+        metrics=_LABEL_METRICS,
+    ),
+    _alone("log_loss", "Pure noise, 200 rows", _NOISE, linear(), ByTest(), metrics=("log_loss",), cost=2),
+    _alone("two_folds", "folds=2, repeats=1; linear", _LINEAR, linear(), ByTest(folds=2, repeats=1)),
+    _alone("two_folds_noise", "folds=2, repeats=10; noise", _NOISE, linear(), ByTest(folds=2, repeats=10)),
+    _alone("five_folds_noise", "folds=5, repeats=1; noise", _NOISE, linear(), ByTest(folds=5, repeats=1)),
+    _alone("shuffled", "cv: 3 shuffled splits; linear", _LINEAR, linear(), Shuffled(3, 0.2)),
+    _alone("shuffled_noise", "cv: 30 shuffled splits; noise", _NOISE, linear(), Shuffled(30, 0.3)),
+    _alone("sites_as_folds", "cv: a column of 5 sites", _sites(5, 60, 1), linear(1), BySite(as_folds=True)),
+    _alone("four_sites", "site: 4 of 100 rows", _sites(4, 100, 1), linear(1), BySite(), cost=2),
+    _alone(
+        "unequal_sites",
+        "site: 8 of unequal size",
+        _sites(8, 60, 1, size_spread=1),
+        linear(1),
+        BySite(),
+        cost=2,
+    ),
+    _alone("noisy_sites", "site: 8, effects of either sign", _sites(8, 60, 0), linear(1), BySite(), cost=2),
+    _alone(
+        "many_noisy_sites", "site: 20, effects of either sign", _sites(20, 40, 0), linear(1), BySite(), cost=2
+    ),
+    _alone(
+        "small_sites",
+        "site: 20 of 30 rows, 10% events",
+        _sites(20, 30, 1, shares=_RARE),
+        linear(1),
+        BySite(),
+        cost=2,
+    ),
+    _alone(
+        "time",
+        "time: 150 patients of about 3 rows",
+        Population(150, effects(0.6), unit="patient", mean_rows_per_unit=3),
+        linear(),
+        ByTime(),
+    ),
+    _alone("holdout", "holdout: 60 test rows", _LINEAR, linear(), ByTest("holdout")),
+    _alone(
+        "holdout_8",
+        "holdout: 8 events in 200 test rows",
+        Population(667, (1.2, 1.2), (0.96, 0.04), exact_shares=True),
+        linear(1),
+        ByTest("holdout"),
+    ),
+    _alone(
+        "holdout_12",
+        "holdout: 12 events in 200 test rows",
+        Population(667, (0.7, 0.7), (0.94, 0.06), exact_shares=True),
+        linear(1),
+        ByTest("holdout"),
+    ),
+)
+
+_FAMILIES = (
+    _alone(
+        "seven",
+        "Seven unrelated learners, 500 rows",
+        Population(500, (0.6,) * 14),
+        _seven(2, 2),
+        ByTest(),
+        cost=2,
+        metrics=("auc", "brier"),
+    ),
+    _alone(
+        "seven_alike",
+        "Seven related learners, 500 rows",
+        Population(500, (0.4,) * 12),
+        _seven(6, 1),
+        ByTest(),
+        cost=2,
+        metrics=("auc", "brier"),
+    ),
+    _alone(
+        "nested",
+        "Predictors with and without a useless one",
+        Population(200, (0.6,) * 5 + (0,)),
+        (Discriminant(range(6)), Discriminant(range(5))),
+        ByTest(),
+        is_null=False,
+    ),
+    _alone(
+        "nested_weak",
+        "Predictors with and without a weak one",
+        Population(500, (0.6,) * 5 + (0.28,)),
+        (Discriminant(range(6)), Discriminant(range(5))),
+        ByTest(),
+        is_null=False,
+    ),
+)
+
+
+def _default_model(name: str, cost: int, splitting: ByTest) -> Scenario:
+    population = Population(120, (0.7,) * 28, (0.65, 0.35), is_mixed=True)
+    learners = tuple(Named(range(4 * at, 4 * at + 4), name) for at in range(7))
+    return _alone(
+        f"default_{name}", f"Seven of {name}, 120 mixed rows", population, learners, splitting, cost=cost
+    )
+
+
+def _real(name: str, table: RealTable, learners: tuple[Named, ...]) -> Scenario:
+    label = f"{table.n_units} rows of {table.file}"
+    return _alone(name, label, table, learners, _BRIEF, is_null=False, cost=8)
+
+
+_BRIEF = ByTest(repeats=2, halvings=10)
+
+_DEFAULT_MODELS = (
+    _default_model("logistic", 20, ByTest()),
+    _default_model("splines", 20, ByTest()),
+    _default_model("mlp", 40, ByTest()),
+    _default_model("dense", 25, _BRIEF),
+    _default_model("vb", 40, _BRIEF),
+    _default_model("vw", 40, _BRIEF),
+    _default_model("boosting", 20, _BRIEF),
+)
+
+_REAL = (
+    # Age, years of education, hours, sex and work class; then capital gain and relationship.
+    _real(
+        "adult",
+        RealTable("adult.data", ",", False, (0, 4, 12, 9, 1, 10, 7), 300),
+        (Named(range(7), "splines"), Named(range(7), "mlp"), Named(range(5), "ridge")),
+    ),
+    # Age, contact, default, last outcome, the interest rate and employment; then the call's duration.
+    _real(
+        "bank",
+        RealTable("bank-additional.csv", ";", True, (0, 7, 4, 14, 18, 19, 10), 400),
+        (Named(range(7), "splines"), Named(range(7), "ridge"), Named(range(6), "ridge")),
+    ),
+)
+
+
+FURTHER = (*_DESIGNS, *_FAMILIES, *_DEFAULT_MODELS, *_REAL)
 
 
 def _neighbours(k: int) -> tuple[FitsFolds, FitsFolds]:
@@ -107,6 +290,7 @@ _NULLS = (
         cost=2,
     ),
 )
+
 
 # The weaker effects were set so that the corrected t has a power of roughly 80% on AUC.
 _DIFFERENCES = (

@@ -1,24 +1,249 @@
-"""Running the scenarios in batches, which a checkpoint folder keeps between runs."""
+"""The simulation: one table's comparison, the batches of a checkpoint folder, and the error rates."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from hashlib import sha256
-from math import ceil
+from math import ceil, nan
 from os import PathLike, getpid
 from pathlib import Path
+from typing import Any
+from zlib import crc32
 
+import numpy as np
 import pandas as pd
 
+from statcmp import stats
 from statcmp.errors import InputError, unknown_name
-from statcmp.evaluation.calls import Call, as_recorded
+from statcmp.evaluation.comparison.verdicts import pairs_of, verdict_table
+from statcmp.evaluation.designs.base import Pair, Scoring
+from statcmp.evaluation.designs.cross_validation import FiveByTwoT
+from statcmp.evaluation.engine.fitting import fit_models
+from statcmp.evaluation.engine.predictions import Plan, Predictions
 from statcmp.evaluation.engine.progress import progress_bar
 from statcmp.evaluation.engine.workers import run_tasks
-from statcmp.studies.validity.rates import Validity, summarise
+from statcmp.evaluation.reportable import Call, as_recorded
+from statcmp.models.folds import Fold, Problem
+from statcmp.stats.decisions import ALPHA
+from statcmp.stats.results import critical_t
+from statcmp.stats.samples import mean_of_known
 from statcmp.studies.validity.scenario import Scenario
 from statcmp.studies.validity.scenarios import SCENARIOS
-from statcmp.studies.validity.trial import TrialResult, run_trial
 
+# In place of a test: a learner's score with its interval, and the pairs with intervals that hold together.
+OWN_SCORE, ALL_PAIRS = "own_score", "all_pairs"
+MOST_FALSE_POSITIVES = 0.065
+LEAST_COVERAGE = 0.935
+LEAST_RELATIVE_POWER = 0.85
 TABLES_PER_BATCH = 100
+
+
+@dataclass(frozen=True)
+class TrialResult:
+    """What one test said, and the same quantity as measured on new rows."""
+
+    table: int
+    metric: str
+    test: str
+    subject: str  # a learner, or a pair of them
+    estimate: float
+    low: float
+    high: float
+    pvalue: float
+    on_new_rows: float
+    relative_width: float = nan  # of an interval for all pairs, against Bonferroni's
+
+
+def run_trial(scenario: Scenario, seed: int, table: int) -> list[TrialResult]:
+    """Every test's outcome on one table; none if the table is too small for a verdict."""
+    rng = np.random.default_rng([seed, crc32(scenario.name.encode()), table])
+    drawn, new = scenario.population.draw_with_new_rows(rng)
+    split_seed = int(rng.integers(2**31))
+    problem, plan = scenario.splitting(drawn, split_seed)
+    if not plan.gives_verdicts:
+        return []
+    scoring = Scoring(split_seed, metrics={name: stats.METRICS[name] for name in scenario.metrics})
+    evidence = plan.evidence(_predict(scenario, problem, plan), problem.clusters, scoring)
+    on_new_rows = _on_new_rows(scenario, problem, new, plan.folds[0])
+    models = list(on_new_rows)
+    pairs, published = pairs_of(models, None), _published_tests(scenario, problem, evidence, split_seed)
+    results = []
+    for metric in scenario.metrics:
+        truth = {(a, b): on_new_rows[a][metric] - on_new_rows[b][metric] for a, b in pairs}
+        tested = {pair: evidence.difference(*pair, metric) for pair in pairs}
+        said = [(evidence.test_for(metric).name, pair, result) for pair, result in tested.items()]
+        said += [(test, pairs[0], result) for test, result in published(pairs[0], metric)]
+        results += [
+            TrialResult(
+                table, metric, test, "-".join(pair), r.difference, r.low, r.high, r.pvalue, truth[pair]
+            )
+            for test, pair, r in said
+        ]
+        for model in models if scenario.is_null else models[:1]:
+            score, true = evidence.estimate(model, metric), on_new_rows[model][metric]
+            results.append(
+                TrialResult(table, metric, OWN_SCORE, model, score.estimate, score.low, score.high, nan, true)
+            )
+        if len(pairs) > 1:
+            family = verdict_table(tested, metric, None, evidence.deviations(pairs, metric))
+            width = _relative_width(family["confidence_level"][0], len(pairs), tested[pairs[0]].error_df)
+            adjusted = family[["difference", "low", "high", "pvalue_adjusted"]].to_numpy()
+            results += [
+                TrialResult(table, metric, ALL_PAIRS, "-".join(pair), *row, truth[pair], width)  # type: ignore[call-arg]
+                for pair, row in zip(pairs, adjusted, strict=True)
+            ]
+    return results
+
+
+def _relative_width(level: float, n_pairs: int, df: float) -> float:
+    return critical_t(1 - level, df) / critical_t(ALPHA / n_pairs, df)
+
+
+def _published_tests(scenario: Scenario, problem: Problem, evidence: Any, seed: int) -> Any:
+    """A function that gives the other tests of a pair, if the scenario has them."""
+    if not scenario.has_rivals:
+        return lambda pair, metric: ()
+    plan, five_by_two = evidence.plan, FiveByTwoT.of(problem.y, problem.clusters, seed, None, None)
+    halved = five_by_two.evidence(_predict(scenario, problem, five_by_two), None, evidence.scoring)
+
+    def tests(pair: Pair, metric: str) -> Iterator[tuple[str, stats.Difference]]:
+        differences = evidence.differences(*pair, metric)
+        yield "corrected_t", plan.corrected_t(differences)
+        yield "5x2cv_t", stats.five_by_two_t(halved.differences(*pair, metric).reshape(5, 2))
+        yield "5x2cv_f", stats.five_by_two_f(halved.differences(*pair, metric).reshape(5, 2))
+        yield "plain_t", stats.corrected_t(differences[: plan.n_main], test_train_ratio=0)
+        if metric == "accuracy":
+            first_repeat = evidence.predictions.where(evidence.predictions.folds < plan.n_folds)
+            yield "pooled_mcnemar", _pooled_mcnemar(first_repeat, problem)
+
+    return tests
+
+
+def _predict(scenario: Scenario, problem: Problem, plan: Plan) -> Predictions:
+    models = dict(zip("abcdefg", scenario.learners, strict=False))
+    return Predictions.of_fits(
+        problem.y, plan.folds, fit_models(models, problem, plan, n_jobs=1, progress=False)
+    )
+
+
+def _on_new_rows(
+    scenario: Scenario, problem: Problem, new: Problem, fold: Fold
+) -> dict[str, dict[str, float]]:
+    """Score one fold's fits on new rows. The mean over tables is the truth that intervals should cover."""
+    values, y = np.vstack([problem.values, new.values]), np.concatenate([problem.y, new.y])
+    plan = Plan((replace(fold, test=np.arange(len(problem.y), len(y))),))
+    predictions = _predict(scenario, replace(problem, values=values, y=y, clusters=None), plan)
+    # What is pooled over sites is each site's own score.
+    if scenario.population.unit == "site" and new.clusters is not None and not scenario.has_rivals:
+        predictions = replace(predictions, folds=new.clusters)
+    n_folds = int(predictions.folds.max()) + 1
+    return {
+        model: {
+            m: float(mean_of_known(s))
+            for m, s in predictions.scores(model, n_folds, scenario.metrics).items()
+        }
+        for model in predictions.models
+    }
+
+
+def _pooled_mcnemar(one_repeat: Predictions, problem: Problem) -> stats.Difference:
+    clusters = None if problem.clusters is None else problem.clusters[one_repeat.rows]
+    a, b = (output.labels for output in one_repeat.models.values())
+    return stats.mcnemar(one_repeat.y, a, b, clusters=clusters)
+
+
+@dataclass(frozen=True)
+class Validity:
+    """The results of the simulation. A column that ends in `_error` is a Monte Carlo standard error.
+
+    `rates` is indexed by scenario, metric and test. It holds the `tables` that allowed a verdict, the
+    share `rejected` at the 5% level, the share of tables `with_interval`, the share of those that
+    `covered` the `truth`, and what was `measured` on new rows, which is the truth unless the scenario
+    is null. `called_equivalent` is the share of intervals that a margin as wide as the truth would wrongly
+    hold. The test "own_score" stands for a learner's own score and interval, and "all_pairs" for the adjusted
+    intervals: whether any rejected, whether all covered, and their `relative_width` against Bonferroni's.
+
+    `relative_power`, by scenario and metric, is the split-half test's power over the corrected t's.
+    """
+
+    scenarios: Mapping[str, Scenario]
+    tables_drawn: Mapping[str, int]
+    seed: int
+    rates: pd.DataFrame
+    relative_power: pd.DataFrame
+    call: Call = field(default_factory=Call)
+
+    def of_tests(self, *, null: bool, rivals: bool = True) -> pd.DataFrame:
+        """The rows of `rates` for tests of one difference, in the scenarios of this kind."""
+        names = [name for name, s in self.scenarios.items() if (s.is_null, s.has_rivals) == (null, rivals)]
+        keys = self.rates.index.to_frame()
+        return self.rates[keys["scenario"].isin(names) & ~keys["test"].isin([OWN_SCORE, ALL_PAIRS])]
+
+    def of_kind(self, test: str) -> pd.DataFrame:
+        return self.rates[self.rates.index.get_level_values("test") == test].droplevel("test")
+
+    def of_verdicts(self, *, null: bool) -> pd.DataFrame:
+        """The rows for the tests that give a comparison's verdict by default, by scenario and metric."""
+        beside_rivals = self.of_tests(null=null).query("test == 'split_half'")
+        return pd.concat([beside_rivals, self.of_tests(null=null, rivals=False)]).droplevel("test")
+
+
+def summarise(
+    outcomes: pd.DataFrame, scenarios: Sequence[Scenario], tables_drawn: Mapping[str, int], seed: int
+) -> Validity:
+    by_name = {scenario.name: scenario for scenario in scenarios}
+    keys = ["scenario", "metric", "test"]
+    rates = [
+        {"scenario": name, "metric": metric, "test": test}
+        | _rates(rows, test=test, is_null=by_name[name].is_null)
+        for (name, metric, test), rows in outcomes.groupby(keys, sort=False)
+    ]
+    power = [
+        (name, metric, *_relative_power(rows))
+        for (name, metric), rows in outcomes.groupby(keys[:2], sort=False)
+        if by_name[name].has_rivals and not by_name[name].is_null
+    ]
+    relative_power = pd.DataFrame(power, columns=[*keys[:2], "ratio", "ratio_error"]).set_index(keys[:2])
+    return Validity(by_name, tables_drawn, seed, pd.DataFrame(rates).set_index(keys), relative_power)
+
+
+def _rates(rows: pd.DataFrame, *, test: str, is_null: bool) -> dict[str, float]:
+    """A table's pairs depend on each other, so errors come from the spread between tables."""
+    if is_null:
+        truth = pd.Series(rows["on_new_rows"].mean() if test == OWN_SCORE else 0.0, rows.index)
+    else:
+        truth = rows.groupby("subject")["on_new_rows"].transform("mean")
+    has_interval = rows["low"].notna() & rows["high"].notna()
+
+    def by_table(holds: pd.Series, of_all_pairs: str = "mean") -> pd.Series:
+        return holds.astype(float).groupby(rows["table"]).agg(of_all_pairs if test == ALL_PAIRS else "mean")
+
+    rejected = by_table(rows["pvalue"] < ALPHA, "max")
+    covered = by_table(truth.between(rows["low"], rows["high"]).where(has_interval), "min")
+    equivalent = (rows["low"] > -truth.abs()) & (rows["high"] < truth.abs())
+    first = rows.loc[rows["subject"] == rows["subject"].iloc[0], "on_new_rows"]
+    return {
+        "tables": len(rejected),
+        "rejected": np.nan if test == OWN_SCORE else rejected.mean(),
+        "rejected_error": np.nan if test == OWN_SCORE else rejected.sem(ddof=0),
+        "with_interval": has_interval.mean(),
+        "covered": covered.mean(),
+        "covered_error": covered.sem(ddof=0),
+        "called_equivalent": np.nan if is_null or test == OWN_SCORE else by_table(equivalent, "max").mean(),
+        "relative_width": rows["relative_width"].mean(),
+        "truth": truth.iloc[0],
+        "measured": first.mean(),
+        "measured_error": first.sem(),
+    }
+
+
+def _relative_power(rows: pd.DataFrame) -> tuple[float, float]:
+    """The ratio, with a standard error that allows for both tests having seen the same tables."""
+    rejected = rows.query("test != @OWN_SCORE").pivot(index="table", columns="test", values="pvalue") < ALPHA
+    split_half, corrected = rejected["split_half"].astype(float), rejected["corrected_t"].astype(float)
+    if not corrected.any():
+        return np.nan, np.nan
+    ratio = split_half.mean() / corrected.mean()
+    return ratio, (split_half - ratio * corrected).sem() / corrected.mean()
 
 
 def simulate(

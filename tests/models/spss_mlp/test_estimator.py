@@ -15,7 +15,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from statcmp import InputError, SPSSMLPClassifier
 from statcmp.data.coding import Columns
 from statcmp.models.folds import Fold, Problem
-from statcmp.models.spss_mlp import fitting, scheduler
+from statcmp.models.spss_mlp import fitting, search
 
 VARIANTS = [
     {},
@@ -69,7 +69,7 @@ def test_a_fold_in_a_stack_equals_a_fit_alone(settings):
 def test_cutting_the_stacks_smaller_changes_nothing(monkeypatch):
     model = SPSSMLPClassifier(dtype="float64", random_state=0)
     path = model.fit(*patients()).search_path_
-    monkeypatch.setattr(scheduler, "NUMBERS_PER_STACK", 1)
+    monkeypatch.setattr(search, "NUMBERS_PER_STACK", 1)
     pd.testing.assert_frame_equal(model.fit(*patients()).search_path_, path)
 
 

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from statcmp.models.spss_mlp.network import Activations, Network, Point
-from statcmp.models.spss_mlp.samples import Cases
+from statcmp.models.spss_mlp.network import Activations, Cases, Network, Point
 from statcmp.models.stacked import stack_inputs, stack_targets
 
 SQUASH = {"tanh": torch.tanh, "sigmoid": torch.sigmoid}

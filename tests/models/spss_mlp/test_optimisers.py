@@ -7,11 +7,13 @@ from scipy.optimize import rosen, rosen_der, rosen_hess
 
 from statcmp.models.spss_mlp.optimisers import (
     Descent,
+    Monitor,
+    Stop,
+    StoppingRules,
     batch_descent,
     mini_batch_descent,
     scaled_conjugate_gradient,
 )
-from statcmp.models.spss_mlp.stopping import Monitor, Stop, StoppingRules
 
 TO_THE_END = StoppingRules(patience=10**6, max_steps=2000, error_change=0, error_ratio=0)
 

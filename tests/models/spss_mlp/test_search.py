@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from statcmp.models.spss_mlp import search
-from statcmp.models.spss_mlp.scheduler import Evaluate, Together, Trained
-from statcmp.models.spss_mlp.stopping import Stop
+from statcmp.models.spss_mlp.optimisers import Stop
+from statcmp.models.spss_mlp.search import Evaluate, Together, Trained
 
 NULL_ERROR = 100
 

@@ -7,11 +7,18 @@ from typing import Any, Self
 
 from statcmp.evaluation.engine.cache.libraries import PROJECT_NAMES, installed_version, is_installed
 from statcmp.evaluation.engine.lineup.entries import Context, Entry
+from statcmp.models.catalog import NAMED
 from statcmp.models.folds import FitsFolds, Inputs, fits_folds_itself
-from statcmp.models.named import NAMED
-from statcmp.models.prose import UNCHANGED, WRAPPERS, in_words, phrase, settings_of_parts
 from statcmp.models.search import Searched
-from statcmp.models.spelling import spelt, spelt_without
+from statcmp.models.spelling import (
+    UNCHANGED,
+    WRAPPERS,
+    in_words,
+    phrase,
+    settings_of_parts,
+    spelt,
+    spelt_without,
+)
 
 Setting = tuple[str, str, str]  # the part that has it, its name, and its value in words
 

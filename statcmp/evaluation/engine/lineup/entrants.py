@@ -17,7 +17,7 @@ from statcmp.evaluation.engine.lineup.accounts import Account
 from statcmp.evaluation.engine.lineup.entries import Context, Entry
 from statcmp.evaluation.engine.lineup.raw_inputs import RawColumns
 from statcmp.evaluation.engine.lineup.tuning import MetricCriterion
-from statcmp.evaluation.engine.plan import Plan
+from statcmp.evaluation.engine.predictions import Plan
 from statcmp.models.folds import FitsFolds, FoldFit, LabelledFoldFit, Output, Problem
 
 Bounds = tuple[int, int]

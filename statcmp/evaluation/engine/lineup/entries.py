@@ -11,9 +11,8 @@ from statcmp.data.dataset import Dataset
 from statcmp.data.names import match_all
 from statcmp.errors import InputError, quoted
 from statcmp.evaluation.engine.lineup.tuning import MetricCriterion
-from statcmp.models.catalog import COLUMN_SETTINGS, Model, with_settings
+from statcmp.models.catalog import COLUMN_SETTINGS, NAMED, Model, with_settings
 from statcmp.models.folds import FitsFolds, Inputs, Output, fits_folds_itself
-from statcmp.models.named import NAMED
 from statcmp.models.outcome_labels import OutcomeLabels
 from statcmp.models.search import Searched
 from statcmp.stats.metrics import Metric
@@ -46,7 +45,7 @@ class Entry:
 
     @cached_property
     def uses_device(self) -> bool:
-        from statcmp.models.foreign.devices import uses_device
+        from statcmp.models.foreign.parts import uses_device
 
         return uses_device(self.estimators())
 
@@ -64,7 +63,7 @@ class Entry:
         base = self.model.build(dtype) if self.model.is_named else self.users_estimator
         estimators = [with_settings(base, settings) for settings in self.model.combinations]
         if self.device != "cpu" and "device" not in self.model.settings:
-            from statcmp.models.foreign.devices import move_nets
+            from statcmp.models.foreign.parts import move_nets
 
             move_nets(estimators, self.device)
         return estimators
@@ -139,7 +138,7 @@ class Entry:
         """The estimator as it is fitted through its own `fit`."""
         from statcmp.models.base import TableClassifier
         from statcmp.models.foreign import ForeignModel
-        from statcmp.models.foreign.labels import labels_for, restore_class_keys
+        from statcmp.models.foreign.outputs import labels_for, restore_class_keys
 
         restore_class_keys(estimator, context.outcome)
         inputs = "typed" if isinstance(estimator, TableClassifier) and self._is_as_usual else self.inputs

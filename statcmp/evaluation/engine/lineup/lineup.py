@@ -18,13 +18,11 @@ from statcmp.evaluation.engine.lineup.fit_findings import fit_findings, kept_not
 from statcmp.evaluation.engine.lineup.fitted import TIME_COLUMNS, Fitted, chosen_table, without_own_threshold
 from statcmp.evaluation.engine.lineup.input_findings import input_findings
 from statcmp.evaluation.engine.lineup.tables import Tables
-from statcmp.evaluation.engine.plan import Plan
-from statcmp.evaluation.engine.predictions import DEFAULT_THRESHOLD
+from statcmp.evaluation.engine.predictions import DEFAULT_THRESHOLD, Plan
 from statcmp.evaluation.engine.workers import start_workers
 from statcmp.findings import Finding, Severity
-from statcmp.models.catalog import Models, parse_models
+from statcmp.models.catalog import NAMED, Models, parse_models
 from statcmp.models.folds import FoldFit, LabelledFoldFit
-from statcmp.models.named import NAMED
 from statcmp.models.outcome_labels import OutcomeLabels
 from statcmp.stats.metrics import Metric
 

@@ -1,0 +1,314 @@
+"""A model in clinical use: its calibration, and its performance at thresholds and in subgroups."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from statcmp.data.dataset import Dataset
+from statcmp.data.ranges import published_centiles
+from statcmp.data.reading.levels import as_categorical
+from statcmp.errors import InputError
+from statcmp.evaluation.designs.base import FEWEST_UNITS_FOR_VERDICT, Design, Evidence, RowEvidence, Scoring
+from statcmp.evaluation.designs.cross_validation import CrossValidation
+from statcmp.evaluation.designs.holdout import units_per_class
+from statcmp.evaluation.designs.sites import FEWEST_SITES, Sites, overlap_factor
+from statcmp.evaluation.engine.predictions import Predictions
+from statcmp.stats.calibration import calibration
+from statcmp.stats.pooling import random_effects
+from statcmp.stats.results import Estimate
+from statcmp.stats.risk_curves import calibration_curve
+
+BOUNDS = ["estimate", "low", "high"]
+SLOPE, INTERCEPT, RATIO = "calibration_slope", "calibration_intercept", "observed_over_expected"
+MOST_CLASSES = 9
+TOLERANCE = 0.9  # the least slope that Riley's criteria accept; it serves for the odds as a whole too
+RATES = ("sensitivity", "specificity", "ppv", "npv")
+ROUND_RISKS = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+FIXED, CHOSEN = "fixed", "chosen"
+MOST_SUBGROUPS = 20
+FEWEST_SUBGROUP_ROWS = 10  # fewer would describe single patients
+FEWEST_PERIODS = 12  # months, or else weeks or days, among which dates are cut
+PRIVATE_ROLES = ("groups", "identifier", "row number", "free text")
+CALIBRATION = {SLOPE: "Calibration slope", RATIO: "Observed/expected"}
+
+
+def estimates_frame(estimates: Sequence[Estimate], index: pd.Index) -> pd.DataFrame:
+    return pd.DataFrame([(e.estimate, e.low, e.high) for e in estimates], index, BOUNDS)
+
+
+def intervals_of(evidence: Evidence, models: Sequence[str], metrics: Sequence[str]) -> pd.DataFrame:
+    index = pd.MultiIndex.from_product([models, metrics], names=["model", "metric"])
+    return estimates_frame([evidence.estimate(model, metric) for model, metric in index], index)
+
+
+@dataclass(frozen=True)
+class Tested:
+    """The predictions of all a design's folds, with what it takes to weigh them again."""
+
+    dataset: Dataset
+    plan: Design
+    predictions: Predictions
+    scoring: Scoring
+
+    @property
+    def risks(self) -> dict[str, np.ndarray]:
+        """The event's risk, by each model that gives one."""
+        outputs = self.predictions.models.items() if self.dataset.is_binary else ()
+        return {name: output.values[:, 1] for name, output in outputs if output.kind == "probabilities"}
+
+    def evidence(self, metrics: Sequence[str]) -> RowEvidence:
+        """The evidence on a model in use, for these metrics alone: a bootstrap works out all it is given."""
+        chosen = {name: self.scoring.metrics[name] for name in metrics}
+        scoring = replace(self.scoring, metrics=chosen, of_final_model=True)
+        return self.plan.evidence(self.predictions, self.dataset.clusters, scoring)
+
+    def only(self, model: str) -> "Tested":
+        stored = self.predictions
+        return replace(self, predictions=replace(stored, models={model: stored.models[model]}))
+
+    def classified(self, cutoffs: Mapping[str, np.ndarray]) -> "Tested":
+        """Each of these models that gives risks calls an event from its cut-off in the row's fold upwards."""
+        stored, models = self.predictions, dict(self.predictions.models)
+        for name, risks in self.risks.items():
+            if name in cutoffs:
+                models[name] = replace(
+                    models[name], labels=(risks >= cutoffs[name][stored.folds]).astype(np.intp)
+                )
+        return replace(self, predictions=replace(stored, models=models))
+
+    def at(self, threshold: float) -> "Tested":
+        everywhere = np.full(len(self.plan.folds), threshold)
+        classified = self.classified(dict.fromkeys(self.risks, everywhere))
+        return replace(classified, scoring=replace(self.scoring, threshold=threshold))
+
+
+def calibration_table(plan: Design, stored: Predictions, dataset: Dataset) -> pd.DataFrame:
+    """Estimate, low and high by model, class and metric, from the main folds' predictions of some rows.
+
+    The class is the event, or each of the commonest classes against the rest. Only models with risks appear.
+    """
+    commonest = np.argsort(-np.bincount(stored.y), kind="stable")[:MOST_CLASSES]
+    events = [1] if dataset.is_binary else sorted(commonest)
+    units, share = stored.units(dataset.clusters), len(np.unique(stored.rows)) / len(dataset.y)
+    estimates: dict[tuple[str, str, str], Estimate] = {}
+    for model, output in stored.models.items():
+        for event in events if output.kind == "probabilities" else ():
+            is_event, risk = stored.y == event, output.values[:, event]
+            fit = calibration(is_event, risk, clusters=stored.folds if isinstance(plan, Sites) else units)
+            own = {SLOPE: fit.slope, INTERCEPT: fit.intercept, RATIO: fit.observed_over_expected}
+            if isinstance(plan, Sites):
+                # Only the slope is pooled. A site without events has no intercept, yet must count towards it.
+                own[SLOPE] = _pooled_slope(is_event, risk, units, stored.folds) or Estimate(
+                    fit.slope.estimate
+                )
+            elif isinstance(plan, CrossValidation):
+                own[SLOPE] = _with_shared_training(fit.slope, share)
+            estimates |= {(model, dataset.classes[event], name): value for name, value in own.items()}
+    index = pd.MultiIndex.from_tuples(list(estimates), names=["model", "class", "metric"])
+    table = estimates_frame(list(estimates.values()), index)
+    has_few_sites = isinstance(plan, Sites) and len(np.unique(stored.folds)) < FEWEST_SITES
+    return table if plan.gives_verdicts and not has_few_sites else table.assign(low=np.nan, high=np.nan)
+
+
+def held_out_curve(plan: Design, y: np.ndarray, risk: np.ndarray, units: np.ndarray | None) -> pd.DataFrame:
+    """The calibration curve. In cross-validation its band has twice the variance, as the slope has."""
+    curve = calibration_curve(y, risk, clusters=units)
+    if isinstance(plan, CrossValidation):
+        for limit in ("low", "high"):
+            curve[limit] = (curve["observed"] + np.sqrt(2) * (curve[limit] - curve["observed"])).clip(0, 1)
+    return curve
+
+
+def calibration_faults(table: pd.DataFrame) -> list[str]:
+    """The ways in which risks were shown to be wrong, by enough to matter. `table` has a row per metric."""
+    slope, intercept = table.loc[SLOPE], table.loc[INTERCEPT]
+    faults = {
+        "only 0 or 1": np.isnan(intercept["estimate"]),
+        "too extreme": slope["high"] < 1 and slope["estimate"] < TOLERANCE,
+        "too moderate": slope["low"] > 1 and slope["estimate"] > 1 / TOLERANCE,
+        "too high": intercept["high"] < 0 and intercept["estimate"] < np.log(TOLERANCE),
+        "too low": intercept["low"] > 0 and intercept["estimate"] > -np.log(TOLERANCE),
+    }
+    return [fault for fault, is_shown in faults.items() if is_shown]
+
+
+def _with_shared_training(slope: Estimate, share: float) -> Estimate:
+    """The slope of this `share` of the table's rows, with 1 + `share` times the variance.
+
+    The slope sums over pairs of rows, one tested and one learnt from. In cross-validation two rows that are
+    both among those scored meet twice, once in each role, which the robust variance counts as independent.
+    """
+    reach = np.sqrt(1 + share) * (slope.high - slope.estimate)
+    return Estimate(slope.estimate, slope.estimate - reach, slope.estimate + reach)
+
+
+def _pooled_slope(
+    is_event: np.ndarray, risk: np.ndarray, units: np.ndarray | None, sites: np.ndarray
+) -> Estimate | None:
+    """The random-effects mean of the sites' slopes; None if too few sites give one."""
+    slopes = [
+        calibration(is_event[at], risk[at], clusters=None if units is None else units[at]).slope
+        for at in (sites == site for site in np.unique(sites))
+    ]
+    known = [slope for slope in slopes if np.isfinite(slope.standard_error)]
+    if len(known) < FEWEST_SITES:
+        return None
+    pooled = random_effects(
+        [slope.estimate for slope in known],
+        [slope.standard_error**2 for slope in known],
+        inflation=overlap_factor(len(known), may_guess=False),
+    )
+    return Estimate(pooled.difference, pooled.low, pooled.high)
+
+
+def usual_thresholds(prevalence: float) -> list[float]:
+    """Five round risks about the prevalence, where a model can change the most decisions.
+
+    >>> usual_thresholds(0.08)
+    [0.02, 0.05, 0.1, 0.2, 0.3]
+    """
+    middle = np.abs(np.subtract(ROUND_RISKS, prevalence)).argmin().clip(2, len(ROUND_RISKS) - 3)
+    return list(ROUND_RISKS[middle - 2 : middle + 3])
+
+
+def threshold_table(
+    tested: Tested, thresholds: Sequence[float], cutoffs: Mapping[str, np.ndarray]
+) -> pd.DataFrame | None:
+    """Estimate, low and high by model, rule, threshold and metric.
+
+    The rule is "fixed", or "chosen" for the `cutoffs` of each fold, whose median is then the threshold.
+    Those say nothing of what a false alarm costs, so they have no net benefit.
+    """
+    tables = {}
+    metrics = [*RATES, "net_benefit"]
+    at_thresholds = {risk: tested.at(risk).evidence(metrics) for risk in thresholds if tested.risks}
+    for model in tested.risks:
+        for threshold, evidence in at_thresholds.items():
+            tables[model, FIXED, threshold] = intervals_of(evidence, [model], metrics).loc[model]
+        if model in cutoffs:
+            median = float(np.median(cutoffs[model][: tested.plan.n_main]))
+            tables[model, CHOSEN, median] = _at_chosen(tested.only(model), model, cutoffs[model], median)
+    return pd.concat(tables, names=["model", "rule", "threshold"]) if tables else None
+
+
+def _at_chosen(tested: Tested, model: str, cutoffs: np.ndarray, median: float) -> pd.DataFrame:
+    """Choosing pins the mean sensitivity, but not that of the one threshold which will be used."""
+    chosen, fixed = (
+        intervals_of(classified.evidence(RATES), [model], RATES).loc[model]
+        for classified in (tested.classified({model: cutoffs}), tested.at(median))
+    )
+    return chosen.assign(
+        low=np.fmin(chosen["low"], fixed["low"]), high=np.fmax(chosen["high"], fixed["high"])
+    )
+
+
+def added_value(tested: Tested, base: str | None, thresholds: Sequence[float]) -> pd.DataFrame | None:
+    """Each model less `base` in AUC, Brier score and each threshold's net benefit. Nothing is adjusted."""
+    models = [model for model in tested.risks if model != base]
+    if base is None or base not in tested.risks or not models:
+        return None
+    overall = tested.evidence(["auc", "brier"])
+    measures = [("auc", np.nan, overall), ("brier", np.nan, overall)]
+    measures += [("net_benefit", risk, tested.at(risk).evidence(["net_benefit"])) for risk in thresholds]
+    rows = []
+    for model in models:
+        for metric, threshold, evidence in measures:
+            gain = evidence.difference(model, base, metric)
+            rows.append((model, metric, threshold, gain.difference, gain.low, gain.high, gain.pvalue))
+    return pd.DataFrame(rows, columns=["model", "metric", "threshold", "difference", "low", "high", "pvalue"])
+
+
+def subgroup_table(tested: Tested, columns: Sequence[str], metric: str) -> pd.DataFrame | None:
+    """Estimate, low and high by subgroup, model and metric, beside its column, level, rows and events.
+
+    A subgroup is named by its level, and by its column too if there are several.
+    """
+    dataset, stored, tables = tested.dataset, tested.predictions, {}
+    by_class = ["sensitivity", "specificity"] if dataset.is_binary else []
+    metrics = list(dict.fromkeys([metric, "accuracy", *by_class]))
+    evidence = tested.evidence(metrics)
+    for column in columns:
+        for level, rows in subgroups_of(dataset, column, np.unique(stored.rows)).items():
+            keep = np.isin(stored.rows, rows)
+            scores = intervals_of(evidence.within(keep), list(stored.models), metrics)
+            table = pd.concat([scores, *_calibration(tested, keep)])
+            if units_per_class(dataset.y, dataset.clusters, rows).min() < FEWEST_UNITS_FOR_VERDICT:
+                table[["low", "high"]] = np.nan
+            events = dataset.y[rows].sum() if dataset.is_binary else np.nan
+            name = level if len(columns) == 1 else f"{column}: {level}"
+            tables[name] = table.assign(rows=len(rows), events=events, column=column, level=level)
+    return pd.concat(tables, names=["subgroup"]) if tables else None
+
+
+def _calibration(tested: Tested, keep: np.ndarray) -> list[pd.DataFrame]:
+    keep = keep & (tested.predictions.folds < tested.plan.n_main)
+    if not (keep.any() and tested.risks):
+        return []
+    table = calibration_table(tested.plan, tested.predictions.where(keep), tested.dataset)
+    return [table.droplevel("class").drop(INTERCEPT, level="metric")]
+
+
+def check_subgroups(dataset: Dataset, column: str) -> None:
+    if dataset.roles.loc[column, "role"] in PRIVATE_ROLES:
+        raise InputError(f"Column {column!r} identifies patients, so a report cannot list its values.")
+    if not subgroups_of(dataset, column, np.arange(len(dataset.y))):
+        raise InputError(f"No level of {column!r} has {FEWEST_SUBGROUP_ROWS} rows to report on.")
+
+
+def subgroups_of(dataset: Dataset, column: str, rows: np.ndarray) -> dict[str, np.ndarray]:
+    """Which of these rows each level holds. Levels that are too small to be shown are pooled."""
+    levels = _levels(dataset.table[column], dataset.patients).iloc[rows]
+    subsets = {level: rows[levels == level] for level in levels.cat.categories}
+    subsets["(missing)"] = rows[levels.isna()]
+    small = [subsets.pop(level) for level in list(subsets) if not _may_be_shown(dataset, subsets[level])]
+    if small and _may_be_shown(dataset, pooled := np.concatenate(small)):
+        subsets["(smaller levels)"] = pooled
+    return subsets
+
+
+def _may_be_shown(dataset: Dataset, rows: np.ndarray) -> bool:
+    patients = rows if dataset.groups is None or dataset.clusters is None else dataset.clusters[rows]
+    return len(rows) >= FEWEST_SUBGROUP_ROWS and len(np.unique(patients)) > 1
+
+
+def _levels(values: pd.Series, patients: np.ndarray | None) -> pd.Series:
+    if values.nunique() <= MOST_SUBGROUPS:
+        return as_categorical(values)
+    if values.dtype.kind in "fiM":
+        return _thirds(values, patients)
+    raise InputError(
+        f"Subgroup column {values.name!r} has {values.nunique():,} levels, and at most "
+        f"{MOST_SUBGROUPS} can be reported. Merge its levels first."
+    )
+
+
+def _thirds(values: pd.Series, patients: np.ndarray | None) -> pd.Series:
+    """The thirds are named by rounded cuts, which are no patient's values. Ties may leave two parts."""
+    if is_date := values.dtype.kind == "M":
+        values = _period_ends(values)
+    cuts = values.quantile([1 / 3, 2 / 3], interpolation="lower")
+    cuts = cuts.clip(upper=values[values < values.max()].max())
+    if not is_date:
+        cuts = pd.Series(
+            published_centiles(cuts.to_numpy(float), values.to_numpy(float), patients, down=True)
+        )
+    cuts = cuts.drop_duplicates()
+    ends = [f"{cut:%Y-%m-%d}" if is_date else f"{cut:.12g}" for cut in cuts]
+    names = [
+        f"up to {ends[0]}",
+        *(f"over {low} to {high}" for low, high in pairwise(ends)),
+        f"over {ends[-1]}",
+    ]
+    positions = np.where(values.isna(), -1, sum(values > cut for cut in cuts))
+    return pd.Series(pd.Categorical.from_codes(positions, pd.Index(names)))
+
+
+def _period_ends(dates: pd.Series) -> pd.Series:
+    """The last day of each date's month or, in a short study, of its week or its own day."""
+    for period in "MWD":
+        if (periods := dates.dt.tz_localize(None).dt.to_period(period)).nunique() >= FEWEST_PERIODS:
+            break
+    return periods.dt.end_time

@@ -1,0 +1,55 @@
+"""From a user's settings to the design that they ask for."""
+
+from typing import Any
+
+import numpy as np
+
+from statcmp.data.dataset import Dataset
+from statcmp.errors import unknown_name
+from statcmp.evaluation.designs.base import Design
+from statcmp.evaluation.designs.cross_validation import CrossValidation, FiveByTwoF, FiveByTwoT
+from statcmp.evaluation.designs.holdout import External, Holdout
+from statcmp.evaluation.designs.own_splits import own_design
+from statcmp.evaluation.designs.sites import Sites
+from statcmp.evaluation.designs.split_half import SplitHalf
+from statcmp.evaluation.designs.temporal import Temporal
+from statcmp.evaluation.parameters.splits import SplitSettings
+from statcmp.models.folds import Fold
+
+BY_TEST: dict[str, Any] = {
+    design.name: design for design in (SplitHalf, CrossValidation, FiveByTwoT, FiveByTwoF, Holdout)
+}
+
+
+def plan_splits(
+    y: np.ndarray,
+    clusters: np.ndarray | None,
+    *,
+    test: str,
+    seed: int,
+    folds: int | None = None,
+    repeats: int | None = None,
+) -> Any:
+    """The design of a named test, with stratified splits that keep clusters whole."""
+    if test not in BY_TEST:
+        raise unknown_name("test", test, BY_TEST)
+    return BY_TEST[test].of(y, clusters, seed, folds, repeats)
+
+
+def choose_design(dataset: Dataset, external: Dataset | None, settings: SplitSettings) -> Design:
+    """The rows of an external table are numbered after those of `dataset`."""
+    test, seed = settings.test or SplitHalf.name, settings.seed
+    if external is not None:
+        n_own, rows = len(dataset.y), np.arange(len(external.y))
+        on_its_own = External.on(Fold(rows[:0], rows, seed), external.y, external.clusters)
+        lacks_a_class = len(np.unique(external.y)) < len(external.classes)
+        fold = Fold(np.arange(n_own), n_own + rows, seed)
+        return External((fold,), too_few_units=on_its_own.too_few_units or lacks_a_class)
+    if settings.site is not None:
+        return Sites.by_column(dataset, settings.site, seed)
+    if settings.time is not None:
+        return Temporal.split(dataset, settings.time, settings.split_at, seed)
+    if settings.cv is not None:
+        return own_design(dataset, settings.cv, BY_TEST[test], seed)
+    sizes = {"folds": settings.folds, "repeats": settings.repeats}
+    return plan_splits(dataset.y, dataset.clusters, test=test, seed=seed, **sizes)

@@ -1,0 +1,189 @@
+"""Models that are fitted once and judged on rows that none of them has seen."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from statcmp import stats
+from statcmp.data.units import Units
+from statcmp.evaluation.designs import base
+from statcmp.evaluation.designs.base import FEWEST_UNITS_FOR_VERDICT, Cite, Design, Pair, PairedTest, Scoring
+from statcmp.evaluation.engine.predictions import Predictions
+from statcmp.models.folds import Fold
+from statcmp.stats import Difference, Estimate
+from statcmp.stats.bootstrap import resample
+from statcmp.stats.inputs import units_of
+from statcmp.stats.samples import Folds
+
+HELD_OUT_SHARE = 0.3
+
+MCNEMAR = PairedTest("mcnemar", "McNemar's test", ("mcnemar",))
+DELONG = PairedTest("delong", "DeLong's test, referred to t", ("delong", "brunner"))
+BOOTSTRAP = PairedTest("bootstrap", "a paired bootstrap", ("efron",))
+FOR_CLUSTERS = {MCNEMAR: "obuchowski", DELONG: "obuchowski_auc"}
+
+
+def resamples_for(n_rows: int) -> int:
+    """Only a standard error is read from them, and 400 resamples give it to within 4%."""
+    return min(max(20_000_000 // n_rows, 400), 2000)
+
+
+def units_per_class(y: np.ndarray, clusters: np.ndarray | None, rows: np.ndarray) -> np.ndarray:
+    counts = Units.among(rows, y, clusters).per_class if len(rows) else np.zeros(0, int)
+    return np.pad(counts, (0, y.max() + 1 - len(counts)))
+
+
+@dataclass(frozen=True)
+class Saved(Design):
+    """One test set, predicted elsewhere; the base of those for which statcmp fits the models."""
+
+    name: ClassVar[str] = "saved"
+    unit: ClassVar[str] = "test rows"
+    article: ClassVar[str] = "one"
+
+    @classmethod
+    def on(cls, fold: Fold, y: np.ndarray, clusters: np.ndarray | None, **more: Any) -> Self:
+        is_small = units_per_class(y, clusters, fold.test).min() < FEWEST_UNITS_FOR_VERDICT
+        return cls((fold,), too_few_units=bool(is_small), **more)
+
+    @property
+    def size(self) -> float:
+        return len(self.folds[0].test)
+
+    @property
+    def phrase(self) -> str:
+        return f"{self.article} test set of {len(self.folds[0].test):,} rows"
+
+    def evidence(
+        self, predictions: Predictions, clusters: np.ndarray | None, scoring: Scoring
+    ) -> "OneTestSet":
+        return OneTestSet(predictions, clusters, scoring, self.too_few_units)
+
+    def describe_splits(self, cite: Cite) -> Iterator[str]:
+        yield from ()
+
+    def describe_variances(self, cite: Cite, predictions: Predictions) -> Iterator[str]:
+        source = ""
+        if predictions.is_binary and any(output.kind != "labels" for output in predictions.models.values()):
+            source = f"DeLong's method {cite('delong')} for the AUC and otherwise from "
+        source += f"{resamples_for(len(predictions.y)):,} bootstrap resamples {cite('efron')}"
+        yield f"The variance of each model's own score came from {source}."
+        yield "The tests compare these fitted models, not the methods that made them."
+
+
+@dataclass(frozen=True)
+class External(Saved):
+    name: ClassVar[str] = "external"
+    article: ClassVar[str] = "an external"
+
+    def describe_splits(self, cite: Cite) -> Iterator[str]:
+        yield f"All models were fitted once, to all these rows, and assessed on {self.phrase}."
+
+
+@dataclass(frozen=True)
+class Holdout(Saved):
+    name: ClassVar[str] = "holdout"
+    article: ClassVar[str] = "a held-out"
+
+    _: KW_ONLY
+    chosen: str = "drawn at random within each class"
+
+    @classmethod
+    def of(
+        cls, y: np.ndarray, clusters: np.ndarray | None, seed: int, folds: int | None, repeats: int | None
+    ) -> Self:
+        units, rng = Units.of(y, clusters), np.random.default_rng(seed).spawn(1)[0]
+        for _ in range(base.DEALS_TRIED):
+            held = units.hold_out(HELD_OUT_SHARE, rng)
+            if base.has_every_class(held, 2, y, y.max() + 1):
+                fold = Fold(np.flatnonzero(~held), np.flatnonzero(held), int(rng.integers(2**31)))
+                return cls.on(fold, y, clusters)
+        raise base.cannot_split()
+
+    def describe_splits(self, cite: Cite) -> Iterator[str]:
+        yield (
+            f"All models were fitted once, to the same {len(self.folds[0].train):,} rows, "
+            f"and assessed on {self.phrase}, {self.chosen}."
+        )
+
+
+@dataclass(frozen=True)
+class OneTestSet:
+    predictions: Predictions
+    clusters: np.ndarray | None  # of the rows of the data set
+    scoring: Scoring = field(default_factory=Scoring)
+    too_few_units: bool = False
+    n_resamples: int | None = None
+
+    def within(self, keep: np.ndarray) -> "OneTestSet":
+        return replace(self, predictions=self.predictions.where(keep))
+
+    def test_for(self, metric: str) -> PairedTest:
+        test = self._test(metric)
+        if self.clusters is None or test not in FOR_CLUSTERS:
+            return test
+        return replace(test, sources=(*test.sources, FOR_CLUSTERS[test]))
+
+    def by_fold(self, model: str, metric: str) -> np.ndarray:
+        return self.predictions.models[model].score(self.scoring.metrics[metric], self._rows[model])
+
+    def score(self, model: str, metric: str) -> float:
+        return float(self.by_fold(model, metric)[0])
+
+    def estimate(self, model: str, metric: str) -> Estimate:
+        score = self.score(model, metric)
+        if self.too_few_units or np.isnan(score):
+            return Estimate(score)
+        if self._test(metric) == DELONG:
+            y, risks = self.predictions.y, self.predictions.models[model].values[:, 1]
+            return stats.auc_interval(y, risks, clusters=self._clusters, logit_scale=True, welch=True)
+        return self._bootstrap.estimate(model, metric)
+
+    def difference(self, model_a: str, model_b: str, metric: str) -> Difference:
+        gap = self.score(model_a, metric) - self.score(model_b, metric)
+        if self.too_few_units or np.isnan(gap):
+            return Difference.from_t(gap, np.nan, np.nan)
+        y, a, b = self.predictions.y, self.predictions.models[model_a], self.predictions.models[model_b]
+        if self._test(metric) == BOOTSTRAP:
+            return self._bootstrap.difference(model_a, model_b, metric)
+        if self._test(metric) == DELONG:
+            return stats.delong(y, a.values[:, 1], b.values[:, 1], clusters=self._clusters, welch=True)
+        rows = {"accuracy": y >= 0, "sensitivity": y == 1, "specificity": y == 0}[metric]
+        clusters = None if self._clusters is None else self._clusters[rows]
+        return stats.mcnemar(y[rows], a.labels[rows], b.labels[rows], clusters=clusters)
+
+    def deviations(self, pairs: Sequence[Pair], metric: str) -> None:
+        return None
+
+    def cochran_q(self) -> "stats.paired_labels.CochranQ":
+        labels = [output.labels for output in self.predictions.models.values()]
+        return stats.cochran_q(self.predictions.y, labels, clusters=self._clusters)
+
+    def _test(self, metric: str) -> PairedTest:
+        is_binary = self.predictions.is_binary
+        if metric == "accuracy" or (is_binary and metric in ("sensitivity", "specificity")):
+            return MCNEMAR
+        return DELONG if is_binary and metric == "auc" else BOOTSTRAP
+
+    @cached_property
+    def _rows(self) -> dict[str, Folds]:
+        stored = self.predictions
+        return {m: Folds(stored.of(m, by_fold=False), self.scoring.threshold, 1) for m in stored.models}
+
+    @cached_property
+    def _clusters(self) -> np.ndarray | None:
+        return None if self.clusters is None else self.clusters[self.predictions.rows]
+
+    @cached_property
+    def _bootstrap(self) -> stats.Bootstrap:
+        n_rows, scoring = len(self.predictions.y), self.scoring
+        wanted = [metric for name, metric in scoring.metrics.items() if self._test(name) != DELONG]
+        metrics = {
+            name: list(filter(output.gives, wanted)) for name, output in self.predictions.models.items()
+        }
+        predicted = {name: rows.predicted for name, rows in self._rows.items()}
+        units, n_resamples = units_of(self._clusters, n_rows), self.n_resamples or resamples_for(n_rows)
+        return resample(predicted, metrics, units, scoring.threshold, n_resamples, scoring.seed)

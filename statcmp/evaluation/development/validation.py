@@ -1,0 +1,131 @@
+"""A model's apparent and held-out performance, its optimism, and the instability of its risks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from statcmp.evaluation.clinical import INTERCEPT, SLOPE
+from statcmp.evaluation.comparison.result import Comparison
+from statcmp.models.folds import Fold
+from statcmp.stats.bootstrap import MOST_UNDEFINED
+from statcmp.stats.calibration import slopes_and_intercepts
+from statcmp.stats.metrics import METRICS
+from statcmp.stats.samples import Folds, Predicted
+from statcmp.stats.scoring import checked_predictions
+
+SCORES = ("auc", "brier", "log_loss")
+RANGES = {name: METRICS[name].range for name in SCORES} | dict.fromkeys((SLOPE, INTERCEPT), (-np.inf, np.inf))
+RISKS_AT_ONCE, MOST_AT_ONCE = 2**14, 50
+# In AUC, and as a share of the pairs in the wrong order. Beyond them, simulated bias passed 0.01.
+MOST_OPTIMISM, MOST_SHARE_OF_ERRORS = 0.04, 0.3
+MOST_BINS, FEWEST_IN_BIN = 20, 15  # a bin describes no single patient
+SHARES = {"low": 0.025, "lower_quartile": 0.25, "upper_quartile": 0.75, "high": 0.975}
+
+
+def apparent_performance(y: np.ndarray, risk: np.ndarray) -> pd.Series:
+    [scores] = _performance(y, risk[None], np.ones((1, len(y))))
+    return pd.Series(scores[0], pd.Index(RANGES, name="metric"))
+
+
+def optimisms(y: np.ndarray, risks: np.ndarray, folds: Sequence[Fold]) -> pd.DataFrame:
+    """Each resample's model's score on that resample, less its score on the table.
+
+    `risks` is resamples by rows of the table.
+    """
+    size, gaps = min(max(RISKS_AT_ONCE // len(y), 1), MOST_AT_ONCE), []
+    for start in range(0, len(folds), size):
+        counts = np.array([np.bincount(fold.train, minlength=len(y)) for fold in folds[start : start + size]])
+        on_resample, on_table = _performance(y, risks[start : start + size], counts, np.ones_like(counts))
+        gaps.append(on_resample - on_table)
+    return pd.DataFrame(np.vstack(gaps), columns=list(RANGES))
+
+
+def mean_optimism(gaps: pd.DataFrame) -> pd.Series:
+    """NaN where too many resamples lack the metric, as those that are separated lack a slope."""
+    return gaps.mean().mask(gaps.isna().mean() > MOST_UNDEFINED)
+
+
+def can_be_trusted(apparent: pd.Series, gaps: pd.DataFrame) -> bool:
+    """A resample shares two thirds of its units with the table, which hides part of a large optimism."""
+    optimism = mean_optimism(gaps)
+    left_to_gain = 1 - (apparent["auc"] - optimism["auc"])
+    is_small = optimism["auc"] <= min(MOST_OPTIMISM, MOST_SHARE_OF_ERRORS * left_to_gain)
+    return bool(is_small and (apparent - optimism).notna().all())
+
+
+def corrected(apparent: pd.Series, gaps: pd.DataFrame, cross_validated: pd.DataFrame) -> pd.DataFrame:
+    """Estimate, low and high by metric: the cross-validated intervals, moved to the corrected estimates.
+
+    The spread over resamples would be too narrow, since their models separate the rows better than is true.
+    """
+    shift = apparent - mean_optimism(gaps) - cross_validated["estimate"]
+    least, most = pd.DataFrame(RANGES).to_numpy()
+    return cross_validated.add(shift, axis=0).clip(least, most, axis=0)
+
+
+def _performance(y: np.ndarray, risks: np.ndarray, *countings: np.ndarray) -> list[np.ndarray]:
+    """Samples by metrics, for each way of counting the rows. The risks are ranked once for all of them."""
+    classes, probabilities = checked_predictions(np.tile(y, len(risks)), risks.ravel())
+    predicted = Predicted(classes, probabilities, classes, folds=np.arange(len(risks)).repeat(len(y)))
+    tables = []
+    for counts in countings:
+        samples = Folds(predicted, 0.5, len(risks), counts.ravel())
+        scores = [METRICS[name].of(samples) for name in SCORES]
+        tables.append(np.column_stack([*scores, *slopes_and_intercepts(y == 1, risks, counts.astype(float))]))
+    return tables
+
+
+def held_out_risks(validation: Comparison) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    """The outcome, the risk and the independent unit of each prediction."""
+    stored = validation.predictions
+    [output] = stored.models.values()
+    return stored.y, output.values[:, 1], stored.units(validation.dataset.clusters)
+
+
+def held_out_performance(validation: Comparison) -> pd.DataFrame:
+    """Estimate, low and high by metric."""
+    scores = validation.intervals.droplevel("model").loc[list(SCORES)]
+    calibration = validation.calibration.droplevel(["model", "class"]).loc[[SLOPE, INTERCEPT]]
+    return pd.concat([scores, calibration])
+
+
+@dataclass(frozen=True, repr=False)
+class Instability:
+    """The risks of models fitted to resamples, against the final model's.
+
+    Attributes
+    ----------
+    mean_absolute_difference : over all rows and resamples.
+    reclassified : how often a resample's model puts a row on the other side of `threshold`.
+    bands : for bins of rows by their final risk, the mean of that `risk`, and the range that holds 95%
+        (low, high) and 50% of the resamples' risks.
+    """
+
+    mean_absolute_difference: float
+    reclassified: float
+    threshold: float
+    bands: pd.DataFrame
+
+    @classmethod
+    def of(cls, risk: np.ndarray, resampled: np.ndarray, threshold: float) -> Self:
+        """`resampled` is resamples by rows."""
+        n_bins = min(max(len(risk) // FEWEST_IN_BIN, 1), MOST_BINS)
+        bands, total = [], 0.0
+        for rows in np.array_split(np.argsort(risk, kind="stable"), n_bins):
+            # Differences, so that the spread of the final risks within a bin does not widen its band.
+            differences, centre = resampled[:, rows] - risk[rows], risk[rows].mean()
+            limits = np.clip(centre + np.quantile(differences, list(SHARES.values())), 0, 1)
+            bands.append((centre, *limits, len(rows)))
+            total += np.abs(differences).sum()
+        reclassified = np.mean((resampled >= threshold) != (risk >= threshold))
+        table = pd.DataFrame(bands, columns=["risk", *SHARES, "rows"])
+        return cls(total / resampled.size, float(reclassified), threshold, table)
+
+    def __repr__(self) -> str:
+        return (
+            f"Instability(mean_absolute_difference={self.mean_absolute_difference:.3f}, "
+            f"reclassified={self.reclassified:.3f})"
+        )

@@ -1,0 +1,168 @@
+"""The tables of thresholds, subgroups and added value, for a comparison or for one model."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from statcmp import stats
+from statcmp.evaluation.clinical import CALIBRATION, CHOSEN, FEWEST_SUBGROUP_ROWS
+from statcmp.evaluation.comparison.result import Comparison
+from statcmp.evaluation.engine.cutoffs import INNER_FOLDS
+from statcmp.report.document import wording
+from statcmp.report.document.blocks import Block, Table
+
+
+def stacked_cells(intervals: pd.DataFrame) -> pd.Series:
+    """The estimate above its interval, which keeps many columns side by side."""
+    rows = intervals[["estimate", "low", "high"]].itertuples(index=False)
+    return pd.Series([wording.with_interval(*row).replace(" (", "\n(") for row in rows], intervals.index)
+
+
+def spread(cells: pd.Series, level: str) -> pd.DataFrame:
+    """A column for each value of `level`. Rows and columns keep their order, and gaps stay empty."""
+    rows, columns = cells.index.droplevel(level).unique(), cells.index.unique(level)
+    table = cells.unstack(level).reindex(index=rows, columns=columns).astype(object)
+    return table.where(table.notna(), None).rename_axis(columns=None)
+
+
+def classification_rule(result: Comparison) -> str:
+    """How rows got their labels, to follow "classified"."""
+    own = result.predictions.with_own_rule(result.criteria.threshold)
+    if len(own) == len(result.predictions.with_labels):
+        return "by each model's own rule"
+    rule = (
+        f"at a threshold of {result.criteria.threshold:g}"
+        if result.dataset.is_binary
+        else "by highest probability"
+    )
+    return f"{rule}, or for {wording.listed(own)} by the model's own rule" if own else rule
+
+
+def threshold_blocks(result: Comparison) -> list[Block]:
+    table, criteria = result.thresholds, result.criteria
+    if table is None:
+        return []
+    shown = spread(stacked_cells(table), "metric").rename(columns=lambda name: stats.METRICS[name].label)
+    models, rules, risks = (shown.index.get_level_values(level) for level in ("model", "rule", "threshold"))
+    is_chosen = rules == CHOSEN
+    notes = ["A row is classed an event from the threshold upwards."]
+    if criteria.thresholds:
+        treating_all = {risk: wording.fixed(_treating_all(result, risk)) for risk in criteria.thresholds}
+        shown["Treat all"] = np.where(is_chosen, "", risks.map(treating_all))
+        notes.append(
+            "Net benefit is the share of rows that are true positives, less that of false positives weighted "
+            "by the threshold's odds. A model helps where it exceeds both zero and that of treating all."
+        )
+    if is_chosen.any():
+        notes.append(
+            f"* Chosen for a sensitivity of {criteria.sensitivity:g}, without the rows that tested it."
+        )
+        if result.plan.is_cross_validation:
+            notes.append(
+                f"Its median over the {result.plan.parts} is shown, and the intervals cover that one too."
+            )
+    labels = [
+        f"{wording.significant(risk)}*" if chosen else f"{risk:g}"
+        for risk, chosen in zip(risks, is_chosen, strict=True)
+    ]
+    shown.index = pd.MultiIndex.from_arrays([models, labels], names=["Model", "Threshold"])
+    caption = f"Classification at each threshold on {result.plan.phrase}, with 95% intervals."
+    shown = shown.droplevel("Model") if len(result.scores) == 1 else shown
+    return [Table("thresholds", caption, table, note=" ".join(notes), shown=shown)]
+
+
+def _treating_all(result: Comparison, risk: float) -> float:
+    """Averaged over folds as the models' own net benefit is."""
+    stored = result.predictions
+    everyone = np.ones(len(stored.y))
+    by_fold = stats.score_folds(stored.y, everyone, stored.folds, threshold=risk, metrics="net_benefit")
+    return float(by_fold["net_benefit"].mean())
+
+
+def added_value_blocks(result: Comparison) -> list[Block]:
+    table, base = result.added_value, result.criteria.reference
+    if table is None:
+        return []
+    measures = [
+        stats.METRICS[metric].label + ("" if np.isnan(risk) else f" at {risk:g}")
+        for metric, risk in zip(table["metric"], table["threshold"], strict=True)
+    ]
+    bounds = table[["difference", "low", "high"]].to_numpy()
+    shown = pd.DataFrame(
+        {
+            "Difference (95% interval)": [
+                wording.with_interval(gain, low, high, 4) for gain, low, high in bounds
+            ]
+        },
+        pd.MultiIndex.from_arrays([table["model"], measures], names=["Model", "Measure"]),
+    )
+    note = (
+        "A gain is a higher AUC or net benefit, and a lower Brier score. These intervals are not adjusted "
+        "for their number, so they describe; only the verdict is a test."
+    )
+    return [Table("added_value", f"Added value: each model less {base}.", table, note=note, shown=shown)]
+
+
+def subgroup_blocks(result: Comparison) -> list[Block]:
+    if result.subgroups is None:
+        return []
+    by_column = enumerate(result.subgroups.groupby("column", sort=False), start=1)
+    return [
+        _table(result, "subgroups" if number == 1 else f"subgroups_{number}", str(column), table)
+        for number, (column, table) in by_column
+    ]
+
+
+def _table(result: Comparison, name: str, column: str, table: pd.DataFrame) -> Table:
+    label = result.dataset.label(column)
+    metrics = {name: metric.label for name, metric in result.criteria.metrics.items()} | CALIBRATION
+    levels = map(_level_label, table["level"], table["rows"], table["events"])
+    keys = [list(levels), table.index.get_level_values("model"), table.index.get_level_values("metric")]
+    cells = stacked_cells(table).set_axis(pd.MultiIndex.from_arrays(keys, names=table.index.names))
+    cells = cells.rename(metrics, level="metric")
+    if len(result.scores) == 1:
+        shown = spread(cells.droplevel("model"), "metric").rename_axis(label)
+    else:
+        shown = spread(cells, "model").rename_axis([label, "Metric"])
+    notes = [
+        "Every subgroup is scored by the same fits. These figures describe; they are not tests.",
+        f"Fewer than {FEWEST_SUBGROUP_ROWS} rows, or those of one patient, are never shown alone.",
+    ]
+    if result.criteria.sensitivity and result.thresholds is not None:
+        wanted = result.criteria.sensitivity
+        notes.append(
+            f"Risks were classified at the threshold chosen for an overall sensitivity of {wanted:g}."
+        )
+    elif result.predictions.with_labels:
+        notes.append(f"Rows were classified {classification_rule(result)}.")
+    if result.plan.is_cross_validation:
+        notes.append(f"Calibration apart, a figure is the mean over the {result.plan.parts} that give it.")
+    return Table(
+        name, f"Performance by {label}, with 95% intervals.", table, note=" ".join(notes), shown=shown
+    )
+
+
+def _level_label(level: str, rows: float, events: float) -> str:
+    with_events = "" if np.isnan(events) else f", {wording.counted(int(events), 'event')}"
+    return f"{level} (n = {rows:,.0f}{with_events})"
+
+
+def clinical_methods(result: Comparison) -> Iterator[str]:
+    criteria = result.criteria
+    if result.thresholds is not None and criteria.thresholds:
+        risks = wording.listed((f"{risk:g}" for risk in criteria.thresholds), most=len(criteria.thresholds))
+        yield f"Classification and net benefit were also assessed at risks of {risks}."
+    if result.thresholds is not None and criteria.sensitivity:
+        yield (
+            f"A threshold for a sensitivity of {criteria.sensitivity:g} was chosen within each training set, "
+            f"by a further cross-validation of up to {INNER_FOLDS} folds, and assessed on held-out rows."
+        )
+    if result.added_value is not None:
+        yield (
+            f"Added value over {criteria.reference} was described by the paired differences in AUC, Brier "
+            "score and net benefit, with unadjusted intervals."
+        )
+    if result.subgroups is not None:
+        columns = wording.listed(map(result.dataset.label, criteria.subgroups), most=len(criteria.subgroups))
+        yield f"The same predictions were also scored within the levels of {columns}."

@@ -1,0 +1,244 @@
+"""What a report says of the model fitted to all rows: its equation, if it has one, and how to use it."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from statcmp.data.privacy import POOLED
+from statcmp.data.reading.substitutions import substitutions_text
+from statcmp.models.stored.arithmetic import Rows, probabilities
+from statcmp.models.stored.files import MODEL_FILE
+from statcmp.models.stored.model import FinalModel
+from statcmp.models.stored.schema import (
+    INTERCEPT,
+    Category,
+    Factor,
+    ModelFile,
+    Number,
+    Predictor,
+    Regression,
+    Scores,
+    Term,
+    factor_name,
+    score_names,
+    term_name,
+)
+from statcmp.report.document import wording
+from statcmp.report.document.blocks import Block, Paragraph, Table
+
+FEWEST_DIGITS, MOST_DIGITS = 6, 17
+SCORE_DECIMALS = 5  # that the printed numbers are to get right
+BY_RULE = "by its rule"
+# Plain letters, since LaTeX and many fonts lack subscripts.
+BENDS = (
+    "A number x with knots is a restricted cubic spline. Call its first knot a, its last but one b and its "
+    "last c. The term x′ takes the first knot as t, x′′ the second, and so on, and each is "
+    "(P(x − t) − P(x − b) × (c − t) / (c − b) + P(x − c) × (b − t) / (c − b)) / (c − a)², "
+    "where P(u) is u³ if u is above 0, and otherwise 0."
+)
+
+
+@dataclass(frozen=True)
+class PrintedModel:
+    file: ModelFile
+    regression: Regression
+
+    def blocks(self) -> list[Block]:
+        blocks: list[Block] = [Paragraph(self._formula()), self._equation()]
+        if self.file.predictors:
+            blocks.append(self._predictors())
+        if any(factor.bend for factor in self.regression.factors):
+            blocks.append(Paragraph(BENDS))
+        if any(predictor.rule for predictor in self.file.predictors):
+            blocks.append(self._rules())
+        return [*blocks, *self._example()] if self.regression.terms else blocks
+
+    @cached_property
+    def _digits(self) -> int:
+        """More than usual where large products cancel, as with a calendar year or its interactions."""
+        largest = {own.name: max(map(abs, own.range)) for own in self.file.predictors if own.type == "number"}
+        size = max(map(abs, self.regression.intercepts))
+        for term in self.regression.terms:
+            # A bend is at most about three times its number, and moves as fast with a knot.
+            factors = (largest.get(own.predictor, 1) * (3 if own.bend else 1) for own in term.factors)
+            size += max(map(abs, term.coefficients)) * math.prod(factors)
+        return min(max(round(math.log10(size + 1)) + SCORE_DECIMALS, FEWEST_DIGITS), MOST_DIGITS)
+
+    def _number(self, value: float) -> str:
+        """Without thousands' commas, to be typed into a calculator."""
+        rounded = float(f"{value:.{self._digits}g}")
+        if rounded and not 1e-7 <= abs(rounded) < 1e16:
+            return repr(rounded).replace("-", "−")
+        return np.format_float_positional(rounded + 0.0, trim="-").replace("-", "−")
+
+    @property
+    def _score_columns(self) -> list[str]:
+        if len(self.regression.intercepts) == 1:
+            return ["Coefficient"]
+        return [f"Coefficient for {name}" for name in score_names(self.regression, self.file.outcome)]
+
+    def _formula(self) -> str:
+        outcome = self.file.outcome
+        score = "the intercept plus each term times its coefficient"
+        if len(self.regression.intercepts) == 1:
+            text = (
+                f"The risk of {outcome.name} = {outcome.classes[1]} is 1 / (1 + exp(−S)), where S is {score}."
+            )
+        else:
+            text = (
+                f"Each class of {outcome.name} has a score S: {score}. The probability of a class is its "
+                "exp(S) over the sum of exp(S) for all classes."
+            )
+        if any(factor.level is not None for factor in self.regression.factors):
+            text += " A term in square brackets is 1 where it is true, and otherwise 0."
+        return f"{text} Numbers are in the table's own units."
+
+    def _equation(self) -> Table:
+        terms = self.regression.terms
+        frame = pd.DataFrame(
+            [self.regression.intercepts, *(term.coefficients for term in terms)], columns=self._score_columns
+        )
+        frame.insert(0, "Term", [INTERCEPT, *map(term_name, terms)])
+        return Table("equation", "The full model", frame, dict.fromkeys(self._score_columns, self._number))
+
+    def _predictors(self) -> Table:
+        frame = pd.DataFrame(map(self._described, self.file.predictors)).set_index("Predictor")
+        note = "The range of the rows fitted is rounded outwards; beyond it the model extrapolates."
+        if any(isinstance(predictor, Category) for predictor in self.file.predictors):
+            note += (
+                f" A level that is not listed counts as “{POOLED}” where that is listed, and otherwise "
+                "gets no risk. A reference level has no term."
+            )
+        for predictor in self.file.predictors:
+            if any(predictor.substitutions.values()):
+                note += f" In {predictor.name}, {substitutions_text(predictor.substitutions)}."
+        return Table("equation_predictors", "Its predictors", frame.loc[:, frame.ne("").any()], note=note)
+
+    @cached_property
+    def _factors(self) -> dict[str, list[Factor]]:
+        by_predictor: dict[str, list[Factor]] = {predictor.name: [] for predictor in self.file.predictors}
+        for factor in self.regression.factors:
+            by_predictor[factor.predictor].append(factor)
+        return by_predictor
+
+    def _described(self, predictor: Predictor) -> dict[str, str]:
+        factors = self._factors[predictor.name]
+        knots, references = [], []
+        if isinstance(predictor, Number):
+            values, fill = " to ".join(map(self._number, predictor.range)), self._number(predictor.fill)
+            knots = predictor.knots if any(factor.bend for factor in factors) else []
+        else:
+            values, fill = "; ".join(predictor.levels), predictor.fill
+            with_terms = {factor.level for factor in factors}
+            references = [level for level in predictor.levels if factors and level not in with_terms]
+        if not factors:
+            fill = "only used in rules"
+        return {
+            "Predictor": predictor.name,
+            "Label": predictor.label or "",
+            "Range or levels": values,
+            "Reference": "; ".join(references),
+            "Knots": "; ".join(map(self._number, knots)),
+            "If missing": BY_RULE if predictor.rule else fill,
+        }
+
+    def _rules(self) -> Table:
+        rows = []
+        for predictor in self.file.predictors:
+            if isinstance(predictor, Number) and predictor.rule:
+                held = f"held within {' to '.join(map(self._number, predictor.rule.bounds))}"
+                rows.append((predictor.name, held, self._sum(predictor.rule, 0)))
+            elif isinstance(predictor, Category) and predictor.rule:
+                levels = enumerate(predictor.rule.levels)
+                rows += [
+                    (predictor.name, f"score of {own}", self._sum(predictor.rule, at)) for at, own in levels
+                ]
+        note = (
+            "A missing number is the value of its rule. A missing level is the one with the highest score. "
+            "Leave out any product whose own predictor is missing too."
+        )
+        frame = pd.DataFrame(rows, columns=["Predictor", "Result", "Rule"]).set_index("Predictor")
+        return Table("equation_imputation", "Rules for missing values", frame, note=note)
+
+    def _sum(self, rule: Scores, score: int) -> str:
+        products = (f"{self._added(term.coefficients[score])} × {self._centred(term)}" for term in rule.terms)
+        return " ".join([self._number(rule.intercepts[score]), *products])
+
+    def _centred(self, term: Term) -> str:
+        return " × ".join(f"({factor_name(own)} {self._added(-(own.center or 0))})" for own in term.factors)
+
+    def _added(self, value: float) -> str:
+        return f"{'−' if value < 0 else '+'} {self._number(abs(value))}"
+
+    def _example(self) -> list[Block]:
+        predictors, regression = self.file.predictors, self.regression
+        rows = Rows.of(predictors, np.array([[_typical(predictor) for predictor in predictors]]))
+        case = "; ".join(
+            f"{own.name} = {own.levels[int(value)] if isinstance(own, Category) else self._number(value)}"
+            for own, value in zip(predictors, rows.values[0], strict=True)
+            if self._factors[own.name]
+        )
+        values = [1.0, *(rows.term(term).item() for term in regression.terms)]
+        coefficients = [regression.intercepts, *(term.coefficients for term in regression.terms)]
+        columns = [f"Value × {name[0].lower()}{name[1:]}" for name in self._score_columns]
+        frame = pd.DataFrame(np.array(values)[:, None] * coefficients, columns=columns)
+        frame.insert(0, "Value", values)
+        frame.insert(0, "Term", [INTERCEPT, *map(term_name, regression.terms)])
+        frame = frame[frame["Value"] != 0]
+        formats = dict.fromkeys(["Value", *columns], self._number)
+        note = "Terms that are 0 are left out." if len(frame) < len(values) else ""
+        return [
+            Paragraph(f"As an example, take an invented patient with typical values: {case}."),
+            Table("equation_example", "The worked example", frame, formats, note),
+            Paragraph(self._result(rows)),
+        ]
+
+    def _result(self, rows: Rows) -> str:
+        scores = [wording.fixed(score, 4) for score in rows.scores(self.regression)[0]]
+        risks = [wording.fixed(risk, 4) for risk in probabilities(self.file, rows.values)[0]]
+        if len(scores) == 1:
+            return f"The sum is S = {scores[0]}, so the risk is {risks[1]}."
+        names = score_names(self.regression, self.file.outcome)
+        each = (
+            f"{name}, S = {s} and probability {p}" for name, s, p in zip(names, scores, risks, strict=True)
+        )
+        return f"The sums give: {'; '.join(each)}."
+
+
+def _typical(predictor: Predictor) -> float:
+    """The commonest level, or a round number near the mean: a whole one where it may be a count."""
+    if isinstance(predictor, Category):
+        return predictor.levels.index(predictor.fill)
+    low, high = predictor.range
+    if low.is_integer() and high.is_integer() and high - low < 300:
+        return round(predictor.fill)
+    return round(predictor.fill, 1 - math.floor(math.log10(high - low))) if high > low else predictor.fill
+
+
+def model_blocks(model: FinalModel) -> list[Block]:
+    """For a regression, all that a risk by hand takes. For any model, how to keep and use it."""
+    about = model.about
+    if not isinstance(about, ModelFile):
+        return [
+            Paragraph(
+                f"This model has no equation to print and no {MODEL_FILE}. Keep it in Python with "
+                'joblib.dump(study.model, "model.joblib"). With the same versions of statcmp and its '
+                'libraries, joblib.load("model.joblib").score_cases("new.csv").table then gives the '
+                "predictions for a new file. Loading such a file runs code, so open only your own."
+            )
+        ]
+    use = (
+        f"The whole model is saved as {MODEL_FILE}, which holds no patient's row. For a new file's risks, "
+        f"run: statcmp score {MODEL_FILE} new.csv --out risks.csv"
+    )
+    if isinstance(about.equation, Regression):
+        return [*PrintedModel(about, about.equation).blocks(), Paragraph(use)]
+    return [Paragraph(f"A network has no short equation. {use}")]
+
+
+def model_files(model: FinalModel) -> dict[str, str]:
+    """For `Report.files`."""
+    return {MODEL_FILE: model.to_json()} if model.is_storable else {}

@@ -1,0 +1,258 @@
+r"""A report's tables as LaTeX: a file for each to \input, and one document that holds them all."""
+
+import re
+import textwrap
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from itertools import zip_longest
+
+from statcmp.report.document.blocks import Report, Table
+from statcmp.report.document.wording import printable
+from statcmp.report.writers.layout import LONGEST_WORD, PADDING, Layout, Medium, Part, lay_out, serif_width
+
+# pdflatex has no font for most scripts. It prints a letter's code, unless the preamble has set the letter up.
+LETTER = r"\statcmpletter"
+LETTER_DEFINITION = (
+    r"% pdflatex prints a letter that it has no font for as [U+code]. XeLaTeX and LuaLaTeX use your font."
+    "\n"
+    rf"\ifdefined{LETTER}\else\protected\gdef{LETTER}#1#2{{\ifdefined\Umathchar#1\else"
+    r"\ifcsname u8:\detokenize{#1}\endcsname#1\else[U+#2]\allowbreak\fi\fi}\fi"
+)
+CODE_LENGTH = 10
+_GREEK = {
+    letter: unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
+    for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
+}
+_MATH_COMMANDS = {
+    **{letter: name.title() if letter.isupper() else name for letter, name in _GREEK.items()},
+    **{"×": "times", "±": "pm", "≤": "leq", "≥": "geq", "≠": "neq", "≈": "approx", "∞": "infty"},
+    **{"√": "surd", "·": "cdot", "÷": "div", "∑": "Sigma", "∆": "Delta", "ς": "varsigma", "∈": "in"},
+    **{"←": "leftarrow", "→": "rightarrow", "↔": "leftrightarrow", "↑": "uparrow", "↓": "downarrow"},
+}
+_TEXT_COMMANDS = {
+    **{"\\": "textbackslash", "~": "textasciitilde", "^": "textasciicircum", "`": "textasciigrave"},
+    **{"…": "dots", "–": "textendash", "—": "textemdash", "‘": "textquoteleft", "’": "textquoteright"},
+    **{"“": "textquotedblleft", "”": "textquotedblright", "¡": "textexclamdown", "¿": "textquestiondown"},
+    **{
+        "ß": "ss",
+        "æ": "ae",
+        "Æ": "AE",
+        "œ": "oe",
+        "Œ": "OE",
+        "ø": "o",
+        "Ø": "O",
+        "ł": "l",
+        "Ł": "L",
+        "ı": "i",
+    },
+}
+# The default font encoding, OT1, lacks these.
+_IN_T1 = {
+    **{'"': "textquotedbl", "«": "guillemotleft", "»": "guillemotright", "„": "quotedblbase"},
+    **{"‹": "guilsinglleft", "›": "guilsinglright", "‚": "quotesinglbase"},
+    **{"đ": "dj", "Đ": "DJ", "ð": "dh", "Ð": "DH", "þ": "th", "Þ": "TH", "ŋ": "ng", "Ŋ": "NG"},
+}
+_SPELLINGS = {
+    **{sign: rf"\{sign}" for sign in "#$%&_{}"},
+    **{sign: f"{{{sign}}}" for sign in "[]*"},  # or a row's first would be read as part of the \\ before it
+    **{sign: f"${sign}$" for sign in "<>|"},
+    **{sign: rf"$\{name}$" for sign, name in _MATH_COMMANDS.items()},
+    **{sign: rf"\{name}{{}}" for sign, name in _TEXT_COMMANDS.items()},
+    **{sign: rf"\UseTextSymbol{{T1}}{{\{name}}}" for sign, name in _IN_T1.items()},
+    "\N{REPLACEMENT CHARACTER}": "{?}",
+    **dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo", strict=True)),
+    **{"−": "$-$", "′": "$'$", "°": r"$^\circ$", "⁄": "/", "‐": "-", "\N{NO-BREAK SPACE}": "~", "\n": " "},
+}
+_ACCENTS = {
+    **{"\u0300": r"\`", "\u0301": r"\'", "\u0302": r"\^", "\u0303": r"\~", "\u0304": r"\="},
+    **{"\u0306": r"\u", "\u0307": r"\.", "\u0308": r"\"", "\u030a": r"\r", "\u030b": r"\H", "\u030c": r"\v"},
+    **{"\u0323": r"\d", "\u0326": r"\textcommabelow", "\u0327": r"\c", "\u0328": r"\UseTextAccent{T1}{\k}"},
+}
+_MATH_ACCENTS = {"\u0300": "grave", "\u0301": "acute", "\u0303": "tilde", "\u0304": "bar", "\u0308": "ddot"}
+_SHIFTS = {"<super>": r"\textsuperscript", "<sub>": r"\textsubscript"}
+_LIGATURE = re.compile(r"([-',])(?=\1)")
+ONE_OF_TWO_COLUMNS = 48
+MOST_LINES_IN_A_FLOAT = 44
+TALLEST_ROW = 16  # in lines: TeX cannot break a page inside a row
+PACKAGES = r"\usepackage{array,booktabs,longtable}"
+
+
+def escaped(text: str) -> str:
+    r"""
+    >>> print(escaped("χ² of kg_m & −5%"))
+    $\chi$\textsuperscript{2} of kg\_m \& $-$5\%
+    """
+    words = unicodedata.normalize("NFC", printable(text)).split(" ")
+    return _LIGATURE.sub(r"\1{}", " ".join(map(_word, words)))
+
+
+def length_in_print(text: str) -> int:
+    return round(sum(map(_width, printable(text))))
+
+
+def _word(word: str) -> str:
+    """TeX would let a long name run into the next column. It breaks best after a sign."""
+    if len(word) <= LONGEST_WORD // 2 or length_in_print(word) <= LONGEST_WORD:
+        return "".join(map(_spelt, word))
+    pieces = re.findall(r"[^\W_]{1,6}[\W_]?|[\W_]", word)
+    return r"\allowbreak{}".join("".join(map(_spelt, piece)) for piece in pieces)
+
+
+@cache
+def _width(character: str) -> float:
+    return CODE_LENGTH if LETTER in _spelt(character) else serif_width(character)
+
+
+@cache
+def _spelt(character: str) -> str:
+    if character in _SPELLINGS or character.isascii():
+        return _SPELLINGS.get(character, character)
+    letter, *marks = list(unicodedata.normalize("NFD", character))
+    if marks and (letter.isascii() or letter in _GREEK) and all(mark in _ACCENTS for mark in marks):
+        return _accented(letter, marks)
+    # Such as a raised digit, a thin space, or the micro sign for mu.
+    if (plain := unicodedata.normalize("NFKC", character)) != character:
+        shift = _SHIFTS.get(unicodedata.decomposition(character).split()[0], "")
+        return f"{shift}{{{''.join(map(_spelt, plain))}}}"
+    return f"{LETTER}{{{character}}}{{{ord(character):04X}}}"
+
+
+def _accented(letter: str, marks: list[str]) -> str:
+    """A text accent sits only on one plain letter. A math accent sits on anything."""
+    spelling = _spelt(letter)
+    for mark in sorted(marks, key=unicodedata.combining, reverse=True):  # those above come first
+        if spelling != letter and mark in _MATH_ACCENTS:
+            spelling = rf"$\{_MATH_ACCENTS[mark]}{{\mbox{{{spelling}}}}}$"
+        else:
+            spelling = f"{_ACCENTS[mark]}{{{spelling}}}"
+    return spelling
+
+
+# Type sizes, each with the room that it leaves in the narrowest text block of the standard classes.
+SIZES = {
+    r"\footnotesize\setlength{\tabcolsep}{4pt}": Medium(width=79, length=length_in_print),
+    r"\scriptsize\setlength{\tabcolsep}{3pt}": Medium(width=90, length=length_in_print),
+}
+
+
+def latex_files(report: Report) -> dict[str, str]:
+    tables = {f"tables/{table.name}.tex": latex_table(table) for table in report.blocks(Table)}
+    document = [
+        r"\documentclass[a4paper]{article}",
+        PACKAGES,
+        r"\begin{document}",
+        rf"\section*{{\raggedright {escaped(report.heading.title)}}}",
+        *(rf"\input{{{name}}}\clearpage" for name in tables),
+        r"\end{document}",
+    ]
+    return {**tables, "tables.tex": _file(document)}
+
+
+def latex_table(table: Table) -> str:
+    """In the smaller type only if that keeps more columns side by side."""
+    layouts = {size: lay_out(table, medium) for size, medium in SIZES.items()}
+    size, layout = min(layouts.items(), key=lambda item: len(item[1].parts))
+    caption = rf"\caption{{{escaped(table.caption)}}}\label{{tab:{table.name}}}"
+    is_long = sum(part.n_lines for part in layout.parts) > MOST_LINES_IN_A_FLOAT
+    lines = _long_tables(layout, caption, size) if is_long else _float(layout, caption, size)
+    return _file([f"% Needs {PACKAGES}", *lines])
+
+
+def _file(lines: Sequence[str]) -> str:
+    definitions = [LETTER_DEFINITION] if any(LETTER in line for line in lines) else []
+    return "\n".join([*definitions, *lines, ""])
+
+
+def _float(layout: Layout, caption: str, size: str) -> Iterator[str]:
+    is_wide = any(part.natural_width > ONE_OF_TWO_COLUMNS or _wraps(part) for part in layout.parts)
+    environment = "table*" if is_wide else "table"
+    yield from (rf"\begin{{{environment}}}[htbp]", caption, rf"\centering{size}")
+    for part in layout.parts:
+        types = _fixed_columns(part) if _wraps(part) else _natural_columns(part)
+        yield rf"\smallskip\begin{{tabular}}{{{types}}}"
+        yield from (*_header(part), *_body(part), r"\bottomrule", r"\end{tabular}\par")
+    yield from _note(layout)
+    yield rf"\end{{{environment}}}"
+
+
+def _long_tables(layout: Layout, caption: str, size: str) -> Iterator[str]:
+    """They run over pages, and repeat their header on each. Fixed widths spare a second run of LaTeX."""
+    yield rf"\begingroup{size}\setlength{{\LTcapwidth}}{{\linewidth}}\setlength{{\LTpost}}{{0pt}}"
+    continued = r"\caption[]{Continued.}"
+    for position, part in enumerate(layout.parts):
+        if position:
+            yield r"\addtocounter{table}{-1}"
+        yield rf"\begin{{longtable}}{{{_fixed_columns(part)}}}"
+        yield from (rf"{continued if position else caption}\\", *_header(part), r"\endfirsthead")
+        yield from (rf"{continued}\\", *_header(part), r"\endhead", r"\bottomrule", r"\endfoot")
+        yield from (*_body(part), r"\end{longtable}")
+    yield from _note(layout)
+    yield r"\endgroup\bigskip"
+
+
+def _note(layout: Layout) -> Iterator[str]:
+    if layout.note:
+        yield rf"\smallskip{{\raggedright\noindent {escaped(layout.note)}\par}}"
+
+
+def _wraps(part: Part) -> bool:
+    return part.natural_width > part.room or any(height > 1 for height in part.heights)
+
+
+def _natural_columns(part: Part) -> str:
+    return "".join("r" if column.is_number else "l" for column in part.columns)
+
+
+def _fixed_columns(part: Part) -> str:
+    return "".join(
+        "\n  " + _wrapping("raggedleft" if column.is_number else "raggedright", width / part.room)
+        for column, width in zip(part.columns, part.widths, strict=True)
+    )
+
+
+def _wrapping(alignment: str, share: float) -> str:
+    width = rf"\dimexpr{int(1000 * share) / 1000}\linewidth-2\tabcolsep"
+    return rf">{{\{alignment}\arraybackslash}}p{{{width}}}"
+
+
+def _header(part: Part) -> Iterator[str]:
+    yield r"\toprule"
+    cells, rules = [], []
+    for label, covered in part.spans:
+        width = sum(part.widths[position] for position in covered)
+        fits = length_in_print(label) <= width - PADDING
+        column_type = "c" if fits else _wrapping("centering", width / part.room)
+        cells.append(rf"\multicolumn{{{len(covered)}}}{{{column_type}}}{{{escaped(label)}}}")
+        if label:
+            rules.append(rf"\cmidrule(lr){{{covered[0] + 1}-{covered[-1] + 1}}}")
+    if cells:
+        yield from (rf"{' & '.join(cells)} \\", "".join(rules))
+    yield _row(column.header.replace("\n", " ") for column in part.columns)
+    yield r"\midrule"
+
+
+def _body(part: Part) -> Iterator[str]:
+    for row, height in zip(part.rows, part.heights, strict=True):
+        if height <= TALLEST_ROW:
+            yield _row(map(str, row))
+        else:
+            cells = zip(row, part.widths, strict=True)
+            pieces = (_pieces(str(cell), TALLEST_ROW * (width - PADDING)) for cell, width in cells)
+            yield from map(_row, zip_longest(*pieces, fillvalue=""))
+        if height > 1:
+            yield r"\addlinespace[2pt]"
+
+
+def _pieces(text: str, room: float) -> list[str]:
+    length = length_in_print(text)
+    return [text] if length <= room else textwrap.wrap(text, max(int(room * len(text) / length), 1))
+
+
+def _row(cells: Iterable[str]) -> str:
+    return rf"{' & '.join(map(_cell, cells))} \\"
+
+
+def _cell(text: str) -> str:
+    indent = r"\quad " if text.startswith("  ") else ""
+    return indent + r"\endgraf ".join(map(escaped, text.strip().splitlines()))

@@ -1,0 +1,159 @@
+"""A report as a Word document. Its look is all in named styles, so a manuscript's own take over."""
+
+import io
+from collections import Counter
+from datetime import UTC, datetime
+from typing import Any
+
+import docx
+from docx.document import Document
+from docx.enum.text import WD_ALIGN_PARAGRAPH
+from docx.oxml import OxmlElement, parse_xml
+from docx.oxml.ns import qn
+from docx.shared import Inches, Mm
+from docx.text.paragraph import Paragraph as WordParagraph
+
+from statcmp.report.document.blocks import Block, Bullets, Figure, Findings, Paragraph, Report, Table
+from statcmp.report.document.plotting import WIDTH
+from statcmp.report.document.wording import printable
+from statcmp.report.writers.html import template
+from statcmp.report.writers.layout import MOST_LINES_KEPT_TOGETHER, Medium, Part, lay_out, serif_width
+
+PAGE_WIDTH, PAGE_HEIGHT, MARGIN = Mm(210), Mm(297), Mm(20)
+TEXT_WIDTH = Mm(170)
+TALLEST_FIGURE = Mm(230)  # leaves room for its caption
+# Times at 9 points would give 107. A number must stay whole in a wider font too, or between wider margins.
+WORD_PAGE = Medium(width=90, length=lambda text: round(sum(map(serif_width, text))))
+NARROWEST_TABLE, SLACK = 0.5, 1.2
+FULL_WIDTH = 5000  # Word counts in fiftieths of a percent
+PARAGRAPH_STYLES = {"lead": "Lead", "heading": "Heading 2", "small": "Note"}
+
+
+def blank_document(title: str) -> Document:
+    document = docx.Document()
+    _replace_styles(document.styles.element)
+    page = document.sections[0]
+    page.page_width, page.page_height = PAGE_WIDTH, PAGE_HEIGHT
+    page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = MARGIN
+    footer = page.footer.paragraphs[0]
+    footer.alignment = WD_ALIGN_PARAGRAPH.CENTER
+    add_field(footer, "PAGE", "1")
+    # python-docx's template is Word 2010's, which later versions open in compatibility mode.
+    for setting in document.settings.element.xpath("//w:compatSetting[@w:name='compatibilityMode']"):
+        setting.set(qn("w:val"), "15")
+    properties = document.core_properties
+    properties.title = title[:255]  # the most that a property holds
+    properties.author = properties.comments = ""
+    properties.created = properties.modified = datetime.now(UTC)
+    return document
+
+
+def add_field(paragraph: WordParagraph, instruction: str, value: str, style: str | None = None) -> None:
+    """Word shows `value` until it updates the field."""
+    field = OxmlElement("w:fldSimple", {qn("w:instr"): f" {instruction} "})
+    field.append(paragraph.add_run(value, style)._r)
+    paragraph._p.append(field)
+
+
+def _replace_styles(styles: Any) -> None:
+    for ours in list(parse_xml(template("word/styles.xml").render())):
+        for theirs in styles.xpath(f"w:style[@w:styleId='{ours.get(qn('w:styleId'))}']"):
+            styles.remove(theirs)
+        styles.append(ours)
+
+
+def table_element(part: Part, description: str) -> Any:
+    """Its widths are shares of the text's, so it fits whatever page it is pasted into."""
+    total = sum(part.widths)
+    of_page = min(max(SLACK * total / part.room, NARROWEST_TABLE), 1)
+    shares = [width / total for width in part.widths]
+    xml = template("word/table.xml").render(
+        part=part,
+        description=description,
+        width=round(FULL_WIDTH * of_page),
+        cell_widths=[round(FULL_WIDTH * share) for share in shares],
+        grid=[round(TEXT_WIDTH.twips * of_page * share) for share in shares],
+        kept_with_next=_kept_with_next(part),
+        tallest_whole_row=MOST_LINES_KEPT_TOGETHER // 2,
+    )
+    return parse_xml(xml)
+
+
+def _kept_with_next(part: Part) -> list[bool]:
+    """A short table stays on one page. A long one breaks between headings, and not just before its note."""
+    if part.is_short:
+        return [True] * len(part.rows)
+    kept = [
+        position < len(group) - 1 and len(group) <= MOST_LINES_KEPT_TOGETHER // 2
+        for group in part.groups
+        for position in range(len(group))
+    ]
+    return [*kept[:-1], True]
+
+
+def word_files(report: Report) -> dict[str, bytes]:
+    writer = _Writer(blank_document(printable(report.heading.title)))
+    writer.paragraph(report.heading.title, "Title")
+    writer.paragraph(report.heading.subtitle, "Subtitle")
+    for section in report.sections.values():
+        if section.title and section.blocks:
+            writer.paragraph(section.title, "Heading 1")
+        for block in section.blocks:
+            writer.add(block)
+    file = io.BytesIO()
+    writer.document.save(file)
+    return {"report.docx": file.getvalue()}
+
+
+class _Writer:
+    def __init__(self, document: Document) -> None:
+        self.document = document
+        self.captioned: Counter[str] = Counter()
+
+    def add(self, block: Block) -> None:
+        match block:
+            case Paragraph(text, style):
+                self.paragraph(text, PARAGRAPH_STYLES.get(style, "Body Text"))
+            case Bullets(items, style):
+                for item in items:
+                    self.paragraph(item, "Bibliography" if style == "references" else "List Bullet")
+            case Findings(findings):
+                for finding in findings:
+                    paragraph = self.paragraph("", "Finding")
+                    paragraph.add_run(f"{finding.severity.name.capitalize()}. ", "Strong")
+                    paragraph.add_run(
+                        printable(f"{finding.message} {finding.remedy.replace('`', '')}".rstrip())
+                    )
+            case Table():
+                self._table(block)
+            case Figure():
+                self._figure(block)
+
+    def paragraph(self, text: str, style: str) -> WordParagraph:
+        return self.document.add_paragraph(printable(text), style)
+
+    def _table(self, table: Table) -> None:
+        layout = lay_out(table, WORD_PAGE)
+        above = self._caption("Table", table.caption, "Table Caption")
+        for position, part in enumerate(layout.parts):
+            if position:
+                above = self.paragraph(f"Table {self.captioned['Table']}, continued.", "Table Continued")
+            above._p.addnext(table_element(part, printable(table.caption)))
+        self.paragraph(layout.note, "Note")  # even if empty: Word would join two tables that touch
+
+    def _figure(self, figure: Figure) -> None:
+        scale = min(TEXT_WIDTH.inches / WIDTH, TALLEST_FIGURE.inches / figure.height)
+        run = self.paragraph("", "Figure").add_run()
+        picture = run.add_picture(io.BytesIO(figure.png), width=Inches(scale * WIDTH))
+        picture._inline.docPr.set("descr", printable(figure.alt))
+        self._caption("Figure", figure.caption, "Caption")
+
+    def _caption(self, kind: str, text: str, style: str) -> WordParagraph:
+        """Numbered by the field that Word's own captions have, so it can be renumbered and referred to."""
+        self.captioned[kind] += 1
+        paragraph = self.paragraph("", style)
+        paragraph.add_run(f"{kind} ", "Strong")
+        add_field(paragraph, rf"SEQ {kind} \* ARABIC", str(self.captioned[kind]), "Strong")
+        paragraph.add_run(". ", "Strong")
+        paragraph.add_run(printable(text))
+        return paragraph
