@@ -13,7 +13,7 @@ from r_tables import real_tables
 
 from statcmp.data.reading import typed_table
 from statcmp.data.roles.copies import compared_columns, find_repeats
-from statcmp.data.roles.kinds import Kind, kind_of
+from statcmp.data.roles.kinds import ColumnKind, kind_of
 
 STRUCTURES = ("one factor", "three factors", "chain", "subtypes")
 SHAPES = ((200, 16), (500, 10), (500, 16), (2000, 16))
@@ -57,7 +57,7 @@ def published() -> pd.DataFrame:
     for real in real_tables():
         table = typed_table(real.frame[real.frame[real.target].notna()])[0]
         y, rows = pd.factorize(table.pop(real.target))[0], np.arange(len(table))
-        measures = [name for name in table if kind_of(table[name]) == Kind.MEASURE]
+        measures = [name for name in table if kind_of(table[name]) == ColumnKind.MEASURE]
         if not measures:
             continue
         compared, drawn = (

@@ -22,7 +22,7 @@ from timing import PeerMissingError
 from statcmp.data.coding import Columns
 from statcmp.models.folds import Problem
 from statcmp.models.logistic import IRLSLogisticRegression
-from statcmp.models.logistic.design import Design
+from statcmp.models.logistic.design import DesignMatrix
 from statcmp.models.logistic.estimation import Estimation, rubins_rules
 from statcmp.models.logistic.selection import Submodels
 from statcmp.models.logistic.solution import solve
@@ -99,7 +99,7 @@ SCENARIOS = {
 
 def intervals(scenario: Scenario, table: pd.DataFrame, seed: int) -> np.ndarray:
     """Slopes by estimate and limits. A table without gaps gets Wald's intervals."""
-    columns = Columns.of(table.iloc[:, :-1])
+    columns = Columns.from_frame(table.iloc[:, :-1])
     problem = Problem(
         columns.encode(table.iloc[:, :-1]), columns, table["y"].to_numpy(), 2, n_imputations=IMPUTATIONS
     )
@@ -107,7 +107,7 @@ def intervals(scenario: Scenario, table: pd.DataFrame, seed: int) -> np.ndarray:
     fits = []
     for version in problem.imputations(seed, formula.partners):
         # statcmp's own solver: the same estimates as a report's, without statsmodels' overhead.
-        submodels = Submodels(*Design.learn(formula, version, np.ones(len(table))))
+        submodels = Submodels(*DesignMatrix.learn(formula, version, np.ones(len(table))))
         solution = solve(submodels, range(len(formula.terms)))
         solution, covariance = solution.finished(submodels.likelihood.on(solution.columns))
         fits.append(Estimation(solution, submodels, (), covariance))

@@ -30,7 +30,7 @@ MODELS = {
 }
 METRICS = ("auc", "log_loss")
 AUC_MARGIN = 0.01
-MOST_REPEATS = 3
+MAX_REPEATS = 3
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ TABLES = {
 def score(dataset, n_jobs: int) -> pd.Series:
     """Each model's mean of each metric over up to three repeats of cross-validation."""
     plan = plan_splits(dataset.y, dataset.clusters, test="corrected_t", seed=0)
-    n_repeats = min(plan.n_repeats, MOST_REPEATS)
+    n_repeats = min(plan.n_repeats, MAX_REPEATS)
     plan = replace(plan, folds=plan.folds[: n_repeats * plan.n_folds], n_repeats=n_repeats)
     fits = fit_models(MODELS, problem_of(dataset), plan, n_jobs=n_jobs, progress=False)
     predictions = Predictions.of_fits(dataset.y, plan.folds, fits)

@@ -43,7 +43,7 @@ def races(rounds: int = 3) -> Iterator[Race | Skipped]:
     [entrant], y = study.held_out.fitted.entrants.values(), study.dataset.y
 
     def bootstrap() -> float:
-        plan = Bootstraps.of(Units.of(y, None), SAMPLES, np.arange(len(y)), seed=0)
+        plan = Bootstraps.draw(Units.from_outcome(y, None), SAMPLES, np.arange(len(y)), seed=0)
         risks = risks_of(Refitter(entrant, n_jobs=1, cache=None, progress=False).fits(plan, entrant.problem))
         return study.performance["apparent"]["auc"] - optimisms(y, risks, plan.folds)["auc"].mean()
 

@@ -92,14 +92,14 @@ class Draw:
         """
         table = pd.concat(self.population.draw(self.n_rows, self.number))
         y, own, new = table.pop("y").to_numpy(), *np.split(np.arange(len(table)), [self.n_rows])
-        plan = SplitHalf.of(y[own], None, self.number, None, None) if y[own].sum() > 1 else None
+        plan = SplitHalf.make(y[own], None, self.number, None, None) if y[own].sum() > 1 else None
         if plan is None or not plan.gives_verdicts:
             return None
         learnt = (*plan.folds[:N_FITS_ON_NEW_ROWS], Fold(own, new, self.number))
         plans = plan, Plan(tuple(replace(fold, test=new) for fold in learnt))
         path = folder / f"{self.population.name}-{self.n_rows}-{self.number}.npz"
         if not path.exists():
-            columns = Columns.of(table)
+            columns = Columns.from_frame(table)
             problem = Problem(columns.encode(table), columns, y, 2)
             risks = [_risks(problem, each) for each in plans]
             folder.mkdir(parents=True, exist_ok=True)

@@ -26,8 +26,8 @@ from statcmp.models.threads import single_thread
 
 TABLES = {"held-out": HELD_OUT, "fresh": FRESH, "latest": LATEST, "development": DEVELOPMENT}
 FAMILIES = ["ridge", "lasso", "splines", "dense", "vb", "vw", "boosting", "random_forest", "tree"]
-MOST_MEAN_EXCESS, MOST_EXCESS = 2, 8  # per cent of the peer's log loss
-MOST_AUC_LOST = 0.005
+MAX_MEAN_EXCESS, MAX_EXCESS = 2, 8  # per cent of the peer's log loss
+MAX_AUC_LOST = 0.005
 
 
 def stored_search(family: str, problem: Problem, fold: Fold, file: Path) -> tuple[np.ndarray, float]:
@@ -78,8 +78,8 @@ def report_contests(contests: pd.DataFrame) -> dict[str, bool]:
     print(f"Log loss above the grid search's, %\n{summary.round(1).to_string()}\n", flush=True)
     met = {}
     for family, own in excess.items():
-        met[f"{family} within {MOST_MEAN_EXCESS}% on average"] = own.mean() <= MOST_MEAN_EXCESS
-        met[f"{family} nowhere over {MOST_EXCESS}% above"] = own.max() <= MOST_EXCESS
+        met[f"{family} within {MAX_MEAN_EXCESS}% on average"] = own.mean() <= MAX_MEAN_EXCESS
+        met[f"{family} nowhere over {MAX_EXCESS}% above"] = own.max() <= MAX_EXCESS
     return met
 
 
@@ -94,7 +94,7 @@ def report_straight_truths(folder: Path) -> dict[str, bool]:
     aucs["lost"] = aucs["ridge"] - aucs["splines"]
     aucs.loc["mean"] = aucs.mean()
     print(f"AUC where the truth is linear\n{aucs.round(4).to_string()}\n")
-    return {f"splines lose at most {MOST_AUC_LOST} AUC": aucs.loc["mean", "lost"] <= MOST_AUC_LOST}
+    return {f"splines lose at most {MAX_AUC_LOST} AUC": aucs.loc["mean", "lost"] <= MAX_AUC_LOST}
 
 
 def main() -> None:

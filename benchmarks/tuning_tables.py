@@ -21,8 +21,8 @@ SIMULATED_TEST_ROWS = 5_000
 
 def draws(problem: Problem, n_train: int, n_draws: int) -> list[Fold]:
     """Small training samples, each tested on all the other rows."""
-    units, rng = Units.of(problem.y, problem.clusters), np.random.default_rng(0)
-    parts = units.deal(max(round(len(problem.y) / n_train), 2), rng)
+    units, rng = Units.from_outcome(problem.y, problem.clusters), np.random.default_rng(0)
+    parts = units.assign_folds(max(round(len(problem.y) / n_train), 2), rng)
     return [Fold(np.flatnonzero(parts == k), np.flatnonzero(parts != k), k) for k in range(n_draws)]
 
 
@@ -47,11 +47,11 @@ class Real:
         table = table.dropna(subset=[self.target]).drop(columns=list(self.drop))
         y, classes = pd.factorize(self.outcome(table.pop(self.target)), sort=True)
         clusters = pd.factorize(table.pop(self.groups))[0] if self.groups else None
-        columns = Columns.of(table)
+        columns = Columns.from_frame(table)
         problem = Problem(columns.encode(table), columns, y, len(classes), clusters)
         if self.n_train:
             return problem, draws(problem, self.n_train, self.n_draws)
-        parts = Units.of(y, clusters).deal(3, np.random.default_rng(0))
+        parts = Units.from_outcome(y, clusters).assign_folds(3, np.random.default_rng(0))
         return problem, [Fold(np.flatnonzero(parts != k), np.flatnonzero(parts == k), k) for k in range(3)]
 
 

@@ -22,7 +22,7 @@ import pandas as pd
 import psutil
 from timing import UNTUNED
 
-MOST_GROWTH = 12  # in time or memory, for ten times the rows
+MAX_GROWTH = 12  # in time or memory, for ten times the rows
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ class Cost:
     def growth_from(self, smaller: "Cost") -> str:
         time, memory = self.seconds / smaller.seconds, self.gigabytes / smaller.gigabytes
         growth = f"{time:.1f}x, {memory:.1f}x"
-        return growth if max(time, memory) <= MOST_GROWTH else f"{growth}: over {MOST_GROWTH}x"
+        return growth if max(time, memory) <= MAX_GROWTH else f"{growth}: over {MAX_GROWTH}x"
 
 
 def measure(arguments: list[str], folder: Path) -> Cost:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
-MOST_NAMES_LISTED = 12
+MAX_NAMES_LISTED = 12
 
 
 class StatcmpError(Exception):
@@ -34,8 +34,8 @@ def require_choice(name: str, value: object, choices: Collection[str]) -> None:
 def quoted(names: Iterable[object]) -> str:
     """List names in a message, cutting a long list short."""
     shown = [repr(str(name)) for name in names]
-    rest = len(shown) - MOST_NAMES_LISTED
-    return ", ".join(shown[:MOST_NAMES_LISTED]) + (f" and {rest:,} more" if rest > 0 else "")
+    rest = len(shown) - MAX_NAMES_LISTED
+    return ", ".join(shown[:MAX_NAMES_LISTED]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def unknown_name(kind: str, name: object, known: Iterable[object]) -> InputError:

@@ -7,7 +7,7 @@ from math import isnan
 
 import pandas as pd
 
-MOST_ROWS = 40
+MAX_ROWS = 40
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Printout:
     title: str
     table: pd.DataFrame | None = None
     notes: Sequence[str] = ()
-    most_rows: int = MOST_ROWS
+    most_rows: int = MAX_ROWS
 
     @classmethod
     def of_row(cls, title: str, cells: Mapping[str, object], notes: Sequence[str] = ()) -> "Printout":

@@ -14,13 +14,13 @@ from statcmp.findings import Finding, Severity
 
 DETERMINING_ACCURACY = 0.95
 DETERMINING_CLASS_ACCURACY = 0.99  # one class of several against the rest
-MOST_CLASSES_JUDGED_ALONE = 10
+MAX_CLASSES_JUDGED_ALONE = 10
 RARE_CLASS = 20
 RARE_LEVEL = 5
 MANY_LEVELS = 50
 HEAVY_MISSINGNESS = 0.4
 SAMPLED_ROWS_PER_CLASS = 5_000
-MOST_CODES = 7
+MAX_CODES = 7
 MANY_AMOUNTS = 15  # distinct values: fewer do not show whether zero stands apart
 
 
@@ -52,7 +52,7 @@ def _determining(data: Dataset) -> Iterator[Finding]:
         return
     rows = np.concatenate([own[:SAMPLED_ROWS_PER_CLASS] for own in members])
     y = data.y[rows]
-    is_judged_alone = 2 < len(members) <= MOST_CLASSES_JUDGED_ALONE
+    is_judged_alone = 2 < len(members) <= MAX_CLASSES_JUDGED_ALONE
     classes = [k for k, own in enumerate(members) if is_judged_alone and len(own) >= RARE_CLASS]
     for name, column in data.X.iloc[rows].items():
         if (accuracy := single_predictor_accuracy(column, y)) >= DETERMINING_ACCURACY:
@@ -117,7 +117,7 @@ def _accuracy_by_level(levels: np.ndarray, y: np.ndarray) -> float:
 
 
 def rare_classes(data: Dataset) -> Iterator[Finding]:
-    cases = Units.of(data.y, data.clusters).per_class
+    cases = Units.from_outcome(data.y, data.clusters).per_class
     if rare := {data.classes[k]: count for k, count in enumerate(cases) if count < RARE_CLASS}:
         yield Finding(
             "rare_classes",
@@ -195,7 +195,7 @@ def _rare_levels(X: pd.DataFrame) -> Iterator[Finding]:
 
 
 def _numeric_codes(values: dict[str, np.ndarray]) -> Iterator[Finding]:
-    coded = [name for name, v in values.items() if 2 < len(v) <= MOST_CODES and np.isin(v, range(10)).all()]
+    coded = [name for name, v in values.items() if 2 < len(v) <= MAX_CODES and np.isin(v, range(10)).all()]
     if coded:
         yield Finding(
             "numeric_codes",

@@ -26,7 +26,7 @@ INFERRED = ("role", "type")
 GROUPS = ("groups", "groups:fill", "groups:stem", *(f"groups:stem{cuts}" for cuts in range(2, 10)))
 ROLES = ("outcome", "predictor", "excluded", "identifier", *GROUPS)
 TYPES = ("numeric", "categorical", "text", "date")
-MOST_BYTES = 20 * 10**6
+MAX_BYTES = 20 * 10**6
 # What a spreadsheet might turn into a formula, a number, a truth value or a date, as it does `SEPT2`.
 CONVERTED = re.compile(
     r"(?is)[\W\d].*|true|false|wahr|falsch|vrai|faux|verdadero|falso|vero|waar|onwaar"
@@ -172,7 +172,7 @@ def _file_rows(given: object) -> tuple[list[list[Any]], str | None]:
     """The cells, and the file's encoding if that is a guess."""
     if not isinstance(given, str | Path) or not (path := Path(given).expanduser()).is_file():
         raise InputError(f"`codebook` must be a DataFrame or an existing file, not {str(given)[:200]!r}.")
-    if path.stat().st_size > MOST_BYTES:
+    if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path.name!r} is too large for a codebook, which has one row for each column.")
     raw = path.read_bytes()
     try:

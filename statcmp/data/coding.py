@@ -37,7 +37,7 @@ class Columns:
     identities: tuple[Identity, ...] = ()  # by which some columns determine others
 
     @classmethod
-    def of(cls, frame: pd.DataFrame) -> Self:
+    def from_frame(cls, frame: pd.DataFrame) -> Self:
         levels = (
             None if pd.api.types.is_numeric_dtype(column) else tuple(pd.Categorical(column).categories)
             for _, column in frame.items()

@@ -40,6 +40,7 @@ class Dataset:
     compared: tuple[str, ...] = ()  # the columns on which rows were compared for copies
     copies: str = "auto"  # the setting for equal rows
     settings: Roles | None = None  # as `prepare` was given them
+    weights: np.ndarray | None = None  # of the rows, as scikit-learn's `sample_weight`; None if all are 1
 
     def __repr__(self) -> str:
         size = f"{counted(len(self.y), 'row')}, {counted(self.X.shape[1], 'predictor')}"

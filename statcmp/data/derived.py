@@ -22,8 +22,8 @@ Term = tuple[str, object | None]  # a column, and the level that the term indica
 REDUNDANT = 1e-8  # 1 - R² on the earlier columns; SPSS's EPS
 NEGLIGIBLE_WEIGHT = 1e-4  # of a standardised term
 SPARE_ROWS = 10  # beyond one for each term: with none, any column fits
-MOST_COLUMNS, MOST_LEVELS, MOST_ROWS_SEARCHED = 200, 200, 2000
-MOST_DESCRIBED = 6
+MAX_COLUMNS, MAX_LEVELS, MAX_ROWS_SEARCHED = 200, 200, 2000
+MAX_DESCRIBED = 6
 
 
 @dataclass(frozen=True)
@@ -55,10 +55,10 @@ def find_identities(values: np.ndarray, columns: "Columns") -> tuple[Identity, .
     """
     widths = np.array([len(levels) - 1 if levels else 1 for levels in columns.levels], dtype=int)
     order = np.argsort(-widths, kind="stable")
-    order = order[widths[order] < MOST_LEVELS]
-    if not 1 < len(order) <= MOST_COLUMNS:
+    order = order[widths[order] < MAX_LEVELS]
+    if not 1 < len(order) <= MAX_COLUMNS:
         return ()
-    sample = values[np.random.default_rng(0).permutation(len(values))[:MOST_ROWS_SEARCHED]]
+    sample = values[np.random.default_rng(0).permutation(len(values))[:MAX_ROWS_SEARCHED]]
     groups = dict.fromkeys(_filled_together(np.isnan(sample[:, order]), widths[order]))
     found = (identity for group in groups for identity in _among(sample, columns, order[list(group)]))
     confirmed: dict[Term, Identity] = {}
@@ -105,10 +105,8 @@ def describe_identities(columns: "Columns", label: Callable[[str], str]) -> str:
         f"{quoted(label(other) for other in columns.names if other in own and other != name)}."
         for name, own in sources.items()
     ]
-    more = len(sentences) - MOST_DESCRIBED
-    return " ".join(
-        [*sentences[:MOST_DESCRIBED], *([f"Others determine {more:,} more."] if more > 0 else [])]
-    )
+    more = len(sentences) - MAX_DESCRIBED
+    return " ".join([*sentences[:MAX_DESCRIBED], *([f"Others determine {more:,} more."] if more > 0 else [])])
 
 
 def independent(moments: np.ndarray, columns: np.ndarray) -> np.ndarray:

@@ -11,14 +11,14 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from statcmp.data.coding import LARGEST_NUMBER
 from statcmp.data.dataset import Dataset
-from statcmp.data.names import FEWEST_QUOTED, folded
+from statcmp.data.names import MIN_CELL_COUNT, folded
 from statcmp.data.prepare import as_if_blank
 from statcmp.data.privacy import POOLED
 from statcmp.data.ranges import rounded_range
 
-MOST_CODES = 7  # so few whole numbers may be the codes of categories
+MAX_CODES = 7  # so few whole numbers may be the codes of categories
 YES_NO_CODES = ([0, 1], [1, 2])
-FEWEST_FOR_CENTILES = 20
+MIN_FOR_CENTILES = 20
 Bounds = Annotated[list[float], Field(min_length=2, max_length=2)]
 
 
@@ -137,15 +137,15 @@ def describe_numbers(column: pd.Series, declared: tuple[float, float] | None) ->
     elif centiles:
         plausible = plausible_range(distinct[0], high, centiles, np.diff(distinct).min(initial=np.inf))
     else:  # negative values, or too few to show how they spread
-        plausible = plausible_range(low, high, [1, 1, FEWEST_FOR_CENTILES], np.inf)
+        plausible = plausible_range(low, high, [1, 1, MIN_FOR_CENTILES], np.inf)
     if declared:
         plausible = np.clip(declared, -LARGEST_NUMBER, LARGEST_NUMBER).tolist()
     return {
         "range": [low, high],
         "plausible": plausible,
         "centiles": centiles,
-        "may_be_codes": len(numbers) >= FEWEST_QUOTED
-        and len(distinct) <= MOST_CODES
+        "may_be_codes": len(numbers) >= MIN_CELL_COUNT
+        and len(distinct) <= MAX_CODES
         and not (distinct % 1).any(),
     }
 
@@ -170,7 +170,7 @@ def plausible_range(low: float, high: float, centiles: Sequence[float], step: fl
 
 def _centiles(positive: np.ndarray) -> list[float] | None:
     """The 5th, 50th and 95th centile of the values above zero, by which other units can be told."""
-    if len(positive) < FEWEST_FOR_CENTILES:
+    if len(positive) < MIN_FOR_CENTILES:
         return None
     centiles = np.quantile(positive, [0.05, 0.5, 0.95])
     return [_rounded(x, way, 2) for x, way in zip(centiles, (math.floor, round, math.ceil), strict=True)]

@@ -11,8 +11,8 @@ import pandas as pd
 
 from statcmp.data.codebook import HEADINGS, codebook_text, inferred_text
 from statcmp.data.description import describe_numbers
-from statcmp.data.limits import MOST_CLASSES
-from statcmp.data.names import FEWEST_QUOTED, as_text, counted
+from statcmp.data.limits import MAX_CLASSES
+from statcmp.data.names import MIN_CELL_COUNT, as_text, counted
 from statcmp.data.parameters import Roles
 from statcmp.data.reading import as_written
 from statcmp.data.reading.levels import as_categorical
@@ -21,14 +21,14 @@ from statcmp.data.replacing import replacing
 from statcmp.data.roles.assignment import Survey, column_type
 from statcmp.data.roles.choices import read_declared
 from statcmp.data.roles.grouping import Grouping
-from statcmp.data.roles.kinds import Kind, kind_of, value_counts
-from statcmp.data.roles.outcome import Outcome, stray_labels
+from statcmp.data.roles.kinds import ColumnKind, kind_of, value_counts
+from statcmp.data.roles.outcome import OutcomeClasses, stray_labels
 from statcmp.data.roles.questions import Question, may_name_rows
 from statcmp.declarations import declared
 from statcmp.errors import InputError
 from statcmp.printout import Printable, Printout
 
-MOST_LEVELS_SHOWN = 6
+MAX_LEVELS_SHOWN = 6
 LONGEST_LEVEL_SHOWN = 30
 
 
@@ -138,7 +138,7 @@ def _role(survey: Survey, name: str) -> str:
     if role in ("outcome", "predictor"):
         return role
     # Unlike `excluded`, this role is looked at again if the column repeats in a later export.
-    names_rows = survey.kinds[name] in (Kind.IDENTIFIER, Kind.ROW_NUMBER)
+    names_rows = survey.kinds[name] in (ColumnKind.IDENTIFIER, ColumnKind.ROW_NUMBER)
     is_settled = survey.choices.independent or name in survey.choices.not_groups
     is_identifier = names_rows and not is_settled and not Grouping(name).repeats_in(survey.table)
     return "identifier" if is_identifier else "excluded"
@@ -159,12 +159,12 @@ def _type(survey: Survey, name: str) -> str:
 
 def _would_be_asked_as_outcome(column: pd.Series) -> bool:
     """Were it made the outcome, a filled type would silence the question about its stray labels."""
-    return column.nunique() <= MOST_CLASSES and bool(stray_labels(column))
+    return column.nunique() <= MAX_CLASSES and bool(stray_labels(column))
 
 
 def _non_event(survey: Survey) -> str:
     outcome = survey.outcome
-    if isinstance(outcome, Outcome) and len(outcome.class_of) == 2:
+    if isinstance(outcome, OutcomeClasses) and len(outcome.class_of) == 2:
         return outcome.classes[0]
     return survey.choices.codebook.reference_levels.get(str(survey.choices.target), "")
 
@@ -174,8 +174,8 @@ def _values(survey: Survey, name: str) -> str:
     column = survey.table[name]
     counts, n_missing = value_counts(column).sort_index(), column.isna().sum()
     missing = f"; {n_missing:,} missing" if n_missing else ""
-    if kind_of(column) == Kind.MEASURE and not _may_name_patients(survey, name):
-        if column.dtype.kind in "fi" and len(counts) > MOST_LEVELS_SHOWN:
+    if kind_of(column) == ColumnKind.MEASURE and not _may_name_patients(survey, name):
+        if column.dtype.kind in "fi" and len(counts) > MAX_LEVELS_SHOWN:
             described = describe_numbers(
                 column[np.isfinite(column)], survey.choices.codebook.plausible.get(name)
             )
@@ -185,12 +185,12 @@ def _values(survey: Survey, name: str) -> str:
                 )
                 + missing
             )
-        is_common = counts >= FEWEST_QUOTED
+        is_common = counts >= MIN_CELL_COUNT
         if survey.grouping:
             patients = pd.Series(survey.grouping.patients(survey.table), column.index)
             is_common &= patients.groupby(column, observed=True).nunique() > 1
         coded = {label: f"{code} = {label}" for code, label in survey.source.codes.get(name, {}).items()}
-        common = (coded.get(level, as_text(level)) for level in counts.index[is_common][:MOST_LEVELS_SHOWN])
+        common = (coded.get(level, as_text(level)) for level in counts.index[is_common][:MAX_LEVELS_SHOWN])
         if shown := [level for level in common if len(level) <= LONGEST_LEVEL_SHOWN]:
             rest = f" and {len(counts) - len(shown):,} more" if len(counts) > len(shown) else ""
             return f"one of {' | '.join(shown)}{rest}{missing}"
@@ -201,5 +201,5 @@ def _may_name_patients(survey: Survey, name: str) -> bool:
     patients = survey.patients
     rivals = patients.rivals if isinstance(patients, Question) else ()
     is_candidate = patients is not None and name in (patients.column, *rivals)
-    is_left_out = survey.roles[name] in ("excluded", Kind.IDENTIFIER)
+    is_left_out = survey.roles[name] in ("excluded", ColumnKind.IDENTIFIER)
     return is_candidate or is_left_out or may_name_rows(survey.table[name], survey.table.columns[0])

@@ -2,14 +2,14 @@
 
 from statcmp.errors import InputError
 
-MOST_BYTES = 4 * 10**9
-MOST_ROWS = 5_000_000
-MOST_COLUMNS = 10_000
-MOST_CELLS = 300_000_000
-MOST_SHEET_CELLS = 30_000_000
-MOST_SHEET_BYTES = 1_500_000_000
-MOST_LEVELS = 1_000
-MOST_CLASSES = 100
+MAX_BYTES = 4 * 10**9
+MAX_ROWS = 5_000_000
+MAX_COLUMNS = 10_000
+MAX_CELLS = 300_000_000
+MAX_SHEET_CELLS = 30_000_000
+MAX_SHEET_BYTES = 1_500_000_000
+MAX_LEVELS = 1_000
+MAX_CLASSES = 100
 
 
 def check_size(count: int, limit: int, what: str) -> None:
@@ -21,6 +21,6 @@ def check_size(count: int, limit: int, what: str) -> None:
 
 
 def check_shape(rows: int, columns: int) -> None:
-    check_size(rows, MOST_ROWS, "rows")
-    check_size(columns, MOST_COLUMNS, "columns")
-    check_size(rows * columns, MOST_CELLS, "cells")
+    check_size(rows, MAX_ROWS, "rows")
+    check_size(columns, MAX_COLUMNS, "columns")
+    check_size(rows * columns, MAX_CELLS, "cells")

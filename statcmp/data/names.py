@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from statcmp.errors import MOST_NAMES_LISTED, unknown_name
+from statcmp.errors import MAX_NAMES_LISTED, unknown_name
 
 if TYPE_CHECKING:
     import pandas as pd
 
 YES = frozenset({"yes", "y", "true", "on", "1"})
 NO = frozenset({"no", "n", "false", "off", "0"})
-FEWEST_QUOTED = 3  # a level that fewer rows hold may point to a person, and is never shown
+MIN_CELL_COUNT = 3  # a level that fewer rows hold may point to a person, and is never shown
 TYPOGRAPHY = str.maketrans("‘’“”–—−", "''\"\"---")
 QUOTED = re.compile(r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|“[^”]*”)""")
 BEFORE_A_NAME = re.compile(r"(?i)\b(column|outcome|predictor|parameter|model|file|sheet) $")
@@ -103,13 +103,13 @@ def match_all(
 
 def match_labels(kind: str, names: object, counts: "pd.Series", codes: Mapping[str, str] | None) -> list[str]:
     """Match labels of a column, given the rows of each. An error does not offer the rare ones."""
-    common = list(counts.index[counts >= FEWEST_QUOTED])
+    common = list(counts.index[counts >= MIN_CELL_COUNT])
     return match_all(kind, names, list(counts.index), codes, common or ["(only rare labels)"])
 
 
 def detailed(details: Mapping[str, object]) -> str:
     """Names with a detail each, as in `'age' (3 rows)`, cutting a long list short."""
-    shown = [f"{name!r} ({detail})" for name, detail in islice(details.items(), MOST_NAMES_LISTED)]
+    shown = [f"{name!r} ({detail})" for name, detail in islice(details.items(), MAX_NAMES_LISTED)]
     rest = len(details) - len(shown)
     return ", ".join(shown) + (f" and {rest:,} more" if rest else "")
 

@@ -20,8 +20,8 @@ from statcmp.data.roles.assignment import Survey
 from statcmp.data.roles.choices import Choices, offer, read_declared
 from statcmp.data.roles.clusters import find_clusters, split_identifiers
 from statcmp.data.roles.copies import compared_columns
-from statcmp.data.roles.kinds import Kind
-from statcmp.data.roles.outcome import Outcome
+from statcmp.data.roles.kinds import ColumnKind
+from statcmp.data.roles.outcome import OutcomeClasses
 from statcmp.data.roles.questions import Question, ask
 from statcmp.declarations import declared
 from statcmp.errors import InputError
@@ -62,7 +62,7 @@ def prepare(
     whole, source, choices = declared_table(data, **settings.part(Roles), reserved=reserved)
     survey = Survey(whole, source, choices, settings.positive, settings.imputation, raw)
     ask([*survey.questions(), *questions])
-    assert isinstance(survey.outcome, Outcome) and choices.target is not None
+    assert isinstance(survey.outcome, OutcomeClasses) and choices.target is not None
     table, kinds, grouping = survey.table, survey.kinds, survey.grouping
     y, X = survey.outcome.encode(table[choices.target]), _predictor_table(survey)
     n_labelled, is_blank = len(y), blank_rows(table[[*X, *survey.predictors.raw]], source.substitutions)
@@ -72,7 +72,9 @@ def prepare(
         raise InputError(
             f"No row with the outcome {survey.outcome.classes[counts.argmin()]!r} has a predictor."
         )
-    measures = [name for name, kind in kinds.items() if kind == Kind.MEASURE or name in survey.predictors.raw]
+    measures = [
+        name for name, kind in kinds.items() if kind == ColumnKind.MEASURE or name in survey.predictors.raw
+    ]
     compared = compared_columns(table[measures], y, choices.exclude)
     found = find_clusters(
         table, y, grouping, is_declared=choices.groups is not None, compared=compared, copies=settings.copies
@@ -144,7 +146,7 @@ def _predictor_table(survey: Survey) -> pd.DataFrame:
 
 
 def _with_reference_levels(
-    choices: Choices, X: pd.DataFrame, y: np.ndarray, outcome: Outcome, source: Source
+    choices: Choices, X: pd.DataFrame, y: np.ndarray, outcome: OutcomeClasses, source: Source
 ) -> Choices:
     """Keep the codebook's reference levels that this analysis can use, spelt as in the data."""
     levels = {str(name): x.value_counts(sort=False) for name, x in X.select_dtypes("category").items()}

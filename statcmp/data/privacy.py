@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from statcmp.data.dataset import Dataset
-from statcmp.data.names import FEWEST_QUOTED, NO, YES, folded
+from statcmp.data.names import MIN_CELL_COUNT, NO, YES, folded
 from statcmp.data.reading.levels import as_categorical, spelt_as
 
 POOLED = "rare levels"
@@ -69,7 +69,7 @@ def _neutral_names(
     if is_yes_or_no(levels):
         return {}
     slots = codes.astype(np.intp) + 1  # missing cells take slot 0
-    is_rare = np.bincount(slots, weights, minlength=len(levels) + 1) < FEWEST_QUOTED
+    is_rare = np.bincount(slots, weights, minlength=len(levels) + 1) < MIN_CELL_COUNT
     if dataset.groups is not None and dataset.clusters is not None and weights is None:
         # A level is one patient's if none of its rows belongs to another than the one noted for it.
         some_patient = np.zeros(len(is_rare), dtype=np.intp)

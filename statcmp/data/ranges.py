@@ -7,12 +7,12 @@ import math
 
 import numpy as np
 
-from statcmp.data.names import FEWEST_QUOTED
+from statcmp.data.names import MIN_CELL_COUNT
 
-FEWEST_STEPS = 5
-FEWEST_SUMMARISED = 10  # values: fewer have no centiles, and only a rough mean and range
-FEWEST_FOR_THREE_DIGITS = 20  # values
-FEWEST_CENTILE_STEPS = 20  # in the range, so that calendar years, for one, keep their fourth digit
+MIN_STEPS = 5
+MIN_SUMMARISED = 10  # values: fewer have no centiles, and only a rough mean and range
+MIN_FOR_THREE_DIGITS = 20  # values
+MIN_CENTILE_STEPS = 20  # in the range, so that calendar years, for one, keep their fourth digit
 
 
 def rounded_range(numbers: np.ndarray) -> tuple[float, float]:
@@ -24,7 +24,7 @@ def rounded_range(numbers: np.ndarray) -> tuple[float, float]:
     low, high = float(numbers.min()), float(numbers.max())
     if not (width := _width(numbers)) > 0:
         return low, high
-    ends = _multiples(low, high, width / FEWEST_STEPS)
+    ends = _multiples(low, high, width / MIN_STEPS)
     return min(ends[0], low), max(ends[-1], high)
 
 
@@ -35,14 +35,14 @@ def rounded_mean(numbers: np.ndarray) -> float:
     4000.0
     """
     mean = float(numbers.mean())
-    if len(numbers) >= FEWEST_SUMMARISED or not (width := _width(numbers)) > 0:
+    if len(numbers) >= MIN_SUMMARISED or not (width := _width(numbers)) > 0:
         return mean
-    return min(_multiples(mean, mean, width / FEWEST_STEPS), key=lambda step: abs(step - mean))
+    return min(_multiples(mean, mean, width / MIN_STEPS), key=lambda step: abs(step - mean))
 
 
 def nearly_empty(values: np.ndarray) -> np.ndarray:
     """The positions of the columns whose gaps leave too few values to summarise."""
-    return np.flatnonzero((~np.isnan(values)).sum(axis=0) < min(FEWEST_SUMMARISED, len(values)))
+    return np.flatnonzero((~np.isnan(values)).sum(axis=0) < min(MIN_SUMMARISED, len(values)))
 
 
 def rounded_centiles(centiles: np.ndarray, numbers: np.ndarray, *, down: bool = False) -> np.ndarray:
@@ -56,9 +56,9 @@ def rounded_centiles(centiles: np.ndarray, numbers: np.ndarray, *, down: bool = 
     """
     values, at = numbers[..., None, :], centiles[..., None]
     beyond = np.minimum((values <= at).sum(axis=-1), (values >= at).sum(axis=-1))
-    is_rough = (beyond < FEWEST_QUOTED) | ((~np.isnan(values)).sum(axis=-1) < FEWEST_FOR_THREE_DIGITS)
+    is_rough = (beyond < MIN_CELL_COUNT) | ((~np.isnan(values)).sum(axis=-1) < MIN_FOR_THREE_DIGITS)
     width = np.fmax.reduce(values, axis=-1) - np.fmin.reduce(values, axis=-1)
-    longest = np.minimum(np.abs(centiles) / np.where(is_rough, 10, 100), width / FEWEST_CENTILE_STEPS)
+    longest = np.minimum(np.abs(centiles) / np.where(is_rough, 10, 100), width / MIN_CENTILE_STEPS)
     places = -np.floor(np.log10(np.where(longest > 0, longest, 1))).astype(int)
     pairs = zip(centiles.ravel().tolist(), places.ravel().tolist(), strict=True)
     return np.reshape([_rounded(centile, own, down) for centile, own in pairs], centiles.shape)
@@ -69,16 +69,16 @@ def published_centiles(
 ) -> np.ndarray:
     """One column's `rounded_centiles`. A common value stays as it is, and too few values give NaN."""
     values = _once_per_patient(numbers, patients)
-    if len(values) < FEWEST_SUMMARISED:
+    if len(values) < MIN_SUMMARISED:
         return np.full(len(centiles), np.nan)
-    is_common = (values == centiles[:, None]).sum(axis=1) >= FEWEST_QUOTED
+    is_common = (values == centiles[:, None]).sum(axis=1) >= MIN_CELL_COUNT
     return np.where(is_common, centiles, rounded_centiles(centiles, values, down=down))
 
 
 def common_values(numbers: np.ndarray, patients: np.ndarray | None) -> np.ndarray:
     """The values that enough patients share to be quoted, in order."""
     values, counts = np.unique(_once_per_patient(numbers, patients), return_counts=True)
-    return values[counts >= FEWEST_QUOTED]
+    return values[counts >= MIN_CELL_COUNT]
 
 
 def round_steps(low: float, high: float, fewest: int) -> np.ndarray:
@@ -92,7 +92,7 @@ def round_steps(low: float, high: float, fewest: int) -> np.ndarray:
 
 def _width(numbers: np.ndarray) -> float:
     """The range. A few values count as spread from zero, or close ones would keep all their digits."""
-    few = len(numbers) < FEWEST_SUMMARISED
+    few = len(numbers) < MIN_SUMMARISED
     return float(max(np.ptp(numbers), np.abs(numbers).max() if few else 0))
 
 

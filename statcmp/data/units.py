@@ -16,7 +16,7 @@ class Units:
     strata: np.ndarray  # units that hold the same classes share a stratum
 
     @classmethod
-    def of(cls, y: np.ndarray, clusters: np.ndarray | None) -> Self:
+    def from_outcome(cls, y: np.ndarray, clusters: np.ndarray | None) -> Self:
         of_row = np.arange(len(y)) if clusters is None else pd.factorize(clusters)[0]
         has_class = np.zeros((of_row.max() + 1, y.max() + 1), dtype=bool)
         has_class[of_row, y] = True
@@ -30,15 +30,15 @@ class Units:
     def among(cls, rows: np.ndarray, y: np.ndarray, clusters: np.ndarray | None) -> Self:
         """The units of some rows of a table. A row that a bootstrap sample repeats is still one unit."""
         if clusters is not None:
-            return cls.of(y[rows], clusters[rows])
-        return cls.of(y[rows], rows if np.bincount(rows).max() > 1 else None)
+            return cls.from_outcome(y[rows], clusters[rows])
+        return cls.from_outcome(y[rows], rows if np.bincount(rows).max() > 1 else None)
 
     @property
     def per_class(self) -> np.ndarray:
         """How many units hold each class."""
         return self.has_class.sum(axis=0)
 
-    def deal(self, n_parts: int, rng: np.random.Generator) -> np.ndarray:
+    def assign_folds(self, n_parts: int, rng: np.random.Generator) -> np.ndarray:
         """Each row's part, the shuffled units of each stratum being dealt round like cards."""
         parts = np.empty(len(self.strata), dtype=np.intp)
         parts[self._shuffled_by_stratum(rng)] = np.arange(len(parts)) % n_parts

@@ -11,10 +11,10 @@ from statcmp.data.dataset import Dataset
 from statcmp.data.ranges import published_centiles
 from statcmp.data.reading.levels import as_categorical
 from statcmp.errors import InputError
-from statcmp.evaluation.designs.base import FEWEST_UNITS_FOR_VERDICT, Design, Evidence, RowEvidence, Scoring
+from statcmp.evaluation.designs.base import MIN_UNITS_FOR_VERDICT, Design, Evidence, RowEvidence, Scoring
 from statcmp.evaluation.designs.cross_validation import CrossValidation
 from statcmp.evaluation.designs.holdout import units_per_class
-from statcmp.evaluation.designs.sites import FEWEST_SITES, Sites, overlap_factor
+from statcmp.evaluation.designs.sites import MIN_SITES, Sites, overlap_factor
 from statcmp.evaluation.engine.predictions import Predictions
 from statcmp.stats.calibration import calibration
 from statcmp.stats.pooling import random_effects
@@ -23,14 +23,14 @@ from statcmp.stats.risk_curves import calibration_curve
 
 BOUNDS = ["estimate", "low", "high"]
 SLOPE, INTERCEPT, RATIO = "calibration_slope", "calibration_intercept", "observed_over_expected"
-MOST_CLASSES = 9
+MAX_CLASSES = 9
 TOLERANCE = 0.9  # the least slope that Riley's criteria accept; it serves for the odds as a whole too
 RATES = ("sensitivity", "specificity", "ppv", "npv")
 ROUND_RISKS = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 FIXED, CHOSEN = "fixed", "chosen"
-MOST_SUBGROUPS = 20
-FEWEST_SUBGROUP_ROWS = 10  # fewer would describe single patients
-FEWEST_PERIODS = 12  # months, or else weeks or days, among which dates are cut
+MAX_SUBGROUPS = 20
+MIN_SUBGROUP_ROWS = 10  # fewer would describe single patients
+MIN_PERIODS = 12  # months, or else weeks or days, among which dates are cut
 PRIVATE_ROLES = ("groups", "identifier", "row number", "free text")
 CALIBRATION = {SLOPE: "Calibration slope", RATIO: "Observed/expected"}
 
@@ -90,7 +90,7 @@ def calibration_table(plan: Design, stored: Predictions, dataset: Dataset) -> pd
 
     The class is the event, or each of the commonest classes against the rest. Only models with risks appear.
     """
-    commonest = np.argsort(-np.bincount(stored.y), kind="stable")[:MOST_CLASSES]
+    commonest = np.argsort(-np.bincount(stored.y), kind="stable")[:MAX_CLASSES]
     events = [1] if dataset.is_binary else sorted(commonest)
     units, share = stored.units(dataset.clusters), len(np.unique(stored.rows)) / len(dataset.y)
     estimates: dict[tuple[str, str, str], Estimate] = {}
@@ -109,7 +109,7 @@ def calibration_table(plan: Design, stored: Predictions, dataset: Dataset) -> pd
             estimates |= {(model, dataset.classes[event], name): value for name, value in own.items()}
     index = pd.MultiIndex.from_tuples(list(estimates), names=["model", "class", "metric"])
     table = estimates_frame(list(estimates.values()), index)
-    has_few_sites = isinstance(plan, Sites) and len(np.unique(stored.folds)) < FEWEST_SITES
+    has_few_sites = isinstance(plan, Sites) and len(np.unique(stored.folds)) < MIN_SITES
     return table if plan.gives_verdicts and not has_few_sites else table.assign(low=np.nan, high=np.nan)
 
 
@@ -154,7 +154,7 @@ def _pooled_slope(
         for at in (sites == site for site in np.unique(sites))
     ]
     known = [slope for slope in slopes if np.isfinite(slope.standard_error)]
-    if len(known) < FEWEST_SITES:
+    if len(known) < MIN_SITES:
         return None
     pooled = random_effects(
         [slope.estimate for slope in known],
@@ -235,7 +235,7 @@ def subgroup_table(tested: Tested, columns: Sequence[str], metric: str) -> pd.Da
             keep = np.isin(stored.rows, rows)
             scores = intervals_of(evidence.within(keep), list(stored.models), metrics)
             table = pd.concat([scores, *_calibration(tested, keep)])
-            if units_per_class(dataset.y, dataset.clusters, rows).min() < FEWEST_UNITS_FOR_VERDICT:
+            if units_per_class(dataset.y, dataset.clusters, rows).min() < MIN_UNITS_FOR_VERDICT:
                 table[["low", "high"]] = np.nan
             events = dataset.y[rows].sum() if dataset.is_binary else np.nan
             name = level if len(columns) == 1 else f"{column}: {level}"
@@ -255,7 +255,7 @@ def check_subgroups(dataset: Dataset, column: str) -> None:
     if dataset.roles.loc[column, "role"] in PRIVATE_ROLES:
         raise InputError(f"Column {column!r} identifies patients, so a report cannot list its values.")
     if not subgroups_of(dataset, column, np.arange(len(dataset.y))):
-        raise InputError(f"No level of {column!r} has {FEWEST_SUBGROUP_ROWS} rows to report on.")
+        raise InputError(f"No level of {column!r} has {MIN_SUBGROUP_ROWS} rows to report on.")
 
 
 def subgroups_of(dataset: Dataset, column: str, rows: np.ndarray) -> dict[str, np.ndarray]:
@@ -271,17 +271,17 @@ def subgroups_of(dataset: Dataset, column: str, rows: np.ndarray) -> dict[str, n
 
 def _may_be_shown(dataset: Dataset, rows: np.ndarray) -> bool:
     patients = rows if dataset.groups is None or dataset.clusters is None else dataset.clusters[rows]
-    return len(rows) >= FEWEST_SUBGROUP_ROWS and len(np.unique(patients)) > 1
+    return len(rows) >= MIN_SUBGROUP_ROWS and len(np.unique(patients)) > 1
 
 
 def _levels(values: pd.Series, patients: np.ndarray | None) -> pd.Series:
-    if values.nunique() <= MOST_SUBGROUPS:
+    if values.nunique() <= MAX_SUBGROUPS:
         return as_categorical(values)
     if values.dtype.kind in "fiM":
         return _thirds(values, patients)
     raise InputError(
         f"Subgroup column {values.name!r} has {values.nunique():,} levels, and at most "
-        f"{MOST_SUBGROUPS} can be reported. Merge its levels first."
+        f"{MAX_SUBGROUPS} can be reported. Merge its levels first."
     )
 
 
@@ -309,6 +309,6 @@ def _thirds(values: pd.Series, patients: np.ndarray | None) -> pd.Series:
 def _period_ends(dates: pd.Series) -> pd.Series:
     """The last day of each date's month or, in a short study, of its week or its own day."""
     for period in "MWD":
-        if (periods := dates.dt.tz_localize(None).dt.to_period(period)).nunique() >= FEWEST_PERIODS:
+        if (periods := dates.dt.tz_localize(None).dt.to_period(period)).nunique() >= MIN_PERIODS:
             break
     return periods.dt.end_time

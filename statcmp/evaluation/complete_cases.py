@@ -10,7 +10,7 @@ from statcmp.data.privacy import hide_rare_levels
 from statcmp.errors import InputError
 from statcmp.findings import Finding, Severity
 
-MOST_COLUMNS_NAMED = 6
+MAX_COLUMNS_NAMED = 6
 SHARE_WORTH_A_WARNING = 0.05
 
 
@@ -71,6 +71,7 @@ def keep_rows(dataset: Dataset, kept: np.ndarray, reason: str = "") -> Dataset:
         patients=None if dataset.patients is None else pd.factorize(dataset.patients[kept])[0],
         n_copies=n_copies,
         rows=dataset.rows[kept],
+        weights=None if dataset.weights is None else dataset.weights[kept],
         table=dataset.table[kept].reset_index(drop=True),
     )
     return hide_rare_levels(subset)
@@ -79,6 +80,6 @@ def keep_rows(dataset: Dataset, kept: np.ndarray, reason: str = "") -> Dataset:
 def _worst_columns(missing: pd.DataFrame) -> str:
     counts = missing.sum().sort_values(ascending=False, kind="stable")
     counts = counts[counts > 0]
-    named = ", ".join(f"{name!r} in {count:,}" for name, count in counts[:MOST_COLUMNS_NAMED].items())
-    rest = len(counts) - MOST_COLUMNS_NAMED
+    named = ", ".join(f"{name!r} in {count:,}" for name, count in counts[:MAX_COLUMNS_NAMED].items())
+    rest = len(counts) - MAX_COLUMNS_NAMED
     return named + (f" and {rest} more columns" if rest > 0 else "")

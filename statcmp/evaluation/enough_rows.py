@@ -14,7 +14,7 @@ from statcmp.data.units import Units
 from statcmp.findings import Finding
 from statcmp.stats.study_size import USUAL_SHARE_EXPLAINED, SampleSize, largest_cox_snell, sample_size
 
-MOST_EXPLAINED = 0.99  # a perfect model has no sample size
+MAX_EXPLAINED = 0.99  # a perfect model has no sample size
 
 Basis = Literal["anticipated", "validated", "assumed"]
 
@@ -30,7 +30,7 @@ class StudySize:
     units: int  # independent rows or clusters at hand
 
     @classmethod
-    def of(
+    def by_riley(
         cls, parameters: int, prevalence: float, units: int, validated: float, cox_snell: float | None = None
     ) -> Self:
         """`validated` is a Nagelkerke R² on unseen rows, and `cox_snell` an R² that was anticipated.
@@ -42,7 +42,7 @@ class StudySize:
         if cox_snell is not None:
             basis, explained = "anticipated", cox_snell / largest
         elif validated > USUAL_SHARE_EXPLAINED:
-            basis, explained = "validated", min(validated, MOST_EXPLAINED)
+            basis, explained = "validated", min(validated, MAX_EXPLAINED)
         else:
             basis, explained = "assumed", USUAL_SHARE_EXPLAINED
         cox_snell = cox_snell or explained * largest
@@ -80,7 +80,7 @@ def nagelkerke(log_loss: float, y: np.ndarray, weights: np.ndarray | None = None
 
 def few_rows(dataset: Dataset, parameters: int, validated: float = np.nan) -> Iterator[Finding]:
     """`few_events` for a table whose rows are cases."""
-    n_units = len(Units.of(dataset.y, dataset.clusters).strata)
+    n_units = len(Units.from_outcome(dataset.y, dataset.clusters).strata)
     return few_events(parameters, np.bincount(dataset.y).min() / len(dataset.y), n_units, validated)
 
 
@@ -89,4 +89,4 @@ def few_events(
 ) -> Iterator[Finding]:
     """With more classes, `prevalence` is the rarest one's."""
     if parameters:
-        yield from StudySize.of(parameters, prevalence, round(n_cases), validated).findings()
+        yield from StudySize.by_riley(parameters, prevalence, round(n_cases), validated).findings()

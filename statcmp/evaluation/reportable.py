@@ -17,7 +17,7 @@ from statcmp.data.parameters import ReadingOptions
 from statcmp.data.provenance import Source, recorded_source
 from statcmp.declarations import INPUT, Declaration, declared
 from statcmp.models.catalog import Model
-from statcmp.models.spelling import MOST_VALUES, spelt
+from statcmp.models.spelling import MAX_VALUES, spelt
 from statcmp.slow_imports import loading
 
 # These take a column's name, or else a value for each row, which a report may not hold.
@@ -33,7 +33,7 @@ class Call:
     inputs: tuple[str, ...] = field(default=(), repr=False)  # paths that saving must not overwrite
 
     @classmethod
-    def of(
+    def from_settings(
         cls, analysis: str, given: Declaration, source: Source | None, hidden: Hidden | None = None
     ) -> Self:
         """`source` is that of the table analysed, and `hidden` the stand-ins for its rare levels."""
@@ -103,7 +103,7 @@ def as_recorded(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {str(key): as_recorded(item) for key, item in value.items()}
     if isinstance(value, list | tuple | pd.Index):
-        is_data = len(value) > MOST_VALUES and not all(isinstance(item, str) for item in value)
+        is_data = len(value) > MAX_VALUES and not all(isinstance(item, str) for item in value)
         return f"<{len(value)} values>" if is_data else [as_recorded(item) for item in value]
     return value if isinstance(value, int | float | str | None) else spelt(value)
 
@@ -175,7 +175,7 @@ def analysis(
         def recorded(*arguments: Any, settings: Declaration, **others: Any) -> Result:
             result = function(*arguments, settings=settings, **others)
             hidden = result.dataset.hidden if hasattr(result, "dataset") else {}
-            return replace(result, call=Call.of(name, settings, result._source(), hidden))
+            return replace(result, call=Call.from_settings(name, settings, result._source(), hidden))
 
         return declared(declaration)(recorded)
 

@@ -105,7 +105,7 @@ class TableClassifier(ClassifierMixin, ShownWhenFitted):
         """Check training data, and set `classes_`, `columns_` and scikit-learn's feature attributes."""
         if isinstance(X, pd.DataFrame):
             validate_data(self, X, y, skip_check_array=True)
-            self.columns_ = Columns.of(X)
+            self.columns_ = Columns.from_frame(X)
             values, y = self.columns_.encode(X), column_or_1d(y, warn=True)
             assert_all_finite(y, input_name="y")
         else:

@@ -16,7 +16,7 @@ from statcmp.errors import InputError, require, require_choice, unknown_name
 
 Models = str | Sequence[Any] | Mapping[str, Any]
 Grid = Mapping[str, Iterable[Any]]
-MOST_CANDIDATES = 1_000
+MAX_CANDIDATES = 1_000
 # Settings that point at columns by name or position, in scikit-learn, LightGBM, XGBoost and CatBoost.
 COLUMN_SETTINGS = {
     *("categorical_features", "categorical_feature", "categorical_column", "cat_features", "text_features"),
@@ -26,7 +26,7 @@ COLUMN_SETTINGS = {
 
 
 @dataclass(frozen=True)
-class Named:
+class NamedModel:
     """Classes are named, not imported, so that checking a name costs no import of torch."""
 
     module: str
@@ -38,35 +38,37 @@ class Named:
     tuner: str = ""  # the class, within `statcmp.models.tuned`, that chooses the estimator's settings
 
 
-def _penalised(kind: str) -> Named:
-    return Named("statcmp.models.penalised", "PenalisedLogisticRegression", settings={"kind": kind})
+def _penalised(kind: str) -> NamedModel:
+    return NamedModel("statcmp.models.penalised", "PenalisedLogisticRegression", settings={"kind": kind})
 
 
-def _net(estimator: str) -> Named:
-    return Named("statcmp.models.nets", estimator, tuner="nets.TunedNet")
+def _net(estimator: str) -> NamedModel:
+    return NamedModel("statcmp.models.nets", estimator, tuner="nets.TunedNet")
 
 
 NAMED = {
-    "logistic": Named("statcmp.models.logistic", "IRLSLogisticRegression"),
+    "logistic": NamedModel("statcmp.models.logistic", "IRLSLogisticRegression"),
     "ridge": _penalised("ridge"),
     "lasso": _penalised("lasso"),
     "splines": _penalised("splines"),
-    "mlp": Named("statcmp.models.spss_mlp", "SPSSMLPClassifier"),
+    "mlp": NamedModel("statcmp.models.spss_mlp", "SPSSMLPClassifier"),
     "dense": _net("DenseClassifier"),
     "vb": _net("VariableBiasClassifier"),
     "vw": _net("VariableWeightClassifier"),
-    "naive_bayes": Named(
+    "naive_bayes": NamedModel(
         "statcmp.models.naive_bayes",
         "MixedNaiveBayes",
         "naive Bayes, with Laplace-smoothed Bernoulli likelihoods for "
         "two-valued columns and Gaussian ones otherwise",
     ),
-    "tree": Named("sklearn.tree", "DecisionTreeClassifier", "a CART decision tree", tuner="trees.TunedTree"),
-    "random_forest": Named(
+    "tree": NamedModel(
+        "sklearn.tree", "DecisionTreeClassifier", "a CART decision tree", tuner="trees.TunedTree"
+    ),
+    "random_forest": NamedModel(
         "sklearn.ensemble", "RandomForestClassifier", "a random forest", tuner="trees.TunedForest"
     ),
     # Its automatic early stopping splits by row, which would cut through groups.
-    "boosting": Named(
+    "boosting": NamedModel(
         "sklearn.ensemble",
         "HistGradientBoostingClassifier",
         "gradient boosting",
@@ -260,9 +262,9 @@ def _grids(tune: Any) -> list[dict[str, list[Any]]]:
     require(all(isinstance(g, Mapping) for g in grids), "tune", tune, "a dict from a setting to its values")
     listed = [{str(name): _values(name, values) for name, values in grid.items()} for grid in grids]
     count = sum(prod(map(len, grid.values())) for grid in listed)
-    if count > MOST_CANDIDATES:
+    if count > MAX_CANDIDATES:
         raise InputError(
-            f"`tune` has {count:,} combinations, and the limit is {MOST_CANDIDATES:,}. List fewer values."
+            f"`tune` has {count:,} combinations, and the limit is {MAX_CANDIDATES:,}. List fewer values."
         )
     return listed if any(listed) else []
 

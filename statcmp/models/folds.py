@@ -35,6 +35,7 @@ class Problem:
     impute: Impute = "mean"
     n_imputations: int = 20  # under "multiple"
     unimputed: np.ndarray | None = None  # `values` with their gaps, where those hold an imputation
+    weights: np.ndarray | None = None  # of the rows, as scikit-learn's `sample_weight`; None if all are 1
 
     @property
     def imputing(self) -> dict[str, Any]:
@@ -69,7 +70,10 @@ class Problem:
         table = None if self.table is None else self.as_given(rows)
         unimputed = None if self.unimputed is None else self.unimputed[rows]
         values, y = self.values[rows], self.y[rows]
-        return replace(self, values=values, y=y, clusters=clusters, table=table, unimputed=unimputed)
+        weights = None if self.weights is None else self.weights[rows]
+        return replace(
+            self, values=values, y=y, weights=weights, clusters=clusters, table=table, unimputed=unimputed
+        )
 
     def of_columns(self, positions: Sequence[int]) -> Self:
         """These encoded predictors alone."""

@@ -19,7 +19,7 @@ class OutcomeLabels:
     codes: Mapping[str, str]  # SPSS's or Stata's code -> label
 
     @classmethod
-    def of(cls, dataset: Dataset) -> Self:
+    def from_dataset(cls, dataset: Dataset) -> Self:
         return cls(dataset.classes, dataset.class_of, dataset.source.codes.get(dataset.target, {}))
 
     @property

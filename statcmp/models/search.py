@@ -12,7 +12,7 @@ from statcmp.models.folds import FitsFolds, Fold, FoldFit, Problem, seeded
 from statcmp.models.spelling import plain
 
 INNER_FOLDS = 3
-MOST_FOLDS_AT_ONCE = 10
+MAX_FOLDS_AT_ONCE = 10
 
 
 class Criterion(Protocol):
@@ -40,7 +40,7 @@ class Searched:
 
     def stack_size(self, problem: Problem, n_train: int) -> int:
         sizes = (candidate.stack_size(problem, n_train) for candidate in self.candidates)
-        return self.folds_at_once or min(MOST_FOLDS_AT_ONCE, *sizes)
+        return self.folds_at_once or min(MAX_FOLDS_AT_ONCE, *sizes)
 
     def predict_folds(self, problem: Problem, folds: Sequence[Fold]) -> list[FoldFit]:
         choices, fits = self.choose(problem, folds), {}
@@ -99,5 +99,5 @@ def inner_folds(problem: Problem, fold: Fold, n_inner: int = INNER_FOLDS) -> lis
     """A stratified split of the training rows that keeps clusters whole, the same for every model."""
     rng, rows = np.random.default_rng(fold.seed).spawn(1)[0], fold.train
     units = Units.among(rows, problem.y, problem.clusters)
-    parts, seeds = units.deal(n_inner, rng), rng.integers(2**31, size=n_inner).tolist()
+    parts, seeds = units.assign_folds(n_inner, rng), rng.integers(2**31, size=n_inner).tolist()
     return [Fold(rows[parts != part], rows[parts == part], seed) for part, seed in enumerate(seeds)]

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 # Anything longer is data, such as the rows of a split, and a report holds none.
-MOST_VALUES = 100
-MOST_COLUMNS_NAMED = 6
+MAX_VALUES = 100
+MAX_COLUMNS_NAMED = 6
 UNCHANGED = ("all", "default")
 # The classes whose names, split into words, would not say what they are.
 NOUNS = {
@@ -82,7 +82,7 @@ def spelt(value: Any) -> str:
     if hasattr(value, "__qualname__") or isinstance(value, np.ufunc):
         return value.__name__
     if hasattr(value, "shape") and hasattr(value, "__array__") and np.ndim(value):
-        is_data = np.prod(value.shape) > MOST_VALUES or hasattr(value, "columns")
+        is_data = np.prod(value.shape) > MAX_VALUES or hasattr(value, "columns")
         return f"<{' by '.join(map(str, value.shape))} values>" if is_data else spelt(value.tolist())
     if isinstance(value, np.generic):
         return repr(value.item())
@@ -115,7 +115,7 @@ def plain(value: Any) -> Any:
 
 
 def _collection(values: Any) -> str:
-    if len(values) > MOST_VALUES:
+    if len(values) > MAX_VALUES:
         return f"<{len(values)} values>"
     if isinstance(values, Mapping):
         return f"{{{', '.join(f'{spelt(key)}: {spelt(value)}' for key, value in values.items())}}}"
@@ -207,7 +207,7 @@ def in_words(value: Any) -> str:
     >>> in_words({"depth": [2, None], "shuffle": True})
     'depth: 2, none; shuffle: yes'
     """
-    if isinstance(value, np.generic | np.ndarray) and value.size <= MOST_VALUES:
+    if isinstance(value, np.generic | np.ndarray) and value.size <= MAX_VALUES:
         value = value.tolist()
     if value is None or isinstance(value, bool):
         return {None: "none", True: "yes", False: "no"}[value]
@@ -215,9 +215,9 @@ def in_words(value: Any) -> str:
         return value
     if isinstance(value, float):
         return f"{value:.10g}".replace("-", "−")
-    if isinstance(value, Mapping) and len(value) <= MOST_VALUES:
+    if isinstance(value, Mapping) and len(value) <= MAX_VALUES:
         return "; ".join(f"{in_words(key)}: {_as_item(own, Mapping)}" for key, own in value.items()) or "none"
-    if isinstance(value, list | tuple | range) and len(value) <= MOST_VALUES:
+    if isinstance(value, list | tuple | range) and len(value) <= MAX_VALUES:
         return ", ".join(_as_item(item, Mapping | list | tuple) for item in value) or "none"
     if isinstance(value, partial):
         return f"{in_words(value.func)} with {in_words(value.keywords or value.args)}"
@@ -264,7 +264,7 @@ def _columns(columns: Any) -> str:
         return columns
     names = list(columns) if np.iterable(columns) else []
     if names and all(isinstance(name, str) for name in names):
-        return _listed(names) if len(names) <= MOST_COLUMNS_NAMED else f"{len(names)} columns"
+        return _listed(names) if len(names) <= MAX_COLUMNS_NAMED else f"{len(names)} columns"
     return "selected columns"
 
 

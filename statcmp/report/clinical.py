@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from statcmp import stats
-from statcmp.evaluation.clinical import CALIBRATION, CHOSEN, FEWEST_SUBGROUP_ROWS
+from statcmp.evaluation.clinical import CALIBRATION, CHOSEN, MIN_SUBGROUP_ROWS
 from statcmp.evaluation.comparison.result import Comparison
 from statcmp.evaluation.engine.cutoffs import INNER_FOLDS
 from statcmp.report.document import wording
@@ -127,7 +127,7 @@ def _table(result: Comparison, name: str, column: str, table: pd.DataFrame) -> T
         shown = spread(cells, "model").rename_axis([label, "Metric"])
     notes = [
         "Every subgroup is scored by the same fits. These figures describe; they are not tests.",
-        f"Fewer than {FEWEST_SUBGROUP_ROWS} rows, or those of one patient, are never shown alone.",
+        f"Fewer than {MIN_SUBGROUP_ROWS} rows, or those of one patient, are never shown alone.",
     ]
     if result.criteria.sensitivity and result.thresholds is not None:
         wanted = result.criteria.sensitivity

@@ -8,15 +8,15 @@ import pandas as pd
 
 from statcmp.data.dataset import Dataset
 from statcmp.data.imputation.chained import CYCLES, DONORS
-from statcmp.data.imputation.rule import MOST_TERMS
-from statcmp.data.names import FEWEST_QUOTED
+from statcmp.data.imputation.rule import MAX_TERMS
+from statcmp.data.names import MIN_CELL_COUNT
 from statcmp.data.privacy import POOLED, is_yes_or_no
-from statcmp.data.ranges import FEWEST_FOR_THREE_DIGITS, FEWEST_SUMMARISED, published_centiles
+from statcmp.data.ranges import MIN_FOR_THREE_DIGITS, MIN_SUMMARISED, published_centiles
 from statcmp.findings import Finding, Severity
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Citations, Findings, Paragraph, Section, Table
 
-MOST_LEVELS_LISTED = 12
+MAX_LEVELS_LISTED = 12
 
 
 def subtitle(dataset: Dataset) -> str:
@@ -76,13 +76,13 @@ def data_section(
 
 
 def _on_hidden_levels(dataset: Dataset) -> str:
-    columns = wording.listed(map(dataset.label, dataset.hidden), most=MOST_LEVELS_LISTED)
+    columns = wording.listed(map(dataset.label, dataset.hidden), most=MAX_LEVELS_LISTED)
     is_pooled = any(POOLED in own.values() for own in dataset.hidden.values())
     treated = (
         f"pools a predictor's as “{POOLED}”" if is_pooled else "keeps each apart, as “rare level 1” and so on"
     )
     return (
-        f"A level that fewer than {FEWEST_QUOTED} rows hold, or only one patient, is not named here. "
+        f"A level that fewer than {MIN_CELL_COUNT} rows hold, or only one patient, is not named here. "
         f"The analysis {treated}, in {columns}."
     )
 
@@ -122,7 +122,7 @@ def _baseline_table(dataset: Dataset, prefix: str, left_out: Mapping[str, int]) 
     columns = {f"All (n = {len(dataset.y):,})": np.ones(len(dataset.y), dtype=bool)}
     for position, name in enumerate(dataset.classes):
         members = dataset.y == position
-        if members.sum() >= FEWEST_QUOTED:  # or the column would describe a patient
+        if members.sum() >= MIN_CELL_COUNT:  # or the column would describe a patient
             columns[f"{name} (n = {members.sum():,})"] = members
     rows = [
         (dataset.label(name), *row)
@@ -138,7 +138,7 @@ def _baseline_table(dataset: Dataset, prefix: str, left_out: Mapping[str, int]) 
     frame = pd.DataFrame(rows, columns=["Predictor", "", *columns, "Missing"], dtype=object)
     note = "Numbers are median (first to third quartile); levels are n (% of the rows with a value)."
     if frame.eq(wording.UNAVAILABLE).any(axis=None):
-        note += f" Fewer than {FEWEST_SUMMARISED} values are not summarised."
+        note += f" Fewer than {MIN_SUMMARISED} values are not summarised."
     if any(left_out.values()):
         note += " Missing counts the rows that were left out for lack of that value."
     return Table(f"{prefix}baseline", "Predictors by outcome.", frame.set_index(["Predictor", ""]), note=note)
@@ -166,9 +166,9 @@ def _describe(
     codes, levels = values.cat.codes.to_numpy(), list(map(str, values.cat.categories))
     counts = np.array([np.bincount(codes[subset] + 1, minlength=len(levels) + 1)[1:] for subset in subsets])
     totals = counts.sum(axis=1)
-    is_shown = ((counts[0] >= FEWEST_QUOTED) & ~np.isin(levels, list(hidden))) | is_yes_or_no(levels)
+    is_shown = ((counts[0] >= MIN_CELL_COUNT) & ~np.isin(levels, list(hidden))) | is_yes_or_no(levels)
     commonest = np.argsort(-counts[0], kind="stable")
-    listed = sorted(commonest[is_shown[commonest]][:MOST_LEVELS_LISTED])
+    listed = sorted(commonest[is_shown[commonest]][:MAX_LEVELS_LISTED])
     others = np.setdiff1d(np.flatnonzero(counts[0]), listed)
     for level in listed[1:] if len(listed) == len(levels) == 2 else listed:
         yield levels[level], *map(wording.count_and_share, counts[:, level], totals), missing
@@ -184,7 +184,7 @@ def _quartiles(numbers: np.ndarray, patients: np.ndarray | None, is_whole: bool)
     quartiles = published_centiles(np.quantile(present, [0.5, 0.25, 0.75]), numbers, patients)
     if np.isnan(quartiles).any():
         return wording.UNAVAILABLE
-    is_rough = len(present) < FEWEST_FOR_THREE_DIGITS
+    is_rough = len(present) < MIN_FOR_THREE_DIGITS
     median, low, high = (_quartile(quartile, is_whole, is_rough) for quartile in quartiles)
     return f"{median} ({low} to {high})"
 
@@ -211,7 +211,7 @@ def imputation_methods(impute: str, n_imputations: int, citations: Citations) ->
 
 def by_rule(citations: Citations) -> str:
     return (
-        f"from up to {MOST_TERMS} related terms of the other predictors, without the outcome "
+        f"from up to {MAX_TERMS} related terms of the other predictors, without the outcome "
         f"{citations.cite('sisk')}, by ridge regression for numbers and linear discriminant analysis for "
         "categories, both fitted to the training rows alone"
     )

@@ -9,7 +9,7 @@ import pandas as pd
 
 from statcmp.data.privacy import POOLED
 from statcmp.data.reading.substitutions import substitutions_text
-from statcmp.models.stored.arithmetic import Rows, probabilities
+from statcmp.models.stored.arithmetic import ScoredRows, probabilities
 from statcmp.models.stored.files import MODEL_FILE
 from statcmp.models.stored.model import FinalModel
 from statcmp.models.stored.schema import (
@@ -29,7 +29,7 @@ from statcmp.models.stored.schema import (
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Paragraph, Table
 
-FEWEST_DIGITS, MOST_DIGITS = 6, 17
+MIN_DIGITS, MAX_DIGITS = 6, 17
 SCORE_DECIMALS = 5  # that the printed numbers are to get right
 BY_RULE = "by its rule"
 # Plain letters, since LaTeX and many fonts lack subscripts.
@@ -65,7 +65,7 @@ class PrintedModel:
             # A bend is at most about three times its number, and moves as fast with a knot.
             factors = (largest.get(own.predictor, 1) * (3 if own.bend else 1) for own in term.factors)
             size += max(map(abs, term.coefficients)) * math.prod(factors)
-        return min(max(round(math.log10(size + 1)) + SCORE_DECIMALS, FEWEST_DIGITS), MOST_DIGITS)
+        return min(max(round(math.log10(size + 1)) + SCORE_DECIMALS, MIN_DIGITS), MAX_DIGITS)
 
     def _number(self, value: float) -> str:
         """Without thousands' commas, to be typed into a calculator."""
@@ -175,7 +175,9 @@ class PrintedModel:
 
     def _example(self) -> list[Block]:
         predictors, regression = self.file.predictors, self.regression
-        rows = Rows.of(predictors, np.array([[_typical(predictor) for predictor in predictors]]))
+        rows = ScoredRows.from_values(
+            predictors, np.array([[_typical(predictor) for predictor in predictors]])
+        )
         case = "; ".join(
             f"{own.name} = {own.levels[int(value)] if isinstance(own, Category) else self._number(value)}"
             for own, value in zip(predictors, rows.values[0], strict=True)
@@ -196,7 +198,7 @@ class PrintedModel:
             Paragraph(self._result(rows)),
         ]
 
-    def _result(self, rows: Rows) -> str:
+    def _result(self, rows: ScoredRows) -> str:
         scores = [wording.fixed(score, 4) for score in rows.scores(self.regression)[0]]
         risks = [wording.fixed(risk, 4) for risk in probabilities(self.file, rows.values)[0]]
         if len(scores) == 1:

@@ -19,7 +19,7 @@ from statcmp.report.logistic import equation, fit
 from statcmp.report.mlp import mlp_report
 from statcmp.report.mlp.network import sensitivity_section
 from statcmp.studies import yola_published as published
-from statcmp.studies.yola import FACTOR_MLP, LOGISTIC, MLP, MOST_FACTOR_LEVELS, N_FRESH, TRUTH, YolaStudy
+from statcmp.studies.yola import FACTOR_MLP, LOGISTIC, MAX_FACTOR_LEVELS, MLP, N_FRESH, TRUTH, YolaStudy
 
 SYNTHETIC = Finding(
     "synthetic",
@@ -198,7 +198,7 @@ def _factor_blocks(study: YolaStudy) -> Iterator[Block]:
     )
     if FACTOR_MLP not in study.partitions.index.unique("model"):
         yield Paragraph(
-            f"{opening} Here it would need over {MOST_FACTOR_LEVELS:,} input units, and was not tried."
+            f"{opening} Here it would need over {MAX_FACTOR_LEVELS:,} input units, and was not tried."
         )
     else:
         inputs, lost = study.partitions.xs(FACTOR_MLP, level="model")[["input_units", "lost"]].median()

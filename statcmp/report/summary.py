@@ -11,7 +11,7 @@ from statcmp.report.comparison.sentences import metric_name, verdict
 from statcmp.report.comparison.tests import tests_section
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import (
-    MOST_ROWS_SHOWN,
+    MAX_ROWS_SHOWN,
     Block,
     Heading,
     Link,
@@ -75,9 +75,9 @@ def _job_tables(jobs: Sequence[JobResult]) -> list[Block]:
         Table(
             f"jobs_{part + 1}" if part else "jobs",
             "The jobs, continued." if part else "The jobs.",
-            frame[start : start + MOST_ROWS_SHOWN],
+            frame[start : start + MAX_ROWS_SHOWN],
         )
-        for part, start in enumerate(range(0, len(frame), MOST_ROWS_SHOWN))
+        for part, start in enumerate(range(0, len(frame), MAX_ROWS_SHOWN))
     ]
 
 

@@ -26,9 +26,9 @@ from statcmp.studies.validity.scenario import SHARED_NOISE, SITE_SPREAD
 from statcmp.studies.validity.simulation import (
     ALL_PAIRS,
     ALPHA,
-    LEAST_COVERAGE,
-    LEAST_RELATIVE_POWER,
-    MOST_FALSE_POSITIVES,
+    MAX_FALSE_POSITIVES,
+    MIN_COVERAGE,
+    MIN_RELATIVE_POWER,
     OWN_SCORE,
 )
 
@@ -47,7 +47,7 @@ TESTS = {
     "plain_t": "Plain t",
     "pooled_mcnemar": "Pooled McNemar",
 }
-FEWEST_TABLES_TO_JUDGE = 1000
+MIN_TABLES_TO_JUDGE = 1000
 
 
 def false_positives_figure(study: Validity) -> Figure:
@@ -56,7 +56,7 @@ def false_positives_figure(study: Validity) -> Figure:
     return Figure(
         "false_positives",
         "False positives when two learners are equally good, on a square-root scale. The solid line is the "
-        f"nominal {ALPHA:.0%}, the dashed line the default test's limit of {MOST_FALSE_POSITIVES:.1%}.",
+        f"nominal {ALPHA:.0%}, the dashed line the default test's limit of {MAX_FALSE_POSITIVES:.1%}.",
         alt="Dot plots of three tests' false-positive rates by scenario, with a panel for each metric. "
         "The tables that follow hold the same numbers.",
         draw=lambda canvas: _draw(canvas, rejected, labels),
@@ -75,7 +75,7 @@ def _draw(canvas: Canvas, rejected: pd.Series, labels: dict[str, str]) -> None:
             for test, (_, style) in MARKERS.items()
         ]
         axes.axvline(100 * ALPHA, color=INK, linewidth=0.6)
-        axes.axvline(100 * MOST_FALSE_POSITIVES, color=INK, linewidth=0.6, linestyle=(0, (3, 2)))
+        axes.axvline(100 * MAX_FALSE_POSITIVES, color=INK, linewidth=0.6, linestyle=(0, (3, 2)))
         axes.grid(axis="y", color=FAINT, linewidth=0.4)
         axes.tick_params(axis="y", length=0, pad=6)
         axes.set(title=METRICS[metric].label, xlabel="False positives, %", axisbelow=True)
@@ -208,7 +208,7 @@ def _on_false_positives(study: Validity, nulls: pd.DataFrame) -> list[Block]:
 
 
 def _findings(study: Validity) -> list[Finding]:
-    if (most := max(study.tables_drawn.values())) < FEWEST_TABLES_TO_JUDGE:
+    if (most := max(study.tables_drawn.values())) < MIN_TABLES_TO_JUDGE:
         message = f"With at most {wording.counted(most, 'table')} a scenario, these rates prove nothing."
         return [Finding("few_tables", message, "The full study sets tables to 2000.", Severity.CRITICAL)]
     rejected, stable = study.of_verdicts(null=True)["rejected"], _stable_power(study)
@@ -216,16 +216,16 @@ def _findings(study: Validity) -> list[Finding]:
     covered = pd.concat(intervals)["covered"]
     misses = {
         "too_many_false_positives": (
-            f"False positives exceeded the target of {MOST_FALSE_POSITIVES:.1%}",
-            rejected[rejected > MOST_FALSE_POSITIVES],
+            f"False positives exceeded the target of {MAX_FALSE_POSITIVES:.1%}",
+            rejected[rejected > MAX_FALSE_POSITIVES],
         ),
         "too_little_coverage": (
-            f"Coverage fell short of the target of {LEAST_COVERAGE:.1%} (see the Monte Carlo errors below)",
-            covered[covered < LEAST_COVERAGE],
+            f"Coverage fell short of the target of {MIN_COVERAGE:.1%} (see the Monte Carlo errors below)",
+            covered[covered < MIN_COVERAGE],
         ),
         "too_little_power": (
-            f"Power fell short of the target, {LEAST_RELATIVE_POWER:.0%} of the corrected t's",
-            stable[stable < LEAST_RELATIVE_POWER],
+            f"Power fell short of the target, {MIN_RELATIVE_POWER:.0%} of the corrected t's",
+            stable[stable < MIN_RELATIVE_POWER],
         ),
     }
     return [

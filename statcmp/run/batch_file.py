@@ -25,9 +25,9 @@ from statcmp.run.own_modules import importable_from, module_files, named_in
 from statcmp.run.parameters import parameters_of
 from statcmp.run.templates import notebook_path
 
-MOST_VALUES = 1_000_000
-MOST_JOBS = 10_000
-MOST_PROBLEMS_LISTED = 10
+MAX_VALUES = 1_000_000
+MAX_JOBS = 10_000
+MAX_PROBLEMS_LISTED = 10
 LONGEST_NAME = 80
 STRUCTURE = ("name", "notebook", "grid")
 # The batch decides these for each job.
@@ -71,13 +71,13 @@ def load_batch(path: Path) -> dict[str, Any]:
 def _check_size(content: Any, path: Path) -> None:
     """Aliases let a few lines of YAML stand for endless values."""
     waiting = [content]
-    for _ in range(MOST_VALUES):
+    for _ in range(MAX_VALUES):
         if not waiting:
             return
         value = waiting.pop()
         if isinstance(value, dict | list):
             waiting += value.values() if isinstance(value, dict) else value
-    raise InputError(f"{path.name} expands to more than {MOST_VALUES:,} values.")
+    raise InputError(f"{path.name} expands to more than {MAX_VALUES:,} values.")
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ def read_jobs(path: Path) -> list[Job]:
                 settings = _merged(_meant_for(notebook, shared, used), _meant_for(notebook, entry, own))
                 if len(own) > 1 and "name" in settings:
                     settings["name"] = f"{settings['name']}_{notebook.path.stem}"
-                jobs += _expand(settings, notebook, path.parent, MOST_JOBS - len(jobs))
+                jobs += _expand(settings, notebook, path.parent, MAX_JOBS - len(jobs))
     taken = {name for notebook in used for name in notebook.defaults}
     known = {*taken, *STRUCTURE, *SET_BY_BATCH, "jobs"}
     if taken:
@@ -125,7 +125,7 @@ def read_jobs(path: Path) -> list[Job]:
             if name not in known
         ]
     if problems:
-        raise InputError("\n".join(problems[:MOST_PROBLEMS_LISTED]))
+        raise InputError("\n".join(problems[:MAX_PROBLEMS_LISTED]))
     return _with_distinct_names(jobs)
 
 
@@ -189,7 +189,7 @@ def _expand(settings: dict, notebook: JobNotebook, base: Path, room: int) -> Ite
     }
     grid = {name: notebook.as_meant(name, values) for name, values in settings["grid"].items()}
     if prod(map(len, grid.values())) > room:
-        raise InputError(f"The grids come to more than {MOST_JOBS:,} jobs.")
+        raise InputError(f"The grids come to more than {MAX_JOBS:,} jobs.")
     modules_of = cache(lambda names: module_files(names, base))
     for values in product(*grid.values()):
         varied = dict(zip(grid, values, strict=True))

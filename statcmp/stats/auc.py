@@ -92,7 +92,7 @@ def _both_classes(y: ArrayLike) -> np.ndarray:
 
 
 def _placements(event: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    return Ranking.of(event, scores).placements(event)
+    return Ranking.from_scores(event, scores).placements(event)
 
 
 def _precision(

@@ -26,7 +26,7 @@ from statcmp.stats.scoring import checked_predictions, predicted_classes
 
 COUNTS_PER_BATCH = 4_000_000
 # A resample can lack a class, or a predicted event. If more do, the rest are too select to stand for all.
-MOST_UNDEFINED = 0.1
+MAX_UNDEFINED = 0.1
 COPIES = 4  # every row counts so often; each class in turn then counts once more, and once less
 SHARE_FREE = ("auc", "balanced_accuracy")
 
@@ -61,7 +61,7 @@ class Bootstrap(Printable):
         return self.replicates[model][metric]
 
     def _standard_error(self, replicates: np.ndarray) -> float:
-        if self.n_rarest < 2 or np.isnan(replicates).mean() > MOST_UNDEFINED:
+        if self.n_rarest < 2 or np.isnan(replicates).mean() > MAX_UNDEFINED:
             return nan
         return float(np.nanstd(replicates, ddof=1)) * sqrt(self.n_units / (self.n_units - 1))
 

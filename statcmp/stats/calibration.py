@@ -21,8 +21,8 @@ from statcmp.stats.inputs import events, risks, units_of
 from statcmp.stats.newton import Point, maximise
 from statcmp.stats.results import Difference, Estimate
 
-LEAST_RISK = 1e-6  # risks of 0 and 1 have no log odds
-MOST_LOG_ODDS = 700  # beyond which the odds overflow
+MIN_RISK = 1e-6  # risks of 0 and 1 have no log odds
+MAX_LOG_ODDS = 700  # beyond which the odds overflow
 TIED = 1e-12  # relative: equal rows can get risks that differ in the last bit
 
 
@@ -76,7 +76,7 @@ def slopes_and_intercepts(event: np.ndarray, risk: np.ndarray, counts: np.ndarra
 
 
 def _log_odds(risk: np.ndarray) -> np.ndarray:
-    return logit(risk.clip(LEAST_RISK, 1 - LEAST_RISK))
+    return logit(risk.clip(MIN_RISK, 1 - MIN_RISK))
 
 
 def _recalibrations(event: np.ndarray, risk: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -108,7 +108,7 @@ def _logistic(event: np.ndarray, log_odds: np.ndarray, counts: np.ndarray, width
 
     def likelihood(beta: np.ndarray) -> Point:
         margins = signs * _recalibrated(beta.reshape(n_samples, width), log_odds)
-        margins = margins.clip(max=MOST_LOG_ODDS)
+        margins = margins.clip(max=MAX_LOG_ODDS)
         errors = 1 / (1 + np.exp(margins))
         value = np.vdot(counts, margins + np.log(errors))
         residuals, variances = signs * errors, errors * (1 - errors)

@@ -17,8 +17,8 @@ from statcmp.stats.results import ROUNDING_NOISE, Difference, check_share, criti
 NORMAL_DF = 100_000  # stands in for infinite degrees of freedom
 ALPHA = 0.05
 DRAWS = 40_000
-MOST_DF_DRAWN = 200
-MOST_PAIRS_DRAWN = 120
+MAX_DF_DRAWN = 200
+MAX_PAIRS_DRAWN = 120
 
 
 def equivalence(result: Difference, margin: float) -> float:
@@ -114,9 +114,9 @@ def max_t(pvalues: ArrayLike, deviations: ArrayLike, df: float) -> Simultaneous:
         raise InputError(f"deviations must have a column for each of the {len(pvalues)} p-values.")
     # A pair that never varies cannot reject.
     varying = deviations[:, ~np.isnan(pvalues) & (np.abs(deviations).max(axis=0) > ROUNDING_NOISE)]
-    if len(pvalues) == 1 or not 0 < varying.shape[1] <= MOST_PAIRS_DRAWN or not df >= 1:
+    if len(pvalues) == 1 or not 0 < varying.shape[1] <= MAX_PAIRS_DRAWN or not df >= 1:
         return bound
-    df = int(min(df, MOST_DF_DRAWN))
+    df = int(min(df, MAX_DF_DRAWN))
     largest = _largest_statistics(_loadings(varying), df)
 
     def pvalue_of(statistic: float) -> float:

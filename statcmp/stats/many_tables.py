@@ -18,7 +18,7 @@ from statcmp.stats.decisions import holm
 from statcmp.stats.results import Difference, check_share, critical_t
 
 DECIMALS = 12  # scores that differ only by rounding are ties
-MOST_EXACT = 50
+MAX_EXACT = 50
 
 
 @dataclass(frozen=True, repr=False)
@@ -66,7 +66,7 @@ def signed_ranks(differences: ArrayLike) -> SignedRanks:
 
 def _pvalue(statistic: float, ranks: np.ndarray) -> float:
     smaller = min(statistic, ranks.sum() - statistic)
-    if len(ranks) > MOST_EXACT:
+    if len(ranks) > MAX_EXACT:
         tail = stats.norm.cdf(smaller + 0.5, ranks.sum() / 2, sqrt((ranks**2).sum() / 4))
     else:
         # Tied ranks end in a half.
@@ -85,7 +85,7 @@ def _null_shares(ranks: tuple[int, ...]) -> np.ndarray:
 
 def _most_in_a_tail(n: int, tail: float) -> int:
     """The largest rank sum that is at most this likely to be reached from below; -1 if none is."""
-    if n > MOST_EXACT:
+    if n > MAX_EXACT:
         spread = sqrt(n * (n + 1) * (2 * n + 1) / 24)
         return max(int(np.floor(stats.norm.ppf(tail, n * (n + 1) / 4, spread) - 0.5)), -1)
     return int(np.searchsorted(_null_shares(tuple(range(1, n + 1))).cumsum(), tail, side="right")) - 1

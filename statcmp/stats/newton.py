@@ -16,10 +16,10 @@ from statcmp.errors import FitError
 # Twice the gain that a step promises, which is its squared length in standard errors.
 CONVERGED = 1e-12
 MENDED_BELOW, KEPT_BELOW = 0.1, 1e-2  # the same, of the steps at which a stand-in is mended, and is kept
-MOST_SECANTS = 10
-MOST_STEPS = 500
-MOST_STEPS_IN_NOISE = 20
-MOST_HALVINGS = 40
+MAX_SECANTS = 10
+MAX_STEPS = 500
+MAX_STEPS_IN_NOISE = 20
+MAX_HALVINGS = 40
 DAMPINGS = (0.0, 1e-6, 1e-2)  # added to the curvature of standardised columns
 # Nearly collinear columns leave this much rounding error in an objective, and in the gain.
 NOISE = 1e-6
@@ -87,7 +87,7 @@ def ascend(
 def _halved(objective: Objective, point: Point, step: np.ndarray) -> Point | None:
     if point.reach is not None:
         step = step * point.reach(step)
-    for halvings in range(MOST_HALVINGS):
+    for halvings in range(MAX_HALVINGS):
         trial = objective(point.beta + step / 2**halvings)
         if trial.value >= point.value - NOISE - 1e-13 * abs(point.value):
             return trial
@@ -99,10 +99,10 @@ def maximise(
 ) -> Point:
     """The maximum of an objective that has one."""
     steps_in_noise = 0
-    for point, step in islice(ascend(objective, start, free, persist=True), MOST_STEPS):
+    for point, step in islice(ascend(objective, start, free, persist=True), MAX_STEPS):
         gain = point.gradient @ step
         steps_in_noise += gain < NOISE
-        if gain < tolerance or steps_in_noise > MOST_STEPS_IN_NOISE:
+        if gain < tolerance or steps_in_noise > MAX_STEPS_IN_NOISE:
             return extrapolate(point, step)
     raise FitError("Logistic regression did not converge. Look for nearly identical or extreme predictors.")
 
@@ -134,7 +134,7 @@ def _with_last(secants: list[_Secant], previous: Point, point: Point) -> list[_S
     step, fall = point.beta - previous.beta, previous.gradient - point.gradient
     last = _Secant(step, fall, step.dot(fall))
     if point.curvature is previous.curvature:
-        return [*secants, last][-MOST_SECANTS:] if last.bend > 0 else secants
+        return [*secants, last][-MAX_SECANTS:] if last.bend > 0 else secants
     return [last] if 0 < last.bend < MENDED_BELOW else []
 
 

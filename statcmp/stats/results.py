@@ -16,7 +16,7 @@ from statcmp.printout import Printable, Printout
 ROUNDING_NOISE = 1e-12
 # Next to a bound the logit interval grows without limit. Wilson's interval after a single error
 # reaches about this many times as far as the symmetric one, so the logit interval stops there too.
-MOST_STRETCH = 2.5
+MAX_STRETCH = 2.5
 
 
 @dataclass(frozen=True, repr=False)
@@ -135,5 +135,5 @@ def on_logit_scale(
     else:
         share = np.clip((value - least) / (most - least), ROUNDING_NOISE, 1 - ROUNDING_NOISE)
         limits = least + (most - least) * expit(logit(share) + sides / (most - least) / share / (1 - share))
-    low, high = np.clip(limits, *(value + MOST_STRETCH * sides)).tolist()
+    low, high = np.clip(limits, *(value + MAX_STRETCH * sides)).tolist()
     return Estimate(value, low, high, score.standard_error)

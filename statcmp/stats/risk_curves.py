@@ -15,7 +15,7 @@ from statcmp.stats.inputs import events, risks, units_of
 from statcmp.stats.results import critical_t
 
 CURVE_BINS = 500
-MOST_DISCRETE_RISKS = 10
+MAX_DISCRETE_RISKS = 10
 
 
 def calibration_curve(
@@ -37,7 +37,7 @@ def calibration_curve(
     risk = risks(probabilities, len(event))
     units = units_of(clusters, len(event))
     distinct = np.sort(pd.unique(risk))
-    if len(distinct) <= MOST_DISCRETE_RISKS:
+    if len(distinct) <= MAX_DISCRETE_RISKS:
         grid, bins = distinct, np.searchsorted(distinct, risk)
         smoother, fitted_at = np.diag(1 / np.bincount(bins)), distinct
     else:

@@ -42,7 +42,7 @@ class Ranking:
     others: np.ndarray
 
     @classmethod
-    def of(cls, is_event: np.ndarray, scores: np.ndarray) -> Self:
+    def from_scores(cls, is_event: np.ndarray, scores: np.ndarray) -> Self:
         ranks, is_event = dense_ranks(scores), is_event.astype(bool)
         return cls(ranks, np.bincount(ranks, is_event), np.bincount(ranks, ~is_event))
 

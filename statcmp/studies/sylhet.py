@@ -312,7 +312,11 @@ def _cross_validation(problem: Problem, test: str, settings: Settings) -> CrossV
 
 
 def _percentage_splits(problem: Problem, settings: Settings) -> CrossValidation:
-    units, rng, folds = Units.of(problem.y, problem.clusters), np.random.default_rng(settings.seed), []
+    units, rng, folds = (
+        Units.from_outcome(problem.y, problem.clusters),
+        np.random.default_rng(settings.seed),
+        [],
+    )
     for _ in range(settings.n_seeds):
         held = units.hold_out(settings.test_share, rng)
         folds.append(Fold(np.flatnonzero(~held), np.flatnonzero(held), int(rng.integers(2**31))))

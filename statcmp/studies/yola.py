@@ -43,7 +43,7 @@ SHARES = (70, 20, 10)
 # SPSS's partial correlation R has no test of its own, so the study's removal is taken to be by Wald's.
 REMOVAL: dict[str, Any] = {"selection": "backward", "removal": "wald", "p_remove": 0.05}
 N_FRESH = 20_000  # new synthetic rows, which give a model's true accuracy
-MOST_FACTOR_LEVELS = 1_000
+MAX_FACTOR_LEVELS = 1_000
 
 
 def synthetic_cohort(seed: int = 0) -> pd.DataFrame:
@@ -119,7 +119,7 @@ def yola_study(
     reduced = analyse_logistic(data, **roles, **REMOVAL, **running)
     mlp = SPSSMLPClassifier(validation_fraction=SHARES[1] / sum(SHARES[:2])).set_params(dtype=dtype)
     models: dict[str, Any] = {LOGISTIC: IRLSLogisticRegression(**REMOVAL), MLP: mlp}
-    if dataset.X.nunique().sum() <= MOST_FACTOR_LEVELS:
+    if dataset.X.nunique().sum() <= MAX_FACTOR_LEVELS:
         models[FACTOR_MLP] = NumbersAsFactors(mlp)
     rows: list[dict[str, Any]] = []
     with progress_bar(n_partitions, "Partitions", "partition", show=progress) as bar:
@@ -169,7 +169,7 @@ class NumbersAsFactors:
 
 def _with_levels(problem: Problem) -> Problem:
     frame = pd.DataFrame(problem.values, columns=list(problem.columns.names)).astype("category")
-    columns = Columns.of(frame)
+    columns = Columns.from_frame(frame)
     return replace(problem, values=columns.encode(frame), columns=columns)
 
 

@@ -10,7 +10,7 @@ from statcmp.errors import InputError
 
 
 def drawn(frame, y, count=5, partners=None):
-    columns = Columns.of(frame)
+    columns = Columns.from_frame(frame)
     values = columns.encode(frame)
     return values, np.array(list(imputations(values, columns, y, count, 0, partners or {})))
 

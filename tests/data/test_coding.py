@@ -21,7 +21,7 @@ FRAME = pd.DataFrame(
 
 
 def fitted(frame, n_train, **options):
-    columns = Columns.of(frame)
+    columns = Columns.from_frame(frame)
     values = columns.encode(frame)
     coding = Coding.fit(values[:n_train], columns, **options)
     return coding, pd.DataFrame(coding.transform(values), columns=coding.names)
@@ -65,4 +65,4 @@ def test_agrees_with_scikit_learn(seed):
 def test_an_infinity_is_refused_by_name():
     frame = pd.DataFrame({"dose": [1, np.inf]})
     with pytest.raises(InputError, match="'dose' holds an infinite value"):
-        Columns.of(frame).encode(frame)
+        Columns.from_frame(frame).encode(frame)

@@ -52,7 +52,7 @@ def test_a_packed_table_reads_as_the_table(read, packing):
 
 @pytest.mark.parametrize("packing", PACKERS)
 def test_the_limit_applies_to_the_unpacked_size(read, monkeypatch, packing):
-    monkeypatch.setattr(limits, "MOST_BYTES", 5_000)
+    monkeypatch.setattr(limits, "MAX_BYTES", 5_000)
     with pytest.raises(InputError, match="unpacked, and the limit is 5,000"):
         read(PACKERS[packing](CSV + b"50,20,no\n" * 1_000))
 

@@ -8,7 +8,7 @@ from sklearn.linear_model import Ridge
 from sklearn.preprocessing import StandardScaler
 
 from statcmp.data.coding import Columns
-from statcmp.data.imputation.rule import MOST_TERMS, Rule
+from statcmp.data.imputation.rule import MAX_TERMS, Rule
 
 
 def cohort(n=400, seed=0):
@@ -20,7 +20,7 @@ def cohort(n=400, seed=0):
 
 
 def learnt(frame):
-    columns = Columns.of(frame)
+    columns = Columns.from_frame(frame)
     values = columns.encode(frame)
     return Rule.learn(values, columns.is_categorical), values
 
@@ -62,7 +62,7 @@ def test_columns_that_go_missing_together_do_not_lean_on_each_other():
 def test_a_rule_stays_short():
     rng = np.random.default_rng(0)
     rule, _ = learnt(pd.DataFrame(rng.normal(size=(200, 30)) + rng.normal(size=(200, 1))))
-    assert {len(regression.sources) for regression in rule.regressions} == {MOST_TERMS}
+    assert {len(regression.sources) for regression in rule.regressions} == {MAX_TERMS}
 
 
 @settings(max_examples=25)

@@ -26,7 +26,7 @@ def test_new_cases_encode_as_the_first_table_does(cohort):
     )
     aligned = align(first, new)
     expected = [[np.nan, 20.5, 1, 2], [np.nan, np.nan, 0, np.nan], [np.nan, 30, np.nan, np.nan]]
-    np.testing.assert_array_equal(Columns.of(first.X).encode(aligned), expected)
+    np.testing.assert_array_equal(Columns.from_frame(first.X).encode(aligned), expected)
     assert aligned["stage"].isna().tolist() == [False, True, False]
 
 

@@ -252,7 +252,7 @@ def test_a_wrong_path_gets_one_line(tmp_path):
         read_table(tmp_path)
 
 
-@pytest.mark.parametrize("limit", ["MOST_ROWS", "MOST_COLUMNS", "MOST_CELLS"])
+@pytest.mark.parametrize("limit", ["MAX_ROWS", "MAX_COLUMNS", "MAX_CELLS"])
 def test_a_table_past_a_limit_is_refused(read, monkeypatch, limit):
     monkeypatch.setattr(limits, limit, 3)
     with pytest.raises(InputError, match="the limit is 3"):

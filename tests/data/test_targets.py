@@ -2,7 +2,7 @@ import pytest
 
 from statcmp import InputError, read_table
 from statcmp.data.prepare import prepare
-from statcmp.data.roles.choices import MOST_OFFERED, likely_outcomes
+from statcmp.data.roles.choices import MAX_OFFERED, likely_outcomes
 
 
 @pytest.mark.parametrize("target", [None, "il", "outcome", "glucose"])
@@ -30,4 +30,4 @@ def test_a_table_without_classes_says_so(patients):
     ],
 )
 def test_the_outcome_of_a_published_table_is_offered(shared, file, outcome):
-    assert outcome in likely_outcomes(read_table(shared(f"data/{file}"), keep_mixed=True))[:MOST_OFFERED]
+    assert outcome in likely_outcomes(read_table(shared(f"data/{file}"), keep_mixed=True))[:MAX_OFFERED]

@@ -14,7 +14,7 @@ def clustered(seed):
 @given(st.integers(0, 1000), st.integers(2, 10))
 def test_a_deal_keeps_clusters_whole_and_gives_each_part_both_classes(seed, n_parts):
     y, clusters, rng = clustered(seed)
-    parts = pd.Series(Units.of(y, clusters).deal(n_parts, rng))
+    parts = pd.Series(Units.from_outcome(y, clusters).assign_folds(n_parts, rng))
     assert (parts.groupby(clusters).nunique() == 1).all()
     assert pd.Series(y).groupby(parts).nunique().tolist() == [2] * n_parts
 
@@ -22,11 +22,11 @@ def test_a_deal_keeps_clusters_whole_and_gives_each_part_both_classes(seed, n_pa
 @given(st.integers(0, 1000))
 def test_a_deal_of_rows_is_even_in_size_and_in_class(seed):
     y, _, rng = clustered(seed)
-    counts = pd.crosstab(Units.of(y, None).deal(7, rng), y, margins=True).iloc[:-1]
+    counts = pd.crosstab(Units.from_outcome(y, None).assign_folds(7, rng), y, margins=True).iloc[:-1]
     assert (counts.max() - counts.min()).max() <= 1
 
 
 def test_holding_out_takes_its_share_but_never_a_whole_class():
     y = np.repeat([0, 1, 2], [100, 10, 1])
-    held = Units.of(y, None).hold_out(0.7, np.random.default_rng(0))
+    held = Units.from_outcome(y, None).hold_out(0.7, np.random.default_rng(0))
     assert np.bincount(y, held).tolist() == [70, 7, 0]

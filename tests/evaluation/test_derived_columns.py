@@ -38,7 +38,7 @@ def hospitals(share_missing=0.0, n=300):
 
 
 def known(table):
-    columns = Columns.of(table)
+    columns = Columns.from_frame(table)
     values = columns.encode(table)
     return values, columns.with_known(identities=find_identities(values, columns))
 

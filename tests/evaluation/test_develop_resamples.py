@@ -21,8 +21,8 @@ from statcmp.stats.risk_curves import decision_curve
 
 
 def resampled(X, y, n_resamples=10):
-    columns = Columns.of(X)
-    plan = Bootstraps.of(Units.of(y, None), n_resamples, np.arange(len(y)), seed=0)
+    columns = Columns.from_frame(X)
+    plan = Bootstraps.draw(Units.from_outcome(y, None), n_resamples, np.arange(len(y)), seed=0)
     return Problem(columns.encode(X), columns, y, 2), plan.folds
 
 
@@ -77,7 +77,7 @@ def test_resamples_keep_clusters_whole_and_every_class(kind, n_events, seed):
     rng = np.random.default_rng(seed)
     clusters = np.repeat(np.arange(60), rng.integers(1, 4, 60))
     y = (clusters < n_events).astype(int)
-    plan = kind.of(Units.of(y, clusters), 20, np.arange(len(y)), seed)
+    plan = kind.draw(Units.from_outcome(y, clusters), 20, np.arange(len(y)), seed)
     assert len(plan.folds) == 20
     for fold in plan.folds:
         counts = pd.Series(np.bincount(fold.train, minlength=len(y))).groupby(clusters)

@@ -6,9 +6,13 @@ from hypothesis import strategies as st
 
 import statcmp
 from statcmp.evaluation.engine import progress as forecast
-from statcmp.evaluation.engine.progress import Forecast, Kind, duration, running_order
+from statcmp.evaluation.engine.progress import FitKind, Forecast, duration, running_order
 
-TREE, NET, FED = Kind.of("tree", 900, False), Kind.of("net", 900, False), Kind.of("net", 900, True)
+TREE, NET, FED = (
+    FitKind.from_model("tree", 900, False),
+    FitKind.from_model("net", 900, False),
+    FitKind.from_model("net", 900, True),
+)
 
 
 @given(st.lists(st.sampled_from([TREE, NET, FED])))

@@ -70,7 +70,7 @@ def test_profile_limits_solve_the_likelihood_ratio_equation(plain, glm):
 def test_a_large_tables_quicker_profile_is_within_a_thousandth_of_the_interval(monkeypatch):
     table = cohort().assign(ill=lambda t: t["ill"].where(t["site"] != "a", 0))
     exact = analyse(table).coefficients[1:]
-    monkeypatch.setattr(logistic_coefficients, "MOST_WORK_FOR_ALL_DIGITS", 0)
+    monkeypatch.setattr(logistic_coefficients, "MAX_WORK_FOR_ALL_DIGITS", 0)
     errors = (analyse(table).coefficients[1:][["B_low", "B_high"]] - exact[["B_low", "B_high"]]).abs()
     assert (errors.max(axis=1) < 1e-3 * (exact["B_high"] - exact["B_low"])).all()
 
@@ -136,7 +136,7 @@ def test_weights_trials_and_single_rows_give_the_same_tables():
 
 
 def test_counts_of_millions_are_never_spread_into_rows(monkeypatch):
-    monkeypatch.setattr(logistic_classification, "MOST_PIECES", 500)
+    monkeypatch.setattr(logistic_classification, "MAX_PIECES", 500)
     table = pd.DataFrame({"arm": list("aabb"), "ill": [0, 1, 0, 1], "count": [4e8, 1e8, 1e8, 1e8]})
     result = analyse(table, weights="count", reference="first")
     assert result.coefficients["odds_ratio"].iloc[1] == pytest.approx(4)

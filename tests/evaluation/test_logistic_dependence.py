@@ -122,7 +122,7 @@ def test_counted_cases_in_groups_equal_single_rows():
 def test_leaving_out_the_pairs_of_slight_clusters_hardly_moves_a_p_value(monkeypatch):
     table = pd.concat([wards(seed) for seed in range(8)]).assign(ward=lambda t: np.arange(len(t)) // 12)
     exact = analyse(table, groups="ward").terms["pvalue"]
-    monkeypatch.setattr(sandwich, "MOST_PAIRED", 50)
+    monkeypatch.setattr(sandwich, "MAX_PAIRED", 50)
     assert_allclose(analyse(table, groups="ward").terms["pvalue"], exact, atol=1e-4)
 
 

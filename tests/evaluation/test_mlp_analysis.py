@@ -121,7 +121,7 @@ def test_new_cases_keep_their_columns_and_say_why_one_is_not_scored():
 @pytest.fixture
 def short_sensitivity(monkeypatch):
     for name, value in {
-        "MOST_REPEATS": 1,
+        "MAX_REPEATS": 1,
         "HIDDEN_UNITS": (2,),
         "ITERATIONS": (1,),
         "TESTING_SHARES": (0.5,),
@@ -159,7 +159,7 @@ def test_a_variants_score_is_its_cross_validated_auc(short_sensitivity):
 
 
 def test_a_large_table_is_sampled_for_the_sensitivity_analysis(short_sensitivity, monkeypatch):
-    monkeypatch.setattr(mlp_sensitivity, "MOST_ROWS", 100)
+    monkeypatch.setattr(mlp_sensitivity, "MAX_ROWS", 100)
     result = mlp_sensitivity.sensitivity_analysis(
         SPSSMLPClassifier(2), prepared(patients()), np.arange(200), n_jobs=1
     )

@@ -12,7 +12,7 @@ from statcmp.evaluation.designs.cross_validation import FoldScores
 from statcmp.evaluation.designs.split_half import SplitHalf
 from statcmp.stats import METRICS
 
-PLAN = SplitHalf.of(np.arange(600) % 2, None, 0, None, None)
+PLAN = SplitHalf.make(np.arange(600) % 2, None, 0, None, None)
 
 
 def by_fold(by_row, plan=PLAN):
@@ -76,7 +76,7 @@ def test_a_model_that_varies_less_in_the_halves_gets_no_smaller_error():
 
 
 def test_few_units_limit_the_degrees_of_freedom():
-    plan = SplitHalf.of((np.arange(300) < 8).astype(int), None, 0, None, None)
+    plan = SplitHalf.make((np.arange(300) < 8).astype(int), None, 0, None, None)
     assert 7 <= plan.paired_test(by_fold(np.random.default_rng(0).normal(size=300), plan)).df < 8
 
 

@@ -25,7 +25,7 @@ def cohort(n_classes=2):
     y = pd.qcut(age + marker + marker**2 + rng.logistic(size=240), n_classes, labels=False)
     X = pd.DataFrame({"age": age, "marker": marker, "site": pd.Categorical(rng.choice(list("abc"), 240))})
     X = X.mask((rng.random(X.shape) < 0.25) & [False, True, True])
-    columns = Columns.of(X)
+    columns = Columns.from_frame(X)
     return X, Problem(columns.encode(X), columns, y, n_classes, impute="multiple", n_imputations=3)
 
 

@@ -88,7 +88,7 @@ def test_layers_live_on_the_chosen_device(kind):
 def test_many_rows_keep_no_weight_matrices_yet_get_the_same_gradients(monkeypatch):
     layer, x = VariableWeightLayer(20, 10, dtype=torch.float64), torch.rand(100, 20, dtype=torch.float64)
     expected = torch.autograd.grad(layer(x).sum(), layer.parameters())
-    monkeypatch.setattr(layers, "MOST_WEIGHTS_AT_ONCE", 7 * 200)
+    monkeypatch.setattr(layers, "MAX_WEIGHTS_AT_ONCE", 7 * 200)
     kept = []
     with torch.autograd.graph.saved_tensors_hooks(lambda t: kept.append(t.numel()) or t, lambda t: t):
         total = layer(x).sum()

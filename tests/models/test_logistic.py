@@ -47,7 +47,7 @@ def fit(X, y, sample_weight=None, groups=None, **settings):
 
 
 def problem_of(X, y):
-    columns = Columns.of(X)
+    columns = Columns.from_frame(X)
     return Problem(columns.encode(X), columns, y, y.max() + 1)
 
 

@@ -35,7 +35,7 @@ def test_sparse_products_are_the_dense_ones(seed):
     indicators = [np.eye(k)[rng.integers(k, size=400)] for k in (3, 60, 70)]
     X = np.hstack([rng.normal(size=(400, 2)), *indicators, indicators[1] * rng.random((400, 1))])
     X = np.column_stack([np.ones(400), X * rng.uniform(1, 9, X.shape[1])])
-    rows, weights, vector = SparseRows.of(X), rng.random(400), rng.normal(size=X.shape[1])
+    rows, weights, vector = SparseRows.from_dense(X), rng.random(400), rng.normal(size=X.shape[1])
     assert_allclose(rows @ vector, X @ vector)
     assert_allclose(weights @ rows, weights @ X)
     arrow, dense = rows.gram(weights), X.T * weights @ X
@@ -52,7 +52,7 @@ def test_an_arrows_inverse_gives_the_leverages_and_the_determinant():
     rng = np.random.default_rng(0)
     indicators = [np.eye(k)[rng.permutation(900) % k, 1:] for k in (70, 50)]
     X, weights = np.hstack([np.ones((900, 1)), *indicators, rng.normal(size=(900, 2))]), rng.random(900)
-    rows, dense = SparseRows.of(X), X.T * weights @ X
+    rows, dense = SparseRows.from_dense(X), X.T * weights @ X
     pivots, inverse = rows.gram(weights).inverted()
     assert_allclose(2 * np.log(pivots).sum(), np.linalg.slogdet(dense)[1])
     assert_allclose(rows.quadratic_forms(inverse), np.diag(X @ np.linalg.inv(dense) @ X.T))
@@ -61,12 +61,12 @@ def test_an_arrows_inverse_gives_the_leverages_and_the_determinant():
 @pytest.mark.parametrize("n", [600, 3000])
 def test_an_analysis_of_many_levels_is_that_of_the_dense_solver(monkeypatch, n):
     """With 600 rows some wards separate the classes; with 3,000 none does."""
-    monkeypatch.setattr("statcmp.evaluation.logistic.coefficients.MOST_WORK_FOR_ALL_DIGITS", 0)
-    monkeypatch.setattr("statcmp.evaluation.logistic.classification.MOST_WORK_FOR_REPEATS", 0)
-    monkeypatch.setattr("statcmp.models.logistic.penalties.MOST_WORK_FOR_PAIRS", 0)
+    monkeypatch.setattr("statcmp.evaluation.logistic.coefficients.MAX_WORK_FOR_ALL_DIGITS", 0)
+    monkeypatch.setattr("statcmp.evaluation.logistic.classification.MAX_WORK_FOR_REPEATS", 0)
+    monkeypatch.setattr("statcmp.models.logistic.penalties.MAX_WORK_FOR_PAIRS", 0)
     options = {"target": "ill", "categorical": "ward", "intervals": "profile", "n_jobs": 1, "progress": False}
     quick = statcmp.analyse_logistic(wards(n), **options)
-    monkeypatch.setattr("statcmp.models.logistic.sparse_design.FEWEST_SPARSE_COLUMNS", np.inf)
+    monkeypatch.setattr("statcmp.models.logistic.sparse_design.MIN_SPARSE_COLUMNS", np.inf)
     plain = statcmp.analyse_logistic(wards(n), **options)
     assert plain.model.method_ == {600: "firth", 3000: "maximum_likelihood"}[n]
     for table in ("coefficients", "terms", "collinearity", "null_scores", "omnibus", "casewise"):
@@ -77,14 +77,14 @@ def test_an_analysis_of_many_levels_is_that_of_the_dense_solver(monkeypatch, n):
 def test_firths_fit_of_many_levels_is_the_same_without_its_pairs(monkeypatch):
     X, y = wards().drop(columns="ill"), wards()["ill"]
     plain = statcmp.IRLSLogisticRegression().fit(X, y)
-    monkeypatch.setattr("statcmp.models.logistic.penalties.MOST_WORK_FOR_PAIRS", 0)
+    monkeypatch.setattr("statcmp.models.logistic.penalties.MAX_WORK_FOR_PAIRS", 0)
     assert plain.method_ == "firth"
     assert_allclose(statcmp.IRLSLogisticRegression().fit(X, y).params_, plain.params_, atol=1e-6)
 
 
 def test_a_term_of_very_many_levels_is_tested_as_a_whole(monkeypatch):
-    monkeypatch.setattr("statcmp.evaluation.logistic.coefficients.MOST_WORK_FOR_ALL_DIGITS", 0)
-    monkeypatch.setattr("statcmp.evaluation.logistic.classification.MOST_WORK_FOR_REPEATS", 0)
+    monkeypatch.setattr("statcmp.evaluation.logistic.coefficients.MAX_WORK_FOR_ALL_DIGITS", 0)
+    monkeypatch.setattr("statcmp.evaluation.logistic.classification.MAX_WORK_FOR_REPEATS", 0)
     result = statcmp.analyse_logistic(wards(), target="ill", categorical="ward", n_jobs=1, progress=False)
     has_interval = result.coefficients["low"].notna().groupby(result.coefficients["term"]).any()
     assert has_interval["age"] and not has_interval["ward"]
@@ -94,8 +94,8 @@ def test_a_term_of_very_many_levels_is_tested_as_a_whole(monkeypatch):
 
 @pytest.mark.parametrize("is_separated", [False, True])
 def test_many_classes_reach_the_maximum_or_find_separation(monkeypatch, is_separated):
-    monkeypatch.setattr("statcmp.models.logistic.many_coefficients.LEAST_WORK", 0)
-    monkeypatch.setattr("statcmp.models.logistic.many_coefficients.FEWEST_COEFFICIENTS", 0)
+    monkeypatch.setattr("statcmp.models.logistic.many_coefficients.MIN_WORK", 0)
+    monkeypatch.setattr("statcmp.models.logistic.many_coefficients.MIN_COEFFICIENTS", 0)
     rng = np.random.default_rng(0)
     X, rows = rng.normal(size=(700, 3)), np.arange(700)
     y = pd.qcut(X[:, 0] + rng.logistic(size=700), 7, labels=False)
@@ -111,7 +111,7 @@ def test_many_classes_reach_the_maximum_or_find_separation(monkeypatch, is_separ
 
 @pytest.mark.parametrize("is_separated", [False, True])
 def test_many_columns_reach_the_maximum_or_find_separation(monkeypatch, is_separated):
-    monkeypatch.setattr("statcmp.models.logistic.many_coefficients.LEAST_WORK", 0)
+    monkeypatch.setattr("statcmp.models.logistic.many_coefficients.MIN_WORK", 0)
     rng = np.random.default_rng(0)
     X, rows = rng.normal(size=(900, 110)), np.arange(900)
     y = (X[:, 0] + rng.logistic(size=900) > 0) * 1

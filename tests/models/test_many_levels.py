@@ -24,7 +24,7 @@ def wards(n_classes):
     age = rng.normal(size=len(ROWS))
     y = pd.qcut(age + table["ward"] % 2 + rng.normal(size=len(ROWS)), n_classes, labels=False).to_numpy()
     table = table.astype("category").assign(age=age).mask(rng.random((len(ROWS), 5)) < 0.03)
-    columns = Columns.of(table)
+    columns = Columns.from_frame(table)
     return Problem(columns.encode(table), columns, y, n_classes)
 
 

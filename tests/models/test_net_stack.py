@@ -7,8 +7,8 @@ from torch.nn import functional
 
 from statcmp.data.coding import Coding, Columns
 from statcmp.models.nets.layers import VariableBiasLayer, VariableWeightLayer
-from statcmp.models.nets.stack import Architecture, Layer, NetStack
-from statcmp.models.nets.training import RowStack, Sample, Schedule, fill_gradient, train
+from statcmp.models.nets.stack import Architecture, LayerShape, NetStack
+from statcmp.models.nets.training import CodedRows, RowStack, Schedule, fill_gradient, train
 
 FUNCTIONS = {"identity": None, "relu": torch.relu, "tanh": torch.tanh, "logistic": torch.sigmoid}
 CPU = torch.device("cpu")
@@ -17,8 +17,8 @@ CPU = torch.device("cpu")
 @st.composite
 def architectures(draw):
     activations = st.sampled_from(list(FUNCTIONS))
-    hidden = [Layer(size, draw(activations)) for size in draw(st.lists(st.integers(1, 4), max_size=3))]
-    layers = [*hidden, Layer(draw(st.sampled_from([1, 3])), "identity")]
+    hidden = [LayerShape(size, draw(activations)) for size in draw(st.lists(st.integers(1, 4), max_size=3))]
+    layers = [*hidden, LayerShape(draw(st.sampled_from([1, 3])), "identity")]
     depth = draw(st.integers(0, len(hidden)))
     kind, source = draw(st.sampled_from(["dense", "weights", "bias"])), draw(st.integers(0, depth))
     layers[depth] = layers[depth]._replace(kind=kind, source=source, g=draw(activations))
@@ -31,7 +31,7 @@ def two_folds(n_logits):
     values, y = rng.normal(size=(11, 4)), rng.integers(max(n_logits, 2), size=11)
     values[:7, 1] = 0
     folds = (np.arange(11), np.arange(7))
-    return values, y, [Sample(Coding.fit(values[rows], Columns.of_numbers(4)), rows) for rows in folds]
+    return values, y, [CodedRows(Coding.fit(values[rows], Columns.of_numbers(4)), rows) for rows in folds]
 
 
 def logits_by_public_modules(architecture, tensors, design):
@@ -86,7 +86,7 @@ def test_an_epoch_serves_each_row_once_in_batches_of_equal_size(n_batches):
 def test_training_stays_on_the_chosen_device(kind, n_batches):
     """The meta device holds no numbers, so reading one, or mixing in a CPU tensor, raises."""
     meta = torch.device("meta")
-    architecture = Architecture((Layer(3, "relu"), Layer(1, "identity", kind, 1, "tanh")))
+    architecture = Architecture((LayerShape(3, "relu"), LayerShape(1, "identity", kind, 1, "tanh")))
     values, y, samples = two_folds(1)
     rngs = [np.random.default_rng(seed) for seed in (0, 1)]
     nets = [architecture.initial_parameters(sample.coding.width, rngs[0]) for sample in samples]

@@ -42,7 +42,7 @@ def patients(n_classes=2, n_rows=120):
 
 
 def problem_of(X, y, groups=None):
-    columns = Columns.of(X)
+    columns = Columns.from_frame(X)
     return Problem(columns.encode(X), columns, y, y.max() + 1, groups)
 
 

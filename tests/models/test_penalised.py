@@ -21,7 +21,7 @@ from statcmp.data.coding import Columns
 from statcmp.errors import InputError
 from statcmp.models.folds import Fold, Problem
 from statcmp.models.penalised import leave_one_out, search
-from statcmp.models.penalised.design import Design
+from statcmp.models.penalised.design import PenalisedDesign
 
 KINDS = ["ridge", "lasso", "splines"]
 
@@ -53,14 +53,14 @@ def ward(n_classes=2):
 
 
 def problem_of(X, y, groups=None):
-    columns = Columns.of(X)
+    columns = Columns.from_frame(X)
     return Problem(columns.encode(X), columns, y, y.max() + 1, groups)
 
 
 @pytest.fixture(params=["newton", "large"])
 def either_solver(request, monkeypatch):
     if request.param == "large":
-        monkeypatch.setattr(leave_one_out, "MOST_PRODUCTS", 0)
+        monkeypatch.setattr(leave_one_out, "MAX_PRODUCTS", 0)
 
 
 @parametrize_with_checks([PenalisedLogisticRegression(kind) for kind in KINDS])
@@ -139,7 +139,7 @@ def test_the_approximation_is_near_the_loss_of_really_leaving_each_unit_out(n_cl
     rows = rng.permutation(np.repeat(np.arange(40), [1, 2, 3, 2] * 10)) if grouped else np.arange(60)
     X, y, alpha = X.iloc[rows], y[rows], 3.0
     everything = Fold(np.arange(len(y)), np.arange(0), 0)
-    design = Design(problem_of(X, y, rows), everything, None, narrow=True)
+    design = PenalisedDesign(problem_of(X, y, rows), everything, None, narrow=True)
     [approximate] = leave_one_out.LeaveOneOut([design], bends=False).losses([0], [{"alpha": alpha}])
     scaled, peer = scale(X) * np.sqrt(1 - 1 / len(y)), LogisticRegression(C=1 / alpha)
     left_out = cross_val_predict(peer, scaled, y, groups=rows, cv=LeaveOneGroupOut(), method="predict_proba")
@@ -151,7 +151,7 @@ def test_the_approximation_is_near_the_loss_of_really_leaving_each_unit_out(n_cl
 def test_with_rare_classes_the_lengthened_step_reaches_the_exact_loss():
     X, y = (part[::29] for part in load_digits(return_X_y=True))  # about six rows in each of ten classes
     X, rows, alpha = pd.DataFrame(X[:, X.std(axis=0) > 0.1][:, :13]), np.arange(len(y)), 0.3
-    design = Design(problem_of(X, y, rows), Fold(rows, rows[:0], 0), None, narrow=True)
+    design = PenalisedDesign(problem_of(X, y, rows), Fold(rows, rows[:0], 0), None, narrow=True)
     [approximate] = leave_one_out.LeaveOneOut([design], bends=False).losses([0], [{"alpha": alpha}])
     peer = LogisticRegression(C=1 / alpha, max_iter=1000)
     left_out = cross_val_predict(
@@ -191,8 +191,8 @@ def test_bends_that_are_only_scaled_reach_the_fit_of_newtons_method(monkeypatch)
     X, y = load_wine(return_X_y=True)
     model = PenalisedLogisticRegression("splines", alpha=1, bend_alpha=3)
     by_newton = model.fit(X, y).predict_proba(X)
-    monkeypatch.setattr(leave_one_out, "MOST_PRODUCTS", 0)
-    monkeypatch.setattr(search, "MOST_JOINT_BENDS", 0)
+    monkeypatch.setattr(leave_one_out, "MAX_PRODUCTS", 0)
+    monkeypatch.setattr(search, "MAX_JOINT_BENDS", 0)
     np.testing.assert_allclose(model.fit(X, y).predict_proba(X), by_newton, atol=1e-4)
 
 
@@ -225,7 +225,7 @@ def test_bends_that_separate_the_rows_are_not_freed_for_a_trifling_gain():
         X = pd.DataFrame(rng.normal(size=(300, 5)))
         y = (X[0] ** 2 - X[1] ** 2 + X[2] > 0).to_numpy() * 1
         chosen = PenalisedLogisticRegression("splines", alpha=0.1).fit(X, y).chosen_["bend_alpha"]
-        design = Design(problem_of(X, y), Fold(np.arange(300), np.arange(0), 0), 4, narrow=True)
+        design = PenalisedDesign(problem_of(X, y), Fold(np.arange(300), np.arange(0), 0), 4, narrow=True)
         judge = leave_one_out.LeaveOneOut([design], bends=True)
         [stronger], [own] = (
             judge.losses([0], [{"alpha": 0.1, "bend_alpha": chosen * times}]) for times in (10**0.5, 1)

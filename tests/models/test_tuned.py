@@ -47,7 +47,7 @@ def ward(n_classes=2):
 
 
 def problem_of(X, y, groups=None):
-    columns = Columns.of(X)
+    columns = Columns.from_frame(X)
     return Problem(columns.encode(X), columns, y, y.max() + 1, groups)
 
 

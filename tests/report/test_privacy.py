@@ -245,7 +245,7 @@ def test_neutral_names_change_no_number_and_no_new_cases_risk(monkeypatch):
     settings = {"target": "ill", "predictors": ["x", "job"], "groups": "none", "new_cases": table, **QUICK}
     settings["reference_levels"] = {"job": table["job"][0]}
     hidden = analyse_logistic(table, **settings)
-    monkeypatch.setattr(privacy, "FEWEST_QUOTED", 0)
+    monkeypatch.setattr(privacy, "MIN_CELL_COUNT", 0)
     named = analyse_logistic(table, **settings)
     assert (hidden.dataset.X["job"][0], named.dataset.X["job"][0]) == ("rare level 1", table["job"][0])
     np.testing.assert_array_equal(hidden.fitted, named.fitted)

@@ -16,7 +16,7 @@ def test_rankings_and_confusions_with_ties_match_scipy_and_scikit_learn(seed):
     is_event, scores, folds = np.arange(40) % 3 == 0, rng.normal(size=40).round(1), rng.integers(0, 3, 40)
     assert np.array_equal(dense_ranks(scores), rankdata(scores, "dense") - 1)
     assert np.array_equal(dense_ranks(scores, folds), rankdata(100 * folds + scores, "dense") - 1)
-    ranking = Ranking.of(is_event, scores)
+    ranking = Ranking.from_scores(is_event, scores)
     assert ranking.placements(is_event)[is_event].mean() == pytest.approx(roc_auc_score(is_event, scores))
     precision, recall, _ = precision_recall_curve(is_event, scores)
     first_reached = np.flatnonzero(np.diff(recall) < 0)
@@ -26,5 +26,5 @@ def test_rankings_and_confusions_with_ties_match_scipy_and_scikit_learn(seed):
 
 
 def test_gain_counts_tied_cases_in_part():
-    ranking = Ranking.of(np.array([1, 1, 0, 0, 1]), np.array([0.9, 0.5, 0.5, 0.2, 0.1]))
+    ranking = Ranking.from_scores(np.array([1, 1, 0, 0, 1]), np.array([0.9, 0.5, 0.5, 0.2, 0.1]))
     np.testing.assert_allclose(3 * ranking.gain_at(np.linspace(0, 1, 6)), [0, 1, 1.5, 2, 2, 3])

@@ -92,7 +92,7 @@ def test_a_run_resumes_from_checkpoints_unless_the_seed_or_the_method_changed(tm
     pd.testing.assert_frame_equal(resumed, run(6))
     run(3, checkpoints=tmp_path, seed=1)
     assert 2 in computed
-    monkeypatch.setattr(split_half, "MOST_HALF_FOLDS", 4)
+    monkeypatch.setattr(split_half, "MAX_HALF_FOLDS", 4)
     run(3, checkpoints=tmp_path)
     assert 2 in computed
 

@@ -27,15 +27,15 @@ from statcmp.data.roles.clusters import find_clusters
 from statcmp.data.roles.copies import find_shared
 from statcmp.data.roles.grouping import Grouping
 from statcmp.data.roles.identifiers import find_patients
-from statcmp.data.roles.kinds import Kind, kind_of
+from statcmp.data.roles.kinds import ColumnKind, kind_of
 from statcmp.data.roles.questions import Question
 from statcmp.errors import InputError, quoted
 from statcmp.findings import Finding, Severity
 
-FEWEST_PAIRS_TO_JUDGE = 10
+MIN_PAIRS_TO_JUDGE = 10
 LIKENESS_BEYOND_CHANCE = 3.0  # standard deviations
 SAMPLED_PAIRS = 2_000
-UNUSED = (Kind.IDENTIFIER, "excluded")
+UNUSED = (ColumnKind.IDENTIFIER, "excluded")
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ def _identifiers(first: Dataset) -> list[Grouping]:
     if first.groups:
         return [first.choices.groups or Grouping(first.groups)]
     unused = [] if first.choices.independent else first.roles.index[first.roles["role"].isin(UNUSED)]
-    return [Grouping(name) for name in unused if kind_of(first.table[name]) == Kind.IDENTIFIER]
+    return [Grouping(name) for name in unused if kind_of(first.table[name]) == ColumnKind.IDENTIFIER]
 
 
 def _shared_patients(
@@ -140,7 +140,7 @@ def _are_serial(keys: pd.Index) -> bool:
 
 def _are_unalike(joint: list[np.ndarray], ours: np.ndarray, theirs: np.ndarray) -> bool:
     """Whether paired rows are no closer in rank than rows paired at random, in any column or overall."""
-    if len(ours) < FEWEST_PAIRS_TO_JUDGE:
+    if len(ours) < MIN_PAIRS_TO_JUDGE:
         return False
     sides = [
         pd.DataFrame([column[rows[:SAMPLED_PAIRS]] for column in joint]).T.rank() for rows in (ours, theirs)
@@ -194,6 +194,7 @@ def prepare_external(dataset: Dataset, data: Any, allow: object = None) -> Datas
         dataset,
         X=table[list(dataset.X)].reset_index(drop=True),
         y=y,
+        weights=None,
         clusters=found.clusters,
         groups=groups,
         patients=found.patients,

@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 
 from statcmp.data.coding import LARGEST_NUMBER
-from statcmp.data.description import MOST_CODES, CategoryDescription, NumberDescription
-from statcmp.data.limits import MOST_LEVELS
-from statcmp.data.names import FEWEST_QUOTED, counted, detailed, find, match_all
+from statcmp.data.description import MAX_CODES, CategoryDescription, NumberDescription
+from statcmp.data.limits import MAX_LEVELS
+from statcmp.data.names import MIN_CELL_COUNT, counted, detailed, find, match_all
 from statcmp.data.privacy import POOLED
 from statcmp.data.provenance import Source
 from statcmp.data.reading import typed_table, with_missing
@@ -38,7 +38,7 @@ from statcmp.findings import Finding
 
 ODD_SHARE = 0.2  # more odd values than this are a fault of the column, and not of its rows
 # Pounds to kilograms is the least common factor between units. A few patients may all be as unusual as that.
-FEWEST_FOR_UNITS, FACTOR_AMONG_FEW, MANY_VALUES, FACTOR_AMONG_MANY = 5, 10, 10, 2
+MIN_FOR_UNITS, FACTOR_AMONG_FEW, MANY_VALUES, FACTOR_AMONG_MANY = 5, 10, 10, 2
 BY_CHANCE = 0.001
 LARGEST_PROPORTION = 2
 RECODE = "If so, code it as in the first table."
@@ -220,7 +220,7 @@ def _doubt_about_numbers(description: NumberDescription, numbers: np.ndarray, n_
     name, (low, high), distinct = description.name, description.range, np.unique(numbers)
     unit = f" {description.unit}" if description.unit else ""
     learnt = f"The model learnt from values between {low:g} and {high:g}{unit}"
-    are_few = description.may_be_codes and 1 < len(distinct) <= MOST_CODES and not (distinct % 1).any()
+    are_few = description.may_be_codes and 1 < len(distinct) <= MAX_CODES and not (distinct % 1).any()
     # Codes that were shifted lose one end of the scale, and gain the value beyond the other.
     if are_few and (
         (low not in distinct and high + 1 in distinct) or (high not in distinct and low - 1 in distinct)
@@ -228,10 +228,10 @@ def _doubt_about_numbers(description: NumberDescription, numbers: np.ndarray, n_
         found = f"the new table has {distinct[0]:g} to {distinct[-1]:g}"
         return f"Was {name!r} recoded? {learnt}, and {found}. {RECODE}"
     convert = "If so, convert it to the units and codes of the first table."
-    if n_implausible >= max(FEWEST_QUOTED, ODD_SHARE * len(numbers)):
+    if n_implausible >= max(MIN_CELL_COUNT, ODD_SHARE * len(numbers)):
         odd = f"{n_implausible:,} of the {len(numbers):,} new ones lie far outside that"
         return f"Is {name!r} in other units, or recoded? {learnt}, and {odd}. {convert}"
-    if description.centiles and (n_values := np.count_nonzero(distinct > 0)) >= FEWEST_FOR_UNITS:
+    if description.centiles and (n_values := np.count_nonzero(distinct > 0)) >= MIN_FOR_UNITS:
         first, usual, last = description.centiles
         factor = FACTOR_AMONG_FEW if n_values < MANY_VALUES else FACTOR_AMONG_MANY
         median = np.median(numbers[numbers > 0])
@@ -282,7 +282,7 @@ def read_levels(description: CategoryDescription, column: pd.Series, source: Sou
 def _by_spelling(description: CategoryDescription, spellings: pd.Index) -> list[str | None]:
     """Where codes are stored, a number is a code or nothing: 0 may stand for yes."""
     known, is_number = description.levels, ~np.isnan(spelt_numbers(spellings))
-    if len(spellings) > 2 * MOST_LEVELS:  # identifiers or prose, which raise a question
+    if len(spellings) > 2 * MAX_LEVELS:  # identifiers or prose, which raise a question
         return [None] * len(spellings)
     return [
         None if cell in known or (is_code and description.codes) else spelt_as(known, [cell])[0]
@@ -312,10 +312,10 @@ def _doubt_about_levels(
                 )
     new_codes, codes = spelt_numbers(column.cat.categories[len(known) :]), spelt_numbers(spellings)
     adjoins = np.isin(new_codes[:, None] + [-1, 1], np.setdiff1d(codes, new_codes)).any()
-    lacks_a_level = len(known) <= MOST_CODES and column[~unseen].nunique() < len(known) - (POOLED in known)
+    lacks_a_level = len(known) <= MAX_CODES and column[~unseen].nunique() < len(known) - (POOLED in known)
     is_shifted = adjoins and lacks_a_level
     most_unseen = (ODD_SHARE + 2 * (description.pooled_share or 0)) * column.count()
-    if not is_shifted and unseen.sum() < max(FEWEST_QUOTED, most_unseen):
+    if not is_shifted and unseen.sum() < max(MIN_CELL_COUNT, most_unseen):
         return ""
     coded = [f"{code} = {level}" for code, level in description.codes.items()]
     return (

@@ -21,9 +21,9 @@ Partners = Mapping[int, Collection[int]]
 
 CYCLES = 10
 DONORS = 5
-FEWEST_DONORS_PER_CLASS = 20
-MOST_LEVELS = 50
-MOST_TERMS = 100
+MIN_DONORS_PER_CLASS = 20
+MAX_LEVELS = 50
+MAX_TERMS = 100
 ROWS_PER_TERM = 10  # with fewer, the outcome's slope is mostly noise, which the draws pass on to the analysis
 RIDGE = 0.01  # on standardised terms: enough only to make collinear ones solvable
 BETWEEN_CLASSES = 1000.0  # far more than any two predictions differ by
@@ -42,10 +42,13 @@ def imputations(
     if not incomplete:
         yield from [values] * count
         return
-    terms = Terms.of(values, varying, columns.is_categorical)
+    terms = Terms.from_values(values, varying, columns.is_categorical)
     # An indicator for each class stands for both the constant and the outcome.
     design = np.hstack([terms.standardised, y[:, None] == np.unique(y)])
-    links = [Link.of(values, columns, column, terms, y, partners.get(column)) for column in incomplete]
+    links = [
+        ConditionalModel.for_column(values, columns, column, terms, y, partners.get(column))
+        for column in incomplete
+    ]
     for rng in np.random.default_rng(seed).spawn(count):
         completed, own = values.copy(), design.copy()
         for _ in range(CYCLES if len(links) > 1 else 1):
@@ -55,16 +58,16 @@ def imputations(
         yield deduced(completed, columns)
 
 
-class Rows(NamedTuple):
+class ChainRows(NamedTuple):
     X: np.ndarray
     classes: np.ndarray
 
-    def take(self, rows: np.ndarray) -> "Rows":
-        return Rows(self.X.take(rows, axis=0), self.classes[rows])
+    def take(self, rows: np.ndarray) -> "ChainRows":
+        return ChainRows(self.X.take(rows, axis=0), self.classes[rows])
 
 
 @dataclass(frozen=True)
-class Link:
+class ConditionalModel:
     """One incomplete column, with the columns of the design that predict it.
 
     An additive model would flatten the analysis's curves and interactions. A curve means that the column's
@@ -83,7 +86,7 @@ class Link:
     classes: np.ndarray  # of all rows, from 0; all 0 for a column with neither curve nor interaction
 
     @classmethod
-    def of(
+    def for_column(
         cls,
         values: np.ndarray,
         columns: Columns,
@@ -95,7 +98,7 @@ class Link:
         is_gap = np.isnan(values[:, column])
         cells, (labels, classes) = values[~is_gap, column], np.unique(y, return_inverse=True)
         own, others = np.flatnonzero(terms.sources == column), np.flatnonzero(terms.sources != column)
-        if len(others) > (most := min(len(cells) // ROWS_PER_TERM, MOST_TERMS)):
+        if len(others) > (most := min(len(cells) // ROWS_PER_TERM, MAX_TERMS)):
             relatedness = np.abs(terms.standardised[:, own].T @ terms.standardised).max(axis=0)
             others = others[np.argsort(-relatedness[others], kind="stable")[:most]]
         return cls(
@@ -116,7 +119,7 @@ class Link:
         if len(self.partner_terms):
             partners, later = design[:, self.partner_terms], range(1, self.classes.max() + 1)
             X = np.hstack([X, *(partners * (self.classes == label)[:, None] for label in later)])
-        rows, sample = Rows(X, self.classes), rng.integers(len(self.known), size=len(self.known))
+        rows, sample = ChainRows(X, self.classes), rng.integers(len(self.known), size=len(self.known))
         donors, takers, cells = rows.take(self.known[sample]), rows.take(self.gaps), self.cells[sample]
         if self.levels is None:
             return cells[_match(donors, cells, takers, rng)]
@@ -136,22 +139,22 @@ class Link:
 
 def _levels(cells: np.ndarray, name: str) -> np.ndarray:
     levels, counts = np.unique(cells, return_counts=True)
-    if len(levels) > MOST_LEVELS:
+    if len(levels) > MAX_LEVELS:
         raise InputError(
             f"{name!r} has gaps and {len(levels):,} levels, but multiple imputation takes at most "
-            f"{MOST_LEVELS}. Merge levels, or name it in `exclude`."
+            f"{MAX_LEVELS}. Merge levels, or name it in `exclude`."
         )
     return levels[np.argsort(-counts, kind="stable")]
 
 
-def _match(donors: Rows, cells: np.ndarray, takers: Rows, rng: np.random.Generator) -> np.ndarray:
+def _match(donors: ChainRows, cells: np.ndarray, takers: ChainRows, rng: np.random.Generator) -> np.ndarray:
     """For each taker, one of the donors whose predictions are nearest to its own."""
     gram = donors.X.T @ donors.X
     gram.flat[:: len(gram) + 1] += RIDGE
     centred = cells - cells.mean()
     slopes = dposv(gram, centred @ donors.X)[1] / (np.abs(centred).max() or 1)
     fitted, wanted = donors.X @ slopes, takers.X @ slopes
-    if np.bincount(donors.classes, minlength=takers.classes.max() + 1).min() >= FEWEST_DONORS_PER_CLASS:
+    if np.bincount(donors.classes, minlength=takers.classes.max() + 1).min() >= MIN_DONORS_PER_CLASS:
         fitted += BETWEEN_CLASSES * donors.classes
         wanted += BETWEEN_CLASSES * takers.classes
     order = fitted.argsort()

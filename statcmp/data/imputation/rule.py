@@ -10,17 +10,17 @@ import numpy as np
 from scipy import sparse
 from scipy.special import chdtri
 
-from statcmp.data.names import FEWEST_QUOTED
-from statcmp.data.ranges import FEWEST_SUMMARISED, nearly_empty, rounded_mean, rounded_range
+from statcmp.data.names import MIN_CELL_COUNT
+from statcmp.data.ranges import MIN_SUMMARISED, nearly_empty, rounded_mean, rounded_range
 
-MOST_TERMS = 10
-MOST_LEVELS_AS_TERMS = 20
+MAX_TERMS = 10
+MAX_LEVELS_AS_TERMS = 20
 RELATED_BELOW_P = 0.05
 A_NUMBER = -1  # in place of a level's position
 
 
 @dataclass(frozen=True)
-class Regression:
+class ImputingRegression:
     """How one column is filled. A term is a number, or 1 at a level and 0 at the column's other levels.
 
     A score is `intercepts + coefficients @ (terms - centers)`, without the terms that are missing too.
@@ -49,7 +49,7 @@ class Regression:
 class Rule:
     """A regression for every column that varies in the training rows, complete there or not."""
 
-    regressions: tuple[Regression, ...]
+    regressions: tuple[ImputingRegression, ...]
 
     @classmethod
     def learn(cls, values: np.ndarray, is_categorical: np.ndarray) -> Self:
@@ -57,7 +57,7 @@ class Rule:
         varying = varying_columns(values)
         if not len(varying):
             return cls(())
-        terms = Terms.of(values, varying, is_categorical)
+        terms = Terms.from_values(values, varying, is_categorical)
         return cls(
             tuple(_regress(values, column, is_categorical[column], terms) for column in varying.tolist())
         )
@@ -89,7 +89,7 @@ class Terms:
     standardised: np.ndarray  # rows by terms, 0 where missing
 
     @classmethod
-    def of(cls, values: np.ndarray, varying: np.ndarray, is_categorical: np.ndarray) -> Self:
+    def from_values(cls, values: np.ndarray, varying: np.ndarray, is_categorical: np.ndarray) -> Self:
         by_column = [_frequent(values[:, at])[1:] if is_categorical[at] else [A_NUMBER] for at in varying]
         sources, levels = np.repeat(varying, list(map(len, by_column))), np.concatenate(by_column)
         terms = _terms(values, sources, levels)
@@ -115,7 +115,7 @@ def varying_columns(values: np.ndarray) -> np.ndarray:
 
 def _frequent(cells: np.ndarray) -> np.ndarray:
     levels, counts = np.unique(cells[~np.isnan(cells)].astype(np.intp), return_counts=True)
-    return levels[np.argsort(-counts, kind="stable")][: 1 + MOST_LEVELS_AS_TERMS]
+    return levels[np.argsort(-counts, kind="stable")][: 1 + MAX_LEVELS_AS_TERMS]
 
 
 def _terms(values: np.ndarray, sources: np.ndarray, levels: np.ndarray) -> np.ndarray:
@@ -123,7 +123,7 @@ def _terms(values: np.ndarray, sources: np.ndarray, levels: np.ndarray) -> np.nd
     return np.where((levels == A_NUMBER) | np.isnan(cells), cells, cells == levels)
 
 
-def _regress(values: np.ndarray, column: int, is_categorical: bool, terms: Terms) -> Regression:
+def _regress(values: np.ndarray, column: int, is_categorical: bool, terms: Terms) -> ImputingRegression:
     is_known = ~np.isnan(values[:, column])
     cells, X = values[is_known, column], terms.standardised[is_known]
     means = X.mean(axis=0)
@@ -132,15 +132,15 @@ def _regress(values: np.ndarray, column: int, is_categorical: bool, terms: Terms
     n_absent = np.isnan(values[~is_known]).sum(axis=0)[terms.sources]
     usable = (terms.sources != column) & (2 * n_absent <= np.count_nonzero(~is_known))
     # A rare level's coefficient would give away its patients' values.
-    usable &= (terms.levels == A_NUMBER) | (terms.centers * len(values) >= FEWEST_QUOTED)
+    usable &= (terms.levels == A_NUMBER) | (terms.centers * len(values) >= MIN_CELL_COUNT)
     outputs = np.empty(0, dtype=np.intp)
     if is_categorical:
         outputs, codes = np.unique(cells.astype(np.intp), return_inverse=True)
         chosen, intercepts, slopes = _discriminant(X, codes, usable)
     else:
-        chosen, intercepts, slopes = _ridge(X, cells, usable & (len(cells) >= FEWEST_SUMMARISED))
+        chosen, intercepts, slopes = _ridge(X, cells, usable & (len(cells) >= MIN_SUMMARISED))
     low, high = rounded_range(cells)
-    return Regression(
+    return ImputingRegression(
         column=column,
         outputs=outputs,
         sources=terms.sources[chosen],
@@ -171,11 +171,11 @@ def _discriminant(X: np.ndarray, codes: np.ndarray, usable: np.ndarray) -> tuple
     within = _penalised(X[:, chosen] - centroids[codes]) / len(codes)
     slopes = np.linalg.solve(within, centroids.T).T
     intercepts = np.log(counts / len(codes)) - (slopes * centroids).sum(axis=1) / 2
-    is_rare = counts < min(FEWEST_QUOTED, counts.max())  # and so is never imputed
+    is_rare = counts < min(MIN_CELL_COUNT, counts.max())  # and so is never imputed
     return (
         chosen,
         np.where(is_rare, -np.inf, intercepts),
-        np.where(counts[:, None] < FEWEST_QUOTED, 0, slopes),
+        np.where(counts[:, None] < MIN_CELL_COUNT, 0, slopes),
     )
 
 
@@ -185,7 +185,7 @@ def _most_related(X: np.ndarray, explained: np.ndarray, df: int, usable: np.ndar
     statistics = np.divide(
         len(X) * explained, totals, out=np.zeros(len(totals)), where=usable & (totals > 1e-9)
     )
-    best = np.argsort(-statistics.round(6), kind="stable")[:MOST_TERMS]
+    best = np.argsort(-statistics.round(6), kind="stable")[:MAX_TERMS]
     return np.sort(best[statistics[best] > chdtri(df, RELATED_BELOW_P)])
 
 

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from statcmp.data.by_column import by_column
-from statcmp.data.limits import MOST_LEVELS, check_shape
+from statcmp.data.limits import MAX_LEVELS, check_shape
 from statcmp.data.names import as_text, counted, detailed, folded, tidy_name
 from statcmp.data.reading import numerals
 from statcmp.data.reading.cells import PADDING, Cells, by_row, compact, spellings, trimmed
@@ -33,7 +33,7 @@ MISSING_NUMBERS = (
 )
 NULL_GENOTYPE = {"null", "Null"}  # a level, if the column has just one other
 ISO_DATE = r"^\d{4}-\d\d-\d\d([ T]\d\d:\d\d[\d:.]*)?$"
-MOST_GRADES = 10
+MAX_GRADES = 10
 LONGEST_QUOTED = 12
 
 
@@ -50,7 +50,7 @@ class Numerals:
 
 
 @dataclass
-class Column:
+class ColumnReader:
     """What is declared about a column, and what was met in typing it."""
 
     name: str
@@ -179,7 +179,7 @@ class Column:
             return labels.array.take(positions, allow_fill=True)
         if len(levels.categories) < len(labels):
             self.changes.append("Spellings of one level, such as Yes and YES, were merged in {}.")
-        if len(labels) <= MOST_LEVELS and not levels.categories.str.casefold().is_unique:
+        if len(labels) <= MAX_LEVELS and not levels.categories.str.casefold().is_unique:
             self.changes.append(
                 "Levels that differ only in capitals, such as Aa and aa, were kept apart in {}."
             )
@@ -218,7 +218,7 @@ def _is_numeric_but_for_some_cells(levels: pd.Categorical) -> bool:
         return False  # long identifiers; dates
     rows, plain = levels.value_counts().to_numpy(), labels.str.contains(numerals.ANY_NUMBER)
     are_graded = labels[plain].str.fullmatch(r"\d").all() or labels.str.fullmatch(r"\d+([A-Za-z]\d?)?").all()
-    if len(labels) <= MOST_GRADES and are_graded:
+    if len(labels) <= MAX_GRADES and are_graded:
         n_odd = rows[~plain].sum()
         return bool(plain.sum() > 1 and 0 < n_odd < max(2, 0.05 * rows.sum()))  # a stray cell, not a grade
     numeric = plain | labels.str.contains(numerals.DECORATED_NUMBER)
@@ -274,7 +274,7 @@ class ColumnTyper:
         waiting = {name: read for name, read in typed.items() if isinstance(read, Numerals)}
         plain_marks = {read.only_mark for read in waiting.values() if read.only_mark}
 
-        def as_numbers(column: Column) -> np.ndarray:
+        def as_numbers(column: ColumnReader) -> np.ndarray:
             return column.numbers(waiting[column.name], plain_marks, self.usual_decimal)
 
         return pd.DataFrame(typed | self._in_threads(as_numbers, waiting), copy=False)
@@ -285,10 +285,12 @@ class ColumnTyper:
         changes = [sentence.format(quoted(names)) for sentence, names in self._changes.items()]
         return [f"Read as missing: {met}.", *changes] if met else changes
 
-    def _in_threads(self, work: Callable[[Column], object], names: Iterable[str]) -> dict[str, object]:
+    def _in_threads(self, work: Callable[[ColumnReader], object], names: Iterable[str]) -> dict[str, object]:
         """Each column keeps notes of its own, so that their order does not depend on the threads."""
         columns = {
-            name: Column(name, self.missing.get(name, ()), self.value_labels.get(name, {}), self.decimal)
+            name: ColumnReader(
+                name, self.missing.get(name, ()), self.value_labels.get(name, {}), self.decimal
+            )
             for name in names
         }
         results = by_column(lambda name: work(columns[name]), columns)

@@ -23,7 +23,7 @@ from pyarrow import csv as arrow_csv
 from statcmp.data.limits import check_shape
 from statcmp.data.reading.cells import Cells, trimmed
 from statcmp.data.reading.formats import Raw
-from statcmp.data.reading.header import SAMPLED_ROWS, Grid
+from statcmp.data.reading.header import SAMPLED_ROWS, CellGrid
 from statcmp.data.reading.numerals import ANY_NUMBER, all_match, any_holds
 from statcmp.errors import InputError
 
@@ -38,7 +38,7 @@ NOT_A_TABLE = (
 )
 IDENTIFIER_NAME = re.compile(r"(?i)\b(id|no|nr|name|patient|subject|record|case|row|index)\b|[a-z]_?id$")
 # `pa.string` saves 4 bytes a cell, but holds only 2 GB. Recoding can triple a file's bytes.
-MOST_BYTES_AS_STRING = 2**31 // 3
+MAX_BYTES_AS_STRING = 2**31 // 3
 
 
 def given_separator(separator: str) -> str:
@@ -74,7 +74,7 @@ def choose_separator(head: str) -> str:
 
 
 @dataclass(frozen=True)
-class Split:
+class SplitText:
     columns: list[Cells]  # trimmed
     widths: np.ndarray  # the cells on each line
     quoted_rows: int  # no later row has a quotation mark
@@ -104,7 +104,7 @@ class _Lines:
     has_quotes: bool
 
 
-def split_cells(blocks: Iterable[bytes], separator: str, width: int, text_type: pa.DataType) -> Split:
+def split_cells(blocks: Iterable[bytes], separator: str, width: int, text_type: pa.DataType) -> SplitText:
     """`blocks` are valid UTF-8, and `width` is the usual number of cells on a line."""
     tables, n_rows, quoted_rows = [], 0, 0
     odd: dict[int, str] = {}
@@ -123,7 +123,7 @@ def split_cells(blocks: Iterable[bytes], separator: str, width: int, text_type: 
         _slot_in(columns, rows, positions)
     for position, column in enumerate(columns):
         columns[position] = trimmed(column)
-    return Split(columns, widths, quoted_rows)
+    return SplitText(columns, widths, quoted_rows)
 
 
 def _pieces(blocks: Iterable[bytes], separator: str) -> Iterator[_Piece]:
@@ -182,7 +182,7 @@ def _slot_in(columns: list[Cells], rows: list[list[str]], positions: np.ndarray)
         columns[at] = pa.chunked_array([*column.chunks, extra]).take(order)
 
 
-def read_grid(raw: Raw, encoding: str, separator: str | None, repair: bool) -> Grid:
+def read_grid(raw: Raw, encoding: str, separator: str | None, repair: bool) -> CellGrid:
     head = raw.head.decode(encoding, errors="replace")
     if head.count("\0") > len(head) / 4:
         raise InputError(NOT_A_TABLE)
@@ -191,7 +191,7 @@ def read_grid(raw: Raw, encoding: str, separator: str | None, repair: bool) -> G
     separator = choose_separator(head) if separator is None else given_separator(separator)
     width, _ = usual_width(head, separator)
     check_shape(raw.count_lines() - 1, width)
-    text_type = pa.string() if raw.size <= MOST_BYTES_AS_STRING else pa.large_string()
+    text_type = pa.string() if raw.size <= MAX_BYTES_AS_STRING else pa.large_string()
     try:
         is_padded = separator == " " or re.search(f'{re.escape(separator)} +"', head)
         blocks = _unpadded(raw, encoding, separator) if is_padded else _as_utf8(raw, encoding)
@@ -208,7 +208,7 @@ def read_grid(raw: Raw, encoding: str, separator: str | None, repair: bool) -> G
     is_plain = raw.is_ascii and b"\0" not in raw.head[:4]  # UTF-16 has zeros
     shown = "UTF-8" if is_plain or encoding.lower() == "utf-8-sig" else encoding.upper()
     description = f"Text file ({shown}), {SEPARATORS.get(separator, repr(separator))}-separated."
-    return Grid(columns, description, widths, "." if separator == "," else None)
+    return CellGrid(columns, description, widths, "." if separator == "," else None)
 
 
 def _as_utf8(raw: Raw, encoding: str) -> Iterator[bytes]:
@@ -222,7 +222,7 @@ def _unpadded(raw: Raw, encoding: str, separator: str) -> Iterator[bytes]:
     """Arrow takes a space before a cell as part of it, which would undo quoting and alignment."""
     output = io.StringIO()
     csv.writer(output, delimiter=separator).writerows(records(raw.read().decode(encoding), separator))
-    return Raw.of(output.getvalue().encode()).blocks()
+    return Raw.from_bytes(output.getvalue().encode()).blocks()
 
 
 def _starts_with_row_names(

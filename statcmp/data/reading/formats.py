@@ -59,7 +59,7 @@ class Raw:
     size: int
 
     @classmethod
-    def of(cls, content: bytes) -> Self:
+    def from_bytes(cls, content: bytes) -> Self:
         return cls(pa.BufferReader(content), len(content))
 
     def read(self, most: int | None = None) -> bytes:
@@ -102,7 +102,7 @@ def opened(path: Path) -> Iterator[Raw]:
     if not path.is_file():
         problem = "is a folder or device, not a file" if path.exists() else "does not exist"
         raise InputError(f"The data file {str(path)!r} {problem}. Check the path.")
-    limits.check_size(path.stat().st_size, limits.MOST_BYTES, "bytes")
+    limits.check_size(path.stat().st_size, limits.MAX_BYTES, "bytes")
     try:
         file = pa.OSFile(str(path))
     except OSError as error:
@@ -121,18 +121,18 @@ def unpacked(raw: Raw) -> tuple[Raw, list[str]]:
     for name, (signature, open_packed) in COMPRESSIONS.items():
         if re.match(signature, raw.head):
             with open_packed(io.BytesIO(raw.read())) as stream:
-                return Raw.of(_within_limit(stream)), [f"Unpacked from {name}."]
+                return Raw.from_bytes(_within_limit(stream)), [f"Unpacked from {name}."]
     if raw.head.startswith(b"PK\x03\x04"):
         with zipfile.ZipFile(io.BytesIO(raw.read())) as archive:
             if not WORKBOOK_PARTS & set(archive.namelist()):
-                return Raw.of(_only_table(archive)), ["Unpacked from a zip archive."]
+                return Raw.from_bytes(_only_table(archive)), ["Unpacked from a zip archive."]
     return raw, []
 
 
 def _within_limit(stream: IO[bytes]) -> bytes:
     """These formats do not state their size, so it is first measured without keeping anything."""
-    size = stream.seek(limits.MOST_BYTES + 1)
-    limits.check_size(size, limits.MOST_BYTES, "bytes or more unpacked")
+    size = stream.seek(limits.MAX_BYTES + 1)
+    limits.check_size(size, limits.MAX_BYTES, "bytes or more unpacked")
     stream.seek(0)
     return stream.read(size)
 
@@ -142,7 +142,7 @@ def _only_table(archive: zipfile.ZipFile) -> bytes:
     if len(members) != 1:
         held = f"several files: {quoted(member.filename for member in members)}" if members else "no table"
         raise InputError(f"The zip archive holds {held}. Unpack it, and name the file to read.")
-    limits.check_size(members[0].file_size, limits.MOST_BYTES, "bytes unpacked")
+    limits.check_size(members[0].file_size, limits.MAX_BYTES, "bytes unpacked")
     try:
         with archive.open(members[0]) as stream:
             return stream.read(members[0].file_size)

@@ -15,12 +15,12 @@ from statcmp.errors import InputError
 
 Row = list[str | None]
 SAMPLED_ROWS = 200
-MOST_HEADER_ROWS = 10
-FEWEST_ROWS_TO_KNOW_LEVELS = 10
+MAX_HEADER_ROWS = 10
+MIN_ROWS_TO_KNOW_LEVELS = 10
 
 
 @dataclass(frozen=True)
-class Grid:
+class CellGrid:
     """Every row of a text file or sheet, as trimmed text; empty cells are null."""
 
     columns: list[Cells]
@@ -55,7 +55,7 @@ class Header:
     n_descriptions: int = 0  # rows of units or questions between the names and the data
 
 
-def find_header(grid: Grid, used: np.ndarray, given: int | None) -> Header:
+def find_header(grid: CellGrid, used: np.ndarray, given: int | None) -> Header:
     """`used` are the rows that hold something; `given` is the user's `header`."""
     nothing: Row = [None] * len(grid.columns)
     if given == 0:
@@ -87,7 +87,7 @@ def _first_full_row(rows: list[Row], filled: np.ndarray, *, is_given: bool) -> t
     if is_given:
         return first, numeric
     # Titles and headings over several columns are followed by a fuller row of names.
-    for later in range(first + 1, min(first + MOST_HEADER_ROWS, len(rows) - 1)):
+    for later in range(first + 1, min(first + MAX_HEADER_ROWS, len(rows) - 1)):
         if _ends_a_survey_header(rows, later):
             break
         if filled[later] > filled[first] and not _has_values(rows, later, numeric):
@@ -172,7 +172,7 @@ def _count_descriptions(rows: list[Row], at: int, numeric: list[bool]) -> int:
 
     No patient is lost with them, since a patient's outcome would recur.
     """
-    following = range(at + 1, min(at + MOST_HEADER_ROWS, len(rows)))
+    following = range(at + 1, min(at + MAX_HEADER_ROWS, len(rows)))
     for row in following:
         if _ends_a_survey_header(rows, row):
             return row - at
@@ -195,7 +195,7 @@ def _describes(rows: list[Row], at: int, numeric: list[bool]) -> bool:
         return True  # a rule, or no units
     names, numbers, levels = _votes(rows, at, numeric)
     n_words = len(_words_over_numbers(rows[at], numeric))
-    is_wordy = n_words > 1 or ((n_words > 0 or names > 2) and n_below >= FEWEST_ROWS_TO_KNOW_LEVELS)
+    is_wordy = n_words > 1 or ((n_words > 0 or names > 2) and n_below >= MIN_ROWS_TO_KNOW_LEVELS)
     return is_wordy and not numbers and not levels
 
 

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pyreadstat
 
-from statcmp.data.limits import MOST_CELLS, MOST_ROWS, check_shape
+from statcmp.data.limits import MAX_CELLS, MAX_ROWS, check_shape
 from statcmp.data.names import as_text, counted, detailed, tidy_name
 from statcmp.data.reading.cells import Contents
 from statcmp.data.reading.column_types import columns_of
@@ -52,7 +52,7 @@ def read_labelled(raw: bytes, program: str, encoding: str | None, repair: bool) 
     n_columns = about.number_columns or 1
     check_shape(about.number_rows or 0, n_columns)
     # A file need not say how many rows it has.
-    frame, about = read(row_limit=0 if about.number_rows else min(MOST_ROWS, MOST_CELLS // n_columns) + 1)
+    frame, about = read(row_limit=0 if about.number_rows else min(MAX_ROWS, MAX_CELLS // n_columns) + 1)
     check_shape(*frame.shape)
     notes = [f"{program} file."]
     if program != "Stata" and (durations := [name for name in frame if _holds_times(frame[name])]):

@@ -12,23 +12,23 @@ from statcmp.data.by_column import by_column
 from statcmp.data.names import as_text, counted, folded, tidy_name
 from statcmp.data.reading.cells import NO_ROWS, Cells, Contents
 from statcmp.data.reading.column_types import column_names
-from statcmp.data.reading.header import Grid, Header, Row, find_header
+from statcmp.data.reading.header import CellGrid, Header, Row, find_header
 from statcmp.data.reading.numerals import is_number
 from statcmp.errors import InputError
 
-MOST_FOOTER_ROWS = 10
+MAX_FOOTER_ROWS = 10
 TOTALS = re.compile(
     r"((grand |sub-?)?totals?|sum|summe|gesamt|totale?|count|mean|average|avg|mittelwert|moyenne|median"
     r"|m(in|ax)(imum)?|sd|st(andar)?d?\.? ?dev(iation)?|variance)\.?( ?[:(].*)?",
     re.I,
 )
 ALSO_NAMES = ("max", "min", "sd")  # Max and Min are people, and SD is a state
-MOST_SUMMARY_ROWS = 4
-FEWEST_SUMMARISED_ROWS = 5
+MAX_SUMMARY_ROWS = 4
+MIN_SUMMARISED_ROWS = 5
 ROUNDING = 0.051  # a mean may be given to one decimal
 
 
-def find_table(grid: Grid, *, header: int | None, footer: int | None, repair: bool) -> Contents:
+def find_table(grid: CellGrid, *, header: int | None, footer: int | None, repair: bool) -> Contents:
     used = np.flatnonzero(grid.filled)
     if not len(used):
         raise InputError("The file is empty.")
@@ -73,7 +73,7 @@ def _take(column: Cells, rows: np.ndarray) -> Cells:
     return column[int(rows[0]) : int(rows[-1]) + 1] if is_run else column.take(rows)
 
 
-def _refuse_uncomputed(grid: Grid, body: np.ndarray) -> None:
+def _refuse_uncomputed(grid: CellGrid, body: np.ndarray) -> None:
     cells = [cell for row, cell in grid.uncomputed if not len(body) or body[0] <= row <= body[-1]]
     if cells:
         raise InputError(
@@ -90,12 +90,12 @@ def _first_cell(row: Row) -> tuple[int, str]:
     return next((position, cell) for position, cell in enumerate(row) if cell)
 
 
-def _count_footnotes(grid: Grid, body: np.ndarray) -> int:
+def _count_footnotes(grid: CellGrid, body: np.ndarray) -> int:
     """Last rows that hold nothing but a remark."""
     if len(body) < 3 or np.median(grid.filled[body]) < 2:
         return 0
     count = 0
-    for row in reversed(grid.rows(body[1:][-MOST_FOOTER_ROWS:])):
+    for row in reversed(grid.rows(body[1:][-MAX_FOOTER_ROWS:])):
         position, cell = _first_cell(row)
         is_remark = re.search(r"^#|\w[ :]+\S", cell) and _occurs_once(grid.columns[position], cell)
         if sum(cell is not None for cell in row) > 1 or not is_remark:
@@ -104,8 +104,8 @@ def _count_footnotes(grid: Grid, body: np.ndarray) -> int:
     return count
 
 
-def _refuse_totals(grid: Grid, body: np.ndarray) -> None:
-    last = body[-MOST_FOOTER_ROWS:]
+def _refuse_totals(grid: CellGrid, body: np.ndarray) -> None:
+    last = body[-MAX_FOOTER_ROWS:]
     labels = [
         (offset, position, cell)
         for offset, row in enumerate(grid.rows(last))
@@ -122,7 +122,7 @@ def _refuse_totals(grid: Grid, body: np.ndarray) -> None:
         raise totals_error(where, len(last) - offset)
 
 
-def _repeated_headers(grid: Grid, body: np.ndarray, top: Header) -> np.ndarray:
+def _repeated_headers(grid: CellGrid, body: np.ndarray, top: Header) -> np.ndarray:
     """Rows that repeat the names, as when files are joined end to end."""
     names = [] if top.at is None else grid.rows(np.array([top.at]))[0]
     if all(name is None or is_number(name) for name in names):
@@ -133,7 +133,7 @@ def _repeated_headers(grid: Grid, body: np.ndarray, top: Header) -> np.ndarray:
     return body
 
 
-def _check_widths(grid: Grid, body: np.ndarray, top: Header, repair: bool) -> int:
+def _check_widths(grid: CellGrid, body: np.ndarray, top: Header, repair: bool) -> int:
     """Refuse lines whose cells may have slipped to other columns; count the short ones if repairing."""
     if grid.widths is None:
         return 0
@@ -161,7 +161,7 @@ def _check_widths(grid: Grid, body: np.ndarray, top: Header, repair: bool) -> in
 
 def refuse_summaries(table: pd.DataFrame) -> None:
     columns = {str(name): column.to_numpy() for name, column in table.items() if column.dtype.kind in "fi"}
-    start = max(len(table) - MOST_SUMMARY_ROWS, FEWEST_SUMMARISED_ROWS)
+    start = max(len(table) - MAX_SUMMARY_ROWS, MIN_SUMMARISED_ROWS)
     totals = by_column(lambda name: _sum_and_count(columns[name][:start]), columns)
     sums, counts = np.array(list(totals.values()), float).reshape(-1, 2).T
     for at in range(start, len(table)):
@@ -189,7 +189,7 @@ def _evidence(above: dict[str, np.ndarray], row: np.ndarray, sums: np.ndarray, m
     are_means = list(compress(above, is_positive & (np.abs(means - row) < ROUNDING)))
     if len(are_sums) > is_positive.sum() / 2:
         summary = "sums"
-        names = [name for name in are_sums if (above[name] > 0).sum() >= FEWEST_SUMMARISED_ROWS]
+        names = [name for name in are_sums if (above[name] > 0).sum() >= MIN_SUMMARISED_ROWS]
     elif len(are_means) > is_positive.sum() / 2:
         summary = "means"  # a patient can be average, but not the only one with a fraction
         names = [name for name in are_means if cells[name] % 1 and not (above[name] % 1 > 0).any()]

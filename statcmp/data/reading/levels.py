@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from statcmp.data.limits import MOST_LEVELS
+from statcmp.data.limits import MAX_LEVELS
 from statcmp.data.names import NO, TYPOGRAPHY, YES, as_text, folded, tidy_name
 
 SYNONYMS = ((YES - {"on"}, NO - {"off"}), (frozenset({"male", "m"}), frozenset({"female", "f"})))
@@ -80,7 +80,7 @@ def categories(positions: np.ndarray, labels: Sequence[str], *, keep_order: bool
     counts = np.bincount(positions + 1, minlength=len(labels) + 1)[1:]
     used = np.flatnonzero(counts)
     names = pd.Index(labels, dtype="str")[used]
-    if len(used) > MOST_LEVELS:
+    if len(used) > MAX_LEVELS:
         places, levels = names.factorize(sort=not keep_order)
     else:
         merged = _commonest_spellings([tidy_name(name) for name in names], counts[used])

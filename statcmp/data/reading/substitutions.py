@@ -11,13 +11,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from statcmp.data.names import FEWEST_QUOTED, counted, find, folded, listed, match, tidy_name
+from statcmp.data.names import MIN_CELL_COUNT, counted, find, folded, listed, match, tidy_name
 from statcmp.data.provenance import Source, Written, with_notes
 from statcmp.data.reading.column_types import ColumnTyper, is_mixed
 from statcmp.data.reading.levels import as_categorical, without_spelling
 from statcmp.data.reading.missing_codes import are_codes, is_coded, parse_range, spelt_numbers
 from statcmp.data.reading.originals import original_cells, spellings_of
-from statcmp.errors import MOST_NAMES_LISTED, InputError, unknown_name
+from statcmp.errors import MAX_NAMES_LISTED, InputError, unknown_name
 
 BLANK = ""  # an empty cell on the left of a substitution, and a missing value on its right
 LIMIT = re.compile(r"[<>≤≥]=?\s*(?P<bound>\d{1,6}(?:[.,]\d{1,6})?)")
@@ -204,9 +204,9 @@ def _notes(name: str, own: Mapping[str, str], hits: np.ndarray) -> list[str]:
     made = [
         f"{repr(text) if text else 'a blank'} as {repr(value) if value else 'missing'} ({counted(n, 'cell')})"
         for (text, value), n in zip(own.items(), counts, strict=True)
-        if text != value and n >= FEWEST_QUOTED
+        if text != value and n >= MIN_CELL_COUNT
     ]
-    return [f"Read in {name!r}: {', '.join(made[:MOST_NAMES_LISTED])}."] if made else []
+    return [f"Read in {name!r}: {', '.join(made[:MAX_NAMES_LISTED])}."] if made else []
 
 
 def check_substitutions(before: pd.Series, after: pd.Series, own: Mapping[str, str]) -> None:

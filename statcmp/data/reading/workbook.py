@@ -17,10 +17,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from statcmp.data.limits import MOST_SHEET_BYTES, MOST_SHEET_CELLS, check_shape, check_size
+from statcmp.data.limits import MAX_SHEET_BYTES, MAX_SHEET_CELLS, check_shape, check_size
 from statcmp.data.names import find, match
 from statcmp.data.reading.cells import Cells, from_rows
-from statcmp.data.reading.header import Grid, find_header
+from statcmp.data.reading.header import CellGrid, find_header
 from statcmp.data.reading.numerals import ANY_NUMBER, all_match
 from statcmp.errors import InputError, quoted
 
@@ -46,7 +46,7 @@ def scan_workbook(raw: bytes) -> dict[str, list[tuple[int, str]]]:
     A small archive can unpack to gigabytes, and one far-off cell makes the reader fill the gap.
     """
     with zipfile.ZipFile(io.BytesIO(raw)) as archive:
-        check_size(sum(part.file_size for part in archive.infolist()), MOST_SHEET_BYTES, "bytes unpacked")
+        check_size(sum(part.file_size for part in archive.infolist()), MAX_SHEET_BYTES, "bytes unpacked")
         if "xl/workbook.xml" not in archive.namelist():
             raise InputError("The file is a document but not an .xlsx workbook. Save it as .xlsx or CSV.")
         # Programs that write formulas ask for this, and a spreadsheet drops it on saving.
@@ -57,7 +57,7 @@ def scan_workbook(raw: bytes) -> dict[str, list[tuple[int, str]]]:
                 with archive.open(name) as part:
                     n_cells, cells = _scan_part(part, is_unopened)
                 spanned += n_cells
-                check_size(spanned, MOST_SHEET_CELLS, "cells up to its last filled row and column")
+                check_size(spanned, MAX_SHEET_CELLS, "cells up to its last filled row and column")
                 if cells:
                     uncomputed[_sheet_name(archive, name)] = cells
         return uncomputed
@@ -129,7 +129,7 @@ def _sheet_name(archive: zipfile.ZipFile, part: str) -> str:
     return next((sheet.get("name", "") for sheet in sheets if ids & set(sheet.attrib.values())), "")
 
 
-def read_sheet(raw: bytes, sheet: str | int | None, decimal: str | None) -> Grid:
+def read_sheet(raw: bytes, sheet: str | int | None, decimal: str | None) -> CellGrid:
     """The cells of the chosen sheet, or of the only one with a table."""
     is_xlsx = raw.startswith(b"PK")
     uncomputed = scan_workbook(raw) if is_xlsx else {}
@@ -173,7 +173,7 @@ def _spelt(cell: object, decimal: str) -> str:
     return (text + "0" if has_three_decimals else text).replace(".", decimal)
 
 
-def _grid(sheet: CalamineSheet, decimal: str | None, per_cent: dict[int, list[int]]) -> Grid:
+def _grid(sheet: CalamineSheet, decimal: str | None, per_cent: dict[int, list[int]]) -> CellGrid:
     if not sheet.height:
         raise InputError(f"Sheet {sheet.name!r} is empty. Choose another with `sheet`.")
     check_shape(sheet.height, sheet.width)
@@ -187,7 +187,7 @@ def _grid(sheet: CalamineSheet, decimal: str | None, per_cent: dict[int, list[in
     if decimal is None:
         columns = [_with_one_mark(column, position) for position, column in enumerate(columns, 1)]
     _fill_merged(columns, sheet)
-    return Grid(columns, description)
+    return CellGrid(columns, description)
 
 
 def _show_per_cent(
@@ -197,7 +197,7 @@ def _show_per_cent(
 
     A column whose data also hold plain numbers stays as stored, on one scale. Its number is returned.
     """
-    grid, start, partly = Grid(columns, ""), 0, []
+    grid, start, partly = CellGrid(columns, ""), 0, []
     with suppress(InputError):  # the user is asked when the table is sought
         start = find_header(grid, np.flatnonzero(grid.filled), None).start
     for position, cells in enumerate(columns):

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from statcmp.data.limits import MOST_LEVELS
+from statcmp.data.limits import MAX_LEVELS
 from statcmp.data.names import detailed, folded
 from statcmp.data.provenance import Source
 from statcmp.data.reading.column_types import ColumnTyper, is_mixed, mixed_cells_error
@@ -18,18 +18,18 @@ from statcmp.data.roles import questions
 from statcmp.data.roles.choices import Choices, offer
 from statcmp.data.roles.grouping import Grouping
 from statcmp.data.roles.identifiers import blanks_question, find_patients, which_question
-from statcmp.data.roles.kinds import Kind, kind_of, names_patients
-from statcmp.data.roles.outcome import NotClasses, Outcome, read_outcome
+from statcmp.data.roles.kinds import ColumnKind, kind_of, names_patients
+from statcmp.data.roles.outcome import NotClasses, OutcomeClasses, read_outcome
 from statcmp.data.roles.questions import Question
 from statcmp.errors import InputError, quoted
 from statcmp.findings import Finding, Severity
 
 LEFT_OUT = {
-    Kind.IDENTIFIER: ("identifier_columns", "identifiers"),
-    Kind.ROW_NUMBER: ("row_number_columns", "row numbers"),
-    Kind.FREE_TEXT: ("free_text_columns", "free text"),
-    Kind.DATE: ("date_columns", "dates"),
-    Kind.CONSTANT: ("constant_columns", "constant or empty"),
+    ColumnKind.IDENTIFIER: ("identifier_columns", "identifiers"),
+    ColumnKind.ROW_NUMBER: ("row_number_columns", "row numbers"),
+    ColumnKind.FREE_TEXT: ("free_text_columns", "free text"),
+    ColumnKind.DATE: ("date_columns", "dates"),
+    ColumnKind.CONSTANT: ("constant_columns", "constant or empty"),
 }
 RAW_PREDICTOR = "raw predictor"
 
@@ -40,30 +40,36 @@ class Predictors:
     raw: list[str]  # those of a model that takes columns as they are; empty if there is no such model
 
 
-def column_kinds(table: pd.DataFrame, choices: Choices) -> dict[str, Kind]:
+def column_kinds(table: pd.DataFrame, choices: Choices) -> dict[str, ColumnKind]:
     """What each column holds, except those that have a job other than predicting."""
     groups = choices.groups.column if choices.groups else None
     taken = {choices.target, groups, *choices.reserved} - {*(choices.predictors or ())}
     return {name: _kind(table[name], choices) for name in table.columns if name not in taken}
 
 
-def _kind(column: pd.Series, choices: Choices) -> Kind:
+def _kind(column: pd.Series, choices: Choices) -> ColumnKind:
     name, kind = str(column.name), kind_of(column)
     if choices.codebook.roles.get(name) == "identifier":
-        return Kind.IDENTIFIER
-    if kind == Kind.CONSTANT:
+        return ColumnKind.IDENTIFIER
+    if kind == ColumnKind.CONSTANT:
         return kind
     if name not in choices.wanted:
-        return {"text": Kind.FREE_TEXT, "date": Kind.DATE}.get(choices.codebook.types.get(name, ""), kind)
+        return {"text": ColumnKind.FREE_TEXT, "date": ColumnKind.DATE}.get(
+            choices.codebook.types.get(name, ""), kind
+        )
     if choices.is_declared(name, "text", "date") and column.dtype.kind in "fi":
         raise InputError(f"The codebook makes {name!r} a predictor. Set its type to numeric or categorical.")
-    if kind == Kind.DATE and column.dtype.kind not in "fi" and not choices.is_declared(name, "categorical"):
-        return Kind.DATE
-    return Kind.MEASURE
+    if (
+        kind == ColumnKind.DATE
+        and column.dtype.kind not in "fi"
+        and not choices.is_declared(name, "categorical")
+    ):
+        return ColumnKind.DATE
+    return ColumnKind.MEASURE
 
 
 def choose_predictors(
-    table: pd.DataFrame, kinds: Mapping[str, Kind], choices: Choices, *, raw: bool
+    table: pd.DataFrame, kinds: Mapping[str, ColumnKind], choices: Choices, *, raw: bool
 ) -> Predictors:
     """With `raw`, a column that cannot be coded is no error: it is left to the raw model."""
     offered = [
@@ -74,41 +80,43 @@ def choose_predictors(
     coded = [
         name
         for name in offered
-        if kinds[name] == Kind.MEASURE or (kinds[name] == Kind.DATE and name in choices.wanted)
+        if kinds[name] == ColumnKind.MEASURE or (kinds[name] == ColumnKind.DATE and name in choices.wanted)
     ]
     if not raw:
         return Predictors(coded, [])
-    as_given = [name for name in offered if kinds[name] not in (Kind.IDENTIFIER, Kind.ROW_NUMBER)]
+    as_given = [name for name in offered if kinds[name] not in (ColumnKind.IDENTIFIER, ColumnKind.ROW_NUMBER)]
     coded = [name for name in coded if not _cannot_be_coded(table[name], kinds[name], choices)]
     return Predictors(coded, as_given)
 
 
-def _cannot_be_coded(column: pd.Series, kind: Kind, choices: Choices) -> bool:
+def _cannot_be_coded(column: pd.Series, kind: ColumnKind, choices: Choices) -> bool:
     if column.dtype.kind in "fi" or choices.is_declared(str(column.name), "numeric"):
         return False
-    is_prose = not choices.is_declared(str(column.name), "categorical") and kind_of(column) == Kind.FREE_TEXT
-    return kind == Kind.DATE or is_mixed(column) or is_prose or column.nunique() > MOST_LEVELS
+    is_prose = (
+        not choices.is_declared(str(column.name), "categorical") and kind_of(column) == ColumnKind.FREE_TEXT
+    )
+    return kind == ColumnKind.DATE or is_mixed(column) or is_prose or column.nunique() > MAX_LEVELS
 
 
-def no_predictors_error(kinds: Mapping[str, Kind], choices: Choices) -> InputError:
+def no_predictors_error(kinds: Mapping[str, ColumnKind], choices: Choices) -> InputError:
     reasons = detailed({name: _left_out_as(name, kinds, choices) for name in kinds})
     reasons = reasons or "the table has no other columns"
     return InputError(f"No predictors are left: {reasons}. Name some with `predictors`.")
 
 
-def predictor(column: pd.Series, kind: Kind, choices: Choices, codes: Mapping[str, str]) -> pd.Series:
+def predictor(column: pd.Series, kind: ColumnKind, choices: Choices, codes: Mapping[str, str]) -> pd.Series:
     """Floats or categories. `codes` are the column's SPSS or Stata codes, with their labels."""
     name = str(column.name)
-    if kind == Kind.DATE:
+    if kind == ColumnKind.DATE:
         raise InputError(
             f"The predictor {name!r} holds dates. "
             "Compute a number from it, such as an age, or list it in `categorical`."
         )
     if column.dtype.kind in "fi" or choices.is_declared(name, "numeric"):
         return as_numbers(column, codes, "Correct it, or leave the column out of `numeric`.")
-    if (count := column.nunique()) > MOST_LEVELS:
+    if (count := column.nunique()) > MAX_LEVELS:
         raise InputError(
-            f"Column {name!r} has {count:,} levels, and the limit is {MOST_LEVELS:,}. "
+            f"Column {name!r} has {count:,} levels, and the limit is {MAX_LEVELS:,}. "
             "Merge rare levels, or name the column in `exclude`."
         )
     return as_categorical(column)
@@ -136,14 +144,14 @@ def as_numbers(column: pd.Series, codes: Mapping[str, str], remedy: str) -> pd.S
     return column.astype(float)
 
 
-def _left_out_as(name: str, kinds: Mapping[str, Kind], choices: Choices) -> str:
+def _left_out_as(name: str, kinds: Mapping[str, ColumnKind], choices: Choices) -> str:
     if name in choices.exclude:
         return "excluded"
-    return "not chosen" if kinds[name] == Kind.MEASURE else kinds[name].value
+    return "not chosen" if kinds[name] == ColumnKind.MEASURE else kinds[name].value
 
 
 def column_roles(
-    names: list[str], kinds: Mapping[str, Kind], choices: Choices, jobs: Mapping[str, list[str]]
+    names: list[str], kinds: Mapping[str, ColumnKind], choices: Choices, jobs: Mapping[str, list[str]]
 ) -> dict[str, str]:
     """`jobs` gives the columns of each role. A column with two has the first."""
     job_of = choices.reserved | {name: role for role, own in reversed(list(jobs.items())) for name in own}
@@ -162,14 +170,17 @@ def column_type(column: pd.Series, role: str) -> str:
         return "categorical"
     if column.dtype.kind in "fi":
         return "numeric"
-    if column.dtype.kind == "M" or role == Kind.DATE:
+    if column.dtype.kind == "M" or role == ColumnKind.DATE:
         return "date"
-    is_text = role in (Kind.FREE_TEXT, Kind.IDENTIFIER, RAW_PREDICTOR)
+    is_text = role in (ColumnKind.FREE_TEXT, ColumnKind.IDENTIFIER, RAW_PREDICTOR)
     return "text" if is_text or is_mixed(column) else "categorical"
 
 
 def left_out_findings(roles: pd.DataFrame) -> Iterator[Finding]:
-    remedies = {Kind.CONSTANT: "", Kind.DATE: "To use a date, compute a number from it, such as an age."}
+    remedies = {
+        ColumnKind.CONSTANT: "",
+        ColumnKind.DATE: "To use a date, compute a number from it, such as an age.",
+    }
     for kind, (code, description) in LEFT_OUT.items():
         if names := list(roles.index[roles["role"] == kind]):
             remedy = remedies.get(kind, "To use such a column, name it in `numeric` or `categorical`.")
@@ -222,7 +233,7 @@ class Survey:
         return table
 
     @cached_property
-    def kinds(self) -> dict[str, Kind]:
+    def kinds(self) -> dict[str, ColumnKind]:
         return column_kinds(self.table, self.choices)
 
     @cached_property
@@ -232,7 +243,7 @@ class Survey:
         return [
             name
             for name, kind in self.kinds.items()
-            if (kind_of(self.table[name]) if name in self.choices.wanted else kind) == Kind.IDENTIFIER
+            if (kind_of(self.table[name]) if name in self.choices.wanted else kind) == ColumnKind.IDENTIFIER
             if book.roles.get(name, "identifier") == "identifier"
             if not (name in self.choices.wanted and name in book.types)
         ]
@@ -242,7 +253,7 @@ class Survey:
         return choose_predictors(self.table, self.kinds, self.choices, raw=self.raw)
 
     @cached_property
-    def outcome(self) -> Outcome | list[Question]:
+    def outcome(self) -> OutcomeClasses | list[Question]:
         target = self.choices.target
         if target is None:
             return []
@@ -270,7 +281,9 @@ class Survey:
             return None
         undeclared = {name: kind for name, kind in self.kinds.items() if name not in self.choices.not_groups}
         # To list the patients among `predictors` is not to say that their rows are independent.
-        undeclared |= {name: Kind.IDENTIFIER for name in self.identifiers if names_patients(self.table[name])}
+        undeclared |= {
+            name: ColumnKind.IDENTIFIER for name in self.identifiers if names_patients(self.table[name])
+        }
         if found := find_patients(self.table, undeclared, self.choices.target):
             return found
         said = (Grouping(name) for name, role in self.choices.codebook.roles.items() if role == "identifier")

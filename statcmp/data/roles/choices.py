@@ -27,7 +27,7 @@ from statcmp.data.roles.grouping import Grouping
 from statcmp.data.roles.kinds import MANY_VALUES, words
 from statcmp.errors import InputError, quoted, unknown_name
 
-MOST_OFFERED = 6
+MAX_OFFERED = 6
 OUTCOME_NAME = re.compile(
     r"\b(outcome|target|class|classification|label|y|diagnosis|status|event|response|result|disease"
     r"|death|dead|died|mortality|survived|relapse|recurrence|case)\b"
@@ -49,7 +49,7 @@ def offer(table: pd.DataFrame) -> str:
     sizes = likely_outcomes(table)
     if sizes.empty:
         return f"No column has from 2 to {MANY_VALUES} classes. The columns are {quoted(table.columns)}."
-    shown = {str(name): counted(size, "class", "classes") for name, size in sizes[:MOST_OFFERED].items()}
+    shown = {str(name): counted(size, "class", "classes") for name, size in sizes[:MAX_OFFERED].items()}
     rest = f" and {len(sizes) - len(shown):,} more" if len(sizes) > len(shown) else ""
     return f"Likely outcomes: {detailed(shown)}{rest}."
 

@@ -16,20 +16,20 @@ from statcmp.findings import Finding, Severity
 
 NEIGHBOURS = 20
 SHUFFLED_ROWS = 20_000
-MOST_REGRESSORS = 50
-FEWEST_LEFT_OUT, MOST_LEFT_OUT, LEFT_OUT_CELLS = 5, 100, 2_000_000  # a large table gets a sample of columns
+MAX_REGRESSORS = 50
+MIN_LEFT_OUT, MAX_LEFT_OUT, LEFT_OUT_CELLS = 5, 100, 2_000_000  # a large table gets a sample of columns
 PROBED_PAIRS = 2000
 # A column follows another, exactly or closely, if it has at most this share of the mismatches of chance.
 FOLLOWING = (0.0, 0.5)
-LEAST_DISAGREEMENT = 0.25  # one near copy that differs in a rare flag must not explain a hundred copies
+MIN_DISAGREEMENT = 0.25  # one near copy that differs in a rare flag must not explain a hundred copies
 EXCESS = 1.5  # repeats, over those of the plain shuffle
 # Repeats over those that near copies imply, which are too few where columns go together. Rows with
 # different names or numbers can still be copies, numbered later, but that takes more evidence.
 NEAR_EXCESS, NEAR_EXCESS_IF_TOLD_APART = 2.0, 8.0
-MOST_DISAGREEMENT = 0.1  # relative to random pairs of rows
-LEAST_Z, STRONG_Z, STRONG_EXCESS = 2.0, 4.0, 1.2  # against the repeats expected
-FEWEST_PASTED_ROWS = 20  # distinct ones: chance gives each an even count once in a million tables
-MOST_SHUFFLES = 10
+MAX_DISAGREEMENT = 0.1  # relative to random pairs of rows
+MIN_Z, STRONG_Z, STRONG_EXCESS = 2.0, 4.0, 1.2  # against the repeats expected
+MIN_PASTED_ROWS = 20  # distinct ones: chance gives each an even count once in a million tables
+MAX_SHUFFLES = 10
 PROBED_ROWS = 20_000
 Count = Callable[[np.ndarray], int]  # row patterns -> how many are repeats
 
@@ -66,7 +66,7 @@ def implied_by_near_copies(columns: list[np.ndarray]) -> float:
         return hashes
 
     row_hashes, implied = hashed(range(len(codes))), [0.0]
-    n_left_out = np.clip(LEFT_OUT_CELLS // len(distinct), FEWEST_LEFT_OUT, MOST_LEFT_OUT)
+    n_left_out = np.clip(LEFT_OUT_CELLS // len(distinct), MIN_LEFT_OUT, MAX_LEFT_OUT)
     for position in rng.permutation(np.flatnonzero((agreement > 0) & (agreement < 1)))[:n_left_out]:
         mismatches = _mismatches(codes, position)
         for block in {tuple(np.flatnonzero(mismatches <= limit * (1 - agreement))) for limit in FOLLOWING}:
@@ -74,7 +74,7 @@ def implied_by_near_copies(columns: list[np.ndarray]) -> float:
             if rate := _agreement(pd.factorize(block_hashes)[0]):
                 sizes = np.bincount(pd.factorize(row_hashes - block_hashes)[0])
                 collisions = sizes - (1 - (1 - rate) ** sizes) / rate
-                implied.append(collisions.sum() / max(1 - rate, LEAST_DISAGREEMENT))
+                implied.append(collisions.sum() / max(1 - rate, MIN_DISAGREEMENT))
     return float(max(implied))
 
 
@@ -112,7 +112,7 @@ def shuffled_among_alike(
     from one of the real rows whose prediction has about the same rank.
     """
     n_rows, blocks = len(y), np.arange(len(y)) // NEIGHBOURS
-    real = np.empty((min(len(columns), MOST_REGRESSORS) + 1, n_rows), dtype=np.float32)
+    real = np.empty((min(len(columns), MAX_REGRESSORS) + 1, n_rows), dtype=np.float32)
     made = np.empty_like(real)
     real[0] = made[0] = (y - y.mean()) / y.std()
     for position, codes in enumerate(columns):
@@ -159,11 +159,11 @@ class Repeats:
 
     @property
     def are_copies(self) -> bool:
-        if self.is_pasted or (self.are_excessive and self.disagreement <= MOST_DISAGREEMENT):
-            return self.z > LEAST_Z
+        if self.is_pasted or (self.are_excessive and self.disagreement <= MAX_DISAGREEMENT):
+            return self.z > MIN_Z
         # Copies among many chance repeats: the chance ones disagree, but the surplus does not.
         is_strong = self.z > STRONG_Z and self.count > STRONG_EXCESS * self.expected
-        return is_strong and self.surplus_disagreement <= MOST_DISAGREEMENT
+        return is_strong and self.surplus_disagreement <= MAX_DISAGREEMENT
 
 
 def find_repeats(table: pd.DataFrame, y: np.ndarray, others: pd.DataFrame | None = None) -> Repeats:
@@ -219,7 +219,7 @@ def copy_findings(repeats: Repeats, together: bool) -> list[Finding]:
         return [Finding("copies_split", message, "Leave `copies` at 'auto'.", Severity.CRITICAL)]
     if not repeats.are_excessive:
         return []
-    is_unexplained = repeats.z > LEAST_Z
+    is_unexplained = repeats.z > MIN_Z
     reason = "equal rows often differ in outcome" if is_unexplained else "chance explains that many"
     message = (
         f"Rows equal to an earlier row: {count:,} of {total:,}. "
@@ -234,7 +234,7 @@ def _judge(table: pd.DataFrame, y: np.ndarray, patterns: np.ndarray, count: Coun
     if not observed:
         return Repeats(patterns, 0)
     rng, n_rows = np.random.default_rng(0), len(y)
-    shuffles = range(np.clip(SHUFFLED_ROWS // n_rows, 1, MOST_SHUFFLES))
+    shuffles = range(np.clip(SHUFFLED_ROWS // n_rows, 1, MAX_SHUFFLES))
     columns = [_codes(column, sort=True) for _, column in table.items()]
     shuffled = float(
         np.mean([count(row_patterns(shuffled_in_class(columns, y, rng), n_rows)) for _ in shuffles])
@@ -264,7 +264,7 @@ def _judge(table: pd.DataFrame, y: np.ndarray, patterns: np.ndarray, count: Coun
         implied=implied,
         expected=max(expected[0] * shortfall, implied),
         surplus_disagreement=discordant / surplus / at_random if surplus > 0 else np.inf,
-        is_pasted=bool(len(sizes) >= FEWEST_PASTED_ROWS and np.gcd.reduce(sizes) > 1),
+        is_pasted=bool(len(sizes) >= MIN_PASTED_ROWS and np.gcd.reduce(sizes) > 1),
     )
 
 

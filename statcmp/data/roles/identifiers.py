@@ -10,13 +10,13 @@ import pandas as pd
 from statcmp.data.reading.column_types import is_mixed
 from statcmp.data.roles.grouping import Grouping
 from statcmp.data.roles.kinds import (
-    FEWEST_PATIENTS,
     ID_NAME,
     MANY_VALUES,
+    MIN_PATIENTS,
     PATIENT_NAME,
     PERSON,
     QUANTITY_NAME,
-    Kind,
+    ColumnKind,
     count_runs,
     has_fractions,
     holds_digits,
@@ -30,17 +30,17 @@ from statcmp.errors import quoted
 
 SAMPLED_ROWS, SAMPLED_PAIRS, SAMPLED_COLUMNS = 20_000, 2_000, 50
 CLOSER = 0.5  # rows that share a value differ by less than this part of what other rows do
-LEAST_Z = 5
+MIN_Z = 5
 INDIVIDUAL = f"{PERSON}|animal|mouse|rat|donor"
 CLUSTER_NAME = re.compile(
     rf"({INDIVIDUAL}|case|child|family|household|litter|cluster"
     r"|hospital|clinic|cent(re|er)|site)( ?(id|no|nr|number|code|name))?|(full |last |sur)?name|pid"
 )
 NOTABLE_SHARE = 0.05  # of rows that are blank, or that repeat a value
-FEWEST_INDIVIDUALS = 4
+MIN_INDIVIDUALS = 4
 CROWD = 50  # so many labels are seldom the levels of a predictor
-SOME_COLUMNS, MOST_COLUMNS = 1 / 4, 2 / 3  # shares of the columns in which a cluster's rows are alike
-MOST_CUTS = 3
+SOME_COLUMNS, MAX_COLUMNS = 1 / 4, 2 / 3  # shares of the columns in which a cluster's rows are alike
+MAX_CUTS = 3
 
 
 class Likeness:
@@ -77,7 +77,7 @@ class Likeness:
         strangers = np.abs(others - rng.permutation(others)).mean(axis=0)
         near, far = within.mean(axis=0), between.mean(axis=0)
         error = gaps.std(axis=0) * np.sqrt(1 / len(within) + 1 / len(between))
-        return (far > CLOSER * strangers) & (near < CLOSER * far) & (far - near > LEAST_Z * error)
+        return (far > CLOSER * strangers) & (near < CLOSER * far) & (far - near > MIN_Z * error)
 
     def may_share_outcome(self, column: pd.Series) -> bool:
         """False only if rows of one value agree in outcome as any rows do, to within a standard error.
@@ -98,11 +98,11 @@ class Likeness:
 
 
 def find_patients(
-    table: pd.DataFrame, undeclared: Mapping[str, Kind], target: str | None
+    table: pd.DataFrame, undeclared: Mapping[str, ColumnKind], target: str | None
 ) -> Grouping | Question | None:
     """The grouping that is plain, or the question that would settle it, or None if rows stand alone."""
     likeness = Likeness(table, target)
-    identifiers = [name for name, kind in undeclared.items() if kind == Kind.IDENTIFIER]
+    identifiers = [name for name, kind in undeclared.items() if kind == ColumnKind.IDENTIFIER]
     plain = [Grouping(name) for name in identifiers if names_patients(table[name])]
     repeated = [by for by in plain if by.repeats_in(table) and not blanks_question(table[by.column])]
     if not repeated:
@@ -144,7 +144,7 @@ def which_question(table: pd.DataFrame, candidates: list[Grouping]) -> Question:
         spread += " once their last part is cut off" if first.cuts == 1 else f" less {first.cuts} last parts"
     also = f" Other candidates: {quoted(others)}." if others else ""
     column = table[first.column]
-    if not first.cuts and kind_of(column) == Kind.IDENTIFIER and not names_patients(column):
+    if not first.cuts and kind_of(column) == ColumnKind.IDENTIFIER and not names_patients(column):
         as_predictor = f" To predict from {first.column!r}, name it in `categorical` or `numeric` instead."
     else:
         as_predictor = ""
@@ -158,12 +158,15 @@ def which_question(table: pd.DataFrame, candidates: list[Grouping]) -> Question:
     )
 
 
-def _suspects(table: pd.DataFrame, undeclared: Mapping[str, Kind], likeness: Likeness) -> Iterator[Grouping]:
+def _suspects(
+    table: pd.DataFrame, undeclared: Mapping[str, ColumnKind], likeness: Likeness
+) -> Iterator[Grouping]:
     """Columns named like clusters come first, then those that behave like them."""
     names = [
         name
         for name, kind in undeclared.items()
-        if kind in (Kind.MEASURE, Kind.IDENTIFIER) or (kind == Kind.FREE_TEXT and _is_named(name))
+        if kind in (ColumnKind.MEASURE, ColumnKind.IDENTIFIER)
+        or (kind == ColumnKind.FREE_TEXT and _is_named(name))
         if not has_fractions(table[name])
     ]
     named = [name for name in names if _is_named_cluster(table[name])]
@@ -171,7 +174,7 @@ def _suspects(table: pd.DataFrame, undeclared: Mapping[str, Kind], likeness: Lik
     for name in names:
         if name not in named and _acts_as_cluster(table[name], likeness):
             yield Grouping(name)
-    yield from stems_alike(likeness, (name for name in names if undeclared[name] == Kind.IDENTIFIER))
+    yield from stems_alike(likeness, (name for name in names if undeclared[name] == ColumnKind.IDENTIFIER))
 
 
 def _is_named(name: str) -> bool:
@@ -187,8 +190,8 @@ def _is_named_cluster(column: pd.Series) -> bool:
     if PATIENT_NAME.fullmatch(name) and not re.fullmatch(PERSON, name):
         return n_values < n_rows
     if ID_NAME.fullmatch(name):
-        return FEWEST_PATIENTS <= n_values < n_rows
-    fewest = FEWEST_INDIVIDUALS if re.fullmatch(INDIVIDUAL, name) else MANY_VALUES
+        return MIN_PATIENTS <= n_values < n_rows
+    fewest = MIN_INDIVIDUALS if re.fullmatch(INDIVIDUAL, name) else MANY_VALUES
     return fewest <= n_values < (1 - NOTABLE_SHARE) * n_rows
 
 
@@ -211,14 +214,14 @@ def _acts_as_cluster(column: pd.Series, likeness: Likeness) -> bool:
     # The more a column looks like an identifier, the fewer others need bear it out.
     are_alike = likeness.by_column(column)
     if len(counts) <= counts.mean():  # few and large, as the levels of a predictor are
-        return are_alike.sum() >= max(2, MOST_COLUMNS * len(are_alike))
+        return are_alike.sum() >= max(2, MAX_COLUMNS * len(are_alike))
     if is_crowd and is_numeric and come_in_runs:
         return True
     if is_panel or (is_crowd and come_in_runs):
         return bool(are_alike.any())
     if come_in_runs:
         return are_alike.sum() >= 2
-    share = SOME_COLUMNS if is_crowd else MOST_COLUMNS
+    share = SOME_COLUMNS if is_crowd else MAX_COLUMNS
     return are_alike.sum() >= max(2, share * len(are_alike))
 
 
@@ -229,7 +232,7 @@ def stems_alike(likeness: Likeness, identifiers: Iterable[str]) -> Iterator[Grou
         if table[name].dtype.kind in "fi" or not holds_digits(table[name]):
             continue
         found, n_values = [], table[name].nunique()
-        for grouping in (Grouping(name, cuts) for cuts in range(1, MOST_CUTS + 1)):
+        for grouping in (Grouping(name, cuts) for cuts in range(1, MAX_CUTS + 1)):
             stems = grouping.keys(table)
             if MANY_VALUES <= stems.nunique() < n_values and likeness.by_column(stems).any():
                 found, n_values = [grouping], stems.nunique()

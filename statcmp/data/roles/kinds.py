@@ -9,7 +9,7 @@ import pandas as pd
 from statcmp.data.reading.column_types import is_mixed
 
 
-class Kind(StrEnum):
+class ColumnKind(StrEnum):
     MEASURE = "measure"
     CONSTANT = "constant"
     DATE = "date"
@@ -38,7 +38,7 @@ DATE = (
 )
 TIME_OF_DAY = r"[0-2]?\d:[0-5]\d( ?[ap]m)?"
 MANY_VALUES = 10  # fewer are categories, whatever they look like
-FEWEST_PATIENTS = 5
+MIN_PATIENTS = 5
 WORDS_OF_PROSE = 3
 SAMPLED_LABELS = 2_000
 
@@ -69,7 +69,7 @@ def holds_digits(column: pd.Series) -> bool:
 def names_patients(column: pd.Series) -> bool:
     """Whether name and values leave no doubt. `patient` may hold in and out, and `subject` maths and art."""
     name = words(column.name)
-    if not PATIENT_NAME.fullmatch(name) or column.nunique() < min(FEWEST_PATIENTS, column.count()):
+    if not PATIENT_NAME.fullmatch(name) or column.nunique() < min(MIN_PATIENTS, column.count()):
         return False
     if not re.fullmatch(f"{PERSON}|id", name):
         return True
@@ -78,17 +78,17 @@ def names_patients(column: pd.Series) -> bool:
     return not may_be_count and not has_fractions(column) and holds_digits(column)
 
 
-def kind_of(column: pd.Series) -> Kind:
+def kind_of(column: pd.Series) -> ColumnKind:
     if INDEX_NAME.fullmatch(words(column.name)) and column.is_unique:
-        return Kind.ROW_NUMBER
+        return ColumnKind.ROW_NUMBER
     if column.dtype.kind in "fi":
         return _kind_of_numbers(column)
     counts = value_counts(column)
     if len(counts) < 2:
-        return Kind.CONSTANT
+        return ColumnKind.CONSTANT
     if column.dtype.kind == "M" or _are_dates(_labels(counts)):
-        return Kind.DATE
-    return Kind.IDENTIFIER if _is_named_identifier(column) else _kind_of_text(column, counts)
+        return ColumnKind.DATE
+    return ColumnKind.IDENTIFIER if _is_named_identifier(column) else _kind_of_text(column, counts)
 
 
 def _labels(counts: pd.Series) -> pd.Index:
@@ -102,16 +102,16 @@ def _is_named_identifier(column: pd.Series) -> bool:
     return is_named and not has_fractions(column) and column.nunique() >= min(MANY_VALUES, column.count())
 
 
-def _kind_of_numbers(column: pd.Series) -> Kind:
+def _kind_of_numbers(column: pd.Series) -> ColumnKind:
     if not column.max() > column.min():
-        return Kind.CONSTANT
+        return ColumnKind.CONSTANT
     if _is_named_identifier(column):
-        return Kind.IDENTIFIER
+        return ColumnKind.IDENTIFIER
     if has_fractions(column) or np.isinf(column).any():
-        return Kind.MEASURE
+        return ColumnKind.MEASURE
     if _are_packed_dates(column):
-        return Kind.DATE
-    return Kind.ROW_NUMBER if _is_running_number(column) else Kind.MEASURE
+        return ColumnKind.DATE
+    return ColumnKind.ROW_NUMBER if _is_running_number(column) else ColumnKind.MEASURE
 
 
 def _are_dates(labels: pd.Index) -> bool:
@@ -131,7 +131,7 @@ def _are_packed_dates(column: pd.Series) -> bool:
 def _is_running_number(column: pd.Series) -> bool:
     """Whole numbers that count up, or that never tie although they lie so close that measurements would."""
     name, n_rows = words(column.name), len(column)
-    if n_rows < FEWEST_PATIENTS or column.hasnans or QUANTITY_NAME.search(name) or not column.is_unique:
+    if n_rows < MIN_PATIENTS or column.hasnans or QUANTITY_NAME.search(name) or not column.is_unique:
         return False
     span = float(column.max()) - float(column.min()) + 1
     counts_up = column.is_monotonic_increasing and (span == n_rows or NO_NAME.fullmatch(name) is not None)
@@ -139,16 +139,16 @@ def _is_running_number(column: pd.Series) -> bool:
     return counts_up or expected_ties > MANY_VALUES
 
 
-def _kind_of_text(column: pd.Series, counts: pd.Series) -> Kind:
+def _kind_of_text(column: pd.Series, counts: pd.Series) -> ColumnKind:
     """Text is no category if most of it never repeats, leaving aside blanks or one filler such as `none`."""
     once, n_blank = counts[counts == 1], len(column) - counts.sum()
     n_filler = max(n_blank, counts.max())
     if len(column) < MANY_VALUES or len(once) < 2 or 2 * len(once) <= len(column) - n_filler:
-        return Kind.MEASURE
+        return ColumnKind.MEASURE
     if _labels(once).str.count(r"\S+").to_numpy().mean() >= WORDS_OF_PROSE:
-        return Kind.FREE_TEXT
+        return ColumnKind.FREE_TEXT
     if is_mixed(column):
-        return Kind.MEASURE  # such as `12.5 mg`
+        return ColumnKind.MEASURE  # such as `12.5 mg`
     if len(once) < MANY_VALUES and 2 * n_blank <= len(column):
-        return Kind.MEASURE
-    return Kind.FREE_TEXT if 2 * n_filler > len(column) else Kind.IDENTIFIER
+        return ColumnKind.MEASURE
+    return ColumnKind.FREE_TEXT if 2 * n_filler > len(column) else ColumnKind.IDENTIFIER

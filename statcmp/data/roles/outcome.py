@@ -8,15 +8,15 @@ from difflib import get_close_matches
 import numpy as np
 import pandas as pd
 
-from statcmp.data.limits import MOST_CLASSES
-from statcmp.data.names import FEWEST_QUOTED, counted, detailed, folded, match_labels
+from statcmp.data.limits import MAX_CLASSES
+from statcmp.data.names import MIN_CELL_COUNT, counted, detailed, folded, match_labels
 from statcmp.data.reading.column_types import is_mixed, mixed_cells_error
 from statcmp.data.reading.levels import as_categorical
 from statcmp.data.roles.questions import Question, missing_codes
 from statcmp.errors import InputError
 
-MOST_NUMBERED_CLASSES = 20
-MOST_FRACTIONAL_CLASSES = 5
+MAX_NUMBERED_CLASSES = 20
+MAX_FRACTIONAL_CLASSES = 5
 # (no event, event)
 WORD_PAIRS = {
     *(("0", "1"), ("false", "true"), ("f", "t"), ("no", "yes"), ("n", "y"), ("-", "+")),
@@ -28,7 +28,7 @@ WORD_PAIRS = {
     *(("não", "sim"), ("falsch", "wahr"), ("faux", "vrai"), ("না", "হ্যাঁ")),
 }
 UNKNOWN = re.compile(r"unknown|unk|missing|not (known|recorded|done|available)|don'?t know|refused|[?.-]+")
-FEWEST_ROWS_TO_TELL_STRAYS = 30
+MIN_ROWS_TO_TELL_STRAYS = 30
 FAR_COMMONER = 5  # times
 LONGEST_CODE = 3  # characters
 
@@ -38,7 +38,7 @@ class NotClasses(InputError):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class OutcomeClasses:
     classes: tuple[str, ...]
     class_of: dict[str, int]  # each label in the column -> position in `classes`
 
@@ -54,7 +54,7 @@ def read_outcome(
     *,
     reference: str | None,
     declared_categorical: bool,
-) -> Outcome | list[Question]:
+) -> OutcomeClasses | list[Question]:
     """The classes of a column without missing cells, or what must be asked first.
 
     `codes` maps SPSS or Stata codes to labels. Of two labels, the codebook's `reference` is not the event.
@@ -77,30 +77,30 @@ def read_outcome(
     if questions:
         return questions
     if not events:
-        return Outcome(tuple(labels), {label: position for position, label in enumerate(labels)})
+        return OutcomeClasses(tuple(labels), {label: position for position, label in enumerate(labels)})
     sides = [[label for label in labels if (label in events) == is_event] for is_event in (False, True)]
     if not sides[0]:
         raise InputError(f"`positive` lists every label of {name!r}. Leave out those that are not events.")
-    return Outcome(tuple(map(" or ".join, sides)), {label: int(label in events) for label in labels})
+    return OutcomeClasses(tuple(map(" or ".join, sides)), {label: int(label in events) for label in labels})
 
 
 def _refuse_unfit(name: str, column: pd.Series, declared_categorical: bool) -> None:
-    if is_mixed(column) and not declared_categorical and column.nunique() > MOST_NUMBERED_CLASSES:
+    if is_mixed(column) and not declared_categorical and column.nunique() > MAX_NUMBERED_CLASSES:
         raise mixed_cells_error(name, column, "name the column in `categorical`")
     if column.dtype.kind == "f" and np.isinf(column).any():
         raise InputError(f"The outcome {name!r} holds an infinite value. Correct it or leave the cell empty.")
     count = column.nunique()
     if column.dtype.kind in "fiM" and not declared_categorical:
         is_whole = column.dtype.kind != "M" and (column % 1 == 0).all()
-        if count > (MOST_NUMBERED_CLASSES if is_whole else MOST_FRACTIONAL_CLASSES):
+        if count > (MAX_NUMBERED_CLASSES if is_whole else MAX_FRACTIONAL_CLASSES):
             raise NotClasses(
                 f"The outcome {name!r} looks continuous: it has {count:,} different values. "
                 "Choose a column of classes as `target`, or list this one in `categorical` if it is one."
             )
-    if count > MOST_CLASSES or (count > MOST_NUMBERED_CLASSES and count > len(column) / 2):
+    if count > MAX_CLASSES or (count > MAX_NUMBERED_CLASSES and count > len(column) / 2):
         raise NotClasses(
             f"The outcome {name!r} has {count:,} different values in {len(column):,} rows. Choose as "
-            f"`target` a column of at most {MOST_CLASSES} classes, with several rows in each."
+            f"`target` a column of at most {MAX_CLASSES} classes, with several rows in each."
         )
 
 
@@ -133,7 +133,7 @@ def stray_labels(column: pd.Series) -> list[str]:
     if _plain_event([first, second]) and not counts_up:
         return rest
     codes = missing_codes(column) if is_numeric else []
-    fewest = FEWEST_QUOTED if len(column) >= FEWEST_ROWS_TO_TELL_STRAYS else 0
+    fewest = MIN_CELL_COUNT if len(column) >= MIN_ROWS_TO_TELL_STRAYS else 0
     unknown = [label for label in counts.index if label in codes or UNKNOWN.fullmatch(folded(label))]
     slips = [label for label in rest if counts[label] < fewest or _is_misspelt(label, counts)]
     return list(dict.fromkeys([*unknown, *slips]))
@@ -155,7 +155,7 @@ def _stray_question(column: pd.Series, counts: pd.Series, strays: list[str]) -> 
     def may_be_shown(label: str) -> bool:
         """A rare label might be a remark about a person, unless it is a short code or a misspelling."""
         is_misspelling = bool(get_close_matches(folded(label), usual, n=1))
-        return counts[label] >= FEWEST_QUOTED or len(label) <= LONGEST_CODE or is_misspelling
+        return counts[label] >= MIN_CELL_COUNT or len(label) <= LONGEST_CODE or is_misspelling
 
     shown = [label for label in strays if may_be_shown(label)]
     found = [detailed({label: counted(counts[label], "row") for label in shown})] if shown else []

@@ -7,24 +7,24 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from statcmp.data.names import FEWEST_QUOTED, NO, as_text, counted, folded
+from statcmp.data.names import MIN_CELL_COUNT, NO, as_text, counted, folded
 from statcmp.data.reading.column_types import mixed_cells_error
 from statcmp.data.reading.substitutions import LIMIT
 from statcmp.data.roles.kinds import MANY_VALUES, NO_NAME, has_fractions, value_counts, words
 from statcmp.errors import InputError
 
-MOST_QUESTIONS_SHOWN = 20
+MAX_QUESTIONS_SHOWN = 20
 # 9, 8, 99, 98, 77, 999.9, 9998 and so on.
 LONG_CODE = r"9+[5-9]|55+|66+|77+|88+|9+\.9+"
 HIGH_CODE, LOW_CODE = re.compile(f"[7-9]|{LONG_CODE}"), re.compile(f"-([1-9]|{LONG_CODE})")
-MOST_CODES = 12
+MAX_CODES = 12
 LONGEST_RUN_OF_CODES = 5  # -1 to -5
-LEAST_SHARE_AT_END = 0.05  # of the rows, at the last point of a closed scale
+MIN_SHARE_AT_END = 0.05  # of the rows, at the last point of a closed scale
 DATE_NAME = re.compile(r"\b(date|dob|timestamp|datum|fecha)\b")
 IMPUTATION_NAME = re.compile(r"imputation( (no|number))?|imp|mi m")
-LEAST_BLANK_SHARE = 0.05
+MIN_BLANK_SHARE = 0.05
 # A question counts as skipped after an answer that so many rows give, if nearly all of them leave it blank.
-FEWEST_SKIPPED, SKIPPED_SHARE, MOST_ANSWERS = 20, 0.95, 4
+MIN_SKIPPED, SKIPPED_SHARE, MAX_ANSWERS = 20, 0.95, 4
 FIRST_SPREADSHEET_DAY = 10_000  # in 1927
 
 
@@ -48,7 +48,7 @@ class OpenQuestions(InputError):
     def __str__(self) -> str:
         if len(self.questions) == 1:
             return self.questions[0].text
-        shown = self.questions[:MOST_QUESTIONS_SHOWN]
+        shown = self.questions[:MAX_QUESTIONS_SHOWN]
         lines = [f"{number}. {question.text}" for number, question in enumerate(shown, 1)]
         opening = f"The table raises {len(self.questions):,} questions."
         closing = "`statcmp inspect DATA --out codebook.csv` lists them all, to be answered in a spreadsheet."
@@ -113,7 +113,7 @@ def mixed_question(column: pd.Series) -> Question:
 def tick_questions(column: pd.Series) -> Iterator[Question]:
     """Ask about a column of one value and blanks, which may be meant as yes and no."""
     name, n_filled = str(column.name), column.count()
-    if not FEWEST_QUOTED <= n_filled <= (1 - LEAST_BLANK_SHARE) * len(column):
+    if not MIN_CELL_COUNT <= n_filled <= (1 - MIN_BLANK_SHARE) * len(column):
         return
     marks = set(map(as_text, column.dropna().unique()[:3]))
     if (len(marks) == 1 or marks == {"x", "X"}) and folded(min(marks)) not in NO:
@@ -129,13 +129,13 @@ def tick_questions(column: pd.Series) -> Iterator[Question]:
 
 def skip_questions(columns: pd.DataFrame, names: Iterable[str]) -> Iterator[Question]:
     """Ask about each of `names` that is blank for one answer to another column, and seldom otherwise."""
-    gaps = {name: gap for name in names if (gap := columns[name].isna().to_numpy()).sum() >= FEWEST_SKIPPED}
+    gaps = {name: gap for name in names if (gap := columns[name].isna().to_numpy()).sum() >= MIN_SKIPPED}
     factors = {name: pd.factorize(x) for name, x in columns.items() if gaps and _may_be_answers(x)}
     for name, gap in gaps.items():
         for other, (answers, distinct) in factors.items():
             n_rows = np.bincount(answers + 1, minlength=len(distinct) + 1)[1:]
             n_blank = np.bincount(answers[gap] + 1, minlength=len(distinct) + 1)[1:]
-            is_skipped = (n_rows >= FEWEST_SKIPPED) & (n_blank >= SKIPPED_SHARE * n_rows)
+            is_skipped = (n_rows >= MIN_SKIPPED) & (n_blank >= SKIPPED_SHARE * n_rows)
             if is_skipped.any() and 2 * n_blank[~is_skipped].sum() < n_rows[~is_skipped].sum():
                 answer, n_others = (
                     as_text(distinct[is_skipped.argmax()]),
@@ -148,7 +148,7 @@ def skip_questions(columns: pd.DataFrame, names: Iterable[str]) -> Iterator[Ques
 def _may_be_answers(column: pd.Series) -> bool:
     """A few levels, or codes for yes and no. Other numbers, such as years, tell when a value was measured."""
     is_coded = column.dtype.kind not in "fi" or column.dropna().isin([0, 1, 2]).all()
-    return bool(is_coded and column.nunique() <= MOST_ANSWERS)
+    return bool(is_coded and column.nunique() <= MAX_ANSWERS)
 
 
 def _skip_question(column: pd.Series, condition: str, n_others: int) -> Question:
@@ -204,7 +204,7 @@ def _as_typed(number: float) -> str:
 
 def _leading(values: pd.Index, code: re.Pattern[str]) -> int:
     """How many of the first values look like codes."""
-    matches = [code.fullmatch(_as_typed(value)) is not None for value in values[:MOST_CODES]]
+    matches = [code.fullmatch(_as_typed(value)) is not None for value in values[:MAX_CODES]]
     return [*matches, False].index(False)
 
 
@@ -230,7 +230,7 @@ def _ends_scale(counts: pd.Series, first: int, is_apart: bool) -> bool:
     if (values % 1).any() or min(n_top, n_beyond) < 2:
         return False
     steps = np.diff(values[: first + 1])
-    breaks_off = (steps[:-1] == 1).all() and steps[-1] > 1 and n_top >= LEAST_SHARE_AT_END * counts.sum()
+    breaks_off = (steps[:-1] == 1).all() and steps[-1] > 1 and n_top >= MIN_SHARE_AT_END * counts.sum()
     return bool(is_apart or (breaks_off and values[-1] >= 9))
 
 

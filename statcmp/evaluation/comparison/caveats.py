@@ -33,9 +33,9 @@ WORTH_A_SEARCH = {"auc": 0.98, "balanced_accuracy": 0.95}
 NEXT_TO_PERFECT = {"auc": 0.999, "balanced_accuracy": 0.995}
 # A rule is judged on the rows that it was fitted to, so one with more columns must be more exact.
 FEW_COLUMNS, ACCURACY_OF_FEW, ACCURACY_OF_MORE = 4, 0.99, 0.998
-MOST_COLUMNS_IN_RULE, CASES_PER_COLUMN, MOST_LEAVES = 10, 10, 6
-SAMPLED_ROWS, MOST_COLUMNS_SEARCHED, MOST_LEVELS, MOST_CLASSES = 2000, 40, 20, 10
-MOST_COLUMNS_NAMED = 3
+MAX_COLUMNS_IN_RULE, CASES_PER_COLUMN, MAX_LEAVES = 10, 10, 6
+SAMPLED_ROWS, MAX_COLUMNS_SEARCHED, MAX_LEVELS, MAX_CLASSES = 2000, 40, 20, 10
+MAX_COLUMNS_NAMED = 3
 REMEDY = "Name them in `exclude` unless they are known when the prediction is made."
 # From predictors, outcome and the most columns that it may use: a rule's columns and predictions.
 Rule = Callable[[pd.DataFrame, np.ndarray, int], tuple[list[str], np.ndarray]]
@@ -50,8 +50,8 @@ def too_good_findings(dataset: Dataset, scores: pd.DataFrame) -> Iterator[Findin
     X, y = dataset.X.iloc[rows], dataset.y[rows]
     alone = pd.Series({name: single_predictor_accuracy(column, y) for name, column in X.items()})
     ranked = list(alone.sort_values(ascending=False, kind="stable").index)
-    usable = [name for name in ranked if X[name].dtype.kind == "f" or X[name].nunique() <= MOST_LEVELS]
-    if found := _simplest_rule(X[usable[:MOST_COLUMNS_SEARCHED]], y):
+    usable = [name for name in ranked if X[name].dtype.kind == "f" or X[name].nunique() <= MAX_LEVELS]
+    if found := _simplest_rule(X[usable[:MAX_COLUMNS_SEARCHED]], y):
         names, accuracy = [name for name in X if name in found[0]], found[1]
         message = (
             f"A simple rule on {quoted(names)} all but determines the outcome (balanced accuracy "
@@ -62,7 +62,7 @@ def too_good_findings(dataset: Dataset, scores: pd.DataFrame) -> Iterator[Findin
     elif _reaches(scores, NEXT_TO_PERFECT):
         message = (
             "Performance is next to perfect, which is rare in honest data. The columns that say most about "
-            f"the outcome are {quoted(ranked[:MOST_COLUMNS_NAMED])}."
+            f"the outcome are {quoted(ranked[:MAX_COLUMNS_NAMED])}."
         )
         remedy = f"{REMEDY} If patients have several rows, check `groups`."
         yield Finding("too_good", message, remedy, Severity.CRITICAL)
@@ -81,8 +81,8 @@ def _sample(dataset: Dataset) -> np.ndarray:
 
 def _simplest_rule(X: pd.DataFrame, y: np.ndarray) -> tuple[list[str], float] | None:
     """The fewest columns from which some rule gives the outcome back, and its balanced accuracy."""
-    most = min(np.bincount(y).min() // CASES_PER_COLUMN, MOST_COLUMNS_IN_RULE)
-    if not most or X.empty or y.max() >= MOST_CLASSES:
+    most = min(np.bincount(y).min() // CASES_PER_COLUMN, MAX_COLUMNS_IN_RULE)
+    if not most or X.empty or y.max() >= MAX_CLASSES:
         return None
     found = []
     for rule in (_tree, _weighted_sum, _product):
@@ -132,7 +132,7 @@ def _tree(X: pd.DataFrame, y: np.ndarray, most: int) -> tuple[list[str], np.ndar
         difference = numbers[pair[0]] - numbers[pair[1]]
         features += [(pair, difference.clip(-1e30, 1e30)), (pair, difference == 0)]
     design = np.column_stack([values for _, values in features])
-    n_leaves = min(most + 1, MOST_LEAVES) + y.max() - 1
+    n_leaves = min(most + 1, MAX_LEAVES) + y.max() - 1
     tree = DecisionTreeClassifier(max_leaf_nodes=n_leaves, class_weight="balanced", random_state=0).fit(
         design, y
     )
@@ -142,14 +142,14 @@ def _tree(X: pd.DataFrame, y: np.ndarray, most: int) -> tuple[list[str], np.ndar
 
 def _weighted_sum(X: pd.DataFrame, y: np.ndarray, most: int) -> tuple[list[str], np.ndarray]:
     """A cut-off on a score: forward selection of a logistic model, until it makes no mistake."""
-    from statcmp.models.logistic.design import Design
+    from statcmp.models.logistic.design import DesignMatrix
     from statcmp.models.logistic.formula import Formula
     from statcmp.models.logistic.likelihood import logits
     from statcmp.models.logistic.selection import Submodels
 
-    columns, weights = Columns.of(X), (len(y) / np.bincount(y) / (y.max() + 1))[y]
+    columns, weights = Columns.from_frame(X), (len(y) / np.bincount(y) / (y.max() + 1))[y]
     problem = Problem(columns.encode(X), columns, y, y.max() + 1)
-    submodels = Submodels(*Design.learn(Formula.of(columns), problem, weights))
+    submodels = Submodels(*DesignMatrix.learn(Formula.from_settings(columns), problem, weights))
     model = submodels.fit(())
     names: list[str] = []
     while len(names) < most + 2 and (tests := submodels.entry_tests(model)):  # two may be bystanders

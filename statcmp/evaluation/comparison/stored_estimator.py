@@ -13,7 +13,7 @@ class NotStored(Exception):
     """A scorer has looked at the predictors."""
 
 
-class _Rows:
+class _NoPredictors:
     """Stands in for the predictors, so that a scorer which reads them fails and gives no wrong number."""
 
     def __getitem__(self, key: Any) -> Any:
@@ -24,7 +24,7 @@ class _Rows:
 
 
 class StoredEstimator(ClassifierMixin, BaseEstimator):
-    rows = _Rows()
+    rows = _NoPredictors()
 
     def __init__(self, predicted: Predicted, classes_: np.ndarray) -> None:
         self.predicted, self.classes_ = predicted, classes_

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from statcmp.evaluation.designs.base import Pair
-from statcmp.evaluation.designs.sites import FEWEST_SITE_ROWS, BySite
+from statcmp.evaluation.designs.sites import MIN_SITE_ROWS, BySite
 from statcmp.stats import Difference, Estimate, Metric, detectable_difference
 from statcmp.stats.decisions import ALPHA, Simultaneous, bonferroni, max_t
 from statcmp.stats.metrics import metrics_of
@@ -212,7 +212,7 @@ def _table(
     for (at, test_set), own, weight in zip(evidence.test_sets.items(), by_site, weights, strict=True):
         y = test_set.predictions.y
         events = y.sum() if test_set.predictions.is_binary else np.nan
-        if len(y) >= FEWEST_SITE_ROWS:
+        if len(y) >= MIN_SITE_ROWS:
             rows.append(
                 (evidence.plan.sites[at], "site", own.estimate, own.low, own.high, len(y), events, weight)
             )

@@ -15,7 +15,7 @@ from statcmp.stats.metrics import METRICS, Metric
 from statcmp.stats.results import Difference, Estimate
 
 Pair = tuple[str, str]
-FEWEST_UNITS_FOR_VERDICT = 6
+MIN_UNITS_FOR_VERDICT = 6
 Cite = Callable[..., str]  # from the keys of works to their numbers in a report
 DEALS_TRIED = 50
 Sample = tuple[np.ndarray, Units]  # rows of the table, and their units
@@ -120,11 +120,11 @@ class Design(Plan):
         return {"design": self.name, **sizes, "description": self.phrase}
 
 
-def deal(units: Units, n_parts: int, y: np.ndarray, rng: np.random.Generator) -> np.ndarray | None:
+def assign_folds(units: Units, n_parts: int, y: np.ndarray, rng: np.random.Generator) -> np.ndarray | None:
     """Each row's part; None if some part would lack a class."""
     # Only clusters that mix three or more classes can make a deal miss one.
     for _ in range(DEALS_TRIED):
-        parts = units.deal(n_parts, rng)
+        parts = units.assign_folds(n_parts, rng)
         if has_every_class(parts, n_parts, y, units.has_class.shape[1]):
             return parts
     return None
@@ -140,7 +140,7 @@ def deal_samples(
     """A deal of each sample, all into the most parts that each of them allows."""
     rarest = min(int(units.per_class.min()) for _, units in samples)
     for n_folds in range(min(most_folds, rarest), 1, -1):
-        deals = [deal(units, n_folds, y[rows], rng) for rows, units in samples]
+        deals = [assign_folds(units, n_folds, y[rows], rng) for rows, units in samples]
         if all(parts is not None for parts in deals):
             return deals  # type: ignore[return-value]
     return []

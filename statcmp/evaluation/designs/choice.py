@@ -33,7 +33,7 @@ def plan_splits(
     """The design of a named test, with stratified splits that keep clusters whole."""
     if test not in BY_TEST:
         raise unknown_name("test", test, BY_TEST)
-    return BY_TEST[test].of(y, clusters, seed, folds, repeats)
+    return BY_TEST[test].make(y, clusters, seed, folds, repeats)
 
 
 def choose_design(dataset: Dataset, external: Dataset | None, settings: SplitSettings) -> Design:

@@ -12,7 +12,7 @@ from statcmp.errors import InputError
 from statcmp.evaluation.designs import base
 from statcmp.evaluation.designs.base import (
     DEALS_TRIED,
-    FEWEST_UNITS_FOR_VERDICT,
+    MIN_UNITS_FOR_VERDICT,
     Cite,
     Design,
     Pair,
@@ -26,8 +26,8 @@ from statcmp.stats.metrics import Metric
 from statcmp.stats.results import Difference, Estimate, on_logit_scale
 from statcmp.stats.samples import Folds, mean_of_known, ratio
 
-MOST_FOLDS = 10
-MOST_REPEATS = 10
+MAX_FOLDS = 10
+MAX_REPEATS = 10
 TRAINING_ROWS = "training_rows"  # saved where the folds' test rows do not show it
 TOO_HIGH_IN_SMALL_FOLDS = ("average_precision",)
 REPEATS = 5
@@ -35,7 +35,7 @@ REPEATS = 5
 
 def repeats_for(n_units: int) -> int:
     """Repeats average out the luck of one split, which matters less as the table grows."""
-    return min(max(20_000 // n_units, 1), MOST_REPEATS)
+    return min(max(20_000 // n_units, 1), MAX_REPEATS)
 
 
 @dataclass(frozen=True)
@@ -51,14 +51,14 @@ class CrossValidation(Design):
     tests_each_row: bool = True  # once a repeat
 
     @classmethod
-    def of(
+    def make(
         cls, y: np.ndarray, clusters: np.ndarray | None, seed: int, folds: int | None, repeats: int | None
     ) -> Self:
         """Stratified folds; by default as many, as often, as suits the size of the table."""
-        units, rows = Units.of(y, clusters), np.arange(len(y))
+        units, rows = Units.from_outcome(y, clusters), np.arange(len(y))
         rng = np.random.default_rng(seed).spawn(1)[0]
         samples = [(rows, units)] * (repeats or repeats_for(len(units.strata)))
-        deals = base.deal_samples(samples, y, folds or MOST_FOLDS, rng)
+        deals = base.deal_samples(samples, y, folds or MAX_FOLDS, rng)
         if not deals:
             raise base.cannot_split()
         if (n_folds := int(deals[0].max()) + 1) < (folds or 0):
@@ -71,7 +71,7 @@ class CrossValidation(Design):
 
     def completed(self, y: np.ndarray, clusters: np.ndarray | None, seed: int) -> Self:
         """With all that its test needs besides the main folds."""
-        if Units.of(y, clusters).per_class.min() < FEWEST_UNITS_FOR_VERDICT:
+        if Units.from_outcome(y, clusters).per_class.min() < MIN_UNITS_FOR_VERDICT:
             return replace(self, too_few_units=True)
         return self
 
@@ -280,7 +280,9 @@ class CrossValidated(FoldScores):
     @cached_property
     def _units_per_class(self) -> np.ndarray:
         once = self._each_row_once
-        return Units.of(once.y, None if self.clusters is None else self.clusters[once.rows]).per_class
+        return Units.from_outcome(
+            once.y, None if self.clusters is None else self.clusters[once.rows]
+        ).per_class
 
     @cached_property
     def _each_row_once(self) -> Predictions:
@@ -303,12 +305,12 @@ class FiveByTwoT(CrossValidation):
     shows_corrected_t: ClassVar[bool] = False
 
     @classmethod
-    def of(
+    def make(
         cls, y: np.ndarray, clusters: np.ndarray | None, seed: int, folds: int | None, repeats: int | None
     ) -> Self:
-        design = super().of(y, clusters, seed, 2, REPEATS)
+        design = super().make(y, clusters, seed, 2, REPEATS)
         if design.n_repeats < REPEATS:  # some were the same
-            design = super().of(y, clusters, seed, 2, DEALS_TRIED).shortened(REPEATS)
+            design = super().make(y, clusters, seed, 2, DEALS_TRIED).shortened(REPEATS)
         return design if design.n_repeats == REPEATS else replace(design, too_few_units=True)
 
     def paired_test(self, by_fold: np.ndarray) -> Difference:

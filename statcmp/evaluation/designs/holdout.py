@@ -10,7 +10,7 @@ import numpy as np
 from statcmp import stats
 from statcmp.data.units import Units
 from statcmp.evaluation.designs import base
-from statcmp.evaluation.designs.base import FEWEST_UNITS_FOR_VERDICT, Cite, Design, Pair, PairedTest, Scoring
+from statcmp.evaluation.designs.base import MIN_UNITS_FOR_VERDICT, Cite, Design, Pair, PairedTest, Scoring
 from statcmp.evaluation.engine.predictions import Predictions
 from statcmp.models.folds import Fold
 from statcmp.stats import Difference, Estimate
@@ -37,7 +37,7 @@ def units_per_class(y: np.ndarray, clusters: np.ndarray | None, rows: np.ndarray
 
 
 @dataclass(frozen=True)
-class Saved(Design):
+class SavedTestSet(Design):
     """One test set, predicted elsewhere; the base of those for which statcmp fits the models."""
 
     name: ClassVar[str] = "saved"
@@ -46,7 +46,7 @@ class Saved(Design):
 
     @classmethod
     def on(cls, fold: Fold, y: np.ndarray, clusters: np.ndarray | None, **more: Any) -> Self:
-        is_small = units_per_class(y, clusters, fold.test).min() < FEWEST_UNITS_FOR_VERDICT
+        is_small = units_per_class(y, clusters, fold.test).min() < MIN_UNITS_FOR_VERDICT
         return cls((fold,), too_few_units=bool(is_small), **more)
 
     @property
@@ -75,7 +75,7 @@ class Saved(Design):
 
 
 @dataclass(frozen=True)
-class External(Saved):
+class External(SavedTestSet):
     name: ClassVar[str] = "external"
     article: ClassVar[str] = "an external"
 
@@ -84,7 +84,7 @@ class External(Saved):
 
 
 @dataclass(frozen=True)
-class Holdout(Saved):
+class Holdout(SavedTestSet):
     name: ClassVar[str] = "holdout"
     article: ClassVar[str] = "a held-out"
 
@@ -92,10 +92,10 @@ class Holdout(Saved):
     chosen: str = "drawn at random within each class"
 
     @classmethod
-    def of(
+    def make(
         cls, y: np.ndarray, clusters: np.ndarray | None, seed: int, folds: int | None, repeats: int | None
     ) -> Self:
-        units, rng = Units.of(y, clusters), np.random.default_rng(seed).spawn(1)[0]
+        units, rng = Units.from_outcome(y, clusters), np.random.default_rng(seed).spawn(1)[0]
         for _ in range(base.DEALS_TRIED):
             held = units.hold_out(HELD_OUT_SHARE, rng)
             if base.has_every_class(held, 2, y, y.max() + 1):

@@ -19,7 +19,7 @@ from statcmp.evaluation.designs.cross_validation import CrossValidation
 from statcmp.evaluation.designs.holdout import Holdout
 from statcmp.findings import Finding, Severity
 
-MOST_SPLITS = 2_000
+MAX_SPLITS = 2_000
 NEVER_TESTED = ("-1", "train", "training")
 
 Split = tuple[np.ndarray, np.ndarray]
@@ -39,7 +39,7 @@ class Unjudged(CrossValidation):
 
 def own_design(dataset: Dataset, cv: Any, kind: type[CrossValidation], seed: int) -> Design:
     source, given = _given_splits(dataset, cv, seed)
-    splits = list(islice(given, MOST_SPLITS + 1))
+    splits = list(islice(given, MAX_SPLITS + 1))
     return design_of(splits, dataset, source, kind, seed)
 
 
@@ -149,10 +149,10 @@ def _groups(dataset: Dataset) -> np.ndarray | None:
 
 
 def _check(splits: list[Split], dataset: Dataset, source: str) -> None:
-    if not 0 < len(splits) <= MOST_SPLITS:
-        count = f"over {MOST_SPLITS:,}" if splits else "no"
+    if not 0 < len(splits) <= MAX_SPLITS:
+        count = f"over {MAX_SPLITS:,}" if splits else "no"
         raise InputError(
-            f"`cv`: {source} gives {count} splits. Give from 1 to {MOST_SPLITS:,}, or use `folds`."
+            f"`cv`: {source} gives {count} splits. Give from 1 to {MAX_SPLITS:,}, or use `folds`."
         )
     for number, (train, test) in enumerate(splits, start=1):
         where = f"Split {number} of {source}"

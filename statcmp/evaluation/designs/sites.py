@@ -12,7 +12,7 @@ from statcmp.data.dataset import Dataset
 from statcmp.data.names import as_text, counted, match
 from statcmp.errors import InputError
 from statcmp.evaluation.designs import base
-from statcmp.evaluation.designs.base import FEWEST_UNITS_FOR_VERDICT, Cite, Design, Pair, PairedTest, Scoring
+from statcmp.evaluation.designs.base import MIN_UNITS_FOR_VERDICT, Cite, Design, Pair, PairedTest, Scoring
 from statcmp.evaluation.designs.holdout import OneTestSet, units_per_class
 from statcmp.evaluation.engine.predictions import Predictions
 from statcmp.findings import Finding, Severity
@@ -20,8 +20,8 @@ from statcmp.stats.paired_cv import corrected_t
 from statcmp.stats.pooling import random_effects
 from statcmp.stats.results import Difference, Estimate, on_logit_scale
 
-FEWEST_SITES, MOST_SITES = 4, 200
-FEWEST_SITE_ROWS = 10  # fewer would describe single patients
+MIN_SITES, MAX_SITES = 4, 200
+MIN_SITE_ROWS = 10  # fewer would describe single patients
 SMALLER_SITES = "(smaller sites)"
 HELD_OUT_SITE = "held_out_site"  # the column of saved predictions that names it
 RESAMPLES = 400
@@ -52,14 +52,12 @@ class Sites(Design):
                 f"data row {dataset.rows[column.isna()][0]:,}. Fill them in, or leave those rows out."
             )
         numbers, labels = pd.factorize(column, sort=True)
-        is_large = np.bincount(numbers) >= FEWEST_SITE_ROWS
-        if not FEWEST_SITES <= is_large.sum() <= MOST_SITES:
-            remedy = (
-                "Test on one of them with `external`" if is_large.sum() < FEWEST_SITES else "Use `groups`"
-            )
+        is_large = np.bincount(numbers) >= MIN_SITE_ROWS
+        if not MIN_SITES <= is_large.sum() <= MAX_SITES:
+            remedy = "Test on one of them with `external`" if is_large.sum() < MIN_SITES else "Use `groups`"
             raise InputError(
-                f"{name!r} has {counted(is_large.sum(), 'site')} of {FEWEST_SITE_ROWS} rows or more, and "
-                f"`site` needs {FEWEST_SITES} to {MOST_SITES}. {remedy} instead."
+                f"{name!r} has {counted(is_large.sum(), 'site')} of {MIN_SITE_ROWS} rows or more, and "
+                f"`site` needs {MIN_SITES} to {MAX_SITES}. {remedy} instead."
             )
         names = [as_text(label) for label in labels[is_large]] + ([] if is_large.all() else [SMALLER_SITES])
         site_of_row = np.where(is_large, np.cumsum(is_large) - 1, is_large.sum())[numbers]
@@ -83,7 +81,7 @@ class Sites(Design):
                 "its patients' rows at other sites were not learnt from."
             )
             findings.append(Finding("shared_between_sites", message, severity=Severity.NOTE))
-        is_small = units_per_class(y, clusters, np.arange(len(y))).min() < FEWEST_UNITS_FOR_VERDICT
+        is_small = units_per_class(y, clusters, np.arange(len(y))).min() < MIN_UNITS_FOR_VERDICT
         folds = tuple(base.seeded(splits, np.random.default_rng(seed)))
         return cls(folds, 1, len(folds), too_few_units=bool(is_small), findings=tuple(findings))
 
@@ -110,7 +108,7 @@ class Sites(Design):
             f"fitted to the others (internal-external cross-validation {cite('debray')})."
         )
         if SMALLER_SITES in self.sites:
-            yield f"Sites of fewer than {FEWEST_SITE_ROWS} rows counted as one."
+            yield f"Sites of fewer than {MIN_SITE_ROWS} rows counted as one."
         yield "The sites' scores, and their paired differences, were pooled by random effects."
 
     def describe_variances(self, cite: Cite, predictions: Predictions) -> Iterator[str]:
@@ -190,7 +188,7 @@ class BySite:
         counts = np.array(self._units_per_class, dtype=float)[is_known]
         shares = 1 / counts.sum(axis=1) if metric in MEANS_OVER_ROWS else (1 / counts.clip(min=1)).sum(axis=1)
         values, variances = values[is_known], np.nan_to_num(errors[is_known]) ** 2
-        if len(values) < FEWEST_SITES or self.plan.too_few_units:
+        if len(values) < MIN_SITES or self.plan.too_few_units:
             return Difference.from_t(np.average(values, weights=1 / shares), np.nan, np.nan)
         per_share = np.average(variances / shares, weights=1 / shares)
         may_guess = not self._above_chance.issuperset(models)

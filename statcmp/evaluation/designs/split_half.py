@@ -15,7 +15,7 @@ from statcmp.stats.metrics import Metric
 from statcmp.stats.paired_cv import LossRatio
 from statcmp.stats.results import Difference, welch_df
 
-MOST_HALF_FOLDS = 5
+MAX_HALF_FOLDS = 5
 
 
 def halvings_for(n_units: int) -> int:
@@ -39,12 +39,12 @@ class SplitHalf(CrossValidation):
         if (checked := super().completed(y, clusters, seed)).too_few_units:
             return checked
         # A stream of their own keeps the main folds the same whether or not halves follow.
-        units, rng = Units.of(y, clusters), np.random.default_rng(seed).spawn(2)[1]
+        units, rng = Units.from_outcome(y, clusters), np.random.default_rng(seed).spawn(2)[1]
         drawn = [_cut_in_two(units, y, rng) for _ in range(halvings_for(len(units.strata)))]
         cuts = base.distinct_deals([cut for cut in drawn if cut is not None])
         halves = [np.flatnonzero(cut == side) for cut in cuts for side in (0, 1)]
         samples = [(rows, Units.among(rows, y, clusters)) for rows in halves]
-        deals = base.deal_samples(samples, y, min(MOST_HALF_FOLDS, self.n_folds), rng) if samples else []
+        deals = base.deal_samples(samples, y, min(MAX_HALF_FOLDS, self.n_folds), rng) if samples else []
         if not deals:
             return replace(self, too_few_units=True)
         folds = base.folds_of(halves, deals, rng)
@@ -148,14 +148,14 @@ def _cut_in_two(units: Units, y: np.ndarray, rng: np.random.Generator) -> np.nda
     limited only so that each half keeps enough of every class for its folds.
     """
     sizes = np.bincount(units.strata)
-    fewest = np.minimum(sizes // 2, MOST_HALF_FOLDS)
+    fewest = np.minimum(sizes // 2, MAX_HALF_FOLDS)
     taken = rng.multivariate_hypergeometric(sizes, sizes.sum() // 2).clip(fewest, sizes - fewest)
     in_second = np.zeros(len(units.strata), dtype=bool)
     for stratum, count in enumerate(taken):
         in_second[rng.choice(np.flatnonzero(units.strata == stratum), count, replace=False)] = True
     per_class = units.per_class
     in_poorer_half = np.minimum(held := units.has_class[in_second].sum(axis=0), per_class - held)
-    if (in_poorer_half >= np.minimum(per_class // 2, MOST_HALF_FOLDS)).all():
+    if (in_poorer_half >= np.minimum(per_class // 2, MAX_HALF_FOLDS)).all():
         return in_second[units.of_row]
     # Clusters of mixed classes spread a class over several strata, and can leave it short.
-    return base.deal(units, 2, y, rng)
+    return base.assign_folds(units, 2, y, rng)

@@ -26,7 +26,7 @@ TEXT_FORMATS = [
 ]
 NUMBER_FORMATS = ("%d%m%Y", "%m%d%Y", "%m%Y")  # those with the year first are in order as numbers
 TIME_ZONE = r":\d\d(?:\.\d+)? ?(?:Z|[+-]\d\d:?\d*)$"
-MOST_SHORT_YEARS = 20
+MAX_SHORT_YEARS = 20
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ def _readings(text: pd.Series, formats: Iterable[str]) -> list[pd.Series]:
         dates = pd.to_datetime(text, format=format, errors="coerce")
         years = dates.dt.year
         # Days of the month would pass for two-digit years, but for their wide span.
-        if years.between(1900, 2100).all() and ("%Y" in format or np.ptp(years) < MOST_SHORT_YEARS):
+        if years.between(1900, 2100).all() and ("%Y" in format or np.ptp(years) < MAX_SHORT_YEARS):
             found.append(dates)
     return found
 

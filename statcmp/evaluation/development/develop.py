@@ -11,11 +11,11 @@ from statcmp.errors import InputError
 from statcmp.evaluation.clinical import usual_thresholds
 from statcmp.evaluation.comparison.compare import compared, prepared
 from statcmp.evaluation.comparison.result import Comparison
-from statcmp.evaluation.designs.base import FEWEST_UNITS_FOR_VERDICT
+from statcmp.evaluation.designs.base import MIN_UNITS_FOR_VERDICT
 from statcmp.evaluation.development.effects import Contrasts
 from statcmp.evaluation.development.refitting import (
     CHEAPER,
-    MOST_PREDICTORS,
+    MAX_PREDICTORS,
     Refitter,
     candidate_parameters,
     is_own_regression,
@@ -80,21 +80,23 @@ def develop(data: Any, *, settings: DevelopSettings, progress: bool = True) -> D
     model = held_out.refit(name)
     if settings.sensitivity is not None:
         model = model.with_threshold(_cutoff(settings.sensitivity, refitter, dataset, settings.seed))
-    contrasts = Contrasts.of(dataset, entrant.predictors, model.estimator_, is_regression(entrant.entry))
-    refits = Refits.of(refitter, dataset, contrasts, settings.resamples, settings.seed)
+    contrasts = Contrasts.from_estimator(
+        dataset, entrant.predictors, model.estimator_, is_regression(entrant.entry)
+    )
+    refits = Refits.fit(refitter, dataset, contrasts, settings.resamples, settings.seed)
     apparent = apparent_performance(dataset.y, refits.risks)
     is_trusted = refits.optimism is not None and can_be_trusted(apparent, refits.optimism)
     validation, validated = _validation(settings, held_out, is_trusted), held_out_performance(held_out)
     if validation == "bootstrap":
         validated = corrected(apparent, refits.optimism, validated)
-    size = StudySize.of(
+    size = StudySize.by_riley(
         candidate_parameters(model.estimator_, dataset, entrant.predictors),
         float(dataset.y.mean()),
-        len(Units.of(dataset.y, dataset.clusters).strata),
+        len(Units.from_outcome(dataset.y, dataset.clusters).strata),
         nagelkerke(validated["estimate"]["log_loss"], held_out.predictions.y),
         settings.cox_snell,
     )
-    is_narrow = len(entrant.predictors) <= MOST_PREDICTORS
+    is_narrow = len(entrant.predictors) <= MAX_PREDICTORS
     findings = [*(finding for finding in held_out.findings if finding.code not in NOT_OURS), *size.findings()]
     findings += contrasts.findings(dataset)
     if validation == "bootstrap" and not is_trusted:
@@ -117,7 +119,7 @@ def develop(data: Any, *, settings: DevelopSettings, progress: bool = True) -> D
         odds_ratios=refits.odds_ratios,
         selected=refits.selected,
         importance=permutation_importance(refitter, held_out, settings.seed) if is_narrow else None,
-        instability=Instability.of(refits.risks, refits.resampled, _main_threshold(model, held_out)),
+        instability=Instability.from_risks(refits.risks, refits.resampled, _main_threshold(model, held_out)),
         sample_size=size,
         findings=tuple(findings),
     )
@@ -161,12 +163,12 @@ def _check_table(dataset: Dataset, settings: DevelopSettings) -> None:
             f"`develop` models the risk of one event, and {dataset.target!r} has {len(dataset.classes)} "
             "classes. Name the labels that count as the event with `positive`."
         )
-    per_class = Units.of(dataset.y, dataset.clusters).per_class
-    if per_class.min() < FEWEST_UNITS_FOR_VERDICT:
+    per_class = Units.from_outcome(dataset.y, dataset.clusters).per_class
+    if per_class.min() < MIN_UNITS_FOR_VERDICT:
         raise InputError(
             f"Only {per_class.min()} independent cases have the outcome "
             f"{dataset.classes[per_class.argmin()]!r}, and no model can be validated on fewer than "
-            f"{FEWEST_UNITS_FOR_VERDICT}."
+            f"{MIN_UNITS_FOR_VERDICT}."
         )
     # An R² that this prevalence does not allow is refused before the fits.
     sample_size(parameters=1, prevalence=dataset.y.mean(), cox_snell=settings.cox_snell)

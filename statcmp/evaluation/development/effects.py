@@ -12,9 +12,9 @@ from scipy.special import logit
 from statcmp.data.coding import Columns
 from statcmp.data.dataset import Dataset
 from statcmp.data.derived import deduced, derived_columns, describe_identities
-from statcmp.data.names import FEWEST_QUOTED
+from statcmp.data.names import MIN_CELL_COUNT
 from statcmp.data.ranges import common_values, published_centiles, round_steps, rounded_mean
-from statcmp.evaluation.development.refitting import MOST_CELLS
+from statcmp.evaluation.development.refitting import MAX_CELLS
 from statcmp.evaluation.engine.fitting import problem_of
 from statcmp.findings import Finding
 from statcmp.models.folds import Problem
@@ -24,9 +24,9 @@ from statcmp.stats.metrics import SMALLEST_PROBABILITY
 # Closer together in the tails, where the values lie further apart.
 CENTILES = np.r_[2.5:10:2.5, 10:90:5, 90:100:2.5] / 100
 QUARTILES = np.array([0.75, 0.25])
-FEWEST_STEPS = 15
-MOST_LEVELS = 12
-MOST_AVERAGED = 100
+MIN_STEPS = 15
+MAX_LEVELS = 12
+MAX_AVERAGED = 100
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,9 @@ class Contrasts:
     is_deduced: bool = False  # whether the model reads the columns that follow
 
     @classmethod
-    def of(cls, dataset: Dataset, predictors: tuple[str, ...], estimator: Any, is_regression: bool) -> Self:
+    def from_estimator(
+        cls, dataset: Dataset, predictors: tuple[str, ...], estimator: Any, is_regression: bool
+    ) -> Self:
         columns = problem_of(dataset).columns
         columns = columns.take([columns.names.index(name) for name in predictors if name in dataset.X])
         if not is_regression:
@@ -92,7 +94,7 @@ class Contrasts:
 
 
 @dataclass(frozen=True)
-class Grid:
+class EffectGrid:
     """The values to try, each with the rows that it is tried in."""
 
     points: pd.DataFrame  # predictor, and value or level
@@ -102,7 +104,7 @@ class Grid:
     contrasts: Contrasts
 
     @classmethod
-    def of(
+    def from_dataset(
         cls,
         dataset: Dataset,
         predictors: tuple[str, ...],
@@ -119,7 +121,7 @@ class Grid:
         """
         declared = contrasts.columns.references
         if is_averaged:
-            size = min(MOST_CELLS // (len(CENTILES) * len(predictors) ** 2), MOST_AVERAGED)
+            size = min(MAX_CELLS // (len(CENTILES) * len(predictors) ** 2), MAX_AVERAGED)
             rows = np.random.default_rng(seed).permutation(len(dataset.y))[:size]
             background, held = np.repeat(rows[:, None], len(predictors), axis=1), (np.nan,) * len(predictors)
         else:
@@ -210,11 +212,11 @@ def _tried(column: pd.Series, patients: np.ndarray | None, reference: object) ->
     """The values or levels to try, in order. They are published, so each is common or round."""
     counts = column.value_counts()
     if column.dtype == "category":
-        usual = counts.index[counts >= FEWEST_QUOTED][:MOST_LEVELS]
+        usual = counts.index[counts >= MIN_CELL_COUNT][:MAX_LEVELS]
         return counts.index[counts.index.isin([*usual, reference]) & (counts > 0)].sort_values()
     numbers = column.to_numpy()
     common = common_values(numbers, patients)
-    if len(counts) <= MOST_LEVELS and (len(common) > 1 or counts.empty):
+    if len(counts) <= MAX_LEVELS and (len(common) > 1 or counts.empty):
         return pd.Index(common)
     if np.isin(centiles := _centiles(numbers, CENTILES), common).all():
         return pd.Index(np.unique(centiles))
@@ -222,7 +224,7 @@ def _tried(column: pd.Series, patients: np.ndarray | None, reference: object) ->
     low, high, *quartiles = published_centiles(_centiles(numbers, shares), numbers, patients)
     if np.isnan(low):
         return pd.Index([])
-    steps = round_steps(low, high, FEWEST_STEPS)
+    steps = round_steps(low, high, MIN_STEPS)
     is_whole = (column.dropna() % 1 == 0).all()
     return pd.Index(np.union1d(steps.round() if is_whole else steps, quartiles))
 

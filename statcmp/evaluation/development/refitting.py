@@ -15,11 +15,11 @@ from statcmp.evaluation.enough_rows import parameters_of
 from statcmp.models.folds import FoldFit, Problem
 from statcmp.models.logistic import IRLSLogisticRegression
 from statcmp.models.penalised import PenalisedLogisticRegression
-from statcmp.models.penalised.splines import FEWEST_VALUES
+from statcmp.models.penalised.splines import MIN_VALUES
 
 OWN_REGRESSIONS = (IRLSLogisticRegression, PenalisedLogisticRegression)
 # For effects and importance: each made-up row holds every predictor, so the cost grows with their square.
-MOST_PREDICTORS, MOST_CELLS = 100, 4_000_000
+MAX_PREDICTORS, MAX_CELLS = 100, 4_000_000
 CHEAPER = "Fewer `repeats` and `resamples` shorten it."
 
 
@@ -41,7 +41,7 @@ def candidate_parameters(estimator: Any, dataset: Dataset, predictors: tuple[str
     if isinstance(estimator, IRLSLogisticRegression):
         return len(estimator.solution_.design.names) - 1
     if isinstance(estimator, PenalisedLogisticRegression) and estimator.kind == "splines":
-        n_bending = int((X.select_dtypes("number").nunique() >= FEWEST_VALUES).sum())
+        n_bending = int((X.select_dtypes("number").nunique() >= MIN_VALUES).sum())
         return parameters_of(X) + n_bending * (estimator.n_knots - 2)
     return parameters_of(X) + len(predictors) - X.shape[1]
 

@@ -12,10 +12,10 @@ import pandas as pd
 from statcmp.data.dataset import Dataset
 from statcmp.data.units import Units
 from statcmp.evaluation.comparison.result import Comparison
-from statcmp.evaluation.development.effects import Contrasts, Grid
+from statcmp.evaluation.development.effects import Contrasts, EffectGrid
 from statcmp.evaluation.development.refitting import (
-    MOST_CELLS,
-    MOST_PREDICTORS,
+    MAX_CELLS,
+    MAX_PREDICTORS,
     Refitter,
     is_regression,
     with_made_up_rows,
@@ -27,8 +27,8 @@ from statcmp.stats.bootstrap import bootstrap_scores, unit_counts
 
 BOOTSTRAPS, FEWER_RESAMPLES = 200, 50
 LARGE_TABLE = 20_000  # rows; its optimism is small, and known well from fewer resamples
-FEWEST_DRAWN = 3  # units of each class, so that a resample can be tuned on
-MOST_ROWS, MOST_SHUFFLES, RESAMPLES = 5_000, 10, 200
+MIN_DRAWN = 3  # units of each class, so that a resample can be tuned on
+MAX_ROWS, MAX_SHUFFLES, RESAMPLES = 5_000, 10, 200
 
 
 @dataclass(frozen=True)
@@ -38,10 +38,10 @@ class Bootstraps(Plan):
     noun: ClassVar[str] = "bootstrap sample"
 
     @classmethod
-    def of(cls, units: Units, n_resamples: int, test: np.ndarray, seed: int) -> Self:
+    def draw(cls, units: Units, n_resamples: int, test: np.ndarray, seed: int) -> Self:
         rng, rows = np.random.default_rng(seed).spawn(3)[2], np.arange(len(units.of_row))
         draws = cls._draws(len(units.strata), n_resamples, rng)
-        usable = (drawn for drawn in draws if units.has_class[drawn > 0].sum(axis=0).min() >= FEWEST_DRAWN)
+        usable = (drawn for drawn in draws if units.has_class[drawn > 0].sum(axis=0).min() >= MIN_DRAWN)
         folds = tuple(
             Fold(rows.repeat(drawn[units.of_row]), test, int(rng.integers(2**31)))
             for drawn in islice(usable, n_resamples)
@@ -84,16 +84,16 @@ class Refits:
     selected: pd.Series | None = None  # the share of resamples in which stepwise selection kept each term
 
     @classmethod
-    def of(
+    def fit(
         cls, refitter: Refitter, dataset: Dataset, contrasts: Contrasts, n_resamples: int | None, seed: int
     ) -> Self:
         entrant, rows = refitter.entrant, np.arange(len(dataset.y))
         is_bootstrapped = is_regression(entrant.entry)
         own = extended = replace(entrant.problem.of_rows(rows), later_table=None)
         grid = None
-        if len(entrant.predictors) <= MOST_PREDICTORS:
+        if len(entrant.predictors) <= MAX_PREDICTORS:
             as_text = _given_as_text(own.table, entrant.predictors)
-            grid = Grid.of(
+            grid = EffectGrid.from_dataset(
                 dataset,
                 entrant.predictors,
                 contrasts,
@@ -103,14 +103,14 @@ class Refits:
             )
         if grid:
             extended = contrasts.consistent(*with_made_up_rows(own, *grid.made_up))
-        everyone, units = np.arange(len(extended.y)), Units.of(dataset.y, dataset.clusters)
+        everyone, units = np.arange(len(extended.y)), Units.from_outcome(dataset.y, dataset.clusters)
         final = refitter.fits(Plan((Fold(rows, everyone, seed),)), extended)
         if not is_bootstrapped:
             risks, on_grid = np.split(risks_of(final), [len(rows)], axis=1)
-            halves = refitter.fits(Halves.of(units, n_resamples or FEWER_RESAMPLES, rows, seed), own)
+            halves = refitter.fits(Halves.draw(units, n_resamples or FEWER_RESAMPLES, rows, seed), own)
             return cls(risks[0], risks_of(halves), grid.effects(on_grid) if grid else None)
         usual = BOOTSTRAPS if len(rows) <= LARGE_TABLE else FEWER_RESAMPLES
-        plan = Bootstraps.of(units, n_resamples or usual, everyone, seed)
+        plan = Bootstraps.draw(units, n_resamples or usual, everyone, seed)
         fits = refitter.fits(plan, extended)
         risks, on_grid = np.split(risks_of([*final, *fits]), [len(rows)], axis=1)
         return cls(
@@ -148,7 +148,7 @@ def permutation_importance(refitter: Refitter, validation: Comparison, seed: int
     """
     problem, names = refitter.entrant.problem, refitter.entrant.predictors
     folds, rng = validation.plan.folds[: validation.plan.n_folds], np.random.default_rng(seed).spawn(4)[3]
-    most_rows = min(MOST_CELLS // len(names) ** 2, MOST_ROWS)
+    most_rows = min(MAX_CELLS // len(names) ** 2, MAX_ROWS)
     rows, shuffled, fold_of_row = _shuffles(folds, problem.y, most_rows, rng)
 
     # For each row, its own version and then one with each predictor borrowed.
@@ -182,7 +182,7 @@ def permutation_importance(refitter: Refitter, validation: Comparison, seed: int
 
 def _shuffles(folds: Sequence[Fold], y: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
     """Held-out rows, the row of the same fold that each borrows from, and that fold."""
-    n_shuffles = min(math.ceil(most / sum(len(fold.test) for fold in folds)), MOST_SHUFFLES)
+    n_shuffles = min(math.ceil(most / sum(len(fold.test) for fold in folds)), MAX_SHUFFLES)
     parts = [
         (fold.test, rng.permutation(fold.test), np.full(len(fold.test), at))
         for at, fold in enumerate(folds)

@@ -10,7 +10,7 @@ import pandas as pd
 from statcmp.evaluation.clinical import INTERCEPT, SLOPE
 from statcmp.evaluation.comparison.result import Comparison
 from statcmp.models.folds import Fold
-from statcmp.stats.bootstrap import MOST_UNDEFINED
+from statcmp.stats.bootstrap import MAX_UNDEFINED
 from statcmp.stats.calibration import slopes_and_intercepts
 from statcmp.stats.metrics import METRICS
 from statcmp.stats.samples import Folds, Predicted
@@ -18,10 +18,10 @@ from statcmp.stats.scoring import checked_predictions
 
 SCORES = ("auc", "brier", "log_loss")
 RANGES = {name: METRICS[name].range for name in SCORES} | dict.fromkeys((SLOPE, INTERCEPT), (-np.inf, np.inf))
-RISKS_AT_ONCE, MOST_AT_ONCE = 2**14, 50
+RISKS_AT_ONCE, MAX_AT_ONCE = 2**14, 50
 # In AUC, and as a share of the pairs in the wrong order. Beyond them, simulated bias passed 0.01.
-MOST_OPTIMISM, MOST_SHARE_OF_ERRORS = 0.04, 0.3
-MOST_BINS, FEWEST_IN_BIN = 20, 15  # a bin describes no single patient
+MAX_OPTIMISM, MAX_SHARE_OF_ERRORS = 0.04, 0.3
+MAX_BINS, MIN_IN_BIN = 20, 15  # a bin describes no single patient
 SHARES = {"low": 0.025, "lower_quartile": 0.25, "upper_quartile": 0.75, "high": 0.975}
 
 
@@ -35,7 +35,7 @@ def optimisms(y: np.ndarray, risks: np.ndarray, folds: Sequence[Fold]) -> pd.Dat
 
     `risks` is resamples by rows of the table.
     """
-    size, gaps = min(max(RISKS_AT_ONCE // len(y), 1), MOST_AT_ONCE), []
+    size, gaps = min(max(RISKS_AT_ONCE // len(y), 1), MAX_AT_ONCE), []
     for start in range(0, len(folds), size):
         counts = np.array([np.bincount(fold.train, minlength=len(y)) for fold in folds[start : start + size]])
         on_resample, on_table = _performance(y, risks[start : start + size], counts, np.ones_like(counts))
@@ -45,14 +45,14 @@ def optimisms(y: np.ndarray, risks: np.ndarray, folds: Sequence[Fold]) -> pd.Dat
 
 def mean_optimism(gaps: pd.DataFrame) -> pd.Series:
     """NaN where too many resamples lack the metric, as those that are separated lack a slope."""
-    return gaps.mean().mask(gaps.isna().mean() > MOST_UNDEFINED)
+    return gaps.mean().mask(gaps.isna().mean() > MAX_UNDEFINED)
 
 
 def can_be_trusted(apparent: pd.Series, gaps: pd.DataFrame) -> bool:
     """A resample shares two thirds of its units with the table, which hides part of a large optimism."""
     optimism = mean_optimism(gaps)
     left_to_gain = 1 - (apparent["auc"] - optimism["auc"])
-    is_small = optimism["auc"] <= min(MOST_OPTIMISM, MOST_SHARE_OF_ERRORS * left_to_gain)
+    is_small = optimism["auc"] <= min(MAX_OPTIMISM, MAX_SHARE_OF_ERRORS * left_to_gain)
     return bool(is_small and (apparent - optimism).notna().all())
 
 
@@ -110,9 +110,9 @@ class Instability:
     bands: pd.DataFrame
 
     @classmethod
-    def of(cls, risk: np.ndarray, resampled: np.ndarray, threshold: float) -> Self:
+    def from_risks(cls, risk: np.ndarray, resampled: np.ndarray, threshold: float) -> Self:
         """`resampled` is resamples by rows."""
-        n_bins = min(max(len(risk) // FEWEST_IN_BIN, 1), MOST_BINS)
+        n_bins = min(max(len(risk) // MIN_IN_BIN, 1), MAX_BINS)
         bands, total = [], 0.0
         for rows in np.array_split(np.argsort(risk, kind="stable"), n_bins):
             # Differences, so that the spread of the final risks within a bin does not widen its band.

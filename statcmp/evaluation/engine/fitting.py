@@ -18,7 +18,7 @@ from statcmp.data.derived import find_identities
 from statcmp.data.privacy import shown_level
 from statcmp.errors import FitError, InputError
 from statcmp.evaluation.engine.predictions import Plan
-from statcmp.evaluation.engine.progress import Forecast, Kind, progress_bar, running_order
+from statcmp.evaluation.engine.progress import FitKind, Forecast, progress_bar, running_order
 from statcmp.evaluation.engine.workers import count_workers, run_tasks
 from statcmp.models.folds import FitsFolds, Fold, FoldFit, Problem, seeded
 
@@ -26,10 +26,12 @@ from statcmp.models.folds import FitsFolds, Fold, FoldFit, Problem, seeded
 def problem_of(dataset: Dataset) -> Problem:
     declared = dataset.codebook.reference_levels
     references = {name: shown_level(dataset, name, level) for name, level in declared.items()}
-    columns = Columns.of(dataset.X)
+    columns = Columns.from_frame(dataset.X)
     values = columns.encode(dataset.X)
     columns = columns.with_known(references, find_identities(values, columns))
-    return Problem(values, columns, dataset.y, len(dataset.classes), dataset.clusters)
+    return Problem(
+        values, columns, dataset.y, len(dataset.classes), dataset.clusters, weights=dataset.weights
+    )
 
 
 def fit_models(
@@ -83,8 +85,8 @@ class Stack:
         return cls(name, model, problem, seeded(model, plan.folds[start:stop]), fold_names)
 
     @property
-    def kind(self) -> Kind:
-        return Kind.of(self.name, len(self.folds[0].train), self.stays_here)
+    def kind(self) -> FitKind:
+        return FitKind.from_model(self.name, len(self.folds[0].train), self.stays_here)
 
     def __call__(self) -> StackFits:
         try:

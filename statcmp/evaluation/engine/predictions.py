@@ -90,6 +90,8 @@ class Predictions:
     folds: np.ndarray  # positions in the plan
     y: np.ndarray
     models: Mapping[str, ModelOutput]
+    weights: np.ndarray | None = None  # of each prediction; None if all are 1
+    clusters: np.ndarray | None = None  # of each prediction; None if every row stands alone
 
     @classmethod
     def of_fits(
@@ -135,7 +137,8 @@ class Predictions:
 
     def where(self, keep: np.ndarray) -> "Predictions":
         models = {name: output.where(keep) for name, output in self.models.items()}
-        return Predictions(self.rows[keep], self.folds[keep], self.y[keep], models)
+        weights, clusters = (None if own is None else own[keep] for own in (self.weights, self.clusters))
+        return Predictions(self.rows[keep], self.folds[keep], self.y[keep], models, weights, clusters)
 
     def of(self, model: str, *, by_fold: bool = True) -> Predicted:
         output = self.models[model]
@@ -146,5 +149,5 @@ class Predictions:
         self, model: str, n_folds: int, metrics: Metrics = None, threshold: float = DEFAULT_THRESHOLD
     ) -> dict[str, np.ndarray]:
         """Each metric in each fold. `threshold` is the one that gave the labels."""
-        folds = Folds(self.of(model), threshold, n_folds)
+        folds = Folds(self.of(model), threshold, n_folds, 1.0 if self.weights is None else self.weights)
         return {metric.name: self.models[model].score(metric, folds) for metric in metrics_of(metrics)}

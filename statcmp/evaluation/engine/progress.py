@@ -87,7 +87,7 @@ def progress_bar(total: int, description: str, unit: str, *, show: bool = True) 
 
 
 @dataclass(frozen=True)
-class Kind:
+class FitKind:
     """Fits that cost about the same: those of one model on about as many rows."""
 
     model: str
@@ -95,11 +95,11 @@ class Kind:
     stays_here: bool
 
     @classmethod
-    def of(cls, model: str, n_train: int, stays_here: bool) -> "Kind":
+    def from_model(cls, model: str, n_train: int, stays_here: bool) -> "FitKind":
         return cls(model, round(log2(n_train)), stays_here)
 
 
-def running_order(kinds: Sequence[Kind]) -> list[int]:
+def running_order(kinds: Sequence[FitKind]) -> list[int]:
     """One task of each kind comes first, for the forecast.
 
     Kinds that are cut into many tasks come last: theirs are short, so the workers finish together.
@@ -111,13 +111,13 @@ def running_order(kinds: Sequence[Kind]) -> list[int]:
 class Forecast:
     """Takes the time of each finished task, and says once how long a long run will take."""
 
-    def __init__(self, n_fits: Counter[Kind], n_workers: int, cheaper: str) -> None:
+    def __init__(self, n_fits: Counter[FitKind], n_workers: int, cheaper: str) -> None:
         self.left, self.n_workers, self.cheaper = n_fits.copy(), n_workers, cheaper
         self.started = perf_counter()
-        self._seconds_per_fit: dict[Kind, list[float]] = {}
+        self._seconds_per_fit: dict[FitKind, list[float]] = {}
         self._told: set[str] = set()
 
-    def add(self, kind: Kind, n_fits: int, seconds: float) -> None:
+    def add(self, kind: FitKind, n_fits: int, seconds: float) -> None:
         self.left[kind] -= n_fits
         self._seconds_per_fit.setdefault(kind, []).append(seconds / n_fits)
 
@@ -145,7 +145,7 @@ class Forecast:
         self._told.add(bound)
         return " ".join(filter(None, sentences))
 
-    def _work_left(self) -> dict[Kind, float]:
+    def _work_left(self) -> dict[FitKind, float]:
         # The first task in a worker also imports libraries, which the median passes over.
         return {kind: self.left[kind] * median_low(times) for kind, times in self._seconds_per_fit.items()}
 

@@ -35,8 +35,8 @@ from statcmp.evaluation.parameters.logistic import LogisticSettings
 from statcmp.evaluation.reportable import analysis
 from statcmp.models.logistic import IRLSLogisticRegression
 from statcmp.models.logistic.estimation import Estimation, made_alike
-from statcmp.models.logistic.solution import MOST_COEFFICIENTS, Solution
-from statcmp.models.penalised.splines import FEWEST_VALUES
+from statcmp.models.logistic.solution import MAX_COEFFICIENTS, Solution
+from statcmp.models.penalised.splines import MIN_VALUES
 
 Data: TypeAlias = pd.DataFrame | str | Path
 
@@ -141,7 +141,7 @@ def _analysis(
 ) -> LogisticAnalysis:
     estimation = inference.estimation
     dataset, threshold, tables = cases.dataset, settings.threshold, ModelTables(estimation)
-    fitted, label = model.predict_proba(dataset.X), Labels.of(dataset, estimation.solution.design)
+    fitted, label = model.predict_proba(dataset.X), Labels.from_design(dataset, estimation.solution.design)
     scored = None
     if settings.new_cases is not None:
         terms = (estimation.solution.design.formula.terms[term] for term in estimation.solution.terms)
@@ -156,10 +156,10 @@ def _analysis(
         casewise.insert(1, "cases", cases.weights)
     if dataset.is_binary:
         casewise = casewise.join(model_tables.influence(estimation))
-    tests, spss = SignificanceTables.of(inference, cases, model, fitted, progress), None
+    tests, spss = SignificanceTables.from_inference(inference, cases, model, fitted, progress), None
     if cases.dependence.copies is not None:
         as_in_spss = replace(inference, estimation=estimation.as_independent())
-        spss = SignificanceTables.of(as_in_spss, cases, model, fitted, progress)
+        spss = SignificanceTables.from_inference(as_in_spss, cases, model, fitted, progress)
     collinearity, has_history = model_tables.collinearity(estimation), model.method_ == "maximum_likelihood"
     folds = cross_validate(
         model, cases, threshold=threshold, seed=settings.seed, n_jobs=settings.n_jobs, progress=progress
@@ -198,9 +198,9 @@ def _terms(names: Sequence[Any] | None, dataset: Dataset) -> list[str]:
 def _splines(names: Sequence[Any] | None, dataset: Dataset) -> list[str]:
     splines = list(dict.fromkeys(match_all("predictor", listed(names), list(dataset.X))))
     for name in splines:
-        if dataset.X[name].dtype.kind == "f" and (count := dataset.X[name].nunique()) < FEWEST_VALUES:
+        if dataset.X[name].dtype.kind == "f" and (count := dataset.X[name].nunique()) < MIN_VALUES:
             raise InputError(
-                f"{name!r} has {count} distinct values, and a spline needs {FEWEST_VALUES}. "
+                f"{name!r} has {count} distinct values, and a spline needs {MIN_VALUES}. "
                 "Name it in `categorical` instead."
             )
     return splines
@@ -229,7 +229,7 @@ def _check_estimable(cases: Cases, solution: Solution) -> None:
     if solution.too_wide:
         raise InputError(
             f"{n_coefficients:,} coefficients are too many: there are {cases.weights.sum():,.0f} cases, and "
-            f"the limit on any table is {MOST_COEFFICIENTS:,}. Choose fewer `predictors`, or merge levels."
+            f"the limit on any table is {MAX_COEFFICIENTS:,}. Choose fewer `predictors`, or merge levels."
         )
     if cases.dependence.n_groups == 1:
         raise InputError("All rows form one cluster, so nothing can be tested. Check `groups`.")

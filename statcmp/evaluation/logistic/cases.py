@@ -23,7 +23,7 @@ from statcmp.evaluation.parameters.logistic import LogisticSettings
 FEW_COPIES = 0.1  # of the rows. Fewer leave SPSS's figures as they are
 OR_IMPUTE = " To keep them all, set `impute` to multiple."
 TRIAL_CLASSES = ("no", "yes")
-FEWEST_SURVEYED, LARGE_LEAST_WEIGHT, LARGE_MEDIAN_WEIGHT = 50, 20, 1000
+MIN_SURVEYED, LARGE_LEAST_WEIGHT, LARGE_MEDIAN_WEIGHT = 50, 20, 1000
 # These count rows, which say nothing where a row stands for many cases.
 FINDINGS_ABOUT_ROWS = (
     "determining_predictor",
@@ -41,7 +41,7 @@ class Dependence:
     copies: np.ndarray | None = None  # how many copies of each row lie outside its group
 
     @classmethod
-    def of(cls, dataset: Dataset, *, has_counts: bool = False) -> Self:
+    def from_dataset(cls, dataset: Dataset, *, has_counts: bool = False) -> Self:
         """With `has_counts` a row stands for many cases, so even a group of one row is a cluster."""
         n_rows = len(dataset.y)
         groups = np.arange(n_rows) if dataset.patients is None else pd.factorize(dataset.patients)[0]
@@ -104,7 +104,7 @@ def read_cases(data: Any, settings: LogisticSettings) -> Cases:
     if weights is None and trials is None:
         whole = prepare(data, **roles)
         dataset = whole if settings.impute == "multiple" else complete_cases(whole, remedy=OR_IMPUTE)
-        return _with_gaps(Cases(dataset, np.ones(len(dataset.y)), Dependence.of(dataset)), whole)
+        return _with_gaps(Cases(dataset, np.ones(len(dataset.y)), Dependence.from_dataset(dataset)), whole)
     table, source, choices = declared_table(data, **roles)
     target, column = str(choices.target), match("column", trials if weights is None else weights, list(table))
     totals, questions = _counts(table[column]), []
@@ -151,7 +151,7 @@ def _counts(column: pd.Series) -> np.ndarray:
 def _sampling_weights(name: str, weights: np.ndarray) -> Iterator[Question]:
     """A table of frequencies has few rows, or else some small counts. A survey's has neither."""
     given = weights[weights > 0]
-    if len(given) < FEWEST_SURVEYED:
+    if len(given) < MIN_SURVEYED:
         return
     if np.quantile(given, 0.05) >= LARGE_LEAST_WEIGHT or np.median(given) >= LARGE_MEDIAN_WEIGHT:
         yield Question(
@@ -204,6 +204,6 @@ def _one_row_per_class(dataset: Dataset, by_class: np.ndarray, all_rows: np.ndar
     return Cases(
         hide_rare_levels(spread, counts),
         counts,
-        Dependence.of(dataset, has_counts=True).of_rows(rows),
+        Dependence.from_dataset(dataset, has_counts=True).of_rows(rows),
         column,
     )

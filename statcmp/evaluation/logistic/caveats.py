@@ -15,9 +15,9 @@ from statcmp.evaluation.logistic.coefficients import Basis, Inference, Labels
 from statcmp.findings import Finding, Severity
 from statcmp.models.logistic.estimation import Estimation
 
-FEWEST_CLUSTERS, FEWEST_CLUSTER_DF = 10, 4  # below these the small-sample correction is itself rough
+MIN_CLUSTERS, MIN_CLUSTER_DF = 10, 4  # below these the small-sample correction is itself rough
 HIGH_VIF = 10
-MOST_SEPARATING_NAMED = 6
+MAX_SEPARATING_NAMED = 6
 UNDER_SEPARATION = {
     "penalised": "Firth's penalised estimates are shown, with profile intervals in place of Wald output.",
     "wald": "Firth's penalised estimates are pooled. For those terms, the intervals and tests are rough.",
@@ -100,10 +100,10 @@ def _cluster_caveats(n_groups: int, estimation: Estimation, label: Labels) -> It
             f"Resting on a single cluster, and so without test or interval: {quoted(names[alone])}.",
             "Merge a level that occurs in one patient or group with another, or leave its column out.",
         )
-    if n_groups < FEWEST_CLUSTERS:
+    if n_groups < MIN_CLUSTERS:
         message = f"With only {n_groups} clusters, cluster-robust intervals are rough."
         yield Finding("few_clusters", message, "Treat borderline p-values with caution.")
-    elif (few := estimation.cluster_df[slopes] < FEWEST_CLUSTER_DF).any():
+    elif (few := estimation.cluster_df[slopes] < MIN_CLUSTER_DF).any():
         message = f"Resting on few of the clusters, and so with a rough interval: {quoted(names[few])}."
         yield Finding("few_clusters", message, "Treat borderline p-values with caution.")
 
@@ -123,7 +123,7 @@ def _copies(cases: Cases) -> Finding:
 
 
 def _separation(terms: list[str], basis: Basis) -> Finding:
-    cause = quoted(terms) if len(terms) <= MOST_SEPARATING_NAMED else f"a combination of {len(terms)} terms"
+    cause = quoted(terms) if len(terms) <= MAX_SEPARATING_NAMED else f"a combination of {len(terms)} terms"
     return Finding(
         "separation",
         f"Some or all outcomes are predicted perfectly by {cause}, so maximum likelihood has no finite "

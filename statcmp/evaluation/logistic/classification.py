@@ -16,9 +16,9 @@ from statcmp.models.folds import Fold, FoldFit, Problem
 from statcmp.models.logistic import IRLSLogisticRegression
 from statcmp.stats.scoring import confusion_counts, predicted_classes, score_folds
 
-MOST_WORK_FOR_REPEATS = 2_000_000_000  # rows times coefficients squared
-MOST_PIECES = 20_000
-FEWEST_CLUSTERS_PER_FOLD = 10
+MAX_WORK_FOR_REPEATS = 2_000_000_000  # rows times coefficients squared
+MAX_PIECES = 20_000
+MIN_CLUSTERS_PER_FOLD = 10
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ def cross_validate(
     problem = problem_of(cases.dataset).of_rows(rows)
     if np.isnan(problem.values).any():
         problem = replace(problem, impute="regression")
-    repeats = 1 if len(rows) * model.coef_.size**2 > MOST_WORK_FOR_REPEATS else None
+    repeats = 1 if len(rows) * model.coef_.size**2 > MAX_WORK_FOR_REPEATS else None
     try:
         plan = plan_splits(problem.y, problem.clusters, test="corrected_t", seed=seed, repeats=repeats)
         fits = fit_models(
@@ -99,7 +99,7 @@ def cross_validate(
     # Within a fold of few clusters, an AUC would ignore the differences between clusters.
     is_pooled = (
         problem.clusters is not None
-        and int(problem.clusters.max()) + 1 < FEWEST_CLUSTERS_PER_FOLD * plan.n_folds
+        and int(problem.clusters.max()) + 1 < MIN_CLUSTERS_PER_FOLD * plan.n_folds
     )
     classification = Classification.of(
         cases,
@@ -119,7 +119,7 @@ def cross_validate(
 
 def _pieces(cases: Cases) -> tuple[np.ndarray, np.ndarray]:
     """Cut rows of many cases into pieces, so that folds sample cases and not whole populations."""
-    size = np.ceil(cases.weights.sum() / MOST_PIECES)
+    size = np.ceil(cases.weights.sum() / MAX_PIECES)
     n_pieces = np.ceil(cases.weights / size).astype(np.intp)
     rows = np.repeat(np.arange(len(n_pieces)), n_pieces)
     weights = np.full(len(rows), size)

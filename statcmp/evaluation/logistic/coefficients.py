@@ -12,7 +12,7 @@ from scipy.special import stdtr, stdtrit
 from statcmp.data.dataset import Dataset
 from statcmp.data.ranges import round_steps, rounded_centiles
 from statcmp.evaluation.engine.progress import progress_bar
-from statcmp.models.logistic.design import CONSTANT, Design, Part
+from statcmp.models.logistic.design import CONSTANT, ColumnFactor, DesignMatrix
 from statcmp.models.logistic.estimation import Estimation
 from statcmp.models.logistic.penalties import Firth
 from statcmp.models.logistic.significance import ChiSquare, Profile, referred
@@ -22,9 +22,9 @@ from statcmp.models.penalised.splines import bend_terms
 Intervals = Literal["wald", "profile"]
 Basis = Literal["wald", "profile", "penalised", "none"]
 # Rows times coefficients squared. Beyond these, the refits of a profile would take minutes.
-MOST_WORK_FOR_RESTARTS = 5_000_000
-MOST_WORK_FOR_ALL_DIGITS = 50_000_000
-MOST_PROFILED_IN_A_TERM = 50  # on a table beyond that work
+MAX_WORK_FOR_RESTARTS = 5_000_000
+MAX_WORK_FOR_ALL_DIGITS = 50_000_000
+MAX_PROFILED_IN_A_TERM = 50  # on a table beyond that work
 WITHHELD = ChiSquare(np.nan, 0, np.nan)
 OVERALL, NON_LINEAR = "overall", "non-linear"
 CONTRASTED_CENTILES = (0.1, 0.25, 0.75, 0.9)
@@ -38,7 +38,7 @@ class Labels:
     columns: dict[str, str]  # age*race[white] -> Age in years × Race: white
 
     @classmethod
-    def of(cls, dataset: Dataset, design: Design) -> Self:
+    def from_design(cls, dataset: Dataset, design: DesignMatrix) -> Self:
         predictors, formula = [dataset.label(name) for name in dataset.X], design.formula
         coded = [_of_part(predictors[part.source], part) for part in design.parts]
         terms = (" × ".join(predictors[position] for position in term) for term in formula.terms)
@@ -53,7 +53,7 @@ class Labels:
         return self.terms.get(name) or self.columns.get(name, name)
 
 
-def _of_part(predictor: str, part: Part) -> str:
+def _of_part(predictor: str, part: ColumnFactor) -> str:
     if part.level is not None:
         return f"{predictor}: {part.level}"
     return f"{predictor}: bend {part.bend}" if part.bend else predictor
@@ -96,18 +96,20 @@ class Inference:
     def profile(self) -> Profile:
         likelihood, beta = self.estimation.likelihood, self.estimation.solution.beta
         work = likelihood.work
-        close = 1e-5 if work <= MOST_WORK_FOR_ALL_DIGITS else 0.02
+        close = 1e-5 if work <= MAX_WORK_FOR_ALL_DIGITS else 0.02
         if self.basis != "penalised":
             return Profile(likelihood, beta, close=close)
-        return Profile(Firth.of(likelihood), beta, restart=work <= MOST_WORK_FOR_RESTARTS, close=close)
+        return Profile(
+            Firth.from_likelihood(likelihood), beta, restart=work <= MAX_WORK_FOR_RESTARTS, close=close
+        )
 
     @cached_property
     def unprofiled(self) -> np.ndarray:
         """Marks the coefficients of a term with so many that their own refits would take up to hours."""
         solution, likelihood = self.estimation.solution, self.estimation.likelihood
         owners = np.resize(solution.design.owners[solution.columns] + 1, likelihood.size)
-        is_costly = self.basis in ("profile", "penalised") and likelihood.work > MOST_WORK_FOR_ALL_DIGITS
-        return is_costly & (np.bincount(owners)[owners] > MOST_PROFILED_IN_A_TERM) & (owners > 0)
+        is_costly = self.basis in ("profile", "penalised") and likelihood.work > MAX_WORK_FOR_ALL_DIGITS
+        return is_costly & (np.bincount(owners)[owners] > MAX_PROFILED_IN_A_TERM) & (owners > 0)
 
     def test(self, block: np.ndarray) -> ChiSquare:
         uncertainty = self.estimation.uncertainty
@@ -213,7 +215,7 @@ def _describe_columns(estimation: Estimation, X: pd.DataFrame) -> Iterator[dict[
         }
 
 
-def _contrast(design: Design, part: Part) -> str:
+def _contrast(design: DesignMatrix, part: ColumnFactor) -> str:
     if part.level is not None:
         return f"{part.level} vs {design.references[part.source]}"
     if part.source not in design.spline_knots:

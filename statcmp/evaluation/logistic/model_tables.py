@@ -22,10 +22,10 @@ from statcmp.stats.calibration import HosmerLemeshow, hosmer_lemeshow
 from statcmp.stats.newton import ascend
 from statcmp.stats.scoring import predicted_classes
 
-SPSS_MOST_ITERATIONS = 20
+SPSS_MAX_ITERATIONS = 20
 SPSS_SMALLEST_CHANGE = 0.001
 OVERALL = "Overall statistics"
-MOST_DFBETA_CELLS = 2_000_000
+MAX_DFBETA_CELLS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -134,7 +134,7 @@ class ModelTables:
         """SPSS's history: from zero until no coefficient changes by 0.001, or for 20 iterations."""
         likelihood, solution = self.estimation.likelihood, self.estimation.solution
         previous, rows = np.zeros(likelihood.size), []
-        for point, _ in islice(ascend(likelihood, previous), 1, SPSS_MOST_ITERATIONS + 1):
+        for point, _ in islice(ascend(likelihood, previous), 1, SPSS_MAX_ITERATIONS + 1):
             beta = solution.in_own_units(point.beta)
             rows.append([-2 * point.value, *beta])
             if np.abs(beta - previous).max() < SPSS_SMALLEST_CHANGE:
@@ -184,7 +184,7 @@ class SignificanceTables:
     goodness_of_fit: pd.DataFrame | None
 
     @staticmethod
-    def of(
+    def from_inference(
         inference: Inference, cases: Cases, model: IRLSLogisticRegression, fitted: np.ndarray, progress: bool
     ) -> "SignificanceTables":
         estimation, dataset = inference.estimation, cases.dataset
@@ -264,7 +264,7 @@ def influence(estimation: Estimation) -> pd.DataFrame:
             "leverage": leverages,
             "cook": odds_against * leverages / unexplained,
         }
-    if X.size <= MOST_DFBETA_CELLS:
+    if X.size <= MAX_DFBETA_CELLS:
         changes = solution.in_own_units(model_based @ X.T) * (residuals / unexplained)
         names = (f"dfbeta_{solution.design.names[column]}" for column in solution.columns)
         values |= dict(zip(names, changes, strict=True))

@@ -154,7 +154,7 @@ def _prepared(data: Any, settings: MLPSettings) -> Dataset:
 def _call(settings: MLPSettings, dataset: Dataset, model: SPSSMLPClassifier) -> Call:
     """With the roles that the data set was prepared by, and the network's own settings."""
     with_roles = settings.model_copy(update=dict(dataset.settings or {}))
-    call = Call.of("mlp", with_roles, dataset.source, dataset.hidden)
+    call = Call.from_settings("mlp", with_roles, dataset.source, dataset.hidden)
     network = {name: value for name, value in model.get_params().items() if name != "validation_fraction"}
     return replace(call, settings={**call.settings, **as_recorded(network)})
 

@@ -23,8 +23,8 @@ TESTING_SHARES = (0, 0.1, 0.2, 0.3, 0.5)
 THRESHOLDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 UNITS_WHEN_ACTIVATIONS_VARY = 5
 
-MOST_ROWS = 10_000
-MOST_REPEATS = 3
+MAX_ROWS = 10_000
+MAX_REPEATS = 3
 SPECIFIED = "As specified"
 
 
@@ -59,7 +59,7 @@ def sensitivity_analysis(
     more). Pass the training and testing rows: the holdout is then never read, and nothing is selected.
     """
     problem = _problem_within(dataset, rows, seed)
-    plan = plan_splits(problem.y, problem.clusters, test="corrected_t", seed=seed).shortened(MOST_REPEATS)
+    plan = plan_splits(problem.y, problem.clusters, test="corrected_t", seed=seed).shortened(MAX_REPEATS)
     variants = {
         key: clone(model).set_params(random_state=None, **own) for key, own in _variants(model).items()
     }
@@ -105,9 +105,9 @@ def _variants(model: SPSSMLPClassifier) -> dict[tuple[str, str], dict[str, Any]]
 
 
 def _problem_within(dataset: Dataset, rows: np.ndarray, seed: int) -> Problem:
-    if len(rows) > MOST_ROWS:
+    if len(rows) > MAX_ROWS:
         units = Units.among(rows, dataset.y, dataset.clusters)
-        rows = rows[~units.hold_out(1 - MOST_ROWS / len(rows), np.random.default_rng(seed))]
+        rows = rows[~units.hold_out(1 - MAX_ROWS / len(rows), np.random.default_rng(seed))]
     return problem_of(dataset).of_rows(rows)
 
 

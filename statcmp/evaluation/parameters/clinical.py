@@ -7,10 +7,10 @@ from pydantic import Field
 from statcmp.declarations import MANY, Declaration, Many, Names
 from statcmp.evaluation.parameters.fitting import Threshold
 
-MOST_THRESHOLDS = 20
+MAX_THRESHOLDS = 20
 
 Risk = Annotated[float, Field(gt=0, lt=1)]
-Risks = Annotated[list[Risk], Field(max_length=MOST_THRESHOLDS)]
+Risks = Annotated[list[Risk], Field(max_length=MAX_THRESHOLDS)]
 
 
 class ClinicalSettings(Declaration):

@@ -15,8 +15,8 @@ from statcmp.data.names import as_text, counted
 from statcmp.errors import InputError
 from statcmp.evaluation.designs.base import Cite, Design, Pair, PairedTest
 from statcmp.evaluation.designs.cross_validation import TRAINING_ROWS, CrossValidation
-from statcmp.evaluation.designs.holdout import Saved
-from statcmp.evaluation.designs.own_splits import MOST_SPLITS, Unjudged, design_of
+from statcmp.evaluation.designs.holdout import SavedTestSet
+from statcmp.evaluation.designs.own_splits import MAX_SPLITS, Unjudged, design_of
 from statcmp.evaluation.designs.sites import HELD_OUT_SITE, Sites
 from statcmp.evaluation.engine.predictions import Predictions
 from statcmp.evaluation.parameters.scores import ScoresSettings
@@ -30,7 +30,7 @@ from statcmp.stats.metrics import Metric
 from statcmp.stats.paired_cv import corrected_t
 from statcmp.stats.results import Difference, Estimate, on_logit_scale
 
-FEWEST_ROWS_PER_FOLD = 3
+MIN_ROWS_PER_FOLD = 3
 SAVE_FOLDS = "Save the `row` and `fold` of a stratified cross-validation, or let `compare` fit the models."
 WILCOXON = PairedTest(
     "wilcoxon",
@@ -78,18 +78,18 @@ def saved_design(dataset: Dataset, saved: Predictions, stated: pd.DataFrame) -> 
     """
     rows, n_splits = np.arange(len(dataset.y)), int(saved.folds[-1]) + 1
     if n_splits == 1:
-        return Saved.on(Fold(rows[:0], rows, 0), dataset.y, dataset.clusters), saved
+        return SavedTestSet.on(Fold(rows[:0], rows, 0), dataset.y, dataset.clusters), saved
     if HELD_OUT_SITE in stated and saved.times_tested == 1:
         sites = Sites.on(saved.folds[np.argsort(saved.rows)], dataset.y, dataset.clusters, 0)
         return replace(sites, sites=tuple(map(as_text, stated[HELD_OUT_SITE])), column=HELD_OUT_SITE), saved
     if saved.times_tested == n_splits:
         cause = "Every repeat holds every row, so their spread shows nothing of the luck of the sample."
         return _pooled(rows, n_splits, cause), saved
-    if saved.times_tested == 1 and (n_splits * FEWEST_ROWS_PER_FOLD > len(rows) or n_splits > MOST_SPLITS):
+    if saved.times_tested == 1 and (n_splits * MIN_ROWS_PER_FOLD > len(rows) or n_splits > MAX_SPLITS):
         cause = "The folds are too small to be scored, as in leave-one-out, and were pooled."
         return _pooled(rows, 1, cause), replace(saved, folds=np.zeros_like(rows))
-    if n_splits > MOST_SPLITS:
-        raise InputError(f"The table holds {n_splits:,} splits. Keep at most {MOST_SPLITS:,}.")
+    if n_splits > MAX_SPLITS:
+        raise InputError(f"The table holds {n_splits:,} splits. Keep at most {MAX_SPLITS:,}.")
     tests = np.split(saved.rows, np.flatnonzero(np.diff(saved.folds)) + 1)
     splits = [(np.delete(rows, test), test) for test in tests]
     design = design_of(splits, dataset, "the saved table", CrossValidation, 0)
@@ -140,7 +140,7 @@ class ManyDatasets(Design):
     unit: ClassVar[str] = "data sets"
 
     @classmethod
-    def of(cls, n_datasets: int, n_pairs: int) -> Self:
+    def from_counts(cls, n_datasets: int, n_pairs: int) -> Self:
         # A method that wins on every one of n data sets has p = 2/2^n.
         fewest = math.floor(math.log2(2 * n_pairs / ALPHA)) + 1
         if n_datasets >= fewest:

@@ -17,8 +17,8 @@ from statcmp.evaluation.parameters.predictions import PredictionsSettings
 from statcmp.evaluation.saved import conventions as usual
 from statcmp.evaluation.saved.conventions import DATASET, candidates, named
 
-FEWEST_PATIENTS = 20  # in a repeat; shorter patterns come from matching by design
-FEWEST_IN_A_FOLD = 8
+MIN_PATIENTS = 20  # in a repeat; shorter patterns come from matching by design
+MIN_IN_A_FOLD = 8
 USUAL_FOLDS = (3, 4, 5, 10)
 CHANCE = 1e-5  # a pattern likelier than this in independent rows is no sign
 SAMPLE = ("set|subset|split|sample|partition|phase|data ?set",)
@@ -40,7 +40,7 @@ def repeated_patients(others: pd.DataFrame, y: np.ndarray) -> Iterator[Question]
     for name, column in others.items():
         sizes = column.value_counts()
         sizes = sizes[sizes > 0].to_numpy()
-        if len(sizes) < FEWEST_PATIENTS or sizes.mean() < 1.5:
+        if len(sizes) < MIN_PATIENTS or sizes.mean() < 1.5:
             continue
         outcomes = pd.Series(y).groupby(column.to_numpy())
         if outcomes.nunique().max() > 1:
@@ -64,7 +64,7 @@ def repeated_outcomes(target: str, y: np.ndarray) -> Iterator[Question]:
     even = [
         size for size in sizes[len(y) % sizes == 0].tolist() if not np.ptp(_counts(y, size, 1), axis=0).any()
     ]
-    if not even or even[0] < FEWEST_PATIENTS:
+    if not even or even[0] < MIN_PATIENTS:
         return
     for size in even:
         is_copied = size < len(y) and (y.reshape(-1, size) == y[:size]).all()
@@ -90,7 +90,7 @@ def _counts(y: np.ndarray, repeat_size: int, n_folds: int) -> np.ndarray:
 def _log_chance(counts: np.ndarray) -> float:
     """About how likely shuffled rows are to give every fold each class within one of the others."""
     spread = np.ptp(counts, axis=0)
-    if spread.max() > 1 or counts.sum(axis=1).min() < FEWEST_IN_A_FOLD:
+    if spread.max() > 1 or counts.sum(axis=1).min() < MIN_IN_A_FOLD:
         return 0
     n_such_tables = len(counts) * np.log(2) * spread[1:].sum()
     return n_such_tables + _log_orders(counts).sum() - _log_orders(counts.sum(axis=0))
@@ -128,7 +128,7 @@ def several_datasets(others: pd.DataFrame) -> Iterator[Question]:
 
 
 @dataclass(frozen=True)
-class Layout:
+class PredictionsLayout:
     """A *line* of the table holds one *row*'s prediction in one split, by one model or by all."""
 
     row: str | None
@@ -155,7 +155,9 @@ class Layout:
         return [name for name in (self.row, *self.splits, self.model) if name is not None]
 
     @classmethod
-    def of(cls, table: pd.DataFrame, y: np.ndarray, settings: PredictionsSettings, n_models: int) -> Self:
+    def from_table(
+        cls, table: pd.DataFrame, y: np.ndarray, settings: PredictionsSettings, n_models: int
+    ) -> Self:
         """`table` lacks the outcome and the predictions, of which the wide form has `n_models`."""
         varying = table.loc[:, (table != table.iloc[0]).any() & table.notna().any()]
         is_one_set = says_none(settings.fold, table.columns)
@@ -264,7 +266,7 @@ def _check_filled(table: pd.DataFrame, columns: list[str]) -> None:
             )
 
 
-def _repeated_lines(row: str, layout: Layout) -> OpenQuestions:
+def _repeated_lines(row: str, layout: PredictionsLayout) -> OpenQuestions:
     if not layout.splits:
         how = KEEPING_FOLDS.get(row, "Name their columns with `fold` and `repeat`.")
         text = f"Values of {row!r} recur, as in repeated cross-validation, but no folds are marked. {how}"

@@ -29,7 +29,7 @@ from statcmp.evaluation.reportable import analysis
 from statcmp.evaluation.saved.conventions import ABOUT_SPLITS, column_named, number_splits
 from statcmp.evaluation.saved.designs import saved_design
 from statcmp.evaluation.saved.layout import (
-    Layout,
+    PredictionsLayout,
     repeated_outcomes,
     repeated_patients,
     several_datasets,
@@ -65,7 +65,7 @@ def read_saved(data: Any, settings: PredictionsSettings) -> tuple[Dataset, Predi
     others = lines.table.drop(columns=[lines.target, *used])
     if is_own_table(lines) and "cluster" in others and settings.groups is None:
         roles["groups"] = "cluster"
-    layout = Layout.of(others, lines.y, settings, len(models))
+    layout = PredictionsLayout.from_table(others, lines.y, settings, len(models))
     wide = _widened(lines, layout, models)
     rows, findings = _rows(lines, layout, wide, settings)
     first_lines = wide.lines[np.unique(rows, return_index=True)[1]]
@@ -92,7 +92,7 @@ def read_saved(data: Any, settings: PredictionsSettings) -> tuple[Dataset, Predi
     return replace(dataset, findings=tuple(findings)), predictions, stated
 
 
-def _widened(lines: Dataset, layout: Layout, models: list[SavedModel]) -> _Wide:
+def _widened(lines: Dataset, layout: PredictionsLayout, models: list[SavedModel]) -> _Wide:
     table = lines.table
     splits, split_names = number_splits(table[layout.splits])
     if layout.model is None:
@@ -108,7 +108,7 @@ def _widened(lines: Dataset, layout: Layout, models: list[SavedModel]) -> _Wide:
     return wide
 
 
-def _from_long(lines: Dataset, layout: Layout, saved: SavedModel, splits: np.ndarray) -> _Wide:
+def _from_long(lines: Dataset, layout: PredictionsLayout, saved: SavedModel, splits: np.ndarray) -> _Wide:
     """Pair the models' lines by row or, where no column numbers the rows, by their order in each split."""
     table = lines.table
     names = table[layout.model].astype(object).map(as_text)
@@ -135,7 +135,7 @@ def _unpaired(model: str) -> InputError:
 
 
 def _rows(
-    lines: Dataset, layout: Layout, wide: _Wide, settings: PredictionsSettings
+    lines: Dataset, layout: PredictionsLayout, wide: _Wide, settings: PredictionsSettings
 ) -> tuple[np.ndarray, list[Finding]]:
     """A number for each line's row, counted from 0 as they first appear."""
     table = lines.table.iloc[wide.lines].reset_index(drop=True)
@@ -169,7 +169,7 @@ def _patients(
     lines: Dataset,
     first: np.ndarray,
     roles: dict[str, Any],
-    layout: Layout,
+    layout: PredictionsLayout,
     used: list[str],
 ) -> Dataset:
     """The data set of each row's first line."""
@@ -198,7 +198,7 @@ def _at(given: Any, positions: np.ndarray) -> Any:
 def _questions(
     lines: Dataset,
     others: pd.DataFrame,
-    layout: Layout,
+    layout: PredictionsLayout,
     wide: _Wide,
     settings: PredictionsSettings,
     index: pd.Index,

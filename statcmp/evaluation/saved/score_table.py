@@ -26,7 +26,7 @@ from statcmp.evaluation.saved.conventions import (
 from statcmp.evaluation.saved.layout import marks_training_rows
 from statcmp.stats.metrics import Metric
 
-MOST_DATASETS = 2_000  # Wilcoxon's interval takes memory for every two of them
+MAX_DATASETS = 2_000  # Wilcoxon's interval takes memory for every two of them
 SUMMARY_ROWS = ("mean", "std", "sd", "average", "avg", "median", "mean rank", "average rank")
 NOT_SCORES = (*usual.COUNTER, r"(\w+ )?(time|seconds)( \w+)?|train(ing)? .*|nr")
 ONE_SCORE = (
@@ -76,9 +76,9 @@ def read_scores(table: pd.DataFrame, source: Source, settings: ScoresSettings) -
             table.loc[scores.index, dataset].map(as_text), sort=False, observed=True
         ).mean()
     is_by_dataset = dataset is not None or settings.dataset is not None
-    if is_by_dataset and not 2 <= len(scores) <= MOST_DATASETS:
+    if is_by_dataset and not 2 <= len(scores) <= MAX_DATASETS:
         raise InputError(
-            f"A test over data sets takes from 2 to {MOST_DATASETS:,} of them, and the table has "
+            f"A test over data sets takes from 2 to {MAX_DATASETS:,} of them, and the table has "
             f"{len(scores):,}. For the splits of one data set, give `folds` or `test_share`, not `dataset`."
         )
     of_splits = pd.DataFrame() if is_by_dataset else table.loc[scores.index, keys]

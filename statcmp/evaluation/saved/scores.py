@@ -115,7 +115,7 @@ def across_datasets(
     table: pd.DataFrame, measure: Metric, reference: str | None = None, margin: float | None = None
 ) -> ScoreComparison:
     """Of two or more data sets (rows) and models (columns)."""
-    design = ManyDatasets.of(len(table), len(pairs_of(list(table), reference)))
+    design = ManyDatasets.from_counts(len(table), len(pairs_of(list(table), reference)))
     criteria = _criteria(measure, reference, margin)
     verdicts = weigh(DatasetScores(design, table, measure), design, list(table), criteria)
     table = table.rename_axis(index="Data set", columns=None)

@@ -13,21 +13,21 @@ from statcmp.models.folds import Problem
 from statcmp.models.logistic.formula import Formula
 from statcmp.models.logistic.likelihood import Likelihood, chunks
 from statcmp.models.logistic.separation import separates_alone
-from statcmp.models.logistic.sparse_design import FEWEST_SPARSE_COLUMNS, sparse_columns
+from statcmp.models.logistic.sparse_design import MIN_SPARSE_COLUMNS, sparse_columns
 from statcmp.models.penalised.splines import bend_terms, place_knots
 
 CONSTANT = "const"
-MOST_CASES_FOR_KNOTS = 1_000_000
+MAX_CASES_FOR_KNOTS = 1_000_000
 
 
-class Part(NamedTuple):
+class ColumnFactor(NamedTuple):
     source: int  # the predictor
     level: object | None
     bend: int  # from 1; 0 for a line or an indicator
 
 
 @dataclass(frozen=True)
-class Design:
+class DesignMatrix:
     """The columns of a model as learnt from training rows. Column 0 is the constant."""
 
     formula: Formula
@@ -78,12 +78,14 @@ class Design:
         return _with_bends(self.coding.transform(values), self.bending, self.knots)
 
     @cached_property
-    def parts(self) -> list[Part]:
+    def parts(self) -> list[ColumnFactor]:
         """What each of the coded columns is."""
         coding, bends = self.coding, range(1, self.knots.shape[1] - 1)
         sources = coding.sources.tolist()
-        lines = [Part(source, level, 0) for source, level in zip(sources, coding.levels, strict=True)]
-        return lines + [Part(sources[column], None, bend) for column in self.bending for bend in bends]
+        lines = [ColumnFactor(source, level, 0) for source, level in zip(sources, coding.levels, strict=True)]
+        return lines + [
+            ColumnFactor(sources[column], None, bend) for column in self.bending for bend in bends
+        ]
 
     @cached_property
     def spline_knots(self) -> dict[int, np.ndarray]:
@@ -169,7 +171,7 @@ def _splines(
         knots = np.array([formula.knots[names[column]] for column in shared]).reshape(-1, formula.n_knots)
         return np.array(shared, dtype=np.intp), knots
     asked = np.flatnonzero(np.isin(coding.numeric, formula.splines))
-    cases = np.ceil(weights / max(weights.sum() / MOST_CASES_FOR_KNOTS, 1)).astype(np.intp)
+    cases = np.ceil(weights / max(weights.sum() / MAX_CASES_FOR_KNOTS, 1)).astype(np.intp)
     bending, knots = place_knots(np.repeat(values[:, coding.numeric[asked]], cases, axis=0), formula.n_knots)
     return asked[bending], knots
 
@@ -200,7 +202,7 @@ def _standardise(X: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.nda
     shares, lowest = weights / weights.sum(), X.min(axis=0)
     spread, means = X.max(axis=0) - lowest, shares @ X
     is_centred = spread > 0
-    if X.shape[1] >= FEWEST_SPARSE_COLUMNS:
+    if X.shape[1] >= MIN_SPARSE_COLUMNS:
         is_centred &= ~sparse_columns(lowest < X)
     center = np.where(is_centred, means, lowest)
     center[0] = 0

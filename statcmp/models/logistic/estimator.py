@@ -17,10 +17,10 @@ from statcmp.models.base import TableClassifier, TableLike, is_count, seed_of
 from statcmp.models.folds import Fold, FoldFit, Problem
 from statcmp.models.logistic.estimation import Estimation, mean_solution, rubins_rules
 from statcmp.models.logistic.formula import Formula, Knots
-from statcmp.models.logistic.procedure import Sample, estimate, estimate_imputed, predict_fold
+from statcmp.models.logistic.procedure import EncodedSample, estimate, estimate_imputed, predict_fold
 from statcmp.models.logistic.resamples import fit_resamples
 from statcmp.models.logistic.selection import Removal
-from statcmp.models.logistic.solution import MOST_COEFFICIENTS, Solution
+from statcmp.models.logistic.solution import MAX_COEFFICIENTS, Solution
 from statcmp.models.logistic.summary import odds_ratios, own_summary
 from statcmp.models.penalised.splines import OUTER_KNOT_SHARES
 from statcmp.printout import Printout
@@ -206,14 +206,14 @@ class IRLSLogisticRegression(TableClassifier):
         weights: ArrayLike | None,
         groups: ArrayLike | None,
         copies: np.ndarray | None = None,
-    ) -> Sample:
+    ) -> EncodedSample:
         problem = self._learn_problem(X, y, groups)
         check_settings(self, problem.n_classes)
-        sample = Sample(problem, frequencies(weights, problem.y, self.classes_), copies)
+        sample = EncodedSample(problem, frequencies(weights, problem.y, self.classes_), copies)
         return sample if sample.weights.all() else sample.of_rows(np.flatnonzero(sample.weights))
 
     def _fit(
-        self, sample: Sample, y: Any, classes: Sequence[str] | None = None, knots: Knots | None = None
+        self, sample: EncodedSample, y: Any, classes: Sequence[str] | None = None, knots: Knots | None = None
     ) -> Estimation:
         estimation, covariance, results = _finished(estimate(self, sample, knots)), None, None
         if estimation.model_based.size:
@@ -275,7 +275,7 @@ class IRLSLogisticRegression(TableClassifier):
         return state
 
     def formula(self, columns: Columns) -> Formula:
-        return Formula.of(
+        return Formula.from_settings(
             columns, self.interactions, self.reference, self.reference_levels, self.splines, self.n_knots
         )
 
@@ -293,7 +293,7 @@ class IRLSLogisticRegression(TableClassifier):
         check_settings(self, problem.n_classes)
         is_plain = self.selection == "enter" and not self.firth and weights is None
         done = fit_resamples(self.formula(problem.columns), problem, folds) if is_plain else {}
-        sample = Sample(problem, np.ones(len(problem.y)) if weights is None else weights, copies)
+        sample = EncodedSample(problem, np.ones(len(problem.y)) if weights is None else weights, copies)
         return [done.get(at) or predict_fold(self, sample, fold) for at, fold in enumerate(folds)]
 
     def describe_terms(self) -> str:
@@ -326,4 +326,4 @@ class IRLSLogisticRegression(TableClassifier):
 
 def _finished(estimation: Estimation) -> Estimation:
     """With too many coefficients it goes without a covariance."""
-    return estimation.finished() if len(estimation.solution.beta) <= MOST_COEFFICIENTS else estimation
+    return estimation.finished() if len(estimation.solution.beta) <= MAX_COEFFICIENTS else estimation

@@ -25,7 +25,7 @@ class Formula:
     knots: Knots | None = None  # those of an earlier fit, which this one must share
 
     @classmethod
-    def of(
+    def from_settings(
         cls,
         columns: Columns,
         interactions: Sequence[str] = (),

@@ -16,18 +16,18 @@ from statcmp.models.logistic.sparse_design import SparseRows
 from statcmp.stats.newton import Curvature, Point
 
 CELLS_PER_CHUNK = 2**18
-FEWEST_ROWS_PER_CHUNK = 1024
+MIN_ROWS_PER_CHUNK = 1024
 
 
 def chunks(n_rows: int, width: int) -> Iterator[slice]:
     """Runs of rows whose working copies stay small."""
-    size = max(CELLS_PER_CHUNK // width, FEWEST_ROWS_PER_CHUNK)
+    size = max(CELLS_PER_CHUNK // width, MIN_ROWS_PER_CHUNK)
     return (slice(start, start + size) for start in range(0, n_rows, size))
 
 
 def gram(X: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """XᵀWX for weights that are not negative."""
-    if X.size > CELLS_PER_CHUNK and len(X) > FEWEST_ROWS_PER_CHUNK:
+    if X.size > CELLS_PER_CHUNK and len(X) > MIN_ROWS_PER_CHUNK:
         return reduce(np.add, (gram(X[rows], weights[rows]) for rows in chunks(*X.shape)))
     rooted = X.T * np.sqrt(weights)
     return rooted @ rooted.T
@@ -86,7 +86,7 @@ class Likelihood:
 
     @cached_property
     def sparse_rows(self) -> SparseRows | None:
-        return SparseRows.of(self.X)
+        return SparseRows.from_dense(self.X)
 
     @property
     def rows(self) -> np.ndarray | SparseRows:

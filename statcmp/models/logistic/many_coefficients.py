@@ -14,9 +14,9 @@ from statcmp.models.logistic.likelihood import Likelihood, probabilities
 from statcmp.models.logistic.separation import Supremum, supremum
 from statcmp.stats.newton import CONVERGED, Point, ascend, extrapolate
 
-FEWEST_COEFFICIENTS = 100
-LEAST_WORK = 50_000_000
-MOST_STEPS = 40
+MIN_COEFFICIENTS = 100
+MIN_WORK = 50_000_000
+MAX_STEPS = 40
 ROUNDING = 1e-10  # a probability that is lost in the sums of a gradient
 
 
@@ -57,7 +57,7 @@ def quickest_supremum(likelihood: Likelihood, moments: np.ndarray) -> Supremum:
     `moments` are the columns' mean cross products.
     """
     has_arrow = likelihood.n_classes == 2 and likelihood.sparse_rows is not None
-    if likelihood.size < FEWEST_COEFFICIENTS or likelihood.work < LEAST_WORK or has_arrow:
+    if likelihood.size < MIN_COEFFICIENTS or likelihood.work < MIN_WORK or has_arrow:
         return supremum(likelihood)
     counts = np.bincount(likelihood.y, likelihood.weights)
     shares = counts[1:] / counts.sum()
@@ -65,7 +65,7 @@ def quickest_supremum(likelihood: Likelihood, moments: np.ndarray) -> Supremum:
     null = np.zeros((len(shares), likelihood.width))
     null[:, 0] = np.log(counts[1:] / counts[0])
     start = None
-    for point, step in islice(ascend(_WithStandIn(likelihood, stand_in), null.ravel()), MOST_STEPS):
+    for point, step in islice(ascend(_WithStandIn(likelihood, stand_in), null.ravel()), MAX_STEPS):
         gain = point.gradient @ step
         start = point.beta if gain < 1 else None
         if gain < CONVERGED:

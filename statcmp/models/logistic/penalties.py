@@ -15,8 +15,8 @@ from statcmp.models.logistic.sparse_design import SparseRows
 from statcmp.stats.newton import Curvature, Point, maximise
 
 ROWS_PER_COLUMN_IN_CURVATURE = 4
-MOST_ROWS_IN_CURVATURE = 1500
-MOST_WORK_FOR_PAIRS = 50_000_000
+MAX_ROWS_IN_CURVATURE = 1500
+MAX_WORK_FOR_PAIRS = 50_000_000
 # A step's length is a row's change in log odds times the root of its leverage.
 # Longer steps than this overshoot on rare levels.
 LONGEST_MOVE = 3.0
@@ -48,8 +48,8 @@ class Firth:
     levels: SparseRows | None = None  # the design, if it is such a one
 
     @classmethod
-    def of(cls, likelihood: Likelihood) -> Self:
-        return cls(likelihood, likelihood.sparse_rows if likelihood.work > MOST_WORK_FOR_PAIRS else None)
+    def from_likelihood(cls, likelihood: Likelihood) -> Self:
+        return cls(likelihood, likelihood.sparse_rows if likelihood.work > MAX_WORK_FOR_PAIRS else None)
 
     def maximum(self) -> np.ndarray:
         """The one that is reached from zero."""
@@ -100,7 +100,7 @@ class Firth:
 def _second_term(
     X: np.ndarray, whitener: np.ndarray, information: np.ndarray, leverages: np.ndarray, tilts: np.ndarray
 ) -> np.ndarray:
-    count = min(ROWS_PER_COLUMN_IN_CURVATURE * X.shape[1] + 32, MOST_ROWS_IN_CURVATURE, len(X))
+    count = min(ROWS_PER_COLUMN_IN_CURVATURE * X.shape[1] + 32, MAX_ROWS_IN_CURVATURE, len(X))
     top = leverages.argpartition(-count)[-count:]
     rows = X.T.take(top, axis=1)
     pairs = dsyrk(1.0, (whitener.T @ rows * np.sqrt(information[top])).T)  # the upper triangle of H

@@ -12,12 +12,12 @@ import pandas as pd
 from scipy.special import expit
 
 from statcmp.models.folds import Fold, FoldFit, Problem
-from statcmp.models.logistic.design import Design
+from statcmp.models.logistic.design import DesignMatrix
 from statcmp.models.logistic.formula import Formula
 
-MOST_PRODUCTS = 2**22
-MOST_STEPS, SETTLED = 12, 1e-7  # on the standardised columns
-LEAST_CURVATURE = 1e-5  # per row, in any direction
+MAX_PRODUCTS = 2**22
+MAX_STEPS, SETTLED = 12, 1e-7  # on the standardised columns
+MIN_CURVATURE = 1e-5  # per row, in any direction
 
 
 def fit_resamples(formula: Formula, problem: Problem, folds: Sequence[Fold]) -> dict[int, FoldFit]:
@@ -25,9 +25,9 @@ def fit_resamples(formula: Formula, problem: Problem, folds: Sequence[Fold]) -> 
     is_resampled = all(np.bincount(fold.train).max() > 1 for fold in folds)
     if not is_resampled or problem.n_classes > 2 or formula.splines or np.isnan(problem.values).any():
         return {}
-    design, likelihood = Design.learn(formula, problem, np.ones(len(problem.y)))
+    design, likelihood = DesignMatrix.learn(formula, problem, np.ones(len(problem.y)))
     has_every_term = len(np.unique(design.owners)) == 1 + len(formula.terms)
-    if not has_every_term or likelihood.X.size * likelihood.width > MOST_PRODUCTS:
+    if not has_every_term or likelihood.X.size * likelihood.width > MAX_PRODUCTS:
         return {}
     counts = np.array([np.bincount(fold.train, minlength=len(problem.y)) for fold in folds], dtype=float)
     rows = np.flatnonzero(counts.any(axis=0))
@@ -54,12 +54,12 @@ def _newton(X: np.ndarray, y: np.ndarray, counts: np.ndarray) -> tuple[np.ndarra
     products = (X[:, :, None] * X[:, None]).reshape(len(X), -1)
     beta = np.zeros((len(counts), width))
     # Too slight to slow a sound fit, this keeps a singular one from failing the rest.
-    damping = len(X) * LEAST_CURVATURE * 1e-4 * np.eye(width)
-    for _ in range(MOST_STEPS):
+    damping = len(X) * MIN_CURVATURE * 1e-4 * np.eye(width)
+    for _ in range(MAX_STEPS):
         risks = expit(beta @ X.T)
         curvatures = ((counts * risks * (1 - risks)) @ products).reshape(-1, width, width)
         steps = np.linalg.solve(curvatures + damping, ((counts * (y - risks)) @ X)[:, :, None])[:, :, 0]
         beta += steps
         if (is_settled := np.abs(steps).max(axis=1) < SETTLED).all():
             break
-    return beta, is_settled & (np.linalg.eigvalsh(curvatures)[:, 0] > len(X) * LEAST_CURVATURE)
+    return beta, is_settled & (np.linalg.eigvalsh(curvatures)[:, 0] > len(X) * MIN_CURVATURE)

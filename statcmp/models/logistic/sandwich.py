@@ -15,7 +15,7 @@ import numpy as np
 from statcmp.models.logistic.likelihood import Likelihood, chunks, gram, squared_lengths
 
 ROUNDING = 1e-6
-MOST_PAIRED = 600  # clusters times contrasts whose estimates' correlations are allowed for
+MAX_PAIRED = 600  # clusters times contrasts whose estimates' correlations are allowed for
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Sandwich:
         """The terms of g ≠ h. Among many clusters they matter for the most influential only."""
         q, influences = loadings[0].shape[-1], np.concatenate(traces)
         is_paired = np.zeros(len(influences), dtype=bool)
-        is_paired[np.argsort(influences)[-max(MOST_PAIRED // q, 1) :]] = True
+        is_paired[np.argsort(influences)[-max(MAX_PAIRED // q, 1) :]] = True
         marks = np.split(is_paired, np.cumsum([len(trace) for trace in traces])[:-1])
         pulls = np.concatenate(
             [

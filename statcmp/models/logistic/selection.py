@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from statcmp.data.derived import REDUNDANT, independent
-from statcmp.models.logistic.design import Design
+from statcmp.models.logistic.design import DesignMatrix
 from statcmp.models.logistic.likelihood import Likelihood
 from statcmp.models.logistic.sandwich import rests_on_one_cluster
 from statcmp.models.logistic.separation import supremum
@@ -32,7 +32,7 @@ class Submodel:
 class Submodels:
     """The models that a design's terms can form on some rows."""
 
-    design: Design
+    design: DesignMatrix
     likelihood: Likelihood
     offered: np.ndarray | None = None  # the only columns that may be used, if not all may
 
@@ -112,7 +112,7 @@ class Submodels:
         for term in terms:
             block = likelihood.positions(np.flatnonzero(self.design.owners[model.columns] == term))
             if not len(block):
-                tests[term] = ChiSquare.of(0, 0)
+                tests[term] = ChiSquare.from_statistic(0, 0)
             elif untestable[block].any():
                 tests[term] = ChiSquare(np.nan, len(block), np.nan)
             elif removal == "wald":
@@ -121,7 +121,7 @@ class Submodels:
                 cov = uncertainty.covariance
                 conditional = beta - cov[:, block] @ inverse(cov[np.ix_(block, block)]) @ beta[block]
                 fall = model.log_likelihood - likelihood.value_and_gradient(conditional)[0]
-                tests[term] = ChiSquare.of(2 * fall, len(block))
+                tests[term] = ChiSquare.from_statistic(2 * fall, len(block))
         return tests
 
     def nested_test(self, smaller: Submodel, larger: Submodel) -> ChiSquare:
@@ -129,10 +129,10 @@ class Submodels:
         block = self.added(smaller, [term for term in larger.terms if term not in smaller.terms])
         ratio = 2 * (larger.log_likelihood - smaller.log_likelihood)
         if self.likelihood.is_independent or smaller.log_likelihood == 0 or not len(block):
-            return ChiSquare.of(ratio, len(block))
+            return ChiSquare.from_statistic(ratio, len(block))
         scores = self.score_tests(smaller)
         if self.likelihood.clusters is None:
-            return ChiSquare.of(ratio / scores.design_effect(block), len(block))
+            return ChiSquare.from_statistic(ratio / scores.design_effect(block), len(block))
         return scores(block)
 
 

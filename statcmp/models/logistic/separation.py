@@ -17,7 +17,7 @@ STEPS_BEFORE_LINEAR_PROGRAM = 40
 TIED = 1e-9  # a margin this small, beside the largest, counts as zero
 NEGLIGIBLE_MOVE = 1e-4  # in log odds; the step leaves about its square
 CONSTRAINTS_PER_ROUND = 1000
-SCREENED_ROWS, MOST_ROWS_UNSCREENED = 500, 4000
+SCREENED_ROWS, MAX_ROWS_UNSCREENED = 500, 4000
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Supremum:
 def separates_alone(X: np.ndarray, y: np.ndarray, n_classes: int) -> np.ndarray:
     """Mark the columns in which a threshold parts one class from the rest, ties allowed."""
     suspects = np.ones(X.shape[1], dtype=bool)
-    if len(y) > MOST_ROWS_UNSCREENED:  # classes that overlap in a few rows overlap in all
+    if len(y) > MAX_ROWS_UNSCREENED:  # classes that overlap in a few rows overlap in all
         every = len(y) // SCREENED_ROWS
         suspects = _are_parted(*_ranges(X[::every], y[::every], n_classes))
         X = X[:, suspects]

@@ -14,7 +14,7 @@ from statcmp.models.logistic.likelihood import Likelihood
 from statcmp.models.logistic.sandwich import Sandwich
 from statcmp.stats.newton import Objective, Point, maximise, solved
 
-MOST_TRIALS = 60
+MAX_TRIALS = 60
 JUMP = 1e-4  # a bracket this narrow, and still not close, holds a jump between maxima
 DISTINCT = 0.01
 
@@ -28,7 +28,7 @@ class ChiSquare:
     pvalue: float
 
     @classmethod
-    def of(cls, statistic: float, df: int) -> "ChiSquare":
+    def from_statistic(cls, statistic: float, df: int) -> "ChiSquare":
         statistic = max(float(statistic), 0.0)
         return cls(statistic, df, float(chdtrc(df, statistic)) if df else np.nan)
 
@@ -112,7 +112,7 @@ def design_effect(plain: np.ndarray, adjusted: np.ndarray, block: np.ndarray) ->
 def referred(statistic: float, df: int, cluster_df: float) -> ChiSquare:
     """W with its p-value: by χ², or as Hotelling's T² if its covariance has only `cluster_df`."""
     if np.isinf(cluster_df):
-        return ChiSquare.of(statistic, df)
+        return ChiSquare.from_statistic(statistic, df)
     denominator_df = cluster_df - df + 1
     if not denominator_df > 0:
         return ChiSquare(np.nan, df, np.nan)
@@ -144,7 +144,7 @@ class ScoreTests:
             return ChiSquare(np.nan, len(block), np.nan)
         scores = self._scores[block]
         precision = inverse(self._variance[np.ix_(block, block)], atol=1e-12, rtol=1e-12)
-        return ChiSquare.of(scores @ precision @ scores, len(block))
+        return ChiSquare.from_statistic(scores @ precision @ scores, len(block))
 
     def design_effect(self, block: np.ndarray) -> float:
         return design_effect(self._plain_variance, self._variance, block)
@@ -186,7 +186,7 @@ class Profile:
         estimate, goal = self.best.beta[position], np.sqrt(cutoff)
         inside, outside, distance = 0.0, np.inf, goal * self._error(position)
         near = self.best
-        for _ in range(MOST_TRIALS):
+        for _ in range(MAX_TRIALS):
             try:
                 near = self._held(np.array([position]), np.array([estimate + side * distance]), near)
             except FitError:

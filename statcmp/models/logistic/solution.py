@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import softmax
 
 from statcmp.errors import FitError
-from statcmp.models.logistic.design import Design
+from statcmp.models.logistic.design import DesignMatrix
 from statcmp.models.logistic.likelihood import Likelihood, logits
 from statcmp.models.logistic.many_coefficients import quickest_supremum
 from statcmp.models.logistic.penalties import Firth, Ridge
@@ -20,14 +20,14 @@ from statcmp.stats.newton import maximise
 Method = Literal["maximum_likelihood", "firth", "ridge"]
 
 # Past this the information matrix is too slow to form and to factor.
-MOST_COEFFICIENTS = 1500
+MAX_COEFFICIENTS = 1500
 
 
 @dataclass(frozen=True)
 class Solution:
     """A fitted model. It holds no training rows."""
 
-    design: Design
+    design: DesignMatrix
     terms: tuple[int, ...]
     columns: np.ndarray  # the design's columns that have coefficients
     beta: np.ndarray  # on the standardised columns
@@ -76,13 +76,15 @@ class Solution:
         """The solution to the last digit, with the inverse of its curvature, by statcmp's own solver."""
         if self.method == "ridge":
             return self, inverse(np.asarray(Ridge(likelihood)(self.beta).curvature))
-        beta = maximise(Firth.of(likelihood) if self.method == "firth" else likelihood, self.beta).beta
+        beta = maximise(
+            Firth.from_likelihood(likelihood) if self.method == "firth" else likelihood, self.beta
+        ).beta
         return replace(self, beta=beta), inverse(likelihood.information(beta))
 
 
 def is_too_wide(likelihood: Likelihood, width: int) -> bool:
     n_cases = max(likelihood.weights.sum(), len(likelihood.y))
-    return width > n_cases or width * (likelihood.n_classes - 1) > MOST_COEFFICIENTS
+    return width > n_cases or width * (likelihood.n_classes - 1) > MAX_COEFFICIENTS
 
 
 def solve(submodels: Submodels, terms: Sequence[int], *, firth: bool = False) -> Solution:
@@ -108,7 +110,7 @@ def penalised(likelihood: Likelihood, too_wide: bool = False) -> tuple[np.ndarra
     """Finite coefficients where maximum likelihood has none, and their method."""
     if too_wide or likelihood.n_classes > 2:
         return _ridge(likelihood), "ridge"
-    return Firth.of(likelihood).maximum(), "firth"
+    return Firth.from_likelihood(likelihood).maximum(), "firth"
 
 
 def _terms_along(direction: np.ndarray, owners: np.ndarray) -> list[int]:
@@ -118,7 +120,7 @@ def _terms_along(direction: np.ndarray, owners: np.ndarray) -> list[int]:
 
 def _ridge(likelihood: Likelihood) -> np.ndarray:
     ridge, start = Ridge(likelihood), np.zeros(likelihood.size)
-    if likelihood.size <= MOST_COEFFICIENTS:
+    if likelihood.size <= MAX_COEFFICIENTS:
         return maximise(ridge, start).beta
     from scipy.optimize import minimize  # seldom needed, and slow to import
 

@@ -11,9 +11,9 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg.lapack import dpotrf, dpotrs
 
-FEWEST_SPARSE_COLUMNS = 100
-MOST_SHARE_SET = 0.05
-MOST_SET_PER_ROW = 16
+MIN_SPARSE_COLUMNS = 100
+MAX_SHARE_SET = 0.05
+MAX_SET_PER_ROW = 16
 
 
 @dataclass(frozen=True)
@@ -90,8 +90,8 @@ class Arrow:
 
 def sparse_columns(is_set: np.ndarray) -> np.ndarray:
     """Marks the columns that few rows set, if there are enough to gain from."""
-    is_sparse = is_set.sum(axis=0, dtype=np.int32) <= MOST_SHARE_SET * len(is_set)
-    return is_sparse & (is_sparse.sum() >= max(FEWEST_SPARSE_COLUMNS, len(is_sparse) / 2))
+    is_sparse = is_set.sum(axis=0, dtype=np.int32) <= MAX_SHARE_SET * len(is_set)
+    return is_sparse & (is_sparse.sum() >= max(MIN_SPARSE_COLUMNS, len(is_sparse) / 2))
 
 
 @dataclass(frozen=True)
@@ -108,15 +108,15 @@ class SparseRows:
     __array_ufunc__ = None  # makes `array @ self` call `__rmatmul__`
 
     @classmethod
-    def of(cls, X: np.ndarray) -> Self | None:
+    def from_dense(cls, X: np.ndarray) -> Self | None:
         """None for a design that would gain little."""
-        if X.shape[1] < FEWEST_SPARSE_COLUMNS:
+        if X.shape[1] < MIN_SPARSE_COLUMNS:
             return None
         is_set = X != 0
         is_sparse = sparse_columns(is_set)
         is_set[:, ~is_sparse] = False
         columns, rows = np.divmod(np.flatnonzero(is_set.T), len(X))
-        if not len(rows) or np.bincount(rows).max() > MOST_SET_PER_ROW:
+        if not len(rows) or np.bincount(rows).max() > MAX_SET_PER_ROW:
             return None
         values = sparse.csr_array((X[rows, columns], (rows, columns)), shape=X.shape)
         first = values.tocoo()

@@ -19,10 +19,10 @@ from statsmodels.genmod.generalized_linear_model import GLM, GLMResults, GLMResu
 
 from statcmp.models.logistic.likelihood import Likelihood
 
-MOST_ITERATIONS = 25
+MAX_ITERATIONS = 25
 SMALLEST_CHANGE = 1e-9  # of a standardised coefficient
-MOST_REPEATED_CELLS = 20_000_000
-MOST_WORK_FROM_OWN_START = 500_000_000
+MAX_REPEATED_CELLS = 20_000_000
+MAX_WORK_FROM_OWN_START = 500_000_000
 
 
 @dataclass(frozen=True)
@@ -87,10 +87,10 @@ def fit_by_statsmodels(likelihood: Likelihood, maximum: np.ndarray) -> Statsmode
     """
     rows, weights = np.arange(len(likelihood.y)), likelihood.weights
     if likelihood.n_classes > 2 and (weights != 1).any():
-        if (weights % 1).any() or weights.sum() * likelihood.size > MOST_REPEATED_CELLS:
+        if (weights % 1).any() or weights.sum() * likelihood.size > MAX_REPEATED_CELLS:
             return None
         rows = np.repeat(rows, weights.astype(np.intp))
-    for start in (None, maximum) if likelihood.work < MOST_WORK_FROM_OWN_START else (maximum,):
+    for start in (None, maximum) if likelihood.work < MAX_WORK_FROM_OWN_START else (maximum,):
         try:
             with warnings.catch_warnings(action="ignore"):  # of overflow and convergence, judged below
                 fit = StatsmodelsFit(likelihood, rows, _fit(likelihood, rows, start))
@@ -104,11 +104,11 @@ def fit_by_statsmodels(likelihood: Likelihood, maximum: np.ndarray) -> Statsmode
 def _fit(likelihood: Likelihood, rows: np.ndarray, start: np.ndarray | None) -> Any:
     if likelihood.n_classes > 2:
         model = MNLogit(likelihood.y[rows], likelihood.X[rows], hasconst=True, check_rank=False)
-        return model.fit(start, maxiter=MOST_ITERATIONS, disp=False)
+        return model.fit(start, maxiter=MAX_ITERATIONS, disp=False)
     model = GLM(likelihood.y, likelihood.X, Binomial(), **_glm_options(likelihood))
     # The covariance is that of the last step but one, so a test on the deviance would stop too soon.
     tolerances = {"tol_criterion": "params", "atol": SMALLEST_CHANGE, "rtol": SMALLEST_CHANGE}
-    return model.fit(start, maxiter=MOST_ITERATIONS, **tolerances)
+    return model.fit(start, maxiter=MAX_ITERATIONS, **tolerances)
 
 
 def _glm_options(likelihood: Likelihood) -> dict[str, Any]:

@@ -18,10 +18,10 @@ from statcmp.models.base import TableClassifier, TableLike, as_number, is_count,
 from statcmp.models.devices import is_cpu, room_on, storage_of
 from statcmp.models.folds import Fold, FoldFit, Problem
 from statcmp.models.nets.layers import check_parameter_count
-from statcmp.models.nets.stack import Architecture, Layer, NetStack
+from statcmp.models.nets.stack import Architecture, LayerShape, NetStack
 from statcmp.models.nets.training import (
+    CodedRows,
     RowStack,
-    Sample,
     Schedule,
     TrainedNet,
     diverged,
@@ -35,7 +35,7 @@ from statcmp.printout import Printout
 AUTO_PENALTY = 4.0  # per epoch
 AUTO_BATCH_ROWS = 512
 AUTO_STEPS = 100
-MOST_NETS = 50
+MAX_NETS = 50
 VALUES_PER_STEP = 2**20  # of a stack, so that it stays in the processor's cache
 VALUES_PER_STACK = 2**24
 
@@ -52,8 +52,8 @@ class Order(NamedTuple):
 class _Trainee:
     """One net before training. Nothing here depends on the other nets of its stack."""
 
-    training: Sample
-    validation: Sample
+    training: CodedRows
+    validation: CodedRows
     schedule: Schedule
     alpha: float
     rng: np.random.Generator
@@ -100,7 +100,7 @@ class Trainer:
                     f"{len(units.strata)} independent cases are too few to validate on. "
                     "Raise `validation_fraction`, or turn `early_stopping` off."
                 )
-        training, validation = Sample(coding, rows[~held]), Sample(coding, rows[held])
+        training, validation = CodedRows(coding, rows[~held]), CodedRows(coding, rows[held])
         schedule = self.schedule_for(len(training.rows))
         per_batch = AUTO_PENALTY / schedule.n_batches if alpha == "auto" else float(alpha)
         return _Trainee(training, validation, schedule, per_batch, rng)
@@ -111,7 +111,7 @@ class Trainer:
         codings = [trainee.training.coding for trainee in trainees]
         check_parameter_count(architecture.n_parameters(max(coding.width for coding in codings)))
 
-        def rows_of(samples: list[Sample]) -> RowStack:
+        def rows_of(samples: list[CodedRows]) -> RowStack:
             table = (problem.values, problem.y, architecture.n_logits)
             return RowStack(samples, *table, *storage, look_up=self.looks_up)
 
@@ -194,7 +194,7 @@ class NetClassifier(TableClassifier):
         batch_rows = n_train / self.schedule(n_train).n_batches
         per_step = batch_rows * architecture.values_per_row(held) + architecture.n_parameters(width)
         per_net = n_train * (held + problem.n_classes)
-        on_processor = min(MOST_NETS, VALUES_PER_STEP / per_step, VALUES_PER_STACK / per_net)
+        on_processor = min(MAX_NETS, VALUES_PER_STEP / per_step, VALUES_PER_STACK / per_net)
         return max(int(on_processor * room_on(self.device)), 1)
 
     def predict_folds(self, problem: Problem, folds: Sequence[Fold]) -> list[FoldFit]:
@@ -233,7 +233,7 @@ class NetClassifier(TableClassifier):
             (kinds[layer.kind], layer.n_outputs, layer.activation, sum(array.size for array in own.values()))
             for layer, own in zip(self.architecture_.layers, self.parameters_, strict=True)
         ]
-        table = pd.DataFrame(rows, columns=["Layer", "Units", "Activation", "Parameters"])
+        table = pd.DataFrame(rows, columns=["LayerShape", "Units", "Activation", "Parameters"])
         note = f"Coded inputs: {self.coding_.width:,}. Epochs: {self.n_iter_:,}. The last layer gives logits."
         return Printout(self._title(), table, [note])
 
@@ -259,8 +259,8 @@ class NetClassifier(TableClassifier):
         return tuple(map(int, sizes))
 
     def _architecture(self, n_classes: int) -> Architecture:
-        hidden = (Layer(size, self.activation) for size in self._hidden_sizes())
-        return Architecture((*hidden, Layer(n_classes if n_classes > 2 else 1, "identity")))
+        hidden = (LayerShape(size, self.activation) for size in self._hidden_sizes())
+        return Architecture((*hidden, LayerShape(n_classes if n_classes > 2 else 1, "identity")))
 
     def _check_settings(self) -> None:
         require_choice("activation", self.activation, get_args(Activation))

@@ -18,8 +18,8 @@ from statcmp.models.base import is_count
 Function = Callable[[Tensor], Tensor]
 
 PREDICTORS = ("A", "U")
-MOST_PARAMETERS = 50_000_000
-MOST_WEIGHTS_AT_ONCE = 2**22
+MAX_PARAMETERS = 50_000_000
+MAX_WEIGHTS_AT_ONCE = 2**22
 
 
 class _VariableLayer(nn.Module):
@@ -111,7 +111,7 @@ class VariableWeightLayer(_VariableLayer):
     def forward(self, x: Tensor, p: Tensor | None = None) -> Tensor:
         """x is (..., n) and p is (..., p_features), with the same leading axes."""
         p = self._source(x, p)
-        block = max(MOST_WEIGHTS_AT_ONCE // self.variable.numel(), 1)
+        block = max(MAX_WEIGHTS_AT_ONCE // self.variable.numel(), 1)
         x_blocks, p_blocks = (rows.reshape(-1, rows.shape[-1]).split(block) for rows in (x, p))
         if len(x_blocks) == 1:
             products = [self._product(*x_blocks, *p_blocks)]
@@ -203,9 +203,9 @@ def initial_bound(name: str, shape: tuple[int, ...], n_inputs: int, n_outputs: i
 
 
 def check_parameter_count(count: int) -> None:
-    if count > MOST_PARAMETERS:
+    if count > MAX_PARAMETERS:
         raise InputError(
-            f"This net would have at least {count:,} parameters; the limit is {MOST_PARAMETERS:,}. "
+            f"This net would have at least {count:,} parameters; the limit is {MAX_PARAMETERS:,}. "
             "Use fewer units, or put the variable layer after a narrow hidden layer."
         )
 

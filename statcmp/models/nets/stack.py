@@ -32,7 +32,7 @@ BIASES = ("b", "c")
 Tensors = dict[str, Tensor]
 
 
-class Layer(NamedTuple):
+class LayerShape(NamedTuple):
     """`source` says where a variable layer takes p from: 0 is the net's input, k its kth hidden layer."""
 
     n_outputs: int
@@ -46,7 +46,7 @@ class Layer(NamedTuple):
 class Architecture:
     """The layers in order, ending in logits. The input's width is left open: it differs between folds."""
 
-    layers: tuple[Layer, ...]
+    layers: tuple[LayerShape, ...]
 
     @property
     def n_logits(self) -> int:
@@ -93,7 +93,7 @@ def penalty_factor(name: str, shape: tuple[int, ...]) -> float:
     return shape[0] if name in PREDICTORS else float(name not in BIASES)
 
 
-def _shapes(layer: Layer, n: int, p: int) -> dict[str, tuple[int, ...]]:
+def _shapes(layer: LayerShape, n: int, p: int) -> dict[str, tuple[int, ...]]:
     m = layer.n_outputs
     if layer.kind == "weights":
         return {"A": (p, n, m), "a": (n, m), "b": (m,)}
@@ -183,7 +183,7 @@ def _affine(tensors: Tensors, matrix: str, bias: str) -> tuple[Tensor, Tensor]:
 class _Dense:
     bias = "b"
 
-    def __init__(self, layer: Layer, weights: Tensors, gradients: Tensors) -> None:
+    def __init__(self, layer: LayerShape, weights: Tensors, gradients: Tensors) -> None:
         self._dense = StackedDense(layer.activation)
         self._weights, self._gradients = _affine(weights, "W", self.bias), _affine(gradients, "W", self.bias)
 
@@ -202,7 +202,7 @@ class _LinearVariableBias(_Dense):
 
     bias = "c"
 
-    def __init__(self, layer: Layer, weights: Tensors, gradients: Tensors) -> None:
+    def __init__(self, layer: LayerShape, weights: Tensors, gradients: Tensors) -> None:
         super().__init__(layer, weights, gradients)
         self._u, self._u_gradient = weights["U"].mT, gradients["U"].mT
 
@@ -216,7 +216,7 @@ class _LinearVariableBias(_Dense):
 
 
 class _VariableBias:
-    def __init__(self, layer: Layer, weights: Tensors, gradients: Tensors) -> None:
+    def __init__(self, layer: LayerShape, weights: Tensors, gradients: Tensors) -> None:
         self._dense, self.predictor = StackedDense(layer.activation), StackedDense(layer.g)
         self._w, self._w_gradient = weights["W"].mT, gradients["W"].mT
         self._u_c, self._u_c_gradients = _affine(weights, "U", "c"), _affine(gradients, "U", "c")
@@ -235,7 +235,7 @@ class _VariableBias:
 class _VariableWeights:
     """Holds every row's weights V as (nets, inputs, outputs, rows)."""
 
-    def __init__(self, layer: Layer, weights: Tensors, gradients: Tensors) -> None:
+    def __init__(self, layer: LayerShape, weights: Tensors, gradients: Tensors) -> None:
         self._activation, self.predictor = layer.activation, StackedDense(layer.g)
         self._a, self._a_gradients = _affine(weights, "A", "a"), _affine(gradients, "A", "a")
         self._b, self._b_gradient = weights["b"].unsqueeze(2), gradients["b"]
@@ -262,7 +262,7 @@ class _VariableWeights:
         return terms.squeeze(2) if terms.shape[2] == 1 else terms.sum(2)
 
 
-def _layer_class(layer: Layer, depth: int) -> type[_Dense | _VariableBias | _VariableWeights]:
+def _layer_class(layer: LayerShape, depth: int) -> type[_Dense | _VariableBias | _VariableWeights]:
     if layer.kind == "bias":
         return _LinearVariableBias if layer.g == "identity" and layer.source == depth else _VariableBias
     return _VariableWeights if layer.kind == "weights" else _Dense

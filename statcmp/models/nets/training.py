@@ -35,7 +35,7 @@ LARGEST_INPUT = 1e15  # in standard deviations; a wilder value could overflow
 LOGIT_DECIMALS = 10
 
 
-class Sample(NamedTuple):
+class CodedRows(NamedTuple):
     """Some rows of a table, and how one net codes them."""
 
     coding: Coding
@@ -55,7 +55,7 @@ class RowStack:
 
     def __init__(
         self,
-        samples: Sequence[Sample],
+        samples: Sequence[CodedRows],
         values: np.ndarray,
         y: np.ndarray,
         n_logits: int,

@@ -66,7 +66,7 @@ class Block:
         return coefficients if self.rotation is None else coefficients @ self.rotation.T
 
 
-class Design:
+class PenalisedDesign:
     """A constant, the lines (standardised numbers and 0/1 indicators), and the bends.
 
     Each predictor's bends have variance 1 and are uncorrelated with each other and with its line, so a

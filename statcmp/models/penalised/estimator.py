@@ -11,15 +11,15 @@ from statcmp.data.coding import Columns
 from statcmp.errors import require, require_choice
 from statcmp.models.base import TableClassifier, TableLike, as_number, chosen_note, is_count, seed_of
 from statcmp.models.folds import Fold, FoldFit, Problem
-from statcmp.models.penalised.design import Design, Equation
+from statcmp.models.penalised.design import Equation, PenalisedDesign
 from statcmp.models.penalised.search import LASSO_FOLDS, Choice, fit_imputed, fit_lasso, fit_ridges
-from statcmp.models.penalised.splines import FEWEST_VALUES, OUTER_KNOT_SHARES
+from statcmp.models.penalised.splines import MIN_VALUES, OUTER_KNOT_SHARES
 from statcmp.models.tuned.base import Settings, describe_validation
 from statcmp.printout import Printout
 
 Kind = Literal["ridge", "lasso", "splines"]
 
-MOST_FOLDS = 50
+MAX_FOLDS = 50
 VALUES_PER_STACK = 2**18  # so that a stack stays in the processor's cache
 NO_BENDS = "no bends"
 
@@ -115,7 +115,7 @@ class PenalisedLogisticRegression(TableClassifier):
         self._check_settings()
         n_bends = len(problem.columns.numeric) * (self.n_knots - 2) if self.kind == "splines" else 0
         per_fold = n_train * (1 + problem.columns.most_coded + n_bends) * (problem.n_classes - 1) ** 2
-        return min(max(VALUES_PER_STACK // per_fold, 1), MOST_FOLDS)
+        return min(max(VALUES_PER_STACK // per_fold, 1), MAX_FOLDS)
 
     def predict_folds(self, problem: Problem, folds: Sequence[Fold]) -> list[FoldFit]:
         self._check_settings()
@@ -133,7 +133,7 @@ class PenalisedLogisticRegression(TableClassifier):
         phrase = f"logistic regression with a {penalty} penalty{_strength(self.alpha)}"
         if self.kind == "splines":
             phrase += (
-                f" and, for numbers with at least {FEWEST_VALUES} values, restricted cubic splines with "
+                f" and, for numbers with at least {MIN_VALUES} values, restricted cubic splines with "
                 f"{self.n_knots} knots and a second penalty on their bends"
                 f"{_strength(self.bend_alpha)}"
             )
@@ -157,9 +157,11 @@ class PenalisedLogisticRegression(TableClassifier):
     def _fit_stack(self, problem: Problem, folds: Sequence[Fold]) -> list[Choice]:
         alpha, bend_alpha = (None if p == "auto" else float(p) for p in (self.alpha, self.bend_alpha))
         if self.kind == "lasso":
-            return [fit_lasso(Design(problem, fold, None, narrow=False), alpha) for fold in folds]
+            return [fit_lasso(PenalisedDesign(problem, fold, None, narrow=False), alpha) for fold in folds]
         n_knots = self.n_knots if self.kind == "splines" else None
-        return fit_ridges([Design(problem, fold, n_knots, narrow=True) for fold in folds], alpha, bend_alpha)
+        return fit_ridges(
+            [PenalisedDesign(problem, fold, n_knots, narrow=True) for fold in folds], alpha, bend_alpha
+        )
 
     def _searched(self) -> list[str]:
         names = ("alpha", "bend_alpha") if self.kind == "splines" else ("alpha",)

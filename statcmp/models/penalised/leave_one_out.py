@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from statcmp.models.penalised.design import (
-    Design,
+    PenalisedDesign,
     column_penalties,
     contrasts,
     log_probabilities,
@@ -20,23 +20,23 @@ from statcmp.models.penalised.design import (
 )
 from statcmp.models.tuned.base import Settings
 
-MOST_STEPS, MOST_HALVINGS = 100, 30
+MAX_STEPS, MAX_HALVINGS = 100, 30
 # Shares of the penalised loss that a step may still gain when it is the last.
 SEARCH_TOLERANCE, FINAL_TOLERANCE = 1e-3, 1e-9
 # Among many rare classes, a long step falls short of an exact refit by about this share, and a step of
 # HALFWAY logits by half of it. Left so, they would get too weak a penalty.
 SHORTFALL, HALFWAY = 0.3, 2
 # Beyond these, inner folds are cheaper, or one step is too rough a guess at a fit without the unit.
-MOST_PRODUCTS, MOST_VALUES, MOST_ROWS_IN_UNIT, LARGEST_UNIT_SHARE = 1e8, 2**23, 40, 0.2
+MAX_PRODUCTS, MAX_VALUES, MAX_ROWS_IN_UNIT, LARGEST_UNIT_SHARE = 1e8, 2**23, 40, 0.2
 
 
-def suits(design: Design) -> bool:
+def suits(design: PenalisedDesign) -> bool:
     n_rows, width, n_logits = len(design.y), 1 + sum(design.widths), design.problem.n_classes - 1
     n_parameters, largest_unit = width * n_logits, np.bincount(design.units.of_row).max()
     return bool(
-        (n_rows + n_parameters) * n_parameters**2 <= MOST_PRODUCTS
-        and n_rows * n_logits**2 * max(width, largest_unit) <= MOST_VALUES
-        and largest_unit <= max(min(MOST_ROWS_IN_UNIT, LARGEST_UNIT_SHARE * n_rows), 1)
+        (n_rows + n_parameters) * n_parameters**2 <= MAX_PRODUCTS
+        and n_rows * n_logits**2 * max(width, largest_unit) <= MAX_VALUES
+        and largest_unit <= max(min(MAX_ROWS_IN_UNIT, LARGEST_UNIT_SHARE * n_rows), 1)
     )
 
 
@@ -60,7 +60,7 @@ class _Step(NamedTuple):
 class LeaveOneOut:
     """Each fit starts from its fold's best so far."""
 
-    def __init__(self, designs: Sequence[Design], *, bends: bool) -> None:
+    def __init__(self, designs: Sequence[PenalisedDesign], *, bends: bool) -> None:
         n_classes = designs[0].problem.n_classes
         self._contrasts = contrasts(n_classes)
         widths = np.array([design.widths for design in designs]) * [1, bends]
@@ -105,7 +105,7 @@ class LeaveOneOut:
         penalties = np.array([column_penalties(own, self._n_lines, width) for own in settings])[:, None]
         last, gains = self._step(rows, start, penalties)
         moving = np.arange(len(start))
-        for _ in range(MOST_STEPS):
+        for _ in range(MAX_STEPS):
             moving = moving[gains > tolerance]
             if not len(moving):
                 break
@@ -121,7 +121,7 @@ class LeaveOneOut:
         gradients = residuals @ rows.X + penalties * parameters
         hessians = _hessians(rows.X, curvatures, penalties)
         steps = np.linalg.solve(hessians, gradients.reshape(len(gradients), -1, 1)).reshape(parameters.shape)
-        for _ in range(MOST_HALVINGS):
+        for _ in range(MAX_HALVINGS):
             after, _ = self._penalised_loss(rows, parameters - steps, penalties)
             overshot = after > before * (1 + FINAL_TOLERANCE)
             if not overshot.any():

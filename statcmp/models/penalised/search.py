@@ -13,8 +13,8 @@ from statcmp.data.units import Units
 from statcmp.models.folds import Fold, Problem
 from statcmp.models.penalised import leave_one_out
 from statcmp.models.penalised.design import (
-    Design,
     Equation,
+    PenalisedDesign,
     column_penalties,
     log_probabilities,
     null_coefficients,
@@ -26,7 +26,7 @@ from statcmp.models.tuned.base import Ladder, Settings, has_choice, validation_m
 # Shares of the penalised loss that a step may still gain when it is the last.
 SEARCH_TOLERANCE, FINAL_TOLERANCE = 1e-5, 1e-10
 RIDGE_FOLDS, LASSO_FOLDS = 5, 10
-MOST_JOINT_BENDS = 600  # with more, whitening them together costs more than the steps that it saves
+MAX_JOINT_BENDS = 600  # with more, whitening them together costs more than the steps that it saves
 STRONGEST, WEAKEST = 5, -4  # powers of ten
 FIRST_ALPHA, FIRST_BEND_ALPHA = 10, 32
 # The lasso starts at this share of the least penalty that drops every predictor.
@@ -45,7 +45,12 @@ class InnerFolds:
     """Stands in for `LeaveOneOut` on a stack of one fold. Each fit starts from the best so far."""
 
     def __init__(
-        self, design: Design, solver: Callable[[np.ndarray, np.ndarray], Solver], n_inner: int, *, bends: bool
+        self,
+        design: PenalisedDesign,
+        solver: Callable[[np.ndarray, np.ndarray], Solver],
+        n_inner: int,
+        *,
+        bends: bool,
     ) -> None:
         self._design, self._solver, self._X = design, solver, design.matrix(bends=bends)
         self._n_inner = n_inner
@@ -93,7 +98,7 @@ class Choice:
     settings: Settings
 
 
-def fit_lasso(design: Design, alpha: float | None) -> Choice:
+def fit_lasso(design: PenalisedDesign, alpha: float | None) -> Choice:
     truth = np.eye(design.problem.n_classes)[design.y]
     dropping_all = np.abs((truth - truth.mean(axis=0)).T @ design.lines.columns).max(initial=1)
     ladder = Ladder.of_powers(STRONGEST, WEAKEST, FIRST_LASSO_SHARE * dropping_all, per_decade=5, reach=2)
@@ -103,7 +108,9 @@ def fit_lasso(design: Design, alpha: float | None) -> Choice:
     return Choice(design.equation(judge.fit([0], [settings])[0]), settings)
 
 
-def fit_ridges(designs: Sequence[Design], alpha: float | None, bend_alpha: float | None) -> list[Choice]:
+def fit_ridges(
+    designs: Sequence[PenalisedDesign], alpha: float | None, bend_alpha: float | None
+) -> list[Choice]:
     """A penalty of None is chosen. Which way a fold is judged depends on its own rows alone."""
     stacked = [design for design in designs if leave_one_out.suits(design)]
     choices = {}
@@ -117,13 +124,16 @@ def fit_ridges(designs: Sequence[Design], alpha: float | None, bend_alpha: float
     return [choices[design] for design in designs]
 
 
-def _large_ridge(design: Design) -> Callable[[np.ndarray, np.ndarray], LargeRidge]:
+def _large_ridge(design: PenalisedDesign) -> Callable[[np.ndarray, np.ndarray], LargeRidge]:
     n_lines, n_bends = design.widths
-    return partial(LargeRidge, n_joint=1 + n_lines + (n_bends if n_bends <= MOST_JOINT_BENDS else 0))
+    return partial(LargeRidge, n_joint=1 + n_lines + (n_bends if n_bends <= MAX_JOINT_BENDS else 0))
 
 
 def _search(
-    designs: Sequence[Design], judge_of: Callable[..., Judge], alpha: float | None, bend_alpha: float | None
+    designs: Sequence[PenalisedDesign],
+    judge_of: Callable[..., Judge],
+    alpha: float | None,
+    bend_alpha: float | None,
 ) -> list[Choice]:
     """First the lines alone, which is cheap. Bends are kept where they lower the loss, or were asked for."""
     folds = range(len(designs))

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from statcmp.models.penalised.design import contrasts
 
-MOST_STEPS, MOST_HALVINGS = 1_000, 30
+MAX_STEPS, MAX_HALVINGS = 1_000, 30
 SMALLEST_WEIGHT = 1e-5
 
 
@@ -61,7 +61,7 @@ class LargeRidge(_Likelihood):
             gradient += directions.T @ coefficients * penalties
             return loss + np.sum(penalties * coefficients**2) / 2, whitened(gradient.T, "T").ravel()
 
-        options = {"ftol": tolerance, "gtol": 0, "maxiter": MOST_STEPS}
+        options = {"ftol": tolerance, "gtol": 0, "maxiter": MAX_STEPS}
         origin = np.zeros(len(penalties) * directions.shape[1])
         return coefficients_at(minimize(objective, origin, jac=True, method="L-BFGS-B", options=options).x)
 
@@ -86,7 +86,7 @@ class Lasso(_Likelihood):
             warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
         ):
             before = np.inf
-            for _ in range(MOST_STEPS):
+            for _ in range(MAX_STEPS):
                 logits = coefficients @ self.X.T
                 for label in [1] if n_classes == 2 else range(n_classes):
                     after = self._improve(label, coefficients, logits, alpha, tolerance)
@@ -107,7 +107,7 @@ class Lasso(_Likelihood):
         weights = np.maximum(shares[label] * (1 - shares[label]), SMALLEST_WEIGHT)
         working = logits[label] + (self.truth[label] - shares[label]) / weights
         step = _weighted_lasso(self.X[:, 1:], working, weights, alpha, old[1:], tolerance) - old
-        for _ in range(MOST_HALVINGS):
+        for _ in range(MAX_HALVINGS):
             coefficients[label] = old + step
             logits[label] = self.X @ coefficients[label]
             after = self.loss_and_shares(logits)[0] + alpha * np.abs(coefficients[:, 1:]).sum()

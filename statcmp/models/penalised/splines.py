@@ -8,7 +8,7 @@ import numpy as np
 
 from statcmp.data.ranges import rounded_centiles, rounded_range
 
-FEWEST_VALUES = 10
+MIN_VALUES = 10
 OUTER_KNOT_SHARES = {3: 0.1, 4: 0.05, 5: 0.05, 6: 0.05, 7: 0.025}
 # Where the rows cannot tell two bends apart, the variance of their difference is rounding error.
 NEGLIGIBLE_VARIANCE = 1e-10
@@ -21,7 +21,7 @@ def place_knots(numbers: np.ndarray, n_knots: int) -> tuple[np.ndarray, np.ndarr
     mostly zeros, the distinct values are used, and failing those even steps.
     """
     ordered = np.sort(numbers.T, axis=1)
-    bending = np.flatnonzero((np.diff(ordered, axis=1) > 0).sum(axis=1) + 1 >= FEWEST_VALUES)
+    bending = np.flatnonzero((np.diff(ordered, axis=1) > 0).sum(axis=1) + 1 >= MIN_VALUES)
     ordered = ordered[bending]
     shares = np.linspace(OUTER_KNOT_SHARES[n_knots], 1 - OUTER_KNOT_SHARES[n_knots], n_knots)
     knots = rounded_centiles(_quantiles(ordered, shares), ordered)

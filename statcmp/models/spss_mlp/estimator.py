@@ -15,16 +15,22 @@ from statcmp.models.base import TableClassifier, TableLike, seed_of
 from statcmp.models.devices import is_cpu, room_on
 from statcmp.models.folds import Fold, FoldFit, Problem
 from statcmp.models.spss_mlp import fitting
-from statcmp.models.spss_mlp.fitting import Split, fit_stack, search_path, searches_table, weight_tables
+from statcmp.models.spss_mlp.fitting import (
+    TrainTestSplit,
+    fit_stack,
+    search_path,
+    searches_table,
+    weight_tables,
+)
 from statcmp.models.spss_mlp.network import HiddenActivation, OutputActivation
-from statcmp.models.spss_mlp.search import MOST_STARTING_UNITS, numbers_held
-from statcmp.models.spss_mlp.settings import Settings, Solver
+from statcmp.models.spss_mlp.search import MAX_STARTING_UNITS, numbers_held
+from statcmp.models.spss_mlp.settings import PerceptronSettings, Solver
 from statcmp.models.stacked import held_width
 from statcmp.models.threads import single_thread
 from statcmp.printout import Printout, number
 from statcmp.stats.scoring import predicted_classes
 
-MOST_FOLDS_PER_STACK = 50
+MAX_FOLDS_PER_STACK = 50
 NUMBERS_PER_FOLD_STACK = 20_000_000
 
 
@@ -159,7 +165,7 @@ class SPSSMLPClassifier(TableClassifier):
         problem = self._learn_problem(X, y, groups)
         rng = np.random.default_rng(seed_of(self.random_state))
         if partition is None:
-            split = Split.at_random(problem, np.arange(len(problem.y)), settings.testing_share, rng)
+            split = TrainTestSplit.at_random(problem, np.arange(len(problem.y)), settings.testing_share, rng)
         else:
             split = self._given_split(problem, partition)
         with single_thread():
@@ -201,23 +207,21 @@ class SPSSMLPClassifier(TableClassifier):
         )
 
     @property
-    def settings(self) -> Settings:
-        return Settings.of(self)
+    def settings(self) -> PerceptronSettings:
+        return PerceptronSettings.from_estimator(self)
 
     def stack_size(self, problem: Problem, n_train: int) -> int:
         width = problem.columns.most_coded
         held = held_width(problem.columns) if is_cpu(self.device) else width
-        units = self.settings.hidden or (max(MOST_STARTING_UNITS, self.min_units),)
+        units = self.settings.hidden or (max(MAX_STARTING_UNITS, self.min_units),)
         per_fold = numbers_held(n_train, held, width, (*units, problem.n_classes))
-        return max(
-            int(min(NUMBERS_PER_FOLD_STACK / per_fold, MOST_FOLDS_PER_STACK) * room_on(self.device)), 1
-        )
+        return max(int(min(NUMBERS_PER_FOLD_STACK / per_fold, MAX_FOLDS_PER_STACK) * room_on(self.device)), 1)
 
     def predict_folds(self, problem: Problem, folds: Sequence[Fold]) -> list[FoldFit]:
         settings = self.settings
         rngs = [np.random.default_rng(fold.seed) for fold in folds]
         splits = [
-            Split.at_random(problem, fold.train, settings.testing_share, rng)
+            TrainTestSplit.at_random(problem, fold.train, settings.testing_share, rng)
             for fold, rng in zip(folds, rngs, strict=True)
         ]
         fits = []
@@ -242,7 +246,7 @@ class SPSSMLPClassifier(TableClassifier):
             self._title(), None if self.settings.hidden else searches_table(self.search_path_), [note]
         )
 
-    def _given_split(self, problem: Problem, partition: ArrayLike) -> Split:
+    def _given_split(self, problem: Problem, partition: ArrayLike) -> TrainTestSplit:
         check_consistent_length(problem.y, partition)
         try:
             codes = pd.Series(partition).to_numpy(dtype=float, na_value=np.nan)
@@ -250,7 +254,7 @@ class SPSSMLPClassifier(TableClassifier):
             raise InputError(
                 "`partition` must hold numbers: above 0 trains, 0 tests, below 0 is held out."
             ) from None
-        split = Split(np.flatnonzero(codes > 0), np.flatnonzero(codes == 0))
+        split = TrainTestSplit(np.flatnonzero(codes > 0), np.flatnonzero(codes == 0))
         absent = np.delete(self.classes_, problem.y[split.training])
         if len(absent):
             raise InputError(

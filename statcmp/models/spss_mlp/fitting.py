@@ -16,20 +16,20 @@ from statcmp.models.devices import is_cpu
 from statcmp.models.folds import Problem
 from statcmp.models.nets.training import VALUES_CODED_AT_ONCE, row_blocks
 from statcmp.models.spss_mlp import search
-from statcmp.models.spss_mlp.network import Cases, Net, Network, Point, Samples
-from statcmp.models.spss_mlp.search import Task, Trained, Visit, best_network, run, train
-from statcmp.models.spss_mlp.settings import Settings
+from statcmp.models.spss_mlp.network import CaseTensors, ForwardPass, Net, PaddedArchitecture, StackCases
+from statcmp.models.spss_mlp.search import Task, TrainedWeights, Visit, best_network, run, train
+from statcmp.models.spss_mlp.settings import PerceptronSettings
 from statcmp.models.stacked import SplitCoding, SplitInputs
 
 SEARCH_CASES = 1000
 SEARCH_TESTING_SHARE = 0.3
-MOST_CASES = 2000
-FEWEST_CASES = 50
+MAX_CASES = 2000
+MIN_CASES = 50
 PRODUCTS_PER_PREDICTOR = 20_000_000
 
 
 @dataclass(frozen=True)
-class Split:
+class TrainTestSplit:
     """Rows that train a network, and rows whose error steers the training."""
 
     training: np.ndarray
@@ -43,13 +43,13 @@ class Split:
 
 
 @dataclass(frozen=True)
-class Fitted:
+class FittedNetwork:
     """One network, with how it was found."""
 
-    settings: Settings
+    settings: PerceptronSettings
     coding: Coding
     searches: list[list[Visit]]
-    final: Trained
+    final: TrainedWeights
 
     def probabilities(self, values: np.ndarray) -> np.ndarray:
         """For encoded rows. Sigmoid outputs are scaled to sum to 1, as softmax outputs do."""
@@ -73,16 +73,19 @@ class Fitted:
 
     def _outputs(self, net: Net, design: np.ndarray) -> np.ndarray:
         """In float64 on the processor, so that a row's score does not depend on the rows beside it."""
-        network = Network.holding([net], design.shape[1], self.settings.activations)
+        network = PaddedArchitecture.holding([net], design.shape[1], self.settings.activations)
         inputs = stacked.stack_inputs([design], torch.float64, "cpu")
-        unlabelled = Cases(inputs, inputs[:, :0], np.array([len(design)]))
-        return Point(network, network.pack([net], [1]), unlabelled).outputs()[0].T
+        unlabelled = CaseTensors(inputs, inputs[:, :0], np.array([len(design)]))
+        return ForwardPass(network, network.pack([net], [1]), unlabelled).outputs()[0].T
 
 
 @torch.inference_mode()
 def fit_stack(
-    problem: Problem, splits: Sequence[Split], rngs: Sequence[np.random.Generator], settings: Settings
-) -> list[Fitted]:
+    problem: Problem,
+    splits: Sequence[TrainTestSplit],
+    rngs: Sequence[np.random.Generator],
+    settings: PerceptronSettings,
+) -> list[FittedNetwork]:
     """Fit a network to each split. Each fit draws on its own rows and its own generator alone."""
     codings = [
         problem.learn_coding(split.training, indicators="all", rescale=settings.rescale) for split in splits
@@ -100,11 +103,11 @@ def fit_stack(
         raise InputError(
             "The network's error overflowed. Rescale the covariates, or correct their extreme values."
         )
-    return [Fitted(settings, *parts) for parts in zip(codings, searches, finals, strict=True)]
+    return [FittedNetwork(settings, *parts) for parts in zip(codings, searches, finals, strict=True)]
 
 
 def _choose_network(
-    n_inputs: int, n_outputs: int, n_training: int, settings: Settings, rng: np.random.Generator
+    n_inputs: int, n_outputs: int, n_training: int, settings: PerceptronSettings, rng: np.random.Generator
 ) -> Task[list[list[Visit]]]:
     if settings.hidden:
         start = yield from search.initialise((n_inputs, *settings.hidden, n_outputs), rng)
@@ -114,17 +117,17 @@ def _choose_network(
     return (yield from search.search_repeatedly((n_inputs, units, n_outputs), fewest, most, rng))
 
 
-def _search_split(problem: Problem, split: Split, rng: np.random.Generator) -> Split:
+def _search_split(problem: Problem, split: TrainTestSplit, rng: np.random.Generator) -> TrainTestSplit:
     """About 1,000 cases at most, from the user's testing sample too if there is one."""
     if not len(split.testing):
-        split = Split.at_random(problem, split.training, SEARCH_TESTING_SHARE, rng)
+        split = TrainTestSplit.at_random(problem, split.training, SEARCH_TESTING_SHARE, rng)
     share = SEARCH_CASES / (len(split.training) + len(split.testing))
     if share < 1:
-        split = Split(
+        split = TrainTestSplit(
             *(_subsample(rows, problem.y[rows], share, rng) for rows in (split.training, split.testing))
         )
     # With one unit in each class nothing can be set aside, and networks are judged on their training cases.
-    return split if len(split.testing) else Split(split.training, split.training)
+    return split if len(split.testing) else TrainTestSplit(split.training, split.training)
 
 
 def _subsample(rows: np.ndarray, y: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
@@ -135,18 +138,21 @@ def _subsample(rows: np.ndarray, y: np.ndarray, share: float, rng: np.random.Gen
 
 
 def _samples(
-    problem: Problem, splits: Sequence[Split], codings: Sequence[Coding], settings: Settings
-) -> Samples:
+    problem: Problem,
+    splits: Sequence[TrainTestSplit],
+    codings: Sequence[Coding],
+    settings: PerceptronSettings,
+) -> StackCases:
     split_codings = SplitCoding.of_stack(codings, look_up=is_cpu(settings.device))
     training = _cases(problem, [split.training for split in splits], split_codings, settings)
     testing = _cases(problem, [split.testing for split in splits], split_codings, settings)
     null_errors = np.array([_null_error(problem.y[split.training], settings) for split in splits])
-    return Samples(training, testing, null_errors, max(coding.width for coding in codings))
+    return StackCases(training, testing, null_errors, max(coding.width for coding in codings))
 
 
 def _cases(
-    problem: Problem, rows: Sequence[np.ndarray], codings: Sequence[SplitCoding], settings: Settings
-) -> Cases:
+    problem: Problem, rows: Sequence[np.ndarray], codings: Sequence[SplitCoding], settings: PerceptronSettings
+) -> CaseTensors:
     storage, pairs = (settings.dtype, settings.device), list(zip(rows, codings, strict=True))
     plain = stacked.stack_inputs(
         [_design(problem, own, c.plain, settings.dtype) for own, c in pairs], *storage
@@ -159,7 +165,7 @@ def _cases(
         features = (stacked.stack_padded(part, torch.int64, "cpu") for part in (plain_features, set_features))
         inputs = SplitInputs(plain, *features)
     targets = stacked.stack_targets([problem.y[own] for own in rows], problem.n_classes, *storage)
-    return Cases(inputs, targets, np.array([len(own) for own in rows]))
+    return CaseTensors(inputs, targets, np.array([len(own) for own in rows]))
 
 
 def _design(problem: Problem, rows: np.ndarray, coding: Coding, dtype: torch.dtype) -> np.ndarray:
@@ -169,7 +175,7 @@ def _design(problem: Problem, rows: np.ndarray, coding: Coding, dtype: torch.dty
     return design
 
 
-def _null_error(y: np.ndarray, settings: Settings) -> float:
+def _null_error(y: np.ndarray, settings: PerceptronSettings) -> float:
     """The error of always predicting each class's share."""
     counts = np.unique(y, return_counts=True)[1]
     shares = counts / len(y)
@@ -178,11 +184,11 @@ def _null_error(y: np.ndarray, settings: Settings) -> float:
     )
 
 
-def mean_ranges(fitted: Fitted, values: np.ndarray) -> np.ndarray:
+def mean_ranges(fitted: FittedNetwork, values: np.ndarray) -> np.ndarray:
     """For each predictor, the mean over encoded rows of the widest distance that it can move the outputs."""
     coding = fitted.coding
     # A fixed draw, not every nth row: sorted or alternating rows must not bias the mean.
-    drawn = np.random.default_rng(0).permutation(len(values))[:MOST_CASES]
+    drawn = np.random.default_rng(0).permutation(len(values))[:MAX_CASES]
     design, sources = coding.transform(values[drawn]), coding.sources
     ranges = np.zeros(values.shape[1])
     for predictor in np.unique(sources):
@@ -192,7 +198,7 @@ def mean_ranges(fitted: Fitted, values: np.ndarray) -> np.ndarray:
             trials = (quartiles - coding.center[inputs]) / coding.scale[inputs]
         else:
             trials = np.eye(len(inputs))
-        affordable = max(PRODUCTS_PER_PREDICTOR // len(trials) ** 2, FEWEST_CASES)
+        affordable = max(PRODUCTS_PER_PREDICTOR // len(trials) ** 2, MIN_CASES)
         ranges[predictor] = _widest_distances(fitted.outputs_if(design[:affordable], inputs, trials)).mean()
     return ranges
 
@@ -206,7 +212,7 @@ def _widest_distances(outputs: np.ndarray) -> np.ndarray:
     return np.sqrt(widest)
 
 
-def search_path(fitted: Fitted) -> pd.DataFrame:
+def search_path(fitted: FittedNetwork) -> pd.DataFrame:
     chosen = best_network([visit for visits in fitted.searches for visit in visits])
     facts = ["hidden_units", "training_error", "testing_error", "error_ratio"]
     rows = [
@@ -217,7 +223,7 @@ def search_path(fitted: Fitted) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["search", "move", *facts, "chosen"])
 
 
-def weight_tables(fitted: Fitted, classes: np.ndarray) -> list[pd.DataFrame]:
+def weight_tables(fitted: FittedNetwork, classes: np.ndarray) -> list[pd.DataFrame]:
     net = fitted.final.net
     hidden = [
         [f"H({depth}:{unit + 1})" for unit in range(len(layer))] for depth, layer in enumerate(net[:-1], 1)

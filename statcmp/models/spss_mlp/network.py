@@ -31,7 +31,7 @@ _LAYER_ACTIVATIONS: dict[str, stacked.Activation] = {
 
 
 @dataclass(frozen=True)
-class Cases:
+class CaseTensors:
     """Inputs (nets, 1 + features, rows) and one-of-c targets (nets, classes, rows), padded with zeros."""
 
     inputs: Inputs
@@ -71,11 +71,11 @@ class Cases:
 
 
 @dataclass(frozen=True)
-class Samples:
+class StackCases:
     """Each net's cases, with the training error of always predicting the class shares."""
 
-    training: Cases
-    testing: Cases
+    training: CaseTensors
+    testing: CaseTensors
     null_error: np.ndarray
     n_inputs: int  # of the widest net
 
@@ -94,7 +94,7 @@ class Activations:
 
 
 @dataclass(frozen=True)
-class Network:
+class PaddedArchitecture:
     """The architecture that every member of a stack is padded to."""
 
     shapes: Shapes
@@ -136,10 +136,10 @@ class Network:
         return [_LAYER_ACTIVATIONS[name] for name in names]
 
 
-class Point:
+class ForwardPass:
     """A stack of networks at given weights, run on given cases."""
 
-    def __init__(self, network: Network, weights: np.ndarray, cases: Cases) -> None:
+    def __init__(self, network: PaddedArchitecture, weights: np.ndarray, cases: CaseTensors) -> None:
         self._network, self._cases = network, cases
         self._is_softmax = network.activations.output == "softmax"
         self._weights = network.tensors(weights, cases.targets)
@@ -215,8 +215,8 @@ class Point:
 class Objective:
     """What an optimiser minimises: each network's error on its own sample."""
 
-    network: Network
-    samples: Samples
+    network: PaddedArchitecture
+    samples: StackCases
     n_weights: np.ndarray  # of each network, without padding
 
     @property
@@ -227,12 +227,12 @@ class Objective:
     def has_testing(self) -> np.ndarray:
         return self.samples.testing.counts > 0
 
-    def at(self, weights: np.ndarray) -> Point:
-        return Point(self.network, weights, self.samples.training)
+    def at(self, weights: np.ndarray) -> ForwardPass:
+        return ForwardPass(self.network, weights, self.samples.training)
 
     def testing_error(self, weights: np.ndarray) -> np.ndarray:
         """Without testing cases it is 0."""
-        return Point(self.network, weights, self.samples.testing).error
+        return ForwardPass(self.network, weights, self.samples.testing).error
 
     def on_rows(self, rows: np.ndarray) -> Self:
         """The same, on each network's own choice of training rows."""

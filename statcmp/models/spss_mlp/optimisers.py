@@ -8,13 +8,13 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from statcmp.models.spss_mlp.network import Objective, Point
+from statcmp.models.spss_mlp.network import ForwardPass, Objective
 
 GUARD = 1e-10  # SPSS adds it to denominators
 FLAT_GRADIENT = 1e-6
 INITIAL_DAMPING = 5e-7
-MOST_DAMPING = 1e100
-LEAST_RATE = 1e-100
+MAX_DAMPING = 1e100
+MIN_RATE = 1e-100
 LARGEST_AUTOMATIC_BATCH = 1000
 
 
@@ -196,7 +196,7 @@ def scaled_conjugate_gradient(objective: Objective, weights: np.ndarray, rules: 
     while len(state.weights):
         with np.errstate(all="ignore"):
             stepped = _conjugate_step(objective, state)
-        converged = (_norm(state.downhill) < FLAT_GRADIENT) | ~(state.damping < MOST_DAMPING)
+        converged = (_norm(state.downhill) < FLAT_GRADIENT) | ~(state.damping < MAX_DAMPING)
         running = monitor.goes_on(objective, state.weights, state.error, stepped, converged)
         objective, state = _keep(running, objective, state)
     return monitor.outcome()
@@ -250,7 +250,7 @@ def batch_descent(
         point = objective.at(state.weights)
         stepped, error = _momentum_step(objective, point, state, descent.momentum)
         state.rate[~stepped] /= 2
-        converged = (_norm(point.gradient) < FLAT_GRADIENT) | (state.rate < LEAST_RATE)
+        converged = (_norm(point.gradient) < FLAT_GRADIENT) | (state.rate < MIN_RATE)
         running = monitor.goes_on(objective, state.weights, error, stepped, converged)
         objective, state = _keep(running, objective, state)
     return monitor.outcome()
@@ -290,7 +290,7 @@ def _at_rest(weights: np.ndarray, descent: Descent) -> _Momentum:
 
 
 def _momentum_step(
-    objective: Objective, point: Point, state: _Momentum, momentum: float
+    objective: Objective, point: ForwardPass, state: _Momentum, momentum: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Step where that lowers the error. Returns which networks did, and every network's error."""
     push, speed = state.rate * _norm(point.gradient), _norm(state.change)

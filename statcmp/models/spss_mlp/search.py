@@ -16,7 +16,14 @@ from typing import Any, Literal, NamedTuple, TypeVar
 import numpy as np
 
 from statcmp.models.devices import room_on
-from statcmp.models.spss_mlp.network import Activations, Net, Network, Objective, Point, Samples
+from statcmp.models.spss_mlp.network import (
+    Activations,
+    ForwardPass,
+    Net,
+    Objective,
+    PaddedArchitecture,
+    StackCases,
+)
 from statcmp.models.spss_mlp.optimisers import Ending, Stop, StoppingRules, scaled_conjugate_gradient
 
 NUMBERS_PER_STACK = 4_000_000  # bounds memory; larger stacks only fall out of the processor's cache
@@ -27,7 +34,7 @@ ROUNDS = 4
 CANDIDATES = 4
 RESTARTS = 3
 SEARCHES = 5
-MOST_STARTING_UNITS = 20
+MAX_STARTING_UNITS = 20
 # Error ratios at or below which each procedure is content.
 RATIO_TO_STOP_RESTARTING = 0.1
 RATIO_TO_STOP_ANNEALING = 0.05
@@ -37,7 +44,7 @@ Sizes = tuple[int, ...]  # units in each layer, from the inputs to the outputs
 
 @dataclass(frozen=True, slots=True)
 class Train:
-    """Train by conjugate gradient under the default stopping rules. The answer is a `Trained`."""
+    """Train by conjugate gradient under the default stopping rules. The answer is a `TrainedWeights`."""
 
     net: Net
 
@@ -60,7 +67,7 @@ class Together:
 Task = Generator[Train | Evaluate | Together, Any, Result]
 
 
-class Trained(NamedTuple):
+class TrainedWeights(NamedTuple):
     """The weights that a training run returned, and their errors."""
 
     net: Net
@@ -81,7 +88,7 @@ class _Pending(NamedTuple):
     resume: Callable[[Any], None]
 
 
-def run(tasks: Sequence[Task[Result]], samples: Samples, activations: Activations) -> list[Result]:
+def run(tasks: Sequence[Task[Result]], samples: StackCases, activations: Activations) -> list[Result]:
     """Run each task to its end, on the sample at its own position."""
     queues: dict[str, list[_Pending]] = {"training": [], "testing": [], "train": []}
     results: dict[int, Result] = {}
@@ -104,14 +111,14 @@ def run(tasks: Sequence[Task[Result]], samples: Samples, activations: Activation
 
 
 def train(
-    nets: Sequence[Net], samples: Samples, activations: Activations, optimiser: Optimiser
-) -> list[Trained]:
+    nets: Sequence[Net], samples: StackCases, activations: Activations, optimiser: Optimiser
+) -> list[TrainedWeights]:
     """Train each network on the sample at its own position."""
-    network = Network.holding(nets, samples.n_inputs, activations)
+    network = PaddedArchitecture.holding(nets, samples.n_inputs, activations)
     n_weights = np.array([sum(layer.size for layer in net) for net in nets])
     weights, *facts = optimiser(Objective(network, samples, n_weights), network.pack(nets, [1] * len(nets)))
     trained = map(_unpadded, zip(*network.layers(weights), strict=True), nets)
-    return [Trained._make(fields) for fields in zip(trained, *facts, strict=True)]
+    return [TrainedWeights._make(fields) for fields in zip(trained, *facts, strict=True)]
 
 
 def _unpadded(padded: Net, like: Net) -> Net:
@@ -119,17 +126,17 @@ def _unpadded(padded: Net, like: Net) -> Net:
 
 
 def _evaluate(
-    nets: Sequence[Net], samples: Samples, owners: np.ndarray, part: str, activations: Activations
+    nets: Sequence[Net], samples: StackCases, owners: np.ndarray, part: str, activations: Activations
 ) -> list[np.ndarray]:
-    network = Network.holding(nets, samples.n_inputs, activations)
+    network = PaddedArchitecture.holding(nets, samples.n_inputs, activations)
     counts = [len(net[-1]) for net in nets]
-    errors = Point(
+    errors = ForwardPass(
         network, network.pack(nets, counts), getattr(samples, part).take(owners.repeat(counts))
     ).error
     return [errors[start:stop] for start, stop in pairwise(np.cumsum([0, *counts]).tolist())]
 
 
-def _stacks(queue: list[_Pending], samples: Samples, kind: str) -> Iterator[list[_Pending]]:
+def _stacks(queue: list[_Pending], samples: StackCases, kind: str) -> Iterator[list[_Pending]]:
     """Cut a queue into stacks of bounded size whose networks need little padding."""
     queue.sort(key=lambda job: job.net[0].shape[-2])
     largest = queue[-1].net
@@ -183,7 +190,7 @@ class Visit:
     """A network that a search trained, and the move that led to it."""
 
     move: Literal["start", "prune", "grow"]
-    trained: Trained
+    trained: TrainedWeights
 
 
 def starting_units(n_inputs: int, n_outputs: int, n_training: int) -> int:
@@ -191,10 +198,10 @@ def starting_units(n_inputs: int, n_outputs: int, n_training: int) -> int:
     width = n_inputs + n_outputs
     g = 4.5 + width**0.5 if n_outputs < 5 and n_inputs >= 8 else 0.5 + 0.5 * width
     h = (n_training - n_outputs) // (width + 1)
-    return min(int(g), MOST_STARTING_UNITS, h)
+    return min(int(g), MAX_STARTING_UNITS, h)
 
 
-def best_network(visits: Sequence[Visit]) -> Trained:
+def best_network(visits: Sequence[Visit]) -> TrainedWeights:
     """The lowest testing error; a tie goes to fewer units."""
     return min((visit.trained for visit in visits), key=attrgetter("testing_error", "hidden_units"))
 
@@ -231,13 +238,13 @@ def search(start: Sizes, fewest: int, most: int, rng: np.random.Generator) -> Ta
     return visits
 
 
-def initialise(sizes: Sizes, rng: np.random.Generator) -> Task[Trained]:
+def initialise(sizes: Sizes, rng: np.random.Generator) -> Task[TrainedWeights]:
     """The best on the testing cases of up to three refined random starts."""
     restarts = yield Together([_refine_random_start(sizes, own) for own in rng.spawn(RESTARTS)])
     return min(restarts[: _attempts_needed(restarts)], key=attrgetter("testing_error"))
 
 
-def refine(net: Net, rng: np.random.Generator) -> Task[Trained]:
+def refine(net: Net, rng: np.random.Generator) -> Task[TrainedWeights]:
     """Alternate training with "annealing": ever smaller random jumps, taken only if they lower the error."""
     trained = yield Train(net)
     for round_ in range(1, ROUNDS):
@@ -268,7 +275,7 @@ def with_random_unit(net: Net, rng: np.random.Generator) -> Net:
     return np.concatenate([hidden, incoming]), np.concatenate([output, outgoing], axis=1)
 
 
-def _refine_random_start(sizes: Sizes, rng: np.random.Generator) -> Task[Trained]:
+def _refine_random_start(sizes: Sizes, rng: np.random.Generator) -> Task[TrainedWeights]:
     draws = [_candidates((units, below + 1), SPREAD, rng) for below, units in pairwise(sizes)]
     net, _ = yield from _lowest(Evaluate("training", tuple(draws)))
     return (yield from refine(net, rng))
@@ -284,7 +291,7 @@ def _lowest(request: Evaluate) -> Task[tuple[Net, float]]:
     return tuple(layer[best] for layer in request.net), errors[best]
 
 
-def _attempts_needed(attempts: Sequence[Trained]) -> int:
+def _attempts_needed(attempts: Sequence[TrainedWeights]) -> int:
     """How many attempts are made when the first with a small error ratio is the last."""
     small = (count for count, one in enumerate(attempts, 1) if one.error_ratio <= RATIO_TO_STOP_RESTARTING)
     return next(small, len(attempts))

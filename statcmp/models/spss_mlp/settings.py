@@ -17,7 +17,7 @@ from statcmp.models.spss_mlp.network import Activations, HiddenActivation, Outpu
 from statcmp.models.spss_mlp.optimisers import StoppingRules
 from statcmp.models.spss_mlp.search import Optimiser
 
-MOST_UNITS = 1000
+MAX_UNITS = 1000
 
 Solver = Literal["scg", "batch", "mini_batch", "online"]
 
@@ -30,7 +30,7 @@ _METHODS = {
 
 
 @dataclass(frozen=True)
-class Settings:
+class PerceptronSettings:
     hidden: tuple[int, ...] | None  # None: search between the two limits
     min_units: int
     max_units: int
@@ -46,12 +46,12 @@ class Settings:
     device: torch.device
 
     @classmethod
-    def of(cls, model: Any) -> Self:
+    def from_estimator(cls, model: Any) -> Self:
         _check_each(model.get_params())
         hidden = _hidden_layers(model.hidden_layer_sizes)
-        in_order = model.min_units <= model.max_units <= MOST_UNITS
+        in_order = model.min_units <= model.max_units <= MAX_UNITS
         require(
-            in_order, "max_units", model.max_units, f"from min_units ({model.min_units}) to {MOST_UNITS:,}"
+            in_order, "max_units", model.max_units, f"from min_units ({model.min_units}) to {MAX_UNITS:,}"
         )
         if hidden is None and model.activation != "tanh":
             raise InputError(
@@ -148,6 +148,6 @@ def _hidden_layers(given: Any) -> tuple[int, ...] | None:
     if given is None:
         return None
     sizes = tuple(given) if np.iterable(given) else (given,)
-    is_valid = len(sizes) in (1, 2) and all(is_count(size) and size <= MOST_UNITS for size in sizes)
-    require(is_valid, "hidden_layer_sizes", given, f"one or two whole numbers from 1 to {MOST_UNITS:,}")
+    is_valid = len(sizes) in (1, 2) and all(is_count(size) and size <= MAX_UNITS for size in sizes)
+    require(is_valid, "hidden_layer_sizes", given, f"one or two whole numbers from 1 to {MAX_UNITS:,}")
     return tuple(map(int, sizes))

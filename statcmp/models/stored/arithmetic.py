@@ -21,7 +21,7 @@ from statcmp.models.stored.schema import (
     Varying,
 )
 
-VALUES_AT_ONCE, FEWEST_ROWS_AT_ONCE = 2**21, 256
+VALUES_AT_ONCE, MIN_ROWS_AT_ONCE = 2**21, 256
 # A product's last bits depend on the row's position. Dropping them lets equal rows tie.
 SCORE_DECIMALS = 10
 ACTIVATIONS: Mapping[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -33,7 +33,7 @@ ACTIVATIONS: Mapping[str, Callable[[np.ndarray], np.ndarray]] = {
 
 
 @dataclass(frozen=True)
-class Rows:
+class ScoredRows:
     """The `chosen` rows of `values`, which holds numbers, levels by position, and NaN for what is missing."""
 
     predictors: Sequence[Predictor]
@@ -42,7 +42,7 @@ class Rows:
     chosen: np.ndarray | slice
 
     @classmethod
-    def of(cls, predictors: Sequence[Predictor], values: np.ndarray) -> Self:
+    def from_values(cls, predictors: Sequence[Predictor], values: np.ndarray) -> Self:
         return cls(predictors, {own.name: at for at, own in enumerate(predictors)}, values, slice(None))
 
     def __len__(self) -> int:
@@ -96,9 +96,9 @@ def _bend(x: np.ndarray, knots: Sequence[float], number: int) -> np.ndarray:
 
 
 def probabilities(file: ModelFile, values: np.ndarray) -> np.ndarray:
-    """Rows by classes, for values as in `Rows`."""
+    """Rows by classes, for values as in `ScoredRows`."""
     with np.errstate(over="ignore", invalid="ignore"):
-        rows, equation = Rows.of(file.predictors, values).filled(), file.equation
+        rows, equation = ScoredRows.from_values(file.predictors, values).filled(), file.equation
         outputs = _outputs(equation, rows) if isinstance(equation, Network) else rows.scores(equation)
     if not (is_finite := np.isfinite(outputs).all(axis=1)).all():
         raise InputError(f"Data row {is_finite.argmin() + 1:,} holds a number too large to compute with.")
@@ -110,7 +110,7 @@ def probabilities(file: ModelFile, values: np.ndarray) -> np.ndarray:
     return weights / weights.sum(axis=1, keepdims=True)
 
 
-def _outputs(network: Network, rows: Rows) -> np.ndarray:
+def _outputs(network: Network, rows: ScoredRows) -> np.ndarray:
     varying = [
         own for layer in network.layers for own in (layer.variable_weights, layer.variable_bias) if own
     ]
@@ -119,7 +119,7 @@ def _outputs(network: Network, rows: Rows) -> np.ndarray:
         *(layer.units for layer in network.layers),
         *(len(v.bias) for v in varying),
     ]
-    block = max(VALUES_AT_ONCE // sum(widths), FEWEST_ROWS_AT_ONCE)
+    block = max(VALUES_AT_ONCE // sum(widths), MIN_ROWS_AT_ONCE)
     outputs = np.empty((len(rows), network.layers[-1].units))
     for start in range(0, len(outputs), block):
         part = replace(rows, chosen=slice(start, start + block))

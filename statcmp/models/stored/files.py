@@ -13,7 +13,7 @@ from statcmp.errors import InputError
 from statcmp.models.stored.schema import FORMAT, KIND, ModelFile
 
 MODEL_FILE = "model.json"
-MOST_BYTES = 2 * 10**9  # a net of the most parameters allowed takes about half
+MAX_BYTES = 2 * 10**9  # a net of the most parameters allowed takes about half
 LONGEST_CAUSE = 200
 _MARK = re.compile(rf'"kind":\s*"{KIND}"'.encode())
 # Text in JSON holds no line break, so this matches lists of numbers alone.
@@ -66,7 +66,7 @@ def _with_distinct_keys(pairs: list[tuple[str, object]]) -> dict[str, object]:
 
 def _read(path: Path) -> bytes:
     try:
-        if path.stat().st_size > MOST_BYTES:
+        if path.stat().st_size > MAX_BYTES:
             raise _foreign(repr(str(path)))
         return path.read_bytes()
     except OSError as error:

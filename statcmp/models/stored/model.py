@@ -35,7 +35,7 @@ from statcmp.stats.scoring import predicted_classes
 
 MARKS = ("missing", "unseen", "out_of_range")
 HOW_TO_KEEP = 'Keep it with joblib.dump(model, "model.joblib"), and open it with joblib.load.'
-MOST_TERMS_SHOWN = 25
+MAX_TERMS_SHOWN = 25
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -57,7 +57,9 @@ class ScoredCases(Printable):
     findings: tuple[Finding, ...]
 
     @classmethod
-    def of(cls, later: LaterTable, predictions: Mapping[str, object], reasons: np.ndarray) -> Self:
+    def from_predictions(
+        cls, later: LaterTable, predictions: Mapping[str, object], reasons: np.ndarray
+    ) -> Self:
         names = later.X.columns.rename("predictor")
         marks = dict(zip(MARKS, (later.X.isna(), later.is_unseen, later.is_outside), strict=True))
         counts = pd.DataFrame({kind: own.sum() for kind, own in marks.items()}, index=names, dtype=int)
@@ -199,7 +201,7 @@ class FinalModel(Printable):
         elif probabilities is not None:
             columns |= {f"probability_{self._labels[at]}": probabilities[:, at] for at in self._order}
         columns["predicted"] = pd.Categorical.from_codes(positions, pd.Index(self._labels))
-        scored = ScoredCases.of(later, columns, reasons)
+        scored = ScoredCases.from_predictions(later, columns, reasons)
         if is_file:
             return scored.with_empty_rows(later.source.skipped)
         return scored.indexed_by(X.index) if isinstance(X, pd.DataFrame) else scored
@@ -304,7 +306,7 @@ class FinalModel(Printable):
         if not self.is_storable:
             notes.append(HOW_TO_KEEP)
         table = self._coefficients(equation) if isinstance(equation, Regression) else self._predictors()
-        return Printout(title, table, notes, MOST_TERMS_SHOWN)
+        return Printout(title, table, notes, MAX_TERMS_SHOWN)
 
     def _coefficients(self, regression: Regression) -> pd.DataFrame:
         return pd.DataFrame(

@@ -15,13 +15,13 @@ from statcmp.models.search import inner_folds
 Settings = dict[str, Any]
 Rungs = tuple[int, ...]
 # A smaller share of the loss is not worth another step.
-LEAST_GAIN = 2e-4
+MIN_GAIN = 2e-4
 # In summed log loss. Where fits are themselves noisy, a smaller gain than this is as likely to be luck.
 LUCK = 0.5
 # Units outside the commonest class. With more, a further inner fold seldom changes the choice.
 ENOUGH_CASES = 300
 SMALLEST_PROBABILITY = 1e-15
-ROWS_PER_TASK, MOST_FOLDS = 4_000, 10
+ROWS_PER_TASK, MAX_FOLDS = 4_000, 10
 IN_WORDS = {
     "max_depth": "the depth",
     "min_samples_leaf": "the smallest leaf size",
@@ -81,7 +81,7 @@ class Walk:
         """Take the loss of the `next` settings."""
         tried = self._best if self._next is None else self._next
         self._tried.add(tried)
-        if loss < self.loss * (1 - LEAST_GAIN) - self._luck:
+        if loss < self.loss * (1 - MIN_GAIN) - self._luck:
             step = np.subtract(tried, self._best)
             # The move that has just helped is the likeliest to help again.
             self._moves.sort(key=lambda move: step[move[0]] * move[1] <= 0)
@@ -192,7 +192,7 @@ class TunedOnCodedRows(Tuned):
         return self.model_.predict_proba(_with_a_column(self.coding_.transform(values)))
 
     def stack_size(self, problem: Problem, n_train: int) -> int:
-        return min(max(ROWS_PER_TASK // n_train, 1), MOST_FOLDS)
+        return min(max(ROWS_PER_TASK // n_train, 1), MAX_FOLDS)
 
     def predict_folds(self, problem: Problem, folds: Sequence[Fold]) -> list[FoldFit]:
         fits = []

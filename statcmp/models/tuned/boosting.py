@@ -17,8 +17,8 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 from statcmp.models.folds import Fold, Problem
 from statcmp.models.tuned.base import (
-    LEAST_GAIN,
     LUCK,
+    MIN_GAIN,
     Ladder,
     Predicts,
     Settings,
@@ -29,7 +29,7 @@ from statcmp.models.tuned.base import (
     walk_alone,
 )
 
-FEWEST_ROUNDS = 30
+MIN_ROUNDS = 30
 LIGHTGBM_NAMES = {
     "learning_rate": "learning_rate",
     "max_iter": "num_iterations",
@@ -44,7 +44,7 @@ LIGHTGBM_NAMES = {
 N_INNER = 3
 # Small leaves let a small table be split at all, and the penalty keeps them from overfitting.
 SETTINGS = {"learning_rate": 0.2, "min_samples_leaf": 10, "l2_regularization": 1.0}
-ROWS_PER_BIN, FEWEST_BINS, MOST_BINS = 8, 32, 255
+ROWS_PER_BIN, MIN_BINS, MAX_BINS = 8, 32, 255
 # On a few thousand rows a tree's cost is the bins that it scans, so beyond this many they grow slowly.
 AMPLE_BINS = 128
 # Among many predictors, a share of them does as well and is faster. Among few, it would hide interactions.
@@ -53,7 +53,7 @@ LEAVES = (2, 4, 8, 16, 32, 64, 128)
 # In rounds times the learning rate: how often the loss is read, and when growth ends at the latest.
 STAGE, LONGEST = 0.5, 100
 PATIENCE = 3  # stages without gain, and more as the best stage grows later
-LEAST_STAGE_GAIN = 0.1  # in summed log loss
+MIN_STAGE_GAIN = 0.1  # in summed log loss
 
 
 class ScikitLearnBooster:
@@ -70,7 +70,7 @@ class ScikitLearnBooster:
         models = [self._model(settings | {"warm_start": True, "early_stopping": False}) for _ in self._masks]
         while True:
             # Every call of `fit` bins the rows afresh, so the rounds are grown in a few long runs.
-            done, rounds = rounds, max(2 * rounds, step * math.ceil(FEWEST_ROUNDS / step))
+            done, rounds = rounds, max(2 * rounds, step * math.ceil(MIN_ROUNDS / step))
             losses = np.zeros((rounds - done) // step)
             for model, held in zip(models, self._masks, strict=True):
                 model.set_params(max_iter=rounds).fit(X[~held], y[~held])
@@ -175,7 +175,7 @@ class TunedBoosting(TunedOnCodedRows):
                 f"drawing {COLUMN_SHARE:.0%} of the columns if there are over {FEW_PREDICTORS} predictors"
             )
         if "max_bins" not in settings:
-            parts.append(f"on {FEWEST_BINS} to {MOST_BINS} bins, according to the number of rows")
+            parts.append(f"on {MIN_BINS} to {MAX_BINS} bins, according to the number of rows")
         return self._describe(", ".join(parts), describe_validation(N_INNER))
 
     def stated_settings(self) -> Settings:
@@ -217,7 +217,7 @@ class TunedBoosting(TunedOnCodedRows):
 def _sized_settings(n_rows: int, n_predictors: int) -> Settings:
     bins = min(n_rows // ROWS_PER_BIN, max(AMPLE_BINS, math.isqrt(4 * n_rows)))
     return {
-        "max_bins": min(max(bins, FEWEST_BINS), MOST_BINS),
+        "max_bins": min(max(bins, MIN_BINS), MAX_BINS),
         "max_features": COLUMN_SHARE if n_predictors > FEW_PREDICTORS else 1.0,
     }
 
@@ -225,7 +225,7 @@ def _sized_settings(n_rows: int, n_predictors: int) -> Settings:
 def _best_stage(losses: Iterator[float]) -> tuple[float, int]:
     best, least = 0, math.inf
     for stage, loss in enumerate(islice(losses, round(LONGEST / STAGE)), start=1):
-        if loss < least * (1 - LEAST_GAIN) - LEAST_STAGE_GAIN:
+        if loss < least * (1 - MIN_GAIN) - MIN_STAGE_GAIN:
             best, least = stage, loss
         elif stage - best >= PATIENCE + best // 5:
             break

@@ -26,10 +26,10 @@ from statcmp.report.document.blocks import Block, Figure, Paragraph, Section, Ta
 from statcmp.report.document.plots import Interval, Scale, interval_figure
 from statcmp.report.document.plotting import COLORS, GREY, short_labels
 
-MOST_MODELS_SHOWN = 20
-MOST_PAIRS_PLOTTED = 28
+MAX_MODELS_SHOWN = 20
+MAX_PAIRS_PLOTTED = 28
 VERDICT_COLORS = {"better": COLORS[0], "worse": COLORS[0], "equivalent": COLORS[2]}
-MOST_PAIRS_SHOWN = 10
+MAX_PAIRS_SHOWN = 10
 
 
 def answer_section(result: Verdicts) -> Section:
@@ -65,7 +65,7 @@ def first_figure(figures: Mapping[str, Figure]) -> Figure | None:
 def ranking_table(result: Verdicts) -> Table:
     """The metric that decides, discrimination and the accuracy of the risks, side by side."""
     ranking, scored = result.ranking, result.scores.columns[result.scores.notna().any()]
-    models, faults = ranking.index[:MOST_MODELS_SHOWN], risk_faults(result)
+    models, faults = ranking.index[:MAX_MODELS_SHOWN], risk_faults(result)
     metrics = list(dict.fromkeys([result.metric, *(name for name in MEANINGS if name in scored)]))
     columns = {
         result.criteria.metrics[metric].label: [
@@ -104,7 +104,7 @@ def _standing(result: Verdicts, row: pd.Series) -> str:
 
 
 def _against_best_figure(result: Verdicts) -> Figure:
-    ranking, digits, margin = result.ranking[:MOST_MODELS_SHOWN], digits_for(result), result.criteria.margin
+    ranking, digits, margin = result.ranking[:MAX_MODELS_SHOWN], digits_for(result), result.criteria.margin
     intervals = []
     for label, row in zip(short_labels(ranking.index, 24), ranking.to_dict("records"), strict=True):
         lead, low, high = row["lead"], row["lead_low"], row["lead_high"]
@@ -154,9 +154,9 @@ def _ranking_figure(result: Verdicts) -> Figure:
 
 def _differences_figure(result: Verdicts) -> Figure:
     table = shown = result.differences
-    if len(table) > MOST_PAIRS_PLOTTED:
+    if len(table) > MAX_PAIRS_PLOTTED:
         is_its = (table[["model_a", "model_b"]] == model_in_question(result)).any(axis=1)
-        shown = table[is_its].head(MOST_PAIRS_PLOTTED)
+        shown = table[is_its].head(MAX_PAIRS_PLOTTED)
     caption = (
         f"Differences in {metric_name(result.measure)}, by {result.paired_test.title}, with 95% intervals"
     )
@@ -203,9 +203,9 @@ def summary(result: Verdicts) -> Section:
 
 def _pairs_table(result: Verdicts) -> Table:
     pairs, digits = result.differences, digits_for(result)
-    if len(pairs) > MOST_PAIRS_SHOWN:
+    if len(pairs) > MAX_PAIRS_SHOWN:
         is_its = (pairs[["model_a", "model_b"]] == model_in_question(result)).any(axis=1)
-        pairs = pairs[is_its].head(MOST_PAIRS_SHOWN)
+        pairs = pairs[is_its].head(MAX_PAIRS_SHOWN)
     is_adjusted = len(result.differences) > 1
     shown = pd.DataFrame(
         {

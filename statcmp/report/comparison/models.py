@@ -15,8 +15,8 @@ from statcmp.report.data_section import findings_block, imputation_methods
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Citations, Paragraph, Section, Table
 
-MOST_VALUES_LISTED = 5
-MOST_NAMES_LISTED = 30
+MAX_VALUES_LISTED = 5
+MAX_NAMES_LISTED = 30
 
 
 def models_section(result: Comparison) -> Section:
@@ -103,7 +103,7 @@ def _penalties(result: Comparison, citations: Citations) -> Iterator[str]:
 
 
 def _named(names: Sequence[str]) -> str:
-    quoted = wording.listed((f"“{name}”" for name in names), MOST_NAMES_LISTED)
+    quoted = wording.listed((f"“{name}”" for name in names), MAX_NAMES_LISTED)
     return f"The model {quoted}" if len(names) == 1 else f"The models {quoted}"
 
 
@@ -126,7 +126,7 @@ def _predictors(result: Comparison, model: str) -> str:
     if not others:
         return "the only one" if len(used) == 1 else f"all {len(used):,}"
     words, names = ("only", own) if len(own) <= len(others) else ("all predictors but", tuple(others))
-    return f"{words} {wording.listed(map(result.dataset.label, names), MOST_NAMES_LISTED)}"
+    return f"{words} {wording.listed(map(result.dataset.label, names), MAX_NAMES_LISTED)}"
 
 
 def _form(account: Account) -> str:
@@ -197,15 +197,15 @@ def _choices(result: Comparison) -> dict[tuple[str, str], str]:
 
 def _terms(selections: Sequence[Sequence[str]], n_fits: int) -> str:
     counts = Counter(term for terms in selections for term in terms)
-    return wording.listed(_with_shares(counts, n_fits), MOST_NAMES_LISTED) or "nothing"
+    return wording.listed(_with_shares(counts, n_fits), MAX_NAMES_LISTED) or "nothing"
 
 
 def _values(values: Sequence[Any], n_fits: int) -> str:
     counts = Counter(_number(value) if isinstance(value, float) else in_words(value) for value in values)
-    if len(counts) > MOST_VALUES_LISTED and all(isinstance(value, int | float) for value in values):
+    if len(counts) > MAX_VALUES_LISTED and all(isinstance(value, int | float) for value in values):
         middle, low, high = (_number(pick(values)) for pick in (np.median, min, max))
         return f"{middle} (median; range {low} to {high})"
-    return wording.without_folders(wording.listed(_with_shares(counts, n_fits), MOST_VALUES_LISTED + 1))
+    return wording.without_folders(wording.listed(_with_shares(counts, n_fits), MAX_VALUES_LISTED + 1))
 
 
 def _with_shares(counts: Counter[str], n_fits: int) -> list[str]:

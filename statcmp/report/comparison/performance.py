@@ -35,8 +35,8 @@ from statcmp.report.document.plotting import (
 )
 from statcmp.stats.scoring import confusion_counts
 
-MOST_CLASSES_DRAWN = 9
-MOST_SITES_DRAWN = 40
+MAX_CLASSES_DRAWN = 9
+MAX_SITES_DRAWN = 40
 KINDS = {"site": ("point", COLORS[0]), "pooled": ("pooled", INK), "prediction": ("prediction", GREY)}
 KEY = "Squares grow with a site's weight. The bar is the 95% prediction interval for a new site."
 
@@ -62,7 +62,7 @@ def curves_figure(result: Comparison) -> Figure:
         caption = f"ROC and precision-recall curves{averaged}. Grey lines show a model that guesses."
         alt = "ROC curves and precision-recall curves, one line per model."
         return Figure("roc", caption, alt=alt, draw=partial(_draw_binary_curves, result), height=3.6)
-    events = sorted(_events(result)[:MOST_CLASSES_DRAWN])
+    events = sorted(_events(result)[:MAX_CLASSES_DRAWN])
     which = (
         "each class" if len(events) == len(result.dataset.classes) else f"the {len(events)} commonest classes"
     )
@@ -198,9 +198,9 @@ def _with_size(site: str, rows: float, events: float) -> str:
 
 
 def _forest(name: str, caption: str, table: pd.DataFrame, scale: Scale) -> Figure:
-    if (n_sites := table["rows"].count()) > MOST_SITES_DRAWN:
-        table = table[~(table["rows"].rank(method="first", ascending=False) > MOST_SITES_DRAWN)]
-        caption += f" Shown are the {MOST_SITES_DRAWN} largest of {n_sites} sites."
+    if (n_sites := table["rows"].count()) > MAX_SITES_DRAWN:
+        table = table[~(table["rows"].rank(method="first", ascending=False) > MAX_SITES_DRAWN)]
+        caption += f" Shown are the {MAX_SITES_DRAWN} largest of {n_sites} sites."
     intervals = [
         Interval(
             label,

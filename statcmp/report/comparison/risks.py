@@ -26,7 +26,7 @@ from statcmp.report.document.plotting import (
     short_labels,
 )
 
-MOST_LINES = 12  # that one legend can tell apart
+MAX_LINES = 12  # that one legend can tell apart
 TITLES_ACROSS = 60  # characters in a row of panels
 BINS = np.linspace(0, 1, 21)
 
@@ -74,7 +74,7 @@ def _risks(result: Comparison) -> Risks:
 
 def _best(result: Comparison, risks: Risks) -> Risks:
     names = {name for _, name in risks}
-    best = [name for name in result.ranking.index if name in names][:MOST_LINES]
+    best = [name for name in result.ranking.index if name in names][:MAX_LINES]
     return {key: risk for key, risk in risks.items() if key[1] in best}
 
 

@@ -32,8 +32,8 @@ MEANINGS = {
     "auc": "AUC is how often a case with the event ranks above one without: 0.5 is chance, and 1 perfect.",
     "log_loss": "Log loss is the error of the predicted risks: lower is better.",
 }
-MOST_NAMED = 4
-MOST_GROWTH = 100
+MAX_NAMED = 4
+MAX_GROWTH = 100
 
 
 def model_name(result: Verdicts, model: str) -> str:
@@ -218,10 +218,10 @@ def _winners(result: Verdicts) -> str:
         return _against_reference(result)
     if not best:
         return f"In {metric}, each model was beaten by another."
-    rest = f"{len(beaten)} other models" if len(beaten) > MOST_NAMED else model_names(result, beaten)
-    if len(best) <= MOST_NAMED and all({*best} <= {*ranking["beaten_by"][loser]} for loser in beaten):
+    rest = f"{len(beaten)} other models" if len(beaten) > MAX_NAMED else model_names(result, beaten)
+    if len(best) <= MAX_NAMED and all({*best} <= {*ranking["beaten_by"][loser]} for loser in beaten):
         return f"In {metric}, {_were(result, best)} better than {rest}."
-    losers = f"{len(beaten)} models were" if len(beaten) > MOST_NAMED else _were(result, beaten)
+    losers = f"{len(beaten)} models were" if len(beaten) > MAX_NAMED else _were(result, beaten)
     standing = model_names(result, best, "or") if len(best) <= 2 else f"any of the other {len(best)}"
     return f"In {metric}, {losers} beaten, and no model was shown to beat {standing}."
 
@@ -322,8 +322,8 @@ def _still_open(result: Verdicts) -> Iterator[str]:
         return
     unit, size = result.plan.unit, result.plan.size
     gap = f"{margin:g}" if margin else f"the size seen, {wording.significant(abs(pair['difference']), 2)},"
-    if needed > MOST_GROWTH * size:
-        amount = f"over {MOST_GROWTH} times as many {unit}"
+    if needed > MAX_GROWTH * size:
+        amount = f"over {MAX_GROWTH} times as many {unit}"
     else:
         rounded = round(needed, 1 - math.floor(math.log10(needed)))
         amount = f"roughly {wording.count(rounded)} {unit}, against {wording.count(size)} here"

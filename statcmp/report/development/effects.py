@@ -9,21 +9,21 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from statcmp.evaluation.development.effects import MOST_LEVELS
-from statcmp.evaluation.development.refitting import MOST_PREDICTORS
+from statcmp.evaluation.development.effects import MAX_LEVELS
+from statcmp.evaluation.development.refitting import MAX_PREDICTORS
 from statcmp.evaluation.development.result import Development
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Figure, Paragraph, Section, Table
 from statcmp.report.document.plots import Interval, Plot, Scale, interval_figure, plots_among
 from statcmp.report.document.plotting import COLORS, Canvas, panels, short_labels
 
-MOST_DRAWN, ACROSS = 40, 4
+MAX_DRAWN, ACROSS = 40, 4
 LABEL_WIDTH = 21  # characters under a panel
 
 
 def effects_section(study: Development) -> Section:
     if study.importance is None:
-        text = f"Effects and importance are given for up to {MOST_PREDICTORS} predictors."
+        text = f"Effects and importance are given for up to {MAX_PREDICTORS} predictors."
         return Section("Predictors", [Paragraph(text)])
     blocks: list[Block] = []
     if effects := _effects(study):
@@ -89,13 +89,13 @@ def _effects(study: Development) -> dict[str, pd.DataFrame]:
 
 
 def _shown_part(n_predictors: int) -> str:
-    if n_predictors <= MOST_DRAWN:
+    if n_predictors <= MAX_DRAWN:
         return ""
-    return f" Shown are the {MOST_DRAWN} most important of {n_predictors}; results.json has all."
+    return f" Shown are the {MAX_DRAWN} most important of {n_predictors}; results.json has all."
 
 
 def _effects_figure(study: Development, effects: dict[str, pd.DataFrame]) -> Figure:
-    names = list(effects)[:MOST_DRAWN]
+    names = list(effects)[:MAX_DRAWN]
 
     def draw(canvas: Canvas) -> None:
         labels = short_labels(map(study.dataset.label, names), 2 * LABEL_WIDTH - 4)
@@ -113,8 +113,8 @@ def _effects_figure(study: Development, effects: dict[str, pd.DataFrame]) -> Fig
         how = "averaged over a sample of rows (partial dependence)."
     caption = f"The final model's risk as each predictor varies, {how} These are not causal effects."
     caption += " Numbers span their middle 95%."
-    if any(study.dataset.X[name].nunique() > MOST_LEVELS for name in names if _is_categorical(effects[name])):
-        caption += f" Of many levels, the {MOST_LEVELS} commonest are shown."
+    if any(study.dataset.X[name].nunique() > MAX_LEVELS for name in names if _is_categorical(effects[name])):
+        caption += f" Of many levels, the {MAX_LEVELS} commonest are shown."
     return Figure(
         "effects",
         caption + _shown_part(len(effects)),
@@ -146,7 +146,7 @@ def _draw_effect(table: pd.DataFrame, axes: Axes) -> None:
 
 
 def _importance_figure(study: Development, importance: pd.DataFrame) -> Figure:
-    shown = importance.head(MOST_DRAWN)
+    shown = importance.head(MAX_DRAWN)
     intervals = [
         Interval(label, estimate, low, high, wording.with_interval(estimate, low, high))
         for label, (estimate, low, high) in zip(

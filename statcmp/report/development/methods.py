@@ -6,7 +6,7 @@ import pandas as pd
 
 from statcmp import __version__
 from statcmp.evaluation.designs.base import Cite
-from statcmp.evaluation.designs.sites import FEWEST_SITE_ROWS, SMALLER_SITES, Sites
+from statcmp.evaluation.designs.sites import MIN_SITE_ROWS, SMALLER_SITES, Sites
 from statcmp.evaluation.designs.split_half import SplitHalf
 from statcmp.evaluation.designs.temporal import Temporal
 from statcmp.evaluation.development.result import Development
@@ -17,7 +17,7 @@ from statcmp.report.clinical import clinical_methods
 from statcmp.report.data_section import imputation_methods
 from statcmp.report.development.performance import r_squared
 from statcmp.report.development.sentences import (
-    MOST_NAMED,
+    MAX_NAMED,
     against_bootstrap,
     cases,
     gaps,
@@ -43,7 +43,7 @@ def _building(study: Development, citations: Citations) -> Iterator[str]:
     yield (
         f"We developed a model for the risk that {dataset.label(dataset.target)} was “{dataset.classes[1]}”, "
         f"from {wording.counted(len(predictors), 'candidate predictor')}: "
-        f"{wording.listed(map(dataset.label, predictors), MOST_NAMED)}."
+        f"{wording.listed(map(dataset.label, predictors), MAX_NAMED)}."
     )
     yield f"The model was {wording.without_folders(_model(study))}."
     if any(len(gaps(study, own)) for own in (dataset, study.held_out.dataset)):
@@ -122,7 +122,7 @@ def _by_site(study: Development, plan: Sites, cite: Cite) -> Iterator[str]:
         f"external cross-validation {cite('debray')}). The sites' scores were pooled by random effects."
     )
     if SMALLER_SITES in plan.sites:
-        yield f"Sites of fewer than {FEWEST_SITE_ROWS} rows counted as one."
+        yield f"Sites of fewer than {MIN_SITE_ROWS} rows counted as one."
     yield from plan.describe_variances(cite, study.held_out.predictions)
 
 

@@ -15,7 +15,7 @@ from statcmp.report.document import wording
 from statcmp.report.document.blocks import Section
 from statcmp.stats.results import ROUNDING_NOISE
 
-MOST_NAMED = 3  # predictors in a sentence
+MAX_NAMED = 3  # predictors in a sentence
 RATES = {
     "sensitivity": "sensitivity",
     "specificity": "specificity",
@@ -52,10 +52,10 @@ def _flow(study: Development, dataset: Dataset, subject: str) -> Iterator[str]:
     if missing := gaps(study, dataset):
         incomplete = dataset.X[list(missing)].isna().any(axis=1).sum()
         shares = [f"{dataset.label(name)} ({wording.percent(n / n_rows)})" for name, n in missing.items()]
-        which = ", most often" if len(shares) > MOST_NAMED else ":"
+        which = ", most often" if len(shares) > MAX_NAMED else ":"
         yield (
             f"At least one predictor was missing in {wording.count_and_share(incomplete, n_rows)}{which} "
-            f"{wording.listed(shares[:MOST_NAMED])}."
+            f"{wording.listed(shares[:MAX_NAMED])}."
         )
     else:
         yield "No predictor had missing values."
@@ -66,7 +66,7 @@ def _final_model(study: Development) -> Iterator[str]:
     if study.importance is None:
         return
     label = study.dataset.label
-    falls = study.importance["estimate"][study.importance["low"] > 0].head(MOST_NAMED).to_dict()
+    falls = study.importance["estimate"][study.importance["low"] > 0].head(MAX_NAMED).to_dict()
     if not falls:
         return
     listed = wording.listed(f"{label(name)} ({wording.fixed(fall)})" for name, fall in falls.items())

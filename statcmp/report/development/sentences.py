@@ -8,7 +8,7 @@ import pandas as pd
 from statcmp.data.dataset import Dataset
 from statcmp.evaluation.clinical import INTERCEPT, SLOPE, calibration_faults
 from statcmp.evaluation.development.result import Development
-from statcmp.evaluation.development.validation import MOST_OPTIMISM, MOST_SHARE_OF_ERRORS, mean_optimism
+from statcmp.evaluation.development.validation import MAX_OPTIMISM, MAX_SHARE_OF_ERRORS, mean_optimism
 from statcmp.models.spelling import in_words
 from statcmp.report.comparison.models import models_section
 from statcmp.report.comparison.sentences import model_name, on_risks
@@ -21,7 +21,7 @@ LABELS = {name: metric.label for name, metric in METRICS.items()} | {
     SLOPE: "Calibration slope",
     INTERCEPT: "Calibration intercept",
 }
-MOST_NAMED = 30
+MAX_NAMED = 30
 PENALTIES = {
     "alpha": "penalty on the standardised coefficients",
     "bend_alpha": "penalty on the splines' bends",
@@ -54,7 +54,7 @@ def against_bootstrap(study: Development) -> str:
         return "it could not estimate the calibration slope"
     return (
         f"it understates an optimism as large as it found here, {wording.fixed(optimism['auc'])} in the AUC "
-        f"(the limit was {MOST_OPTIMISM:g}, or {MOST_SHARE_OF_ERRORS:.0%} of 1 − AUC)"
+        f"(the limit was {MAX_OPTIMISM:g}, or {MAX_SHARE_OF_ERRORS:.0%} of 1 − AUC)"
     )
 
 
@@ -127,7 +127,7 @@ def final_choices(study: Development) -> Iterator[str]:
     ]
     if settings:
         which = " (medians over the imputations)" if is_pooled(study) else ""
-        yield f"Tuning on all rows chose {wording.listed(settings, MOST_NAMED)}{which}."
+        yield f"Tuning on all rows chose {wording.listed(settings, MAX_NAMED)}{which}."
 
 
 def _selection(study: Development, shares: pd.Series) -> Iterator[str]:
@@ -136,7 +136,7 @@ def _selection(study: Development, shares: pd.Series) -> Iterator[str]:
 
     kept = study.model.estimator_.selected_
     if kept:
-        terms = wording.listed(map(with_share, kept), MOST_NAMED)
+        terms = wording.listed(map(with_share, kept), MAX_NAMED)
         yield f"Stepwise selection kept {terms}; the percentages tell how often bootstrap samples did so."
     else:
         yield "Stepwise selection kept no predictor."

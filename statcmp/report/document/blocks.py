@@ -15,9 +15,9 @@ from statcmp.report.document import plotting, wording
 from statcmp.report.writers.html import template
 from statcmp.report.writers.layout import Medium
 
-MOST_ROWS_SHOWN = 120
-MOST_COLUMNS_SHOWN = 20
-SCREEN = Medium(116, MOST_ROWS_SHOWN, MOST_COLUMNS_SHOWN)  # as wide as the page is when printed
+MAX_ROWS_SHOWN = 120
+MAX_COLUMNS_SHOWN = 20
+SCREEN = Medium(116, MAX_ROWS_SHOWN, MAX_COLUMNS_SHOWN)  # as wide as the page is when printed
 WORKS = {
     "alpaydin": "Alpaydin E. Combined 5×2 cv F test for comparing supervised classification learning "
     "algorithms. Neural Comput 1999;11:1885–92.",
@@ -152,7 +152,7 @@ class Table:
     note: str = ""
     shown: pd.DataFrame | None = None
 
-    def cells(self, most_rows: int = MOST_ROWS_SHOWN, most_columns: int = MOST_COLUMNS_SHOWN) -> pd.DataFrame:
+    def cells(self, most_rows: int = MAX_ROWS_SHOWN, most_columns: int = MAX_COLUMNS_SHOWN) -> pd.DataFrame:
         printed = self._printed.iloc[:most_rows, :most_columns]
         columns = [
             ["" if cell is None else self.formats.get(name, _format_cell)(cell) for cell in column.tolist()]
@@ -160,7 +160,7 @@ class Table:
         ]
         return pd.DataFrame(list(zip(*columns, strict=True)), printed.index, printed.columns, dtype=object)
 
-    def note_within(self, most_rows: int = MOST_ROWS_SHOWN, most_columns: int = MOST_COLUMNS_SHOWN) -> str:
+    def note_within(self, most_rows: int = MAX_ROWS_SHOWN, most_columns: int = MAX_COLUMNS_SHOWN) -> str:
         """The note, which also says what `cells` leaves out."""
         sizes = zip(self._printed.shape, (most_rows, most_columns), ("rows", "columns"), strict=True)
         cuts = [f"{most:,} of {size:,} {unit}" for size, most, unit in sizes if size > most]

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from statcmp.report.document import wording
-from statcmp.report.document.blocks import MOST_COLUMNS_SHOWN, Table
+from statcmp.report.document.blocks import MAX_COLUMNS_SHOWN, Table
 from statcmp.report.document.plotting import line_style, reference_line
 from statcmp.stats.samples import Ranking
 
@@ -17,11 +17,11 @@ Curve = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 def roc_curve(is_event: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    return Ranking.of(is_event, scores).sensitivity_at(GRID)
+    return Ranking.from_scores(is_event, scores).sensitivity_at(GRID)
 
 
 def precision_curve(is_event: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    return Ranking.of(is_event, scores).precision_at(GRID)
+    return Ranking.from_scores(is_event, scores).precision_at(GRID)
 
 
 def mean_over_folds(curve: Curve, is_event: np.ndarray, scores: np.ndarray, folds: np.ndarray) -> np.ndarray:
@@ -71,7 +71,7 @@ def confusion_table(
     accuracy. Where the classes are too many for a page, only the correct predictions are printed.
     """
     matrices = {key: own.to_numpy() for key, own in counts.groupby(level=0, sort=False)}
-    if len(counts.columns) >= MOST_COLUMNS_SHOWN:
+    if len(counts.columns) >= MAX_COLUMNS_SHOWN:
         correct = {
             key: list(map(wording.count_and_share, matrix.diagonal(), matrix.sum(axis=1)))
             for key, matrix in matrices.items()

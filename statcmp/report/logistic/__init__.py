@@ -18,9 +18,9 @@ from statcmp.report.logistic.equation import interval_name, ratio
 from statcmp.report.logistic.methods import methods_section
 from statcmp.stats.calibration import HosmerLemeshow
 
-MOST_ROWS_SHOWN = 40
+MAX_ROWS_SHOWN = 40
 SIGNIFICANT = 0.05
-MOST_TERMS_NAMED = 6
+MAX_TERMS_NAMED = 6
 
 
 def summary(analysis: LogisticAnalysis) -> Section:
@@ -43,7 +43,7 @@ def _title(analysis: LogisticAnalysis) -> str:
 
 
 def _odds_ratios(analysis: LogisticAnalysis) -> Table:
-    effects = analysis.odds_ratios[:MOST_ROWS_SHOWN]
+    effects = analysis.odds_ratios[:MAX_ROWS_SHOWN]
     shown, caption = pd.DataFrame({"Odds ratio": effects["odds_ratio"].map(ratio)}), "Odds ratios."
     if analysis.basis != "none":
         shown["95% CI"] = list(map(_interval, effects["low"], effects["high"]))
@@ -193,7 +193,7 @@ def _associations(analysis: LogisticAnalysis) -> str:
             f"{adjusted}no term was clearly associated with {outcome} (none had p < 0.05)."
         )
     verb = "was" if len(names) == 1 else "were"
-    terms = wording.listed(names, MOST_TERMS_NAMED)
+    terms = wording.listed(names, MAX_TERMS_NAMED)
     return f"{adjusted}{terms} {verb} associated with {outcome} (p\u00a0<\u00a00.05{count})."
 
 

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 
 from statcmp.evaluation.logistic import LogisticAnalysis
 from statcmp.evaluation.logistic.classification import Classification
-from statcmp.evaluation.logistic.model_tables import MOST_DFBETA_CELLS
+from statcmp.evaluation.logistic.model_tables import MAX_DFBETA_CELLS
 from statcmp.report.data_section import data_section
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Figure, Paragraph, Section, Table
@@ -146,7 +146,7 @@ def diagnostic_blocks(analysis: LogisticAnalysis) -> Iterator[Block]:
     note = "Each row's residuals, leverage and Cook's influence are in cases.csv"
     has_dfbeta = "dfbeta_const" in cases
     note += (
-        ", with its DFBETAs." if has_dfbeta else f"; past {MOST_DFBETA_CELLS:,} values, DFBETAs are left out."
+        ", with its DFBETAs." if has_dfbeta else f"; past {MAX_DFBETA_CELLS:,} values, DFBETAs are left out."
     )
     if analysis.is_clustered:
         note += " They describe single rows, not clusters."

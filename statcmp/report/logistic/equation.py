@@ -10,12 +10,12 @@ import pandas as pd
 from statcmp.evaluation.logistic.model_tables import SignificanceTables
 from statcmp.evaluation.logistic.result import LogisticAnalysis, column_names
 from statcmp.report.document import wording
-from statcmp.report.document.blocks import MOST_COLUMNS_SHOWN, Block, Citations, Paragraph, Table
+from statcmp.report.document.blocks import MAX_COLUMNS_SHOWN, Block, Citations, Paragraph, Table
 from statcmp.report.document.plots import Interval, Scale, interval_figure
 from statcmp.report.document.plotting import short_labels
 
 SPSS_NOTE = "SPSS's figures, for the same terms, count every copy as a new patient."
-MOST_ROWS_PLOTTED = 40
+MAX_ROWS_PLOTTED = 40
 WIDEST_RATIO = 1000
 
 
@@ -87,9 +87,9 @@ def forest_plot(analysis: LogisticAnalysis) -> list[Block]:
     caption = f"{kind} ratios with 95% {interval_name(analysis)} intervals."
     if not analysis.dataset.is_binary:
         caption += f" Each outcome is compared with “{analysis.dataset.classes[0]}”."
-    if len(table) > MOST_ROWS_PLOTTED:
-        caption += f" Shown: the {MOST_ROWS_PLOTTED} of {len(table):,} with the smallest p-values."
-        table = table[table["pvalue"].rank(method="first", na_option="bottom") <= MOST_ROWS_PLOTTED]
+    if len(table) > MAX_ROWS_PLOTTED:
+        caption += f" Shown: the {MAX_ROWS_PLOTTED} of {len(table):,} with the smallest p-values."
+        table = table[table["pvalue"].rank(method="first", na_option="bottom") <= MAX_ROWS_PLOTTED]
     figure = interval_figure(
         "odds_ratios",
         caption,
@@ -257,7 +257,7 @@ def covariance_blocks(analysis: LogisticAnalysis) -> list[Block]:
 
 
 def _matrix(name: str, caption: str, frame: pd.DataFrame, labels: list[str], number: Any) -> Table:
-    shown = frame.iloc[:MOST_COLUMNS_SHOWN, :MOST_COLUMNS_SHOWN].map(number)
+    shown = frame.iloc[:MAX_COLUMNS_SHOWN, :MAX_COLUMNS_SHOWN].map(number)
     numbers = [f"({position + 1})" for position in range(len(shown))]
     shown.index = pd.Index(
         [f"{n} {label}" for n, label in zip(numbers, labels, strict=False)], name="Coefficient"

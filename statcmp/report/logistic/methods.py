@@ -11,7 +11,7 @@ from statcmp.report.document.blocks import Citations, Paragraph, Section
 from statcmp.report.logistic import equation, splines
 from statcmp.report.logistic.equation import methods
 
-MOST_NAMED = 20
+MAX_NAMED = 20
 
 
 def methods_section(analysis: LogisticAnalysis) -> Section:
@@ -59,13 +59,13 @@ def _terms(analysis: LogisticAnalysis, citations: Citations) -> Iterator[str]:
         subject = f"the odds of {outcome} “{dataset.classes[1]}” by logistic regression"
     else:
         subject = f"{outcome}, against “{dataset.classes[0]}”, by multinomial logistic regression"
-    yield f"We modelled {subject} on {wording.listed(predictors, MOST_NAMED) or 'a constant alone'}."
+    yield f"We modelled {subject} on {wording.listed(predictors, MAX_NAMED) or 'a constant alone'}."
     if interactions:
         kind = "interaction" if len(interactions) == 1 else "interactions"
-        yield f"We added the {kind} {wording.listed(interactions, MOST_NAMED)}."
+        yield f"We added the {kind} {wording.listed(interactions, MAX_NAMED)}."
     if model.knots_:
         yield (
-            f"For {wording.listed(map(analysis.label, model.knots_), MOST_NAMED)} we used restricted cubic "
+            f"For {wording.listed(map(analysis.label, model.knots_), MAX_NAMED)} we used restricted cubic "
             f"splines with {model.n_knots} knots at Harrell's centiles {citations.cite('harrell_rms')}."
         )
         if analysis.basis != "none":

@@ -187,7 +187,7 @@ def _importance_blocks(analysis: MLPAnalysis) -> Iterator[Block]:
         "predictors share it arbitrarily, and their order can change with the seed."
     )
     yield charts.importance_chart(analysis)
-    shown = labelled[: charts.MOST_BARS].set_axis(["Importance", "Normalized importance"], axis=1)
+    shown = labelled[: charts.MAX_BARS].set_axis(["Importance", "Normalized importance"], axis=1)
     yield Table(
         "importance",
         "Independent variable importance.",

@@ -25,10 +25,10 @@ from statcmp.report.document.plotting import (
 from statcmp.stats import auc_interval
 from statcmp.stats.samples import Ranking
 
-MOST_CLASSES = 6
-MOST_BARS = 30
+MAX_CLASSES = 6
+MAX_BARS = 30
 LONGEST_LABEL = 50
-FEWEST_IN_A_BOX = 5  # a smaller box would show single patients
+MIN_IN_A_BOX = 5  # a smaller box would show single patients
 TENTHS = np.linspace(0, 1, 11)
 
 Pairs = dict[int, tuple[np.ndarray, np.ndarray]]
@@ -59,7 +59,7 @@ def search_chart(path: pd.DataFrame) -> Figure:
 
 def importance_chart(analysis: MLPAnalysis) -> Figure:
     importance = analysis.importance["normalized"].rename(index=analysis.dataset.label)
-    top = importance[:MOST_BARS]
+    top = importance[:MAX_BARS]
 
     def draw(axes: Axes) -> None:
         axes.barh(range(len(top)), top, height=0.7)
@@ -125,7 +125,7 @@ def gains_table(analysis: MLPAnalysis) -> Table:
             name,
             analysis.dataset.classes[classes[at]],
             auc_interval(*pair).estimate,
-            *Ranking.of(*pair).gain_at(TENTHS[1:-1]),
+            *Ranking.from_scores(*pair).gain_at(TENTHS[1:-1]),
         )
         for name, rows in _samples(analysis).items()
         for at, pair in _one_against_rest(analysis, rows, classes).items()
@@ -150,7 +150,7 @@ def predicted_chart(analysis: MLPAnalysis) -> Figure:
 
     caption = (
         "Predicted probability of each class (colour) by observed class. Boxes span the quartiles, and "
-        f"whiskers the 5th to the 95th percentile. Groups of fewer than {FEWEST_IN_A_BOX} cases are left out."
+        f"whiskers the 5th to the 95th percentile. Groups of fewer than {MIN_IN_A_BOX} cases are left out."
         f"{_classes_note(analysis)}"
     )
     alt = "Box plots of each class's predicted probability, grouped by the observed class."
@@ -166,13 +166,13 @@ def _samples(analysis: MLPAnalysis) -> dict[str, np.ndarray]:
 
 
 def _charted_classes(analysis: MLPAnalysis) -> np.ndarray:
-    return np.sort(np.argsort(-np.bincount(analysis.dataset.y), kind="stable")[:MOST_CLASSES])
+    return np.sort(np.argsort(-np.bincount(analysis.dataset.y), kind="stable")[:MAX_CLASSES])
 
 
 def _classes_note(analysis: MLPAnalysis) -> str:
-    if len(analysis.dataset.classes) <= MOST_CLASSES:
+    if len(analysis.dataset.classes) <= MAX_CLASSES:
         return ""
-    return f" The {MOST_CLASSES} largest classes are shown."
+    return f" The {MAX_CLASSES} largest classes are shown."
 
 
 def _one_against_rest(analysis: MLPAnalysis, rows: np.ndarray, classes: np.ndarray) -> Pairs:
@@ -187,7 +187,9 @@ def _draw_roc(axes: Axes, pairs: Pairs) -> None:
 
 def _draw_gain(axes: Axes, pairs: Pairs) -> None:
     reference_line(axes, [0, 1], [0, 1])
-    _draw_by_share(axes, TENTHS, {at: Ranking.of(*pair).gain_at(TENTHS) for at, pair in pairs.items()})
+    _draw_by_share(
+        axes, TENTHS, {at: Ranking.from_scores(*pair).gain_at(TENTHS) for at, pair in pairs.items()}
+    )
     axes.set(ylabel="Gain", ylim=(0, 1.01))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
 
@@ -196,7 +198,7 @@ def _draw_lift(axes: Axes, pairs: Pairs) -> None:
     shares = TENTHS[1:]
     reference_line(axes, [0, 1], [1, 1])
     _draw_by_share(
-        axes, shares, {at: Ranking.of(*pair).gain_at(shares) / shares for at, pair in pairs.items()}
+        axes, shares, {at: Ranking.from_scores(*pair).gain_at(shares) / shares for at, pair in pairs.items()}
     )
     axes.set(ylabel="Lift", ylim=(0, None))
 
@@ -218,7 +220,7 @@ def _draw_boxes(
     y, probability = analysis.dataset.y[rows], analysis.probabilities[rows, classes[position]]
     groups, width = [probability[y == label] for label in classes], 0.7 / len(classes)
     boxes = axes.boxplot(
-        [group if len(group) >= FEWEST_IN_A_BOX else [] for group in groups],
+        [group if len(group) >= MIN_IN_A_BOX else [] for group in groups],
         positions=np.arange(len(classes)) + (position - (len(classes) - 1) / 2) * width,
         widths=0.8 * width,
         whis=(5, 95),

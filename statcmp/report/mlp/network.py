@@ -12,13 +12,13 @@ from matplotlib.lines import Line2D
 from statcmp.evaluation.mlp import MLPAnalysis
 from statcmp.evaluation.mlp.sensitivity import SPECIFIED, Sensitivity
 from statcmp.report.document import wording
-from statcmp.report.document.blocks import MOST_COLUMNS_SHOWN, Block, Figure, Paragraph, Section, Table
+from statcmp.report.document.blocks import MAX_COLUMNS_SHOWN, Block, Figure, Paragraph, Section, Table
 from statcmp.report.document.plots import Interval, Plot, Scale, interval_figure
 from statcmp.report.document.plotting import COLORS, FAINT, INK, short_labels
 
-MOST_INPUTS = 30
-MOST_INPUTS_OF_A_FACTOR = 6
-MOST_UNITS_DRAWN = 12
+MAX_INPUTS = 30
+MAX_INPUTS_OF_A_FACTOR = 6
+MAX_UNITS_DRAWN = 12
 LONGEST_LABEL = 44
 TITLE = "Sensitivity analysis"
 
@@ -54,7 +54,7 @@ def information_table(analysis: MLPAnalysis) -> Table:
 
 
 def diagram(analysis: MLPAnalysis) -> Figure:
-    layers = _shown_layers(analysis, MOST_UNITS_DRAWN)
+    layers = _shown_layers(analysis, MAX_UNITS_DRAWN)
     return Figure(
         "network",
         f"The network. A line's width shows the size of its weight.{_omissions(analysis, layers)}",
@@ -65,7 +65,7 @@ def diagram(analysis: MLPAnalysis) -> Figure:
 
 
 def weight_tables(analysis: MLPAnalysis) -> Iterator[Table]:
-    whole, shown = _named_layers(analysis), _shown_layers(analysis, MOST_COLUMNS_SHOWN)
+    whole, shown = _named_layers(analysis), _shown_layers(analysis, MAX_COLUMNS_SHOWN)
     for depth, (layer, part) in enumerate(zip(whole, shown, strict=True), 1):
         target = f"hidden layer {depth}" if depth < len(whole) else "the output layer"
         note = ""
@@ -99,12 +99,12 @@ def _input_labels(analysis: MLPAnalysis) -> list[str]:
 def _leading_inputs(analysis: MLPAnalysis) -> np.ndarray:
     """All inputs if they fit; else those of the most important predictors, and of a factor its heaviest."""
     sources = analysis.model.network_.coding.sources
-    if len(sources) <= MOST_INPUTS:
+    if len(sources) <= MAX_INPUTS:
         return np.arange(len(sources))
     importance = analysis.importance["importance"].reindex(analysis.dataset.X.columns).to_numpy()
     weight = np.abs(analysis.model.weights_[0].to_numpy()[1:]).sum(axis=1)
     ranked = pd.Series(sources).iloc[np.lexsort((-weight, -importance[sources]))]
-    return np.sort(ranked.groupby(ranked).head(MOST_INPUTS_OF_A_FACTOR).index[:MOST_INPUTS])
+    return np.sort(ranked.groupby(ranked).head(MAX_INPUTS_OF_A_FACTOR).index[:MAX_INPUTS])
 
 
 def _omissions(analysis: MLPAnalysis, shown: list[pd.DataFrame]) -> str:
@@ -113,8 +113,8 @@ def _omissions(analysis: MLPAnalysis, shown: list[pd.DataFrame]) -> str:
         parts.append(
             f"{len(shown[0]) - 1} of {len(whole[0]) - 1:,} inputs, from the most important predictors"
         )
-    if any(layer.shape[1] > MOST_UNITS_DRAWN for layer in whole):
-        parts.append(f"the first {MOST_UNITS_DRAWN} units of a wider layer")
+    if any(layer.shape[1] > MAX_UNITS_DRAWN for layer in whole):
+        parts.append(f"the first {MAX_UNITS_DRAWN} units of a wider layer")
     return f" Shown are {', and '.join(parts)}." if parts else ""
 
 

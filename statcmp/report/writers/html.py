@@ -12,7 +12,7 @@ from statcmp.report.document.wording import printable
 from statcmp.report.writers.layout import lay_out
 
 HIDDEN_TAG = "remove-cell"
-FEWEST_SECTIONS_LISTED = 3
+MIN_SECTIONS_LISTED = 3
 _SECTION_HEADING = re.compile(r"<h2\b([^>]*)>(.*?)</h2>", re.DOTALL)
 
 
@@ -63,7 +63,7 @@ def _with_contents(body: str) -> str:
         return f'<h2 id="{escape(anchor)}"{others}>{heading[2]}</h2>'
 
     body = _SECTION_HEADING.sub(anchored, body)
-    if len(contents) < FEWEST_SECTIONS_LISTED:
+    if len(contents) < MIN_SECTIONS_LISTED:
         return body
     title_block = re.search(r"</header>", body) or re.search(r"</h1>", body)
     end = title_block.end() if title_block else 0

@@ -9,7 +9,15 @@ from itertools import zip_longest
 
 from statcmp.report.document.blocks import Report, Table
 from statcmp.report.document.wording import printable
-from statcmp.report.writers.layout import LONGEST_WORD, PADDING, Layout, Medium, Part, lay_out, serif_width
+from statcmp.report.writers.layout import (
+    LONGEST_WORD,
+    PADDING,
+    Medium,
+    TableLayout,
+    TablePart,
+    lay_out,
+    serif_width,
+)
 
 # pdflatex has no font for most scripts. It prints a letter's code, unless the preamble has set the letter up.
 LETTER = r"\statcmpletter"
@@ -73,7 +81,7 @@ _MATH_ACCENTS = {"\u0300": "grave", "\u0301": "acute", "\u0303": "tilde", "\u030
 _SHIFTS = {"<super>": r"\textsuperscript", "<sub>": r"\textsubscript"}
 _LIGATURE = re.compile(r"([-',])(?=\1)")
 ONE_OF_TWO_COLUMNS = 48
-MOST_LINES_IN_A_FLOAT = 44
+MAX_LINES_IN_A_FLOAT = 44
 TALLEST_ROW = 16  # in lines: TeX cannot break a page inside a row
 PACKAGES = r"\usepackage{array,booktabs,longtable}"
 
@@ -154,7 +162,7 @@ def latex_table(table: Table) -> str:
     layouts = {size: lay_out(table, medium) for size, medium in SIZES.items()}
     size, layout = min(layouts.items(), key=lambda item: len(item[1].parts))
     caption = rf"\caption{{{escaped(table.caption)}}}\label{{tab:{table.name}}}"
-    is_long = sum(part.n_lines for part in layout.parts) > MOST_LINES_IN_A_FLOAT
+    is_long = sum(part.n_lines for part in layout.parts) > MAX_LINES_IN_A_FLOAT
     lines = _long_tables(layout, caption, size) if is_long else _float(layout, caption, size)
     return _file([f"% Needs {PACKAGES}", *lines])
 
@@ -164,7 +172,7 @@ def _file(lines: Sequence[str]) -> str:
     return "\n".join([*definitions, *lines, ""])
 
 
-def _float(layout: Layout, caption: str, size: str) -> Iterator[str]:
+def _float(layout: TableLayout, caption: str, size: str) -> Iterator[str]:
     is_wide = any(part.natural_width > ONE_OF_TWO_COLUMNS or _wraps(part) for part in layout.parts)
     environment = "table*" if is_wide else "table"
     yield from (rf"\begin{{{environment}}}[htbp]", caption, rf"\centering{size}")
@@ -176,7 +184,7 @@ def _float(layout: Layout, caption: str, size: str) -> Iterator[str]:
     yield rf"\end{{{environment}}}"
 
 
-def _long_tables(layout: Layout, caption: str, size: str) -> Iterator[str]:
+def _long_tables(layout: TableLayout, caption: str, size: str) -> Iterator[str]:
     """They run over pages, and repeat their header on each. Fixed widths spare a second run of LaTeX."""
     yield rf"\begingroup{size}\setlength{{\LTcapwidth}}{{\linewidth}}\setlength{{\LTpost}}{{0pt}}"
     continued = r"\caption[]{Continued.}"
@@ -191,20 +199,20 @@ def _long_tables(layout: Layout, caption: str, size: str) -> Iterator[str]:
     yield r"\endgroup\bigskip"
 
 
-def _note(layout: Layout) -> Iterator[str]:
+def _note(layout: TableLayout) -> Iterator[str]:
     if layout.note:
         yield rf"\smallskip{{\raggedright\noindent {escaped(layout.note)}\par}}"
 
 
-def _wraps(part: Part) -> bool:
+def _wraps(part: TablePart) -> bool:
     return part.natural_width > part.room or any(height > 1 for height in part.heights)
 
 
-def _natural_columns(part: Part) -> str:
+def _natural_columns(part: TablePart) -> str:
     return "".join("r" if column.is_number else "l" for column in part.columns)
 
 
-def _fixed_columns(part: Part) -> str:
+def _fixed_columns(part: TablePart) -> str:
     return "".join(
         "\n  " + _wrapping("raggedleft" if column.is_number else "raggedright", width / part.room)
         for column, width in zip(part.columns, part.widths, strict=True)
@@ -216,7 +224,7 @@ def _wrapping(alignment: str, share: float) -> str:
     return rf">{{\{alignment}\arraybackslash}}p{{{width}}}"
 
 
-def _header(part: Part) -> Iterator[str]:
+def _header(part: TablePart) -> Iterator[str]:
     yield r"\toprule"
     cells, rules = [], []
     for label, covered in part.spans:
@@ -232,7 +240,7 @@ def _header(part: Part) -> Iterator[str]:
     yield r"\midrule"
 
 
-def _body(part: Part) -> Iterator[str]:
+def _body(part: TablePart) -> Iterator[str]:
     for row, height in zip(part.rows, part.heights, strict=True):
         if height <= TALLEST_ROW:
             yield _row(map(str, row))

@@ -22,8 +22,8 @@ LONGEST_WORD = 20  # a longer one may be broken anywhere
 NARROWEST_TEXT = 10
 LONGEST_NUMBER = 40  # with its interval
 # A manuscript cannot send its reader to a CSV file, so its tables are cut far later than the page's.
-MOST_ROWS_PRINTED, MOST_COLUMNS_PRINTED = 1000, 60
-MOST_LINES_KEPT_TOGETHER = 36
+MAX_ROWS_PRINTED, MAX_COLUMNS_PRINTED = 1000, 60
+MAX_LINES_KEPT_TOGETHER = 36
 
 _NUMBER = re.compile(r"(?:[-+−±<>≤≥\d.,;∞%()/e*\s]|to|of|n/a)+")
 
@@ -40,13 +40,13 @@ class Medium:
     """The room for a table."""
 
     width: int
-    most_rows: int = MOST_ROWS_PRINTED
-    most_columns: int = MOST_COLUMNS_PRINTED
+    most_rows: int = MAX_ROWS_PRINTED
+    most_columns: int = MAX_COLUMNS_PRINTED
     length: Callable[[str], int] = length_on_screen
 
 
 @dataclass(frozen=True)
-class Column:
+class TextColumn:
     span: str  # the header above its own, which it shares with its neighbours
     header: str
     cells: Sequence[object]
@@ -79,7 +79,7 @@ class Column:
         cells = self.longest_line if self.is_number else min(self.longest_line, NARROWEST_TEXT)
         return max(cells, min(self.longest_word, LONGEST_WORD), self.least_for_span) + PADDING
 
-    def with_intervals_below(self) -> "Column":
+    def with_intervals_below(self) -> "TextColumn":
         if not self.is_number:
             return self
         return replace(self, cells=[re.sub(r" (?=\(.* to )", "\n", text) for text in self.texts])
@@ -99,10 +99,10 @@ def _longest_word(text: str, length: Callable[[str], int]) -> int:
 
 
 @dataclass(frozen=True)
-class Part:
+class TablePart:
     """As many of a table's columns as fit side by side. The first `n_headings` name the rows."""
 
-    columns: Sequence[Column]
+    columns: Sequence[TextColumn]
     n_headings: int
     room: int
 
@@ -154,7 +154,7 @@ class Part:
 
     @property
     def is_short(self) -> bool:
-        return self.n_lines <= MOST_LINES_KEPT_TOGETHER
+        return self.n_lines <= MAX_LINES_KEPT_TOGETHER
 
     @property
     def groups(self) -> list[list[tuple[object, ...]]]:
@@ -168,30 +168,32 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Layout:
-    parts: Sequence[Part]
+class TableLayout:
+    parts: Sequence[TablePart]
     note: str  # says so if the table was cut
 
     @property
     def is_short(self) -> bool:
         """Whether it is best kept on one page."""
-        return sum(part.n_lines for part in self.parts) <= MOST_LINES_KEPT_TOGETHER
+        return sum(part.n_lines for part in self.parts) <= MAX_LINES_KEPT_TOGETHER
 
 
-def lay_out(table: "Table", medium: Medium) -> Layout:
+def lay_out(table: "Table", medium: Medium) -> TableLayout:
     """A table that is too wide puts its intervals below their estimates, and then comes in parts."""
     cells = table.cells(medium.most_rows, medium.most_columns)
     columns = [*_headings(cells.index, medium), *_values(cells, medium)]
     n_headings = max(len(columns) - cells.shape[1], 1)
-    if Part(columns, n_headings, medium.width).least_width > medium.width:
+    if TablePart(columns, n_headings, medium.width).least_width > medium.width:
         columns = [column.with_intervals_below() for column in columns]
     headings = columns[:n_headings]
     room = medium.width - sum(column.least_width for column in headings)
-    parts = [Part([*headings, *run], n_headings, medium.width) for run in _runs(columns[n_headings:], room)]
-    return Layout(parts if columns else [], table.note_within(medium.most_rows, medium.most_columns))
+    parts = [
+        TablePart([*headings, *run], n_headings, medium.width) for run in _runs(columns[n_headings:], room)
+    ]
+    return TableLayout(parts if columns else [], table.note_within(medium.most_rows, medium.most_columns))
 
 
-def _headings(index: "pd.Index", medium: Medium) -> Iterator[Column]:
+def _headings(index: "pd.Index", medium: Medium) -> Iterator[TextColumn]:
     """A named index, each label printed once per run."""
     if not any(index.names):
         return
@@ -201,18 +203,18 @@ def _headings(index: "pd.Index", medium: Medium) -> Iterator[Column]:
             "" if key[: level + 1] == above[: level + 1] else str(key[level])
             for key, above in zip(keys, [(), *keys], strict=False)
         ]
-        yield Column("", str(name or ""), labels, medium.length, is_index=True)
+        yield TextColumn("", str(name or ""), labels, medium.length, is_index=True)
 
 
-def _values(cells: "pd.DataFrame", medium: Medium) -> Iterator[Column]:
+def _values(cells: "pd.DataFrame", medium: Medium) -> Iterator[TextColumn]:
     n_spanned = Counter(cells.columns.get_level_values(0))
     for name, column in cells.items():
         span, header = (name[0], name[-1]) if cells.columns.nlevels > 1 else ("", name)
         share = min(_longest_word(str(span), medium.length), LONGEST_WORD) // n_spanned[span] if span else 0
-        yield Column(str(span), str(header), column.tolist(), medium.length, least_for_span=share)
+        yield TextColumn(str(span), str(header), column.tolist(), medium.length, least_for_span=share)
 
 
-def _runs(columns: Sequence[Column], room: int) -> list[list[Column]]:
+def _runs(columns: Sequence[TextColumn], room: int) -> list[list[TextColumn]]:
     """The fewest runs that fit, as even as they can be."""
     fewest = len(_filled(columns, room))
     even = sum(column.least_width for column in columns) // fewest
@@ -220,8 +222,8 @@ def _runs(columns: Sequence[Column], room: int) -> list[list[Column]]:
     return next(runs for runs in attempts if len(runs) == fewest)
 
 
-def _filled(columns: Sequence[Column], room: int) -> list[list[Column]]:
-    runs: list[list[Column]] = [[]]
+def _filled(columns: Sequence[TextColumn], room: int) -> list[list[TextColumn]]:
+    runs: list[list[TextColumn]] = [[]]
     for column in columns:
         if runs[-1] and sum(other.least_width for other in (*runs[-1], column)) > room:
             runs.append([])

@@ -68,7 +68,7 @@ def _in_words(value: Any) -> str:
 
 
 @dataclass(frozen=True, repr=False)
-class Saved:
+class SavedFiles:
     """What `save` wrote: `files` lie in `folder`, which is None if it wrote nothing."""
 
     folder: Path | None = None
@@ -114,7 +114,7 @@ def with_provenance(report: Report) -> Report:
 
 def save_report(
     report: Report, folder: str | PathLike[str] | None, formats: str | Sequence[str] = ()
-) -> Saved:
+) -> SavedFiles:
     """Without a folder it goes to that of the command or batch that runs the notebook, if one does."""
     if not isinstance(folder, str | PathLike | None) or folder == "":
         raise InputError(f"Name a folder to save in, not {folder!r}.")
@@ -131,8 +131,8 @@ def save_report(
         with staged(folder, call.inputs, analysis=call.analysis) as staging:
             write_report(report, staging, run, formats=formats)
             files = read_results(staging)["files"]
-        return Saved(folder, (RESULTS, *files, CHECKSUMS))
+        return SavedFiles(folder, (RESULTS, *files, CHECKSUMS))
     if commands := os.environ.get(FOLDER_VARIABLE):
         with naming_cause(Path(commands)):
             write_report(report, Path(commands), run, also=[NOTEBOOK], formats=formats)
-    return Saved(is_silent=bool(commands))
+    return SavedFiles(is_silent=bool(commands))

@@ -17,7 +17,7 @@ from statcmp.report.document.blocks import Block, Bullets, Figure, Findings, Par
 from statcmp.report.document.plotting import WIDTH
 from statcmp.report.document.wording import printable
 from statcmp.report.writers.html import template
-from statcmp.report.writers.layout import MOST_LINES_KEPT_TOGETHER, Medium, Part, lay_out, serif_width
+from statcmp.report.writers.layout import MAX_LINES_KEPT_TOGETHER, Medium, TablePart, lay_out, serif_width
 
 PAGE_WIDTH, PAGE_HEIGHT, MARGIN = Mm(210), Mm(297), Mm(20)
 TEXT_WIDTH = Mm(170)
@@ -62,7 +62,7 @@ def _replace_styles(styles: Any) -> None:
         styles.append(ours)
 
 
-def table_element(part: Part, description: str) -> Any:
+def table_element(part: TablePart, description: str) -> Any:
     """Its widths are shares of the text's, so it fits whatever page it is pasted into."""
     total = sum(part.widths)
     of_page = min(max(SLACK * total / part.room, NARROWEST_TABLE), 1)
@@ -74,17 +74,17 @@ def table_element(part: Part, description: str) -> Any:
         cell_widths=[round(FULL_WIDTH * share) for share in shares],
         grid=[round(TEXT_WIDTH.twips * of_page * share) for share in shares],
         kept_with_next=_kept_with_next(part),
-        tallest_whole_row=MOST_LINES_KEPT_TOGETHER // 2,
+        tallest_whole_row=MAX_LINES_KEPT_TOGETHER // 2,
     )
     return parse_xml(xml)
 
 
-def _kept_with_next(part: Part) -> list[bool]:
+def _kept_with_next(part: TablePart) -> list[bool]:
     """A short table stays on one page. A long one breaks between headings, and not just before its note."""
     if part.is_short:
         return [True] * len(part.rows)
     kept = [
-        position < len(group) - 1 and len(group) <= MOST_LINES_KEPT_TOGETHER // 2
+        position < len(group) - 1 and len(group) <= MAX_LINES_KEPT_TOGETHER // 2
         for group in part.groups
         for position in range(len(group))
     ]

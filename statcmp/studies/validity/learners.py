@@ -106,7 +106,7 @@ class _FromTheCatalog:
 
 
 @dataclass(frozen=True)
-class Named(_FromTheCatalog):
+class NamedLearner(_FromTheCatalog):
     """A model as `compare` fits it when it is asked for by name."""
 
     settings: Mapping[str, Any] = field(default_factory=dict, hash=False)

@@ -14,14 +14,14 @@ from statcmp.errors import InputError
 from statcmp.evaluation.designs import base
 from statcmp.evaluation.designs.base import Design
 from statcmp.evaluation.designs.choice import plan_splits
-from statcmp.evaluation.designs.sites import FEWEST_SITE_ROWS, Sites
+from statcmp.evaluation.designs.sites import MIN_SITE_ROWS, Sites
 from statcmp.evaluation.designs.split_half import SplitHalf
 from statcmp.evaluation.designs.temporal import Temporal
 from statcmp.models.folds import FitsFolds, Problem
 from statcmp.studies.validity.learners import Discriminant
 
 Unit = Literal["row", "patient", "copy", "site"]
-FEWEST_NEW_ROWS = 500
+MIN_NEW_ROWS = 500
 MISSING_SHARE = 0.2
 SHARED_NOISE = {"row": 0.0, "patient": 0.7, "copy": 1.0, "site": 0.0}  # share of variance within a unit
 SITE_SPREAD = 0.5  # standard deviation of a predictor's effect between sites
@@ -50,7 +50,7 @@ class Population:
 
     def draw_with_new_rows(self, rng: np.random.Generator) -> tuple[Problem, Problem]:
         """A table, and many more rows to show how well its models really do."""
-        n_new = max(self.n_units, FEWEST_NEW_ROWS // (10 if self.unit == "site" else 1))
+        n_new = max(self.n_units, MIN_NEW_ROWS // (10 if self.unit == "site" else 1))
         return self.draw(rng), self.draw(rng, n_new)
 
     def draw(self, rng: np.random.Generator, n_units: int | None = None) -> Problem:
@@ -58,7 +58,7 @@ class Population:
         sizes = 1 + rng.poisson(self.mean_rows_per_unit - 1, n_units)
         if self.size_spread:
             factors = rng.lognormal(0, self.size_spread, n_units)
-            sizes = np.maximum(sizes * factors, FEWEST_SITE_ROWS).astype(int)
+            sizes = np.maximum(sizes * factors, MIN_SITE_ROWS).astype(int)
         units = np.repeat(np.arange(n_units), sizes)
         effects = np.array(self.effects)
         if self.unit == "site":
@@ -125,7 +125,7 @@ def _read(table: RealTable, path: Path) -> Problem:
     layout = {"sep": table.separator, "header": 0 if table.has_header else None, "skipinitialspace": True}
     frame = pd.read_csv(path, **layout, na_values=["?", "unknown"])
     X, y = frame.iloc[:, list(table.columns)], pd.factorize(frame.iloc[:, -1], sort=True)[0]
-    columns = Columns.of(X)
+    columns = Columns.from_frame(X)
     return Problem(columns.encode(X), columns, y, 2)
 
 
@@ -163,7 +163,7 @@ class Shuffled:
 
 
 @dataclass(frozen=True)
-class BySite:
+class SplitBySite:
     """As `site`; or, `as_folds`, as a `cv` column that in truth names the sites."""
 
     as_folds: bool = False

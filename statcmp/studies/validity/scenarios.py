@@ -7,16 +7,16 @@ exception is the pair whose learning curves cross.
 from typing import Any
 
 from statcmp.models.folds import FitsFolds
-from statcmp.studies.validity.learners import Discriminant, Named, Neighbours, Net
+from statcmp.studies.validity.learners import Discriminant, NamedLearner, Neighbours, Net
 from statcmp.studies.validity.scenario import (
     METRICS_STUDIED,
-    BySite,
     ByTest,
     ByTime,
     Population,
     RealTable,
     Scenario,
     Shuffled,
+    SplitBySite,
     Splitting,
     effects,
     linear,
@@ -69,26 +69,35 @@ _DESIGNS = (
     _alone("five_folds_noise", "folds=5, repeats=1; noise", _NOISE, linear(), ByTest(folds=5, repeats=1)),
     _alone("shuffled", "cv: 3 shuffled splits; linear", _LINEAR, linear(), Shuffled(3, 0.2)),
     _alone("shuffled_noise", "cv: 30 shuffled splits; noise", _NOISE, linear(), Shuffled(30, 0.3)),
-    _alone("sites_as_folds", "cv: a column of 5 sites", _sites(5, 60, 1), linear(1), BySite(as_folds=True)),
-    _alone("four_sites", "site: 4 of 100 rows", _sites(4, 100, 1), linear(1), BySite(), cost=2),
+    _alone(
+        "sites_as_folds", "cv: a column of 5 sites", _sites(5, 60, 1), linear(1), SplitBySite(as_folds=True)
+    ),
+    _alone("four_sites", "site: 4 of 100 rows", _sites(4, 100, 1), linear(1), SplitBySite(), cost=2),
     _alone(
         "unequal_sites",
         "site: 8 of unequal size",
         _sites(8, 60, 1, size_spread=1),
         linear(1),
-        BySite(),
+        SplitBySite(),
         cost=2,
     ),
-    _alone("noisy_sites", "site: 8, effects of either sign", _sites(8, 60, 0), linear(1), BySite(), cost=2),
     _alone(
-        "many_noisy_sites", "site: 20, effects of either sign", _sites(20, 40, 0), linear(1), BySite(), cost=2
+        "noisy_sites", "site: 8, effects of either sign", _sites(8, 60, 0), linear(1), SplitBySite(), cost=2
+    ),
+    _alone(
+        "many_noisy_sites",
+        "site: 20, effects of either sign",
+        _sites(20, 40, 0),
+        linear(1),
+        SplitBySite(),
+        cost=2,
     ),
     _alone(
         "small_sites",
         "site: 20 of 30 rows, 10% events",
         _sites(20, 30, 1, shares=_RARE),
         linear(1),
-        BySite(),
+        SplitBySite(),
         cost=2,
     ),
     _alone(
@@ -155,13 +164,13 @@ _FAMILIES = (
 
 def _default_model(name: str, cost: int, splitting: ByTest) -> Scenario:
     population = Population(120, (0.7,) * 28, (0.65, 0.35), is_mixed=True)
-    learners = tuple(Named(range(4 * at, 4 * at + 4), name) for at in range(7))
+    learners = tuple(NamedLearner(range(4 * at, 4 * at + 4), name) for at in range(7))
     return _alone(
         f"default_{name}", f"Seven of {name}, 120 mixed rows", population, learners, splitting, cost=cost
     )
 
 
-def _real(name: str, table: RealTable, learners: tuple[Named, ...]) -> Scenario:
+def _real(name: str, table: RealTable, learners: tuple[NamedLearner, ...]) -> Scenario:
     label = f"{table.n_units} rows of {table.file}"
     return _alone(name, label, table, learners, _BRIEF, is_null=False, cost=8)
 
@@ -183,13 +192,13 @@ _REAL = (
     _real(
         "adult",
         RealTable("adult.data", ",", False, (0, 4, 12, 9, 1, 10, 7), 300),
-        (Named(range(7), "splines"), Named(range(7), "mlp"), Named(range(5), "ridge")),
+        (NamedLearner(range(7), "splines"), NamedLearner(range(7), "mlp"), NamedLearner(range(5), "ridge")),
     ),
     # Age, contact, default, last outcome, the interest rate and employment; then the call's duration.
     _real(
         "bank",
         RealTable("bank-additional.csv", ";", True, (0, 7, 4, 14, 18, 19, 10), 400),
-        (Named(range(7), "splines"), Named(range(7), "ridge"), Named(range(6), "ridge")),
+        (NamedLearner(range(7), "splines"), NamedLearner(range(7), "ridge"), NamedLearner(range(6), "ridge")),
     ),
 )
 

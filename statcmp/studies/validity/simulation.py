@@ -31,9 +31,9 @@ from statcmp.studies.validity.scenarios import SCENARIOS
 
 # In place of a test: a learner's score with its interval, and the pairs with intervals that hold together.
 OWN_SCORE, ALL_PAIRS = "own_score", "all_pairs"
-MOST_FALSE_POSITIVES = 0.065
-LEAST_COVERAGE = 0.935
-LEAST_RELATIVE_POWER = 0.85
+MAX_FALSE_POSITIVES = 0.065
+MIN_COVERAGE = 0.935
+MIN_RELATIVE_POWER = 0.85
 TABLES_PER_BATCH = 100
 
 
@@ -102,7 +102,7 @@ def _published_tests(scenario: Scenario, problem: Problem, evidence: Any, seed: 
     """A function that gives the other tests of a pair, if the scenario has them."""
     if not scenario.has_rivals:
         return lambda pair, metric: ()
-    plan, five_by_two = evidence.plan, FiveByTwoT.of(problem.y, problem.clusters, seed, None, None)
+    plan, five_by_two = evidence.plan, FiveByTwoT.make(problem.y, problem.clusters, seed, None, None)
     halved = five_by_two.evidence(_predict(scenario, problem, five_by_two), None, evidence.scoring)
 
     def tests(pair: Pair, metric: str) -> Iterator[tuple[str, stats.Difference]]:

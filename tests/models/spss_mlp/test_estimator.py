@@ -37,7 +37,7 @@ def patients(n_rows=200, seed=0):
 
 
 def problem_and_folds(X, y, clusters=None):
-    columns, rows = Columns.of(X), np.arange(len(y))
+    columns, rows = Columns.from_frame(X), np.arange(len(y))
     folds = [Fold(rows[rows % k != 0], rows[rows % k == 0], k) for k in (2, 3, 5)]
     return Problem(columns.encode(X), columns, y, 2, clusters), [*folds, Fold(rows[:150], rows[150:], 9)]
 
@@ -99,7 +99,7 @@ def test_no_split_cuts_a_group(seed, group_size, share):
     problem = Problem(
         np.empty((1500, 0)), Columns.of_numbers(0), rng.integers(2, size=1500), 2, rows // group_size
     )
-    outer = fitting.Split.at_random(problem, rows, share, rng)
+    outer = fitting.TrainTestSplit.at_random(problem, rows, share, rng)
     inner = fitting._search_split(problem, outer, rng)
     for split in (outer, inner):
         assert not set(problem.clusters[split.training]) & set(problem.clusters[split.testing])

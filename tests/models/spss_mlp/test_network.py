@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from statcmp.models.spss_mlp.network import Activations, Cases, Network, Point
+from statcmp.models.spss_mlp.network import Activations, CaseTensors, ForwardPass, PaddedArchitecture
 from statcmp.models.stacked import stack_inputs, stack_targets
 
 SQUASH = {"tanh": torch.tanh, "sigmoid": torch.sigmoid}
@@ -12,7 +12,7 @@ SQUASH = {"tanh": torch.tanh, "sigmoid": torch.sigmoid}
 
 def cases_of(designs, outcomes, dtype=torch.float64):
     counts = np.array([len(y) for y in outcomes])
-    return Cases(stack_inputs(designs, dtype, "cpu"), stack_targets(outcomes, 3, dtype, "cpu"), counts)
+    return CaseTensors(stack_inputs(designs, dtype, "cpu"), stack_targets(outcomes, 3, dtype, "cpu"), counts)
 
 
 def random_fit(sizes, n_rows, rng):
@@ -37,10 +37,10 @@ def plain_error(flat, net, design, y, activations):
 def test_error_gradient_and_curvature_match_autograd(sizes, hidden, output):
     rng, activations = np.random.default_rng(0), Activations(hidden, output)
     net, design, y = random_fit(sizes, 30, rng)
-    network = Network.holding([net], 4, activations)
+    network = PaddedArchitecture.holding([net], 4, activations)
     weights = network.pack([net], [1])
     direction = rng.normal(size=weights.shape)
-    point = Point(network, weights, cases_of([design], [y]))
+    point = ForwardPass(network, weights, cases_of([design], [y]))
 
     flat, along = torch.tensor(weights[0], requires_grad=True), torch.tensor(direction[0])
     error = plain_error(flat, net, design, y, activations)
@@ -55,10 +55,10 @@ def test_error_gradient_and_curvature_match_autograd(sizes, hidden, output):
 def test_curvature_keeps_its_precision_in_float32():
     rng = np.random.default_rng(1)
     net, design, y = random_fit((10, 8, 3), 500, rng)
-    network = Network.holding([net], 10, Activations())
+    network = PaddedArchitecture.holding([net], 10, Activations())
     weights = network.pack([net], [1])
     double, single = (
-        Point(network, weights, cases_of([design], [y], t)) for t in (torch.float64, torch.float32)
+        ForwardPass(network, weights, cases_of([design], [y], t)) for t in (torch.float64, torch.float32)
     )
     assert single.curvature(double.gradient) == pytest.approx(double.curvature(double.gradient), rel=1e-5)
 
@@ -66,10 +66,13 @@ def test_curvature_keeps_its_precision_in_float32():
 def test_padding_changes_no_error_and_gets_no_gradient():
     rng = np.random.default_rng(2)
     nets, designs, outcomes = zip(random_fit((2, 1, 3), 10, rng), random_fit((5, 4, 3), 25, rng), strict=True)
-    wide, narrow = Network.holding(nets, 5, Activations()), Network.holding(nets[:1], 2, Activations())
+    wide, narrow = (
+        PaddedArchitecture.holding(nets, 5, Activations()),
+        PaddedArchitecture.holding(nets[:1], 2, Activations()),
+    )
     weights = wide.pack(nets, [1, 1])
-    stacked = Point(wide, weights, cases_of(designs, outcomes))
-    alone = Point(narrow, narrow.pack(nets[:1], [1]), cases_of(designs[:1], outcomes[:1]))
+    stacked = ForwardPass(wide, weights, cases_of(designs, outcomes))
+    alone = ForwardPass(narrow, narrow.pack(nets[:1], [1]), cases_of(designs[:1], outcomes[:1]))
 
     is_real = weights[0] != 0
     assert not stacked.gradient[0, ~is_real].any()

@@ -5,7 +5,7 @@ import pytest
 
 from statcmp.models.spss_mlp import search
 from statcmp.models.spss_mlp.optimisers import Stop
-from statcmp.models.spss_mlp.search import Evaluate, Together, Trained
+from statcmp.models.spss_mlp.search import Evaluate, Together, TrainedWeights
 
 NULL_ERROR = 100
 
@@ -26,7 +26,9 @@ def drive(task, train, evaluate=no_jump_helps):
                 answer = evaluate(request)
             else:
                 training, testing = train(request.net)
-                answer = Trained(request.net, training, testing, training / NULL_ERROR, 1, Stop.NO_DECREASE)
+                answer = TrainedWeights(
+                    request.net, training, testing, training / NULL_ERROR, 1, Stop.NO_DECREASE
+                )
     except StopIteration as end:
         return end.value
 

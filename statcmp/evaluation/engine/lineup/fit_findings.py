@@ -8,7 +8,7 @@ from statcmp.data.dataset import Dataset
 from statcmp.errors import quoted
 from statcmp.findings import Finding, Severity
 
-MOST_CULPRITS = 6
+MAX_CULPRITS = 6
 Details = Mapping[str, Sequence[Mapping[str, Any]]]  # model -> each fit's details
 
 
@@ -24,9 +24,7 @@ def fit_findings(details: Details, dataset: Dataset) -> Iterator[Finding]:
         if n_fits:
             method = "Firth's penalised likelihood" if dataset.is_binary else "a ridge penalty"
             culprits = (
-                quoted(names)
-                if len(names) <= MOST_CULPRITS
-                else f"{len(names)} predictors, alone or together"
+                quoted(names) if len(names) <= MAX_CULPRITS else f"{len(names)} predictors, alone or together"
             )
             yield Finding(
                 "separation",

@@ -79,7 +79,7 @@ class Lineup:
         `cheaper` is the advice that a long run gives; by default, a single split.
         """
         tables = Tables(data, dataset, external_data, external, impute, n_imputations)
-        context = Context(OutcomeLabels.of(dataset), dtype, metric, threshold)
+        context = Context(OutcomeLabels.from_dataset(dataset), dtype, metric, threshold)
         entrants = {name: self._entrant(name, tables, context) for name in self.entries}
         store = None if cache is None else FitCache.at(cache)
         # A cache may leave the workers nothing to do.
