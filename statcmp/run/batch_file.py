@@ -1,4 +1,4 @@
-"""From a batch file to its jobs, every one checked before any runs."""
+"""Reading a batch file into jobs, each of which is checked before any runs."""
 
 import hashlib
 import json
@@ -19,16 +19,23 @@ import yaml
 
 from statcmp.declarations import AsTypedLoader
 from statcmp.errors import InputError, unknown_name
-from statcmp.run.job_notebooks import COMPUTED, JobNotebook, find_notebook
+from statcmp.run.job_code import (
+    COMPUTED,
+    JobNotebook,
+    find_notebook,
+    importable_from,
+    is_own_package,
+    module_files,
+    packages_named,
+)
 from statcmp.run.job_records import SUMMARY
-from statcmp.run.own_modules import importable_from, module_files, named_in
 from statcmp.run.parameters import parameters_of
 from statcmp.run.templates import notebook_path
 
 MAX_VALUES = 1_000_000
 MAX_JOBS = 10_000
 MAX_PROBLEMS_LISTED = 10
-LONGEST_NAME = 80
+MAX_NAME_LENGTH = 80
 STRUCTURE = ("name", "notebook", "grid")
 # The batch decides these for each job.
 SET_BY_BATCH = ("out", "n_jobs")
@@ -39,7 +46,7 @@ _UNFIT_FOR_NAMES = re.compile(rf"[\s\x00-\x1f\x7f{_ASCII_PUNCTUATION}]+")
 
 
 class _Loader(AsTypedLoader):
-    """Refuses a repeated key, which YAML would drop silently."""
+    """This YAML loader refuses a repeated key, which the usual one drops silently."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
         seen = set()
@@ -69,7 +76,7 @@ def load_batch(path: Path) -> dict[str, Any]:
 
 
 def _check_size(content: Any, path: Path) -> None:
-    """Aliases let a few lines of YAML stand for endless values."""
+    """Refuse a file that expands to too many values, as a few lines of YAML can through aliases."""
     waiting = [content]
     for _ in range(MAX_VALUES):
         if not waiting:
@@ -82,11 +89,14 @@ def _check_size(content: Any, path: Path) -> None:
 
 @dataclass(frozen=True)
 class Job:
+    """One run of a notebook in a batch."""
+
     name: str  # of its folder
     notebook: Path
     parameters: Mapping[str, Any]  # as written: paths are relative to the batch file
     inputs: Mapping[str, Path]  # the parameters that name a file
     modules: tuple[Path, ...]  # the user's own, beside the batch file
+    runs_own_code: bool  # which may read anything, so that its result is never known to be current
 
     @property
     def files(self) -> tuple[Path, ...]:
@@ -94,7 +104,7 @@ class Job:
 
 
 def read_jobs(path: Path) -> list[Job]:
-    """The file's jobs, each grid expanded. A top-level setting reaches each notebook that takes it."""
+    """Read a file's jobs and expand their grids. Top-level settings reach each notebook that takes them."""
     shared = load_batch(path)
     entries = shared.pop("jobs", [{}])
     if not isinstance(entries, list) or not entries or not all(isinstance(entry, dict) for entry in entries):
@@ -103,19 +113,21 @@ def read_jobs(path: Path) -> list[Job]:
     problems: list[str] = []
     notebooks: dict[int, list[JobNotebook]] = {}
     for number, entry in enumerate(entries):
-        with _noting(problems, path, entry.get("name", number + 1)):
+        with _collect_problems(problems, path, entry.get("name", number + 1)):
             notebooks[number] = [notebook_named(str(name)) for name in _notebook_names(entry, shared)]
     used = [notebook for own in notebooks.values() for notebook in own]
     jobs: list[Job] = []
     for number, own in notebooks.items():
         entry = entries[number]
-        with _noting(problems, path, entry.get("name", number + 1)):
+        with _collect_problems(problems, path, entry.get("name", number + 1)):
             _check_names(entry, shared, own)
             for notebook in own:
-                settings = _merged(_meant_for(notebook, shared, used), _meant_for(notebook, entry, own))
+                settings = _merge_settings(
+                    _settings_for(notebook, shared, used), _settings_for(notebook, entry, own)
+                )
                 if len(own) > 1 and "name" in settings:
                     settings["name"] = f"{settings['name']}_{notebook.path.stem}"
-                jobs += _expand(settings, notebook, path.parent, MAX_JOBS - len(jobs))
+                jobs += _expand_grid(settings, notebook, path.parent, MAX_JOBS - len(jobs))
     taken = {name for notebook in used for name in notebook.defaults}
     known = {*taken, *STRUCTURE, *SET_BY_BATCH, "jobs"}
     if taken:
@@ -130,7 +142,7 @@ def read_jobs(path: Path) -> list[Job]:
 
 
 @contextmanager
-def _noting(problems: list[str], path: Path, job: object) -> Iterator[None]:
+def _collect_problems(problems: list[str], path: Path, job: object) -> Iterator[None]:
     try:
         yield
     except InputError as error:
@@ -166,46 +178,46 @@ def _check_names(entry: dict, shared: dict, notebooks: list[JobNotebook]) -> Non
             raise unknown_name("parameter", name, [*taken, *STRUCTURE])
 
 
-def _meant_for(notebook: JobNotebook, settings: dict, sharing: list[JobNotebook]) -> dict[str, Any]:
-    """One notebook's part of the settings that several share."""
+def _settings_for(notebook: JobNotebook, settings: dict, sharing: list[JobNotebook]) -> dict[str, Any]:
+    """Select one notebook's part of the settings that several notebooks share."""
 
     def reaches(name: str, value: Any) -> bool:
-        return name not in STRUCTURE and notebook.takes(name, value, sharing)
+        return name not in STRUCTURE and notebook.accepts(name, value, sharing)
 
     grid = {name: [x for x in values if reaches(name, x)] for name, values in _grid(settings).items()}
     own = {name: value for name, value in settings.items() if name == "name" or reaches(name, value)}
     return own | {"grid": {name: values for name, values in grid.items() if values}}
 
 
-def _merged(shared: dict, own: dict) -> dict[str, Any]:
-    """A job's own value wins over the top level's, and over its grid too."""
+def _merge_settings(shared: dict, own: dict) -> dict[str, Any]:
+    """Merge a job's settings into the top level's. Its own value wins, over a top-level grid too."""
     grid = {name: values for name, values in shared["grid"].items() if name not in own}
     return shared | own | {"grid": grid | own["grid"]}
 
 
-def _expand(settings: dict, notebook: JobNotebook, base: Path, room: int) -> Iterator[Job]:
-    fixed = {
-        name: notebook.as_meant(name, value) for name, value in settings.items() if name not in STRUCTURE
-    }
-    grid = {name: notebook.as_meant(name, values) for name, values in settings["grid"].items()}
+def _expand_grid(settings: dict, notebook: JobNotebook, base: Path, room: int) -> Iterator[Job]:
+    fixed = {name: notebook.convert(name, value) for name, value in settings.items() if name not in STRUCTURE}
+    grid = {name: notebook.convert(name, values) for name, values in settings["grid"].items()}
     if prod(map(len, grid.values())) > room:
         raise InputError(f"The grids come to more than {MAX_JOBS:,} jobs.")
     modules_of = cache(lambda names: module_files(names, base))
     for values in product(*grid.values()):
         varied = dict(zip(grid, values, strict=True))
         parameters = {name: value for name, value in (fixed | varied).items() if name not in SET_BY_BATCH}
-        name = _name(settings.get("name"), notebook, parameters, varied)
+        name = _job_name(settings.get("name"), notebook, parameters, varied)
         paths = [parameters.get(name, notebook.defaults.get(name)) for name in TAKE_IMPORT_PATHS]
-        modules = modules_of(notebook.imports.union(named_in(paths)))
-        yield Job(name, notebook.path, parameters, _checked_inputs(notebook, parameters, base), modules)
+        packages = frozenset(packages_named(paths))
+        modules, inputs = modules_of(notebook.imports | packages), _check_inputs(notebook, parameters, base)
+        runs_own_code = bool(modules) or not notebook.is_unedited or any(map(is_own_package, packages))
+        yield Job(name, notebook.path, parameters, inputs, modules, runs_own_code)
 
 
-def _checked_inputs(notebook: JobNotebook, parameters: Mapping[str, Any], base: Path) -> dict[str, Path]:
-    """Check the parameters. Any text among them that names a file, a default too, counts as an input."""
+def _check_inputs(notebook: JobNotebook, parameters: Mapping[str, Any], base: Path) -> dict[str, Path]:
+    """Check a job's parameters, defaults included, and return those that name a file."""
     values = {
         name: value for name, value in {**notebook.defaults, **parameters}.items() if value is not COMPUTED
     }
-    paths = {name: base / _expanded(value) for name, value in values.items() if isinstance(value, str)}
+    paths = {name: base / _expand_home(value) for name, value in values.items() if isinstance(value, str)}
     # Unlike Path's method, this answers False for text that is too long to be a path.
     inputs = {name: path for name, path in paths.items() if os.path.isfile(path)}  # noqa: PTH113
     if notebook.declared_as is None:
@@ -218,12 +230,14 @@ def _checked_inputs(notebook: JobNotebook, parameters: Mapping[str, Any], base: 
     return files | {name: path for name, path in inputs.items() if name not in declared.model_fields}
 
 
-def _expanded(text: str) -> Path:
+def _expand_home(text: str) -> Path:
     return Path.home() / text[2:] if text.startswith("~/") else Path(text)
 
 
-def _name(given: Any, notebook: JobNotebook, parameters: Mapping[str, Any], varied: Mapping[str, Any]) -> str:
-    """A job's name depends on that job alone, so that adding another does not make it run again."""
+def _job_name(
+    given: Any, notebook: JobNotebook, parameters: Mapping[str, Any], varied: Mapping[str, Any]
+) -> str:
+    """Name a job from its own settings alone, so that adding another does not make it run again."""
     if given is not None:
         parts = [given]
     elif data := parameters.get("data"):
@@ -235,7 +249,7 @@ def _name(given: Any, notebook: JobNotebook, parameters: Mapping[str, Any], vari
         if given is not None or name not in ("data", "target"):
             parts.append(f"{name}-{Path(str(value)).stem if name == 'data' else value}")
     words = (_UNFIT_FOR_NAMES.sub("-", str(part)).strip("-") for part in parts)
-    name = "_".join(filter(None, words))[:LONGEST_NAME] or "job"
+    name = "_".join(filter(None, words))[:MAX_NAME_LENGTH] or "job"
     return f"{name}_job" if _RESERVED_NAMES.fullmatch(name) else name
 
 
@@ -243,7 +257,8 @@ def _with_distinct_names(jobs: list[Job]) -> list[Job]:
     # Windows and macOS do not tell folder names apart by case.
     uses = Counter(job.name.casefold() for job in jobs)
     named = [
-        replace(job, name=f"{job.name}_{_tag(job)}") if uses[job.name.casefold()] > 1 else job for job in jobs
+        replace(job, name=f"{job.name}_{_short_digest(job)}") if uses[job.name.casefold()] > 1 else job
+        for job in jobs
     ]
     name, count = Counter(job.name for job in named).most_common(1)[0]
     if count > 1:
@@ -253,6 +268,6 @@ def _with_distinct_names(jobs: list[Job]) -> list[Job]:
     return named
 
 
-def _tag(job: Job) -> str:
+def _short_digest(job: Job) -> str:
     settings = json.dumps([job.notebook.name, job.parameters], default=str)
     return hashlib.sha256(settings.encode()).hexdigest()[:6]

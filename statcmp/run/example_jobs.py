@@ -13,7 +13,7 @@ from statcmp.report.writers.files import as_json
 
 
 def example_jobs(seed: int) -> list[JobResult]:
-    """Holdout comparisons of three quick models, on three real tables and five simulated ones."""
+    """Compare three quick models by holdout, on three real tables and five simulated ones."""
     arrays = {
         "iris": load_iris(return_X_y=True),
         "wine": load_wine(return_X_y=True),

@@ -33,7 +33,7 @@ def read_record(path: Path) -> dict[str, Any]:
 
 
 def read_job_results(jobs: str, out: str | None) -> list[JobResult]:
-    """The jobs of the last batch in the folder `jobs`, or else every run below it.
+    """Read the results of the last batch in the folder `jobs`, or else every run below it.
 
     Links start from `out`, or else from where a batch puts its summary.
     """

@@ -34,26 +34,18 @@ def folder(tmp_path, write_notebook):
     return tmp_path
 
 
-def ran(folder):
-    lines = (folder / "ran.log").read_text().splitlines()
-    (folder / "ran.log").write_text("")
-    return sorted(int(line.split()[0]) for line in lines)
+def test_after_a_kill_only_unfinished_jobs_run_again(folder, patients, start, wait_until, monkeypatch):
+    def kept():
+        statuses = batch.run_batch(folder / "jobs.yml", folder / "out")
+        assert not any(status.cause for status in statuses)
+        return [status.name for status in statuses if status.was_current]
 
-
-def test_after_a_kill_only_unfinished_or_changed_jobs_run_again(
-    folder, start, wait_until, write_notebook, monkeypatch
-):
-    def write_jobs(third):
-        jobs = (
-            f"[{{name: a, number: 1, data: data.txt}}, {{name: b, number: 2}}, {{name: c, number: {third}}}]"
-        )
-        (folder / "jobs.yml").write_text(f"notebook: own.ipynb\njobs: {jobs}")
-
-    def run_again():
-        assert not any(outcome.cause for outcome in batch.run_batch(folder / "jobs.yml", folder / "out"))
-        return ran(folder)
-
-    write_jobs(3)
+    patients().to_csv(folder / "t.csv", index=False)
+    (folder / "jobs.yml").write_text(
+        "jobs:\n"
+        "- {name: a, data: t.csv, target: ill, models: [naive_bayes], test: holdout}\n"
+        "- {name: b, notebook: own.ipynb, number: 2}\n"
+    )
     (folder / "hold-2").touch()
     process = start("statcmp", "batch", "jobs.yml", "--out", "out", "--n-jobs", "1", cwd=folder)
     wait_until(lambda: "2 " in (folder / "ran.log").read_text())
@@ -61,16 +53,10 @@ def test_after_a_kill_only_unfinished_or_changed_jobs_run_again(
     process.wait()
     (folder / "hold-2").unlink()
     monkeypatch.setattr(batch, "_write_index", lambda out: None)
-    assert ran(folder) == [1, 2]
-    assert run_again() == [2, 3]
-    assert run_again() == []
-    (folder / "data.txt").write_text("second")
-    write_jobs(4)
-    assert run_again() == [1, 4]
-    (folder / "out/b/report.html").unlink()
-    assert run_again() == [2]
-    write_notebook(folder / "own.ipynb", "number = 0\ndata = None", OWN_JOB, "print('edited')")
-    assert run_again() == [1, 2, 4]
+    assert kept() == ["a"]
+    assert (folder / "ran.log").read_text().count("2 ") == 2
+    (folder / "out/a/report.html").unlink()
+    assert kept() == []
 
 
 def test_a_failing_job_is_kept_and_the_rest_are_indexed(folder, patients, capsys):
@@ -104,7 +90,7 @@ def test_a_failing_job_is_kept_and_the_rest_are_indexed(folder, patients, capsys
 def test_no_job_runs_if_the_last_one_is_faulty(folder):
     (folder / "jobs.yml").write_text("jobs: [{notebook: own.ipynb, number: 1}, {models: [tre]}]")
     assert main(["batch", str(folder / "jobs.yml"), "--out", str(folder / "out")]) == 2
-    assert ran(folder) == []
+    assert not (folder / "ran.log").read_text()
     assert not (folder / "out").exists()
 
 

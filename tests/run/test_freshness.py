@@ -3,24 +3,25 @@
 import json
 import shutil
 import sys
+import time
 from pathlib import Path
 
 import pytest
 
 from statcmp.run import batch
 from statcmp.run.batch_file import read_jobs
-from statcmp.run.freshness import Software, current_jobs, fingerprints
+from statcmp.run.templates import notebook_path
 
 
 @pytest.fixture
-def run(tmp_path, write_notebook, monkeypatch):
-    """Runs a batch of one notebook with these cells, and gives the job's status."""
+def run(tmp_path, monkeypatch):
+    """Runs a batch of one comparison, whose notebook only calls `during`, and gives the job's status."""
     monkeypatch.setattr(batch, "_write_index", lambda out: None)
-    (tmp_path / "data.txt").write_text("first")
-    (tmp_path / "jobs.yml").write_text("{name: a, notebook: own.ipynb, data: data.txt}")
+    (tmp_path / "t.csv").write_text("first")
 
-    def run(*cells, **options):
-        write_notebook(tmp_path / "own.ipynb", "data = None", *cells)
+    def run(settings="", during=lambda: None, **options):
+        monkeypatch.setattr(batch, "execute_and_render", lambda *_, **__: during())
+        (tmp_path / "jobs.yml").write_text(f"name: a\ndata: t.csv\ntarget: ill\n{settings}")
         (status,) = batch.run_batch(tmp_path / "jobs.yml", tmp_path / "out", **options)
         assert not status.cause
         return status
@@ -28,44 +29,47 @@ def run(tmp_path, write_notebook, monkeypatch):
     return run
 
 
-def test_whatever_a_job_read_is_watched_and_nothing_else(run, tmp_path, tmp_path_factory):
-    far = tmp_path_factory.mktemp("library") / "far"
-    far.mkdir()
-    watched = {
-        tmp_path / "near.py": "def later():\n    import lazy",
-        tmp_path / "lazy.py": "",
-        tmp_path / "lookup.csv": "a,b",
-        far / "__init__.py": "",
-        far / "only_in_workers.py": "",
-    }
-    for file, text in (watched | {tmp_path / "unused.py": ""}).items():
-        file.write_text(text)
-    cell = (
-        f"import sys, near; sys.path.append({str(far.parent)!r}); __import__('far')\n"
-        "open('own.log', 'w').write(open('lookup.csv').read()); open('own.log').read()"
-    )
-    assert run(cell) == batch.JobStatus("a")
-    (tmp_path / "unused.py").write_text("# edited")
-    assert run(cell).was_current
-    records = {"a": json.loads((tmp_path / "out/a/job.json").read_text())}
-    software = Software.here([])
-    for file, text in watched.items():
-        file.write_text(f"{text}\n# edited")
-        assert not current_jobs(records, fingerprints(read_jobs(tmp_path / "jobs.yml")), software, tmp_path)
-        file.write_text(text)
-    assert run(cell).was_current
-    assert not run(cell, force=True).was_current
+def test_a_job_runs_again_when_its_settings_or_files_change(run, tmp_path):
+    assert [run().was_current, run().was_current, run(force=True).was_current] == [False, True, False]
+    assert [run("seed: 1").was_current, run("seed: 1").was_current] == [False, True]
+    (tmp_path / "t.csv").write_text("second")
+    assert not run("seed: 1").was_current
 
 
-@pytest.mark.parametrize("name", ["data.txt", "lookup.csv"])
-def test_a_file_that_changes_mid_run_and_back_is_not_taken_as_unchanged(run, tmp_path, name):
-    (tmp_path / name).write_text("first")
-    edit = f"open({name!r}, 'w').write('%s')"
-    cells = [f"subprocess.run([sys.executable, '-c', {edit % text!r}])" for text in ("second", "first")]
-    status = run("import subprocess, sys", cells[0], f"open({name!r}).read()", cells[1])
-    assert status.changed == (name,)
-    assert (tmp_path / name).read_text() == "first"
-    assert json.loads((tmp_path / "out/a/job.json").read_text())["fingerprint"] == ""
+def test_an_own_notebook_that_reads_a_changed_file_runs_again(tmp_path, write_notebook, monkeypatch):
+    monkeypatch.setattr(batch, "_write_index", lambda out: None)
+    (tmp_path / "jobs.yml").write_text("{name: a, notebook: own.ipynb}")
+    cell = "import os, statcmp\nstatcmp.read_table('t.csv').to_csv(os.environ['STATCMP_OUT'] + '/seen.csv')"
+    write_notebook(tmp_path / "own.ipynb", "data = None", cell)
+    for level in ("first", "second"):
+        (tmp_path / "t.csv").write_text(f"level,n\n{level},1\n{level},2\n")
+        assert batch.run_batch(tmp_path / "jobs.yml", tmp_path / "out") == [batch.JobStatus("a")]
+        assert level in (tmp_path / "out/a/seen.csv").read_text()
+
+
+def test_only_installed_models_and_unedited_notebooks_are_known_inputs(run, tmp_path, monkeypatch):
+    def is_reused(settings):
+        return [run(settings).was_current for _ in range(2)][1]
+
+    (far := tmp_path / "far").mkdir()
+    (far / "far_models.py").write_text("from sklearn.naive_bayes import GaussianNB")
+    monkeypatch.syspath_prepend(far)
+    assert is_reused("models: [sklearn.naive_bayes.GaussianNB]")
+    assert not is_reused("models: [far_models.GaussianNB]")
+    copy = Path(shutil.copy(notebook_path("compare"), tmp_path / "copy.ipynb"))
+    assert is_reused("notebook: copy.ipynb")
+    copy.write_text(copy.read_text().replace("seed = 0", "seed = int(open('seed').read())"))
+    assert not is_reused("notebook: copy.ipynb")
+
+
+def test_a_file_that_changes_mid_run_and_back_is_not_taken_as_unchanged(run, tmp_path):
+    def edit_and_undo():
+        time.sleep(0.02)  # the file system's clock is coarse
+        for text in ("second", "first"):
+            (tmp_path / "t.csv").write_text(text)
+
+    assert run(during=edit_and_undo).changed == ("t.csv",)
+    assert not run().was_current
 
 
 def test_an_upgraded_library_runs_a_job_again_and_an_added_one_does_not(run, tmp_path, monkeypatch):
@@ -90,7 +94,7 @@ def test_a_package_reinstalled_from_a_folder_differs_under_the_same_version(tmp_
     versions = set()
     for digest in "ab":
         (folder / "RECORD").write_text(f"mine.py,sha256={digest},10")
-        versions.add(Software.here([]).libraries["mine"])
+        versions.add(batch.installed_libraries()["mine"])
     assert len(versions) == 2
 
 
@@ -129,4 +133,3 @@ def test_a_model_beside_the_batch_file_is_fitted_again_when_it_is_edited(tmp_pat
         assert batch.run_batch(tmp_path / "jobs.yml", tmp_path / "out", n_jobs=1) == [batch.JobStatus("a")]
         areas.append(json.loads((tmp_path / "out/a/results.json").read_text())["scores"][0]["auc"])
     assert areas[1] == pytest.approx(1 - areas[0])
-    assert batch.run_batch(tmp_path / "jobs.yml", tmp_path / "out")[0].was_current
