@@ -106,7 +106,7 @@ def methods_section(study: SylhetStudy) -> Section:
 
 
 def sylhet_report(study: SylhetStudy) -> Report:
-    """The sections "answer", "published", "together", "tests", "search", "data" and "methods"."""
+    """Build the report: "answer", "published", "together", "tests", "search", "data" and "methods"."""
     findings = (*_study_findings(study), *study.findings)
     lead, *rest = _answer(study)
     answer: list[Block] = [

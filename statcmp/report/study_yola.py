@@ -45,14 +45,16 @@ def yola_report(study: YolaStudy) -> Report:
     sections = {
         "answer": Section("", list(_answer_blocks(study))),
         "published": Section("The published figures", list(_published_blocks(study.published_tables))),
-        **{key: _marked(section) if study.is_synthetic else section for key, section in rerun.items()},
+        **{
+            key: _mark_synthetic(section) if study.is_synthetic else section for key, section in rerun.items()
+        },
     }
     title = f"The Yola diabetes study, rerun on {'synthetic data' if study.is_synthetic else 'other records'}"
     return Report(Heading(title, subtitle(dataset)), sections, _results(study), call=study.call)
 
 
-def _marked(section: Section) -> Section:
-    """A table or figure may be copied out alone, so each is labelled, in its file name too."""
+def _mark_synthetic(section: Section) -> Section:
+    """Label each table and figure as synthetic, in its file name too, since it may be copied alone."""
     blocks = [
         replace(block, name=f"synthetic_{block.name}", caption=f"Synthetic data. {block.caption}")
         if isinstance(block, Table | Figure)

@@ -51,7 +51,7 @@ MIN_TABLES_TO_JUDGE = 1000
 
 
 def false_positives_figure(study: Validity) -> Figure:
-    rejected = 100 * study.of_tests(null=True)["rejected"]
+    rejected = 100 * study.test_rates(null=True)["rejected"]
     labels = {name: study.scenarios[name].label for name in rejected.index.unique("scenario")}
     return Figure(
         "false_positives",
@@ -89,7 +89,7 @@ def _draw(canvas: Canvas, rejected: pd.Series, labels: dict[str, str]) -> None:
 
 
 def further_nulls(study: Validity) -> Iterator[Table]:
-    if len(rates := study.of_tests(null=True, rivals=False)):
+    if len(rates := study.test_rates(null=True, baseline_tests=False)):
         yield Table(
             "false_positives_by_design",
             "Other designs, metrics and learners: pairs in which the design's own test named a winner, %.",
@@ -100,7 +100,7 @@ def further_nulls(study: Validity) -> Iterator[Table]:
 
 
 def further_coverage(study: Validity) -> Iterator[Table]:
-    if len(rates := study.of_tests(null=False, rivals=False)):
+    if len(rates := study.test_rates(null=False, baseline_tests=False)):
         yield Table(
             "coverage_by_design",
             "Nested predictors and real tables: 95% intervals that held the true difference, %.",
@@ -108,14 +108,14 @@ def further_coverage(study: Validity) -> Iterator[Table]:
             note=ERRORS,
             shown=by_metric(study, rates.droplevel("test"), "covered"),
         )
-    if len(unequal := study.of_verdicts(null=False)):
+    if len(unequal := study.verdict_rates(null=False)):
         yield Table(
             "false_equivalence",
             "Pairs that were called equivalent although the true difference was as large as the margin, %.",
             unequal[["called_equivalent"]],
             shown=by_metric(study, unequal, "called_equivalent"),
         )
-    if len(families := study.of_kind(ALL_PAIRS)):
+    if len(families := study.rates_for(ALL_PAIRS)):
         widths = families["relative_width"].groupby("scenario", sort=False).mean()
         yield Table(
             "joint_coverage",
@@ -129,7 +129,7 @@ def further_coverage(study: Validity) -> Iterator[Table]:
 
 
 def by_metric(study: Validity, rates: pd.DataFrame, column: str) -> pd.DataFrame:
-    """Percentages, by scenario and metric."""
+    """Format a column of the rates as percentages, by scenario and metric."""
     if f"{column}_error" in rates:
         texts = list(map(with_error, rates[column], rates[f"{column}_error"]))
     else:
@@ -150,7 +150,11 @@ def by_metric(study: Validity, rates: pd.DataFrame, column: str) -> pd.DataFrame
 
 def scenario_label(study: Validity, name: str) -> str:
     scenario = study.scenarios[name]
-    return f"{scenario.label}, unequal" if scenario.has_rivals and not scenario.is_null else scenario.label
+    return (
+        f"{scenario.label}, unequal"
+        if scenario.has_baseline_tests and not scenario.is_null
+        else scenario.label
+    )
 
 
 def with_error(share: float, error: float) -> str:
@@ -174,7 +178,7 @@ def validity_report(study: Validity) -> Report:
 
 
 def _answer(study: Validity) -> Section:
-    nulls = study.of_tests(null=True)
+    nulls = study.test_rates(null=True)
     blocks: list[Block] = []
     if len(nulls):
         blocks += _on_false_positives(study, nulls)
@@ -188,7 +192,7 @@ def _answer(study: Validity) -> Section:
 
 
 def _on_false_positives(study: Validity, nulls: pd.DataFrame) -> list[Block]:
-    default = study.of_verdicts(null=True)
+    default = study.verdict_rates(null=True)
     worst, highest = default["rejected"].idxmax(), nulls["rejected"].groupby("test").max()
     rate, error = default.loc[worst, ["rejected", "rejected_error"]]
     others = {"corrected_t": "corrected t", "5x2cv_f": "5×2cv F", "plain_t": "plain t test"}
@@ -211,8 +215,8 @@ def _findings(study: Validity) -> list[Finding]:
     if (most := max(study.tables_drawn.values())) < MIN_TABLES_TO_JUDGE:
         message = f"With at most {wording.counted(most, 'table')} a scenario, these rates prove nothing."
         return [Finding("few_tables", message, "The full study sets tables to 2000.", Severity.CRITICAL)]
-    rejected, stable = study.of_verdicts(null=True)["rejected"], _stable_power(study)
-    intervals = [study.of_verdicts(null=False), study.of_kind(ALL_PAIRS), study.of_kind(OWN_SCORE)]
+    rejected, stable = study.verdict_rates(null=True)["rejected"], _stable_power(study)
+    intervals = [study.verdict_rates(null=False), study.rates_for(ALL_PAIRS), study.rates_for(OWN_SCORE)]
     covered = pd.concat(intervals)["covered"]
     misses = {
         "too_many_false_positives": (
@@ -244,7 +248,7 @@ def _stable_power(study: Validity) -> pd.Series:
 
 
 def _false_positives(study: Validity) -> list[Block]:
-    rates = study.of_tests(null=True)
+    rates = study.test_rates(null=True)
     if rates.empty:
         return []
     table = Table(
@@ -259,7 +263,7 @@ def _false_positives(study: Validity) -> list[Block]:
 
 
 def _power(study: Validity) -> Section:
-    rates = study.of_tests(null=False)
+    rates = study.test_rates(null=False)
     if rates.empty:
         return Section("", [])
     relative = [with_error(*row) for row in study.relative_power.itertuples(index=False)]
@@ -276,7 +280,7 @@ def _power(study: Validity) -> Section:
 
 def _coverage(study: Validity) -> Section:
     blocks: list[Block] = []
-    if len(rates := study.of_tests(null=False)):
+    if len(rates := study.test_rates(null=False)):
         truths = rates.xs("split_half", level="test")["truth"].map(wording.signed)
         shown = _by_test(rates, "covered").assign(Truth=truths)
         blocks.append(
@@ -289,7 +293,7 @@ def _coverage(study: Validity) -> Section:
             )
         )
     blocks += further_coverage(study)
-    own = study.of_kind(OWN_SCORE)
+    own = study.rates_for(OWN_SCORE)
     blocks.append(
         Table(
             "coverage_of_scores",
@@ -333,9 +337,9 @@ def _methods(study: Validity) -> Section:
 
 
 def _scenarios_table(study: Validity) -> Table:
-    verdicts = pd.concat([study.of_verdicts(null=True), study.of_verdicts(null=False)])
+    verdicts = pd.concat([study.verdict_rates(null=True), study.verdict_rates(null=False)])
     tests, own = (
-        rates.query("metric == 'auc'").droplevel("metric") for rates in (verdicts, study.of_kind(OWN_SCORE))
+        rates.query("metric == 'auc'").droplevel("metric") for rates in (verdicts, study.rates_for(OWN_SCORE))
     )
     own = own.reindex(tests.index)
     frame = pd.DataFrame(
@@ -358,7 +362,7 @@ def _scenarios_table(study: Validity) -> Table:
 
 
 def _by_test(rates: pd.DataFrame, column: str) -> pd.DataFrame:
-    """Percentages, with a column for each test; the default test's has its Monte Carlo error."""
+    """Format rates as percentages with a column for each test, and the default's Monte Carlo error."""
     default = rates.xs("split_half", level="test")
     shares = rates[column].map(lambda share: wording.fixed(100 * share, 1))
     shown = shares.unstack("test").reindex(index=default.index, columns=list(TESTS)).fillna("")

@@ -62,12 +62,12 @@ PAPER_POSITIVES = 186
 
 
 def cached_file() -> Path:
-    """Where the file is kept, or would be."""
+    """Return the path at which the study's data file is cached."""
     return Path(os.environ.get(CACHE_VARIABLE) or pooch.os_cache("statcmp")).expanduser() / "sylhet.csv"
 
 
 def fetch() -> Path:
-    """The cached file, downloaded first if need be. A folder that holds it may be read-only."""
+    """Return the study's data file, which is downloaded unless it is cached."""
     file = cached_file()
     if not file.exists():
         _download(file)
@@ -97,7 +97,7 @@ def _download(file: Path) -> None:
 
 
 def paper_rows(data: str | Path | None = None) -> Dataset:
-    """The first 500 rows of a local copy, or of the download, with identical rows as clusters."""
+    """Read the 500 rows that the paper used, with identical rows as clusters."""
     table = read_table(fetch() if data is None else data)
     whole = prepare(table, target="class")
     if len(whole.y) < PAPER_ROWS or not whole.is_binary:
@@ -124,7 +124,7 @@ def paper_rows(data: str | Path | None = None) -> Dataset:
 
 
 class SquaredError:
-    """The Brier score, summed so that every training row counts alike."""
+    """This search criterion is the Brier score, summed so that every training row counts alike."""
 
     label = "the Brier score"
 
@@ -137,7 +137,7 @@ class SquaredError:
 def searched_nets(
     width: int, hidden_units: Sequence[int], penalties: Sequence[float], **training: Any
 ) -> dict[str, Searched]:
-    """The five nets, each with one candidate for every size and penalty."""
+    """Build the paper's five nets, each with one candidate for every size and penalty."""
     training["learning_rate_init"] = LEARNING_RATE
 
     def search(kind: type[NetClassifier], sizes: Sequence[int], **settings: Any) -> Searched:
@@ -156,7 +156,7 @@ def searched_nets(
 
 
 def half_size_units(dense_units: int, width: int, placement: str) -> int:
-    """The most units that a variable-bias net can have on half the parameters of the dense net."""
+    """Count the most units that a variable-bias net can have on half the parameters of the dense net."""
     budget = DenseClassifier(dense_units).count_parameters(width) / 2
     units = 0
     while VariableBiasClassifier(units + 1, placement=placement).count_parameters(width) <= budget:
@@ -168,7 +168,7 @@ def half_size_units(dense_units: int, width: int, placement: str) -> int:
 
 @dataclass(frozen=True)
 class Settings:
-    """The defaults are those of the full study."""
+    """The size of a run of the Sylhet study. The defaults are those of the full study."""
 
     n_seeds: int = 10  # at most 10
     n_halvings: int = 20  # at most 20
@@ -192,7 +192,7 @@ class Settings:
 
 @dataclass(frozen=True, eq=False)
 class SylhetStudy:
-    """What `run_study` returns.
+    """The results of the Sylhet study.
 
     Attributes
     ----------
@@ -215,7 +215,7 @@ class SylhetStudy:
 
     @property
     def accuracy(self) -> pd.DataFrame:
-        """Mean, min and max over seeds, by design, protocol and model."""
+        """The accuracy's mean, minimum and maximum over seeds, by design, protocol and model."""
         by_model = self.runs["accuracy"].groupby(["design", "protocol", "model"], sort=False)
         return by_model.agg(["mean", "min", "max"])
 
@@ -306,7 +306,7 @@ def _baselines(settings: Settings) -> dict[str, FitsFolds]:
 
 
 def _cross_validation(problem: Problem, test: str, settings: Settings) -> CrossValidation:
-    """The test's usual plan, cut to one repeat for each seed and to the halvings asked for."""
+    """Plan the test's usual splits, cut to one repeat for each seed and to the halvings asked for."""
     plan = plan_splits(problem.y, problem.clusters, test=test, seed=settings.seed)
     return plan.shortened(settings.n_seeds, settings.n_halvings)
 

@@ -47,7 +47,7 @@ MAX_FACTOR_LEVELS = 1_000
 
 
 def synthetic_cohort(seed: int = 0) -> pd.DataFrame:
-    """553 made-up women, 306 of them diabetic, whose outcomes follow `TRUTH`.
+    """Simulate 553 women, 306 of them diabetic, whose outcomes follow `TRUTH`.
 
     >>> synthetic_cohort()["diabetes"].value_counts().to_dict()
     {'diabetic': 306, 'not diabetic': 247}
@@ -59,7 +59,7 @@ def synthetic_cohort(seed: int = 0) -> pd.DataFrame:
 
 
 def synthetic_population(n: int, rng: np.random.Generator) -> pd.DataFrame:
-    """Correlated measurements, rounded as a clinic records them, and an outcome drawn at its true risk."""
+    """Simulate correlated measurements, rounded as a clinic does, and an outcome at its true risk."""
     metabolic, ageing, *own = rng.standard_normal((7, n))
     table = pd.DataFrame(
         {
@@ -80,8 +80,11 @@ def true_risk(table: pd.DataFrame) -> np.ndarray:
 
 @dataclass(frozen=True)
 class YolaStudy:
-    """`partitions` has a row per seed and model: accuracy by sample, input and hidden units, cases lost,
-    the holdout's McNemar test against logistic regression, and for synthetic data the true accuracy."""
+    """The results of the Yola study's protocol.
+
+    `partitions` has a row per seed and model: accuracy by sample, input and hidden units, cases lost,
+    the holdout's McNemar test against logistic regression, and for synthetic data the true accuracy.
+    """
 
     is_synthetic: bool
     published_tables: pd.DataFrame
@@ -180,7 +183,7 @@ def _as_factors(X: pd.DataFrame) -> pd.DataFrame:
 def _one_partition(
     dataset: Dataset, models: dict[str, Any], seed: int, fresh: pd.DataFrame | None
 ) -> Iterator[dict[str, Any]]:
-    """All models on one 70/20/10 partition. Logistic regression learns from all that a network sees."""
+    """Fit all models to one 70/20/10 partition. Logistic regression learns from all that a net sees."""
     codings = {MLP: pd.DataFrame.copy} | ({FACTOR_MLP: _as_factors} if FACTOR_MLP in models else {})
     networks = {
         name: analyse_mlp(replace(dataset, X=code(dataset.X)), models[MLP], shares=SHARES, seed=seed)

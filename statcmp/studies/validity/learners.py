@@ -13,7 +13,7 @@ CELLS_PER_STACK = 2_000_000
 
 
 @dataclass(frozen=True)
-class _AllFoldsAtOnce:
+class _VectorisedLearner:
     columns: range
 
     def stack_size(self, problem: Problem, n_train: int) -> int:
@@ -26,26 +26,26 @@ class _AllFoldsAtOnce:
         sizes = np.array([len(fold.test) for fold in folds])
         rows = np.concatenate([fold.test for fold in folds])
         one_hot = np.eye(problem.n_classes)[problem.y]
-        weights = self._class_weights(problem.values[:, self.columns], one_hot, in_training, rows, sizes)
+        weights = self._class_scores(problem.values[:, self.columns], one_hot, in_training, rows, sizes)
         probabilities = (weights / weights.sum(axis=0)).T
         ends = np.cumsum(sizes).tolist()
         return [FoldFit(probabilities[start:end]) for start, end in zip([0, *ends], ends, strict=False)]
 
-    def _class_weights(
+    def _class_scores(
         self, X: np.ndarray, one_hot: np.ndarray, in_training: np.ndarray, rows: np.ndarray, sizes: np.ndarray
     ) -> np.ndarray:
-        """Classes by test rows, in proportion to the probabilities. Each fold has `sizes` of the `rows`."""
+        """Return unnormalised probabilities, classes by test rows. Each fold has `sizes` of the `rows`."""
         raise NotImplementedError
 
 
 @dataclass(frozen=True)
-class Discriminant(_AllFoldsAtOnce):
+class Discriminant(_VectorisedLearner):
     """A stable learner: linear discriminant analysis that takes the predictors to be uncorrelated."""
 
     def describe(self) -> str:
         return "a diagonal linear discriminant"
 
-    def _class_weights(
+    def _class_scores(
         self, X: np.ndarray, one_hot: np.ndarray, in_training: np.ndarray, rows: np.ndarray, sizes: np.ndarray
     ) -> np.ndarray:
         marks = in_training.astype(float)
@@ -60,7 +60,7 @@ class Discriminant(_AllFoldsAtOnce):
 
 
 @dataclass(frozen=True)
-class Neighbours(_AllFoldsAtOnce):
+class Neighbours(_VectorisedLearner):
     """An unstable learner: the vote of the `k` nearest training rows."""
 
     k: int = 1
@@ -68,7 +68,7 @@ class Neighbours(_AllFoldsAtOnce):
     def describe(self) -> str:
         return "the nearest neighbour" if self.k == 1 else f"{self.k} nearest neighbours"
 
-    def _class_weights(
+    def _class_scores(
         self, X: np.ndarray, one_hot: np.ndarray, in_training: np.ndarray, rows: np.ndarray, sizes: np.ndarray
     ) -> np.ndarray:
         by_distance = np.argsort((X**2).sum(axis=1) - 2 * X @ X.T, axis=1)
@@ -87,7 +87,7 @@ class Neighbours(_AllFoldsAtOnce):
 
 
 @dataclass(frozen=True)
-class _FromTheCatalog:
+class _CatalogLearner:
     columns: range
     name: str
 
@@ -101,12 +101,12 @@ class _FromTheCatalog:
         return self._model().describe()
 
     def _model(self) -> FitsFolds:
-        """Built when it is needed, so that only the scenarios with nets wait for torch to load."""
+        """Build the model on demand, so that only the scenarios with nets wait for torch to load."""
         raise NotImplementedError
 
 
 @dataclass(frozen=True)
-class NamedLearner(_FromTheCatalog):
+class NamedLearner(_CatalogLearner):
     """A model as `compare` fits it when it is asked for by name."""
 
     settings: Mapping[str, Any] = field(default_factory=dict, hash=False)
@@ -119,7 +119,7 @@ class NamedLearner(_FromTheCatalog):
 
 
 @dataclass(frozen=True)
-class Net(_FromTheCatalog):
+class Net(_CatalogLearner):
     """One of statcmp's own nets, made small, trained briefly and not tuned."""
 
     hidden_units: int = 8

@@ -1,4 +1,4 @@
-"""What a scenario is made of: a population, simulated or real, and the design that splits its tables."""
+"""The parts of a simulation scenario: a population, simulated or real, and the splitting of its tables."""
 
 import os
 from dataclasses import dataclass, field, replace
@@ -32,7 +32,7 @@ METRICS_STUDIED = ("auc", "accuracy", "brier")
 
 @dataclass(frozen=True)
 class Population:
-    """Gaussian predictors of unit variance, each shifted by its `effect` in one class.
+    """A simulated population of standard normal predictors, each shifted by its effect in one class.
 
     The independent unit is a row; a patient, with one outcome and correlated rows; a row and its copies;
     or a site, where outcomes are mixed and the effects are the site's own. Units differ in size.
@@ -49,7 +49,7 @@ class Population:
     is_available = True
 
     def draw_with_new_rows(self, rng: np.random.Generator) -> tuple[Problem, Problem]:
-        """A table, and many more rows to show how well its models really do."""
+        """Draw a table, and many more rows that show how well its models really do."""
         n_new = max(self.n_units, MIN_NEW_ROWS // (10 if self.unit == "site" else 1))
         return self.draw(rng), self.draw(rng, n_new)
 
@@ -82,7 +82,7 @@ class Population:
 
 
 def _as_clinical(values: np.ndarray, rng: np.random.Generator) -> Columns:
-    """In place, of each four columns: skew one, cut one in two and one in three, and blank some cells."""
+    """Make columns clinical, in place: of each four, skew one, bin two, and blank some cells."""
     values[:, 1::4] = np.exp(values[:, 1::4])
     values[:, 2::4] = values[:, 2::4] > 0.8
     values[:, 3::4] = np.digitize(values[:, 3::4], [0, 1])
@@ -93,7 +93,7 @@ def _as_clinical(values: np.ndarray, rng: np.random.Generator) -> Columns:
 
 @dataclass(frozen=True)
 class RealTable:
-    """A file of the UCI Machine Learning Repository, in the folder that STATCMP_DATA names."""
+    """A population that is a file of the UCI repository, in the folder that STATCMP_DATA names."""
 
     file: str
     separator: str
@@ -131,11 +131,13 @@ def _read(table: RealTable, path: Path) -> Problem:
 
 class Splitting(Protocol):
     def __call__(self, problem: Problem, seed: int) -> tuple[Problem, Design]:
-        """The problem as the comparison would know it, and its design."""
+        """Return the problem as a comparison would see it, and its design."""
 
 
 @dataclass(frozen=True)
 class ByTest:
+    """This splitting is that of `compare` with the given `test`."""
+
     test: str = "split_half"
     folds: int | None = None
     repeats: int | None = None
@@ -149,7 +151,7 @@ class ByTest:
 
 @dataclass(frozen=True)
 class Shuffled:
-    """As `cv=ShuffleSplit(n_splits, test_size=share)`."""
+    """This splitting is that of `cv=ShuffleSplit(n_splits, test_size=share)`."""
 
     n_splits: int
     share: float
@@ -164,7 +166,7 @@ class Shuffled:
 
 @dataclass(frozen=True)
 class SplitBySite:
-    """As `site`; or, `as_folds`, as a `cv` column that in truth names the sites."""
+    """This splitting is that of `site` or, with `as_folds`, of a `cv` column that names the sites."""
 
     as_folds: bool = False
 
@@ -177,7 +179,7 @@ class SplitBySite:
 
 @dataclass(frozen=True)
 class ByTime:
-    """As `time`, with the rows in an order in which some patients come before and after the split."""
+    """This splitting is that of `time`, where some patients have rows before and after the split."""
 
     def __call__(self, problem: Problem, seed: int) -> tuple[Problem, Design]:
         rng, n_rows = np.random.default_rng(seed), len(problem.y)
@@ -198,14 +200,14 @@ class Scenario:
     cost: int = 1  # the number of tables is divided by this
     metrics: tuple[str, ...] = METRICS_STUDIED
     splitting: Splitting = field(default_factory=ByTest)
-    has_rivals: bool = True  # the published tests are measured beside the default
+    has_baseline_tests: bool = True  # the published tests are measured beside the default
 
 
 def effects(first: float, second: float | None = None, width: int = 5) -> tuple[float, ...]:
-    """For two sets of `width` predictors, which by default are equally strong."""
+    """Return the effects of two sets of `width` predictors, which by default are equally strong."""
     return (first,) * width + (first if second is None else second,) * width
 
 
 def linear(width: int = 5) -> tuple[FitsFolds, FitsFolds]:
-    """A learner for each of those two sets."""
+    """Return a linear learner for each of two disjoint sets of `width` predictors."""
     return Discriminant(range(width)), Discriminant(range(width, 2 * width))

@@ -26,7 +26,7 @@ from statcmp.studies.validity.scenario import (
 TYING_EFFECT = 1.4656
 
 
-def _alone(
+def _own_test_only(
     name: str,
     label: str,
     population: Population | RealTable,
@@ -34,17 +34,17 @@ def _alone(
     splitting: Splitting,
     **more: Any,
 ) -> Scenario:
-    """A scenario in which only the design's own test is measured."""
+    """Make a scenario in which only the design's own test is measured."""
     more = {"metrics": (*METRICS_STUDIED, "log_loss")} | more
-    return Scenario(name, label, population, learners, splitting=splitting, has_rivals=False, **more)
+    return Scenario(name, label, population, learners, splitting=splitting, has_baseline_tests=False, **more)
 
 
 def _sites(n_sites: int, rows: int, effect: float, **more: Any) -> Population:
     return Population(n_sites, (effect,) * 2, unit="site", mean_rows_per_unit=rows, **more)
 
 
-def _seven(width: int, step: int) -> tuple[FitsFolds, ...]:
-    """Learners whose predictors start `step` apart, and overlap if that is less than `width`."""
+def _seven_learners(width: int, step: int) -> tuple[FitsFolds, ...]:
+    """Make seven learners whose predictors start `step` apart, and overlap if that is less than `width`."""
     return tuple(Discriminant(range(at * step, at * step + width)) for at in range(7))
 
 
@@ -55,7 +55,7 @@ _RARE = (0.9, 0.1)
 _LABEL_METRICS = ("f1", "ppv", "mcc", "net_benefit", "average_precision")
 
 _DESIGNS = (
-    _alone(
+    _own_test_only(
         "label_metrics",
         "Linear, 300 rows, 20% events",
         Population(300, effects(0.6), (0.8, 0.2)),
@@ -63,17 +63,23 @@ _DESIGNS = (
         ByTest(),
         metrics=_LABEL_METRICS,
     ),
-    _alone("log_loss", "Pure noise, 200 rows", _NOISE, linear(), ByTest(), metrics=("log_loss",), cost=2),
-    _alone("two_folds", "folds=2, repeats=1; linear", _LINEAR, linear(), ByTest(folds=2, repeats=1)),
-    _alone("two_folds_noise", "folds=2, repeats=10; noise", _NOISE, linear(), ByTest(folds=2, repeats=10)),
-    _alone("five_folds_noise", "folds=5, repeats=1; noise", _NOISE, linear(), ByTest(folds=5, repeats=1)),
-    _alone("shuffled", "cv: 3 shuffled splits; linear", _LINEAR, linear(), Shuffled(3, 0.2)),
-    _alone("shuffled_noise", "cv: 30 shuffled splits; noise", _NOISE, linear(), Shuffled(30, 0.3)),
-    _alone(
+    _own_test_only(
+        "log_loss", "Pure noise, 200 rows", _NOISE, linear(), ByTest(), metrics=("log_loss",), cost=2
+    ),
+    _own_test_only("two_folds", "folds=2, repeats=1; linear", _LINEAR, linear(), ByTest(folds=2, repeats=1)),
+    _own_test_only(
+        "two_folds_noise", "folds=2, repeats=10; noise", _NOISE, linear(), ByTest(folds=2, repeats=10)
+    ),
+    _own_test_only(
+        "five_folds_noise", "folds=5, repeats=1; noise", _NOISE, linear(), ByTest(folds=5, repeats=1)
+    ),
+    _own_test_only("shuffled", "cv: 3 shuffled splits; linear", _LINEAR, linear(), Shuffled(3, 0.2)),
+    _own_test_only("shuffled_noise", "cv: 30 shuffled splits; noise", _NOISE, linear(), Shuffled(30, 0.3)),
+    _own_test_only(
         "sites_as_folds", "cv: a column of 5 sites", _sites(5, 60, 1), linear(1), SplitBySite(as_folds=True)
     ),
-    _alone("four_sites", "site: 4 of 100 rows", _sites(4, 100, 1), linear(1), SplitBySite(), cost=2),
-    _alone(
+    _own_test_only("four_sites", "site: 4 of 100 rows", _sites(4, 100, 1), linear(1), SplitBySite(), cost=2),
+    _own_test_only(
         "unequal_sites",
         "site: 8 of unequal size",
         _sites(8, 60, 1, size_spread=1),
@@ -81,10 +87,10 @@ _DESIGNS = (
         SplitBySite(),
         cost=2,
     ),
-    _alone(
+    _own_test_only(
         "noisy_sites", "site: 8, effects of either sign", _sites(8, 60, 0), linear(1), SplitBySite(), cost=2
     ),
-    _alone(
+    _own_test_only(
         "many_noisy_sites",
         "site: 20, effects of either sign",
         _sites(20, 40, 0),
@@ -92,7 +98,7 @@ _DESIGNS = (
         SplitBySite(),
         cost=2,
     ),
-    _alone(
+    _own_test_only(
         "small_sites",
         "site: 20 of 30 rows, 10% events",
         _sites(20, 30, 1, shares=_RARE),
@@ -100,22 +106,22 @@ _DESIGNS = (
         SplitBySite(),
         cost=2,
     ),
-    _alone(
+    _own_test_only(
         "time",
         "time: 150 patients of about 3 rows",
         Population(150, effects(0.6), unit="patient", mean_rows_per_unit=3),
         linear(),
         ByTime(),
     ),
-    _alone("holdout", "holdout: 60 test rows", _LINEAR, linear(), ByTest("holdout")),
-    _alone(
+    _own_test_only("holdout", "holdout: 60 test rows", _LINEAR, linear(), ByTest("holdout")),
+    _own_test_only(
         "holdout_8",
         "holdout: 8 events in 200 test rows",
         Population(667, (1.2, 1.2), (0.96, 0.04), exact_shares=True),
         linear(1),
         ByTest("holdout"),
     ),
-    _alone(
+    _own_test_only(
         "holdout_12",
         "holdout: 12 events in 200 test rows",
         Population(667, (0.7, 0.7), (0.94, 0.06), exact_shares=True),
@@ -125,25 +131,25 @@ _DESIGNS = (
 )
 
 _FAMILIES = (
-    _alone(
+    _own_test_only(
         "seven",
         "Seven unrelated learners, 500 rows",
         Population(500, (0.6,) * 14),
-        _seven(2, 2),
+        _seven_learners(2, 2),
         ByTest(),
         cost=2,
         metrics=("auc", "brier"),
     ),
-    _alone(
+    _own_test_only(
         "seven_alike",
         "Seven related learners, 500 rows",
         Population(500, (0.4,) * 12),
-        _seven(6, 1),
+        _seven_learners(6, 1),
         ByTest(),
         cost=2,
         metrics=("auc", "brier"),
     ),
-    _alone(
+    _own_test_only(
         "nested",
         "Predictors with and without a useless one",
         Population(200, (0.6,) * 5 + (0,)),
@@ -151,7 +157,7 @@ _FAMILIES = (
         ByTest(),
         is_null=False,
     ),
-    _alone(
+    _own_test_only(
         "nested_weak",
         "Predictors with and without a weak one",
         Population(500, (0.6,) * 5 + (0.28,)),
@@ -165,14 +171,14 @@ _FAMILIES = (
 def _default_model(name: str, cost: int, splitting: ByTest) -> Scenario:
     population = Population(120, (0.7,) * 28, (0.65, 0.35), is_mixed=True)
     learners = tuple(NamedLearner(range(4 * at, 4 * at + 4), name) for at in range(7))
-    return _alone(
+    return _own_test_only(
         f"default_{name}", f"Seven of {name}, 120 mixed rows", population, learners, splitting, cost=cost
     )
 
 
 def _real(name: str, table: RealTable, learners: tuple[NamedLearner, ...]) -> Scenario:
     label = f"{table.n_units} rows of {table.file}"
-    return _alone(name, label, table, learners, _BRIEF, is_null=False, cost=8)
+    return _own_test_only(name, label, table, learners, _BRIEF, is_null=False, cost=8)
 
 
 _BRIEF = ByTest(repeats=2, halvings=10)

@@ -39,7 +39,7 @@ TABLES_PER_BATCH = 100
 
 @dataclass(frozen=True)
 class TrialResult:
-    """What one test said, and the same quantity as measured on new rows."""
+    """One test's result on one table, with the same quantity as measured on new rows."""
 
     table: int
     metric: str
@@ -54,7 +54,7 @@ class TrialResult:
 
 
 def run_trial(scenario: Scenario, seed: int, table: int) -> list[TrialResult]:
-    """Every test's outcome on one table; none if the table is too small for a verdict."""
+    """Run every test on one drawn table. A table too small for a verdict gives no results."""
     rng = np.random.default_rng([seed, crc32(scenario.name.encode()), table])
     drawn, new = scenario.population.draw_with_new_rows(rng)
     split_seed = int(rng.integers(2**31))
@@ -70,13 +70,13 @@ def run_trial(scenario: Scenario, seed: int, table: int) -> list[TrialResult]:
     for metric in scenario.metrics:
         truth = {(a, b): on_new_rows[a][metric] - on_new_rows[b][metric] for a, b in pairs}
         tested = {pair: evidence.difference(*pair, metric) for pair in pairs}
-        said = [(evidence.test_for(metric).name, pair, result) for pair, result in tested.items()]
-        said += [(test, pairs[0], result) for test, result in published(pairs[0], metric)]
+        tests = [(evidence.test_for(metric).name, pair, result) for pair, result in tested.items()]
+        tests += [(test, pairs[0], result) for test, result in published(pairs[0], metric)]
         results += [
             TrialResult(
                 table, metric, test, "-".join(pair), r.difference, r.low, r.high, r.pvalue, truth[pair]
             )
-            for test, pair, r in said
+            for test, pair, r in tests
         ]
         for model in models if scenario.is_null else models[:1]:
             score, true = evidence.estimate(model, metric), on_new_rows[model][metric]
@@ -99,8 +99,8 @@ def _relative_width(level: float, n_pairs: int, df: float) -> float:
 
 
 def _published_tests(scenario: Scenario, problem: Problem, evidence: Any, seed: int) -> Any:
-    """A function that gives the other tests of a pair, if the scenario has them."""
-    if not scenario.has_rivals:
+    """Return a function that runs the published tests on a pair, if the scenario measures them."""
+    if not scenario.has_baseline_tests:
         return lambda pair, metric: ()
     plan, five_by_two = evidence.plan, FiveByTwoT.make(problem.y, problem.clusters, seed, None, None)
     halved = five_by_two.evidence(_predict(scenario, problem, five_by_two), None, evidence.scoring)
@@ -133,7 +133,7 @@ def _on_new_rows(
     plan = Plan((replace(fold, test=np.arange(len(problem.y), len(y))),))
     predictions = _predict(scenario, replace(problem, values=values, y=y, clusters=None), plan)
     # What is pooled over sites is each site's own score.
-    if scenario.population.unit == "site" and new.clusters is not None and not scenario.has_rivals:
+    if scenario.population.unit == "site" and new.clusters is not None and not scenario.has_baseline_tests:
         predictions = replace(predictions, folds=new.clusters)
     n_folds = int(predictions.folds.max()) + 1
     return {
@@ -172,19 +172,23 @@ class Validity:
     relative_power: pd.DataFrame
     call: Call = field(default_factory=Call)
 
-    def of_tests(self, *, null: bool, rivals: bool = True) -> pd.DataFrame:
-        """The rows of `rates` for tests of one difference, in the scenarios of this kind."""
-        names = [name for name, s in self.scenarios.items() if (s.is_null, s.has_rivals) == (null, rivals)]
+    def test_rates(self, *, null: bool, baseline_tests: bool = True) -> pd.DataFrame:
+        """Select the rates of the tests of one difference, in the scenarios of this kind."""
+        names = [
+            name
+            for name, s in self.scenarios.items()
+            if (s.is_null, s.has_baseline_tests) == (null, baseline_tests)
+        ]
         keys = self.rates.index.to_frame()
         return self.rates[keys["scenario"].isin(names) & ~keys["test"].isin([OWN_SCORE, ALL_PAIRS])]
 
-    def of_kind(self, test: str) -> pd.DataFrame:
+    def rates_for(self, test: str) -> pd.DataFrame:
         return self.rates[self.rates.index.get_level_values("test") == test].droplevel("test")
 
-    def of_verdicts(self, *, null: bool) -> pd.DataFrame:
-        """The rows for the tests that give a comparison's verdict by default, by scenario and metric."""
-        beside_rivals = self.of_tests(null=null).query("test == 'split_half'")
-        return pd.concat([beside_rivals, self.of_tests(null=null, rivals=False)]).droplevel("test")
+    def verdict_rates(self, *, null: bool) -> pd.DataFrame:
+        """Select the rates of the tests that give a verdict by default, by scenario and metric."""
+        with_baselines = self.test_rates(null=null).query("test == 'split_half'")
+        return pd.concat([with_baselines, self.test_rates(null=null, baseline_tests=False)]).droplevel("test")
 
 
 def summarise(
@@ -200,14 +204,14 @@ def summarise(
     power = [
         (name, metric, *_relative_power(rows))
         for (name, metric), rows in outcomes.groupby(keys[:2], sort=False)
-        if by_name[name].has_rivals and not by_name[name].is_null
+        if by_name[name].has_baseline_tests and not by_name[name].is_null
     ]
     relative_power = pd.DataFrame(power, columns=[*keys[:2], "ratio", "ratio_error"]).set_index(keys[:2])
     return Validity(by_name, tables_drawn, seed, pd.DataFrame(rates).set_index(keys), relative_power)
 
 
 def _rates(rows: pd.DataFrame, *, test: str, is_null: bool) -> dict[str, float]:
-    """A table's pairs depend on each other, so errors come from the spread between tables."""
+    """Compute a test's rates. Their errors come from whole tables, whose pairs depend on each other."""
     if is_null:
         truth = pd.Series(rows["on_new_rows"].mean() if test == OWN_SCORE else 0.0, rows.index)
     else:
@@ -237,7 +241,7 @@ def _rates(rows: pd.DataFrame, *, test: str, is_null: bool) -> dict[str, float]:
 
 
 def _relative_power(rows: pd.DataFrame) -> tuple[float, float]:
-    """The ratio, with a standard error that allows for both tests having seen the same tables."""
+    """Return the split-half test's power over the corrected t's, with its paired standard error."""
     rejected = rows.query("test != @OWN_SCORE").pivot(index="table", columns="test", values="pvalue") < ALPHA
     split_half, corrected = rejected["split_half"].astype(float), rejected["corrected_t"].astype(float)
     if not corrected.any():
@@ -264,7 +268,7 @@ def simulate(
     >>> int(study.rates.loc[("small", "auc", "split_half"), "tables"])
     5
     """
-    chosen = _chosen(scenarios, tables)
+    chosen = _select_scenarios(scenarios, tables)
     if tables < 1:
         raise InputError(f"tables must be 1 or more, not {tables}.")
     drawn = {s.name: ceil(tables / s.cost) for s in chosen}
@@ -285,7 +289,7 @@ def simulate(
     return replace(study, call=Call("validity", as_recorded(given)))
 
 
-def _chosen(names: Sequence[str] | None, tables: int) -> list[Scenario]:
+def _select_scenarios(names: Sequence[str] | None, tables: int) -> list[Scenario]:
     for name in names or ():
         if name not in SCENARIOS:
             raise unknown_name("scenario", name, SCENARIOS)
@@ -295,7 +299,7 @@ def _chosen(names: Sequence[str] | None, tables: int) -> list[Scenario]:
 
 
 def _folder(checkpoints: Path, scenario: Scenario, seed: int) -> Path:
-    """Named after the scenario and its first outcomes, so that a changed method never reads old results."""
+    """Make a checkpoint folder, named after the first results so that a changed method starts afresh."""
     first_table = _Batch(scenario, seed, range(1), None)
     probe = first_table().to_csv(float_format="{:z.6f}".format, lineterminator="\n")
     facts = f"{scenario.population} {scenario.learners} {scenario.splitting} {seed} {probe}"
