@@ -63,7 +63,7 @@ class Tested:
         """The evidence on a model in use, for these metrics alone: a bootstrap works out all it is given."""
         chosen = {name: self.scoring.metrics[name] for name in metrics}
         scoring = replace(self.scoring, metrics=chosen, of_final_model=True)
-        return self.plan.evidence(self.predictions, self.dataset.clusters, scoring)
+        return self.plan.evidence(self.predictions, scoring)
 
     def only(self, model: str) -> "Tested":
         stored = self.predictions
@@ -92,30 +92,34 @@ def calibration_table(plan: Design, stored: Predictions, dataset: Dataset) -> pd
     """
     commonest = np.argsort(-np.bincount(stored.y), kind="stable")[:MAX_CLASSES]
     events = [1] if dataset.is_binary else sorted(commonest)
-    units, share = stored.units(dataset.clusters), len(np.unique(stored.rows)) / len(dataset.y)
+    is_scored = np.bincount(stored.rows, minlength=len(dataset.y)) > 0
+    share = float(np.average(is_scored, weights=dataset.weights))
+    clusters = stored.folds if isinstance(plan, Sites) else stored.units
     estimates: dict[tuple[str, str, str], Estimate] = {}
     for model, output in stored.models.items():
         for event in events if output.kind == "probabilities" else ():
-            is_event, risk = stored.y == event, output.values[:, event]
-            fit = calibration(is_event, risk, clusters=stored.folds if isinstance(plan, Sites) else units)
-            own = {SLOPE: fit.slope, INTERCEPT: fit.intercept, RATIO: fit.observed_over_expected}
+            fit = calibration(
+                stored.y == event, output.values[:, event], clusters=clusters, weights=stored.weights
+            )
+            slope = fit.slope
             if isinstance(plan, Sites):
                 # Only the slope is pooled. A site without events has no intercept, yet must count towards it.
-                own[SLOPE] = _pooled_slope(is_event, risk, units, stored.folds) or Estimate(
-                    fit.slope.estimate
-                )
+                slope = _pooled_slope(stored, model, event) or Estimate(slope.estimate)
             elif isinstance(plan, CrossValidation):
-                own[SLOPE] = _with_shared_training(fit.slope, share)
-            estimates |= {(model, dataset.classes[event], name): value for name, value in own.items()}
+                slope = _with_shared_training(slope, share)
+            measures = {SLOPE: slope, INTERCEPT: fit.intercept, RATIO: fit.observed_over_expected}
+            estimates |= {(model, dataset.classes[event], name): value for name, value in measures.items()}
     index = pd.MultiIndex.from_tuples(list(estimates), names=["model", "class", "metric"])
     table = estimates_frame(list(estimates.values()), index)
     has_few_sites = isinstance(plan, Sites) and len(np.unique(stored.folds)) < MIN_SITES
     return table if plan.gives_verdicts and not has_few_sites else table.assign(low=np.nan, high=np.nan)
 
 
-def held_out_curve(plan: Design, y: np.ndarray, risk: np.ndarray, units: np.ndarray | None) -> pd.DataFrame:
+def held_out_curve(
+    plan: Design, y: np.ndarray, risk: np.ndarray, units: np.ndarray | None, weights: np.ndarray | None = None
+) -> pd.DataFrame:
     """The calibration curve. In cross-validation its band has twice the variance, as the slope has."""
-    curve = calibration_curve(y, risk, clusters=units)
+    curve = calibration_curve(y, risk, clusters=units, weights=weights)
     if isinstance(plan, CrossValidation):
         for limit in ("low", "high"):
             curve[limit] = (curve["observed"] + np.sqrt(2) * (curve[limit] - curve["observed"])).clip(0, 1)
@@ -145,13 +149,13 @@ def _with_shared_training(slope: Estimate, share: float) -> Estimate:
     return Estimate(slope.estimate, slope.estimate - reach, slope.estimate + reach)
 
 
-def _pooled_slope(
-    is_event: np.ndarray, risk: np.ndarray, units: np.ndarray | None, sites: np.ndarray
-) -> Estimate | None:
-    """The random-effects mean of the sites' slopes; None if too few sites give one."""
+def _pooled_slope(stored: Predictions, model: str, event: int) -> Estimate | None:
+    """Pool the sites' calibration slopes by random effects. Return None if too few sites give one."""
     slopes = [
-        calibration(is_event[at], risk[at], clusters=None if units is None else units[at]).slope
-        for at in (sites == site for site in np.unique(sites))
+        calibration(
+            at.y == event, at.models[model].values[:, event], clusters=at.units, weights=at.weights
+        ).slope
+        for at in (stored.where(stored.folds == site) for site in np.unique(stored.folds))
     ]
     known = [slope for slope in slopes if np.isfinite(slope.standard_error)]
     if len(known) < MIN_SITES:

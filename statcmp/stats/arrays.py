@@ -1,6 +1,7 @@
-"""Checks of users' arrays that need NumPy alone, so that workers can import them."""
+"""Checks and quantiles of arrays. They need NumPy alone, so that workers can import them."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -41,3 +42,26 @@ def check_sums(probabilities: np.ndarray) -> None:
     """`probabilities` is rows by classes."""
     if (np.abs(probabilities.sum(axis=1) - 1) > ROUNDING_PER_CLASS * probabilities.shape[1]).any():
         raise InputError("Each row's probabilities must add up to 1: give one model's, a column per class.")
+
+
+def weighted_quantiles(
+    values: np.ndarray,
+    shares: Sequence[float] | np.ndarray,
+    weights: np.ndarray | None,
+    method: Literal["linear", "nearest"] = "linear",
+) -> np.ndarray:
+    """Compute `np.quantile` as if the lightest value occurred once, and the others in proportion.
+
+    NumPy itself takes weights only for the method "inverted_cdf".
+
+    >>> weighted_quantiles(np.array([1.0, 2.0, 4.0]), [0.5], np.array([0.5, 0.5, 1.0]))
+    array([3.])
+    """
+    if weights is None or np.ptp(weights) == 0:
+        return np.quantile(values, shares, method=method)
+    order = np.argsort(values)
+    ends = np.cumsum(weights[order] / weights.min())
+    positions = np.multiply(shares, ends[-1] - 1)
+    whole, fraction = np.divmod(positions.round() if method == "nearest" else positions, 1)
+    below, above = values[order[np.searchsorted(ends[:-1], [whole + 0.5, whole + 1.5])]]
+    return below + fraction * (above - below)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from statcmp.errors import InputError
 from statcmp.printout import Printout
 from statcmp.stats.arrays import check_row_order
-from statcmp.stats.inputs import events, numbers, units_of
+from statcmp.stats.inputs import events, numbers, robust_units, row_weights
 from statcmp.stats.results import Difference, Estimate, on_logit_scale, welch_df
 from statcmp.stats.samples import Ranking
 
@@ -32,6 +32,7 @@ def delong(
     scores_b: ArrayLike,
     *,
     clusters: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
     welch: bool = False,
 ) -> DeLong:
     """The test of DeLong, DeLong and Clarke-Pearson (1988) that two fitted models have the same AUC.
@@ -48,12 +49,13 @@ def delong(
     >>> round(result.difference, 3), round(result.pvalue, 3)
     (0.333, 0.221)
     """
-    check_row_order(y, scores_a, scores_b, clusters)
+    check_row_order(y, scores_a, scores_b, clusters, weights)
     event = _both_classes(y)
-    a = _placements(event, numbers(scores_a, "scores_a", len(event)))
-    b = _placements(event, numbers(scores_b, "scores_b", len(event)))
-    auc_a, auc_b = float(a[event].mean()), float(b[event].mean())
-    return DeLong.from_t(auc_a - auc_b, *_precision(event, a - b, clusters, welch), auc_a=auc_a, auc_b=auc_b)
+    units, weights = robust_units(clusters, weights, len(event)), row_weights(weights, len(event))
+    auc_a, a = _placements(event, numbers(scores_a, "scores_a", len(event)), weights)
+    auc_b, b = _placements(event, numbers(scores_b, "scores_b", len(event)), weights)
+    error, df = _standard_error(event, (a - b) - (auc_a - auc_b), weights, units, welch)
+    return DeLong.from_t(auc_a - auc_b, error, df, auc_a=auc_a, auc_b=auc_b)
 
 
 def auc_interval(
@@ -61,6 +63,7 @@ def auc_interval(
     scores: ArrayLike,
     *,
     clusters: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
     logit_scale: bool = False,
     welch: bool = False,
 ) -> Estimate:
@@ -73,11 +76,11 @@ def auc_interval(
     >>> result.estimate, round(result.low, 3), result.high
     (0.9375, 0.764, 1.0)
     """
-    check_row_order(y, scores, clusters)
+    check_row_order(y, scores, clusters, weights)
     event = _both_classes(y)
-    placements = _placements(event, numbers(scores, "scores", len(event)))
-    auc = float(placements[event].mean())
-    result = Difference.from_t(auc, *_precision(event, placements, clusters, welch))
+    units, weights = robust_units(clusters, weights, len(event)), row_weights(weights, len(event))
+    auc, placements = _placements(event, numbers(scores, "scores", len(event)), weights)
+    result = Difference.from_t(auc, *_standard_error(event, placements - auc, weights, units, welch))
     if logit_scale:
         return on_logit_scale(result, (0, 1))
     low, high = np.clip(result.interval(), 0, 1).tolist()
@@ -91,25 +94,26 @@ def _both_classes(y: ArrayLike) -> np.ndarray:
     return event
 
 
-def _placements(event: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    return Ranking.from_scores(event, scores).placements(event)
+def _placements(event: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray]:
+    """Return the AUC and each row's placement, whose mean in either class is the AUC."""
+    placements = Ranking.from_scores(event, scores, weights).placements(event)
+    return float(np.average(placements[event], weights=weights[event])), placements
 
 
-def _precision(
-    event: np.ndarray, placements: np.ndarray, clusters: ArrayLike | None, welch: bool
+def _standard_error(
+    event: np.ndarray, centred: np.ndarray, weights: np.ndarray, units: np.ndarray | None, welch: bool
 ) -> tuple[float, float]:
-    """The standard error of the mean placement, and its degrees of freedom."""
-    units = units_of(clusters, len(event))
+    """Return the standard error of the mean of `centred` placements, and its degrees of freedom."""
+    df = inf if units is None else int(units.max())
+    units = np.arange(len(event)) if units is None else units
     n_units = units.max() + 1
-    centred = placements - placements[event].mean()
     sums, variances, dfs = [], np.zeros(2), np.zeros(2)
     for side, rows in enumerate((event, ~event)):
         n_holding = np.count_nonzero(np.bincount(units[rows]))  # units with a row of this class
         if n_holding < 2:
             return nan, nan
-        sums.append(np.bincount(units[rows], centred[rows], n_units) / rows.sum())
+        sums.append(np.bincount(units[rows], (weights * centred)[rows], n_units) / weights[rows].sum())
         variances[side] = n_holding / (n_holding - 1) * sums[side] @ sums[side]
         dfs[side] = n_holding - 1
     variance = variances.sum() + 2 * n_units / (n_units - 1) * sums[0] @ sums[1]
-    df = inf if clusters is None else n_units - 1
     return sqrt(max(variance, 0)), min(df, welch_df(variances, dfs)) if welch else df

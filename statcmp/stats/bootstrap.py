@@ -17,8 +17,8 @@ from scipy.sparse import csr_array
 from statcmp import printout
 from statcmp.errors import InputError, unknown_name
 from statcmp.printout import Printable, Printout
-from statcmp.stats.arrays import check_row_order, check_sums
-from statcmp.stats.inputs import units_of
+from statcmp.stats.arrays import check_row_order, check_sums, floats
+from statcmp.stats.inputs import row_weights, units_of
 from statcmp.stats.metrics import Metric, Metrics, metrics_of
 from statcmp.stats.results import Difference, Estimate, on_logit_scale, welch_df
 from statcmp.stats.samples import Folds, Predicted, Samples, Tally
@@ -79,6 +79,7 @@ def bootstrap_scores(
     probabilities_by_model: Mapping[str, ArrayLike],
     *,
     clusters: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
     threshold: float = 0.5,
     n_resamples: int = 2000,
     seed: int = 0,
@@ -97,21 +98,18 @@ def bootstrap_scores(
     """
     if not isinstance(n_resamples, Integral) or n_resamples < 2 or not len(probabilities_by_model.keys()):
         raise InputError("The bootstrap needs at least one model, and a count of two or more resamples.")
-    check_row_order(y, *(given for _, given in probabilities_by_model.items()), clusters)
+    check_row_order(y, *(given for _, given in probabilities_by_model.items()), clusters, weights)
     chosen, predicted = metrics_of(metrics), {}
     for model, given in probabilities_by_model.items():
         classes, values = checked_predictions(y, given)
         if any(metric.needs == "probabilities" for metric in chosen):
             check_sums(values)
-        predicted[model] = Predicted(classes, values, predicted_classes(values, threshold))
-    return resample(
-        predicted,
-        dict.fromkeys(predicted, chosen),
-        units_of(clusters, len(classes)),
-        threshold,
-        n_resamples,
-        seed,
-    )
+        if weights is not None:
+            row_weights(weights, len(classes))  # only checked: whole weights must stay whole for `Metric`
+            weights = floats(weights, "weights")
+        predicted[model] = Predicted(classes, values, predicted_classes(values, threshold), weights=weights)
+    units = units_of(clusters, len(classes))
+    return resample(predicted, dict.fromkeys(predicted, chosen), units, threshold, n_resamples, seed)
 
 
 def resample(
@@ -156,6 +154,7 @@ def paired_bootstrap(
     *,
     metric: str | Metric = "auc",
     clusters: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
     threshold: float = 0.5,
     n_resamples: int = 2000,
     seed: int = 0,
@@ -174,6 +173,7 @@ def paired_bootstrap(
         y,
         {"a": probabilities_a, "b": probabilities_b},
         clusters=clusters,
+        weights=weights,
         threshold=threshold,
         n_resamples=n_resamples,
         seed=seed,
@@ -211,7 +211,7 @@ class Reweighted(Samples):
 
     def _add_up(self, tally: Tally) -> np.ndarray:
         if tally not in self.matrices:
-            amounts = np.broadcast_to(tally.amounts, self.units.shape).astype(float)
+            amounts = self.predicted.weighted(tally.amounts).astype(float)
             rows = np.flatnonzero(amounts)
             cells = (tally.bins[rows], self.units[rows])
             self.matrices[tally] = csr_array((amounts[rows], cells), (tally.n_bins, len(self.counts)))
@@ -232,8 +232,8 @@ def variance_from_class_shares(
     shift = np.eye(len(units_per_class))
     counts = COPIES + np.hstack([shift, -shift])
     more, fewer = metric.of(Reweighted(predicted, threshold, predicted.y, counts, {})).reshape(2, -1)
-    slopes = np.nan_to_num(more - fewer) * COPIES / 2
-    return float(np.sum(slopes**2 / np.maximum(units_per_class, 1)))
+    gradient = np.nan_to_num(more - fewer) * COPIES / 2
+    return float(np.sum(gradient**2 / np.maximum(units_per_class, 1)))
 
 
 def class_df(units_per_class: np.ndarray) -> float:

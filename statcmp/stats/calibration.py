@@ -17,7 +17,7 @@ from statcmp import printout
 from statcmp.errors import FitError, InputError, require
 from statcmp.printout import Printable, Printout
 from statcmp.stats.arrays import check_row_order, floats
-from statcmp.stats.inputs import events, risks, units_of
+from statcmp.stats.inputs import events, risks, robust_units, row_weights
 from statcmp.stats.newton import Point, maximise
 from statcmp.stats.results import Difference, Estimate
 
@@ -47,7 +47,13 @@ class Calibration(Printable):
         return Printout("Calibration", pd.DataFrame(rows, columns=["Measure", "Estimate", "95% CI", "Ideal"]))
 
 
-def calibration(y: ArrayLike, probabilities: ArrayLike, *, clusters: ArrayLike | None = None) -> Calibration:
+def calibration(
+    y: ArrayLike,
+    probabilities: ArrayLike,
+    *,
+    clusters: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+) -> Calibration:
     """Cox's (1958) logistic regression of the outcome on the predicted log odds, and events over expected.
 
     Intervals are Wald's, from cluster-robust variances if there are `clusters`. Risks are kept a
@@ -58,20 +64,21 @@ def calibration(y: ArrayLike, probabilities: ArrayLike, *, clusters: ArrayLike |
     >>> round(result.slope.estimate, 6), round(result.observed_over_expected.estimate, 6)
     (1.0, 1.0)
     """
-    check_row_order(y, probabilities, clusters)
+    check_row_order(y, probabilities, clusters, weights)
     event = events(y)
     risk = risks(probabilities, len(event))
-    units = None if clusters is None else units_of(clusters, len(event))
+    units, weights = robust_units(clusters, weights, len(event)), row_weights(weights, len(event))
     log_odds = _log_odds(risk)
-    (level,), (line,) = _recalibrations(event, risk[None], np.ones((1, len(risk))))
-    (intercept,) = _with_intervals(level, event, log_odds, units)
-    intercept_with_slope, slope = _with_intervals(line, event, log_odds, units)
-    return Calibration(slope, intercept, intercept_with_slope, _observed_over_expected(event, risk, units))
+    (level,), (line,) = _recalibrations(event, risk[None], weights[None])
+    (intercept,) = _with_intervals(level, event, log_odds, weights, units)
+    intercept_with_slope, slope = _with_intervals(line, event, log_odds, weights, units)
+    ratio = _observed_over_expected(event, risk, weights, np.arange(len(risk)) if units is None else units)
+    return Calibration(slope, intercept, intercept_with_slope, ratio)
 
 
-def slopes_and_intercepts(event: np.ndarray, risk: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The estimates of `calibration` in many samples at once. `risk` and `counts` are samples by rows."""
-    levels, lines = _recalibrations(event, risk, counts)
+def slopes_and_intercepts(event: np.ndarray, risk: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The estimates of `calibration` in many samples at once. `risk` and `weights` are samples by rows."""
+    levels, lines = _recalibrations(event, risk, weights)
     return lines[:, 1], levels[:, 0]
 
 
@@ -79,9 +86,11 @@ def _log_odds(risk: np.ndarray) -> np.ndarray:
     return logit(risk.clip(MIN_RISK, 1 - MIN_RISK))
 
 
-def _recalibrations(event: np.ndarray, risk: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _recalibrations(
+    event: np.ndarray, risk: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Each sample's intercept with the slope fixed at 1, and its intercept and slope; NaN if infinite."""
-    log_odds, is_drawn = _log_odds(risk), counts > 0
+    log_odds, is_drawn = _log_odds(risk), weights > 0
 
     def overlap(upper: np.ndarray, lower: np.ndarray) -> np.ndarray:
         highest = log_odds.max(axis=1, where=is_drawn & lower, initial=-inf)
@@ -94,14 +103,14 @@ def _recalibrations(event: np.ndarray, risk: np.ndarray, counts: np.ndarray) -> 
     levels, lines = np.full((len(risk), 1), nan), np.full((len(risk), 2), nan)
     for fitted, exists in ((levels, has_level), (lines, has_line)):
         if exists.any():
-            fitted[exists] = _logistic(event, log_odds[exists], counts[exists], fitted.shape[1])
+            fitted[exists] = _logistic(event, log_odds[exists], weights[exists], fitted.shape[1])
     return levels, lines
 
 
-def _logistic(event: np.ndarray, log_odds: np.ndarray, counts: np.ndarray, width: int) -> np.ndarray:
+def _logistic(event: np.ndarray, log_odds: np.ndarray, weights: np.ndarray, width: int) -> np.ndarray:
     """Samples by `width` coefficients. No two samples share one, so all are maximised as one likelihood."""
     n_samples, signs = len(log_odds), np.where(event, 1.0, -1.0)
-    powers = [counts * log_odds**power for power in range(2 * width - 1)]
+    powers = [weights * log_odds**power for power in range(2 * width - 1)]
     # The information has a block for each sample, whose cell (i, j) is the moment of power i + j.
     blocks = np.arange(n_samples * width).reshape(n_samples, width)
     power_of_cell = np.add.outer(range(width), range(width))
@@ -110,7 +119,7 @@ def _logistic(event: np.ndarray, log_odds: np.ndarray, counts: np.ndarray, width
         margins = signs * _recalibrated(beta.reshape(n_samples, width), log_odds)
         margins = margins.clip(max=MAX_LOG_ODDS)
         errors = 1 / (1 + np.exp(margins))
-        value = np.vdot(counts, margins + np.log(errors))
+        value = np.vdot(weights, margins + np.log(errors))
         residuals, variances = signs * errors, errors * (1 - errors)
         gradient = np.column_stack([np.vecdot(power, residuals) for power in powers[:width]])
         moments = np.column_stack([np.vecdot(power, variances) for power in powers])
@@ -131,27 +140,31 @@ def _recalibrated(coefficients: np.ndarray, log_odds: np.ndarray) -> np.ndarray:
 
 
 def _with_intervals(
-    coefficients: np.ndarray, event: np.ndarray, log_odds: np.ndarray, units: np.ndarray | None
+    coefficients: np.ndarray,
+    event: np.ndarray,
+    log_odds: np.ndarray,
+    weights: np.ndarray,
+    units: np.ndarray | None,
 ) -> list[Estimate]:
     if np.isnan(coefficients).any():
         return [Estimate(nan)] * len(coefficients)
     design = np.vstack([np.ones(len(event)), log_odds])[: len(coefficients)]
     fitted = expit(_recalibrated(coefficients, log_odds))
-    covariance = np.linalg.pinv((design * (fitted * (1 - fitted))) @ design.T, hermitian=True)
+    covariance = np.linalg.pinv((design * (weights * fitted * (1 - fitted))) @ design.T, hermitian=True)
     if units is None:
         return [_wald(*pair, inf) for pair in zip(coefficients, np.sqrt(covariance.diagonal()), strict=True)]
-    influences = covariance @ (design * (event - fitted))
+    influences = covariance @ (design * (weights * (event - fitted)))
     return [clustered_estimate(*pair, units) for pair in zip(coefficients, influences, strict=True)]
 
 
-def _observed_over_expected(event: np.ndarray, risk: np.ndarray, units: np.ndarray | None) -> Estimate:
-    observed, expected = int(event.sum()), float(risk.sum())
+def _observed_over_expected(
+    event: np.ndarray, risk: np.ndarray, weights: np.ndarray, units: np.ndarray
+) -> Estimate:
+    observed, expected = float(weights @ event), float(weights @ risk)
     if not (observed and expected):
         return Estimate(0.0 if expected else nan)
-    influence = event / observed - risk / expected
-    log = clustered_estimate(
-        np.log(observed / expected), influence, np.arange(len(risk)) if units is None else units
-    )
+    influence = weights * (event / observed - risk / expected)
+    log = clustered_estimate(np.log(observed / expected), influence, units)
     return Estimate(observed / expected, exp(log.low), exp(log.high), log.standard_error)
 
 

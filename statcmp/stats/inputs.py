@@ -46,3 +46,21 @@ def risks(probabilities: ArrayLike, n_rows: int) -> np.ndarray:
 def units_of(clusters: ArrayLike | None, n_rows: int) -> np.ndarray:
     """Each row's independent unit, counted from 0: its cluster, or else the row itself."""
     return np.arange(n_rows) if clusters is None else pd.factorize(column(clusters, "clusters", n_rows))[0]
+
+
+def row_weights(weights: ArrayLike | None, n_rows: int) -> np.ndarray:
+    """Check sampling weights and scale them to a mean of 1. Without any, every row has weight 1."""
+    if weights is None:
+        return np.ones(n_rows)
+    values = numbers(weights, "weights", n_rows)
+    if not (np.isfinite(values) & (values > 0)).all():
+        raise InputError("weights must be finite and above zero. Leave out any row that has no weight.")
+    return values / values.mean()
+
+
+def robust_units(clusters: ArrayLike | None, weights: ArrayLike | None, n_rows: int) -> np.ndarray | None:
+    """Return each row's independent unit if the variance must be cluster-robust, and otherwise None.
+
+    A weighted row is treated as a cluster of its own copies, so weights need that variance too.
+    """
+    return None if clusters is None and weights is None else units_of(clusters, n_rows)

@@ -15,8 +15,8 @@ from statcmp import printout
 from statcmp.errors import InputError, quoted, unknown_name
 from statcmp.printout import Printable, Printout
 from statcmp.stats.arrays import check_row_order
-from statcmp.stats.inputs import column, units_of
-from statcmp.stats.results import Difference, check_share, critical_t, two_sided_p
+from statcmp.stats.inputs import column, robust_units, row_weights
+from statcmp.stats.results import ROUNDING_NOISE, Difference, check_share, critical_t, two_sided_p
 
 Method = Literal["exact", "mid_p", "chi_square"]
 
@@ -33,8 +33,9 @@ class McNemar(Difference):
     only_a_correct: int
     only_b_correct: int
     both_wrong: int
-    method: str  # as asked for, or "obuchowski" with clusters
-    design_effect: float  # the factor by which clusters inflate the variance
+    method: str  # as asked for, or "obuchowski" with clusters or weights
+    design_effect: float  # the factor by which clusters and weights inflate the variance
+    discordant: tuple[float, float]  # `only_a_correct` and `only_b_correct`, at weights with a mean of 1
 
     @property
     def error_df(self) -> float:
@@ -58,8 +59,8 @@ class McNemar(Difference):
         """Tango's z for the hypothesis that the true difference is `value`."""
         if value == self.difference:
             return 0.0
-        b, c = self.only_a_correct, self.only_b_correct
-        n = b + c + self.both_correct + self.both_wrong
+        b, c = self.discordant
+        n = self.both_correct + self.only_a_correct + self.only_b_correct + self.both_wrong
         linear = (2 * n - b + c) * value - b - c
         only_b = (sqrt(max(linear**2 + 8 * n * c * value * (1 - value), 0)) - linear) / (4 * n)
         variance = n * (2 * only_b + value * (1 - value)) * self.design_effect
@@ -82,6 +83,7 @@ def mcnemar(
     *,
     method: Method = "exact",
     clusters: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
 ) -> McNemar:
     """McNemar's (1947) test that two fitted models are equally accurate on one test set.
 
@@ -98,28 +100,31 @@ def mcnemar(
     """
     if method not in get_args(Method):
         raise unknown_name("method", method, get_args(Method))
-    check_row_order(y, predicted_a, predicted_b, clusters)
+    check_row_order(y, predicted_a, predicted_b, clusters, weights)
     right_a, right_b = _correct(y, {"predicted_a": predicted_a, "predicted_b": predicted_b}).T
-    both_wrong, c, b, both_correct = np.bincount(2 * right_a + right_b, minlength=4).tolist()
-    n = len(right_a)
-    if clusters is None:
-        statistic, pvalue, df = _independent_test(b, c, method)
+    n, cells = len(right_a), 2 * right_a + right_b
+    units, weights = _two_or_more_units(clusters, weights, n), row_weights(weights, n)
+    both_wrong, only_b, only_a, both_correct = np.bincount(cells, minlength=4).tolist()
+    _, c, b, _ = np.bincount(cells, weights, minlength=4).clip(max=n).tolist()
+    if units is None:
+        statistic, pvalue, df = _independent_test(only_a, only_b, method)
         design_effect = 1.0
     else:
-        statistic, design_effect = _obuchowski(right_a - right_b, _two_or_more_units(clusters, n))
+        statistic, design_effect = _obuchowski(right_a - right_b, weights, units)
         pvalue, df = float(chdtrc(1, statistic)), 1.0
     return McNemar(
         difference=(b - c) / n,
         pvalue=pvalue,
         statistic=statistic,
         df=df,
-        standard_error=sqrt(design_effect * (b + c - (b - c) ** 2 / n)) / n or nan,
+        standard_error=sqrt(design_effect * max(b + c - (b - c) ** 2 / n, 0)) / n or nan,
         both_correct=both_correct,
-        only_a_correct=b,
-        only_b_correct=c,
+        only_a_correct=only_a,
+        only_b_correct=only_b,
         both_wrong=both_wrong,
-        method=method if clusters is None else "obuchowski",
+        method=method if units is None else "obuchowski",
         design_effect=design_effect,
+        discordant=(b, c),
     )
 
 
@@ -135,14 +140,14 @@ def _independent_test(b: int, c: int, method: Method) -> tuple[float, float, flo
     return float(fewer), float(pvalue), nan
 
 
-def _obuchowski(gains: np.ndarray, units: np.ndarray) -> tuple[float, float]:
-    """The statistic and the design effect."""
-    by_unit = np.bincount(units, gains)
+def _obuchowski(gains: np.ndarray, weights: np.ndarray, units: np.ndarray) -> tuple[float, float]:
+    """Return Obuchowski's chi-square and the design effect. A row's gain is 1, 0 or -1."""
+    by_unit = np.bincount(units, weights * gains)
     variance = float(by_unit @ by_unit) * len(by_unit) / (len(by_unit) - 1)
-    if variance == 0:
+    if variance < ROUNDING_NOISE**2:
         # Nothing shows how alike a cluster's rows are, so the interval assumes that they are copies.
-        return 0.0, float((np.bincount(units) ** 2).sum() / len(units))
-    return float(by_unit.sum() ** 2 / variance), variance / int(np.count_nonzero(gains))
+        return 0.0, float((np.bincount(units, weights) ** 2).sum() / len(units))
+    return float(by_unit.sum() ** 2 / variance), variance / float(weights @ np.abs(gains))
 
 
 @dataclass(frozen=True, repr=False)
@@ -167,6 +172,7 @@ def cochran_q(
     predictions: pd.DataFrame | Mapping[str, ArrayLike] | Iterable[ArrayLike],
     *,
     clusters: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
 ) -> CochranQ:
     """Cochran's (1950) test that several fitted models are equally accurate on one test set.
 
@@ -182,17 +188,18 @@ def cochran_q(
     columns = {f"predictions[{name!r}]": labels for name, labels in named}
     if len(columns) < 2:
         raise InputError(f"Cochran's Q needs the predictions of two or more models, not {len(columns)}.")
-    check_row_order(y, *columns.values(), clusters)
-    correct = by_unit = _correct(y, columns)
+    check_row_order(y, *columns.values(), clusters, weights)
+    correct = _correct(y, columns)
+    units, weights = _two_or_more_units(clusters, weights, len(correct)), row_weights(weights, len(correct))
+    centred = weights[:, None] * (correct - correct.mean(axis=1, keepdims=True))
     scale = df = len(columns) - 1.0
-    if clusters is not None:
-        units = _two_or_more_units(clusters, len(correct))
-        by_unit = np.column_stack([np.bincount(units, model) for model in correct.T])
-        scale *= 1 - 1 / len(by_unit)
-    centred = by_unit - by_unit.mean(axis=1, keepdims=True)
+    if units is not None:
+        centred = np.column_stack([np.bincount(units, model) for model in centred.T])
+        scale *= 1 - 1 / len(centred)
     spread = (centred**2).sum()
-    statistic = float(scale * (centred.sum(axis=0) ** 2).sum() / spread) if spread else 0.0
-    return CochranQ(statistic, float(chdtrc(df, statistic)), df, tuple(correct.mean(axis=0).tolist()))
+    statistic = float(scale * (centred.sum(axis=0) ** 2).sum() / spread) if spread > ROUNDING_NOISE else 0.0
+    accuracies = np.average(correct, axis=0, weights=weights)
+    return CochranQ(statistic, float(chdtrc(df, statistic)), df, tuple(accuracies.tolist()))
 
 
 def _correct(y: ArrayLike, predictions: Mapping[str, ArrayLike]) -> np.ndarray:
@@ -210,17 +217,19 @@ def _correct(y: ArrayLike, predictions: Mapping[str, ArrayLike]) -> np.ndarray:
 
 def _is_another_coding(labels: set[object], classes: set[object]) -> bool:
     """A class that the test set happens to lack may be predicted; scores or recoded classes may not."""
-    strangers = labels - classes
-    if any(isinstance(label, float) and not label.is_integer() for label in strangers):
+    unknown = labels - classes
+    if any(isinstance(label, float) and not label.is_integer() for label in unknown):
         return True
-    if {isinstance(label, str) for label in strangers} - {isinstance(label, str) for label in classes}:
+    if {isinstance(label, str) for label in unknown} - {isinstance(label, str) for label in classes}:
         return True
     # As many labels as classes, but not the same ones: 0/1 against 1/2, or "Yes" against "yes".
-    return bool(strangers) and len(classes) > 1 and (strangers == labels or len(labels) == len(classes))
+    return bool(unknown) and len(classes) > 1 and (unknown == labels or len(labels) == len(classes))
 
 
-def _two_or_more_units(clusters: ArrayLike, n_rows: int) -> np.ndarray:
-    units = units_of(clusters, n_rows)
-    if units.max() == 0:
+def _two_or_more_units(
+    clusters: ArrayLike | None, weights: ArrayLike | None, n_rows: int
+) -> np.ndarray | None:
+    units = robust_units(clusters, weights, n_rows)
+    if units is not None and units.max() == 0:
         raise InputError("All rows are in one cluster; a test needs two or more.")
     return units

@@ -9,17 +9,23 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from statcmp.errors import InputError, require
-from statcmp.stats.arrays import check_row_order, floats
+from statcmp.stats.arrays import check_row_order, floats, weighted_quantiles
 from statcmp.stats.calibration import clustered_estimate
-from statcmp.stats.inputs import events, risks, units_of
+from statcmp.stats.inputs import events, risks, row_weights, units_of
 from statcmp.stats.results import critical_t
+from statcmp.stats.samples import ratio
 
 CURVE_BINS = 500
 MAX_DISCRETE_RISKS = 10
 
 
 def calibration_curve(
-    y: ArrayLike, probabilities: ArrayLike, *, clusters: ArrayLike | None = None, n_points: int = 50
+    y: ArrayLike,
+    probabilities: ArrayLike,
+    *,
+    clusters: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    n_points: int = 50,
 ) -> pd.DataFrame:
     """The observed share of events against predicted risk: columns predicted, observed, low and high.
 
@@ -32,48 +38,58 @@ def calibration_curve(
     [0.25, 0.75]
     """
     require(isinstance(n_points, Integral) and n_points >= 2, "n_points", n_points, "a count of 2 or more")
-    check_row_order(y, probabilities, clusters)
+    check_row_order(y, probabilities, clusters, weights)
     event = events(y)
     risk = risks(probabilities, len(event))
-    units = units_of(clusters, len(event))
+    units, weights = units_of(clusters, len(event)), row_weights(weights, len(event))
     distinct = np.sort(pd.unique(risk))
     if len(distinct) <= MAX_DISCRETE_RISKS:
         grid, bins = distinct, np.searchsorted(distinct, risk)
-        smoother, fitted_at = np.diag(1 / np.bincount(bins)), distinct
+        smoother, fitted_at = np.diag(1 / np.bincount(bins, weights)), distinct
     else:
-        grid, bins, smoother, fitted_at = _local_linear(risk, units.max() + 1, n_points)
-    observed = (smoother @ np.bincount(bins, event)).clip(0, 1)
+        grid, bins, smoother, fitted_at = _local_linear(risk, weights, units.max() + 1, n_points)
+    observed = (smoother @ np.bincount(bins, weights * event)).clip(0, 1)
 
-    def variance(amounts: np.ndarray) -> np.ndarray:
+    def between_rows(amounts: np.ndarray) -> np.ndarray:
+        return smoother**2 @ np.bincount(bins, amounts)
+
+    def between_units(amounts: np.ndarray) -> np.ndarray:
         by_unit = csr_array((amounts, (units, bins)))
         return ((smoother @ (by_unit.T @ by_unit).toarray()) * smoother).sum(axis=1)
 
-    # First take a unit's rows to be copies, then give credit for the independence that they show.
-    share_per_unit = variance(np.ones(len(risk)))
+    def local_weight(rows: np.ndarray) -> np.ndarray:
+        mean = ratio(between_rows(weights**2 * rows), between_rows(weights * rows))
+        return np.nan_to_num(mean, nan=weights[rows].mean() if rows.any() else 1)
+
+    # A point's variance is p(1 - p)/n. The classes' weights can differ, as in a case-control study.
+    typical_weight = (1 - observed) * local_weight(event) + observed * local_weight(~event)
+    inverse_n = between_rows(weights) * typical_weight
     if clusters is not None:
-        shown = variance(event - np.interp(fitted_at, grid, observed)[bins]).sum()
-        assumed = share_per_unit @ (observed * (1 - observed))
-        if 0 < shown < assumed:
-            share_per_row = smoother**2 @ np.bincount(bins)
-            share_per_unit = np.maximum(share_per_unit * shown / assumed, share_per_row)
-    low, high = _wilson(observed, 1 / share_per_unit)
+        # First take a cluster's rows to be copies, then give credit for the independence that they show.
+        as_copies = inverse_n * between_units(weights) / between_rows(weights**2)
+        shown = between_units(weights * (event - np.interp(fitted_at, grid, observed)[bins])).sum()
+        assumed = as_copies @ (observed * (1 - observed))
+        inverse_n = np.maximum(as_copies * shown / assumed, inverse_n) if 0 < shown < assumed else as_copies
+    low, high = _wilson(observed, 1 / inverse_n)
     return pd.DataFrame({"predicted": grid, "observed": observed, "low": low, "high": high})
 
 
-def _local_linear(risk: np.ndarray, n_units: int, n_points: int) -> tuple[np.ndarray, ...]:
-    """The grid, each row's bin, the weight of a bin's row at each grid point, and the bins' mean risks."""
-    first, last = np.quantile(risk, [0.005, 0.995])
+def _local_linear(
+    risk: np.ndarray, weights: np.ndarray, n_units: int, n_points: int
+) -> tuple[np.ndarray, ...]:
+    """Return the grid, each row's bin, the smoother matrix (points by bins), and the bins' mean risks."""
+    first, last = weighted_quantiles(risk, [0.005, 0.995], weights)
     if first == last:
         first, last = risk.min(), risk.max()
     grid, width = np.linspace(first, last, n_points), last - first
     bins = pd.factorize(np.floor((risk - first) / width * CURVE_BINS).clip(-1, CURVE_BINS + 1))[0]
-    sizes = np.bincount(bins)
-    centres = np.bincount(bins, risk) / sizes
+    sizes = np.bincount(bins, weights)
+    centres = np.bincount(bins, weights * risk) / sizes
     offsets = (centres - grid[:, None]) / width
     distances = np.abs(offsets)
     nearest = distances.argsort(axis=1)
     span = np.clip(2 * n_units**-0.2, 0.2, 0.75)
-    enough = (sizes[nearest].cumsum(axis=1) >= span * len(risk)).argmax(axis=1)
+    enough = (sizes[nearest].cumsum(axis=1).round(9) >= span * len(risk)).argmax(axis=1)
     radius = np.take_along_axis(distances, nearest, axis=1)[np.arange(n_points), enough]
     kernel = (1 - (distances / np.maximum(1.05 * radius, 0.1)[:, None]).clip(max=1) ** 3) ** 3
     kernel /= (kernel @ sizes)[:, None]
@@ -89,7 +105,9 @@ def _wilson(share: np.ndarray, n: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return ((centre - reach) / (1 + added)).clip(0, share), ((centre + reach) / (1 + added)).clip(share, 1)
 
 
-def net_benefit(y: ArrayLike, probabilities: ArrayLike, thresholds: ArrayLike) -> np.ndarray:
+def net_benefit(
+    y: ArrayLike, probabilities: ArrayLike, thresholds: ArrayLike, *, weights: ArrayLike | None = None
+) -> np.ndarray:
     """The net benefit of treating those whose risk is at least each threshold t (Vickers and Elkin 2006).
 
     It is (true positives - false positives × t/(1 - t))/n. Risks of 1 give that of treating everyone.
@@ -97,18 +115,25 @@ def net_benefit(y: ArrayLike, probabilities: ArrayLike, thresholds: ArrayLike) -
     >>> net_benefit([1, 1, 0, 0], [0.9, 0.4, 0.6, 0.1], [0.2, 0.5])
     array([0.4375, 0.    ])
     """
-    check_row_order(y, probabilities)
+    check_row_order(y, probabilities, weights)
     event = events(y)
-    risk = risks(probabilities, len(event))
+    risk, weights = risks(probabilities, len(event)), row_weights(weights, len(event))
     thresholds = floats(thresholds, "thresholds")
     if not ((thresholds >= 0) & (thresholds < 1)).all():
         raise InputError("thresholds must be at least 0 and below 1.")
-    true, false = (rows.sum() - np.searchsorted(np.sort(risk[rows]), thresholds) for rows in (event, ~event))
+    falling = np.argsort(-risk)
+    n_treated = np.searchsorted(-risk[falling], -thresholds, side="right")
+    true, false = (np.append(0, (weights * rows)[falling].cumsum())[n_treated] for rows in (event, ~event))
     return (true - false * thresholds / (1 - thresholds)) / len(event)
 
 
 def decision_curve(
-    y: ArrayLike, probabilities: ArrayLike, thresholds: ArrayLike, *, clusters: ArrayLike | None = None
+    y: ArrayLike,
+    probabilities: ArrayLike,
+    thresholds: ArrayLike,
+    *,
+    clusters: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
 ) -> pd.DataFrame:
     """`net_benefit` with its pointwise 95% band: columns threshold, net_benefit, low and high.
 
@@ -117,13 +142,13 @@ def decision_curve(
     >>> decision_curve([1, 1, 0, 0] * 25, [0.9, 0.4, 0.6, 0.1] * 25, [0.2]).round(2).loc[0].tolist()
     [0.2, 0.44, 0.32, 0.55]
     """
-    check_row_order(y, probabilities, clusters)
-    benefits, thresholds = net_benefit(y, probabilities, thresholds), floats(thresholds, "thresholds")
+    check_row_order(y, probabilities, clusters, weights)
+    benefits = net_benefit(y, probabilities, thresholds, weights=weights)
     event = events(y)
     risk, units = risks(probabilities, len(event)), units_of(clusters, len(event))
-    rows = []
-    for threshold, benefit in zip(thresholds, benefits, strict=True):
+    shares, rows = row_weights(weights, len(event)) / len(event), []
+    for threshold, benefit in zip(floats(thresholds, "thresholds"), benefits, strict=True):
         gains = (risk >= threshold) * np.where(event, 1, -threshold / (1 - threshold))
-        band = clustered_estimate(benefit, (gains - benefit) / len(event), units)
+        band = clustered_estimate(benefit, shares * (gains - benefit), units)
         rows.append((threshold, benefit, band.low, band.high))
     return pd.DataFrame(rows, columns=["threshold", "net_benefit", "low", "high"])

@@ -4,7 +4,7 @@ A metric is written once, from these tallies, and serves both.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
@@ -42,9 +42,10 @@ class Ranking:
     others: np.ndarray
 
     @classmethod
-    def from_scores(cls, is_event: np.ndarray, scores: np.ndarray) -> Self:
+    def from_scores(cls, is_event: np.ndarray, scores: np.ndarray, weights: np.ndarray | None = None) -> Self:
         ranks, is_event = dense_ranks(scores), is_event.astype(bool)
-        return cls(ranks, np.bincount(ranks, is_event), np.bincount(ranks, ~is_event))
+        amounts = 1.0 if weights is None else weights
+        return cls(ranks, np.bincount(ranks, is_event * amounts), np.bincount(ranks, ~is_event * amounts))
 
     def placements(self, is_event: np.ndarray) -> np.ndarray:
         """The share of the other class that each row is in order with, ties counting half."""
@@ -92,7 +93,7 @@ class Predicted:
     has_probabilities: bool = True
     decisions: np.ndarray | None = None  # as scikit-learn's `decision_function` gives them
     folds: np.ndarray | None = None  # rows are ranked within these
-    weights: np.ndarray | None = None  # of a sample whose weights are not counts of rows
+    weights: np.ndarray | None = None  # of the rows; None if all are 1
     _tallies: dict = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -100,10 +101,24 @@ class Predicted:
         return self.values.shape[1]
 
     def take(self, rows: np.ndarray) -> "Predicted":
+        """Select rows. Whole weights become repeated rows, which suits a metric without `sample_weight`."""
+        weights = None
+        if self.weights is not None and self._has_whole_weights:
+            rows = rows.repeat(self.weights[rows].astype(np.intp))
+        elif self.weights is not None:
+            rows = rows[self.weights[rows] > 0]
+            weights = self.weights[rows]
         decisions = None if self.decisions is None else self.decisions[rows]
-        return Predicted(
-            self.y[rows], self.values[rows], self.labels[rows], self.has_probabilities, decisions
-        )
+        y, values, labels = self.y[rows], self.values[rows], self.labels[rows]
+        return Predicted(y, values, labels, self.has_probabilities, decisions, weights=weights)
+
+    @cached_property
+    def _has_whole_weights(self) -> bool:
+        return self.weights is None or not (self.weights % 1).any()
+
+    def weighted(self, amounts: np.ndarray | float) -> np.ndarray:
+        """Multiply an amount for each row by that row's weight."""
+        return np.broadcast_to(amounts if self.weights is None else amounts * self.weights, self.y.shape)
 
     @cached_property
     def margins(self) -> tuple[Tally, ...]:
@@ -175,29 +190,25 @@ class Samples:
 
 
 class Folds(Samples):
-    """The samples are `predicted.folds`, in which a row may count several times."""
+    """The samples that `predicted.folds` marks, in which each row occurs `counts` times."""
 
     def __init__(
-        self, predicted: Predicted, threshold: float, n_folds: int, weights: np.ndarray | float = 1.0
+        self, predicted: Predicted, threshold: float, n_folds: int, counts: np.ndarray | int = 1
     ) -> None:
         super().__init__(predicted, threshold)
         self.folds = np.zeros_like(predicted.y) if predicted.folds is None else predicted.folds
-        self.n_folds, self.weights = n_folds, np.broadcast_to(weights, self.folds.shape)
+        self.n_folds, self.counts = n_folds, np.broadcast_to(counts, self.folds.shape)
+        self._weights = predicted.weighted(1.0 * counts)
 
     def _add_up(self, tally: Tally) -> np.ndarray:
         cells, size = self.folds * tally.n_bins + tally.bins, self.n_folds * tally.n_bins
-        return np.bincount(cells, self.weights * tally.amounts, size).reshape(self.n_folds, -1)
+        return np.bincount(cells, self._weights * tally.amounts, size).reshape(self.n_folds, -1)
 
     def each(self) -> Iterator[Predicted]:
         rows = np.argsort(self.folds, kind="stable")
         ends = np.bincount(self.folds, minlength=self.n_folds).cumsum()
-        are_counts = not (self.weights % 1).any()
-        for own in np.split(rows, ends[:-1]):
-            if are_counts:
-                yield self.predicted.take(own.repeat(self.weights[own].astype(np.intp)))
-            else:
-                counted = own[self.weights[own] > 0]
-                yield replace(self.predicted.take(counted), weights=self.weights[counted])
+        for in_fold in np.split(rows, ends[:-1]):
+            yield self.predicted.take(in_fold.repeat(self.counts[in_fold]))
 
 
 def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:

@@ -45,8 +45,10 @@ def score_folds(
     if not (np.isfinite(weights) & (weights >= 0)).all():
         raise InputError("weights must be zero or more, and none may be missing.")
     folds = folds.astype(np.intp, copy=False)
-    predicted = Predicted(y, probabilities, predicted_classes(probabilities, threshold), folds=folds)
-    samples = Folds(predicted, threshold, folds.max() + 1, weights)
+    labels = predicted_classes(probabilities, threshold)
+    samples = Folds(
+        Predicted(y, probabilities, labels, folds=folds, weights=weights), threshold, folds.max() + 1
+    )
     return {metric.name: metric.of(samples) for metric in chosen}
 
 

@@ -72,7 +72,7 @@ def site_rejections(name, n_tables):
         problem, plan = scenario.splitting(scenario.population.draw(np.random.default_rng(seed)), seed)
         scoring = Scoring(metrics={"auc": stats.METRICS["auc"]})
         pvalues.append(
-            plan.evidence(_predict(scenario, problem, plan), None, scoring).difference("a", "b", "auc").pvalue
+            plan.evidence(_predict(scenario, problem, plan), scoring).difference("a", "b", "auc").pvalue
         )
     return np.mean(np.array(pvalues) < 0.05)
 

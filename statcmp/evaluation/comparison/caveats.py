@@ -241,7 +241,8 @@ def few_rows_for(fitted: Fitted, scores: pd.DataFrame, scored: Dataset) -> Itera
     if fitted.dataset is not None:
         X = fitted.dataset.X
         parameters = max(parameters_of(X.filter(account.predictors)) for account in fitted.accounts.values())
-        yield from few_rows(fitted.dataset, parameters, nagelkerke(scores["log_loss"].min(), scored.y))
+        explained = nagelkerke(scores["log_loss"].min(), scored.y, scored.weights)
+        yield from few_rows(fitted.dataset, parameters, explained)
 
 
 def _too_few(dataset: Dataset, predictions: Predictions) -> Finding:

@@ -48,10 +48,14 @@ def metric_of(given: Any, dataset: Dataset) -> Metric:
     if isinstance(given, Metric):
         metric = given
     elif _is_scorer(given):
-        metric = _of_scorer(given, name, dataset)
+        metric = _from_scorer(given, name, dataset)
     else:
-        metric = _of_function(given, n_classes)
-    _tried(metric, n_classes, 0.9)  # so that it fails before the fits, if it is to fail
+        metric = _from_function(given, n_classes)
+    # A trial makes it fail before the fits if it is to fail, as it will if it cannot take the weights.
+    trial = _sample(n_classes, 0.9)
+    if dataset.weights is not None and (dataset.weights % 1).any():
+        trial = replace(trial, weights=np.linspace(0.5, 1.5, len(trial.y)))
+    _score(metric, trial)
     if metric.name in METRICS and metric is not METRICS[metric.name]:
         return replace(metric, name=f"own_{metric.name}", label=f"Own {metric.name.replace('_', ' ')}")
     return metric
@@ -80,13 +84,14 @@ class _Scorer(Metric):
         from statcmp.evaluation.comparison.stored_estimator import NotStored, StoredEstimator
 
         estimator = StoredEstimator(sample, np.array(self.classes))
+        weighting = {} if sample.weights is None else {"sample_weight": sample.weights}
         try:
-            return self.function(estimator, estimator.rows, estimator.classes_[sample.y])
+            return self.function(estimator, estimator.rows, estimator.classes_[sample.y], **weighting)
         except (NotStored, AttributeError):
             return np.nan
 
 
-def _of_scorer(scorer: Any, name: str, dataset: Dataset) -> Metric:
+def _from_scorer(scorer: Any, name: str, dataset: Dataset) -> Metric:
     n_classes, shown = len(dataset.classes), repr(scorer)
     classes: tuple[Any, ...] = tuple(range(n_classes))
     if re.search(r"\b(labels=|pos_label=(?!None))", shown):  # it speaks of the user's own labels
@@ -103,7 +108,7 @@ def _of_scorer(scorer: Any, name: str, dataset: Dataset) -> Metric:
         "probabilities": sample,
     }
     for needs, given in lesser.items():
-        if not np.isnan(metric.of(Folds(given, 0.5, 1))[0]):
+        if not np.isnan(_score(metric, given)):
             return replace(metric, needs=needs)
     raise InputError(
         f"The scorer {name!r} asks for more than a model's predictions, which are all that a comparison "
@@ -111,13 +116,13 @@ def _of_scorer(scorer: Any, name: str, dataset: Dataset) -> Metric:
     )
 
 
-def _of_function(function: Callable[..., Any], n_classes: int) -> Metric:
+def _from_function(function: Callable[..., Any], n_classes: int) -> Metric:
     """Tried on good and on bad predictions, a function shows its direction, and often what it takes."""
     as_metric = partial(Metric, function, higher_is_better=True)
     gains: dict[Needs, float] = {}
     for needs in ("probabilities", "labels"):
         with suppress(InputError):
-            good, bad = (_tried(as_metric(needs=needs), n_classes, share) for share in (0.9, 0.1))
+            good, bad = (_score(as_metric(needs=needs), _sample(n_classes, share)) for share in (0.9, 0.1))
             if abs(good - bad) > 0:
                 gains[needs] = good - bad
     arguments = list(inspect.signature(function).parameters)[1:2]
@@ -132,8 +137,8 @@ def _of_function(function: Callable[..., Any], n_classes: int) -> Metric:
     return Metric(function, needs=needs, higher_is_better=bool(gain > 0))
 
 
-def _tried(metric: Metric, n_classes: int, share_right: float) -> float:
-    return float(metric.of(Folds(_sample(n_classes, share_right), 0.5, 1))[0])
+def _score(metric: Metric, sample: Predicted) -> float:
+    return float(metric.of(Folds(sample, DEFAULT_THRESHOLD, 1))[0])
 
 
 def _sample(n_classes: int, share_right: float) -> Predicted:

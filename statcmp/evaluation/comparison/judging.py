@@ -76,7 +76,8 @@ def judge(
     cutoffs: Mapping[str, np.ndarray] | None = None,
 ) -> Comparison:
     """`cutoffs` are each model's thresholds for the wanted sensitivity, one for each fold."""
-    evidence, fitted = plan.evidence(predictions, dataset.clusters, criteria.scoring), fitted or Fitted()
+    predictions = predictions.with_weights_and_clusters(dataset)
+    evidence, fitted = plan.evidence(predictions, criteria.scoring), fitted or Fitted()
     verdicts = weigh(evidence, plan, list(predictions.models), criteria)
     main = predictions.where(predictions.folds < plan.n_main)
     findings = (

@@ -182,12 +182,14 @@ class Comparison(Verdicts):
         columns: list[tuple[str, Any]] = [("row", dataset.rows[stored.rows])]
         if self.plan.is_cross_validation:
             columns += [("repeat", repeat + 1), ("fold", fold + 1)]
-        if dataset.clusters is not None:
-            columns.append(("cluster", dataset.clusters[stored.rows] + 1))
+        if stored.clusters is not None:
+            columns.append(("cluster", stored.clusters + 1))
+        if stored.weights is not None:
+            columns.append(("weight", stored.weights))
         columns += [(name, by_fold[stored.folds]) for name, by_fold in self.plan.saved_columns().items()]
         columns.append((dataset.target, pd.Categorical.from_codes(stored.y, classes)))
         own_rules = stored.with_own_rule(self.criteria.threshold)
-        taken = {"row", "repeat", "fold", "cluster", dataset.target}
+        taken = {"row", "repeat", "fold", "cluster", *(name for name, _ in columns)}
         for model, output in stored.models.items():
             name = f"{model} (model)" if model in taken else model
             labels = pd.Categorical.from_codes(output.labels, classes)

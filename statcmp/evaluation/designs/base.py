@@ -92,9 +92,8 @@ class Design(Plan):
         """What the scores were measured on, to follow "on"."""
         raise NotImplementedError
 
-    def evidence(
-        self, predictions: Predictions, clusters: np.ndarray | None, scoring: Scoring
-    ) -> RowEvidence:
+    def evidence(self, predictions: Predictions, scoring: Scoring) -> RowEvidence:
+        """Return the intervals and tests that this design draws from the predictions of all its folds."""
         raise NotImplementedError
 
     def describe_splits(self, cite: Cite) -> Iterator[str]:

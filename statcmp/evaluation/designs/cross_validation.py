@@ -131,10 +131,8 @@ class CrossValidation(Design):
     def n_distinct(self) -> int:
         return len({np.sort(fold.test).tobytes() for fold in self.folds[: self.n_main]})
 
-    def evidence(
-        self, predictions: Predictions, clusters: np.ndarray | None, scoring: Scoring
-    ) -> "CrossValidated":
-        return CrossValidated(self, scoring, predictions=predictions, clusters=clusters)
+    def evidence(self, predictions: Predictions, scoring: Scoring) -> "CrossValidated":
+        return CrossValidated(self, scoring, predictions=predictions)
 
     @property
     def size(self) -> float:
@@ -239,7 +237,6 @@ class CrossValidated(FoldScores):
     """The scores come from stored predictions, as they are asked for."""
 
     predictions: Predictions
-    clusters: np.ndarray | None = None
 
     def within(self, keep: np.ndarray) -> "CrossValidated":
         return replace(self, predictions=self.predictions.where(keep), scores={})
@@ -255,14 +252,14 @@ class CrossValidated(FoldScores):
         if metric not in TOO_HIGH_IN_SMALL_FOLDS or np.isnan(score.low):
             return score
         # The mean over folds is what scikit-learn gives, but the interval must hold a large test set's value.
-        pooled = Folds(self._each_row_once.of(model, by_fold=False), self.scoring.threshold, 1)
+        pooled = Folds(self._each_row_once.predicted(model, by_fold=False), self.scoring.threshold, 1)
         return replace(
             score, low=score.low * min(self.scoring.metrics[metric].of(pooled)[0] / score.estimate, 1)
         )
 
     def _with_error(self, scores: np.ndarray, model: str, metric: str) -> Difference:
         measure, per_class = self.scoring.metrics[metric], self._units_per_class
-        rows = self._each_row_once.of(model, by_fold=False)
+        rows = self._each_row_once.predicted(model, by_fold=False)
         from_shares = variance_from_class_shares(measure, rows, self.scoring.threshold, per_class)
         if self.scoring.of_final_model and measure.needs == "labels":
             # Another study would move the model's risks against the threshold, but this model is now fixed.
@@ -275,14 +272,11 @@ class CrossValidated(FoldScores):
     @cached_property
     def _folds(self) -> dict[str, Folds]:
         stored, n_folds = self.predictions, len(self.plan.folds)
-        return {m: Folds(stored.of(m), self.scoring.threshold, n_folds) for m in stored.models}
+        return {m: Folds(stored.predicted(m), self.scoring.threshold, n_folds) for m in stored.models}
 
     @cached_property
     def _units_per_class(self) -> np.ndarray:
-        once = self._each_row_once
-        return Units.from_outcome(
-            once.y, None if self.clusters is None else self.clusters[once.rows]
-        ).per_class
+        return Units.from_outcome(self._each_row_once.y, self._each_row_once.clusters).per_class
 
     @cached_property
     def _each_row_once(self) -> Predictions:

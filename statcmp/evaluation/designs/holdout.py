@@ -57,10 +57,8 @@ class SavedTestSet(Design):
     def phrase(self) -> str:
         return f"{self.article} test set of {len(self.folds[0].test):,} rows"
 
-    def evidence(
-        self, predictions: Predictions, clusters: np.ndarray | None, scoring: Scoring
-    ) -> "OneTestSet":
-        return OneTestSet(predictions, clusters, scoring, self.too_few_units)
+    def evidence(self, predictions: Predictions, scoring: Scoring) -> "OneTestSet":
+        return OneTestSet(predictions, scoring, self.too_few_units)
 
     def describe_splits(self, cite: Cite) -> Iterator[str]:
         yield from ()
@@ -113,7 +111,6 @@ class Holdout(SavedTestSet):
 @dataclass(frozen=True)
 class OneTestSet:
     predictions: Predictions
-    clusters: np.ndarray | None  # of the rows of the data set
     scoring: Scoring = field(default_factory=Scoring)
     too_few_units: bool = False
     n_resamples: int | None = None
@@ -123,7 +120,7 @@ class OneTestSet:
 
     def test_for(self, metric: str) -> PairedTest:
         test = self._test(metric)
-        if self.clusters is None or test not in FOR_CLUSTERS:
+        if not self.predictions.needs_robust_variance or test not in FOR_CLUSTERS:
             return test
         return replace(test, sources=(*test.sources, FOR_CLUSTERS[test]))
 
@@ -139,7 +136,7 @@ class OneTestSet:
             return Estimate(score)
         if self._test(metric) == DELONG:
             y, risks = self.predictions.y, self.predictions.models[model].values[:, 1]
-            return stats.auc_interval(y, risks, clusters=self._clusters, logit_scale=True, welch=True)
+            return stats.auc_interval(y, risks, **self._sampling(), logit_scale=True, welch=True)
         return self._bootstrap.estimate(model, metric)
 
     def difference(self, model_a: str, model_b: str, metric: str) -> Difference:
@@ -150,17 +147,16 @@ class OneTestSet:
         if self._test(metric) == BOOTSTRAP:
             return self._bootstrap.difference(model_a, model_b, metric)
         if self._test(metric) == DELONG:
-            return stats.delong(y, a.values[:, 1], b.values[:, 1], clusters=self._clusters, welch=True)
+            return stats.delong(y, a.values[:, 1], b.values[:, 1], **self._sampling(), welch=True)
         rows = {"accuracy": y >= 0, "sensitivity": y == 1, "specificity": y == 0}[metric]
-        clusters = None if self._clusters is None else self._clusters[rows]
-        return stats.mcnemar(y[rows], a.labels[rows], b.labels[rows], clusters=clusters)
+        return stats.mcnemar(y[rows], a.labels[rows], b.labels[rows], **self._sampling(rows))
 
     def deviations(self, pairs: Sequence[Pair], metric: str) -> None:
         return None
 
     def cochran_q(self) -> "stats.paired_labels.CochranQ":
         labels = [output.labels for output in self.predictions.models.values()]
-        return stats.cochran_q(self.predictions.y, labels, clusters=self._clusters)
+        return stats.cochran_q(self.predictions.y, labels, **self._sampling())
 
     def _test(self, metric: str) -> PairedTest:
         is_binary = self.predictions.is_binary
@@ -171,11 +167,14 @@ class OneTestSet:
     @cached_property
     def _rows(self) -> dict[str, Folds]:
         stored = self.predictions
-        return {m: Folds(stored.of(m, by_fold=False), self.scoring.threshold, 1) for m in stored.models}
+        return {
+            m: Folds(stored.predicted(m, by_fold=False), self.scoring.threshold, 1) for m in stored.models
+        }
 
-    @cached_property
-    def _clusters(self) -> np.ndarray | None:
-        return None if self.clusters is None else self.clusters[self.predictions.rows]
+    def _sampling(self, rows: np.ndarray | slice = slice(None)) -> dict[str, Any]:
+        """Return the clusters and weights of these rows, as keywords for the tests of `stats`."""
+        given = {"clusters": self.predictions.clusters, "weights": self.predictions.weights}
+        return {name: values[rows] for name, values in given.items() if values is not None}
 
     @cached_property
     def _bootstrap(self) -> stats.Bootstrap:
@@ -185,5 +184,6 @@ class OneTestSet:
             name: list(filter(output.gives, wanted)) for name, output in self.predictions.models.items()
         }
         predicted = {name: rows.predicted for name, rows in self._rows.items()}
-        units, n_resamples = units_of(self._clusters, n_rows), self.n_resamples or resamples_for(n_rows)
+        units = units_of(self.predictions.clusters, n_rows)
+        n_resamples = self.n_resamples or resamples_for(n_rows)
         return resample(predicted, metrics, units, scoring.threshold, n_resamples, scoring.seed)

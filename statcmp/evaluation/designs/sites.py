@@ -88,8 +88,8 @@ class Sites(Design):
     def fold_name(self, position: int) -> str:
         return f"the fit without site {self.sites[position]!r}" if self.sites else super().fold_name(position)
 
-    def evidence(self, predictions: Predictions, clusters: np.ndarray | None, scoring: Scoring) -> "BySite":
-        return BySite(self, predictions, clusters, scoring)
+    def evidence(self, predictions: Predictions, scoring: Scoring) -> "BySite":
+        return BySite(self, predictions, scoring)
 
     @property
     def size(self) -> float:
@@ -129,7 +129,6 @@ class Sites(Design):
 class BySite:
     plan: Sites
     predictions: Predictions
-    clusters: np.ndarray | None
     scoring: Scoring
 
     def within(self, keep: np.ndarray) -> "BySite":
@@ -145,9 +144,7 @@ class BySite:
     def test_sets(self) -> dict[int, OneTestSet]:
         stored = self.predictions
         return {
-            site: OneTestSet(
-                stored.where(stored.folds == site), self.clusters, self.scoring, False, RESAMPLES
-            )
+            site: OneTestSet(stored.where(stored.folds == site), self.scoring, n_resamples=RESAMPLES)
             for site in np.unique(stored.folds).tolist()
         }
 
@@ -173,11 +170,8 @@ class BySite:
 
     @cached_property
     def _units_per_class(self) -> list[np.ndarray]:
-        stored = self.predictions
-        clusters = None if self.clusters is None else self.clusters[stored.rows]
-        return [
-            units_per_class(stored.y, clusters, np.flatnonzero(stored.folds == s)) for s in self.test_sets
-        ]
+        y, clusters, sites = self.predictions.y, self.predictions.clusters, self.predictions.folds
+        return [units_per_class(y, clusters, np.flatnonzero(sites == site)) for site in self.test_sets]
 
     def _pool(self, by_site: list[tuple[float, float]], metric: str, models: list[str]) -> Difference:
         values, errors = np.array(by_site).T

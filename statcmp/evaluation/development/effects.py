@@ -19,6 +19,7 @@ from statcmp.evaluation.engine.fitting import problem_of
 from statcmp.findings import Finding
 from statcmp.models.folds import Problem
 from statcmp.models.logistic import IRLSLogisticRegression
+from statcmp.stats.arrays import weighted_quantiles
 from statcmp.stats.metrics import SMALLEST_PROBABILITY
 
 # Closer together in the tails, where the values lie further apart.
@@ -102,6 +103,7 @@ class EffectGrid:
     donors: np.ndarray
     numbers: np.ndarray
     contrasts: Contrasts
+    weights: np.ndarray | None = None  # of the rows tried in
 
     @classmethod
     def from_dataset(
@@ -119,15 +121,15 @@ class EffectGrid:
         Averaging over such rows gives partial dependence, which a model with interactions needs. A number
         that the model takes `as_text` can be tried only at values that some row spells out.
         """
-        declared = contrasts.columns.references
+        declared, weights = contrasts.columns.references, None
         if is_averaged:
             size = min(MAX_CELLS // (len(CENTILES) * len(predictors) ** 2), MAX_AVERAGED)
             rows = np.random.default_rng(seed).permutation(len(dataset.y))[:size]
             background, held = np.repeat(rows[:, None], len(predictors), axis=1), (np.nan,) * len(predictors)
+            weights = None if dataset.weights is None else dataset.weights[rows]
         else:
             typical, held = zip(
-                *(_typical(dataset.X[name], dataset.patients, declared.get(name)) for name in predictors),
-                strict=True,
+                *(_typical(dataset, name, declared.get(name)) for name in predictors), strict=True
             )
             background = np.array([typical])
         points, donors, numbers = [], [], []
@@ -135,7 +137,7 @@ class EffectGrid:
             if name not in dataset.X:  # text or dates, which only a raw model takes
                 continue
             holders, is_own = dataset.X[name].drop_duplicates(), np.arange(len(predictors)) == position
-            tried = _tried(dataset.X[name], dataset.patients, declared.get(name))
+            tried = _values_to_try(dataset, name, declared.get(name))
             found = pd.Index(holders).get_indexer(tried)
             if name in as_text:
                 tried, found = tried[found >= 0], found[found >= 0]
@@ -146,7 +148,7 @@ class EffectGrid:
                 donors.append(np.where(is_own, holders.index[at], background))
                 numbers.append(np.where(is_own, value if at < 0 else np.nan, [held] * len(background)))
         table = pd.DataFrame(points, columns=["predictor", "value", "level"])
-        return cls(table, np.array(donors), np.array(numbers), contrasts)
+        return cls(table, np.array(donors), np.array(numbers), contrasts, weights)
 
     def __len__(self) -> int:
         return len(self.points)
@@ -171,7 +173,7 @@ class EffectGrid:
 
     def effects(self, risks: np.ndarray) -> pd.DataFrame:
         """`risks` is fits by made-up rows: the final model's, then those of any resamples."""
-        by_point = risks.reshape(len(risks), len(self.points), -1).mean(axis=2)
+        by_point = np.average(risks.reshape(len(risks), len(self.points), -1), axis=2, weights=self.weights)
         table = self.points.assign(**_with_band("risk", by_point))[self._is_estimable]
         return table[table["predictor"].duplicated(keep=False)].set_index("predictor")
 
@@ -180,7 +182,7 @@ class EffectGrid:
         pairs = [
             pair
             for name, points in self.points.groupby("predictor", sort=False)
-            for pair in _pairs(points, dataset.X[name], self._against[points.index[0]])
+            for pair in _pairs(points, dataset, str(name), self._against[points.index[0]])
         ]
         own, against = np.array(pairs, dtype=np.intp).reshape(-1, 2).T
         log_odds = logit(risks.clip(SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY))
@@ -199,17 +201,18 @@ def _with_band(name: str, by_fit: np.ndarray) -> dict[str, Any]:
     return {name: by_fit[0], "low": low, "high": high}
 
 
-def _pairs(points: pd.DataFrame, column: pd.Series, reference: int) -> list[tuple[Any, Any]]:
+def _pairs(points: pd.DataFrame, dataset: Dataset, name: str, reference: int) -> list[tuple[Any, Any]]:
     """Each level against the reference. A number's upper quartile against its lower, or else its two ends."""
-    if column.dtype == "category":
+    if dataset.X[name].dtype == "category":
         return [(point, reference) for point in points.index if point != reference]
-    quartiles = _centiles(column.to_numpy(), QUARTILES)
+    quartiles = _centiles(dataset, name, QUARTILES)
     upper, lower = ((points["value"] - quartile).abs().idxmin() for quartile in quartiles)
     return [(upper, lower) if upper != lower else (points.index[-1], points.index[0])]
 
 
-def _tried(column: pd.Series, patients: np.ndarray | None, reference: object) -> pd.Index:
+def _values_to_try(dataset: Dataset, name: str, reference: object) -> pd.Index:
     """The values or levels to try, in order. They are published, so each is common or round."""
+    column, patients = dataset.X[name], dataset.patients
     counts = column.value_counts()
     if column.dtype == "category":
         usual = counts.index[counts >= MIN_CELL_COUNT][:MAX_LEVELS]
@@ -218,10 +221,10 @@ def _tried(column: pd.Series, patients: np.ndarray | None, reference: object) ->
     common = common_values(numbers, patients)
     if len(counts) <= MAX_LEVELS and (len(common) > 1 or counts.empty):
         return pd.Index(common)
-    if np.isin(centiles := _centiles(numbers, CENTILES), common).all():
+    if np.isin(centiles := _centiles(dataset, name, CENTILES), common).all():
         return pd.Index(np.unique(centiles))
     shares = np.r_[CENTILES[[0, -1]], QUARTILES]
-    low, high, *quartiles = published_centiles(_centiles(numbers, shares), numbers, patients)
+    low, high, *quartiles = published_centiles(_centiles(dataset, name, shares), numbers, patients)
     if np.isnan(low):
         return pd.Index([])
     steps = round_steps(low, high, MIN_STEPS)
@@ -229,14 +232,27 @@ def _tried(column: pd.Series, patients: np.ndarray | None, reference: object) ->
     return pd.Index(np.union1d(steps.round() if is_whole else steps, quartiles))
 
 
-def _typical(column: pd.Series, patients: np.ndarray | None, reference: object) -> tuple[int, float]:
-    """A row with the reference or else the commonest level; or a number's median, or the mean of a few."""
+def _typical(dataset: Dataset, name: str, reference: object) -> tuple[int, float]:
+    """Return a row to borrow a predictor's typical level from, or else its typical number.
+
+    The level is the reference or the commonest. The number is the median, or a rounded mean if the median
+    would reveal a patient's value.
+    """
+    column = dataset.X[name]
     if column.dtype == "category":
-        return int((column == (column.mode()[0] if reference is None else reference)).argmax()), np.nan
-    numbers = column.to_numpy()
-    [median] = published_centiles(_centiles(numbers, np.array([0.5])), numbers, patients)
+        if reference is None:
+            totals = np.bincount(column.cat.codes + 1, dataset.weights)[1:]  # a gap has the code -1
+            reference = column.cat.categories[totals.argmax()]
+        return int((column == reference).argmax()), np.nan
+    [median] = published_centiles(
+        _centiles(dataset, name, np.array([0.5])), column.to_numpy(), dataset.patients
+    )
     return 0, rounded_mean(column.dropna().to_numpy()) if np.isnan(median) else median
 
 
-def _centiles(numbers: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    return np.nanquantile(numbers, shares, method="nearest")
+def _centiles(dataset: Dataset, name: str, shares: np.ndarray) -> np.ndarray:
+    numbers = dataset.X[name].to_numpy()
+    if not (is_known := ~np.isnan(numbers)).any():
+        return np.full(len(shares), np.nan)
+    weights = None if dataset.weights is None else dataset.weights[is_known]
+    return weighted_quantiles(numbers[is_known], shares, weights, "nearest")

@@ -22,8 +22,9 @@ from statcmp.evaluation.development.refitting import (
 )
 from statcmp.evaluation.development.validation import optimisms
 from statcmp.evaluation.engine.predictions import Plan
-from statcmp.models.folds import Fold, FoldFit
+from statcmp.models.folds import Fold, FoldFit, Problem
 from statcmp.stats.bootstrap import bootstrap_scores, unit_counts
+from statcmp.stats.inputs import row_weights
 
 BOOTSTRAPS, FEWER_RESAMPLES = 200, 50
 LARGE_TABLE = 20_000  # rows; its optimism is small, and known well from fewer resamples
@@ -89,7 +90,7 @@ class Refits:
     ) -> Self:
         entrant, rows = refitter.entrant, np.arange(len(dataset.y))
         is_bootstrapped = is_regression(entrant.entry)
-        own = extended = replace(entrant.problem.of_rows(rows), later_table=None)
+        own = extended = replace(entrant.problem.of_rows(rows), later_table=None, weights=dataset.weights)
         grid = None
         if len(entrant.predictors) <= MAX_PREDICTORS:
             as_text = _given_as_text(own.table, entrant.predictors)
@@ -102,7 +103,7 @@ class Refits:
                 as_text=as_text,
             )
         if grid:
-            extended = contrasts.consistent(*with_made_up_rows(own, *grid.made_up))
+            extended = _with_weights(contrasts.consistent(*with_made_up_rows(own, *grid.made_up)), dataset)
         everyone, units = np.arange(len(extended.y)), Units.from_outcome(dataset.y, dataset.clusters)
         final = refitter.fits(Plan((Fold(rows, everyone, seed),)), extended)
         if not is_bootstrapped:
@@ -118,9 +119,17 @@ class Refits:
             resampled=risks[1:],
             effects=grid.effects(on_grid) if grid else None,
             odds_ratios=grid.odds_ratios(on_grid, dataset) if grid else None,
-            optimism=optimisms(dataset.y, risks[1:], plan.folds),
+            optimism=optimisms(dataset.y, risks[1:], plan.folds, dataset.weights),
             selected=_shares_selected(fits),
         )
+
+
+def _with_weights(problem: Problem, training: Dataset) -> Problem:
+    """Weight the rows of `training`, which come first. The rest are only predicted, so they get a 1."""
+    if training.weights is None:
+        return problem
+    n_predicted = len(problem.y) - len(training.y)
+    return replace(problem, weights=np.append(training.weights, np.ones(n_predicted)))
 
 
 def _given_as_text(table: Any, predictors: Sequence[str]) -> list[str]:
@@ -149,7 +158,10 @@ def permutation_importance(refitter: Refitter, validation: Comparison, seed: int
     problem, names = refitter.entrant.problem, refitter.entrant.predictors
     folds, rng = validation.plan.folds[: validation.plan.n_folds], np.random.default_rng(seed).spawn(4)[3]
     most_rows = min(MAX_CELLS // len(names) ** 2, MAX_ROWS)
-    rows, shuffled, fold_of_row = _shuffles(folds, problem.y, most_rows, rng)
+    scored = validation.dataset
+    first_scored = len(problem.y) - len(scored.y)  # an external table's rows follow the training rows
+    weights = np.append(np.ones(first_scored), row_weights(scored.weights, len(scored.y)))
+    rows, shuffled, fold_of_row = _shuffles(folds, problem.y, weights, most_rows, rng)
 
     # For each row, its own version and then one with each predictor borrowed.
     is_borrowed = np.eye(len(names) + 1, len(names), k=-1, dtype=bool)
@@ -159,14 +171,16 @@ def permutation_importance(refitter: Refitter, validation: Comparison, seed: int
     asked = tuple(
         replace(folds[at], test=made_up[fold_of_row == at].ravel()) for at in np.unique(fold_of_row)
     )
-    fits = refitter.fits(Plan(asked, 1, len(asked)), extended)
+    fits = refitter.fits(
+        Plan(asked, 1, len(asked)), _with_weights(extended, validation.development or scored)
+    )
     risks = np.concatenate([fit.probabilities[:, 1] for fit in fits]).reshape(made_up.shape)
 
-    clusters, first_scored = validation.dataset.clusters, len(problem.y) - len(validation.dataset.y)
     scores = bootstrap_scores(
         problem.y[rows],
         {str(at): risk for at, risk in enumerate(risks.T)},
-        clusters=rows if clusters is None else clusters[rows - first_scored],
+        clusters=rows if scored.clusters is None else scored.clusters[rows - first_scored],
+        weights=weights[rows],
         n_resamples=RESAMPLES,
         seed=seed,
         metrics="auc",
@@ -180,16 +194,28 @@ def permutation_importance(refitter: Refitter, validation: Comparison, seed: int
     return table.sort_values("estimate", ascending=False, kind="stable")
 
 
-def _shuffles(folds: Sequence[Fold], y: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
+def _shuffles(
+    folds: Sequence[Fold], y: np.ndarray, weights: np.ndarray, most: int, rng: np.random.Generator
+) -> np.ndarray:
     """Held-out rows, the row of the same fold that each borrows from, and that fold."""
     n_shuffles = min(math.ceil(most / sum(len(fold.test) for fold in folds)), MAX_SHUFFLES)
     parts = [
-        (fold.test, rng.permutation(fold.test), np.full(len(fold.test), at))
+        (fold.test, _weighted_shuffle(fold.test, weights, rng), np.full(len(fold.test), at))
         for at, fold in enumerate(folds)
         for _ in range(n_shuffles)
     ]
     shuffles = np.hstack(parts)
     return shuffles[:, _balanced_sample(y[shuffles[0]], most, rng)]
+
+
+def _weighted_shuffle(rows: np.ndarray, weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Draw as many rows again in proportion to their weights, by systematic sampling from a random order.
+
+    With equal weights this is a permutation.
+    """
+    order = rng.permutation(rows)
+    ends = np.cumsum(weights[order] / weights[order].mean())
+    return order[np.searchsorted(ends, np.arange(len(rows)) + 0.5)]
 
 
 def _balanced_sample(y: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:

@@ -84,10 +84,14 @@ class Development(Reportable):
     @cached_property
     def calibration(self) -> pd.DataFrame:
         """The "apparent" and the "held_out" curve: predicted, observed, low and high."""
-        y, risk, units = held_out_risks(self.held_out)
+        dataset, held_out = self.dataset, self.held_out
         curves = {
-            "apparent": calibration_curve(self.dataset.y, self.risks, clusters=self.dataset.clusters),
-            "held_out": held_out_curve(self.held_out.plan, y, risk, units),
+            "apparent": calibration_curve(
+                dataset.y, self.risks, clusters=dataset.clusters, weights=dataset.weights
+            ),
+            "held_out": held_out_curve(
+                held_out.plan, *held_out_risks(held_out), held_out.predictions.weights
+            ),
         }
         return pd.concat(curves, names=["curve"]).droplevel(1)
 
@@ -95,9 +99,12 @@ class Development(Reportable):
     def decision_curve(self) -> pd.DataFrame:
         """Net benefit by threshold: apparent, held_out with its low and high, and treat_all."""
         y, risk, units = held_out_risks(self.held_out)
+        dataset, stored = self.dataset, self.held_out.predictions
         # With rare events, nobody would wait for a high risk before acting.
-        thresholds = np.arange(np.clip(round(500 * y.mean()), 20, 95) + 1) / 100
-        curve = decision_curve(y, risk, thresholds, clusters=units).set_index("threshold")
-        curve.insert(0, "apparent", net_benefit(self.dataset.y, self.risks, thresholds))
-        curve["treat_all"] = net_benefit(y, np.ones(len(y)), thresholds)
+        thresholds = np.arange(np.clip(round(500 * stored.prevalence), 20, 95) + 1) / 100
+        curve = decision_curve(y, risk, thresholds, clusters=units, weights=stored.weights).set_index(
+            "threshold"
+        )
+        curve.insert(0, "apparent", net_benefit(dataset.y, self.risks, thresholds, weights=dataset.weights))
+        curve["treat_all"] = net_benefit(y, np.ones(len(y)), thresholds, weights=stored.weights)
         return curve.rename(columns={"net_benefit": "held_out"})

@@ -10,8 +10,10 @@ import pandas as pd
 from statcmp.evaluation.clinical import INTERCEPT, SLOPE
 from statcmp.evaluation.comparison.result import Comparison
 from statcmp.models.folds import Fold
+from statcmp.stats.arrays import weighted_quantiles
 from statcmp.stats.bootstrap import MAX_UNDEFINED
 from statcmp.stats.calibration import slopes_and_intercepts
+from statcmp.stats.inputs import row_weights
 from statcmp.stats.metrics import METRICS
 from statcmp.stats.samples import Folds, Predicted
 from statcmp.stats.scoring import checked_predictions
@@ -25,12 +27,15 @@ MAX_BINS, MIN_IN_BIN = 20, 15  # a bin describes no single patient
 SHARES = {"low": 0.025, "lower_quartile": 0.25, "upper_quartile": 0.75, "high": 0.975}
 
 
-def apparent_performance(y: np.ndarray, risk: np.ndarray) -> pd.Series:
-    [scores] = _performance(y, risk[None], np.ones((1, len(y))))
+def apparent_performance(y: np.ndarray, risk: np.ndarray, weights: np.ndarray | None = None) -> pd.Series:
+    """Score a model's risks for the rows that it was fitted to."""
+    [scores] = _performance(y, risk[None], weights, np.ones((1, len(y)), np.intp))
     return pd.Series(scores[0], pd.Index(RANGES, name="metric"))
 
 
-def optimisms(y: np.ndarray, risks: np.ndarray, folds: Sequence[Fold]) -> pd.DataFrame:
+def optimisms(
+    y: np.ndarray, risks: np.ndarray, folds: Sequence[Fold], weights: np.ndarray | None = None
+) -> pd.DataFrame:
     """Each resample's model's score on that resample, less its score on the table.
 
     `risks` is resamples by rows of the table.
@@ -38,7 +43,9 @@ def optimisms(y: np.ndarray, risks: np.ndarray, folds: Sequence[Fold]) -> pd.Dat
     size, gaps = min(max(RISKS_AT_ONCE // len(y), 1), MAX_AT_ONCE), []
     for start in range(0, len(folds), size):
         counts = np.array([np.bincount(fold.train, minlength=len(y)) for fold in folds[start : start + size]])
-        on_resample, on_table = _performance(y, risks[start : start + size], counts, np.ones_like(counts))
+        on_resample, on_table = _performance(
+            y, risks[start : start + size], weights, counts, np.ones_like(counts)
+        )
         gaps.append(on_resample - on_table)
     return pd.DataFrame(np.vstack(gaps), columns=list(RANGES))
 
@@ -66,15 +73,26 @@ def corrected(apparent: pd.Series, gaps: pd.DataFrame, cross_validated: pd.DataF
     return cross_validated.add(shift, axis=0).clip(least, most, axis=0)
 
 
-def _performance(y: np.ndarray, risks: np.ndarray, *countings: np.ndarray) -> list[np.ndarray]:
-    """Samples by metrics, for each way of counting the rows. The risks are ranked once for all of them."""
-    classes, probabilities = checked_predictions(np.tile(y, len(risks)), risks.ravel())
-    predicted = Predicted(classes, probabilities, classes, folds=np.arange(len(risks)).repeat(len(y)))
+def _performance(
+    y: np.ndarray, risks: np.ndarray, weights: np.ndarray | None, *countings: np.ndarray
+) -> list[np.ndarray]:
+    """Return a table of samples by metrics for each way of counting the rows, ranking the risks only once.
+
+    `risks` and each of `countings` are samples by rows.
+    """
+    n_samples = len(risks)
+    classes, probabilities = checked_predictions(np.tile(y, n_samples), risks.ravel())
+    folds, tiled = (
+        np.arange(n_samples).repeat(len(y)),
+        None if weights is None else np.tile(weights, n_samples),
+    )
+    predicted = Predicted(classes, probabilities, classes, folds=folds, weights=tiled)
     tables = []
     for counts in countings:
-        samples = Folds(predicted, 0.5, len(risks), counts.ravel())
+        samples = Folds(predicted, 0.5, n_samples, counts.ravel())
         scores = [METRICS[name].of(samples) for name in SCORES]
-        tables.append(np.column_stack([*scores, *slopes_and_intercepts(y == 1, risks, counts.astype(float))]))
+        lines = slopes_and_intercepts(y == 1, risks, counts * row_weights(weights, len(y)))
+        tables.append(np.column_stack([*scores, *lines]))
     return tables
 
 
@@ -82,7 +100,7 @@ def held_out_risks(validation: Comparison) -> tuple[np.ndarray, np.ndarray, np.n
     """The outcome, the risk and the independent unit of each prediction."""
     stored = validation.predictions
     [output] = stored.models.values()
-    return stored.y, output.values[:, 1], stored.units(validation.dataset.clusters)
+    return stored.y, output.values[:, 1], stored.units
 
 
 def held_out_performance(validation: Comparison) -> pd.DataFrame:
@@ -110,17 +128,23 @@ class Instability:
     bands: pd.DataFrame
 
     @classmethod
-    def from_risks(cls, risk: np.ndarray, resampled: np.ndarray, threshold: float) -> Self:
-        """`resampled` is resamples by rows."""
-        n_bins = min(max(len(risk) // MIN_IN_BIN, 1), MAX_BINS)
+    def from_risks(
+        cls, risk: np.ndarray, resampled: np.ndarray, threshold: float, weights: np.ndarray | None = None
+    ) -> Self:
+        """Compare the final model's `risk` with `resampled`, which is resamples by rows."""
+        n_bins, weights = min(max(len(risk) // MIN_IN_BIN, 1), MAX_BINS), row_weights(weights, len(risk))
         bands, total = [], 0.0
         for rows in np.array_split(np.argsort(risk, kind="stable"), n_bins):
             # Differences, so that the spread of the final risks within a bin does not widen its band.
-            differences, centre = resampled[:, rows] - risk[rows], risk[rows].mean()
-            limits = np.clip(centre + np.quantile(differences, list(SHARES.values())), 0, 1)
-            bands.append((centre, *limits, len(rows)))
-            total += np.abs(differences).sum()
-        reclassified = np.mean((resampled >= threshold) != (risk >= threshold))
+            differences = resampled[:, rows] - risk[rows]
+            centre, tiled = (
+                np.average(risk[rows], weights=weights[rows]),
+                np.tile(weights[rows], len(resampled)),
+            )
+            limits = centre + weighted_quantiles(differences.ravel(), list(SHARES.values()), tiled)
+            bands.append((centre, *limits.clip(0, 1), len(rows)))
+            total += np.abs(differences).sum(axis=0) @ weights[rows]
+        reclassified = np.mean((resampled >= threshold) != (risk >= threshold), axis=0) @ weights / len(risk)
         table = pd.DataFrame(bands, columns=["risk", *SHARES, "rows"])
         return cls(total / resampled.size, float(reclassified), threshold, table)
 

@@ -6,7 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from statcmp.models.folds import Fold, FoldFit, LabelledFoldFit, Output
+from statcmp.data.dataset import Dataset
+from statcmp.models.folds import Fold, FoldFit, LabelledFoldFit, Output, Problem
 from statcmp.stats.metrics import Metric, Metrics, metrics_of
 from statcmp.stats.samples import Folds, Predicted
 from statcmp.stats.scoring import predicted_classes
@@ -78,7 +79,7 @@ class ModelOutput:
         return metric.of(folds) if self.gives(metric) else np.full(folds.n_folds, np.nan)
 
     def where(self, keep: np.ndarray) -> "ModelOutput":
-        decisions = None if self.decisions is None else self.decisions[keep]
+        decisions = _take(self.decisions, keep)
         return replace(self, values=self.values[keep], labels=self.labels[keep], decisions=decisions)
 
 
@@ -107,6 +108,11 @@ class Predictions:
             rows, positions, y[rows], {name: ModelOutput.of_fits(fits[name], threshold) for name in fits}
         )
 
+    def with_weights_and_clusters(self, table: Dataset | Problem) -> Self:
+        """Give each prediction the weight and the cluster that its row has in `table`."""
+        weights, clusters = _take(table.weights, self.rows), _take(table.clusters, self.rows)
+        return replace(self, weights=weights, clusters=clusters)
+
     @property
     def with_labels(self) -> dict[str, ModelOutput]:
         return {name: output for name, output in self.models.items() if output.has_labels}
@@ -129,25 +135,44 @@ class Predictions:
         """How often a row was predicted, on average."""
         return len(self.rows) / np.count_nonzero(np.bincount(self.rows))
 
-    def units(self, clusters: np.ndarray | None) -> np.ndarray | None:
+    @property
+    def prevalence(self) -> float:
+        """The weighted share of events, if there are two classes."""
+        return float(np.average(self.y, weights=self.weights))
+
+    @property
+    def needs_robust_variance(self) -> bool:
+        """Whether the rows are weighted or clustered, so that tests take their cluster-robust form."""
+        return self.weights is not None or self.clusters is not None
+
+    @property
+    def units(self) -> np.ndarray | None:
         """Each prediction's independent unit, or None if all are. A row's repeats are not new patients."""
-        if clusters is not None:
-            return clusters[self.rows]
+        if self.clusters is not None:
+            return self.clusters
         return self.rows if self.times_tested > 1 else None
 
     def where(self, keep: np.ndarray) -> "Predictions":
+        """Select some of the predictions, by a mask or by position."""
         models = {name: output.where(keep) for name, output in self.models.items()}
-        weights, clusters = (None if own is None else own[keep] for own in (self.weights, self.clusters))
+        weights, clusters = _take(self.weights, keep), _take(self.clusters, keep)
         return Predictions(self.rows[keep], self.folds[keep], self.y[keep], models, weights, clusters)
 
-    def of(self, model: str, *, by_fold: bool = True) -> Predicted:
-        output = self.models[model]
-        has_probabilities, folds = output.kind == "probabilities", self.folds if by_fold else None
-        return Predicted(self.y, output.values, output.labels, has_probabilities, output.decisions, folds)
+    def predicted(self, model: str, *, by_fold: bool = True) -> Predicted:
+        """Return one model's predictions as the metrics read them: fold by fold, or else pooled."""
+        output, folds = self.models[model], self.folds if by_fold else None
+        has_probabilities = output.kind == "probabilities"
+        return Predicted(
+            self.y, output.values, output.labels, has_probabilities, output.decisions, folds, self.weights
+        )
 
     def scores(
         self, model: str, n_folds: int, metrics: Metrics = None, threshold: float = DEFAULT_THRESHOLD
     ) -> dict[str, np.ndarray]:
-        """Each metric in each fold. `threshold` is the one that gave the labels."""
-        folds = Folds(self.of(model), threshold, n_folds, 1.0 if self.weights is None else self.weights)
+        """Compute each metric in each fold. `threshold` is the one that gave the labels."""
+        folds = Folds(self.predicted(model), threshold, n_folds)
         return {metric.name: self.models[model].score(metric, folds) for metric in metrics_of(metrics)}
+
+
+def _take(values: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:
+    return None if values is None else values[rows]
