@@ -84,7 +84,7 @@ def develop(data: Any, *, settings: DevelopSettings, progress: bool = True) -> D
         dataset, entrant.predictors, model.estimator_, is_regression(entrant.entry)
     )
     refits = Refits.fit(refitter, dataset, contrasts, settings.resamples, settings.seed)
-    apparent = apparent_performance(dataset.y, refits.risks)
+    apparent = apparent_performance(dataset.y, refits.risks, dataset.weights)
     is_trusted = refits.optimism is not None and can_be_trusted(apparent, refits.optimism)
     validation, validated = _validation(settings, held_out, is_trusted), held_out_performance(held_out)
     if validation == "bootstrap":
@@ -93,7 +93,7 @@ def develop(data: Any, *, settings: DevelopSettings, progress: bool = True) -> D
         candidate_parameters(model.estimator_, dataset, entrant.predictors),
         float(dataset.y.mean()),
         len(Units.from_outcome(dataset.y, dataset.clusters).strata),
-        nagelkerke(validated["estimate"]["log_loss"], held_out.predictions.y),
+        nagelkerke(validated["estimate"]["log_loss"], held_out.predictions.y, held_out.predictions.weights),
         settings.cox_snell,
     )
     is_narrow = len(entrant.predictors) <= MAX_PREDICTORS
@@ -119,7 +119,9 @@ def develop(data: Any, *, settings: DevelopSettings, progress: bool = True) -> D
         odds_ratios=refits.odds_ratios,
         selected=refits.selected,
         importance=permutation_importance(refitter, held_out, settings.seed) if is_narrow else None,
-        instability=Instability.from_risks(refits.risks, refits.resampled, _main_threshold(model, held_out)),
+        instability=Instability.from_risks(
+            refits.risks, refits.resampled, _main_threshold(model, held_out), dataset.weights
+        ),
         sample_size=size,
         findings=tuple(findings),
     )
@@ -131,7 +133,7 @@ def _held_out(data: Any, settings: DevelopSettings, progress: bool) -> tuple[Dat
     [entry] = lineup.entries.values()
     _check_table(dataset, settings)
     _check_model(entry, dataset, settings)
-    thresholds = {*(settings.thresholds or usual_thresholds(dataset.y.mean()))}
+    thresholds = {*(settings.thresholds or usual_thresholds(np.average(dataset.y, weights=dataset.weights)))}
     if settings.threshold != DEFAULT_THRESHOLD:
         thresholds.add(settings.threshold)
     comparison = comparison.model_copy(update={"thresholds": sorted(thresholds)})
@@ -153,7 +155,7 @@ def _main_threshold(model: FinalModel, held_out: Comparison) -> float:
     """The one to speak of. Nobody chose the default, and with rare events hardly a risk reaches it."""
     if model.threshold != DEFAULT_THRESHOLD and not np.isnan(model.threshold):
         return float(model.threshold)
-    prevalence = held_out.predictions.y.mean()
+    prevalence = held_out.predictions.prevalence
     return min(held_out.criteria.thresholds, key=lambda risk: abs(risk - prevalence))
 
 
