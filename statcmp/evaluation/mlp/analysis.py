@@ -175,8 +175,9 @@ def _test_set(
 ) -> OneTestSet:
     output = ModelOutput.of_probabilities(probabilities[rows], model.threshold)
     return OneTestSet(
-        Predictions(rows, np.zeros_like(rows), dataset.y[rows], {"mlp": output}),
-        dataset.clusters,
+        Predictions(rows, np.zeros_like(rows), dataset.y[rows], {"mlp": output}).with_weights_and_clusters(
+            dataset
+        ),
         Scoring(seed, model.threshold),
     )
 

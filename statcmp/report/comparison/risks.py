@@ -130,8 +130,8 @@ def _calibration_figure(result: Comparison, risks: Risks) -> Figure:
 
 
 def _draw_calibration(result: Comparison, position: int, risk: np.ndarray, axes: Axes) -> Line2D:
-    units = result.predictions.units(result.dataset.clusters)
-    curve = held_out_curve(result.plan, result.predictions.y, risk, units)
+    stored = result.predictions
+    curve = held_out_curve(result.plan, stored.y, risk, stored.units, stored.weights)
     axes.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
     axes.set_yticks([0, 0.5, 1], ["0", "0.5", "1"])
     return draw_calibration(axes, curve, line_style(position)["color"])

@@ -62,7 +62,7 @@ def run_trial(scenario: Scenario, seed: int, table: int) -> list[TrialResult]:
     if not plan.gives_verdicts:
         return []
     scoring = Scoring(split_seed, metrics={name: stats.METRICS[name] for name in scenario.metrics})
-    evidence = plan.evidence(_predict(scenario, problem, plan), problem.clusters, scoring)
+    evidence = plan.evidence(_predict(scenario, problem, plan).with_weights_and_clusters(problem), scoring)
     on_new_rows = _on_new_rows(scenario, problem, new, plan.folds[0])
     models = list(on_new_rows)
     pairs, published = pairs_of(models, None), _published_tests(scenario, problem, evidence, split_seed)
@@ -103,7 +103,7 @@ def _published_tests(scenario: Scenario, problem: Problem, evidence: Any, seed: 
     if not scenario.has_baseline_tests:
         return lambda pair, metric: ()
     plan, five_by_two = evidence.plan, FiveByTwoT.make(problem.y, problem.clusters, seed, None, None)
-    halved = five_by_two.evidence(_predict(scenario, problem, five_by_two), None, evidence.scoring)
+    halved = five_by_two.evidence(_predict(scenario, problem, five_by_two), evidence.scoring)
 
     def tests(pair: Pair, metric: str) -> Iterator[tuple[str, stats.Difference]]:
         differences = evidence.differences(*pair, metric)
