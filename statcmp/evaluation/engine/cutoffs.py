@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from math import floor
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from statcmp.errors import InputError
 from statcmp.evaluation.designs import base
 from statcmp.evaluation.engine.predictions import Plan
 from statcmp.models.folds import Fold, FoldFit
+from statcmp.stats.inputs import row_weights
 
 INNER_FOLDS = 3
 
@@ -35,25 +35,33 @@ def cutoffs_for(
     A model's risks for its own training rows are too sure of themselves, so held-out ones are used.
     """
     plan = _inner_plan(folds, dataset)
-    is_event = [dataset.y[fold.test] == 1 for fold in plan.folds]
+    weights = np.ones(len(dataset.y)) if dataset.weights is None else dataset.weights
     cutoffs = {}
     for model, fits in fit(plan).items():
-        risks = [one.probabilities[events, 1] for one, events in zip(fits, is_event, strict=True)]
-        by_fold = (risks[start : start + plan.n_folds] for start in range(0, len(risks), plan.n_folds))
-        cutoffs[model] = np.array([cutoff(np.concatenate(parts), sensitivity) for parts in by_fold])
+        events = [
+            np.vstack([one.probabilities[:, 1], weights[fold.test]])[:, dataset.y[fold.test] == 1]
+            for one, fold in zip(fits, plan.folds, strict=True)
+        ]
+        by_fold = (np.hstack(events[at : at + plan.n_folds]) for at in range(0, len(events), plan.n_folds))
+        cutoffs[model] = np.array([cutoff(risks, sensitivity, own) for risks, own in by_fold])
     return cutoffs
 
 
-def cutoff(event_risks: np.ndarray, sensitivity: float) -> float:
+def cutoff(event_risks: np.ndarray, sensitivity: float, weights: np.ndarray | None = None) -> float:
     """The highest of these risks that a new event reaches with at least this probability, or the lowest.
 
-    A new event falls below the k-th lowest of n with probability k / (n + 1).
+    A new event falls below the k-th lowest of n with probability k / (n + 1). With `weights`, k is the
+    total weight of those events, scaled to a mean of 1.
 
     >>> cutoff(np.arange(1, 20) / 20, 0.9)
     0.1
+    >>> cutoff(np.arange(1, 20) / 20, 0.9, weights=np.repeat([1, 4], [10, 9]))
+    0.2
     """
-    rank = floor(round((1 - sensitivity) * (len(event_risks) + 1), 9))
-    return float(np.sort(event_risks)[max(rank, 1) - 1])
+    order = np.argsort(event_risks)
+    ranks = row_weights(weights, len(order))[order].cumsum()
+    rank = np.searchsorted(ranks, (1 - sensitivity) * (len(order) + 1) + 1e-9)
+    return float(event_risks[order[max(rank, 1) - 1]])
 
 
 def _inner_plan(folds: Sequence[Fold], dataset: Dataset) -> InnerPlan:
