@@ -40,13 +40,14 @@ def estimates_frame(estimates: Sequence[Estimate], index: pd.Index) -> pd.DataFr
 
 
 def intervals_of(evidence: Evidence, models: Sequence[str], metrics: Sequence[str]) -> pd.DataFrame:
+    """Tabulate the estimate, low and high of each model's score in each metric."""
     index = pd.MultiIndex.from_product([models, metrics], names=["model", "metric"])
     return estimates_frame([evidence.estimate(model, metric) for model, metric in index], index)
 
 
 @dataclass(frozen=True)
-class Tested:
-    """The predictions of all a design's folds, with what it takes to weigh them again."""
+class Assessment:
+    """The predictions of all a design's folds, ready to be scored again at other thresholds."""
 
     dataset: Dataset
     plan: Design
@@ -60,17 +61,13 @@ class Tested:
         return {name: output.values[:, 1] for name, output in outputs if output.kind == "probabilities"}
 
     def evidence(self, metrics: Sequence[str]) -> RowEvidence:
-        """The evidence on a model in use, for these metrics alone: a bootstrap works out all it is given."""
+        """Return evidence on the final models, for these metrics alone: a bootstrap computes all it gets."""
         chosen = {name: self.scoring.metrics[name] for name in metrics}
-        scoring = replace(self.scoring, metrics=chosen, of_final_model=True)
+        scoring = replace(self.scoring, metrics=chosen, for_final_model=True)
         return self.plan.evidence(self.predictions, scoring)
 
-    def only(self, model: str) -> "Tested":
-        stored = self.predictions
-        return replace(self, predictions=replace(stored, models={model: stored.models[model]}))
-
-    def classified(self, cutoffs: Mapping[str, np.ndarray]) -> "Tested":
-        """Each of these models that gives risks calls an event from its cut-off in the row's fold upwards."""
+    def with_cutoffs(self, cutoffs: Mapping[str, np.ndarray]) -> "Assessment":
+        """Classify the rows anew, at each model's cut-off for each fold. Models without risks stay."""
         stored, models = self.predictions, dict(self.predictions.models)
         for name, risks in self.risks.items():
             if name in cutoffs:
@@ -79,16 +76,17 @@ class Tested:
                 )
         return replace(self, predictions=replace(stored, models=models))
 
-    def at(self, threshold: float) -> "Tested":
+    def at_threshold(self, threshold: float) -> "Assessment":
         everywhere = np.full(len(self.plan.folds), threshold)
-        classified = self.classified(dict.fromkeys(self.risks, everywhere))
+        classified = self.with_cutoffs(dict.fromkeys(self.risks, everywhere))
         return replace(classified, scoring=replace(self.scoring, threshold=threshold))
 
 
 def calibration_table(plan: Design, stored: Predictions, dataset: Dataset) -> pd.DataFrame:
-    """Estimate, low and high by model, class and metric, from the main folds' predictions of some rows.
+    """Tabulate the calibration slope, intercept and O/E, with intervals, by model and class.
 
-    The class is the event, or each of the commonest classes against the rest. Only models with risks appear.
+    `stored` holds the main folds' predictions, for all rows or a subgroup. The class is the event, or each of
+    the commonest classes against the rest. Only models with risks appear.
     """
     commonest = np.argsort(-np.bincount(stored.y), kind="stable")[:MAX_CLASSES]
     events = [1] if dataset.is_binary else sorted(commonest)
@@ -118,7 +116,7 @@ def calibration_table(plan: Design, stored: Predictions, dataset: Dataset) -> pd
 def held_out_curve(
     plan: Design, y: np.ndarray, risk: np.ndarray, units: np.ndarray | None, weights: np.ndarray | None = None
 ) -> pd.DataFrame:
-    """The calibration curve. In cross-validation its band has twice the variance, as the slope has."""
+    """Compute a held-out calibration curve. Cross-validation doubles its variance, as for the slope."""
     curve = calibration_curve(y, risk, clusters=units, weights=weights)
     if isinstance(plan, CrossValidation):
         for limit in ("low", "high"):
@@ -127,7 +125,7 @@ def held_out_curve(
 
 
 def calibration_faults(table: pd.DataFrame) -> list[str]:
-    """The ways in which risks were shown to be wrong, by enough to matter. `table` has a row per metric."""
+    """List the ways in which risks are shown to be wrong by enough to matter, from a row per metric."""
     slope, intercept = table.loc[SLOPE], table.loc[INTERCEPT]
     faults = {
         "only 0 or 1": np.isnan(intercept["estimate"]),
@@ -140,7 +138,7 @@ def calibration_faults(table: pd.DataFrame) -> list[str]:
 
 
 def _with_shared_training(slope: Estimate, share: float) -> Estimate:
-    """The slope of this `share` of the table's rows, with 1 + `share` times the variance.
+    """Multiply a slope's variance by 1 + `share`, the share of the table's rows that it rests on.
 
     The slope sums over pairs of rows, one tested and one learnt from. In cross-validation two rows that are
     both among those scored meet twice, once in each role, which the robust variance counts as independent.
@@ -169,7 +167,7 @@ def _pooled_slope(stored: Predictions, model: str, event: int) -> Estimate | Non
 
 
 def usual_thresholds(prevalence: float) -> list[float]:
-    """Five round risks about the prevalence, where a model can change the most decisions.
+    """Choose five round risks about the prevalence, where a model can change the most decisions.
 
     >>> usual_thresholds(0.08)
     [0.02, 0.05, 0.1, 0.2, 0.3]
@@ -179,44 +177,51 @@ def usual_thresholds(prevalence: float) -> list[float]:
 
 
 def threshold_table(
-    tested: Tested, thresholds: Sequence[float], cutoffs: Mapping[str, np.ndarray]
+    assessment: Assessment, thresholds: Sequence[float], cutoffs: Mapping[str, np.ndarray]
 ) -> pd.DataFrame | None:
-    """Estimate, low and high by model, rule, threshold and metric.
+    """Tabulate classification rates and net benefit, with intervals, by model, rule and threshold.
 
     The rule is "fixed", or "chosen" for the `cutoffs` of each fold, whose median is then the threshold.
     Those say nothing of what a false alarm costs, so they have no net benefit.
     """
     tables = {}
     metrics = [*RATES, "net_benefit"]
-    at_thresholds = {risk: tested.at(risk).evidence(metrics) for risk in thresholds if tested.risks}
-    for model in tested.risks:
+    at_thresholds = {risk: assessment.at_threshold(risk).evidence(metrics) for risk in thresholds}
+    for model in assessment.risks:
         for threshold, evidence in at_thresholds.items():
             tables[model, FIXED, threshold] = intervals_of(evidence, [model], metrics).loc[model]
         if model in cutoffs:
-            median = float(np.median(cutoffs[model][: tested.plan.n_main]))
-            tables[model, CHOSEN, median] = _at_chosen(tested.only(model), model, cutoffs[model], median)
+            median = float(np.median(cutoffs[model][: assessment.plan.n_main]))
+            tables[model, CHOSEN, median] = _rates_at_cutoffs(assessment, model, cutoffs[model], median)
     return pd.concat(tables, names=["model", "rule", "threshold"]) if tables else None
 
 
-def _at_chosen(tested: Tested, model: str, cutoffs: np.ndarray, median: float) -> pd.DataFrame:
-    """Choosing pins the mean sensitivity, but not that of the one threshold which will be used."""
+def _rates_at_cutoffs(assessment: Assessment, model: str, cutoffs: np.ndarray, median: float) -> pd.DataFrame:
+    """Tabulate the rates at each fold's cut-off, with intervals that cover their median's rates too.
+
+    Choosing a cut-off in each fold pins the mean sensitivity, but not that of the threshold finally used.
+    """
+    stored = assessment.predictions  # a bootstrap would score all its models, so keep only this one
+    alone = replace(assessment, predictions=replace(stored, models={model: stored.models[model]}))
     chosen, fixed = (
         intervals_of(classified.evidence(RATES), [model], RATES).loc[model]
-        for classified in (tested.classified({model: cutoffs}), tested.at(median))
+        for classified in (alone.with_cutoffs({model: cutoffs}), alone.at_threshold(median))
     )
     return chosen.assign(
         low=np.fmin(chosen["low"], fixed["low"]), high=np.fmax(chosen["high"], fixed["high"])
     )
 
 
-def added_value(tested: Tested, base: str | None, thresholds: Sequence[float]) -> pd.DataFrame | None:
-    """Each model less `base` in AUC, Brier score and each threshold's net benefit. Nothing is adjusted."""
-    models = [model for model in tested.risks if model != base]
-    if base is None or base not in tested.risks or not models:
+def added_value(assessment: Assessment, base: str | None, thresholds: Sequence[float]) -> pd.DataFrame | None:
+    """Tabulate each model's gain over `base` in AUC, Brier score and net benefit, without adjustment."""
+    models = [model for model in assessment.risks if model != base]
+    if base is None or base not in assessment.risks or not models:
         return None
-    overall = tested.evidence(["auc", "brier"])
+    overall = assessment.evidence(["auc", "brier"])
     measures = [("auc", np.nan, overall), ("brier", np.nan, overall)]
-    measures += [("net_benefit", risk, tested.at(risk).evidence(["net_benefit"])) for risk in thresholds]
+    measures += [
+        ("net_benefit", risk, assessment.at_threshold(risk).evidence(["net_benefit"])) for risk in thresholds
+    ]
     rows = []
     for model in models:
         for metric, threshold, evidence in measures:
@@ -225,20 +230,20 @@ def added_value(tested: Tested, base: str | None, thresholds: Sequence[float]) -
     return pd.DataFrame(rows, columns=["model", "metric", "threshold", "difference", "low", "high", "pvalue"])
 
 
-def subgroup_table(tested: Tested, columns: Sequence[str], metric: str) -> pd.DataFrame | None:
-    """Estimate, low and high by subgroup, model and metric, beside its column, level, rows and events.
+def subgroup_table(assessment: Assessment, columns: Sequence[str], metric: str) -> pd.DataFrame | None:
+    """Tabulate scores with intervals by subgroup, model and metric, beside the counts of rows and events.
 
     A subgroup is named by its level, and by its column too if there are several.
     """
-    dataset, stored, tables = tested.dataset, tested.predictions, {}
+    dataset, stored, tables = assessment.dataset, assessment.predictions, {}
     by_class = ["sensitivity", "specificity"] if dataset.is_binary else []
     metrics = list(dict.fromkeys([metric, "accuracy", *by_class]))
-    evidence = tested.evidence(metrics)
+    evidence = assessment.evidence(metrics)
     for column in columns:
         for level, rows in subgroups_of(dataset, column, np.unique(stored.rows)).items():
             keep = np.isin(stored.rows, rows)
             scores = intervals_of(evidence.within(keep), list(stored.models), metrics)
-            table = pd.concat([scores, *_calibration(tested, keep)])
+            table = pd.concat([scores, *_subgroup_calibration(assessment, keep)])
             if units_per_class(dataset.y, dataset.clusters, rows).min() < MIN_UNITS_FOR_VERDICT:
                 table[["low", "high"]] = np.nan
             events = dataset.y[rows].sum() if dataset.is_binary else np.nan
@@ -247,11 +252,11 @@ def subgroup_table(tested: Tested, columns: Sequence[str], metric: str) -> pd.Da
     return pd.concat(tables, names=["subgroup"]) if tables else None
 
 
-def _calibration(tested: Tested, keep: np.ndarray) -> list[pd.DataFrame]:
-    keep = keep & (tested.predictions.folds < tested.plan.n_main)
-    if not (keep.any() and tested.risks):
+def _subgroup_calibration(assessment: Assessment, keep: np.ndarray) -> list[pd.DataFrame]:
+    keep = keep & (assessment.predictions.folds < assessment.plan.n_main)
+    if not (keep.any() and assessment.risks):
         return []
-    table = calibration_table(tested.plan, tested.predictions.where(keep), tested.dataset)
+    table = calibration_table(assessment.plan, assessment.predictions.where(keep), assessment.dataset)
     return [table.droplevel("class").drop(INTERCEPT, level="metric")]
 
 
@@ -263,7 +268,7 @@ def check_subgroups(dataset: Dataset, column: str) -> None:
 
 
 def subgroups_of(dataset: Dataset, column: str, rows: np.ndarray) -> dict[str, np.ndarray]:
-    """Which of these rows each level holds. Levels that are too small to be shown are pooled."""
+    """Split `rows` by the levels of a column. Levels that are too small to be shown are pooled."""
     levels = _levels(dataset.table[column], dataset.patients).iloc[rows]
     subsets = {level: rows[levels == level] for level in levels.cat.categories}
     subsets["(missing)"] = rows[levels.isna()]
@@ -290,7 +295,7 @@ def _levels(values: pd.Series, patients: np.ndarray | None) -> pd.Series:
 
 
 def _thirds(values: pd.Series, patients: np.ndarray | None) -> pd.Series:
-    """The thirds are named by rounded cuts, which are no patient's values. Ties may leave two parts."""
+    """Cut values into thirds at rounded cuts, which are no patient's values. Ties may leave two parts."""
     if is_date := values.dtype.kind == "M":
         values = _period_ends(values)
     cuts = values.quantile([1 / 3, 2 / 3], interpolation="lower")
@@ -311,7 +316,7 @@ def _thirds(values: pd.Series, patients: np.ndarray | None) -> pd.Series:
 
 
 def _period_ends(dates: pd.Series) -> pd.Series:
-    """The last day of each date's month or, in a short study, of its week or its own day."""
+    """Round each date up to the end of its month or, in a short study, of its week or day."""
     for period in "MWD":
         if (periods := dates.dt.tz_localize(None).dt.to_period(period)).nunique() >= MIN_PERIODS:
             break

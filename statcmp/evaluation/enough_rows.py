@@ -33,7 +33,7 @@ class StudySize:
     def by_riley(
         cls, parameters: int, prevalence: float, units: int, validated: float, cox_snell: float | None = None
     ) -> Self:
-        """`validated` is a Nagelkerke R² on unseen rows, and `cox_snell` an R² that was anticipated.
+        """Compute the sample size at an anticipated `cox_snell`, or else at a `validated` Nagelkerke R².
 
         An R² near zero would ask for any number of rows, so the customary one is the least that is assumed.
         """
@@ -63,23 +63,24 @@ class StudySize:
 
 
 def parameters_of(X: pd.DataFrame) -> int:
+    """Count the coefficients, but for the intercept, that a plain regression on `X` has."""
     return sum(1 if x.dtype.kind == "f" else max(x.nunique() - 1, 0) for _, x in X.items())
 
 
 def null_log_loss(y: np.ndarray, weights: np.ndarray | None = None) -> float:
-    """The log loss of giving every row the classes' shares as its risks."""
+    """Return the log loss of giving every row the classes' shares as its risks."""
     return float(entr(np.bincount(y, weights) / (len(y) if weights is None else weights.sum())).sum())
 
 
 def nagelkerke(log_loss: float, y: np.ndarray, weights: np.ndarray | None = None) -> float:
-    """The share of the largest Cox-Snell R² that predictions with this log loss reach."""
+    """Convert a log loss to Nagelkerke's R², the share of the largest Cox-Snell R² that is reached."""
     without_model = null_log_loss(y, weights)
     gain = np.maximum(without_model - log_loss, 0)
     return float(np.expm1(-2 * gain) / np.expm1(-2 * without_model))
 
 
 def few_rows(dataset: Dataset, parameters: int, validated: float = np.nan) -> Iterator[Finding]:
-    """`few_events` for a table whose rows are cases."""
+    """Warn if a data set is too small for so many parameters. Rows and events count whatever their weight."""
     n_units = len(Units.from_outcome(dataset.y, dataset.clusters).strata)
     return few_events(parameters, np.bincount(dataset.y).min() / len(dataset.y), n_units, validated)
 
@@ -87,6 +88,6 @@ def few_rows(dataset: Dataset, parameters: int, validated: float = np.nan) -> It
 def few_events(
     parameters: int, prevalence: float, n_cases: float, validated: float = np.nan
 ) -> Iterator[Finding]:
-    """With more classes, `prevalence` is the rarest one's."""
+    """Warn if the cases are fewer than Riley's criteria ask for. `prevalence` is the rarest class's."""
     if parameters:
         yield from StudySize.by_riley(parameters, prevalence, round(n_cases), validated).findings()

@@ -26,7 +26,7 @@ def as_pvalues(values: ArrayLike) -> np.ndarray:
 
 
 def check_row_order(*columns: object) -> None:
-    """Rows are paired by position, so pandas objects must not list the same rows in different orders."""
+    """Refuse pandas objects that list the same rows in different orders, since rows pair by position."""
     found: list[Any] = [getattr(column, "index", None) for column in columns]
     indexes = [index for index in found if hasattr(index, "equals")]
     for position, index in enumerate(indexes):
@@ -39,7 +39,7 @@ def check_row_order(*columns: object) -> None:
 
 
 def check_sums(probabilities: np.ndarray) -> None:
-    """`probabilities` is rows by classes."""
+    """Check that each row of a rows-by-classes array adds up to 1, but for rounding."""
     if (np.abs(probabilities.sum(axis=1) - 1) > ROUNDING_PER_CLASS * probabilities.shape[1]).any():
         raise InputError("Each row's probabilities must add up to 1: give one model's, a column per class.")
 

@@ -16,7 +16,7 @@ from statcmp.stats.samples import Ranking
 
 @dataclass(frozen=True, repr=False)
 class DeLong(Difference):
-    """DeLong's test. `statistic` is z (`df` is infinite), or t with clusters or `welch`."""
+    """DeLong's test. `statistic` is z (`df` is infinite), or t with clusters, weights or `welch`."""
 
     auc_a: float
     auc_b: float
@@ -35,16 +35,42 @@ def delong(
     weights: ArrayLike | None = None,
     welch: bool = False,
 ) -> DeLong:
-    """The test of DeLong, DeLong and Clarke-Pearson (1988) that two fitted models have the same AUC.
+    """Test whether two fitted models have the same AUC on one test set, by DeLong's method.
 
-    A row's placement is the share of the other class that it is in order with. The variance is that of
-    the paired placements' mean among events, plus the same among non-events. With `clusters`,
-    placements are summed within each of K clusters (Obuchowski 1997), and t has K - 1 degrees of
+    A row's placement is the share of the other class that it is in order with. The variance is that of the
+    paired placements' mean among events, plus the same among non-events [1]_. With `clusters` or `weights`,
+    weighted placements are summed within each of K independent units [2]_, and t has K - 1 degrees of
     freedom. Pooled cross-validation predictions are not one test set: use a paired-CV test for those.
 
-    With few events z rejects too often. `welch` takes t instead, on Welch and Satterthwaite's degrees of
-    freedom for the two classes' variances, as in Brunner and Munzel's (2000) test.
+    Parameters
+    ----------
+    y : array_like of shape (n_rows,)
+        The outcomes: 1 or True for an event, and otherwise 0 or False.
+    scores_a, scores_b : array_like of shape (n_rows,)
+        Each model's scores, which are higher where an event is more likely.
+    clusters : array_like of shape (n_rows,), optional
+        Each row's patient, or other independent unit.
+    weights : array_like of shape (n_rows,), optional
+        Positive sampling weights, whose scale does not matter.
+    welch : bool, default False
+        Whether to refer the statistic to t, on Welch and Satterthwaite's degrees of freedom for the two
+        classes' variances [3]_. With few events, z rejects too often.
 
+    Returns
+    -------
+    DeLong
+        A `Difference`, a - b, that also has `auc_a` and `auc_b`.
+
+    References
+    ----------
+    .. [1] DeLong ER, DeLong DM, Clarke-Pearson DL. Comparing the areas under two or more correlated receiver
+       operating characteristic curves: a nonparametric approach. Biometrics 1988;44:837–45.
+    .. [2] Obuchowski NA. Nonparametric analysis of clustered ROC curve data. Biometrics 1997;53:567–78.
+    .. [3] Brunner E, Munzel U. The nonparametric Behrens-Fisher problem: asymptotic theory and a small-sample
+       approximation. Biom J 2000;42:17–25.
+
+    Examples
+    --------
     >>> result = delong([0, 0, 0, 1, 1, 1], [1, 2, 4, 3, 5, 6], [1, 4, 5, 2, 3, 6])
     >>> round(result.difference, 3), round(result.pvalue, 3)
     (0.333, 0.221)
@@ -67,11 +93,38 @@ def auc_interval(
     logit_scale: bool = False,
     welch: bool = False,
 ) -> Estimate:
-    """One model's AUC with DeLong's interval, cut to [0, 1] as in R's pROC.
+    """Estimate one model's AUC with DeLong's interval, cut to [0, 1] as in R's pROC.
 
     That interval misses too often when events are few or the AUC is high; `logit_scale` and `welch` help.
     There is no interval at an AUC of exactly 0 or 1, or with fewer than two units in a class.
 
+    Parameters
+    ----------
+    y : array_like of shape (n_rows,)
+        The outcomes: 1 or True for an event, and otherwise 0 or False.
+    scores : array_like of shape (n_rows,)
+        The model's scores, which are higher where an event is more likely.
+    clusters : array_like of shape (n_rows,), optional
+        Each row's patient, or other independent unit.
+    weights : array_like of shape (n_rows,), optional
+        Positive sampling weights, whose scale does not matter.
+    logit_scale : bool, default False
+        Whether to make the interval symmetric on the logit scale.
+    welch : bool, default False
+        Whether to use t on Welch's degrees of freedom, as in `delong`.
+
+    Returns
+    -------
+    Estimate
+        The AUC with its 95% interval.
+
+    References
+    ----------
+    .. [1] DeLong ER, DeLong DM, Clarke-Pearson DL. Comparing the areas under two or more correlated receiver
+       operating characteristic curves: a nonparametric approach. Biometrics 1988;44:837–45.
+
+    Examples
+    --------
     >>> result = auc_interval([0, 0, 0, 0, 1, 1, 1, 1], [0.1, 0.2, 0.3, 0.6, 0.4, 0.7, 0.8, 0.9])
     >>> result.estimate, round(result.low, 3), result.high
     (0.9375, 0.764, 1.0)

@@ -17,38 +17,74 @@ from scipy.sparse import csr_array
 from statcmp import printout
 from statcmp.errors import InputError, unknown_name
 from statcmp.printout import Printable, Printout
-from statcmp.stats.arrays import check_row_order, check_sums, floats
-from statcmp.stats.inputs import row_weights, units_of
+from statcmp.stats.arrays import check_row_order, check_sums
+from statcmp.stats.inputs import positive_weights, units_of
 from statcmp.stats.metrics import Metric, Metrics, metrics_of
 from statcmp.stats.results import Difference, Estimate, on_logit_scale, welch_df
 from statcmp.stats.samples import Folds, Predicted, Samples, Tally
 from statcmp.stats.scoring import checked_predictions, predicted_classes
 
 COUNTS_PER_BATCH = 4_000_000
-# A resample can lack a class, or a predicted event. If more do, the rest are too select to stand for all.
+# A resample can lack a class, or a predicted event. If a larger share does, the rest are a biased sample.
 MAX_UNDEFINED = 0.1
-COPIES = 4  # every row counts so often; each class in turn then counts once more, and once less
-SHARE_FREE = ("auc", "balanced_accuracy")
+COPIES = 4  # for central differences: each class in turn has one copy more than this, and one fewer
+INDEPENDENT_OF_PREVALENCE = ("auc", "balanced_accuracy")
 
 
 @dataclass(frozen=True, repr=False)
 class Bootstrap(Printable):
-    """Models' scores on a test set and on shared resamples of it, each by model and then by metric."""
+    """Models' scores on a test set and on shared resamples of it, as `bootstrap_scores` returns them.
+
+    Parameters
+    ----------
+    scores : dict
+        The scores on the test set itself, by model and then by metric.
+    replicates : dict
+        An array of the resamples' scores, by model and then by metric.
+    n_units, n_rarest : int
+        The number of independent units, and of those that hold the rarest class.
+    metrics : mapping of str to Metric
+        The metrics that were computed, by name.
+    """
 
     scores: dict[str, dict[str, float]]
     replicates: dict[str, dict[str, np.ndarray]]
     n_units: int
-    n_rarest: int  # units that hold the rarest class
+    n_rarest: int
     metrics: Mapping[str, Metric]
 
     def estimate(self, model: str, metric: str, confidence_level: float = 0.95) -> Estimate:
-        """One model's score with a t interval on the logit scale; NaN if the resamples do not vary."""
+        """Return one model's score, with a t interval on the logit scale.
+
+        Parameters
+        ----------
+        model, metric : str
+            The names of the model and of the metric.
+        confidence_level : float, default 0.95
+            The interval's coverage.
+
+        Returns
+        -------
+        Estimate
+            The score. Its interval is NaN if the resamples do not vary.
+        """
         error = self._standard_error(self._replicates(model, metric))
         score = Difference.from_t(self.scores[model][metric], error, self.n_rarest - 1)
         return on_logit_scale(score, self.metrics[metric].range, confidence_level)
 
     def difference(self, model_a: str, model_b: str, metric: str) -> Difference:
-        """A t test on the bootstrap standard error, with degrees of freedom set by the rarest class."""
+        """Test the difference between two models' scores, by t on its bootstrap standard error.
+
+        Parameters
+        ----------
+        model_a, model_b, metric : str
+            The names of the two models and of the metric.
+
+        Returns
+        -------
+        Difference
+            The difference a - b, on one degree of freedom fewer than the units in the rarest class.
+        """
         error = self._standard_error(self._replicates(model_a, metric) - self._replicates(model_b, metric))
         difference = self.scores[model_a][metric] - self.scores[model_b][metric]
         return Difference.from_t(difference, error, self.n_rarest - 1)
@@ -85,11 +121,41 @@ def bootstrap_scores(
     seed: int = 0,
     metrics: Metrics = None,
 ) -> Bootstrap:
-    """Score every model on the same resamples of rows, or of whole `clusters` (Efron 1979).
+    """Score every model on the same resamples of rows, or of whole clusters.
 
-    `y`, the probabilities and `threshold` are as for `score_folds`. A model's replicates do not depend
-    on which other models are given.
+    Every unit is equally likely to be drawn, and its rows keep their weights. A model's replicates do not
+    depend on which other models are given.
 
+    Parameters
+    ----------
+    y : array_like of shape (n_rows,)
+        The observed classes, numbered from 0. Of two classes, 1 is the event.
+    probabilities_by_model : mapping of str to array_like
+        Each model's probabilities, as for `score_folds`.
+    clusters : array_like of shape (n_rows,), optional
+        Each row's patient, or other independent unit.
+    weights : array_like of shape (n_rows,), optional
+        Positive sampling weights, whose scale does not matter.
+    threshold : float, default 0.5
+        With two classes, the probability from which a row is classed an event.
+    n_resamples : int, default 2000
+        The number of bootstrap resamples.
+    seed : int, default 0
+        The seed from which they are drawn.
+    metrics : str or iterable of str or Metric, optional
+        The metrics to compute; by default all of `METRICS`.
+
+    Returns
+    -------
+    Bootstrap
+        The scores and their replicates, with methods for intervals and tests.
+
+    References
+    ----------
+    .. [1] Efron B. Bootstrap methods: another look at the jackknife. Ann Stat 1979;7:1–26.
+
+    Examples
+    --------
     >>> y = np.arange(200) % 2
     >>> risk = 0.3 * y + np.random.default_rng(0).uniform(0, 0.7, 200)
     >>> brier = bootstrap_scores(y, {"model": risk}).estimate("model", "brier")
@@ -99,16 +165,16 @@ def bootstrap_scores(
     if not isinstance(n_resamples, Integral) or n_resamples < 2 or not len(probabilities_by_model.keys()):
         raise InputError("The bootstrap needs at least one model, and a count of two or more resamples.")
     check_row_order(y, *(given for _, given in probabilities_by_model.items()), clusters, weights)
-    chosen, predicted = metrics_of(metrics), {}
-    for model, given in probabilities_by_model.items():
-        classes, values = checked_predictions(y, given)
+    chosen = metrics_of(metrics)
+    checked = {model: checked_predictions(y, given) for model, given in probabilities_by_model.items()}
+    n_rows, predicted = len(np.asarray(y)), {}
+    # Not rescaled, since whole weights must reach a user's metric as repeated rows.
+    weights = None if weights is None else positive_weights(weights, n_rows)
+    for model, (classes, values) in checked.items():
         if any(metric.needs == "probabilities" for metric in chosen):
             check_sums(values)
-        if weights is not None:
-            row_weights(weights, len(classes))  # only checked: whole weights must stay whole for `Metric`
-            weights = floats(weights, "weights")
         predicted[model] = Predicted(classes, values, predicted_classes(values, threshold), weights=weights)
-    units = units_of(clusters, len(classes))
+    units = units_of(clusters, n_rows)
     return resample(predicted, dict.fromkeys(predicted, chosen), units, threshold, n_resamples, seed)
 
 
@@ -120,7 +186,7 @@ def resample(
     n_resamples: int,
     seed: int,
 ) -> Bootstrap:
-    """`bootstrap_scores`, for checked predictions, and with the metrics that each model gives."""
+    """Bootstrap predictions that are already checked, each model on its own list of metrics."""
     n_units, y = int(units.max()) + 1, next(iter(predicted.values())).y
     matrices: dict[Tally, csr_array] = {}
 
@@ -129,7 +195,7 @@ def resample(
 
     batches = [
         {
-            model: scores(model, Reweighted(own, threshold, units, counts, matrices))
+            model: scores(model, Resamples(own, threshold, units, counts, matrices))
             for model, own in predicted.items()
         }
         for counts in unit_counts(n_units, n_resamples, seed)
@@ -159,11 +225,41 @@ def paired_bootstrap(
     n_resamples: int = 2000,
     seed: int = 0,
 ) -> Difference:
-    """Test that two fitted models have the same `metric` on one test set, by the paired bootstrap.
+    """Test whether two fitted models score the same on one test set, by the paired bootstrap.
 
     The difference is divided by its standard deviation over shared resamples, and referred to t with
     one degree of freedom fewer than the units in the rarest class.
 
+    Parameters
+    ----------
+    y : array_like of shape (n_rows,)
+        The observed classes, numbered from 0. Of two classes, 1 is the event.
+    probabilities_a, probabilities_b : array_like
+        Each model's probabilities, as for `score_folds`.
+    metric : str or Metric, default "auc"
+        The metric to compare.
+    clusters : array_like of shape (n_rows,), optional
+        Each row's patient, or other independent unit.
+    weights : array_like of shape (n_rows,), optional
+        Positive sampling weights, whose scale does not matter.
+    threshold : float, default 0.5
+        With two classes, the probability from which a row is classed an event.
+    n_resamples : int, default 2000
+        The number of bootstrap resamples.
+    seed : int, default 0
+        The seed from which they are drawn.
+
+    Returns
+    -------
+    Difference
+        The difference a - b, with its test and interval.
+
+    References
+    ----------
+    .. [1] Efron B. Bootstrap methods: another look at the jackknife. Ann Stat 1979;7:1–26.
+
+    Examples
+    --------
     >>> y = np.arange(200) % 2
     >>> noise = np.random.default_rng(0).uniform(0, 0.7, 200)
     >>> paired_bootstrap(y, 0.3 * y + noise, noise, metric="brier").pvalue < 0.001
@@ -182,7 +278,7 @@ def paired_bootstrap(
 
 
 def unit_counts(n_units: int, n_resamples: int, seed: int) -> Iterator[np.ndarray]:
-    """Batches of how often each unit is drawn, units by resamples."""
+    """Yield how often each unit is drawn, in batches of shape (units, resamples)."""
     rng = np.random.default_rng(seed)
     batch = max(1, COUNTS_PER_BATCH // n_units)
     for start in range(0, n_resamples, batch):
@@ -192,8 +288,8 @@ def unit_counts(n_units: int, n_resamples: int, seed: int) -> Iterator[np.ndarra
         yield np.ascontiguousarray(counts.T).astype(float)
 
 
-class Reweighted(Samples):
-    """Samples in which each unit counts so often: `counts` is units by samples.
+class Resamples(Samples):
+    """Samples in which each unit occurs a given number of times: `counts` is units by samples.
 
     `matrices` keeps each tally's matrix of bins by units, from one batch of samples to the next.
     """
@@ -226,17 +322,20 @@ class Reweighted(Samples):
 def variance_from_class_shares(
     metric: Metric, predicted: Predicted, threshold: float, units_per_class: np.ndarray
 ) -> float:
-    """The delta method's variance, with each class's count of independent units as a Poisson count."""
-    if metric.name in SHARE_FREE:
+    """Return the variance that sampling the classes' shares adds to a score, which stratified folds hide.
+
+    It is the delta method's, with each class's number of independent units taken as a Poisson count.
+    """
+    if metric.name in INDEPENDENT_OF_PREVALENCE:
         return 0.0
     shift = np.eye(len(units_per_class))
     counts = COPIES + np.hstack([shift, -shift])
-    more, fewer = metric.of(Reweighted(predicted, threshold, predicted.y, counts, {})).reshape(2, -1)
+    more, fewer = metric.of(Resamples(predicted, threshold, predicted.y, counts, {})).reshape(2, -1)
     gradient = np.nan_to_num(more - fewer) * COPIES / 2
     return float(np.sum(gradient**2 / np.maximum(units_per_class, 1)))
 
 
 def class_df(units_per_class: np.ndarray) -> float:
-    """Welch's degrees of freedom for a contrast of the classes: near the rarest one's count if it is rare."""
+    """Return Welch's degrees of freedom for a contrast of the classes, which a rare class dominates."""
     counts = np.maximum(units_per_class, 2)
     return welch_df(1 / counts, counts - 1)

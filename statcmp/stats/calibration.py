@@ -1,4 +1,4 @@
-"""Calibration: the slope and intercept, Spiegelhalter's test, and the Hosmer–Lemeshow test.
+"""Calibration: the slope and intercept, observed over expected events, and the Hosmer–Lemeshow test.
 
 After repeated cross-validation, pass all repeats' predictions with the patient as `clusters`, so that
 repeats never count as new patients.
@@ -28,12 +28,24 @@ TIED = 1e-12  # relative: equal rows can get risks that differ in the last bit
 
 @dataclass(frozen=True, repr=False)
 class Calibration(Printable):
-    """Summaries of calibration. Perfect risks have slope 1, intercepts 0 and O/E 1."""
+    """Summaries of calibration. Perfect risks have slope 1, intercepts 0 and O/E 1.
 
-    slope: Estimate  # below 1: risks are too extreme
-    intercept: Estimate  # with the slope fixed at 1; below 0: risks are too high on the whole
-    intercept_with_slope: Estimate  # fitted together with the slope
-    observed_over_expected: Estimate  # its standard error is on the log scale
+    Parameters
+    ----------
+    slope : Estimate
+        The calibration slope. Below 1, the risks are too extreme.
+    intercept : Estimate
+        The intercept with the slope fixed at 1. Below 0, the risks are too high on the whole.
+    intercept_with_slope : Estimate
+        The intercept that was fitted together with the slope.
+    observed_over_expected : Estimate
+        The ratio of observed to expected events. Its standard error is on the log scale.
+    """
+
+    slope: Estimate
+    intercept: Estimate
+    intercept_with_slope: Estimate
+    observed_over_expected: Estimate
 
     def _printout(self) -> Printout:
         parts = {
@@ -54,12 +66,34 @@ def calibration(
     clusters: ArrayLike | None = None,
     weights: ArrayLike | None = None,
 ) -> Calibration:
-    """Cox's (1958) logistic regression of the outcome on the predicted log odds, and events over expected.
+    """Estimate the calibration slope and intercept, and the ratio of observed to expected events.
 
-    Intervals are Wald's, from cluster-robust variances if there are `clusters`. Risks are kept a
-    millionth away from 0 and 1. The slope is NaN if the risks are constant or separate the classes, and
-    so are both intercepts if every risk is 0 or 1.
+    The outcome is regressed on the predicted log odds [1]_. Intervals are Wald's, from sandwich variances if
+    there are `clusters` or `weights`. Risks are kept a millionth away from 0 and 1. The slope is NaN if the
+    risks are constant or separate the classes, and so are both intercepts if every risk is 0 or 1.
 
+    Parameters
+    ----------
+    y : array_like of shape (n_rows,)
+        The outcomes: 1 or True for an event, and otherwise 0 or False.
+    probabilities : array_like of shape (n_rows,) or (n_rows, 2)
+        The event's predicted probability, alone or as the second column.
+    clusters : array_like of shape (n_rows,), optional
+        Each row's patient, or other independent unit.
+    weights : array_like of shape (n_rows,), optional
+        Positive sampling weights, whose scale does not matter.
+
+    Returns
+    -------
+    Calibration
+        The estimates, each with its 95% interval.
+
+    References
+    ----------
+    .. [1] Cox DR. Two further applications of a model for binary regression. Biometrika 1958;45:562–5.
+
+    Examples
+    --------
     >>> result = calibration([1, 0, 0, 0, 1, 1, 1, 0], [0.25] * 4 + [0.75] * 4)
     >>> round(result.slope.estimate, 6), round(result.observed_over_expected.estimate, 6)
     (1.0, 1.0)
@@ -69,17 +103,17 @@ def calibration(
     risk = risks(probabilities, len(event))
     units, weights = robust_units(clusters, weights, len(event)), row_weights(weights, len(event))
     log_odds = _log_odds(risk)
-    (level,), (line,) = _recalibrations(event, risk[None], weights[None])
-    (intercept,) = _with_intervals(level, event, log_odds, weights, units)
+    (intercept_alone,), (line,) = _recalibrations(event, risk[None], weights[None])
+    (intercept,) = _with_intervals(intercept_alone, event, log_odds, weights, units)
     intercept_with_slope, slope = _with_intervals(line, event, log_odds, weights, units)
     ratio = _observed_over_expected(event, risk, weights, np.arange(len(risk)) if units is None else units)
     return Calibration(slope, intercept, intercept_with_slope, ratio)
 
 
 def slopes_and_intercepts(event: np.ndarray, risk: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The estimates of `calibration` in many samples at once. `risk` and `weights` are samples by rows."""
-    levels, lines = _recalibrations(event, risk, weights)
-    return lines[:, 1], levels[:, 0]
+    """Estimate the calibration slope and intercept in many samples; `risk` and `weights` have a row each."""
+    intercepts, lines = _recalibrations(event, risk, weights)
+    return lines[:, 1], intercepts[:, 0]
 
 
 def _log_odds(risk: np.ndarray) -> np.ndarray:
@@ -89,7 +123,7 @@ def _log_odds(risk: np.ndarray) -> np.ndarray:
 def _recalibrations(
     event: np.ndarray, risk: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each sample's intercept with the slope fixed at 1, and its intercept and slope; NaN if infinite."""
+    """Fit each sample's intercept at a slope of 1, and its intercept and slope together; NaN if infinite."""
     log_odds, is_drawn = _log_odds(risk), weights > 0
 
     def overlap(upper: np.ndarray, lower: np.ndarray) -> np.ndarray:
@@ -98,17 +132,17 @@ def _recalibrations(
 
     # A slope is finite only if the classes' risks overlap. The overlap is infinite if a class is absent.
     least_overlap = np.minimum(overlap(event, ~event), overlap(~event, event))
-    has_level = np.isfinite(least_overlap) & (is_drawn & (risk > 0) & (risk < 1)).any(axis=1)
-    has_line = has_level & (least_overlap > 1e-6)
-    levels, lines = np.full((len(risk), 1), nan), np.full((len(risk), 2), nan)
-    for fitted, exists in ((levels, has_level), (lines, has_line)):
+    has_intercept = np.isfinite(least_overlap) & (is_drawn & (risk > 0) & (risk < 1)).any(axis=1)
+    has_slope = has_intercept & (least_overlap > 1e-6)
+    intercepts, lines = np.full((len(risk), 1), nan), np.full((len(risk), 2), nan)
+    for fitted, exists in ((intercepts, has_intercept), (lines, has_slope)):
         if exists.any():
-            fitted[exists] = _logistic(event, log_odds[exists], weights[exists], fitted.shape[1])
-    return levels, lines
+            fitted[exists] = _fit_logistic(event, log_odds[exists], weights[exists], fitted.shape[1])
+    return intercepts, lines
 
 
-def _logistic(event: np.ndarray, log_odds: np.ndarray, weights: np.ndarray, width: int) -> np.ndarray:
-    """Samples by `width` coefficients. No two samples share one, so all are maximised as one likelihood."""
+def _fit_logistic(event: np.ndarray, log_odds: np.ndarray, weights: np.ndarray, width: int) -> np.ndarray:
+    """Fit `width` coefficients to each sample. Samples share none, so all are maximised as one likelihood."""
     n_samples, signs = len(log_odds), np.where(event, 1.0, -1.0)
     powers = [weights * log_odds**power for power in range(2 * width - 1)]
     # The information has a block for each sample, whose cell (i, j) is the moment of power i + j.
@@ -116,7 +150,7 @@ def _logistic(event: np.ndarray, log_odds: np.ndarray, weights: np.ndarray, widt
     power_of_cell = np.add.outer(range(width), range(width))
 
     def likelihood(beta: np.ndarray) -> Point:
-        margins = signs * _recalibrated(beta.reshape(n_samples, width), log_odds)
+        margins = signs * _linear_predictor(beta.reshape(n_samples, width), log_odds)
         margins = margins.clip(max=MAX_LOG_ODDS)
         errors = 1 / (1 + np.exp(margins))
         value = np.vdot(weights, margins + np.log(errors))
@@ -133,8 +167,8 @@ def _logistic(event: np.ndarray, log_odds: np.ndarray, weights: np.ndarray, widt
         return np.full((n_samples, width), nan)
 
 
-def _recalibrated(coefficients: np.ndarray, log_odds: np.ndarray) -> np.ndarray:
-    """The last axis of `coefficients` holds an intercept and perhaps a slope, which is otherwise 1."""
+def _linear_predictor(coefficients: np.ndarray, log_odds: np.ndarray) -> np.ndarray:
+    """Recalibrate log odds. The last axis of `coefficients` holds an intercept, and perhaps a slope."""
     slope = coefficients[..., 1:] if coefficients.shape[-1] == 2 else 1
     return coefficients[..., :1] + slope * log_odds
 
@@ -149,7 +183,7 @@ def _with_intervals(
     if np.isnan(coefficients).any():
         return [Estimate(nan)] * len(coefficients)
     design = np.vstack([np.ones(len(event)), log_odds])[: len(coefficients)]
-    fitted = expit(_recalibrated(coefficients, log_odds))
+    fitted = expit(_linear_predictor(coefficients, log_odds))
     covariance = np.linalg.pinv((design * (weights * fitted * (1 - fitted))) @ design.T, hermitian=True)
     if units is None:
         return [_wald(*pair, inf) for pair in zip(coefficients, np.sqrt(covariance.diagonal()), strict=True)]
@@ -169,7 +203,7 @@ def _observed_over_expected(
 
 
 def clustered_estimate(estimate: float, influence: np.ndarray, units: np.ndarray) -> Estimate:
-    """The sandwich interval of an estimate, from each row's influence on it."""
+    """Give an estimate its sandwich interval, from each row's influence on it."""
     by_unit = np.bincount(units, influence)
     if len(by_unit) < 2:
         return Estimate(float(estimate))
@@ -183,7 +217,19 @@ def _wald(estimate: float, standard_error: float, df: float) -> Estimate:
 
 @dataclass(frozen=True, repr=False)
 class HosmerLemeshow(Printable):
-    """`groups` has a row per group of rising risk: cases, observed and expected events and non-events."""
+    """The result of the Hosmer–Lemeshow test.
+
+    Parameters
+    ----------
+    statistic : float
+        The chi-square statistic.
+    df : int
+        Its degrees of freedom, two fewer than the groups.
+    pvalue : float
+        A small value shows a lack of fit. It is NaN with fewer than three groups.
+    groups : pandas.DataFrame
+        A row per group of rising risk: its cases, and its observed and expected events and non-events.
+    """
 
     statistic: float
     df: int
@@ -198,12 +244,35 @@ class HosmerLemeshow(Printable):
 def hosmer_lemeshow(
     y: ArrayLike, risk: ArrayLike, *, weights: ArrayLike | None = None, n_groups: int = 10
 ) -> HosmerLemeshow:
-    """Hosmer and Lemeshow's (1980) test that a model's fitted risks match the events, for independent cases.
+    """Test whether a model's fitted risks match the events, for independent cases.
 
     χ² = Σ (O − E)² / (E (1 − E / n)) over G groups of rising risk, on G − 2 df; p is NaN if G < 3.
     As in SPSS, groups aim at n / `n_groups` cases, rounded, and the last takes the rest. Tied cases stay
-    together, in the group that would hold at least half of them. `weights` are frequencies.
+    together, in the group that would hold at least half of them.
 
+    Parameters
+    ----------
+    y : array_like of shape (n_rows,)
+        The outcomes: 1 or True for an event, and otherwise 0 or False.
+    risk : array_like of shape (n_rows,)
+        The event's fitted probability.
+    weights : array_like of shape (n_rows,), optional
+        Frequencies: the number of cases that each row stands for. These are not sampling weights.
+    n_groups : int, default 10
+        The number of groups to aim at.
+
+    Returns
+    -------
+    HosmerLemeshow
+        The test, and the table of groups.
+
+    References
+    ----------
+    .. [1] Hosmer DW, Lemeshow S. Goodness of fit tests for the multiple logistic regression model. Commun
+       Stat Theory Methods 1980;9:1043–69.
+
+    Examples
+    --------
     >>> risk = np.repeat([0.1, 0.5, 0.9], 10)
     >>> y = np.repeat([1, 0, 1, 0, 1, 0], [2, 8, 5, 5, 8, 2])
     >>> result = hosmer_lemeshow(y, risk)
@@ -240,7 +309,7 @@ def hosmer_lemeshow(
 
 
 def _group_starts(risk: np.ndarray, cases: np.ndarray, n_groups: int) -> np.ndarray:
-    """The first row of each group, for rows sorted by risk."""
+    """Return the first row of each group, for rows sorted by risk."""
     # Rows of equal risk form a block, which joins the group that would hold its middle.
     ties = np.flatnonzero(np.diff(risk, prepend=-1) > TIED * risk)
     sizes = np.add.reduceat(cases, ties)

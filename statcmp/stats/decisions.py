@@ -14,7 +14,7 @@ from statcmp.printout import Printable, Printout
 from statcmp.stats.arrays import as_pvalues, floats
 from statcmp.stats.results import ROUNDING_NOISE, Difference, check_share, critical_t
 
-NORMAL_DF = 100_000  # stands in for infinite degrees of freedom
+NORMAL_DF = 100_000  # in place of infinite degrees of freedom, which the noncentral t does not take
 ALPHA = 0.05
 DRAWS = 40_000
 MAX_DF_DRAWN = 200
@@ -22,10 +22,28 @@ MAX_PAIRS_DRAWN = 120
 
 
 def equivalence(result: Difference, margin: float) -> float:
-    """The p-value of two one-sided tests that the difference lies within ±`margin` (Schuirmann 1987).
+    """Test whether a difference lies within ±`margin`, by two one-sided tests.
 
-    It is below 0.05 exactly when the 90% interval lies inside the margins, and NaN without an interval.
+    Parameters
+    ----------
+    result : Difference
+        The test of a difference, a - b.
+    margin : float
+        The smallest difference that would matter.
 
+    Returns
+    -------
+    float
+        The p-value. It is below 0.05 exactly when the 90% interval lies inside the margins, and NaN without
+        an interval.
+
+    References
+    ----------
+    .. [1] Schuirmann DJ. A comparison of the two one-sided tests procedure and the power approach for
+       assessing the equivalence of average bioavailability. J Pharmacokinet Biopharm 1987;15:657–80.
+
+    Examples
+    --------
     >>> round(equivalence(Difference.from_t(0.002, 0.004, 20), margin=0.01), 3)
     0.03
     """
@@ -41,11 +59,27 @@ def equivalence(result: Difference, margin: float) -> float:
 
 
 def detectable_difference(result: Difference, *, alpha: float = 0.05, power: float = 0.8) -> float:
-    """About how large a true difference must be for a study of this precision to find it.
+    """Estimate how large a true difference must be for a study of this precision to find it.
 
     It is the standard error times the noncentrality that gives a t test this power, about 2.8 in large
     samples. It does not depend on the difference observed.
 
+    Parameters
+    ----------
+    result : Difference
+        The test of a difference, a - b.
+    alpha : float, default 0.05
+        The level of the two-sided test.
+    power : float, default 0.8
+        The wanted chance of finding the difference.
+
+    Returns
+    -------
+    float
+        The difference, in the units of `result`.
+
+    Examples
+    --------
     >>> round(detectable_difference(Difference.from_t(0.0, 0.01, np.inf)), 3)
     0.028
     """
@@ -56,10 +90,26 @@ def detectable_difference(result: Difference, *, alpha: float = 0.05, power: flo
 
 
 def holm(pvalues: ArrayLike) -> np.ndarray:
-    """Holm's (1979) adjusted p-values: the i-th smallest of m is multiplied by m - i + 1, keeping order.
+    """Adjust p-values by Holm's method: the i-th smallest of m is multiplied by m - i + 1, keeping order.
 
     A NaN stays NaN. That test could not have rejected, so it does not count towards m.
 
+    Parameters
+    ----------
+    pvalues : array_like of shape (n_tests,)
+        The unadjusted p-values.
+
+    Returns
+    -------
+    numpy.ndarray
+        The adjusted p-values, in the order given.
+
+    References
+    ----------
+    .. [1] Holm S. A simple sequentially rejective multiple test procedure. Scand J Stat 1979;6:65–70.
+
+    Examples
+    --------
     >>> holm([0.01, 0.04, np.nan, 0.03])
     array([0.03, 0.06,  nan, 0.06])
     """
@@ -72,7 +122,10 @@ def holm(pvalues: ArrayLike) -> np.ndarray:
 
 @dataclass(frozen=True, repr=False)
 class Simultaneous(Printable):
-    """Intervals at `confidence_level` all hold in 95% of studies, and exclude 0 where `adjusted` < 0.05."""
+    """P-values adjusted for many tests, and the level at which the tests' intervals hold together.
+
+    Intervals at `confidence_level` all hold in 95% of studies, and exclude 0 where `adjusted` < 0.05.
+    """
 
     method: str
     adjusted: np.ndarray
@@ -86,8 +139,26 @@ class Simultaneous(Printable):
 
 
 def bonferroni(pvalues: ArrayLike) -> Simultaneous:
-    """Each of m p-values times m. A NaN stays NaN: that test could not have rejected, and does not count.
+    """Adjust p-values by Bonferroni's rule: each of m is multiplied by m.
 
+    A NaN stays NaN. That test could not have rejected, so it does not count towards m.
+
+    Parameters
+    ----------
+    pvalues : array_like of shape (n_tests,)
+        The unadjusted p-values.
+
+    Returns
+    -------
+    Simultaneous
+        The `adjusted` p-values, and the `confidence_level` at which the intervals hold together.
+
+    References
+    ----------
+    .. [1] Dunn OJ. Multiple comparisons among means. J Am Stat Assoc 1961;56:52–64.
+
+    Examples
+    --------
     >>> bonferroni([0.01, 0.04, np.nan]).adjusted
     array([0.02, 0.08,  nan])
     """
@@ -97,12 +168,33 @@ def bonferroni(pvalues: ArrayLike) -> Simultaneous:
 
 
 def max_t(pvalues: ArrayLike, deviations: ArrayLike, df: float) -> Simultaneous:
-    """The single-step max-t adjustment (Hothorn, Bretz and Westfall 2008), never wider than Bonferroni's.
+    """Adjust correlated tests by the single-step max-t method, which is never wider than Bonferroni's.
 
-    Each row of `deviations` is one draw of every pair's error, such as the gap between two halves of the
-    table, and shows how the pairs go together. Each pair has a variance of its own, so the reference
-    distribution draws those too, on `df` degrees of freedom. The draws are the same in every call.
+    Each test has a variance of its own, so the simulated reference distribution draws those too. The draws
+    are the same in every call.
 
+    Parameters
+    ----------
+    pvalues : array_like of shape (n_tests,)
+        The unadjusted p-values.
+    deviations : array_like of shape (n_draws, n_tests)
+        Draws of every test's error, such as the gaps between two halves of the table. They give the tests'
+        correlations.
+    df : float
+        The degrees of freedom of each test's variance.
+
+    Returns
+    -------
+    Simultaneous
+        The `adjusted` p-values, and the `confidence_level` at which the intervals hold together.
+
+    References
+    ----------
+    .. [1] Hothorn T, Bretz F, Westfall P. Simultaneous inference in general parametric models. Biom J
+       2008;50:346–63.
+
+    Examples
+    --------
     >>> a, b, c = np.random.default_rng(0).normal(size=(3, 20))
     >>> family = max_t([0.01, 0.2, 0.5], np.c_[a - b, a - c, b - c], df=17)
     >>> bool(0.02 < family.adjusted[0] < 0.03)
@@ -128,7 +220,7 @@ def max_t(pvalues: ArrayLike, deviations: ArrayLike, df: float) -> Simultaneous:
 
 
 def _loadings(deviations: np.ndarray) -> np.ndarray:
-    """Pairs by independent factors, such that their products are the pairs' correlations."""
+    """Return a square root of the pairs' correlation matrix."""
     unit = deviations / np.linalg.norm(deviations, axis=0)
     _, values, vectors = np.linalg.svd(unit, full_matrices=False)
     # Unlike the singular vectors, the symmetric root does not depend on the processor's rounding.
@@ -136,7 +228,7 @@ def _loadings(deviations: np.ndarray) -> np.ndarray:
 
 
 def _largest_statistics(loadings: np.ndarray, df: int) -> np.ndarray:
-    """In falling order, the largest |t| of each of many studies in which no pair differs."""
+    """Simulate many studies in which no pair differs, and return each one's largest |t|, in falling order."""
     squares = (loadings @ np.random.default_rng(0).standard_normal((DRAWS + df, len(loadings))).T) ** 2
     # A study's variances come from the `df` draws after its own, which saves drawing them afresh.
     totals = np.cumsum(squares, axis=1)

@@ -9,6 +9,8 @@ from scipy.special import chdtrc, fdtrc
 
 @dataclass(frozen=True)
 class PooledTest:
+    """A Wald test of some coefficients, pooled over imputations."""
+
     statistic: float  # Wald's, which is df times F
     df: int
     denominator_df: float
@@ -37,7 +39,7 @@ class Imputations:
         return self._within + self._added
 
     def test(self, block: np.ndarray, complete_df: float = np.inf) -> PooledTest:
-        """That these coefficients are zero: Rubin's t for one, and D1 (Li and others 1991) for several.
+        """Test that the coefficients `block` are zero: by Rubin's t for one, or D1 (Li et al. 1991) for more.
 
         `complete_df` are those that the test would have without imputing. They limit the degrees of
         freedom as in mice: by Barnard and Rubin (1999) for one coefficient, and Reiter (2007) for several.
@@ -64,7 +66,7 @@ class Imputations:
 
 
 def _denominator_df(increase: float, q: int, n_versions: int, complete_df: float) -> float:
-    """`increase` is the mean relative increase in variance that imputing causes."""
+    """Return the denominator df of a pooled test whose variance imputing raises by the share `increase`."""
     t, ratio = q * (n_versions - 1), 1 / max(increase, 1e-30)
     adjusted = complete_df * (1 - 2 / (complete_df + 3))
     if q > 1 and t > 4:

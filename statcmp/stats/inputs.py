@@ -9,7 +9,7 @@ from statcmp.stats.arrays import check_sums, floats
 
 
 def column(values: ArrayLike, name: str, n_rows: int | None = None) -> np.ndarray:
-    """One value for each row, none of them missing."""
+    """Check that there is one value for each row, and that none is missing."""
     values = np.asarray(values)
     if values.ndim != 1 or not len(values) or n_rows not in (None, len(values)):
         rows = "row" if n_rows is None else f"of the {n_rows:,} rows"
@@ -24,7 +24,7 @@ def numbers(values: ArrayLike, name: str, n_rows: int) -> np.ndarray:
 
 
 def events(y: ArrayLike) -> np.ndarray:
-    """Which rows are events. Other codings are refused, since guessing the event could reverse a result."""
+    """Return which rows are events. Other codings are refused, since a wrong guess would reverse a result."""
     y = column(y, "y")
     if not ((y == 0) | (y == 1)).all():
         raise InputError("y must be 0 or 1, or boolean. Say which label is the event, as in y == 'yes'.")
@@ -32,7 +32,7 @@ def events(y: ArrayLike) -> np.ndarray:
 
 
 def risks(probabilities: ArrayLike, n_rows: int) -> np.ndarray:
-    """The event's probabilities, given alone or as the second of two columns."""
+    """Return the event's probabilities, which are given alone or as the second of two columns."""
     values = np.asarray(probabilities)
     if values.shape[1:] == (2,):
         check_sums(floats(values, "probabilities"))
@@ -44,17 +44,20 @@ def risks(probabilities: ArrayLike, n_rows: int) -> np.ndarray:
 
 
 def units_of(clusters: ArrayLike | None, n_rows: int) -> np.ndarray:
-    """Each row's independent unit, counted from 0: its cluster, or else the row itself."""
+    """Number each row's independent unit from 0: its cluster, or else the row itself."""
     return np.arange(n_rows) if clusters is None else pd.factorize(column(clusters, "clusters", n_rows))[0]
+
+
+def positive_weights(weights: ArrayLike, n_rows: int) -> np.ndarray:
+    values = numbers(weights, "weights", n_rows)
+    if not (np.isfinite(values) & (values > 0)).all():
+        raise InputError("weights must be finite and above zero. Leave out any row that has no weight.")
+    return values
 
 
 def row_weights(weights: ArrayLike | None, n_rows: int) -> np.ndarray:
     """Check sampling weights and scale them to a mean of 1. Without any, every row has weight 1."""
-    if weights is None:
-        return np.ones(n_rows)
-    values = numbers(weights, "weights", n_rows)
-    if not (np.isfinite(values) & (values > 0)).all():
-        raise InputError("weights must be finite and above zero. Leave out any row that has no weight.")
+    values = np.ones(n_rows) if weights is None else positive_weights(weights, n_rows)
     return values / values.mean()
 
 

@@ -23,18 +23,19 @@ MAX_EXACT = 50
 
 @dataclass(frozen=True, repr=False)
 class SignedRanks(Difference):
-    """`difference` is Hodges and Lehmann's estimate, and `statistic` the sum of the positive ranks.
+    """The result of Wilcoxon's signed-rank test.
 
+    `difference` is Hodges and Lehmann's estimate, and `statistic` the sum of the positive ranks.
     `standard_error` is read back from the 95% interval, and serves only to say what could be detected.
     """
 
-    averages: np.ndarray = field(compare=False)  # of every two differences, in order
+    averages: np.ndarray = field(compare=False)  # Walsh averages: the sorted means of every two differences
     n_tables: int
 
     def interval(self, confidence_level: float = 0.95) -> tuple[float, float]:
-        """NaN if the tables are too few to reach that confidence."""
+        """Return the Hodges–Lehmann interval, which is NaN if the tables are too few for that confidence."""
         check_share("confidence_level", confidence_level)
-        n_outside = _most_in_a_tail(self.n_tables, (1 - confidence_level) / 2)
+        n_outside = _critical_rank_sum(self.n_tables, (1 - confidence_level) / 2)
         if n_outside < 0:
             return nan, nan
         return float(self.averages[n_outside]), float(self.averages[-1 - n_outside])
@@ -44,7 +45,7 @@ class SignedRanks(Difference):
 
 
 def signed_ranks(differences: ArrayLike) -> SignedRanks:
-    """Wilcoxon's (1945) test that the differences, one for each table, lie evenly about zero.
+    """Test whether the differences, one for each table, lie evenly about zero (Wilcoxon 1945).
 
     Differences of zero take no part in the test, but count in the estimate and its interval.
 
@@ -70,25 +71,25 @@ def _pvalue(statistic: float, ranks: np.ndarray) -> float:
         tail = stats.norm.cdf(smaller + 0.5, ranks.sum() / 2, sqrt((ranks**2).sum() / 4))
     else:
         # Tied ranks end in a half.
-        tail = _null_shares(tuple(np.sort(2 * ranks).astype(int)))[: round(2 * smaller) + 1].sum()
+        tail = _null_distribution(tuple(np.sort(2 * ranks).astype(int)))[: round(2 * smaller) + 1].sum()
     return float(min(2 * tail, 1))
 
 
 @lru_cache(maxsize=64)
-def _null_shares(ranks: tuple[int, ...]) -> np.ndarray:
-    """The chance of each sum of the ranks that get a plus, when signs fall at random."""
+def _null_distribution(ranks: tuple[int, ...]) -> np.ndarray:
+    """Return the probability of each sum of the positive ranks, when signs fall at random."""
     shares = np.ones(1)
     for rank in ranks:
         shares = (np.pad(shares, (0, rank)) + np.pad(shares, (rank, 0))) / 2
     return shares
 
 
-def _most_in_a_tail(n: int, tail: float) -> int:
-    """The largest rank sum that is at most this likely to be reached from below; -1 if none is."""
+def _critical_rank_sum(n: int, tail: float) -> int:
+    """Return the largest rank sum whose lower tail probability is at most `tail`, or -1 if there is none."""
     if n > MAX_EXACT:
         spread = sqrt(n * (n + 1) * (2 * n + 1) / 24)
         return max(int(np.floor(stats.norm.ppf(tail, n * (n + 1) / 4, spread) - 0.5)), -1)
-    return int(np.searchsorted(_null_shares(tuple(range(1, n + 1))).cumsum(), tail, side="right")) - 1
+    return int(np.searchsorted(_null_distribution(tuple(range(1, n + 1))).cumsum(), tail, side="right")) - 1
 
 
 @dataclass(frozen=True, repr=False)
@@ -120,19 +121,44 @@ class Friedman(Printable):
 
 
 def friedman(scores: pd.DataFrame, *, higher_is_better: bool = True, alpha: float = 0.05) -> Friedman:
-    """Friedman's (1937) test that k methods rank alike over N independent tables.
+    """Test whether k methods rank alike over N independent tables, by Friedman's test.
 
-    `scores` has a row for each table and a column for each method. Folds of one table are not
-    independent and do not qualify. Kendall's W is χ²/(N (k - 1)), and Iman and Davenport's F is
-    (N - 1) W/(1 - W). Of the pairwise tests prefer Wilcoxon's with Holm's adjustment: Nemenyi's answer
-    for a pair depends on the other methods in the list (Benavoli, Corani and Mangili 2016).
+    Kendall's W is χ²/(N (k - 1)), and Iman and Davenport's F is (N - 1) W/(1 - W) [2]_. Of the pairwise tests
+    prefer Wilcoxon's with Holm's adjustment: Nemenyi's answer for a pair depends on the other methods in the
+    list [3]_.
 
+    Parameters
+    ----------
+    scores : pandas.DataFrame
+        A row for each table and a column for each method. Folds of one table are not independent and do not
+        qualify.
+    higher_is_better : bool, default True
+        Whether the highest score gets rank 1.
+    alpha : float, default 0.05
+        The level of Nemenyi's critical difference.
+
+    Returns
+    -------
+    Friedman
+        The test, with `mean_ranks`, `kendalls_w`, `iman_davenport`, `critical_difference` and `pairs`.
+
+    References
+    ----------
+    .. [1] Friedman M. The use of ranks to avoid the assumption of normality implicit in the analysis of
+       variance. J Am Stat Assoc 1937;32:675–701.
+    .. [2] Demšar J. Statistical comparisons of classifiers over multiple data sets. J Mach Learn Res
+       2006;7:1–30.
+    .. [3] Benavoli A, Corani G, Mangili F. Should we really use post-hoc tests based on mean-ranks? J Mach
+       Learn Res 2016;17(5):1–10.
+
+    Examples
+    --------
     >>> scores = pd.DataFrame({"a": [0.9, 0.8, 0.7], "b": [0.8, 0.7, 0.6], "c": [0.7, 0.75, 0.5]})
     >>> round(friedman(scores).pvalue, 3)
     0.097
     """
     check_share("alpha", alpha)
-    scores = _checked(pd.DataFrame(scores))
+    scores = _numeric_scores(pd.DataFrame(scores))
     n, k = scores.shape
     ranks = scores.round(DECIMALS).rank(axis=1, ascending=not higher_is_better)
     centred = ranks.to_numpy() - (k + 1) / 2
@@ -154,7 +180,7 @@ def friedman(scores: pd.DataFrame, *, higher_is_better: bool = True, alpha: floa
     )
 
 
-def _checked(scores: pd.DataFrame) -> pd.DataFrame:
+def _numeric_scores(scores: pd.DataFrame) -> pd.DataFrame:
     if min(scores.shape) < 2 or scores.columns.has_duplicates:
         raise InputError("Friedman's test needs two or more tables (rows) and distinct methods (columns).")
     numbers = scores.apply(pd.to_numeric, errors="coerce").astype(float)

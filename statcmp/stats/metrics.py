@@ -24,12 +24,19 @@ class Metric:
 
     Parameters
     ----------
-    function : takes the observed classes (0, 1, ..., with 1 the event if there are two) and the
-        predictions for one fold's rows, and returns a number.
-    needs : "labels" for the predicted classes, "probabilities", or "scores" for anything that ranks
-        the rows. With two classes the last two are one number a row, and otherwise one a class.
-    name, label : its name in results and in a report; by default the function's.
-    range : the least and the most that it can be, which its intervals then respect.
+    function : callable
+        It takes the observed classes (0, 1, ..., with 1 the event if there are two) and the predictions for
+        one fold's rows, and returns a number. Whole row weights reach it as repeated rows, and any others as
+        `sample_weight`.
+    needs : {"labels", "scores", "probabilities"}
+        What the predictions must be: the predicted classes, anything that ranks the rows, or probabilities.
+        With two classes the last two are one number a row, and otherwise one a class.
+    higher_is_better : bool
+        Whether a higher value means a better model.
+    name, label : str, optional
+        Its name in results and in a report; by default the function's.
+    range : tuple of float, default (-inf, inf)
+        The least and the most that it can be, which its intervals then respect.
 
     Examples
     --------
@@ -57,6 +64,7 @@ class Metric:
 
     @property
     def in_a_sentence(self) -> str:
+        """The label for use inside a sentence: in lower case, unless it is an abbreviation or a name."""
         label = self.label
         keeps_capital = label[1:2].isupper() or label[1:2].isdigit() or label.startswith("Brier")
         return label if keeps_capital else label[0].lower() + label[1:]
@@ -68,12 +76,34 @@ class Metric:
         return bool(np.isfinite(least) and (np.isfinite(most) or not self.higher_is_better))
 
     def loss(self, score: Any) -> Any:
-        """The distance of a score, or of each in an array, from the best possible one."""
+        """Return the distance of a score from the best possible one, such as 1 - AUC.
+
+        Parameters
+        ----------
+        score : float or array_like
+            One or more values of this metric.
+
+        Returns
+        -------
+        float or array_like
+            The loss of each, which is meaningful only if `has_loss` is true.
+        """
         return self.range[1] - score if self.higher_is_better else score - self.range[0]
 
     def of(self, samples: Samples) -> np.ndarray:
-        """Its value in each sample; NaN where a sample cannot give it."""
-        return np.array([self._of_one(sample) for sample in samples.each()])
+        """Compute the metric in each of several samples. For plain arrays, use `stats.score_folds`.
+
+        Parameters
+        ----------
+        samples : Samples
+            One model's predictions, in folds or in bootstrap resamples.
+
+        Returns
+        -------
+        numpy.ndarray
+            A value for each sample; NaN where a sample cannot give one.
+        """
+        return np.array([self._score_sample(sample) for sample in samples.each()])
 
     def _call(self, sample: Predicted) -> Any:
         if self.needs == "labels":
@@ -85,7 +115,7 @@ class Metric:
         weighting = {} if sample.weights is None else {"sample_weight": sample.weights}
         return self.function(sample.y, predicted, **weighting)
 
-    def _of_one(self, sample: Predicted) -> float:
+    def _score_sample(self, sample: Predicted) -> float:
         if not len(sample.y):
             return np.nan
         try:
@@ -112,33 +142,33 @@ def name_of(function: Callable[..., Any]) -> str:
     return "score" if name in ("", "lambda") else name
 
 
-class _Tallied(Metric):
-    """Its function reads the tallies of all samples at once."""
+class _BuiltInMetric(Metric):
+    """A metric whose function takes `Samples`, and scores them all at once from their tallies."""
 
     def of(self, samples: Samples) -> np.ndarray:
         return self.function(samples)
 
 
 def _auc(samples: Samples) -> np.ndarray:
-    """The share of (event, non-event) pairs that are in order, ties counting half."""
+    """Compute the share of (event, non-event) pairs that are in order, ties counting half."""
 
-    def of_class(events: np.ndarray, not_above: np.ndarray, tied: np.ndarray) -> np.ndarray:
+    def one_against_rest(events: np.ndarray, not_above: np.ndarray, tied: np.ndarray) -> np.ndarray:
         in_order = np.einsum("sk,sk->s", events, not_above) - np.einsum("sk,sk->s", events, tied) / 2
         return ratio(in_order, events.sum(axis=1) * not_above[:, -1])
 
-    return np.mean([of_class(*samples.steps(event)) for event in samples.events], axis=0)
+    return np.mean([one_against_rest(*samples.steps(event)) for event in samples.events], axis=0)
 
 
 def _average_precision(samples: Samples) -> np.ndarray:
-    """The precision at each event's own score, averaged over the events."""
+    """Average the precision at each event's own score over the events."""
 
-    def of_class(events: np.ndarray, not_above: np.ndarray, tied: np.ndarray) -> np.ndarray:
+    def one_against_rest(events: np.ndarray, not_above: np.ndarray, tied: np.ndarray) -> np.ndarray:
         found = events[:, ::-1].cumsum(axis=1)[:, ::-1]
         precision = found / np.maximum(found + not_above[:, -1:] - not_above + tied, SMALLEST_PROBABILITY)
         # Without non-events every model would be perfect.
         return ratio(np.einsum("sk,sk->s", events, precision), found[:, 0] * (not_above[:, -1] > 0))
 
-    return np.mean([of_class(*samples.steps(event)) for event in samples.events], axis=0)
+    return np.mean([one_against_rest(*samples.steps(event)) for event in samples.events], axis=0)
 
 
 def _squared_errors(y: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
@@ -199,12 +229,14 @@ def _npv(samples: Samples) -> np.ndarray:
 
 
 def _mcc(samples: Samples) -> np.ndarray:
-    """A model that gives every row one label has a correlation of 0, as in scikit-learn."""
+    """Compute Matthews' correlation. It is 0 if every row gets one label, as in scikit-learn."""
     observed, predicted, hits = samples.margins
     covariance = hits.sum(axis=1) * samples.size - (observed * predicted).sum(axis=1)
-    of_observed, of_predicted = ((n * _in_other_classes(n)).sum(axis=1) for n in (observed, predicted))
-    is_constant = (of_predicted == 0) & (of_observed > 0)
-    return np.where(is_constant, 0, ratio(covariance, np.sqrt(of_observed * of_predicted)))
+    observed_variance, predicted_variance = (
+        (n * _in_other_classes(n)).sum(axis=1) for n in (observed, predicted)
+    )
+    is_constant = (predicted_variance == 0) & (observed_variance > 0)
+    return np.where(is_constant, 0, ratio(covariance, np.sqrt(observed_variance * predicted_variance)))
 
 
 def _f1(samples: Samples) -> np.ndarray:
@@ -213,7 +245,7 @@ def _f1(samples: Samples) -> np.ndarray:
 
 
 def _net_benefit(samples: Samples) -> np.ndarray:
-    """True positives less false ones at the threshold's odds, per row (Vickers and Elkin 2006)."""
+    """Compute true positives less false ones at the threshold's odds, per row (Vickers and Elkin 2006)."""
     _, predicted, hits = samples.margins
     if hits.shape[1] > 2 or samples.threshold == 1:
         return np.full(len(hits), np.nan)
@@ -239,7 +271,7 @@ _BUILT_IN: tuple[tuple[Callable[[Samples], np.ndarray], str, Needs, bool, tuple[
 METRICS: dict[str, Metric] = {
     metric.name: metric
     for metric in (
-        _Tallied(function, label=label, needs=needs, higher_is_better=higher, range=bounds)
+        _BuiltInMetric(function, label=label, needs=needs, higher_is_better=higher, range=bounds)
         for function, label, needs, higher, bounds in _BUILT_IN
     )
 }
@@ -248,7 +280,7 @@ Metrics = Iterable[str | Metric] | str | None
 
 
 def metrics_of(metrics: Metrics) -> list[Metric]:
-    """The metrics asked for, by name or as they are; by default all the built-in ones."""
+    """Look up the metrics that are given by name. None means all the built-in ones."""
     asked = [metrics] if isinstance(metrics, str) else list(METRICS if metrics is None else metrics)
     for metric in asked:
         if not isinstance(metric, Metric) and metric not in METRICS:

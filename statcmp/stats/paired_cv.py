@@ -21,12 +21,33 @@ from statcmp.stats.results import Difference, Estimate, critical_t
 def corrected_t(
     differences: ArrayLike, *, test_train_ratio: float, n_distinct: int | None = None
 ) -> Difference:
-    """The corrected resampled t test (Nadeau and Bengio 2003; Bouckaert and Frank 2004).
+    """Compare two cross-validated methods by the corrected resampled t test.
 
-    The mean of J differences with sample variance s² has variance (1/J + n_test/n_train) s², on J - 1
-    degrees of freedom. For k-fold cross-validation, however often repeated, the ratio is 1/(k - 1).
-    If some splits are the same, as with few groups, J is `n_distinct`.
+    The mean of J differences with sample variance s² has variance (1/J + n_test/n_train) s², on J - 1 degrees
+    of freedom.
 
+    Parameters
+    ----------
+    differences : array_like
+        The difference in score, a - b, in each split.
+    test_train_ratio : float
+        Test rows over training rows: 1/(k - 1) for k-fold cross-validation, however often repeated.
+    n_distinct : int, optional
+        J, if some splits are the same, as with few groups. By default all are distinct.
+
+    Returns
+    -------
+    Difference
+        The mean difference, with its test and interval.
+
+    References
+    ----------
+    .. [1] Nadeau C, Bengio Y. Inference for the generalization error. Mach Learn 2003;52:239–81.
+    .. [2] Bouckaert RR, Frank E. Evaluating the replicability of significance tests for comparing learning
+       algorithms. Proc PAKDD 2004:3–12.
+
+    Examples
+    --------
     >>> differences = [0.05, -0.03, 0.02, 0.04, -0.02, 0, 0.03, -0.01, 0.06, -0.04] * 10
     >>> round(corrected_t(differences, test_train_ratio=1 / 9).pvalue, 4)
     0.3907
@@ -44,18 +65,35 @@ def corrected_t(
 def split_half(
     differences: ArrayLike, halves: ArrayLike, *, scale: float = 0.5, data_df: float = inf
 ) -> Difference:
-    """A t test whose estimate comes from all rows, and its variance from disjoint halves.
+    """Compare two methods by a t test whose variance comes from disjoint halves of the table.
 
-    `differences` are those of repeated cross-validation on all rows. Each of the M rows of `halves`
-    holds the mean differences, a and b, of cross-validations inside two disjoint halves of the table.
-    They are independent, so mean((a - b)²)/2 estimates the variance at half the sample size, as in
-    Nadeau and Bengio's (2003) conservative Z. `scale` times that is taken as the variance at full size, on
-    M degrees of freedom; a half is exact for a plain mean. The default test of `compare` combines this
-    variance with the one between folds.
+    Two halves' means a and b are independent, so mean((a - b)²)/2 estimates the variance at half the sample
+    size, as in the conservative Z test of [1]_. The default test of `compare` combines this variance with the
+    one between folds.
 
-    However often a table is halved, it holds only so many patients, events or sites. `data_df` is about
-    one less than their number, and lowers the degrees of freedom to 1/(1/M + 1/`data_df`).
+    Parameters
+    ----------
+    differences : array_like
+        The difference in score in each split of repeated cross-validation on all rows.
+    halves : array_like of shape (M, 2)
+        For each halving, the mean differences of cross-validations inside its two halves.
+    scale : float, default 0.5
+        The variance at full size over that at half size. A half is exact for a plain mean.
+    data_df : float, default inf
+        About one less than the number of patients, events or sites, which no further halving increases. It
+        lowers the degrees of freedom from M to 1/(1/M + 1/`data_df`).
 
+    Returns
+    -------
+    Difference
+        The mean of `differences`, with its test and interval.
+
+    References
+    ----------
+    .. [1] Nadeau C, Bengio Y. Inference for the generalization error. Mach Learn 2003;52:239–81.
+
+    Examples
+    --------
     >>> result = split_half([0.02, 0.04], [[0.05, 0.01], [0.00, 0.04], [0.02, 0.06]])
     >>> round(result.difference, 3), round(result.standard_error, 3), result.df
     (0.03, 0.02, 3.0)
@@ -71,11 +109,28 @@ def split_half(
 
 
 def five_by_two_t(differences: ArrayLike) -> Difference:
-    """Dietterich's (1998) 5x2cv t test, for differences of shape (5 replications, 2 folds).
+    """Compare two methods by Dietterich's 5x2cv t test.
 
     The first difference is divided by the root of the mean within-replication variance, on 5 degrees
     of freedom. The estimate and its interval therefore belong to that first difference alone.
 
+    Parameters
+    ----------
+    differences : array_like of shape (5, 2)
+        The difference in score, a - b, by replication and fold.
+
+    Returns
+    -------
+    Difference
+        The first difference, with its test and interval.
+
+    References
+    ----------
+    .. [1] Dietterich TG. Approximate statistical tests for comparing supervised classification learning
+       algorithms. Neural Comput 1998;10:1895–923.
+
+    Examples
+    --------
     >>> round(five_by_two_t([[0.04, 0.02], [0.01, 0.03], [0.02, 0.04], [0.05, 0.03], [0.02, 0]]).pvalue, 3)
     0.037
     """
@@ -106,10 +161,27 @@ class CombinedF(Difference):
 
 
 def five_by_two_f(differences: ArrayLike) -> CombinedF:
-    """Alpaydin's (1999) combined 5x2cv F test, for differences of shape (5 replications, 2 folds).
+    """Compare two methods by Alpaydin's combined 5x2cv F test.
 
     F is the sum of the ten squared differences over twice the summed within-replication variances.
 
+    Parameters
+    ----------
+    differences : array_like of shape (5, 2)
+        The difference in score, a - b, by replication and fold.
+
+    Returns
+    -------
+    CombinedF
+        A `Difference` whose `statistic` is F(10, 5). Its interval is NaN if the test rejects every value.
+
+    References
+    ----------
+    .. [1] Alpaydin E. Combined 5×2 cv F test for comparing supervised classification learning algorithms.
+       Neural Comput 1999;11:1885–92.
+
+    Examples
+    --------
     >>> round(five_by_two_f([[0.04, 0.02], [0.01, 0.03], [0.02, 0.04], [0.05, 0.03], [0.02, 0]]).pvalue, 3)
     0.058
     """
@@ -138,11 +210,31 @@ class Probabilities(Printable):
 
 
 def probabilities(result: Difference, margin: float = 0.0, *, higher_is_better: bool = True) -> Probabilities:
-    """The Bayesian reading of the corrected t test (Corani and Benavoli 2015).
+    """Compute the posterior probabilities that a is better than b, equivalent to it, or worse.
 
-    Under a flat prior the difference follows Student's t around its estimate. Differences within
-    `margin` of zero count as equivalent. Without a standard error the probabilities are NaN.
+    Under a flat prior the difference follows Student's t around its estimate.
 
+    Parameters
+    ----------
+    result : Difference
+        The corrected t test of a - b.
+    margin : float, default 0
+        Differences within this distance of zero count as equivalent.
+    higher_is_better : bool, default True
+        Whether a positive difference favours a.
+
+    Returns
+    -------
+    Probabilities
+        The probabilities `better`, `equivalent` and `worse`. They are NaN without a standard error.
+
+    References
+    ----------
+    .. [1] Corani G, Benavoli A. A Bayesian approach for comparing cross-validated algorithms on multiple data
+       sets. Mach Learn 2015;100:285–304.
+
+    Examples
+    --------
     >>> differences = [0.05, -0.03, 0.02, 0.04, -0.02, 0, 0.03, -0.01, 0.06, -0.04] * 10
     >>> round(probabilities(corrected_t(differences, test_train_ratio=1 / 9)).better, 3)
     0.805
@@ -158,7 +250,7 @@ def probabilities(result: Difference, margin: float = 0.0, *, higher_is_better: 
 
 
 def _differences(given: ArrayLike) -> np.ndarray:
-    """In double precision. A spread that is only single precision's rounding counts as none."""
+    """Convert to double precision. A spread that is only single precision's rounding counts as none."""
     differences = floats(given, "differences")
     is_single = np.asarray(given).dtype == np.float32
     if is_single and differences.size and np.ptp(differences) <= 2 * np.finfo(np.float32).eps:
@@ -215,7 +307,7 @@ class LossRatio(Difference):
         return cls(sign * scale * ratio.difference + 0.0, *test, logs, covariance, offset, sign)
 
     def ratio_interval(self, confidence_level: float = 0.95) -> tuple[float, float]:
-        """The ratios of a's loss to b's that the data are compatible with."""
+        """Return the confidence interval of the ratio of a's loss to b's."""
         if np.isnan(self.standard_error):
             return nan, nan
         with np.errstate(divide="ignore"):
@@ -227,7 +319,7 @@ class LossRatio(Difference):
         return float(gaps.min()), float(gaps.max())
 
     def _extreme_losses(self, alpha: float) -> np.ndarray:
-        """The losses of a and b (rows) at the ellipse's centre and at its four extreme points."""
+        """Return the losses of a and b (rows) at the ellipse's centre and at its four extreme points."""
         gradients = np.column_stack([np.ones(2), np.exp(self.logs)]) * [[1], [-1]]
         steps = self.covariance @ gradients
         lengths = np.sqrt(np.sum(steps * gradients, axis=0).clip(np.finfo(float).tiny))
@@ -239,7 +331,7 @@ class LossRatio(Difference):
 
 
 def fieller_interval(a: Estimate, b: Estimate, gap: tuple[float, float], t: float) -> tuple[float, float]:
-    """Fieller's (1954) interval for the ratio of two paired losses, at the critical value `t`.
+    """Compute Fieller's (1954) interval for the ratio of two paired losses, at the critical value `t`.
 
     `gap` is the interval of a - b at that level. It supplies their covariance, so the ratio's interval
     holds 1 just when `gap` holds 0. There is no upper limit if b may be zero.

@@ -56,7 +56,7 @@ class McNemar(Difference):
         return two_sided_p(self._score(value), inf)
 
     def _score(self, value: float) -> float:
-        """Tango's z for the hypothesis that the true difference is `value`."""
+        """Compute Tango's z for the hypothesis that the true difference is `value`."""
         if value == self.difference:
             return 0.0
         b, c = self.discordant
@@ -85,15 +85,44 @@ def mcnemar(
     clusters: ArrayLike | None = None,
     weights: ArrayLike | None = None,
 ) -> McNemar:
-    """McNemar's (1947) test that two fitted models are equally accurate on one test set.
+    """Test whether two fitted models are equally accurate on one test set, by McNemar's test.
 
-    Only the rows that one model alone gets right count: b for the first model and c for the second.
-    "exact" is the binomial test of b in b + c; "mid_p" takes off the observed count's probability once;
-    "chi_square" is (|b - c| - 1)²/(b + c), as in R and SPSS. With b = c, p is 1 in every variant.
+    Only the rows that one model alone gets right count: b for the first model and c for the second. With
+    `clusters` or `weights`, whatever the method, the test is Obuchowski's [2]_: ((K - 1)/K) (Σe)²/Σe², where
+    e is the weighted b - c in each of K independent units. The interval is then widened by the same design
+    effect.
 
-    With `clusters`, whatever the method, the test is Obuchowski's (1998): ((K - 1)/K) (Σe)²/Σe², where
-    e is b - c in each of K clusters. The interval is then widened by the same design effect.
+    Parameters
+    ----------
+    y : array_like of shape (n_rows,)
+        The observed labels, in any coding.
+    predicted_a, predicted_b : array_like of shape (n_rows,)
+        Each model's labels, coded like `y`.
+    method : {"exact", "mid_p", "chi_square"}, default "exact"
+        The binomial test of b in b + c; the same less the observed count's probability; or (|b - c| - 1)²/(b
+        + c), as in R and SPSS. With b = c, p is 1 in every variant.
+    clusters : array_like of shape (n_rows,), optional
+        Each row's patient, or other independent unit.
+    weights : array_like of shape (n_rows,), optional
+        Positive sampling weights, whose scale does not matter.
 
+    Returns
+    -------
+    McNemar
+        The `Difference` in accuracy, a - b, with Tango's interval [3]_. Its `both_correct`, `only_a_correct`,
+        `only_b_correct` and `both_wrong` count rows, whatever their weights.
+
+    References
+    ----------
+    .. [1] McNemar Q. Note on the sampling error of the difference between correlated proportions or
+       percentages. Psychometrika 1947;12:153–7.
+    .. [2] Obuchowski NA. On the comparison of correlated proportions for clustered data. Stat Med
+       1998;17:1495–507.
+    .. [3] Tango T. Equivalence test and confidence interval for the difference in proportions for the
+       paired-sample design. Stat Med 1998;17:891–908.
+
+    Examples
+    --------
     >>> result = mcnemar([1] * 6, [1, 1, 1, 1, 0, 0], [1, 0, 0, 0, 1, 0])
     >>> result.only_a_correct, result.only_b_correct, round(result.pvalue, 3)
     (3, 1, 0.625)
@@ -129,7 +158,7 @@ def mcnemar(
 
 
 def _independent_test(b: int, c: int, method: Method) -> tuple[float, float, float]:
-    """The statistic, p-value and degrees of freedom."""
+    """Return McNemar's statistic, p-value and degrees of freedom for independent rows."""
     if method == "chi_square":
         statistic = 0.0 if b == c else (abs(b - c) - 1) ** 2 / (b + c)
         return statistic, float(chdtrc(1, statistic)), 1.0
@@ -174,13 +203,34 @@ def cochran_q(
     clusters: ArrayLike | None = None,
     weights: ArrayLike | None = None,
 ) -> CochranQ:
-    """Cochran's (1950) test that several fitted models are equally accurate on one test set.
+    """Test whether several fitted models are equally accurate on one test set, by Cochran's Q.
 
-    `predictions` holds one sequence of labels for each model: a list, a dict or a DataFrame's columns.
-    With x the right answers less each row's mean over the k models, Q = (k - 1) Σ(column sum)²/Σx².
-    With `clusters`, x is first summed within each of the K clusters and Q is scaled by (K - 1)/K,
-    which for two models is Obuchowski's test.
+    With x the right answers less each row's mean over the k models, Q = (k - 1) Σ(column sum)²/Σx². With
+    `clusters` or `weights`, x is first weighted and summed within each of the K independent units, and Q is
+    scaled by (K - 1)/K. For two models that is Obuchowski's test.
 
+    Parameters
+    ----------
+    y : array_like of shape (n_rows,)
+        The observed labels, in any coding.
+    predictions : list, dict or pandas.DataFrame
+        A sequence or column of labels for each model, coded like `y`.
+    clusters : array_like of shape (n_rows,), optional
+        Each row's patient, or other independent unit.
+    weights : array_like of shape (n_rows,), optional
+        Positive sampling weights, whose scale does not matter.
+
+    Returns
+    -------
+    CochranQ
+        The `statistic`, `df` and `pvalue`, and the models' `accuracies`.
+
+    References
+    ----------
+    .. [1] Cochran WG. The comparison of percentages in matched samples. Biometrika 1950;37:256–66.
+
+    Examples
+    --------
     >>> round(cochran_q([1] * 4, [[1, 1, 1, 1], [1, 0, 0, 0], [1, 1, 0, 0]]).pvalue, 3)
     0.097
     """
@@ -203,7 +253,7 @@ def cochran_q(
 
 
 def _correct(y: ArrayLike, predictions: Mapping[str, ArrayLike]) -> np.ndarray:
-    """Rows by models: 1 where the label is right."""
+    """Return an array of rows by models that is 1 where the label is right."""
     y = column(y, "y")
     classes = set(pd.unique(y).tolist())
     correct = []
@@ -216,7 +266,7 @@ def _correct(y: ArrayLike, predictions: Mapping[str, ArrayLike]) -> np.ndarray:
 
 
 def _is_another_coding(labels: set[object], classes: set[object]) -> bool:
-    """A class that the test set happens to lack may be predicted; scores or recoded classes may not."""
+    """Tell whether `labels` are scores or recoded classes, not just classes that the test set lacks."""
     unknown = labels - classes
     if any(isinstance(label, float) and not label.is_integer() for label in unknown):
         return True

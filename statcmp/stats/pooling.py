@@ -23,7 +23,7 @@ class Pooled(Difference):
 
     @property
     def at_new_site(self) -> Difference:
-        """Its interval is the prediction interval (Higgins and others 2009), on K - 1 df as in metafor."""
+        """The value at a new site, whose interval is the prediction interval on K - 1 df, as in metafor."""
         error = sqrt(self.between_sites**2 + self.standard_error**2)
         return Difference.from_t(self.difference, error, self.df)
 
@@ -37,11 +37,33 @@ class Pooled(Difference):
 
 
 def random_effects(estimates: ArrayLike, variances: ArrayLike, *, inflation: float = 1.0) -> Pooled:
-    """The random-effects mean of K estimates, with Hartung and Knapp's t interval on K - 1 df.
+    """Pool K estimates by random effects, with Hartung and Knapp's t interval on K - 1 df.
 
-    A site's weight is 1/(its variance + τ²), with τ² by restricted maximum likelihood. The variance of
-    the mean is Σw(y - mean)²/((K - 1) Σw), never less than 1/Σw (Knapp and Hartung 2003), times `inflation`.
+    A site's weight is 1/(its variance + τ²), with τ² by restricted maximum likelihood. The variance of the
+    mean is Σw(y - mean)²/((K - 1) Σw), and never less than 1/Σw [1]_.
 
+    Parameters
+    ----------
+    estimates, variances : array_like of shape (K,)
+        Each of three or more sites' estimate, and its variance within the site.
+    inflation : float, default 1
+        A factor for the variance of the mean, as when the sites' fits share training rows.
+
+    Returns
+    -------
+    Pooled
+        A `Difference` that holds the mean, and has `between_sites` (τ), `weights` and the prediction interval
+        `at_new_site` [2]_.
+
+    References
+    ----------
+    .. [1] Knapp G, Hartung J. Improved tests for a random effects meta-regression with a single covariate.
+       Stat Med 2003;22:2693–710.
+    .. [2] Higgins JPT, Thompson SG, Spiegelhalter DJ. A re-evaluation of random-effects meta-analysis. J R
+       Stat Soc A 2009;172:137–59.
+
+    Examples
+    --------
     >>> pooled = random_effects([0.70, 0.78, 0.74, 0.86], [0.001] * 4)
     >>> round(pooled.difference, 3), round(pooled.between_sites, 3)
     (0.77, 0.061)
@@ -60,6 +82,8 @@ def random_effects(estimates: ArrayLike, variances: ArrayLike, *, inflation: flo
 
 
 def _between_sites(y: np.ndarray, v: np.ndarray) -> float:
+    """Estimate τ², the variance between sites, by restricted maximum likelihood."""
+
     def deviance(between: float) -> float:
         w = 1 / (v + between)
         return float(np.log(w.sum()) - np.log(w).sum() + w @ (y - w @ y / w.sum()) ** 2)

@@ -21,7 +21,17 @@ MAX_STRETCH = 2.5
 
 @dataclass(frozen=True, repr=False)
 class Estimate(Printable):
-    """A quantity with its 95% interval, which is NaN if the data cannot give one."""
+    """A quantity with its confidence interval.
+
+    Parameters
+    ----------
+    estimate : float
+        The point estimate.
+    low, high : float, default nan
+        The limits of the interval, usually at 95%. They are NaN if the data cannot give any.
+    standard_error : float, default nan
+        The standard error behind the interval.
+    """
 
     estimate: float
     low: float = nan
@@ -39,6 +49,22 @@ class Difference(Printable):
 
     Data that show no variation say nothing about uncertainty: the standard error and the interval are
     then NaN, and `pvalue` is 1 if the difference is zero and NaN if it is not.
+
+    Parameters
+    ----------
+    difference : float
+        The estimate of a - b.
+    pvalue : float
+        The two-sided p-value of no difference.
+    statistic, df : float
+        The test statistic and its degrees of freedom, which are infinite for a z test.
+    standard_error : float
+        The standard error of `difference`.
+
+    Attributes
+    ----------
+    low, high : float
+        The limits of the 95% interval.
     """
 
     difference: float
@@ -56,7 +82,20 @@ class Difference(Printable):
 
     @classmethod
     def from_t(cls, difference: float, standard_error: float, df: float, **more: Any) -> Self:
-        """Student's t test of an estimate, or the z test if `df` is infinite."""
+        """Make Student's t test of an estimate, or the z test if `df` is infinite.
+
+        Parameters
+        ----------
+        difference, standard_error, df : float
+            The estimate, its standard error, and that error's degrees of freedom.
+        **more : dict
+            The further fields of a subclass.
+
+        Returns
+        -------
+        Difference
+            The estimate with its test and interval.
+        """
         difference, standard_error, df = float(difference), float(standard_error), float(df)
         if standard_error > ROUNDING_NOISE:
             statistic = difference / standard_error
@@ -66,7 +105,18 @@ class Difference(Printable):
         return cls(difference, nan, nan, df, nan, **more)
 
     def with_more_variance(self, variance: float, df: float) -> "Difference":
-        """The t test that also allows for an independent source of variation."""
+        """Make the t test that also allows for an independent source of variation.
+
+        Parameters
+        ----------
+        variance, df : float
+            The variance to add, and its degrees of freedom.
+
+        Returns
+        -------
+        Difference
+            The same estimate, tested on Welch and Satterthwaite's degrees of freedom.
+        """
         variances = [np.nan_to_num(self.standard_error) ** 2, variance]
         return Difference.from_t(self.difference, sum(variances) ** 0.5, welch_df(variances, [self.df, df]))
 
@@ -76,12 +126,34 @@ class Difference(Printable):
         return self.df
 
     def interval(self, confidence_level: float = 0.95) -> tuple[float, float]:
-        """The differences that the data are compatible with."""
+        """Return the confidence interval of the difference at any level.
+
+        Parameters
+        ----------
+        confidence_level : float, default 0.95
+            The interval's coverage.
+
+        Returns
+        -------
+        tuple of float
+            The lower and the upper limit.
+        """
         check_share("confidence_level", confidence_level)
         return (nan, nan) if isnan(self.standard_error) else self._limits(1 - confidence_level)
 
     def pvalue_against(self, value: float) -> float:
-        """The two-sided p-value of "the true difference is `value`", by the test behind the interval."""
+        """Test whether the true difference is `value`, by the test behind the interval.
+
+        Parameters
+        ----------
+        value : float
+            The difference under the null hypothesis.
+
+        Returns
+        -------
+        float
+            The two-sided p-value.
+        """
         return two_sided_p((self.difference - value) / self.standard_error, self.df)
 
     def _limits(self, alpha: float) -> tuple[float, float]:
@@ -92,7 +164,7 @@ class Difference(Printable):
         return self._as_row("Test of a difference, a - b")
 
     def _as_row(self, title: str, *notes: str, test: Mapping[str, float] | None = None) -> Printout:
-        """`test` names the statistic and its degrees of freedom, unless they are those of t or z."""
+        """Display the test as one row. `test` names the statistic and its df, unless it is t or z."""
         test = test or ({"z": self.statistic} if isinf(self.df) else {"t": self.statistic, "df": self.df})
         effect = {"Difference": self.difference, "95% CI": printout.interval(self.low, self.high)}
         return Printout.of_row(title, {**effect, **test, "p": printout.pvalue(self.pvalue)}, notes)
@@ -107,7 +179,7 @@ def critical_t(alpha: float, df: float) -> float:
 
 
 def welch_df(variances: Sequence[float] | np.ndarray, dfs: Sequence[float] | np.ndarray) -> float:
-    """Welch and Satterthwaite's degrees of freedom for a sum of independent variances."""
+    """Return Welch and Satterthwaite's degrees of freedom for a sum of independent variances."""
     spread = np.sum(np.square(variances) / dfs)
     return float(np.sum(variances) ** 2 / spread if spread > 0 else np.min(dfs))
 

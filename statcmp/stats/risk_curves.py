@@ -1,4 +1,4 @@
-"""Curves over the range of predicted risks: calibration and net benefit. `clusters` is as in `risk`."""
+"""Curves over the range of predicted risks: calibration and net benefit."""
 
 from math import inf
 from numbers import Integral
@@ -27,13 +27,33 @@ def calibration_curve(
     weights: ArrayLike | None = None,
     n_points: int = 50,
 ) -> pd.DataFrame:
-    """The observed share of events against predicted risk: columns predicted, observed, low and high.
+    """Smooth the observed share of events against the predicted risk.
 
     The smoother is local linear regression with tricube weights, as in loess, over the middle 99% of
     the risks. Its span falls from 0.75 to 0.2 as the independent units grow in number. The pointwise 95%
     band is Wilson's interval at each point's effective number of units. A model that gives at most ten
     distinct risks is not smoothed: it gets a point for each.
 
+    Parameters
+    ----------
+    y : array_like of shape (n_rows,)
+        The outcomes: 1 or True for an event, and otherwise 0 or False.
+    probabilities : array_like of shape (n_rows,) or (n_rows, 2)
+        The event's predicted probability, alone or as the second column.
+    clusters : array_like of shape (n_rows,), optional
+        Each row's patient, or other independent unit.
+    weights : array_like of shape (n_rows,), optional
+        Positive sampling weights, whose scale does not matter.
+    n_points : int, default 50
+        The number of risks at which the curve is evaluated.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The columns predicted, observed, low and high.
+
+    Examples
+    --------
     >>> calibration_curve([1, 0, 0, 0, 1, 1, 1, 0], [0.2] * 4 + [0.9] * 4)["observed"].tolist()
     [0.25, 0.75]
     """
@@ -49,26 +69,17 @@ def calibration_curve(
     else:
         grid, bins, smoother, fitted_at = _local_linear(risk, weights, units.max() + 1, n_points)
     observed = (smoother @ np.bincount(bins, weights * event)).clip(0, 1)
-
-    def between_rows(amounts: np.ndarray) -> np.ndarray:
-        return smoother**2 @ np.bincount(bins, amounts)
-
-    def between_units(amounts: np.ndarray) -> np.ndarray:
-        by_unit = csr_array((amounts, (units, bins)))
-        return ((smoother @ (by_unit.T @ by_unit).toarray()) * smoother).sum(axis=1)
-
-    def local_weight(rows: np.ndarray) -> np.ndarray:
-        mean = ratio(between_rows(weights**2 * rows), between_rows(weights * rows))
-        return np.nan_to_num(mean, nan=weights[rows].mean() if rows.any() else 1)
-
-    # A point's variance is p(1 - p)/n. The classes' weights can differ, as in a case-control study.
-    typical_weight = (1 - observed) * local_weight(event) + observed * local_weight(~event)
-    inverse_n = between_rows(weights) * typical_weight
+    inverse_n = _inverse_sizes(smoother, bins, event, weights, observed)
     if clusters is not None:
+
+        def variance(amounts: np.ndarray) -> np.ndarray:
+            by_unit = csr_array((weights * amounts, (units, bins)))
+            return ((smoother @ (by_unit.T @ by_unit).toarray()) * smoother).sum(axis=1)
+
         # First take a cluster's rows to be copies, then give credit for the independence that they show.
-        as_copies = inverse_n * between_units(weights) / between_rows(weights**2)
-        shown = between_units(weights * (event - np.interp(fitted_at, grid, observed)[bins])).sum()
-        assumed = as_copies @ (observed * (1 - observed))
+        as_copies = inverse_n * variance(np.ones(len(risk))) / (smoother**2 @ np.bincount(bins, weights**2))
+        residuals = event - np.interp(fitted_at, grid, observed)[bins]
+        shown, assumed = variance(residuals).sum(), as_copies @ (observed * (1 - observed))
         inverse_n = np.maximum(as_copies * shown / assumed, inverse_n) if 0 < shown < assumed else as_copies
     low, high = _wilson(observed, 1 / inverse_n)
     return pd.DataFrame({"predicted": grid, "observed": observed, "low": low, "high": high})
@@ -99,6 +110,25 @@ def _local_linear(
     return grid, bins, kernel * (1 - mean * (offsets - mean) / (spread + 1e-8)), centres
 
 
+def _inverse_sizes(
+    smoother: np.ndarray, bins: np.ndarray, event: np.ndarray, weights: np.ndarray, observed: np.ndarray
+) -> np.ndarray:
+    """Return 1/n at each point of the curve, such that independent rows give it the variance p(1 - p)/n.
+
+    Kish's effective sample size would be wrong where weights depend on the outcome, as in a case-control
+    study. So each class's typical weight near the point counts by the squared residuals of that class.
+    """
+
+    def total(amounts: np.ndarray) -> np.ndarray:
+        return smoother**2 @ np.bincount(bins, amounts)
+
+    def typical_weight(rows: np.ndarray) -> np.ndarray:
+        nearby = ratio(total(weights**2 * rows), total(weights * rows))
+        return np.nan_to_num(nearby, nan=weights[rows].mean() if rows.any() else 1)
+
+    return total(weights) * ((1 - observed) * typical_weight(event) + observed * typical_weight(~event))
+
+
 def _wilson(share: np.ndarray, n: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     added = critical_t(0.05, inf) ** 2 / n
     centre, reach = share + added / 2, np.sqrt(added * (share * (1 - share) + added / 4))
@@ -108,10 +138,33 @@ def _wilson(share: np.ndarray, n: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def net_benefit(
     y: ArrayLike, probabilities: ArrayLike, thresholds: ArrayLike, *, weights: ArrayLike | None = None
 ) -> np.ndarray:
-    """The net benefit of treating those whose risk is at least each threshold t (Vickers and Elkin 2006).
+    """Compute the net benefit of treating everyone whose risk is at least a threshold.
 
     It is (true positives - false positives × t/(1 - t))/n. Risks of 1 give that of treating everyone.
 
+    Parameters
+    ----------
+    y : array_like of shape (n_rows,)
+        The outcomes: 1 or True for an event, and otherwise 0 or False.
+    probabilities : array_like of shape (n_rows,) or (n_rows, 2)
+        The event's predicted probability, alone or as the second column.
+    thresholds : array_like
+        The thresholds t, each at least 0 and below 1.
+    weights : array_like of shape (n_rows,), optional
+        Positive sampling weights, whose scale does not matter.
+
+    Returns
+    -------
+    numpy.ndarray
+        The net benefit at each threshold.
+
+    References
+    ----------
+    .. [1] Vickers AJ, Elkin EB. Decision curve analysis: a novel method for evaluating prediction models. Med
+       Decis Making 2006;26:565–74.
+
+    Examples
+    --------
     >>> net_benefit([1, 1, 0, 0], [0.9, 0.4, 0.6, 0.1], [0.2, 0.5])
     array([0.4375, 0.    ])
     """
@@ -135,9 +188,9 @@ def decision_curve(
     clusters: ArrayLike | None = None,
     weights: ArrayLike | None = None,
 ) -> pd.DataFrame:
-    """`net_benefit` with its pointwise 95% band: columns threshold, net_benefit, low and high.
+    """Tabulate `net_benefit` with its pointwise 95% band: threshold, net_benefit, low and high.
 
-    Net benefit is a mean over rows, and the band is that mean's t interval, cluster-robust with `clusters`.
+    Net benefit is a weighted mean over rows, and the band is that mean's cluster-robust t interval.
 
     >>> decision_curve([1, 1, 0, 0] * 25, [0.9, 0.4, 0.6, 0.1] * 25, [0.2]).round(2).loc[0].tolist()
     [0.2, 0.44, 0.32, 0.55]

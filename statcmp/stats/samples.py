@@ -14,7 +14,7 @@ TIE_TOLERANCE = 1e-12  # relative to the distance from 0 or 1, so that extreme r
 
 
 def dense_ranks(scores: np.ndarray, folds: np.ndarray | None = None) -> np.ndarray:
-    """Each score's position among the distinct scores. With `folds`, each fold follows the one before.
+    """Rank scores among the distinct scores, from 0. With `folds`, each fold follows the one before.
 
     Scores that differ by rounding alone are tied. A matrix product gives identical rows results that differ
     in their last bits, depending on their position; in a table sorted by outcome, ranking those would turn
@@ -35,7 +35,7 @@ def dense_ranks(scores: np.ndarray, folds: np.ndarray | None = None) -> np.ndarr
 
 @dataclass(frozen=True)
 class Ranking:
-    """The events and the other rows at each distinct score, lowest first."""
+    """The total weight of the events, and of the other rows, at each distinct score, lowest first."""
 
     ranks: np.ndarray  # of each row
     events: np.ndarray
@@ -48,35 +48,35 @@ class Ranking:
         return cls(ranks, np.bincount(ranks, is_event * amounts), np.bincount(ranks, ~is_event * amounts))
 
     def placements(self, is_event: np.ndarray) -> np.ndarray:
-        """The share of the other class that each row is in order with, ties counting half."""
+        """Return the share of the other class that each row is in order with, ties counting half."""
         others_below = (np.cumsum(self.others) - self.others / 2) / self.others.sum()
         events_below = (np.cumsum(self.events) - self.events / 2) / self.events.sum()
         return np.where(is_event, others_below[self.ranks], 1 - events_below[self.ranks])
 
     def sensitivity_at(self, false_positive_rates: np.ndarray) -> np.ndarray:
-        """The ROC curve."""
+        """Evaluate the ROC curve at these false positive rates."""
         events, others = self._from_the_top()
         return np.interp(false_positive_rates, others / others[-1], events / events[-1])
 
     def precision_at(self, recalls: np.ndarray) -> np.ndarray:
-        """Precision at the highest threshold that reaches each recall."""
+        """Return the precision at the highest threshold that reaches each recall."""
         events, others = self._from_the_top()
         reached = np.searchsorted(events, np.maximum(recalls * events[-1] - 1e-9, 1e-9))
         return events[reached] / (events + others)[reached]
 
     def gain_at(self, shares: np.ndarray) -> np.ndarray:
-        """The share of events found among each share of the highest-scored rows. Tied rows count in part."""
+        """Return the share of events among each top share of the rows. Tied rows count in part."""
         events, others = self._from_the_top()
         return np.interp(shares, (events + others) / (events + others)[-1], events / events[-1])
 
     def _from_the_top(self) -> tuple[np.ndarray, np.ndarray]:
-        """The events and the others at or above each threshold, from one that no row reaches."""
+        """Total the events and the others at or above each threshold, from one that no row reaches."""
         return np.append(0, self.events[::-1].cumsum()), np.append(0, self.others[::-1].cumsum())
 
 
 @dataclass(frozen=True, eq=False)
 class Tally:
-    """Each row adds its amount to its bin."""
+    """A sum to be taken in every sample: each row adds its amount, times its weight, to its bin."""
 
     bins: np.ndarray
     n_bins: int
@@ -122,17 +122,22 @@ class Predicted:
 
     @cached_property
     def margins(self) -> tuple[Tally, ...]:
-        """By class: the rows observed, predicted, and both."""
+        """The tallies, by class, of the rows that are observed in it, predicted to be in it, and both."""
         k = self.n_classes
         return Tally(self.y, k), Tally(self.labels, k), Tally(self.y, k, self.labels == self.y)
 
     def losses(self, loss: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> Tally:
+        """Return the tally of a loss, which is a function of the outcomes and the probabilities."""
         if loss not in self._tallies:
             self._tallies[loss] = Tally(np.zeros_like(self.y), 1, loss(self.y, self.values))
         return self._tallies[loss]
 
     def steps(self, event: int) -> tuple[Tally, ...]:
-        """By each score that an event has, lowest first: the events, the others up to it, and those tied."""
+        """Return the tallies for the steps of the ROC curve of class `event`, lowest score first.
+
+        There is a bin for each score that an event has. The three tallies hold the events at that score, the
+        other rows above the previous bin's score and up to this one, and the other rows tied with it.
+        """
         if event not in self._tallies:
             is_event, ranks = self.y == event, dense_ranks(self.values[:, event], self.folds)
             has_event = np.bincount(ranks, is_event) > 0
@@ -147,18 +152,18 @@ class Predicted:
 
 
 class Samples:
-    """Every result has a row for each sample."""
+    """Several samples of one model's predictions. Every result has a row for each sample."""
 
     def __init__(self, predicted: Predicted, threshold: float) -> None:
         self.predicted, self.threshold = predicted, threshold
         self._totals: dict[Tally, np.ndarray] = {}
 
     def _add_up(self, tally: Tally) -> np.ndarray:
-        """Samples by bins."""
+        """Sum a tally within each sample, into an array of samples by bins."""
         raise NotImplementedError
 
     def each(self) -> Iterator[Predicted]:
-        """The samples one by one, for a metric that cannot be had from tallies."""
+        """Yield the samples one by one, for a metric that cannot be had from tallies."""
         raise NotImplementedError
 
     def total(self, tally: Tally) -> np.ndarray:
@@ -173,7 +178,7 @@ class Samples:
 
     @property
     def margins(self) -> tuple[np.ndarray, ...]:
-        """The rows observed in each class, predicted to be in it, and both."""
+        """The weight of the rows observed in each class, predicted to be in it, and both."""
         return tuple(map(self.total, self.predicted.margins))
 
     @cached_property
@@ -184,7 +189,7 @@ class Samples:
         return ratio(self.total(self.predicted.losses(loss))[:, 0], self.size)
 
     def steps(self, event: int) -> tuple[np.ndarray, ...]:
-        """At each score that an event has: the events, the others at or below it, and those at it."""
+        """Total the events at each score that an event has, the others at or below it, and those at it."""
         events, others, tied = map(self._add_up, self.predicted.steps(event))
         return events, others.cumsum(axis=1), tied
 
@@ -212,10 +217,10 @@ class Folds(Samples):
 
 
 def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
-    """A quotient that is NaN where there is nothing to divide by."""
+    """Divide, giving NaN where the denominator is not positive."""
     return numerator / np.where(denominator > 0, denominator, np.nan)
 
 
 def mean_of_known(values: np.ndarray) -> np.ndarray:
-    """Each row's mean over the cells that are not NaN."""
+    """Average each row over the cells that are not NaN."""
     return ratio(np.nansum(values, axis=-1), np.sum(~np.isnan(values), axis=-1))

@@ -18,15 +18,33 @@ def score_folds(
     weights: ArrayLike | None = None,
     metrics: Metrics = None,
 ) -> dict[str, np.ndarray]:
-    """Each metric's value in each fold; NaN where a fold cannot give it.
+    """Compute each metric in each fold, from the concatenated predictions of all folds.
 
-    The rows of all folds come concatenated, in any order. `y` and `fold_of_row` count from 0, and
-    `probabilities` is rows by classes. With two classes, class 1 is the event, predicted when its
-    probability is at least `threshold`. With more, the most probable class is predicted, metrics are
-    macro averages of one class against the rest, and the Brier score sums over classes.
+    With more than two classes, the most probable class is predicted, metrics are macro averages of one class
+    against the rest, and the Brier score sums over classes.
 
-    A `Metric` of your own gets whole `weights` as repeated rows, and any others as `sample_weight`.
+    Parameters
+    ----------
+    y : array_like of shape (n_rows,)
+        The observed classes, numbered from 0. Of two classes, 1 is the event.
+    probabilities : array_like of shape (n_rows, n_classes) or (n_rows,)
+        Each class's predicted probability, or the event's alone.
+    fold_of_row : array_like of shape (n_rows,)
+        Each row's fold, numbered from 0. The rows may come in any order.
+    threshold : float, default 0.5
+        With two classes, the probability from which a row is classed an event.
+    weights : array_like of shape (n_rows,), optional
+        Weights of zero or more, as scikit-learn's `sample_weight`.
+    metrics : str or iterable of str or Metric, optional
+        The metrics to compute; by default all of `METRICS`.
 
+    Returns
+    -------
+    dict of str to numpy.ndarray
+        By metric, a value for each fold; NaN where a fold cannot give one.
+
+    Examples
+    --------
     >>> risk = np.array([0.1, 0.6, 0.4, 0.3])
     >>> score_folds([0, 1, 0, 1], np.c_[1 - risk, risk], [0, 0, 1, 1])["auc"]
     array([1., 0.])
@@ -53,7 +71,7 @@ def score_folds(
 
 
 def checked_predictions(y: ArrayLike, probabilities: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-    """Class numbers and a rows-by-classes array. A single column is taken as the event's probability."""
+    """Return class numbers and a rows-by-classes array. A single column is the event's probability."""
     y, probabilities = np.asarray(y), _by_class(probabilities)
     if probabilities.ndim != 2 or y.shape != probabilities.shape[:1] or not y.size:
         raise InputError(f"y has shape {y.shape} and probabilities {probabilities.shape}; rows must match.")
@@ -77,7 +95,20 @@ def _counts_from_zero(values: np.ndarray) -> bool:
 
 
 def predicted_classes(probabilities: ArrayLike, threshold: float = 0.5) -> np.ndarray:
-    """Class 1 from `threshold` upwards if there are two classes, otherwise the most probable class."""
+    """Classify rows from their predicted probabilities.
+
+    Parameters
+    ----------
+    probabilities : array_like of shape (n_rows, n_classes) or (n_rows,)
+        Each class's predicted probability, or the event's alone.
+    threshold : float, default 0.5
+        With two classes, the probability from which a row is classed an event.
+
+    Returns
+    -------
+    numpy.ndarray
+        Each row's class number. With more than two classes it is that of the most probable class.
+    """
     require(0 <= threshold <= 1, "threshold", threshold, "between 0 and 1")
     probabilities = _by_class(probabilities)
     if probabilities.shape[1] == 2:
@@ -88,5 +119,5 @@ def predicted_classes(probabilities: ArrayLike, threshold: float = 0.5) -> np.nd
 def confusion_counts(
     y: np.ndarray, predicted: np.ndarray, n_classes: int, weights: np.ndarray | None = None
 ) -> np.ndarray:
-    """Observed classes by predicted ones, both given as positions."""
+    """Return the confusion matrix, observed by predicted, of classes that are numbered from 0."""
     return np.bincount(y * n_classes + predicted, weights, n_classes**2).reshape(n_classes, n_classes)

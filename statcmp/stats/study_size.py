@@ -17,14 +17,28 @@ USUAL_SHARE_EXPLAINED = 0.15  # of the largest R²: Riley's advice where nothing
 
 @dataclass(frozen=True, repr=False)
 class SampleSize(Printable):
-    """The rows needed, which is the most that any of three aims asks for."""
+    """The sample size needed to develop a model, which is the most that any of three aims asks for.
+
+    Parameters
+    ----------
+    rows, events : int
+        The number of rows needed, and of events expected among them.
+    for_shrinkage : int
+        The rows at which the coefficients need shrinking by at most a tenth.
+    for_optimism : int
+        The rows at which the apparent Nagelkerke R² is too high by at most 0.05.
+    for_overall_risk : int
+        The rows at which the overall risk is known to within 0.05.
+    cox_snell : float
+        The Cox-Snell R² that was assumed.
+    """
 
     rows: int
-    events: int  # expected among `rows`
-    for_shrinkage: int  # the coefficients need shrinking by at most a tenth
-    for_optimism: int  # the apparent Nagelkerke R² is too high by at most 0.05
-    for_overall_risk: int  # the overall risk is known to within 0.05
-    cox_snell: float  # the R² that was assumed
+    events: int
+    for_shrinkage: int
+    for_optimism: int
+    for_overall_risk: int
+    cox_snell: float
 
     def _printout(self) -> Printout:
         aims = {
@@ -42,11 +56,30 @@ def largest_cox_snell(prevalence: float) -> float:
 
 
 def sample_size(*, parameters: int, prevalence: float, cox_snell: float | None = None) -> SampleSize:
-    """Riley's minimum sample size for a model of a binary outcome (Riley et al. 2020).
+    """Compute Riley's minimum sample size for developing a model of a binary outcome.
 
-    `parameters` counts all candidate coefficients but the intercept. `cox_snell` is the R² that the model
-    is expected to reach on new rows; by default 15% of the largest that the prevalence allows.
+    Parameters
+    ----------
+    parameters : int
+        The number of candidate coefficients, without the intercept.
+    prevalence : float
+        The share of rows that are events.
+    cox_snell : float, optional
+        The R² that the model is expected to reach on new rows; by default 15% of the largest that the
+        prevalence allows.
 
+    Returns
+    -------
+    SampleSize
+        The rows needed, overall and for each aim.
+
+    References
+    ----------
+    .. [1] Riley RD, Ensor J, Snell KIE, et al. Calculating the sample size required for developing a clinical
+       prediction model. BMJ 2020;368:m441.
+
+    Examples
+    --------
     >>> sample_size(parameters=24, prevalence=0.174, cox_snell=0.288).rows
     662
     """

@@ -231,7 +231,7 @@ def test_a_developed_model_is_judged_by_the_weights(table, is_external):
     marker = np.where(is_heavy, rng.normal(0, 0.01, N), 4 * table["ill"] - 2 + rng.normal(0, 1.5, N))
     table = table.assign(marker=marker, w=np.where(is_heavy, 1.99, 0.01))
     external = table.iloc[:200].assign(age=table["age"] + 0.01) if is_external else None
-    options = {"predictors": ["age", "marker"], "model": "logistic", "resamples": 10, "n_jobs": 1}
+    options = {"predictors": ["age", "marker"], "model": "logistic", "resamples": 20, "n_jobs": 1}
     study = statcmp.develop(table, target="ill", external=external, progress=False, **options)
     y, weights, stored = table["ill"], table["w"], study.held_out.predictions
     assert study.performance.loc["auc", "apparent"] == pytest.approx(

@@ -1,7 +1,8 @@
-"""The findings that arise while testing, as the audit's arise from the data.
+"""The findings that arise from testing the models, as the audit's arise from the data.
 
-An easy table has high scores too, but its classes overlap. A leak leaves no overlap: a simple rule on a
-few columns gives the outcome back. So only then, or at a score next to perfect, is there a finding.
+The largest part is the search for a leak. An easy table has high scores too, but its classes overlap. A leak
+leaves no overlap: a simple rule on a few columns gives the outcome back. So a high score is a finding only if
+there is such a rule, or if it is next to perfect.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -42,7 +43,7 @@ Rule = Callable[[pd.DataFrame, np.ndarray, int], tuple[list[str], np.ndarray]]
 
 
 def too_good_findings(dataset: Dataset, scores: pd.DataFrame) -> Iterator[Finding]:
-    """`scores` is models by metrics. A single column that gives the outcome away is the audit's to name."""
+    """Warn if `scores` (models by metrics) suggest a leak that the audit has not already named."""
     is_explained = any(finding.code == "determining_predictor" for finding in dataset.findings)
     if is_explained or not _reaches(scores, WORTH_A_SEARCH) or dataset.X.empty:
         return
@@ -73,14 +74,14 @@ def _reaches(scores: pd.DataFrame, levels: dict[str, float]) -> bool:
 
 
 def _sample(dataset: Dataset) -> np.ndarray:
-    """One row of each cluster and class, since a rule fits few patients' many rows too easily."""
+    """Draw one row of each cluster and class, since a rule fits few patients' many rows too easily."""
     units = np.arange(len(dataset.y)) if dataset.clusters is None else dataset.clusters
     rows = pd.DataFrame({"unit": units, "y": dataset.y}).sample(frac=1, random_state=0).drop_duplicates()
     return rows.groupby("y").head(max(SAMPLED_ROWS // len(dataset.classes), 2)).index.to_numpy()
 
 
 def _simplest_rule(X: pd.DataFrame, y: np.ndarray) -> tuple[list[str], float] | None:
-    """The fewest columns from which some rule gives the outcome back, and its balanced accuracy."""
+    """Find the fewest columns from which a rule gives the outcome back, and its balanced accuracy."""
     most = min(np.bincount(y).min() // CASES_PER_COLUMN, MAX_COLUMNS_IN_RULE)
     if not most or X.empty or y.max() >= MAX_CLASSES:
         return None
@@ -93,7 +94,7 @@ def _simplest_rule(X: pd.DataFrame, y: np.ndarray) -> tuple[list[str], float] | 
 
 
 def _fewest_columns(rule: Rule, X: pd.DataFrame, y: np.ndarray, most: int) -> tuple[list[str], float] | None:
-    """A greedy fit picks up bystanders, so each column must then show that it is needed."""
+    """Fit a rule, and drop each column that it can do without: a greedy fit picks up needless ones."""
     names, predicted = rule(X, y, most)
     accuracy = _balanced_accuracy(y, predicted)
     if accuracy < ACCURACY_OF_FEW:
@@ -115,7 +116,7 @@ def _balanced_accuracy(y: np.ndarray, predicted: np.ndarray) -> float:
 
 
 def _tree(X: pd.DataFrame, y: np.ndarray, most: int) -> tuple[list[str], np.ndarray]:
-    """Cut-offs joined by "and" and "or", also on two columns' difference, or on their being equal."""
+    """Fit a tree of cut-offs on the columns, on two columns' difference, and on their being equal."""
     from sklearn.tree import DecisionTreeClassifier
 
     features: list[tuple[tuple[str, ...], np.ndarray]] = []
@@ -141,7 +142,7 @@ def _tree(X: pd.DataFrame, y: np.ndarray, most: int) -> tuple[list[str], np.ndar
 
 
 def _weighted_sum(X: pd.DataFrame, y: np.ndarray, most: int) -> tuple[list[str], np.ndarray]:
-    """A cut-off on a score: forward selection of a logistic model, until it makes no mistake."""
+    """Fit a cut-off on a linear score, by forward selection until the model makes no mistake."""
     from statcmp.models.logistic.design import DesignMatrix
     from statcmp.models.logistic.formula import Formula
     from statcmp.models.logistic.likelihood import logits
@@ -152,7 +153,7 @@ def _weighted_sum(X: pd.DataFrame, y: np.ndarray, most: int) -> tuple[list[str],
     submodels = Submodels(*DesignMatrix.learn(Formula.from_settings(columns), problem, weights))
     model = submodels.fit(())
     names: list[str] = []
-    while len(names) < most + 2 and (tests := submodels.entry_tests(model)):  # two may be bystanders
+    while len(names) < most + 2 and (tests := submodels.entry_tests(model)):  # two may prove unnecessary
         strongest = max(tests, key=lambda term: tests[term].strength)
         model = submodels.fit({*model.terms, strongest}, model)
         names.append(columns.names[strongest])
@@ -160,12 +161,13 @@ def _weighted_sum(X: pd.DataFrame, y: np.ndarray, most: int) -> tuple[list[str],
 
 
 def _product(X: pd.DataFrame, y: np.ndarray, most: int) -> tuple[list[str], np.ndarray]:
-    """A cut-off on a ratio or product of powers, such as the body mass index."""
+    """Fit a cut-off on a ratio or product of powers, such as the body mass index."""
     logs = {str(name): np.log(x) for name, x in X.items() if x.dtype.kind == "f" and x.min() > 0}
     return _weighted_sum(X.assign(**logs), y, most)
 
 
 def verdict_findings(verdicts: Verdicts) -> Iterator[Finding]:
+    """Warn of verdicts that are missing, or that rest on a test which rejects too often."""
     scores, differences = verdicts.scores[verdicts.metric], verdicts.differences
     if not verdicts.plan.gives_verdicts:
         return
@@ -194,6 +196,7 @@ def verdict_findings(verdicts: Verdicts) -> Iterator[Finding]:
 
 
 def prediction_findings(verdicts: Verdicts, dataset: Dataset, predictions: Predictions) -> Iterator[Finding]:
+    """Warn of too few units, a likely leak, a threshold that was not applied, or events not found."""
     if verdicts.plan.too_few_units:
         yield _too_few(dataset, predictions)
     else:
@@ -218,7 +221,7 @@ def prediction_findings(verdicts: Verdicts, dataset: Dataset, predictions: Predi
 
 
 def left_out_findings(result: Comparison) -> Iterator[Finding]:
-    """What was asked for, and is not in the tables of thresholds and subgroups."""
+    """Warn of what was asked for but is missing from the tables of thresholds and subgroups."""
     criteria = result.criteria
     without_risks = [name for name, own in result.predictions.models.items() if own.kind != "probabilities"]
     if without_risks and (criteria.thresholds or criteria.sensitivity):
@@ -237,7 +240,7 @@ def left_out_findings(result: Comparison) -> Iterator[Finding]:
 
 
 def few_rows_for(fitted: Fitted, scores: pd.DataFrame, scored: Dataset) -> Iterator[Finding]:
-    """Whether the rows learnt from suffice for the model with most predictors, at the best model's R²."""
+    """Warn if the training rows are too few for the model with most predictors, at the best model's R²."""
     if fitted.dataset is not None:
         X = fitted.dataset.X
         parameters = max(parameters_of(X.filter(account.predictors)) for account in fitted.accounts.values())

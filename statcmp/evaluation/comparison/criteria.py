@@ -21,7 +21,7 @@ from statcmp.models.catalog import imported
 from statcmp.stats.metrics import METRICS, Metric, Needs, name_of
 from statcmp.stats.samples import Folds, Predicted
 
-ROWS_TRIED = 12  # of each class
+TRIAL_ROWS = 12  # of each class
 LABEL_ARGUMENTS = ("y_pred", "pred", "predicted", "labels", "predicted_labels")
 # scikit-learn's functions for which a built-in has a better test or interval, or a guard.
 SAME_AS_BUILT_IN = {
@@ -33,7 +33,7 @@ SAME_AS_BUILT_IN = {
 
 
 def metric_of(given: Any, dataset: Dataset) -> Metric:
-    """From a name, a `Metric`, a scikit-learn scorer, or a function of outcomes and predictions."""
+    """Make a `Metric` from a name, a scikit-learn scorer, or a function of outcomes and predictions."""
     if isinstance(given, str) and given in METRICS:
         if given == "net_benefit" and not dataset.is_binary:
             raise InputError("Net benefit needs two classes. Name the event's labels with `positive`.")
@@ -52,7 +52,7 @@ def metric_of(given: Any, dataset: Dataset) -> Metric:
     else:
         metric = _from_function(given, n_classes)
     # A trial makes it fail before the fits if it is to fail, as it will if it cannot take the weights.
-    trial = _sample(n_classes, 0.9)
+    trial = _trial_predictions(n_classes, 0.9)
     if dataset.weights is not None and (dataset.weights % 1).any():
         trial = replace(trial, weights=np.linspace(0.5, 1.5, len(trial.y)))
     _score(metric, trial)
@@ -68,7 +68,7 @@ def _by_name(name: str) -> tuple[Any, str]:
 
 
 def _is_scorer(given: Callable[..., Any]) -> bool:
-    """A scorer takes an estimator, a table and the outcomes; a metric's function only two arguments."""
+    """Tell a scorer, which takes (estimator, X, y), from a metric's function of two arguments."""
     parameters = inspect.signature(given).parameters.values()
     positional = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
     return sum(p.kind in positional and p.default is p.empty for p in parameters) == 3
@@ -76,7 +76,7 @@ def _is_scorer(given: Callable[..., Any]) -> bool:
 
 @dataclass(frozen=True)
 class _Scorer(Metric):
-    """Its function is called with an estimator that answers from the stored predictions."""
+    """A scikit-learn scorer, which is called with an estimator that answers from stored predictions."""
 
     classes: tuple[Any, ...] = ()
 
@@ -92,6 +92,7 @@ class _Scorer(Metric):
 
 
 def _from_scorer(scorer: Any, name: str, dataset: Dataset) -> Metric:
+    """Wrap a scorer, and find by trial the least output that it needs: labels, scores or probabilities."""
     n_classes, shown = len(dataset.classes), repr(scorer)
     classes: tuple[Any, ...] = tuple(range(n_classes))
     if re.search(r"\b(labels=|pos_label=(?!None))", shown):  # it speaks of the user's own labels
@@ -101,7 +102,7 @@ def _from_scorer(scorer: Any, name: str, dataset: Dataset) -> Metric:
     name = name or (made_from[1] if made_from else name_of(scorer))
     name = f"neg_{name}" if "greater_is_better=False" in shown and not name.startswith("neg_") else name
     metric = _Scorer(scorer, needs="probabilities", higher_is_better=True, name=name, classes=classes)
-    sample = _sample(n_classes, 0.9)
+    sample = _trial_predictions(n_classes, 0.9)
     lesser: dict[Needs, Predicted] = {
         "labels": replace(sample, has_probabilities=False, decisions=None),
         "scores": replace(sample, has_probabilities=False),
@@ -117,12 +118,14 @@ def _from_scorer(scorer: Any, name: str, dataset: Dataset) -> Metric:
 
 
 def _from_function(function: Callable[..., Any], n_classes: int) -> Metric:
-    """Tried on good and on bad predictions, a function shows its direction, and often what it takes."""
+    """Wrap a function, and find its direction and its input by trying it on good and bad predictions."""
     as_metric = partial(Metric, function, higher_is_better=True)
     gains: dict[Needs, float] = {}
     for needs in ("probabilities", "labels"):
         with suppress(InputError):
-            good, bad = (_score(as_metric(needs=needs), _sample(n_classes, share)) for share in (0.9, 0.1))
+            good, bad = (
+                _score(as_metric(needs=needs), _trial_predictions(n_classes, share)) for share in (0.9, 0.1)
+            )
             if abs(good - bad) > 0:
                 gains[needs] = good - bad
     arguments = list(inspect.signature(function).parameters)[1:2]
@@ -141,9 +144,9 @@ def _score(metric: Metric, sample: Predicted) -> float:
     return float(metric.of(Folds(sample, DEFAULT_THRESHOLD, 1))[0])
 
 
-def _sample(n_classes: int, share_right: float) -> Predicted:
-    """Made-up predictions, of which about this share is right."""
-    y = np.tile(np.arange(n_classes), ROWS_TRIED)
+def _trial_predictions(n_classes: int, share_right: float) -> Predicted:
+    """Make up predictions, of which about this share is right."""
+    y = np.tile(np.arange(n_classes), TRIAL_ROWS)
     place = np.linspace(0, 1, len(y))
     labels = np.where(place < share_right, y, (y + 1) % n_classes)
     confidence = (0.9 - 0.7 * np.abs(place - 0.5))[:, None]
@@ -154,6 +157,8 @@ def _sample(n_classes: int, share_right: float) -> Predicted:
 
 @dataclass(frozen=True)
 class Criteria:
+    """The deciding metric, and the other settings by which a comparison's models are judged."""
+
     metric: str | None  # None: AUC, or accuracy if a model gives only labels
     reference: str | None
     margin: float | None
@@ -172,6 +177,7 @@ class Criteria:
         settings: VerdictSettings,
         sensitivity: float | None = None,
     ) -> Self:
+        """Make the criteria from the user's settings, and refuse those that do not suit the data."""
         for_events = {
             "threshold": settings.threshold != DEFAULT_THRESHOLD,
             "thresholds": settings.thresholds,
@@ -201,6 +207,6 @@ class Criteria:
         return Scoring(self.seed, self.threshold, self.metrics)
 
     def summary(self) -> dict[str, Any]:
-        """For results.json, where `subgroup` is the first of the columns."""
+        """Describe the criteria for results.json, where `subgroup` is the first of the columns."""
         own = {name: value for name, value in vars(self).items() if name != "metrics"}
         return own | {"subgroup": next(iter(self.subgroups), None)}

@@ -8,7 +8,7 @@ import pandas as pd
 
 from statcmp import stats
 from statcmp.data.dataset import Dataset
-from statcmp.evaluation.clinical import Tested, added_value, intervals_of, subgroup_table, threshold_table
+from statcmp.evaluation.clinical import Assessment, added_value, intervals_of, subgroup_table, threshold_table
 from statcmp.evaluation.comparison import caveats
 from statcmp.evaluation.comparison.criteria import Criteria
 from statcmp.evaluation.comparison.result import Comparison, Verdicts
@@ -31,7 +31,7 @@ MCNEMAR_COUNTS = ("both_correct", "only_a_correct", "only_b_correct", "both_wron
 
 
 def weigh(evidence: Evidence, plan: Design, models: Sequence[str], criteria: Criteria) -> Verdicts:
-    """The scores and the verdicts. Only the findings that follow from them alone are included."""
+    """Draw the scores and the verdicts from the evidence, with the findings that follow from them alone."""
     metrics = list(criteria.metrics)
     intervals = intervals_of(evidence, models, metrics)
     scores = intervals["estimate"].unstack(sort=False).reindex(index=models, columns=metrics)
@@ -75,7 +75,11 @@ def judge(
     fitted: Fitted | None = None,
     cutoffs: Mapping[str, np.ndarray] | None = None,
 ) -> Comparison:
-    """`cutoffs` are each model's thresholds for the wanted sensitivity, one for each fold."""
+    """Turn the predictions of all the plan's folds into a `Comparison`.
+
+    The predictions are given the weights and clusters of `dataset` here, and everything else reads those from
+    them. `cutoffs` are each model's thresholds for the wanted sensitivity, one for each fold.
+    """
     predictions = predictions.with_weights_and_clusters(dataset)
     evidence, fitted = plan.evidence(predictions, criteria.scoring), fitted or Fitted()
     verdicts = weigh(evidence, plan, list(predictions.models), criteria)
@@ -88,15 +92,15 @@ def judge(
         *caveats.prediction_findings(verdicts, dataset, main),
         *fitted.findings,
     )
-    tested, cutoffs = Tested(dataset, plan, predictions, criteria.scoring), cutoffs or {}
+    assessment, cutoffs = Assessment(dataset, plan, predictions, criteria.scoring), cutoffs or {}
     result = Comparison(
         **vars(replace(verdicts, findings=tuple(dict.fromkeys(findings)), fitted=fitted)),
         dataset=dataset,
         predictions=main,
         development=development,
-        subgroups=subgroup_table(tested.classified(cutoffs), criteria.subgroups, verdicts.metric),
-        thresholds=threshold_table(tested, criteria.thresholds, cutoffs),
-        added_value=added_value(tested, criteria.reference, criteria.thresholds or [criteria.threshold]),
+        subgroups=subgroup_table(assessment.with_cutoffs(cutoffs), criteria.subgroups, verdicts.metric),
+        thresholds=threshold_table(assessment, criteria.thresholds, cutoffs),
+        added_value=added_value(assessment, criteria.reference, criteria.thresholds or [criteria.threshold]),
     )
     if isinstance(evidence, BySite):
         by_pair = site_differences(evidence, pairs_of(list(main.models), criteria.reference), result.metric)
@@ -114,7 +118,7 @@ def _default_metric(scores: pd.DataFrame) -> str:
 def _fold_scores(
     by_fold: Mapping[str, np.ndarray], folds: slice, models: Sequence[str], sizes: Mapping[str, int]
 ) -> pd.DataFrame:
-    """The scores of some folds as a table. `by_fold` holds an array of models by folds for each metric."""
+    """Tabulate the scores of some folds. `by_fold` holds an array of models by folds for each metric."""
     levels: list[Sequence] = [models, *(range(1, size + 1) for size in sizes.values())]
     columns = {metric: scores[:, folds].ravel() for metric, scores in by_fold.items()}
     # `from_product` would sort the models' names, and pandas would then warn at each lookup.

@@ -24,21 +24,9 @@ from statcmp.stats import Metric
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Verdicts(Reportable):
-    """What every comparison finds, whether it starts from a table, from predictions or from scores.
+    """The scores and verdicts of a comparison, whether it starts from a table, predictions or scores.
 
-    Attributes
-    ----------
-    scores : a row per model and a column per metric, the mean over folds; NaN if unavailable.
-    intervals : estimate, low and high (95%) by model and metric.
-    differences : a row per pair, in `metric`: model_a, model_b, difference (a - b), low, high, pvalue,
-        pvalue_adjusted, verdict (of a against b), confidence_level (at which all the intervals hold
-        together), adjustment ("max_t" or "bonferroni"), detectable (the difference that these data would
-        find with 80% power), size_needed (about how many rows, or sites, would settle the pair), ratio,
-        ratio_low and ratio_high (of a's loss to b's) and non_inferior (a to b, within `margin`).
-    findings : what the reader must know, each with `code`, `message` and `remedy`.
-    other_tests : tables by name, shown beside the verdicts: "corrected_t", "mcnemar", "cochran_q".
-    fold_scores : every score, by model, repeat and fold.
-    half_scores : the same inside the halves, by model, halving (as repeat), half and fold; None without any.
+    `Comparison` describes the fields.
     """
 
     presenter = "comparison"
@@ -127,26 +115,72 @@ class Verdicts(Reportable):
         return recommend(scores[metric.name], metric, self.fitted.kinds, self.fitted.n_predictors)
 
     def scores_table(self) -> pd.DataFrame:
-        """`fold_scores` with the scores inside halves, and all else that `compare_scores` needs."""
+        """Tabulate the scores of all folds, in the form that `compare_scores` reads.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The `fold_scores` and `half_scores`, with what is needed to repeat their test.
+        """
         return saved_scores(self.plan, self.fold_scores, self.half_scores, self.measure)
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Comparison(Verdicts):
-    """What `compare` and `compare_predictions` return: `Verdicts`, with the rows behind them.
+    """The result of `compare` or `compare_predictions`: scores, verdicts, and the rows behind them.
 
-    Attributes
+    Parameters
     ----------
-    subgroups : estimate, low and high by subgroup, model and metric, if `subgroup` names columns.
-    thresholds : the same by model, rule, threshold and metric, with `thresholds` or `sensitivity`.
-    added_value : with `reference`, each model less that one in AUC, Brier score and net benefit.
-    sites : with `site`, each model's `metric` at each site, pooled, and as predicted for a new site.
-    site_differences : the same for each pair's difference.
+    call : Call
+        The function and the settings that made this result.
+    scores : pandas.DataFrame
+        A row per model and a column per metric, the mean over folds; NaN if unavailable.
+    intervals : pandas.DataFrame
+        Estimate, low and high (95%) by model and metric.
+    differences : pandas.DataFrame
+        A row per pair, in `metric`: model_a, model_b, difference (a - b), low, high, pvalue, pvalue_adjusted,
+        verdict (of a against b), confidence_level (at which all the intervals hold together), adjustment
+        ("max_t" or "bonferroni"), detectable (the difference that these data would find with 80% power),
+        size_needed (about how many rows, or sites, would settle the pair), ratio, ratio_low and ratio_high
+        (of a's loss to b's) and non_inferior (a to b, within `margin`).
+    other_tests : mapping of str to pandas.DataFrame
+        The tests shown beside the verdicts: "corrected_t", "mcnemar" or "cochran_q".
+    fold_scores : pandas.DataFrame
+        Every score, by model, repeat and fold.
+    half_scores : pandas.DataFrame or None
+        The split-half test's further scores, by model, halving (as repeat), half and fold.
+    metric : str
+        The name of the metric that decides.
+    paired_test : PairedTest
+        The test behind `differences`.
+    criteria : Criteria
+        The metrics, thresholds, margin and reference model by which the models were judged.
+    plan : Design
+        The folds that all models shared.
+    findings : tuple of Finding
+        What the reader must know, each with `code`, `message` and `remedy`.
+    fitted : Fitted
+        What is known of the models' fits; empty for saved predictions.
+    dataset : Dataset
+        The rows that were scored.
+    predictions : Predictions
+        The held-out predictions with their outcomes, weights and clusters, without those made in halves.
+    development : Dataset or None
+        The rows learnt from, if `dataset` is an external test set.
+    subgroups : pandas.DataFrame or None
+        Estimate, low and high by subgroup, model and metric, if `subgroup` names columns.
+    thresholds : pandas.DataFrame or None
+        The same by model, rule, threshold and metric, with `thresholds` or `sensitivity`.
+    added_value : pandas.DataFrame or None
+        With `reference`, each model less that one in AUC, Brier score and net benefit.
+    sites, site_differences : pandas.DataFrame or None
+        With `site`, each model's `metric` and each pair's difference: at each site, pooled, and as predicted
+        for a new site.
     """
 
-    dataset: Dataset  # the rows that were scored
-    predictions: Predictions  # without those made inside halves
-    development: Dataset | None = None  # the rows learnt from, if `dataset` is an external test set
+    dataset: Dataset
+    predictions: Predictions
+    development: Dataset | None = None
     subgroups: pd.DataFrame | None = None
     thresholds: pd.DataFrame | None = None
     added_value: pd.DataFrame | None = None
@@ -169,13 +203,28 @@ class Comparison(Verdicts):
         return calibration_table(self.plan, self.predictions, self.dataset)
 
     def refit(self, model: str) -> Any:
-        """The model fitted to all rows. It predicts from a raw table, in the outcome's own labels."""
+        """Fit one of the models to all rows.
+
+        Parameters
+        ----------
+        model : str
+            The model's name in this comparison.
+
+        Returns
+        -------
+        FinalModel
+            The fitted model. It predicts from a raw table, in the outcome's own labels.
+        """
         return self.fitted.refit(model)
 
     def predictions_table(self) -> pd.DataFrame:
-        """Each row's out-of-fold predictions: a model's risk of the event, or a column for each class.
+        """Tabulate the out-of-fold predictions, in the form that `compare_predictions` reads.
 
-        A model without risks has its scores there. Labels by a rule of its own are in NAME_label.
+        Returns
+        -------
+        pandas.DataFrame
+            A row per prediction, with each model's risk of the event, or a column for each class. A model
+            without risks has its scores there. Labels by a rule of its own are in NAME_label.
         """
         stored, dataset, classes = self.predictions, self.dataset, self.dataset.classes
         repeat, fold = np.divmod(stored.folds, self.plan.n_folds)

@@ -38,13 +38,14 @@ UNKNOWN = Difference.from_t(np.nan, np.nan, np.nan)
 
 
 def pairs_of(models: Sequence[str], reference: str | None) -> list[Pair]:
+    """List the pairs to test: all of them, or each model against the reference."""
     if reference is None:
         return list(combinations(models, 2))
     return [(model, reference) for model in models if model != reference]
 
 
 def adjust(results: Sequence[Difference], deviations: np.ndarray | None) -> Simultaneous:
-    """By max-t if `deviations` show how the pairs go together, and otherwise by Bonferroni's rule."""
+    """Adjust the tests by max-t if `deviations` give their correlations, and otherwise by Bonferroni."""
     pvalues = [result.pvalue for result in results]
     if deviations is None:
         return bonferroni(pvalues)
@@ -59,10 +60,11 @@ def verdict_table(
     size: float = np.nan,
     scores: Mapping[str, Estimate] | None = None,
 ) -> pd.DataFrame:
-    """A row per pair. The intervals hold together, and exclude zero exactly where the adjusted test rejects.
+    """Tabulate each pair's test and verdict, adjusted for the number of pairs.
 
-    `size` is that of the study, in the unit in which `size_needed` is to be given. The models' own `scores`
-    give the ratios of their losses.
+    The intervals hold together, and exclude zero exactly where the adjusted test rejects. `size` is that of
+    the study, in the unit in which `size_needed` is to be given. The models' own `scores` give the ratios of
+    their losses.
     """
     family, [measure] = adjust(list(results.values()), deviations), metrics_of([metric])
     level, span, rows = family.confidence_level, np.ptp(measure.range), []
@@ -79,17 +81,17 @@ def verdict_table(
         growth = (
             _growth(abs(gain), (high - low) / 2, detectable, margin) if verdict == "inconclusive" else np.nan
         )
-        ratio = _ratio(result, scores[a], scores[b], (low, high), level, measure) if scores else NO_RATIO
+        ratio = _loss_ratio(result, scores[a], scores[b], (low, high), level, measure) if scores else NO_RATIO
         non_inferior = None if margin is None or np.isnan(least_gain) else bool(least_gain > -margin)
         tested = (a, b, result.difference, low, high, result.pvalue, pvalue, verdict)
         rows.append((*tested, level, family.method, detectable, np.ceil(size * growth), *ratio, non_inferior))
     return pd.DataFrame(rows, columns=COLUMNS).astype({"non_inferior": "boolean"})
 
 
-def _ratio(
+def _loss_ratio(
     result: Difference, a: Estimate, b: Estimate, limits: tuple[float, float], level: float, metric: Metric
 ) -> tuple[float, float, float]:
-    """The ratio of the two losses and its limits, if neither is zero and the difference is theirs."""
+    """Return the ratio of two losses and its limits, if neither is zero and `result` is their difference."""
     if not (metric.has_loss and np.isclose(a.estimate - b.estimate, result.difference)):
         return NO_RATIO
     a, b = (replace(score, estimate=metric.loss(score.estimate)) for score in (a, b))
@@ -112,7 +114,7 @@ def _verdict(gain: float, low: float, high: float, pvalue: float, margin: float 
 
 
 def _growth(gap: float, reach: float, detectable: float, margin: float | None) -> float:
-    """How many times larger a study must be to detect `margin`, or else the gap seen."""
+    """Estimate how many times larger a study must be to detect `margin`, or else the gap seen."""
     if margin is None:
         return (detectable / gap) ** 2 if gap > ROUNDING_NOISE else np.nan
     # Its interval must also be narrow enough to leave out zero or the margin, were the gap to stay.
@@ -120,7 +122,7 @@ def _growth(gap: float, reach: float, detectable: float, margin: float | None) -
 
 
 def rank(intervals: pd.DataFrame, differences: pd.DataFrame, metric: Metric) -> pd.DataFrame:
-    """The models' `intervals`, best first, each set against the best of the other models.
+    """Sort the models' `intervals`, best first, and set each against the best of the other models.
 
     A model's lead over the best of the others is its smallest lead over any of them. Likewise each limit
     is the smallest of the pairs' limits. All are NaN unless it met every other model that has a score.
@@ -136,13 +138,13 @@ def rank(intervals: pd.DataFrame, differences: pd.DataFrame, metric: Metric) -> 
         a, b = (a, b) if metric.higher_is_better else (b, a)
         leads[a, b], leads[b, a] = (gap, low, high), (-gap, -high, -low)
     models, is_scored = ranking.index.to_numpy(), ranking["estimate"].notna().to_numpy()
-    rivals = is_scored & ~np.eye(len(models), dtype=bool)
+    others = is_scored & ~np.eye(len(models), dtype=bool)
     least = np.where(
-        rivals.any(axis=1)[:, None], leads.min(axis=1, where=rivals[..., None], initial=np.inf), np.nan
+        others.any(axis=1)[:, None], leads.min(axis=1, where=others[..., None], initial=np.inf), np.nan
     )
     return ranking.assign(
         unbeaten=is_scored & ~is_beaten.any(axis=1),
-        beaten_by=[tuple(models[by]) for by in is_beaten & rivals],
+        beaten_by=[tuple(models[by]) for by in is_beaten & others],
         most_behind=-least[:, 1],
         lead=least[:, 0],
         lead_low=least[:, 1],
@@ -151,19 +153,19 @@ def rank(intervals: pd.DataFrame, differences: pd.DataFrame, metric: Metric) -> 
 
 
 def never_differ(differences: pd.DataFrame) -> pd.Series:
-    """The pairs whose difference is zero in every part of the data, which leaves it no interval."""
+    """Mark the pairs whose difference is zero in every part of the data, which leaves it no interval."""
     return (differences["pvalue"] == 1) & differences["low"].isna()
 
 
 def recommend(
     scores: pd.Series, metric: Metric, kinds: Mapping[str, str | None], n_predictors: Mapping[str, int]
 ) -> str:
-    """The simplest of the models whose loss is nearly the lowest, by family and then by number of predictors.
+    """Choose the simplest model whose loss is nearly the lowest: by family, then by number of predictors.
 
     The best model stays if its family is unknown, or if the metric has no loss. Ties go to the earlier one.
     """
     ranked = scores.sort_values(ascending=not metric.higher_is_better, kind="stable")
-    # A model that was fitted elsewhere may be named after its family.
+    # A model of saved predictions has no known kind, but may be named after its family.
     families = {model: kinds.get(model, model) for model in ranked.index}
     places = {model: SIMPLICITY.index(kind) for model, kind in families.items() if kind in SIMPLICITY}
     if not metric.has_loss or ranked.index[0] not in places:
@@ -174,7 +176,7 @@ def recommend(
 
 
 def finding_few_events(scores: pd.DataFrame) -> list[str]:
-    """The models that predict almost none of the events."""
+    """List the models that predict almost none of the events."""
     if "sensitivity" not in scores:
         return []
     return list(scores.index[scores["sensitivity"] < ALMOST_NO_EVENTS])
@@ -183,7 +185,7 @@ def finding_few_events(scores: pd.DataFrame) -> list[str]:
 def site_scores(evidence: BySite, metric: str) -> pd.DataFrame:
     bounds = evidence.scoring.metrics[metric].range
     tables = {
-        model: _table(
+        model: _site_table(
             evidence, evidence.estimates(model, metric), evidence.pooled_score(model, metric), bounds
         )
         for model in evidence.predictions.models
@@ -195,14 +197,17 @@ def site_differences(evidence: BySite, pairs: Sequence[Pair], metric: str) -> pd
     tables = {}
     for pair in pairs:
         by_site = [Estimate(d.difference, d.low, d.high) for d in evidence.differences(*pair, metric)]
-        tables[pair] = _table(evidence, by_site, evidence.difference(*pair, metric), UNBOUNDED)
+        tables[pair] = _site_table(evidence, by_site, evidence.difference(*pair, metric), UNBOUNDED)
     return pd.concat(tables, names=["model_a", "model_b"]) if tables else None
 
 
-def _table(
+def _site_table(
     evidence: BySite, by_site: Sequence[Estimate], pooled: Difference, bounds: tuple[float, float]
 ) -> pd.DataFrame:
-    """`kind` is "site", "pooled" or "prediction". The intervals are at 95%, each on its own."""
+    """Tabulate the sites' results, their pooled value and the prediction for a new site.
+
+    `kind` is "site", "pooled" or "prediction". The intervals are at 95%, each on its own.
+    """
     summaries = {(POOLED, "pooled"): pooled, (NEW_SITE, "prediction"): UNKNOWN}
     weights = np.full(len(by_site), np.nan)
     if isinstance(pooled, Pooled):

@@ -30,21 +30,21 @@ def plan_splits(
     folds: int | None = None,
     repeats: int | None = None,
 ) -> Any:
-    """The design of a named test, with stratified splits that keep clusters whole."""
+    """Make the design of a named test, with stratified splits that keep clusters whole."""
     if test not in BY_TEST:
         raise unknown_name("test", test, BY_TEST)
     return BY_TEST[test].make(y, clusters, seed, folds, repeats)
 
 
 def choose_design(dataset: Dataset, external: Dataset | None, settings: SplitSettings) -> Design:
-    """The rows of an external table are numbered after those of `dataset`."""
+    """Make the design that the settings ask for. An external table's rows follow those of `dataset`."""
     test, seed = settings.test or SplitHalf.name, settings.seed
     if external is not None:
-        n_own, rows = len(dataset.y), np.arange(len(external.y))
-        on_its_own = External.on(Fold(rows[:0], rows, seed), external.y, external.clusters)
+        n_training, rows = len(dataset.y), np.arange(len(external.y))
+        alone = External.on(Fold(rows[:0], rows, seed), external.y, external.clusters)
         lacks_a_class = len(np.unique(external.y)) < len(external.classes)
-        fold = Fold(np.arange(n_own), n_own + rows, seed)
-        return External((fold,), too_few_units=on_its_own.too_few_units or lacks_a_class)
+        fold = Fold(np.arange(n_training), n_training + rows, seed)
+        return External((fold,), too_few_units=alone.too_few_units or lacks_a_class)
     if settings.site is not None:
         return Sites.by_column(dataset, settings.site, seed)
     if settings.time is not None:

@@ -11,7 +11,7 @@ from statcmp.data.units import Units
 from statcmp.errors import InputError
 from statcmp.evaluation.designs import base
 from statcmp.evaluation.designs.base import (
-    DEALS_TRIED,
+    MAX_ATTEMPTS,
     MIN_UNITS_FOR_VERDICT,
     Cite,
     Design,
@@ -34,12 +34,14 @@ REPEATS = 5
 
 
 def repeats_for(n_units: int) -> int:
-    """Repeats average out the luck of one split, which matters less as the table grows."""
+    """Choose the number of repeats. They average out a split's luck, which matters less on large tables."""
     return min(max(20_000 // n_units, 1), MAX_REPEATS)
 
 
 @dataclass(frozen=True)
 class CrossValidation(Design):
+    """Repeated k-fold cross-validation, judged by the corrected resampled t test."""
+
     name: ClassVar[str] = "corrected_t"
     test: ClassVar[PairedTest] = PairedTest(
         name, "the corrected resampled t test", ("nadeau", "bouckaert"), false_winners="1 in 6"
@@ -47,36 +49,36 @@ class CrossValidation(Design):
     shows_corrected_t: ClassVar[bool] = True  # with its Bayesian reading
 
     _: KW_ONLY
-    given_by: str = ""  # the user's splitter or column, if statcmp did not deal the folds
+    given_by: str = ""  # the user's splitter or column, if statcmp did not make the folds
     tests_each_row: bool = True  # once a repeat
 
     @classmethod
     def make(
         cls, y: np.ndarray, clusters: np.ndarray | None, seed: int, folds: int | None, repeats: int | None
     ) -> Self:
-        """Stratified folds; by default as many, as often, as suits the size of the table."""
+        """Draw stratified folds. By default their number, and that of the repeats, suit the table's size."""
         units, rows = Units.from_outcome(y, clusters), np.arange(len(y))
         rng = np.random.default_rng(seed).spawn(1)[0]
         samples = [(rows, units)] * (repeats or repeats_for(len(units.strata)))
-        deals = base.deal_samples(samples, y, folds or MAX_FOLDS, rng)
-        if not deals:
+        partitions = base.deal_samples(samples, y, folds or MAX_FOLDS, rng)
+        if not partitions:
             raise base.cannot_split()
-        if (n_folds := int(deals[0].max()) + 1) < (folds or 0):
+        if (n_folds := int(partitions[0].max()) + 1) < (folds or 0):
             raise InputError(
                 f"Every fold must hold every class, which allows {n_folds} `folds` here, not {folds}."
             )
-        deals = base.distinct_deals(deals)
-        dealt = base.folds_of([rows] * len(deals), deals, rng)
-        return cls(tuple(dealt), len(deals), n_folds).completed(y, clusters, seed)
+        partitions = base.distinct_partitions(partitions)
+        main = base.folds_of([rows] * len(partitions), partitions, rng)
+        return cls(tuple(main), len(partitions), n_folds).completed(y, clusters, seed)
 
     def completed(self, y: np.ndarray, clusters: np.ndarray | None, seed: int) -> Self:
-        """With all that its test needs besides the main folds."""
+        """Finish a design that has its main folds: check the units, and add any folds its test needs."""
         if Units.from_outcome(y, clusters).per_class.min() < MIN_UNITS_FOR_VERDICT:
             return replace(self, too_few_units=True)
         return self
 
     def shortened(self, most_repeats: int, most_halvings: int = 0) -> Self:
-        """Its first repeats."""
+        """Keep only the first `most_repeats` repeats."""
         n_repeats = min(self.n_repeats, most_repeats)
         return replace(self, folds=self.folds[: n_repeats * self.n_folds], n_repeats=n_repeats)
 
@@ -85,22 +87,23 @@ class CrossValidation(Design):
         return self.corrected_t(by_fold)
 
     def test_pair(self, scores_a: np.ndarray, scores_b: np.ndarray, metric: Metric) -> Difference:
+        """Test the difference between two models' scores in the folds."""
         return self.paired_test(scores_a - scores_b)
 
     def on_test_scale(self, by_fold: np.ndarray, metric: Metric) -> np.ndarray:
-        """One model's scores, on the scale on which pairs are tested."""
+        """Transform one model's scores to the scale on which pairs are tested."""
         return by_fold
 
     def score_with_error(self, by_fold: np.ndarray, from_shares: float) -> Difference:
-        """One model's mean score. `from_shares` is the variance that stratifying hides from the folds."""
+        """Estimate a model's mean score. `from_shares` is the variance that stratified folds hide."""
         return self.corrected_t(by_fold).with_more_variance(from_shares, np.inf)
 
     def fold_variance(self, by_fold: np.ndarray) -> float:
-        """The variance that the luck of the table's rows gives a fixed model's mean score."""
+        """Return the variance that sampling the table's rows gives a fixed model's mean score."""
         return float(by_fold[: self.n_main].var(ddof=1) * self.test_train_ratio)
 
     def mean_with(self, by_fold: np.ndarray, variance: float, df: float) -> Difference:
-        """The mean with this variance, and with the luck of the splits if they leave rows untested."""
+        """Give the mean score this variance, plus that between splits if they leave rows untested."""
         main = by_fold[: self.n_main]
         mean = Difference.from_t(main.mean(), np.sqrt(variance), df)
         if self.tests_each_row or np.isnan(variance):
@@ -108,14 +111,14 @@ class CrossValidation(Design):
         return mean.with_more_variance(main.var(ddof=1) / self.n_distinct, self.n_distinct - 1)
 
     def deviations(self, by_fold: np.ndarray) -> np.ndarray | None:
-        """Draws of the error of the mean of `by_fold`, up to a factor."""
+        """Return draws of the error of the mean of `by_fold`, up to a factor."""
         return self.about_the_mean(by_fold)
 
     def about_the_mean(self, by_fold: np.ndarray) -> np.ndarray:
         return by_fold[: self.n_main] - by_fold[: self.n_main].mean()
 
     def runs(self, by_fold: np.ndarray) -> list[np.ndarray]:
-        """The values in arrays whose rows are each averaged into one estimate."""
+        """Arrange the folds' values in arrays whose rows are each averaged into one estimate."""
         return [by_fold[None]]
 
     def corrected_t(self, by_fold: np.ndarray) -> Difference:
@@ -129,6 +132,7 @@ class CrossValidation(Design):
 
     @cached_property
     def n_distinct(self) -> int:
+        """The number of main folds whose test sets differ."""
         return len({np.sort(fold.test).tobytes() for fold in self.folds[: self.n_main]})
 
     def evidence(self, predictions: Predictions, scoring: Scoring) -> "CrossValidated":
@@ -180,7 +184,7 @@ class CrossValidation(Design):
 
 @dataclass(frozen=True)
 class FoldScores:
-    """Learning methods, judged by their scores in the folds."""
+    """The evidence of cross-validation, read from each model's scores in the folds."""
 
     plan: CrossValidation
     scoring: Scoring = field(default_factory=Scoring)
@@ -193,16 +197,16 @@ class FoldScores:
         return self.scores[model, metric]
 
     def estimate(self, model: str, metric: str) -> Estimate:
-        scores = self._filled(model, metric)
+        scores = self._filled_scores(model, metric)
         if not self.plan.gives_verdicts or np.isnan(scores[0]):
             return Estimate(float(scores[: self.plan.n_main].mean()))
         return on_logit_scale(self._with_error(scores, model, metric), self.scoring.metrics[metric].range)
 
     def differences(self, model_a: str, model_b: str, metric: str) -> np.ndarray:
-        return self._filled(model_a, metric) - self._filled(model_b, metric)
+        return self._filled_scores(model_a, metric) - self._filled_scores(model_b, metric)
 
     def difference(self, model_a: str, model_b: str, metric: str) -> Difference:
-        a, b = self._filled(model_a, metric), self._filled(model_b, metric)
+        a, b = self._filled_scores(model_a, metric), self._filled_scores(model_b, metric)
         if not self.plan.gives_verdicts:
             return Difference.from_t((a - b)[: self.plan.n_main].mean(), np.nan, np.nan)
         return self.plan.test_pair(a, b, self.scoring.metrics[metric])
@@ -211,15 +215,17 @@ class FoldScores:
         if not (pairs and self.plan.gives_verdicts):
             return None
         models, measure = {model for pair in pairs for model in pair}, self.scoring.metrics[metric]
-        scaled = {model: self.plan.on_test_scale(self._filled(model, metric), measure) for model in models}
+        scaled = {
+            model: self.plan.on_test_scale(self._filled_scores(model, metric), measure) for model in models
+        }
         columns: list[Any] = [self.plan.deviations(scaled[a] - scaled[b]) for a, b in pairs]
         return None if columns[0] is None else np.column_stack(columns)
 
     def _with_error(self, scores: np.ndarray, model: str, metric: str) -> Difference:
         return self.plan.score_with_error(scores, 0.0)
 
-    def _filled(self, model: str, metric: str) -> np.ndarray:
-        """A fold without a score gets its cross-validation's mean, which leaves that mean as it is.
+    def _filled_scores(self, model: str, metric: str) -> np.ndarray:
+        """Give a fold without a score its cross-validation's mean, which leaves that mean as it is.
 
         A subgroup may lack events in a fold, and a model may predict none there, which leaves no PPV. The
         other folds move out from the mean, so that their spread still gives its variance.
@@ -234,7 +240,7 @@ class FoldScores:
 
 @dataclass(frozen=True, kw_only=True)
 class CrossValidated(FoldScores):
-    """The scores come from stored predictions, as they are asked for."""
+    """The evidence of cross-validation, whose fold scores are computed from predictions on demand."""
 
     predictions: Predictions
 
@@ -261,7 +267,7 @@ class CrossValidated(FoldScores):
         measure, per_class = self.scoring.metrics[metric], self._units_per_class
         rows = self._each_row_once.predicted(model, by_fold=False)
         from_shares = variance_from_class_shares(measure, rows, self.scoring.threshold, per_class)
-        if self.scoring.of_final_model and measure.needs == "labels":
+        if self.scoring.for_final_model and measure.needs == "labels":
             # Another study would move the model's risks against the threshold, but this model is now fixed.
             variance = self.plan.fold_variance(scores) + from_shares
             score = self.plan.mean_with(scores, variance, self.plan.n_distinct - 1)
@@ -288,6 +294,8 @@ class CrossValidated(FoldScores):
 
 @dataclass(frozen=True)
 class FiveByTwoT(CrossValidation):
+    """Five repeats of two-fold cross-validation, judged by Dietterich's t test."""
+
     name: ClassVar[str] = "5x2cv_t"
     test: ClassVar[PairedTest] = PairedTest(
         name,
@@ -304,7 +312,7 @@ class FiveByTwoT(CrossValidation):
     ) -> Self:
         design = super().make(y, clusters, seed, 2, REPEATS)
         if design.n_repeats < REPEATS:  # some were the same
-            design = super().make(y, clusters, seed, 2, DEALS_TRIED).shortened(REPEATS)
+            design = super().make(y, clusters, seed, 2, MAX_ATTEMPTS).shortened(REPEATS)
         return design if design.n_repeats == REPEATS else replace(design, too_few_units=True)
 
     def paired_test(self, by_fold: np.ndarray) -> Difference:
@@ -316,6 +324,8 @@ class FiveByTwoT(CrossValidation):
 
 @dataclass(frozen=True)
 class FiveByTwoF(FiveByTwoT):
+    """Five repeats of two-fold cross-validation, judged by Alpaydin's F test."""
+
     name: ClassVar[str] = "5x2cv_f"
     test: ClassVar[PairedTest] = PairedTest(name, "the 5×2cv F test", ("alpaydin",), false_winners="2 in 3")
 

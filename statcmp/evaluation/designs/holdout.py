@@ -27,18 +27,19 @@ FOR_CLUSTERS = {MCNEMAR: "obuchowski", DELONG: "obuchowski_auc"}
 
 
 def resamples_for(n_rows: int) -> int:
-    """Only a standard error is read from them, and 400 resamples give it to within 4%."""
+    """Choose the number of bootstrap resamples. 400 already give a standard error to within 4%."""
     return min(max(20_000_000 // n_rows, 400), 2000)
 
 
 def units_per_class(y: np.ndarray, clusters: np.ndarray | None, rows: np.ndarray) -> np.ndarray:
+    """Count the independent units among `rows` that hold each class."""
     counts = Units.among(rows, y, clusters).per_class if len(rows) else np.zeros(0, int)
     return np.pad(counts, (0, y.max() + 1 - len(counts)))
 
 
 @dataclass(frozen=True)
 class SavedTestSet(Design):
-    """One test set, predicted elsewhere; the base of those for which statcmp fits the models."""
+    """One test set of saved predictions. Its subclasses are the test sets that statcmp fits models for."""
 
     name: ClassVar[str] = "saved"
     unit: ClassVar[str] = "test rows"
@@ -46,6 +47,7 @@ class SavedTestSet(Design):
 
     @classmethod
     def on(cls, fold: Fold, y: np.ndarray, clusters: np.ndarray | None, **more: Any) -> Self:
+        """Make the design from its one fold, and note whether a class has too few units for a verdict."""
         is_small = units_per_class(y, clusters, fold.test).min() < MIN_UNITS_FOR_VERDICT
         return cls((fold,), too_few_units=bool(is_small), **more)
 
@@ -74,6 +76,8 @@ class SavedTestSet(Design):
 
 @dataclass(frozen=True)
 class External(SavedTestSet):
+    """A second table as the test set, for models fitted to all rows of the first."""
+
     name: ClassVar[str] = "external"
     article: ClassVar[str] = "an external"
 
@@ -83,6 +87,8 @@ class External(SavedTestSet):
 
 @dataclass(frozen=True)
 class Holdout(SavedTestSet):
+    """A part of the table as the test set, for models fitted to the rest."""
+
     name: ClassVar[str] = "holdout"
     article: ClassVar[str] = "a held-out"
 
@@ -94,7 +100,7 @@ class Holdout(SavedTestSet):
         cls, y: np.ndarray, clusters: np.ndarray | None, seed: int, folds: int | None, repeats: int | None
     ) -> Self:
         units, rng = Units.from_outcome(y, clusters), np.random.default_rng(seed).spawn(1)[0]
-        for _ in range(base.DEALS_TRIED):
+        for _ in range(base.MAX_ATTEMPTS):
             held = units.hold_out(HELD_OUT_SHARE, rng)
             if base.has_every_class(held, 2, y, y.max() + 1):
                 fold = Fold(np.flatnonzero(~held), np.flatnonzero(held), int(rng.integers(2**31)))
@@ -110,6 +116,8 @@ class Holdout(SavedTestSet):
 
 @dataclass(frozen=True)
 class OneTestSet:
+    """The evidence of one test set: DeLong's test, McNemar's test or the bootstrap, as suits the metric."""
+
     predictions: Predictions
     scoring: Scoring = field(default_factory=Scoring)
     too_few_units: bool = False

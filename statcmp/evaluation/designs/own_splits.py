@@ -38,6 +38,7 @@ class Unjudged(CrossValidation):
 
 
 def own_design(dataset: Dataset, cv: Any, kind: type[CrossValidation], seed: int) -> Design:
+    """Make a design from the user's `cv`."""
     source, given = _given_splits(dataset, cv, seed)
     splits = list(islice(given, MAX_SPLITS + 1))
     return design_of(splits, dataset, source, kind, seed)
@@ -46,8 +47,8 @@ def own_design(dataset: Dataset, cv: Any, kind: type[CrossValidation], seed: int
 def design_of(
     splits: list[Split], dataset: Dataset, source: str, kind: type[CrossValidation], seed: int
 ) -> Design:
-    """The design that these splits allow: a test set, `kind` of cross-validation, or scores alone."""
-    _check(splits, dataset, source)
+    """Make the design that these splits allow: a test set, `kind` of cross-validation, or scores alone."""
+    _check_splits(splits, dataset, source)
     runs = _partitions(splits, len(dataset.y))
     if runs:
         splits = [split for run in _distinct_runs(runs) for split in run]
@@ -74,6 +75,7 @@ def design_of(
 
 
 def _given_splits(dataset: Dataset, cv: Any, seed: int) -> tuple[str, Iterator[Split]]:
+    """Return a phrase that names the source of the splits, and the splits."""
     if isinstance(cv, str):
         column = match("`cv` column", cv, list(dataset.table))
         return f"the column “{dataset.label(column)}”", _by_column(dataset.table[column])
@@ -104,7 +106,7 @@ def _by_column(column: pd.Series) -> Iterator[Split]:
 
 
 def _by_position(dataset: Dataset, splits: Iterable[Any]) -> Iterator[Split]:
-    """Positions in the table as it was given, some of whose rows may have been left out since."""
+    """Renumber splits of the table as it was given, some of whose rows may have been left out since."""
     n_given = dataset.flow[0][1]
     now_at = np.full(n_given, -1)
     now_at[dataset.rows - 1] = np.arange(len(dataset.rows))
@@ -140,7 +142,7 @@ def _takes_groups(splitter: Any) -> bool:
 
 
 def _groups(dataset: Dataset) -> np.ndarray | None:
-    """The user's own values where they name the clusters, since a splitter's folds depend on their order."""
+    """Return the user's own group labels if they name the clusters: a splitter depends on their order."""
     if dataset.groups is not None and dataset.clusters is not None:
         values = dataset.table[dataset.groups]
         if not values.hasnans and values.nunique() == dataset.clusters.max() + 1:
@@ -148,7 +150,7 @@ def _groups(dataset: Dataset) -> np.ndarray | None:
     return dataset.clusters
 
 
-def _check(splits: list[Split], dataset: Dataset, source: str) -> None:
+def _check_splits(splits: list[Split], dataset: Dataset, source: str) -> None:
     if not 0 < len(splits) <= MAX_SPLITS:
         count = f"over {MAX_SPLITS:,}" if splits else "no"
         raise InputError(
@@ -177,7 +179,7 @@ def _related_rows(dataset: Dataset) -> str:
 
 
 def _partitions(splits: list[Split], n_rows: int) -> list[list[Split]]:
-    """The splits in equal runs that each test every row once; none if they are not of that kind."""
+    """Group the splits into equal runs that each test every row once; empty if that cannot be done."""
     ends = np.cumsum([len(test) for _, test in splits])
     size = int(np.searchsorted(ends, n_rows)) + 1
     runs = [splits[start : start + size] for start in range(0, len(splits), size)]
@@ -193,6 +195,7 @@ def _distinct_runs(runs: list[list[Split]]) -> list[list[Split]]:
 
 
 def _why_no_verdict(splits: list[Split], dataset: Dataset) -> str:
+    """Say why no test is valid for these splits, or return an empty string if one is."""
     n_rows = len(dataset.y)
     if any(len(train) + len(test) != n_rows for train, test in splits):
         return "do not train on just the rows that they do not test"

@@ -31,6 +31,8 @@ MEANS_OVER_ROWS = ("brier", "log_loss", "accuracy", "net_benefit")
 
 @dataclass(frozen=True)
 class Sites(Design):
+    """Leave-one-site-out cross-validation, judged by a random-effects test over the sites."""
+
     name: ClassVar[str] = "site"
     unit: ClassVar[str] = "sites"
     parts: ClassVar[str] = "sites"
@@ -44,6 +46,7 @@ class Sites(Design):
 
     @classmethod
     def by_column(cls, dataset: Dataset, site: Any, seed: int) -> Self:
+        """Hold out each level of the column `site` in turn. Small sites are held out together."""
         name = match("`site` column", site, list(dataset.table))
         column = dataset.table[name]
         if column.hasnans:
@@ -71,6 +74,7 @@ class Sites(Design):
 
     @classmethod
     def on(cls, site_of_row: np.ndarray, y: np.ndarray, clusters: np.ndarray | None, seed: int) -> Self:
+        """Make the design from each row's site number. No fit learns from a patient that it is tested on."""
         units = np.arange(len(y)) if clusters is None else clusters
         tests = [np.flatnonzero(site_of_row == site) for site in range(site_of_row.max() + 1)]
         splits = [(np.flatnonzero(~np.isin(units, units[test])), test) for test in tests]
@@ -127,6 +131,8 @@ class Sites(Design):
 
 @dataclass(frozen=True)
 class BySite:
+    """The evidence of held-out sites: each site is one test set, and their results are pooled."""
+
     plan: Sites
     predictions: Predictions
     scoring: Scoring
@@ -174,21 +180,23 @@ class BySite:
         return [units_per_class(y, clusters, np.flatnonzero(sites == site)) for site in self.test_sets]
 
     def _pool(self, by_site: list[tuple[float, float]], metric: str, models: list[str]) -> Difference:
+        """Pool the sites' (estimate, standard error) pairs for one model's score, or a pair's difference."""
         values, errors = np.array(by_site).T
         is_known = ~np.isnan(values)
         if not is_known.any():
             return Difference.from_t(np.nan, np.nan, np.nan)
         # A site's own variance is smallest where its score is luckiest, so it would be a biased weight.
-        counts = np.array(self._units_per_class, dtype=float)[is_known]
-        shares = 1 / counts.sum(axis=1) if metric in MEANS_OVER_ROWS else (1 / counts.clip(min=1)).sum(axis=1)
+        # Each gets one common `scale` times the `relative` variance that its numbers of units imply.
+        units = np.array(self._units_per_class, dtype=float)[is_known]
+        relative = 1 / units.sum(axis=1) if metric in MEANS_OVER_ROWS else (1 / units.clip(min=1)).sum(axis=1)
         values, variances = values[is_known], np.nan_to_num(errors[is_known]) ** 2
         if len(values) < MIN_SITES or self.plan.too_few_units:
-            return Difference.from_t(np.average(values, weights=1 / shares), np.nan, np.nan)
-        per_share = np.average(variances / shares, weights=1 / shares)
+            return Difference.from_t(np.average(values, weights=1 / relative), np.nan, np.nan)
+        scale = np.average(variances / relative, weights=1 / relative)
         may_guess = not self._above_chance.issuperset(models)
         # Two useful models learn from the same rows, whose luck all but cancels in their difference.
         inflation = overlap_factor(len(values), may_guess=may_guess) if may_guess or len(models) == 1 else 1
-        return random_effects(values, per_share * shares, inflation=inflation)
+        return random_effects(values, scale * relative, inflation=inflation)
 
     @cached_property
     def _above_chance(self) -> set[str]:
@@ -204,10 +212,11 @@ class BySite:
 
 
 def overlap_factor(n_sites: int, *, may_guess: bool) -> float:
-    """Nadeau and Bengio's correction for one round of so many folds, and more for a model that may guess.
+    """Return the factor by which shared training rows inflate the variance of a mean over sites.
 
-    Such a model can point the wrong way at every site, since leaving a site out tips the others against it.
-    The sites then agree on a score below chance, the more closely the more they are. The term that allows
-    for this was set by simulation, from 4 to 150 sites.
+    It is Nadeau and Bengio's correction for one round of so many folds, and more for a model that may only
+    guess. Such a model can point the wrong way at every site, since leaving a site out tips the others
+    against it. The sites then agree on a score below chance, the more closely the more they are. The term
+    that allows for this was set by simulation, from 4 to 150 sites.
     """
     return 1 + n_sites / (n_sites - 1) + ((n_sites - 3) / 6 if may_guess else 0)

@@ -19,13 +19,16 @@ MAX_HALF_FOLDS = 5
 
 
 def halvings_for(n_units: int) -> int:
-    """Fewer halvings cost a little power and no validity, since the degrees of freedom fall with them."""
+    """Choose the number of halvings. Fewer cost a little power and no validity, since the df fall too."""
     return 20 if n_units <= 5_000 else 10
 
 
 @dataclass(frozen=True)
 class SplitHalf(CrossValidation):
-    """After the main folds come, for each halving, the `n_half_folds` of its first half and of its second."""
+    """Repeated cross-validation with further ones inside halves, judged by the split-half t test.
+
+    After the main folds come, for each halving, the `n_half_folds` of its first half and those of its second.
+    """
 
     name: ClassVar[str] = "split_half"
     test: ClassVar[PairedTest] = PairedTest(name, "the split-half t test")
@@ -41,13 +44,13 @@ class SplitHalf(CrossValidation):
         # A stream of their own keeps the main folds the same whether or not halves follow.
         units, rng = Units.from_outcome(y, clusters), np.random.default_rng(seed).spawn(2)[1]
         drawn = [_cut_in_two(units, y, rng) for _ in range(halvings_for(len(units.strata)))]
-        cuts = base.distinct_deals([cut for cut in drawn if cut is not None])
+        cuts = base.distinct_partitions([cut for cut in drawn if cut is not None])
         halves = [np.flatnonzero(cut == side) for cut in cuts for side in (0, 1)]
         samples = [(rows, Units.among(rows, y, clusters)) for rows in halves]
-        deals = base.deal_samples(samples, y, min(MAX_HALF_FOLDS, self.n_folds), rng) if samples else []
-        if not deals:
+        partitions = base.deal_samples(samples, y, min(MAX_HALF_FOLDS, self.n_folds), rng) if samples else []
+        if not partitions:
             return replace(self, too_few_units=True)
-        folds = base.folds_of(halves, deals, rng)
+        folds = base.folds_of(halves, partitions, rng)
         return replace(
             self,
             folds=(*self.folds, *folds),
@@ -57,7 +60,7 @@ class SplitHalf(CrossValidation):
         )
 
     def shortened(self, most_repeats: int, most_halvings: int = 0) -> Self:
-        """Its first repeats and first halvings."""
+        """Keep only the first repeats and the first halvings."""
         short, n_halvings = super().shortened(most_repeats), min(self.n_halvings, most_halvings)
         halves = self.folds[self.n_main :][: 2 * n_halvings * self.n_half_folds]
         return replace(short, folds=short.folds + halves, n_halvings=n_halvings)
@@ -79,7 +82,7 @@ class SplitHalf(CrossValidation):
         return LossRatio.from_logs(*tests, self._offset, sign=-1 if metric.higher_is_better else 1)
 
     def on_test_scale(self, by_fold: np.ndarray, metric: Metric) -> np.ndarray:
-        """The log of each cross-validation's mean loss, with its folds spread about it by the delta method.
+        """Take the log of each cross-validation's mean loss, and spread its folds by the delta method.
 
         The spread of a log ratio hardly depends on the size of the losses, which are larger in the halves.
         """
@@ -93,14 +96,14 @@ class SplitHalf(CrossValidation):
 
     @property
     def _offset(self) -> float:
-        """Half a row's worth of loss, since a sample can have none."""
+        """Half a row's worth of loss, which is added before taking logs, since a sample can have none."""
         return 0.5 / self.size
 
     def paired_test(self, by_fold: np.ndarray) -> Difference:
         return self.score_with_error(by_fold, 0.0)
 
     def score_with_error(self, by_fold: np.ndarray, from_shares: float) -> Difference:
-        """The mean, with the root mean square of two estimates of its variance.
+        """Estimate the mean, taking the root mean square of two estimates as its variance.
 
         The folds' estimate is too small for unstable models, and the halves' too large for stable ones on a
         small table. The root mean square leans to the larger where they disagree.
@@ -110,12 +113,12 @@ class SplitHalf(CrossValidation):
         # A model that hardly learns from half the rows varies less there. The folds show by how much.
         excess = max(folds - in_halves.var(axis=1, ddof=1).mean() / self.n_half_folds / 2, 0)
         squares = np.array([halves + excess, folds + from_shares]) ** 2
-        of_halves = halves * (halves + excess)
-        df = welch_df([of_halves, squares.sum() - of_halves], [self.n_halvings, self.n_distinct - 1])
+        from_halves = halves * (halves + excess)
+        df = welch_df([from_halves, squares.sum() - from_halves], [self.n_halvings, self.n_distinct - 1])
         return self.mean_with(by_fold, np.sqrt(squares.mean()), min(df, self.data_df))
 
     def _half_gaps(self, by_fold: np.ndarray) -> np.ndarray:
-        """Half the gap between each halving's two means. For a plain mean it varies as the estimate does."""
+        """Halve the gap between each halving's two means. For a plain mean it varies as the estimate does."""
         means = self.runs(by_fold)[1].mean(axis=1)
         return (means[::2] - means[1::2]) / 2
 
@@ -142,7 +145,7 @@ class SplitHalf(CrossValidation):
 
 
 def _cut_in_two(units: Units, y: np.ndarray, rng: np.random.Generator) -> np.ndarray | None:
-    """Each row's half. Class shares vary between the halves as they would between two studies.
+    """Assign each row to a half. Class shares vary between the halves as they would between two studies.
 
     Stratified halves would hide that variation, on which accuracy and the Brier score depend. It is
     limited only so that each half keeps enough of every class for its folds.

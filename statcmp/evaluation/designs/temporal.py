@@ -31,29 +31,33 @@ MAX_SHORT_YEARS = 20
 
 @dataclass(frozen=True)
 class Temporal(Holdout):
+    """A test set of the latest rows, for models fitted to the earlier ones."""
+
     name: ClassVar[str] = "time"
     article: ClassVar[str] = "a later"
 
     @classmethod
     def split(cls, dataset: Dataset, time: Any, split_at: Any, seed: int) -> Self:
-        """Rows from `split_at` on are tested; by default about the last 30%."""
+        """Test on the rows from `split_at` on; by default on about the last 30%."""
         name = match("`time` column", time, list(dataset.table))
-        times = _times(dataset.table[name], dataset.rows)
+        times = _parse_times(dataset.table[name], dataset.rows)
         if split_at is None:
             start = times.quantile(1 - HELD_OUT_SHARE, interpolation="higher")
             if start == times.min() < times.max():  # most rows share the first time, such as a year
                 start = times[times > start].min()
         else:
-            start = _like(times, split_at)
+            start = _parse_split_at(times, split_at)
         design = cls.after((times >= start).to_numpy(), dataset.y, dataset.clusters, seed)
-        _check(design.folds[0], dataset, name, "the split" if split_at is None else _shown(start))
-        when = "were the latest" if split_at is None else f"were from {_shown(start)} on"
-        earlier, later = (_period(times.iloc[rows]) for rows in (design.folds[0].train, design.folds[0].test))
+        [fold] = design.folds
+        _check_classes(fold, dataset, name, "the split" if split_at is None else _format_time(start))
+        when = "were the latest" if split_at is None else f"were from {_format_time(start)} on"
+        earlier, later = (_describe_period(times.iloc[rows]) for rows in (fold.train, fold.test))
         periods = f"about {later}, after training rows of about {earlier}"
         return replace(design, chosen=f"which {when} in “{dataset.label(name)}” ({periods})")
 
     @classmethod
     def after(cls, is_later: np.ndarray, y: np.ndarray, clusters: np.ndarray | None, seed: int) -> Self:
+        """Test on the later rows, except those of patients who also have an earlier row."""
         is_tested = is_later if clusters is None else ~np.isin(clusters, clusters[~is_later])
         findings = []
         if n_seen := np.sum(is_later & ~is_tested):
@@ -66,7 +70,8 @@ class Temporal(Holdout):
         return cls.on(fold, y, clusters, findings=tuple(findings))
 
 
-def _times(column: pd.Series, rows: np.ndarray) -> pd.Series:
+def _parse_times(column: pd.Series, rows: np.ndarray) -> pd.Series:
+    """Read a column as dates or numbers, and refuse dates that could be read in more than one way."""
     if column.hasnans:
         raise InputError(
             f"The `time` column {column.name!r} is empty in {counted(column.isna().sum(), 'row')}, first in "
@@ -79,27 +84,27 @@ def _times(column: pd.Series, rows: np.ndarray) -> pd.Series:
         is_whole = bool((column % 1 == 0).all())
         digits = 8 if column.max() >= 1e6 else 6
         text = column.map(f"{{:0{digits}.0f}}".format if is_whole else "{:.4f}".format)
-        readings = _readings(text, NUMBER_FORMATS if is_whole else ("%m.%Y",)) or [column]
+        candidates = _possible_dates(text, NUMBER_FORMATS if is_whole else ("%m.%Y",)) or [column]
     else:
         text = column.astype(str).str.strip()
         iso = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=text.str.contains(TIME_ZONE).any())
         plain = text.str.replace(r"[-./,\s]+", " ", regex=True)
-        readings = _readings(plain, TEXT_FORMATS) if iso.hasnans else [iso]
-    if not readings:
+        candidates = _possible_dates(plain, TEXT_FORMATS) if iso.hasnans else [iso]
+    if not candidates:
         raise InputError(
             f"The `time` column {column.name!r} must hold numbers, or dates with their year that are all "
             "written alike, such as 2021-03-31."
         )
-    if not all(dates.equals(readings[0]) for dates in readings):
+    if not all(dates.equals(candidates[0]) for dates in candidates):
         raise InputError(
             f"The dates in {column.name!r} could have the day or the month first, or the year. Write them as "
             "2021-03-31."
         )
-    return readings[0]
+    return candidates[0]
 
 
-def _readings(text: pd.Series, formats: Iterable[str]) -> list[pd.Series]:
-    """The dates under each format that fits every cell, and gives years that a study could have."""
+def _possible_dates(text: pd.Series, formats: Iterable[str]) -> list[pd.Series]:
+    """Parse the text under each format that fits every cell and gives years that a study could have."""
     found = []
     for format in formats:
         if pd.isna(pd.to_datetime(text.iloc[0], format=format, errors="coerce")):
@@ -112,8 +117,8 @@ def _readings(text: pd.Series, formats: Iterable[str]) -> list[pd.Series]:
     return found
 
 
-def _period(times: pd.Series) -> str:
-    """The span of some times, rounded since its ends are single patients' values."""
+def _describe_period(times: pd.Series) -> str:
+    """Describe the span of some times. Its ends are single patients' values, so they are rounded."""
     if times.dtype.kind == "M":
         ends = [f"{time:%B %Y}" for time in (times.min(), times.max())]
     else:
@@ -121,7 +126,7 @@ def _period(times: pd.Series) -> str:
     return " to ".join(dict.fromkeys(ends))
 
 
-def _like(times: pd.Series, split_at: Any) -> Any:
+def _parse_split_at(times: pd.Series, split_at: Any) -> Any:
     is_date = times.dtype.kind == "M"
     try:
         start: Any = pd.to_datetime(as_text(split_at), format="ISO8601") if is_date else float(split_at)
@@ -133,13 +138,13 @@ def _like(times: pd.Series, split_at: Any) -> Any:
     return start.tz_localize(None).tz_localize(times.dt.tz) if is_date else start
 
 
-def _shown(start: Any) -> str:
+def _format_time(start: Any) -> str:
     if isinstance(start, pd.Timestamp):
         return str(start.tz_localize(None)).removesuffix(" 00:00:00")
     return as_text(start)
 
 
-def _check(fold: Fold, dataset: Dataset, name: str, start: str) -> None:
+def _check_classes(fold: Fold, dataset: Dataset, name: str, start: str) -> None:
     sides = {
         f"to learn from before {start}": (fold.train, len(dataset.classes)),
         f"of new patients to test from {start} on": (fold.test, 2),

@@ -32,10 +32,11 @@ MAX_AVERAGED = 100
 
 @dataclass(frozen=True)
 class Contrasts:
-    """A predictor cannot vary alone if it is part of an identity, such as sbp − dbp = pulse pressure.
+    """The reference levels of a model's predictors, and which of their effects are estimable.
 
-    Its effect is estimable only where another column of the identity goes along with it. Maximum likelihood
-    leaves that column out. A penalty shares the effect among them all, so there it is worked out anew.
+    A predictor cannot vary alone if it is part of an identity, such as sbp − dbp = pulse pressure. Its effect
+    is estimable only where another column of the identity goes along with it. Maximum likelihood leaves that
+    column out. A penalty shares the effect among them all, so there it is worked out anew.
     """
 
     columns: Columns
@@ -65,7 +66,7 @@ class Contrasts:
         )
 
     def is_estimable(self, name: str, level: str | None, against: str | None) -> bool:
-        """Whether a number has an effect that the data can tell, or a level against another."""
+        """Tell whether the data determine a number's effect, or that of `level` against another."""
         for identity in self.columns.identities:
             is_free = name not in self.following and self.following.intersection(identity.names)
             if identity.contrast(name, level, against) and not is_free:
@@ -75,8 +76,8 @@ class Contrasts:
             return False
         return (name if level is None else f"{name}[{level}]") not in self.aliased
 
-    def consistent(self, problem: Problem, made_up: np.ndarray) -> Problem:
-        """The problem, with the derived columns of its made-up rows worked out from their other cells."""
+    def with_derived_columns(self, problem: Problem, made_up: np.ndarray) -> Problem:
+        """Recompute the derived columns of the problem's made-up rows from their other cells."""
         if not (self.is_deduced and self.following):
             return problem
         values = problem.values.copy()
@@ -96,14 +97,14 @@ class Contrasts:
 
 @dataclass(frozen=True)
 class EffectGrid:
-    """The values to try, each with the rows that it is tried in."""
+    """The values of each predictor at which risk is shown, and the background rows that they are put in."""
 
     points: pd.DataFrame  # predictor, and value or level
-    # Both are points by rows tried in by predictors; see `with_made_up_rows`.
+    # Both have the shape (points, background rows, predictors); see `with_made_up_rows`.
     donors: np.ndarray
     numbers: np.ndarray
     contrasts: Contrasts
-    weights: np.ndarray | None = None  # of the rows tried in
+    weights: np.ndarray | None = None  # of the background rows
 
     @classmethod
     def from_dataset(
@@ -116,7 +117,7 @@ class EffectGrid:
         seed: int,
         as_text: Collection[str] = (),
     ) -> Self:
-        """The other predictors are at their typical values, or else as in a sample of rows.
+        """Build the grid, with the other predictors at typical values, or else as in a sample of rows.
 
         Averaging over such rows gives partial dependence, which a model with interactions needs. A number
         that the model takes `as_text` can be tried only at values that some row spells out.
@@ -155,12 +156,13 @@ class EffectGrid:
 
     @property
     def made_up(self) -> tuple[np.ndarray, np.ndarray]:
+        """The `donors` and `numbers` for `with_made_up_rows`, with a row for each prediction needed."""
         width = self.donors.shape[-1]
         return self.donors.reshape(-1, width), self.numbers.reshape(-1, width)
 
     @cached_property
-    def _against(self) -> np.ndarray:
-        """For each point, that of its predictor's reference level, or else the predictor's first."""
+    def _baselines(self) -> np.ndarray:
+        """For each point, the position of its predictor's reference level, or else of its first point."""
         points = self.points
         is_reference = points["level"].eq(points["predictor"].map(self.contrasts.references))
         return is_reference.groupby(points["predictor"]).transform("idxmax").to_numpy()
@@ -168,21 +170,21 @@ class EffectGrid:
     @cached_property
     def _is_estimable(self) -> np.ndarray:
         levels = [level if isinstance(level, str) else None for level in self.points["level"]]
-        own = zip(self.points["predictor"], levels, self._against, strict=True)
+        own = zip(self.points["predictor"], levels, self._baselines, strict=True)
         return np.array([self.contrasts.is_estimable(name, level, levels[at]) for name, level, at in own])
 
     def effects(self, risks: np.ndarray) -> pd.DataFrame:
-        """`risks` is fits by made-up rows: the final model's, then those of any resamples."""
+        """Tabulate the risk at each point. `risks` has the final model's row, then any resamples' rows."""
         by_point = np.average(risks.reshape(len(risks), len(self.points), -1), axis=2, weights=self.weights)
         table = self.points.assign(**_with_band("risk", by_point))[self._is_estimable]
         return table[table["predictor"].duplicated(keep=False)].set_index("predictor")
 
     def odds_ratios(self, risks: np.ndarray, dataset: Dataset) -> pd.DataFrame:
-        """Of each `value` or `level` against another, for a grid that is not averaged."""
+        """Tabulate the odds ratio of each `value` or `level` against another, on a grid not averaged."""
         pairs = [
             pair
             for name, points in self.points.groupby("predictor", sort=False)
-            for pair in _pairs(points, dataset, str(name), self._against[points.index[0]])
+            for pair in _pairs(points, dataset, str(name), self._baselines[points.index[0]])
         ]
         own, against = np.array(pairs, dtype=np.intp).reshape(-1, 2).T
         log_odds = logit(risks.clip(SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY))
@@ -202,7 +204,7 @@ def _with_band(name: str, by_fit: np.ndarray) -> dict[str, Any]:
 
 
 def _pairs(points: pd.DataFrame, dataset: Dataset, name: str, reference: int) -> list[tuple[Any, Any]]:
-    """Each level against the reference. A number's upper quartile against its lower, or else its two ends."""
+    """Pair each level with the reference, or a number's upper quartile with its lower (else its two ends)."""
     if dataset.X[name].dtype == "category":
         return [(point, reference) for point in points.index if point != reference]
     quartiles = _centiles(dataset, name, QUARTILES)
@@ -211,7 +213,7 @@ def _pairs(points: pd.DataFrame, dataset: Dataset, name: str, reference: int) ->
 
 
 def _values_to_try(dataset: Dataset, name: str, reference: object) -> pd.Index:
-    """The values or levels to try, in order. They are published, so each is common or round."""
+    """Choose a predictor's values or levels, in order. They are published, so each is common or round."""
     column, patients = dataset.X[name], dataset.patients
     counts = column.value_counts()
     if column.dtype == "category":

@@ -40,6 +40,7 @@ class Bootstraps(Plan):
 
     @classmethod
     def draw(cls, units: Units, n_resamples: int, test: np.ndarray, seed: int) -> Self:
+        """Draw resamples that hold enough units of every class. Each is to predict the rows `test`."""
         rng, rows = np.random.default_rng(seed).spawn(3)[2], np.arange(len(units.of_row))
         draws = cls._draws(len(units.strata), n_resamples, rng)
         usable = (drawn for drawn in draws if units.has_class[drawn > 0].sum(axis=0).min() >= MIN_DRAWN)
@@ -60,7 +61,7 @@ class Bootstraps(Plan):
 
 @dataclass(frozen=True)
 class Halves(Bootstraps):
-    """Half of the units, without replacement. Fits to these vary about as much as fits to bootstrap samples.
+    """Random halves of the units. Fits to these vary about as much as fits to bootstrap samples.
 
     They hold no copies, which a learner's own inner splits would take for new rows.
     """
@@ -74,7 +75,7 @@ class Halves(Bootstraps):
 
 @dataclass(frozen=True)
 class Refits:
-    """What the fit to all rows, and those to resamples, predict."""
+    """The predictions of the final model and of models refitted to resamples, and what follows from them."""
 
     risks: np.ndarray  # the final model's, for the table's rows
     resampled: np.ndarray  # resamples by those rows
@@ -88,6 +89,7 @@ class Refits:
     def fit(
         cls, refitter: Refitter, dataset: Dataset, contrasts: Contrasts, n_resamples: int | None, seed: int
     ) -> Self:
+        """Fit the model to all rows, and to bootstrap samples if it is a regression or else to halves."""
         entrant, rows = refitter.entrant, np.arange(len(dataset.y))
         is_bootstrapped = is_regression(entrant.entry)
         own = extended = replace(entrant.problem.of_rows(rows), later_table=None, weights=dataset.weights)
@@ -103,7 +105,9 @@ class Refits:
                 as_text=as_text,
             )
         if grid:
-            extended = _with_weights(contrasts.consistent(*with_made_up_rows(own, *grid.made_up)), dataset)
+            extended = _with_weights(
+                contrasts.with_derived_columns(*with_made_up_rows(own, *grid.made_up)), dataset
+            )
         everyone, units = np.arange(len(extended.y)), Units.from_outcome(dataset.y, dataset.clusters)
         final = refitter.fits(Plan((Fold(rows, everyone, seed),)), extended)
         if not is_bootstrapped:
@@ -133,7 +137,7 @@ def _with_weights(problem: Problem, training: Dataset) -> Problem:
 
 
 def _given_as_text(table: Any, predictors: Sequence[str]) -> list[str]:
-    """The columns of a model's raw inputs that a number cannot be written into."""
+    """List the columns of a model's raw inputs that a number cannot be written into."""
     if not isinstance(table, pd.DataFrame):
         return []
     return [name for name, dtype in zip(predictors, table.dtypes, strict=True) if dtype.kind not in "fiu"]
@@ -151,9 +155,10 @@ def _shares_selected(fits: Sequence[FoldFit]) -> pd.Series | None:
 
 
 def permutation_importance(refitter: Refitter, validation: Comparison, seed: int) -> pd.DataFrame:
-    """Estimate, low and high by predictor, the most important first.
+    """Estimate each predictor's importance as the fall in held-out AUC when it is shuffled.
 
-    The intervals allow for the sampling of the held-out units, and take the fits as they are.
+    The table has the most important first. Its intervals allow for the sampling of the held-out units, and
+    take the fits as they are.
     """
     problem, names = refitter.entrant.problem, refitter.entrant.predictors
     folds, rng = validation.plan.folds[: validation.plan.n_folds], np.random.default_rng(seed).spawn(4)[3]
@@ -197,7 +202,7 @@ def permutation_importance(refitter: Refitter, validation: Comparison, seed: int
 def _shuffles(
     folds: Sequence[Fold], y: np.ndarray, weights: np.ndarray, most: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """Held-out rows, the row of the same fold that each borrows from, and that fold."""
+    """Return held-out rows, the row of the same fold that each borrows from, and that fold."""
     n_shuffles = min(math.ceil(most / sum(len(fold.test) for fold in folds)), MAX_SHUFFLES)
     parts = [
         (fold.test, _weighted_shuffle(fold.test, weights, rng), np.full(len(fold.test), at))
@@ -219,7 +224,7 @@ def _weighted_shuffle(rows: np.ndarray, weights: np.ndarray, rng: np.random.Gene
 
 
 def _balanced_sample(y: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
-    """Sorted positions. The AUC does not depend on the classes' shares, so a rare class is spared."""
+    """Choose up to `most` positions, evenly from the classes, since the AUC ignores their shares."""
     order = rng.permutation(len(y))
     rank_in_class = pd.Series(order).groupby(y[order]).cumcount().to_numpy()
     return np.sort(order[np.argsort(rank_in_class, kind="stable")[:most]])

@@ -21,38 +21,67 @@ from statcmp.stats.risk_curves import calibration_curve, decision_curve, net_ben
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Development(Reportable):
-    """What `develop` returns.
+    """The result of `develop`: the final model, and how well it will do on new rows.
 
-    Attributes
+    Parameters
     ----------
-    model : fitted to all rows. It predicts from a raw table.
-    performance : a row per metric: apparent, validated, and the low and high (95%) of the latter.
-    validation : what "validated" rests on: "bootstrap", "cross_validation", "site", "time" or "external".
-    held_out : the `Comparison` of this model alone, whose predictions give the curves and the tables of
-        thresholds, subgroups and sites.
-    optimism : for a regression, a row per bootstrap sample and a column per metric.
-    effects : by predictor, the risk at each `value` or `level`. For a regression, low and high hold 95% of
-        the bootstrap models.
-    odds_ratios : for a regression, of each level against the reference, and of a number's upper
-        quartile against its lower, with low and high as in `effects`. They are NaN where not estimable.
-    selected : for a stepwise regression, the share of bootstrap samples that kept each term.
-    importance : by predictor, the fall in held-out AUC when it is shuffled: estimate, low and high.
-    instability : how far the risks of models fitted to resamples lie from the final model's.
-    sample_size : Riley's, beside the units at hand.
-    findings : what the reader must know, each with `code`, `message` and `remedy`.
+    call : Call
+        The function and the settings that made this result.
+    dataset : Dataset
+        The rows learnt from.
+    model : FinalModel
+        The model fitted to all rows. It predicts from a raw table.
+    risks : numpy.ndarray
+        Its risks for those rows.
+    performance : pandas.DataFrame
+        A row per metric: apparent, validated, and the low and high (95%) of the latter.
+    validation : {"bootstrap", "cross_validation", "site", "time", "external"}
+        What the validated performance rests on.
+    held_out : Comparison
+        The comparison of this model alone, whose predictions give the curves and the tables of thresholds,
+        subgroups and sites.
+    n_resamples : int
+        The number of resamples to which the model was refitted.
+    optimism : pandas.DataFrame or None
+        For a regression, a row per bootstrap sample and a column per metric [1]_.
+    trusts_bootstrap : bool
+        Whether that optimism is small enough for the bootstrap to find all of it.
+    effects : pandas.DataFrame or None
+        By predictor, the risk at each `value` or `level`. For a regression, low and high hold 95% of the
+        bootstrap models.
+    odds_ratios : pandas.DataFrame or None
+        For a regression, that of each level against the reference, and of a number's upper quartile against
+        its lower, with low and high as in `effects`. They are NaN where not estimable.
+    selected : pandas.Series or None
+        For a stepwise regression, the share of bootstrap samples that kept each term.
+    importance : pandas.DataFrame or None
+        By predictor, the fall in held-out AUC when it is shuffled: estimate, low and high.
+    instability : Instability
+        How far the risks of models fitted to resamples lie from the final model's [2]_.
+    sample_size : StudySize
+        Riley's minimum sample size, beside the number of independent units at hand.
+    findings : tuple of Finding
+        What the reader must know, each with `code`, `message` and `remedy`.
+
+    References
+    ----------
+    .. [1] Harrell FE, Lee KL, Mark DB. Multivariable prognostic models: issues in developing models,
+       evaluating assumptions and adequacy, and measuring and reducing errors. Stat Med 1996;15:361–87.
+    .. [2] Riley RD, Collins GS. Stability of clinical prediction models developed using statistical or
+       machine learning methods. Biom J 2023;65:e2200302.
     """
 
     presenter: ClassVar[str] = "development"
 
-    dataset: Dataset  # the rows learnt from
+    dataset: Dataset
     model: FinalModel
-    risks: np.ndarray  # the final model's, for those rows
+    risks: np.ndarray
     performance: pd.DataFrame
     validation: str
     held_out: Comparison
     n_resamples: int
     optimism: pd.DataFrame | None
-    trusts_bootstrap: bool  # whether that optimism is small enough for the bootstrap to find all of it
+    trusts_bootstrap: bool
     effects: pd.DataFrame | None
     odds_ratios: pd.DataFrame | None
     selected: pd.Series | None

@@ -36,7 +36,7 @@ def apparent_performance(y: np.ndarray, risk: np.ndarray, weights: np.ndarray | 
 def optimisms(
     y: np.ndarray, risks: np.ndarray, folds: Sequence[Fold], weights: np.ndarray | None = None
 ) -> pd.DataFrame:
-    """Each resample's model's score on that resample, less its score on the table.
+    """Tabulate the optimism of each resample's model: its score on that resample, less that on the table.
 
     `risks` is resamples by rows of the table.
     """
@@ -51,12 +51,15 @@ def optimisms(
 
 
 def mean_optimism(gaps: pd.DataFrame) -> pd.Series:
-    """NaN where too many resamples lack the metric, as those that are separated lack a slope."""
+    """Average the optimisms; NaN if too many resamples lack a metric, as separated ones lack a slope."""
     return gaps.mean().mask(gaps.isna().mean() > MAX_UNDEFINED)
 
 
 def can_be_trusted(apparent: pd.Series, gaps: pd.DataFrame) -> bool:
-    """A resample shares two thirds of its units with the table, which hides part of a large optimism."""
+    """Tell whether the optimism is small enough for the bootstrap to find all of it.
+
+    A resample shares two thirds of its units with the table, which hides part of a large optimism.
+    """
     optimism = mean_optimism(gaps)
     left_to_gain = 1 - (apparent["auc"] - optimism["auc"])
     is_small = optimism["auc"] <= min(MAX_OPTIMISM, MAX_SHARE_OF_ERRORS * left_to_gain)
@@ -64,7 +67,7 @@ def can_be_trusted(apparent: pd.Series, gaps: pd.DataFrame) -> bool:
 
 
 def corrected(apparent: pd.Series, gaps: pd.DataFrame, cross_validated: pd.DataFrame) -> pd.DataFrame:
-    """Estimate, low and high by metric: the cross-validated intervals, moved to the corrected estimates.
+    """Move the cross-validated intervals to the optimism-corrected estimates.
 
     The spread over resamples would be too narrow, since their models separate the rows better than is true.
     """
@@ -97,14 +100,14 @@ def _performance(
 
 
 def held_out_risks(validation: Comparison) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-    """The outcome, the risk and the independent unit of each prediction."""
+    """Return the outcome, the risk and the independent unit of each held-out prediction."""
     stored = validation.predictions
     [output] = stored.models.values()
     return stored.y, output.values[:, 1], stored.units
 
 
 def held_out_performance(validation: Comparison) -> pd.DataFrame:
-    """Estimate, low and high by metric."""
+    """Tabulate the held-out scores and calibration: estimate, low and high by metric."""
     scores = validation.intervals.droplevel("model").loc[list(SCORES)]
     calibration = validation.calibration.droplevel(["model", "class"]).loc[[SLOPE, INTERCEPT]]
     return pd.concat([scores, calibration])
@@ -112,14 +115,17 @@ def held_out_performance(validation: Comparison) -> pd.DataFrame:
 
 @dataclass(frozen=True, repr=False)
 class Instability:
-    """The risks of models fitted to resamples, against the final model's.
+    """How far the risks of models fitted to resamples lie from the final model's.
 
     Attributes
     ----------
-    mean_absolute_difference : over all rows and resamples.
-    reclassified : how often a resample's model puts a row on the other side of `threshold`.
-    bands : for bins of rows by their final risk, the mean of that `risk`, and the range that holds 95%
-        (low, high) and 50% of the resamples' risks.
+    mean_absolute_difference : float
+        The weighted mean over all rows and resamples.
+    reclassified : float
+        How often a resample's model puts a row on the other side of `threshold`.
+    bands : pandas.DataFrame
+        For bins of rows by their final risk: the mean of that `risk`, and the ranges that hold 95% (low,
+        high) and 50% of the resamples' risks.
     """
 
     mean_absolute_difference: float

@@ -13,12 +13,12 @@ from statcmp.stats.samples import Folds, Predicted
 from statcmp.stats.scoring import predicted_classes
 
 DEFAULT_THRESHOLD = 0.5
-RICHNESS = ("labels", "scores", "probabilities")  # each kind of output serves for those before it
+OUTPUT_KINDS = ("labels", "scores", "probabilities")  # each kind of output serves for those before it
 
 
 @dataclass(frozen=True)
 class Plan:
-    """`folds` holds `n_repeats` runs of `n_folds`, which give the scores, then any that a test adds."""
+    """The folds to fit: `n_repeats` runs of `n_folds`, which give the scores, then any that a test adds."""
 
     folds: tuple[Fold, ...]
     n_repeats: int = 1
@@ -40,7 +40,8 @@ class Plan:
 
 
 def serves(kind: Output, metric: Metric) -> bool:
-    return RICHNESS.index(metric.needs) <= RICHNESS.index(kind)
+    """Tell whether this kind of model output is enough to compute the metric."""
+    return OUTPUT_KINDS.index(metric.needs) <= OUTPUT_KINDS.index(kind)
 
 
 @dataclass(frozen=True)
@@ -55,10 +56,12 @@ class ModelOutput:
 
     @classmethod
     def of_probabilities(cls, probabilities: np.ndarray, threshold: float) -> Self:
+        """Classify the rows by their probabilities."""
         return cls(probabilities, predicted_classes(probabilities, threshold))
 
     @classmethod
     def of_fits(cls, fits: Sequence[FoldFit], threshold: float) -> Self:
+        """Join the folds' predictions. An estimator's own labels stay, unless the user set a threshold."""
         values = np.concatenate([fit.probabilities for fit in fits])
         labelled: list[Any] = [fit for fit in fits if isinstance(fit, LabelledFoldFit)]
         if not labelled:
@@ -75,7 +78,7 @@ class ModelOutput:
         return serves(self.kind, metric)
 
     def score(self, metric: Metric, folds: Folds) -> np.ndarray:
-        """The metric in each fold; NaN where the model or the fold cannot give it."""
+        """Compute the metric in each fold; NaN where the model or the fold cannot give it."""
         return metric.of(folds) if self.gives(metric) else np.full(folds.n_folds, np.nan)
 
     def where(self, keep: np.ndarray) -> "ModelOutput":
@@ -85,7 +88,11 @@ class ModelOutput:
 
 @dataclass(frozen=True)
 class Predictions:
-    """The test rows of all folds, one fold after another, with each model's output for them."""
+    """The record under every analysis: outcomes, weights, clusters and each model's held-out predictions.
+
+    It holds the test rows of all folds, one fold after another, so a row occurs once for each time that it
+    was tested.
+    """
 
     rows: np.ndarray  # positions in the data set
     folds: np.ndarray  # positions in the plan
@@ -102,6 +109,7 @@ class Predictions:
         fits: Mapping[str, Sequence[FoldFit]],
         threshold: float = DEFAULT_THRESHOLD,
     ) -> Self:
+        """Collect each model's fits to `folds`. `y` holds the outcome of every row of the table."""
         rows = np.concatenate([fold.test for fold in folds])
         positions = np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds])
         return cls(
@@ -115,10 +123,11 @@ class Predictions:
 
     @property
     def with_labels(self) -> dict[str, ModelOutput]:
+        """The outputs of the models that classify rows, and do not only rank them."""
         return {name: output for name, output in self.models.items() if output.has_labels}
 
     def with_own_rule(self, threshold: float) -> list[str]:
-        """The models whose labels do not follow from their risks and the threshold, ties apart."""
+        """List the models whose labels do not follow from their risks and the threshold, ties apart."""
 
         def follows(output: ModelOutput) -> bool:
             agrees = output.labels == predicted_classes(output.values, threshold)
