@@ -60,7 +60,7 @@ def cutoff(event_risks: np.ndarray, sensitivity: float, weights: np.ndarray | No
     """
     order = np.argsort(event_risks)
     ranks = row_weights(weights, len(order))[order].cumsum()
-    rank = np.searchsorted(ranks, (1 - sensitivity) * (len(order) + 1) + 1e-9)
+    rank = int(np.searchsorted(ranks, (1 - sensitivity) * (len(order) + 1) + 1e-9))
     return float(event_risks[order[max(rank, 1) - 1]])
 
 
