@@ -84,7 +84,7 @@ def test_folds_without_a_score_do_not_pass_for_agreement():
     scores = by_fold(np.random.default_rng(4).random(600))
     sparse = np.where(np.arange(len(scores)) % 5 < 2, scores, np.nan)
     both = evidence("ppv", whole=scores, sparse=sparse)
-    whole, thinned = (PLAN.fold_variance(both._filled(model, "ppv")) for model in ("whole", "sparse"))
+    whole, thinned = (PLAN.fold_variance(both._filled_scores(model, "ppv")) for model in ("whole", "sparse"))
     assert thinned / whole == pytest.approx(5 / 2, rel=0.3)  # as for a mean of two fifths of the rows
 
 
