@@ -14,9 +14,9 @@ import pandas as pd
 
 from statcmp.data.names import as_text, find, folded, listed, match, tidy_name
 from statcmp.data.reading import encoding, workbook
+from statcmp.data.reading.files import DAMAGE
 from statcmp.data.reading.missing_codes import parse_range
 from statcmp.data.reading.substitutions import parse_substitutions
-from statcmp.data.reading.tables import DAMAGE
 from statcmp.data.roles.kinds import has_fractions
 from statcmp.errors import InputError, unknown_name
 

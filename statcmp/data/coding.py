@@ -4,6 +4,7 @@
 learnt (levels present, fill values, scales) and sees training rows alone.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,7 +13,6 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
-from statcmp.data.derived import Identity
 from statcmp.data.imputation.rule import Rule
 from statcmp.data.ranges import nearly_empty, rounded_mean, rounded_range
 from statcmp.errors import InputError
@@ -25,6 +25,30 @@ Impute = Literal["mean", "regression", "multiple"]
 LARGEST_NUMBER = 1e100  # a spline cubes it
 # The key in a decoded table's `attrs` of what its cells do not show. It survives an estimator's wrappers.
 COLUMNS = "statcmp.columns"
+Term = tuple[str, object | None]  # a column, and the level that the term indicates; None for a number
+NEGLIGIBLE_WEIGHT = 1e-4  # of a standardised term
+
+
+@dataclass(frozen=True)
+class Identity:
+    """Terms whose weighted sum is `constant` in every row that has them all. The last is the derived one."""
+
+    weights: Mapping[Term, float]
+    constant: float
+
+    @property
+    def derived(self) -> Term:
+        return [*self.weights][-1]
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(name for name, _ in self.weights))
+
+    def contrast(self, name: str, level: object | None, reference: object | None) -> float:
+        """How far the sum moves with a number, or from the reference to a level."""
+        own = self.weights.get((name, level), 0)
+        other = 0 if level is None else self.weights.get((name, reference), 0)
+        return 0 if math.isclose(own, other, rel_tol=NEGLIGIBLE_WEIGHT) else own - other
 
 
 @dataclass(frozen=True)

@@ -3,52 +3,22 @@
 No effect of such a column can be estimated. Imputing would hide that, so it is found in the cells as given.
 """
 
-import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf
 
+from statcmp.data.coding import NEGLIGIBLE_WEIGHT, Columns, Identity, Term
 from statcmp.errors import quoted
 
-if TYPE_CHECKING:
-    from statcmp.data.coding import Columns
-
-Term = tuple[str, object | None]  # a column, and the level that the term indicates; None for a number
-
 REDUNDANT = 1e-8  # 1 - R² on the earlier columns; SPSS's EPS
-NEGLIGIBLE_WEIGHT = 1e-4  # of a standardised term
 SPARE_ROWS = 10  # beyond one for each term: with none, any column fits
 MAX_COLUMNS, MAX_LEVELS, MAX_ROWS_SEARCHED = 200, 200, 2000
 MAX_DESCRIBED = 6
 
 
-@dataclass(frozen=True)
-class Identity:
-    """Terms whose weighted sum is `constant` in every row that has them all. The last is the derived one."""
-
-    weights: Mapping[Term, float]
-    constant: float
-
-    @property
-    def derived(self) -> Term:
-        return [*self.weights][-1]
-
-    @property
-    def names(self) -> list[str]:
-        return list(dict.fromkeys(name for name, _ in self.weights))
-
-    def contrast(self, name: str, level: object | None, reference: object | None) -> float:
-        """How far the sum moves with a number, or from the reference to a level."""
-        own = self.weights.get((name, level), 0)
-        other = 0 if level is None else self.weights.get((name, reference), 0)
-        return 0 if math.isclose(own, other, rel_tol=NEGLIGIBLE_WEIGHT) else own - other
-
-
-def find_identities(values: np.ndarray, columns: "Columns") -> tuple[Identity, ...]:
+def find_identities(values: np.ndarray, columns: Columns) -> tuple[Identity, ...]:
     """The identities among encoded rows. The later column counts as derived, unless it has more levels.
 
     An identity is looked for in some rows, and then must hold in all that have its own columns.
@@ -69,13 +39,13 @@ def find_identities(values: np.ndarray, columns: "Columns") -> tuple[Identity, .
     return tuple(confirmed.values())
 
 
-def derived_columns(columns: "Columns") -> list[int]:
+def derived_columns(columns: Columns) -> list[int]:
     """The positions of the columns that others determine wholly, and not just in some of their levels."""
     counts = Counter(columns.names.index(identity.derived[0]) for identity in columns.identities)
     return [at for at, count in counts.items() if count >= len(columns.levels[at] or ()) - 1]
 
 
-def deduced(values: np.ndarray, columns: "Columns") -> np.ndarray:
+def deduced(values: np.ndarray, columns: Columns) -> np.ndarray:
     """Encoded rows with the gaps filled that the identities settle: numbers, and `derived_columns`."""
     values = values.copy()
     for identity in columns.identities:
@@ -94,7 +64,7 @@ def deduced(values: np.ndarray, columns: "Columns") -> np.ndarray:
     return values
 
 
-def describe_identities(columns: "Columns", label: Callable[[str], str]) -> str:
+def describe_identities(columns: Columns, label: Callable[[str], str]) -> str:
     """A sentence for each derived column, which names its sources."""
     sources: dict[str, list[str]] = {}
     for identity in columns.identities:
@@ -123,7 +93,7 @@ def independent(moments: np.ndarray, columns: np.ndarray) -> np.ndarray:
     return columns[lower.diagonal() > 0]
 
 
-def _solutions(identity: Identity, values: np.ndarray, columns: "Columns") -> dict[Term, np.ndarray]:
+def _solutions(identity: Identity, values: np.ndarray, columns: Columns) -> dict[Term, np.ndarray]:
     """Each term's value in the rows where it alone is missing, and NaN in the others."""
     cells, weights = _cells(values, columns, list(identity.weights)), list(identity.weights.values())
     gaps, remainders = np.isnan(cells), identity.constant - np.nan_to_num(cells) @ weights
@@ -146,9 +116,7 @@ def _filled_together(gaps: np.ndarray, widths: np.ndarray) -> Iterator[tuple[int
                 yield tuple(sorted(order[is_added].tolist()))
 
 
-def _among(
-    values: np.ndarray, columns: "Columns", positions: Sequence[int] | np.ndarray
-) -> Iterator[Identity]:
+def _among(values: np.ndarray, columns: Columns, positions: Sequence[int] | np.ndarray) -> Iterator[Identity]:
     """The identities of these columns, in the rows that have them all."""
     values = values[~np.isnan(values[:, positions]).any(axis=1)]
     terms: list[Term] = []
@@ -174,7 +142,7 @@ def _among(
         )
 
 
-def _cells(values: np.ndarray, columns: "Columns", terms: Sequence[Term]) -> np.ndarray:
+def _cells(values: np.ndarray, columns: Columns, terms: Sequence[Term]) -> np.ndarray:
     """Rows by terms, NaN where the column is missing."""
     cells = np.empty((len(values), len(terms)), order="F")
     for at, (name, level) in enumerate(terms):

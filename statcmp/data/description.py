@@ -12,9 +12,9 @@ from pydantic import BaseModel, ConfigDict, Field
 from statcmp.data.coding import LARGEST_NUMBER
 from statcmp.data.dataset import Dataset
 from statcmp.data.names import MIN_CELL_COUNT, folded
-from statcmp.data.prepare import as_if_blank
 from statcmp.data.privacy import POOLED
 from statcmp.data.ranges import rounded_range
+from statcmp.data.reading.substitutions import as_if_blank
 
 MAX_CODES = 7  # so few whole numbers may be the codes of categories
 YES_NO_CODES = ([0, 1], [1, 2])

@@ -11,7 +11,6 @@ import pandas as pd
 
 from statcmp.data.codebook import HEADINGS, codebook_text, inferred_text
 from statcmp.data.description import describe_numbers
-from statcmp.data.limits import MAX_CLASSES
 from statcmp.data.names import MIN_CELL_COUNT, as_text, counted
 from statcmp.data.parameters import Roles
 from statcmp.data.reading import as_written
@@ -20,9 +19,9 @@ from statcmp.data.reading.substitutions import substitutions_text
 from statcmp.data.replacing import replacing
 from statcmp.data.roles.assignment import Survey, column_type
 from statcmp.data.roles.choices import read_declared
-from statcmp.data.roles.grouping import Grouping
 from statcmp.data.roles.kinds import ColumnKind, kind_of, value_counts
-from statcmp.data.roles.outcome import OutcomeClasses, stray_labels
+from statcmp.data.roles.outcome import MAX_CLASSES, OutcomeClasses, stray_labels
+from statcmp.data.roles.patients import Grouping
 from statcmp.data.roles.questions import Question, may_name_rows
 from statcmp.declarations import declared
 from statcmp.errors import InputError

@@ -13,15 +13,14 @@ from statcmp.data.names import counted, match_labels
 from statcmp.data.parameters import Roles
 from statcmp.data.privacy import hide_rare_levels
 from statcmp.data.provenance import Source
-from statcmp.data.reading.missing_codes import spelt_numbers
-from statcmp.data.reading.substitutions import BLANK, Substitutions
+from statcmp.data.reading.substitutions import BLANK, Substitutions, as_if_blank
 from statcmp.data.roles import assignment
 from statcmp.data.roles.assignment import Survey
-from statcmp.data.roles.choices import Choices, offer, read_declared
-from statcmp.data.roles.clusters import find_clusters, split_identifiers
+from statcmp.data.roles.choices import Choices, read_declared
 from statcmp.data.roles.copies import compared_columns
 from statcmp.data.roles.kinds import ColumnKind
-from statcmp.data.roles.outcome import OutcomeClasses
+from statcmp.data.roles.outcome import OutcomeClasses, offer
+from statcmp.data.roles.patients import find_clusters, split_identifiers
 from statcmp.data.roles.questions import Question, ask
 from statcmp.declarations import declared
 from statcmp.errors import InputError
@@ -185,15 +184,6 @@ def missing_outcome_findings(target: str, n_read: int, n_kept: int) -> list[Find
         f"Left out for lack of an outcome in {target!r}: {counted(n_read - n_kept, 'row')} of {n_read:,}."
     )
     return [Finding("missing_outcome", message, "Check that these patients are like the others.", severity)]
-
-
-def as_if_blank(column: pd.Series, substitutions: Mapping[str, str]) -> pd.Series:
-    """Mark the cells that are missing, or hold the value that a blank stands for."""
-    if not (value := substitutions.get(BLANK)):
-        return column.isna()
-    return column.isna() | (
-        column == (spelt_numbers(pd.Index([value]))[0] if column.dtype.kind in "fi" else value)
-    )
 
 
 def blank_rows(predictors: pd.DataFrame, substitutions: Substitutions) -> np.ndarray:

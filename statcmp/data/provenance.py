@@ -9,6 +9,7 @@ import hashlib
 import json
 import zlib
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -16,7 +17,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from statcmp.data.by_column import by_column
 from statcmp.data.names import as_text
 
 KEY = "statcmp"
@@ -142,6 +142,26 @@ def with_notes(source: Source, notes: list[str]) -> Source:
     return replace(source, notes=(*source.notes, *notes))
 
 
+def original_cells(column: pd.Series, source: Source) -> pd.Series:
+    """What a column of the typed table held before it was typed."""
+    written = source.written.get(str(column.name))
+    return column if written is None else _present(written.of_rows(column.index), column)
+
+
+def spellings_of(column: pd.Series, source: Source) -> tuple[np.ndarray, pd.Index]:
+    """`Written.spellings` for a column of the typed table, including the cells that were read as missing."""
+    written = source.written.get(str(column.name))
+    return (Written(column, column) if written is None else written.of_rows(column.index)).spellings()
+
+
+def _present(written: Written, column: pd.Series) -> pd.Series:
+    """The cells, less those that were read as missing."""
+    cells = written.cells
+    if not isinstance(cells, pd.Series):
+        cells = cells.cast(pa.large_string()).to_pandas()
+    return cells.set_axis(column.index).mask(column.isna())
+
+
 def _content_hash(table: pd.DataFrame) -> str:
     """Reports give it, so the same table must always have the same one."""
     return hashlib.sha256(json.dumps(_of_columns(_digest, table)).encode()).hexdigest()
@@ -149,7 +169,9 @@ def _content_hash(table: pd.DataFrame) -> str:
 
 def _of_columns(measure: Callable[[memoryview], str], table: pd.DataFrame) -> dict[str, str]:
     columns = {str(name): column for name, column in table.items()}
-    return by_column(lambda name: measure(_as_bytes(columns[name])), columns)
+    with ThreadPoolExecutor(pa.cpu_count()) as threads:  # hashlib and zlib release the GIL
+        hashes = threads.map(lambda column: measure(_as_bytes(column)), columns.values())
+        return dict(zip(columns, hashes, strict=True))
 
 
 def _as_bytes(column: pd.Series) -> memoryview:

@@ -13,8 +13,7 @@ import pytest
 from scipy.io.arff import loadarff
 
 from statcmp import InputError, read_table
-from statcmp.data import limits
-from statcmp.data.reading import as_written, typed_table, with_missing
+from statcmp.data.reading import as_written, files, typed_table, with_missing
 
 CSV = b"age,bmi,y\n76,28.6,no\n57,,no\n44,23.3,yes\n"
 HAVENS_EXAMPLE = Path("/usr/lib/R/site-library/haven/examples/iris.sas7bdat")
@@ -52,7 +51,7 @@ def test_a_packed_table_reads_as_the_table(read, packing):
 
 @pytest.mark.parametrize("packing", PACKERS)
 def test_the_limit_applies_to_the_unpacked_size(read, monkeypatch, packing):
-    monkeypatch.setattr(limits, "MAX_BYTES", 5_000)
+    monkeypatch.setattr(files, "MAX_BYTES", 5_000)
     with pytest.raises(InputError, match="unpacked, and the limit is 5,000"):
         read(PACKERS[packing](CSV + b"50,20,no\n" * 1_000))
 

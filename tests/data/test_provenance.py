@@ -14,7 +14,7 @@ def test_a_tables_hash_is_the_one_in_reports_already_written():
 
 
 def test_a_table_has_its_files_hash_until_a_cell_is_edited(read, monkeypatch):
-    monkeypatch.setattr("statcmp.data.reading.formats.BLOCK_BYTES", 7)
+    monkeypatch.setattr("statcmp.data.reading.files.BLOCK_BYTES", 7)
     table = read(TEXT)
     assert typed_table(table)[1].sha256 == hashlib.sha256(TEXT.encode()).hexdigest()
     table.loc[0, "bmi"] = 21.6

@@ -11,8 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from statcmp import InputError, read_table
-from statcmp.data import limits
-from statcmp.data.reading import typed_table
+from statcmp.data.reading import files, typed_table
 
 ROWS = [
     ["âge", "bmi", "smoker", "pain"],
@@ -254,7 +253,7 @@ def test_a_wrong_path_gets_one_line(tmp_path):
 
 @pytest.mark.parametrize("limit", ["MAX_ROWS", "MAX_COLUMNS", "MAX_CELLS"])
 def test_a_table_past_a_limit_is_refused(read, monkeypatch, limit):
-    monkeypatch.setattr(limits, limit, 3)
+    monkeypatch.setattr(files, limit, 3)
     with pytest.raises(InputError, match="the limit is 3"):
         read(CLEAN)
 
@@ -364,7 +363,7 @@ def test_a_file_of_many_blocks_reads_as_one_of_one(tmp_path, monkeypatch, patien
     path = tmp_path / "t.csv"
     path.write_text(title + patients(2000).to_csv(index=False) + note, encoding=encoding)
     whole = read_table(path)
-    monkeypatch.setattr("statcmp.data.reading.formats.BLOCK_BYTES", 999)
+    monkeypatch.setattr("statcmp.data.reading.files.BLOCK_BYTES", 999)
     monkeypatch.setattr("statcmp.data.reading.delimited.PIECE_BYTES", 2**12)
     pd.testing.assert_frame_equal(read_table(path), whole)
     assert len(whole) == 2000

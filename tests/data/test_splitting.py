@@ -43,7 +43,7 @@ def test_stray_quotes_and_ragged_lines_split_in_pieces_as_they_do_whole(text, bl
 
 @pytest.fixture
 def in_small_pieces(monkeypatch):
-    monkeypatch.setattr("statcmp.data.reading.formats.BLOCK_BYTES", 101)
+    monkeypatch.setattr("statcmp.data.reading.files.BLOCK_BYTES", 101)
     monkeypatch.setattr("statcmp.data.reading.tables.HEAD_BYTES", 101)
     monkeypatch.setattr(delimited, "PIECE_BYTES", 300)
 

@@ -2,7 +2,7 @@ import pytest
 
 from statcmp import InputError, read_table
 from statcmp.data.prepare import prepare
-from statcmp.data.roles.choices import MAX_OFFERED, likely_outcomes
+from statcmp.data.roles.outcome import MAX_OFFERED, likely_outcomes
 
 
 @pytest.mark.parametrize("target", [None, "il", "outcome", "glucose"])

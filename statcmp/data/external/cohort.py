@@ -23,11 +23,9 @@ from statcmp.data.reading.encoding import guess_findings
 from statcmp.data.reading.levels import as_categorical
 from statcmp.data.roles.assignment import role_table
 from statcmp.data.roles.choices import as_declared
-from statcmp.data.roles.clusters import find_clusters
 from statcmp.data.roles.copies import find_shared
-from statcmp.data.roles.grouping import Grouping
-from statcmp.data.roles.identifiers import find_patients
 from statcmp.data.roles.kinds import ColumnKind, kind_of
+from statcmp.data.roles.patients import Grouping, find_clusters, find_patients
 from statcmp.data.roles.questions import Question
 from statcmp.errors import InputError, quoted
 from statcmp.findings import Finding, Severity

@@ -14,15 +14,13 @@ import pandas as pd
 
 from statcmp.data.coding import LARGEST_NUMBER
 from statcmp.data.description import MAX_CODES, CategoryDescription, NumberDescription
-from statcmp.data.limits import MAX_LEVELS
 from statcmp.data.names import MIN_CELL_COUNT, counted, detailed, find, match_all
 from statcmp.data.privacy import POOLED
-from statcmp.data.provenance import Source
+from statcmp.data.provenance import Source, original_cells, spellings_of
 from statcmp.data.reading import typed_table, with_missing
-from statcmp.data.reading.column_types import MISSING, MISSING_NUMBERS, is_mixed, mixed_cells_error
-from statcmp.data.reading.levels import spelt_as
-from statcmp.data.reading.missing_codes import are_codes, spelt_numbers
-from statcmp.data.reading.originals import original_cells, spellings_of
+from statcmp.data.reading.column_types import is_mixed, mixed_cells_error
+from statcmp.data.reading.levels import MAX_LEVELS, spelt_as
+from statcmp.data.reading.missing_codes import MISSING, MISSING_NUMBERS, are_codes, spelt_numbers
 from statcmp.data.reading.substitutions import (
     BLANK,
     blank_cells,

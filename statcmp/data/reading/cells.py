@@ -1,22 +1,74 @@
-"""Columns of text as the readers hand them over. Each spelling is kept once, and so examined only once."""
+"""Columns of text cells as the file readers return them, and the numbers that such cells spell."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from statcmp.data.by_column import by_column
-
 Cells: TypeAlias = pa.ChunkedArray
 PADDING = " \t\r\n\u00a0\u2009\u202f\u200b\u3000\ufeff\x1a\0"
 PROBED_ROWS = 20_000
 ROWS_AT_A_TIME = 10_000
 NO_ROWS = "The file has column names but no rows of data."
+
+Result = TypeVar("Result")
+
+PROBED_CELLS = 100
+EXACT_WHOLE_NUMBERS = 2**53
+_SPACERS = " \u00a0\u202f\u2009'’"
+_SYMBOLS = ("%", "$", "€", "£")
+Row = list[str | None]
+
+
+@dataclass(frozen=True)
+class CellGrid:
+    """Every row of a text file or sheet, as trimmed text; empty cells are null."""
+
+    columns: list[Cells]
+    description: str  # a sentence on the file's format
+    widths: np.ndarray | None = None  # the cells on each line of a text file
+    usual_decimal: str | None = None  # the decimal mark, if the format implies one
+    uncomputed: Sequence[tuple[int, str]] = ()  # the row and name of each formula cell without a value
+
+    @cached_property
+    def filled(self) -> np.ndarray:
+        """How many cells of each row hold something."""
+        filled = np.full(max(map(len, self.columns), default=0), len(self.columns), dtype=np.int32)
+        for column in self.columns:
+            if column.null_count:
+                filled -= column.is_null().to_numpy()
+        return filled
+
+    def rows(self, positions: np.ndarray) -> list[Row]:
+        if not len(positions):
+            return []
+        start, stop = int(positions[0]), int(positions[-1]) + 1
+        cells = [column[start:stop].take(positions - start).to_pylist() for column in self.columns]
+        return [list(row) for row in zip(*cells, strict=True)]
+
+
+@dataclass(frozen=True)
+class Contents:
+    """A file's columns before they are typed, with what it says about them, as in `Source`."""
+
+    columns: Mapping[str, Cells | pd.Series]
+    notes: list[str]
+    labels: dict[str, str] = field(default_factory=dict)
+    codes: dict[str, dict[str, str]] = field(default_factory=dict)
+    weight: str | None = None
+    usual_decimal: str | None = "."
+    missing: dict[str, list[str]] = field(default_factory=dict)  # the codes that it declares, already blank
+    unmasked: dict[str, pd.Series] = field(default_factory=dict)  # those columns with the codes still in them
+    skipped: list[int] = field(default_factory=list)
 
 
 def from_rows(rows: Iterator[Sequence[str | None]]) -> list[Cells]:
@@ -92,16 +144,84 @@ def writable(numbers: pa.Array) -> np.ndarray:
     return np.frombuffer(numbers.buffers()[1], numbers.type.to_pandas_dtype(), len(numbers))
 
 
-@dataclass(frozen=True)
-class Contents:
-    """A file's columns before they are typed, with what it says about them, as in `Source`."""
+def by_column(work: Callable[[str], Result], names: Iterable[str]) -> dict[str, Result]:
+    """Of several errors, that of the first column is raised."""
+    names = list(names)
+    with ThreadPoolExecutor(pa.cpu_count()) as threads:
+        return dict(zip(names, threads.map(work, names), strict=True))
 
-    columns: Mapping[str, Cells | pd.Series]
-    notes: list[str]
-    labels: dict[str, str] = field(default_factory=dict)
-    codes: dict[str, dict[str, str]] = field(default_factory=dict)
-    weight: str | None = None
-    usual_decimal: str | None = "."
-    missing: dict[str, list[str]] = field(default_factory=dict)  # the codes that it declares, already blank
-    unmasked: dict[str, pd.Series] = field(default_factory=dict)  # those columns with the codes still in them
-    skipped: list[int] = field(default_factory=list)
+
+def _pattern(mark: str) -> str:
+    point, comma = (r"\.", ",") if mark == "." else (",", r"\.")
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{comma}{_SPACERS}]\d{{3}})+)"
+    return rf"^'?[-+−–]?(?:(?:{whole}(?:{point}\d*)?|{point}\d+)(?:[eE][-+]?\d+)?|(?i:inf|infinity))$"
+
+
+NUMBER = {mark: _pattern(mark) for mark in ".,"}
+ANY_NUMBER = "|".join(NUMBER.values())
+# A number with a bound, a unit or a partner: `<5`, `12 mg`, `EUR 4.50`, `120/80`.
+DECORATED_NUMBER = (
+    r"^[<>≤≥~$€£(]?=?\s*[-+]?[$€£]?\d[\d.,]*(?:\s*[^\d\s.,_\-][^\d]{0,11}[23]?|\s+[x×]?10\S{2,8})?$"
+    r"|^\D{1,6} \d+[.,]\d+$|^\d{1,3}/\d{1,3}$"
+)
+
+
+def is_number(text: str) -> bool:
+    return re.match(ANY_NUMBER, text.removesuffix("%").rstrip()) is not None
+
+
+def all_match(cells: Cells, pattern: str) -> bool:
+    return pc.all(pc.match_substring_regex(cells, pattern), min_count=0).as_py()
+
+
+def any_holds(cells: Cells, text: str) -> bool:
+    return pc.any(pc.match_substring(cells, text), min_count=0).as_py()
+
+
+def without_symbol(cells: Cells) -> tuple[Cells, str]:
+    """The cells less a per cent or currency sign that every one of them has, and that sign."""
+    first = _first_present(cells)[0].as_py()
+    for symbol in _SYMBOLS:
+        if symbol in first and pc.all(pc.match_substring(cells, symbol)).as_py():
+            return pc.replace_substring_regex(cells, f"[ \u00a0]?[{symbol}] ?", ""), symbol
+    return cells, ""
+
+
+def readings(cells: Cells, marks: str) -> dict[str, np.ndarray]:
+    """The numbers that the cells spell under each decimal mark that fits them all; NaN for null.
+
+    Whole numbers, on which the mark has no bearing, come under the empty mark.
+    """
+    probe = _first_present(cells)
+    fitting = [mark for mark in marks if all_match(probe, NUMBER[mark])]
+    seems_whole = fitting and all_match(probe, "^[^.,]*$")
+    if seems_whole and not any_holds(cells, ".") and not any_holds(cells, ","):
+        numbers = _parse(cells, ".")
+        return {} if numbers is None or _loses_digits(cells, numbers) else {"": numbers}
+    return {mark: numbers for mark in fitting if (numbers := _parse(cells, mark)) is not None}
+
+
+def _first_present(cells: Cells) -> Cells:
+    first = cells[: 10 * PROBED_CELLS].drop_null()
+    return (first if len(first) >= PROBED_CELLS else cells.drop_null())[:PROBED_CELLS]
+
+
+def _parse(cells: Cells, mark: str) -> np.ndarray | None:
+    grouping = "," if mark == "." else "."
+    if mark == "." or not any_holds(cells, grouping):
+        with suppress(pa.ArrowInvalid):  # most columns need nothing else
+            return floats(cells if mark == "." else pc.replace_substring(cells, mark, "."))
+    if not all_match(cells, NUMBER[mark]):
+        return None
+    plain = pc.replace_substring_regex(cells, f"[{grouping}{_SPACERS}]", "")
+    return floats(pc.replace_substring(pc.replace_substring_regex(plain, "[−–]", "-"), mark, "."))
+
+
+def floats(cells: Cells) -> np.ndarray:
+    """Raises `ArrowInvalid` unless all are written as programs write them."""
+    return writable(cells.cast(pa.float64()).fill_null(np.nan).combine_chunks())
+
+
+def _loses_digits(cells: Cells, numbers: np.ndarray) -> bool:
+    """Long identifiers must stay text: as floats, different ones would become equal."""
+    return bool((np.abs(numbers) >= EXACT_WHOLE_NUMBERS).any()) and all_match(cells, r"^-?\d+$")

@@ -13,24 +13,30 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from statcmp.data.by_column import by_column
-from statcmp.data.limits import MAX_LEVELS, check_shape
 from statcmp.data.names import as_text, counted, detailed, folded, tidy_name
-from statcmp.data.reading import numerals
-from statcmp.data.reading.cells import PADDING, Cells, by_row, compact, spellings, trimmed
-from statcmp.data.reading.levels import categories
-from statcmp.data.reading.missing_codes import NUMBER_OR_PAIR, are_codes, is_coded
+from statcmp.data.reading.cells import (
+    ANY_NUMBER,
+    DECORATED_NUMBER,
+    EXACT_WHOLE_NUMBERS,
+    NUMBER,
+    PADDING,
+    PROBED_CELLS,
+    Cells,
+    all_match,
+    by_column,
+    by_row,
+    compact,
+    is_number,
+    readings,
+    spellings,
+    trimmed,
+    without_symbol,
+)
+from statcmp.data.reading.files import check_shape
+from statcmp.data.reading.levels import MAX_LEVELS, categories
+from statcmp.data.reading.missing_codes import MISSING, MISSING_NUMBERS, NUMBER_OR_PAIR, are_codes, is_coded
 from statcmp.errors import InputError, quoted
 
-MISSING = (
-    *("?", ".", "NA", "na", "N/A", "n/a", "N/a", "N.A.", "n.a.", "<NA>", "NaN", "nan", "NAN", "NaT"),
-    *("NULL", "null", "Null", "\\N", "#N/A", "#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?"),
-)
-# These can be levels, so they are missing only among numbers.
-MISSING_NUMBERS = (
-    *("-", "--", "–", "—", "..", ","),
-    *("Na", "missing", "Missing", "MISSING", "Nan", "-nan", "-NaN"),
-)
 NULL_GENOTYPE = {"null", "Null"}  # a level, if the column has just one other
 ISO_DATE = r"^\d{4}-\d\d-\d\d([ T]\d\d:\d\d[\d:.]*)?$"
 MAX_GRADES = 10
@@ -42,7 +48,7 @@ class Numerals:
     """Text that spells numbers, before its decimal mark is settled."""
 
     cells: Cells
-    by_mark: dict[str, np.ndarray]  # a number for each of `spellings(cells)`, as from `numerals.readings`
+    by_mark: dict[str, np.ndarray]  # a number for each of `spellings(cells)`, as from `readings`
 
     @property
     def only_mark(self) -> str | None:
@@ -76,7 +82,7 @@ class ColumnReader:
             given = given / pd.Timedelta(days=1)
         if given.dtype.kind in "fiu":
             numbers = given.to_numpy(dtype=float, na_value=np.nan)
-            if given.dtype.kind == "f" or not (np.abs(numbers) >= numerals.EXACT_WHOLE_NUMBERS).any():
+            if given.dtype.kind == "f" or not (np.abs(numbers) >= EXACT_WHOLE_NUMBERS).any():
                 numbers = self._without_codes(numbers)
                 if numbers.flags.writeable:
                     return numbers
@@ -156,8 +162,8 @@ class ColumnReader:
             return np.full(len(cells), np.nan)
         digits = _without(text, missing_if_numbers)
         if digits.null_count < len(digits):
-            digits, symbol = numerals.without_symbol(digits)
-            if by_mark := numerals.readings(digits, self.decimal or ".,"):
+            digits, symbol = without_symbol(digits)
+            if by_mark := readings(digits, self.decimal or ".,"):
                 self.codes_met += missing_if_numbers
                 self.symbol = symbol
                 if symbol:
@@ -170,7 +176,7 @@ class ColumnReader:
         distinct = pc.unique(text).drop_null()
         positions = by_row(pc.index_in(text, distinct).fill_null(-1).to_numpy(), cells)
         labels = pd.Index(distinct.to_pandas())
-        if numerals.all_match(distinct, ISO_DATE):
+        if all_match(distinct, ISO_DATE):
             dates = pd.to_datetime(labels, format="ISO8601", errors="coerce")
             if dates.notna().all():
                 return dates.array.take(positions, allow_fill=True)
@@ -188,10 +194,10 @@ class ColumnReader:
 
 def _whole_if_all_are(numbers: np.ndarray) -> np.ndarray:
     def are_whole(some: np.ndarray) -> bool:
-        return bool((some == np.rint(some)).all() and (np.abs(some) < numerals.EXACT_WHOLE_NUMBERS).all())
+        return bool((some == np.rint(some)).all() and (np.abs(some) < EXACT_WHOLE_NUMBERS).all())
 
     # The first few settle most columns of fractions.
-    is_whole = are_whole(numbers[: numerals.PROBED_CELLS]) and are_whole(numbers)
+    is_whole = are_whole(numbers[:PROBED_CELLS]) and are_whole(numbers)
     return numbers.astype(np.int64) if is_whole else numbers
 
 
@@ -216,12 +222,12 @@ def _is_numeric_but_for_some_cells(levels: pd.Categorical) -> bool:
         return False
     if labels.str.fullmatch(r"-?\d{16,}").any() or labels.str.fullmatch(r"\d+\.\d+\.\d+").mean() > 0.5:
         return False  # long identifiers; dates
-    rows, plain = levels.value_counts().to_numpy(), labels.str.contains(numerals.ANY_NUMBER)
+    rows, plain = levels.value_counts().to_numpy(), labels.str.contains(ANY_NUMBER)
     are_graded = labels[plain].str.fullmatch(r"\d").all() or labels.str.fullmatch(r"\d+([A-Za-z]\d?)?").all()
     if len(labels) <= MAX_GRADES and are_graded:
         n_odd = rows[~plain].sum()
         return bool(plain.sum() > 1 and 0 < n_odd < max(2, 0.05 * rows.sum()))  # a stray cell, not a grade
-    numeric = plain | labels.str.contains(numerals.DECORATED_NUMBER)
+    numeric = plain | labels.str.contains(DECORATED_NUMBER)
     return bool(numeric.mean() >= 0.5 or rows[plain].sum() >= rows.sum() / 2)
 
 
@@ -308,10 +314,10 @@ def is_mixed(column: pd.Series) -> bool:
 
 def mixed_cells_error(name: str, column: pd.Series, other_remedy: str) -> InputError:
     cells = column.dropna()
-    marks = (cells[~cells.str.contains(number)] for number in numerals.NUMBER.values())
+    marks = (cells[~cells.str.contains(number)] for number in NUMBER.values())
     odd = min((unread for unread in marks if len(unread)), key=len, default=cells)
     cell = odd.iloc[0]
-    remedy = "set `decimal`" if numerals.is_number(cell) else "list them in `missing`"
+    remedy = "set `decimal`" if is_number(cell) else "list them in `missing`"
     example = repr(cell) if len(cell) <= LONGEST_QUOTED else "the text"  # it may be a remark on a patient
     return InputError(
         f"Column {name!r} holds numbers, but {counted(len(odd), 'cell')} cannot be read as one, such as "

@@ -20,11 +20,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from statcmp.data.limits import check_shape
-from statcmp.data.reading.cells import Cells, trimmed
-from statcmp.data.reading.formats import Raw
-from statcmp.data.reading.header import SAMPLED_ROWS, CellGrid
-from statcmp.data.reading.numerals import ANY_NUMBER, all_match, any_holds
+from statcmp.data.reading.cells import ANY_NUMBER, CellGrid, Cells, all_match, any_holds, trimmed
+from statcmp.data.reading.files import Raw, check_shape
+from statcmp.data.reading.layout import SAMPLED_ROWS
 from statcmp.errors import InputError
 
 # Where two fit equally the earlier wins, since commas also occur in numbers and spaces in text.

@@ -1,18 +1,44 @@
-"""Tables whose columns already have types: from pandas, NumPy, polars or Arrow, and Parquet files."""
+"""Tables that declare their columns' types: DataFrames, arrays, Parquet, SPSS, Stata, SAS and ARFF."""
 
-from typing import Any
+import codecs
+import datetime
+import io
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+import pyreadstat
 
-from statcmp.data.limits import MAX_BYTES, check_shape, check_size
-from statcmp.data.reading.cells import Contents
-from statcmp.data.reading.column_types import columns_of
-from statcmp.data.reading.numerals import EXACT_WHOLE_NUMBERS
+from statcmp.data.names import as_text, counted, detailed, tidy_name
+from statcmp.data.reading.cells import EXACT_WHOLE_NUMBERS, NO_ROWS, Cells, Contents, floats, from_rows
+from statcmp.data.reading.column_types import column_names, columns_of
+from statcmp.data.reading.files import MAX_BYTES, MAX_CELLS, MAX_ROWS, check_shape, check_size
+from statcmp.data.reading.levels import meanings
 from statcmp.errors import InputError, quoted
+
+READERS: dict[str, Callable[..., Any]] = {
+    "SPSS": partial(pyreadstat.read_sav, user_missing=True),
+    "SPSS portable": pyreadstat.read_por,
+    "Stata": pyreadstat.read_dta,
+    "SAS": pyreadstat.read_sas7bdat,
+    "SAS transport": pyreadstat.read_xport,
+}
+
+ARFF_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+# As in Weka, commas and white space separate values alike, and `%` starts a comment outside quotes.
+ARFF_TOKEN = re.compile(rf"""[^\0- ,%'"{{}}]+|{ARFF_QUOTED}|%.*|[{{}}'"]""")
+ARFF_MARKS = frozenset("{}'\"")  # a quotation mark is a token only if it is not closed
+ARFF_ESCAPES = {"t": "\t", "n": "\n", "r": "\r"}
+ARFF_NUMERIC = ("numeric", "real", "integer")
 
 
 def as_frame(data: Any) -> pd.DataFrame:
@@ -74,3 +100,205 @@ def read_parquet(raw: bytes, repair: bool) -> Contents:
     lengths = (pc.binary_length(chunk.dictionary).take(chunk.indices) for chunk in chunks)
     check_size(sum(pc.sum(length, min_count=0).as_py() for length in lengths), MAX_BYTES, "bytes of text")
     return Contents(columns_of(from_arrow(packed.cast(schema)), repair=repair), ["Parquet file."])
+
+
+def read_labelled(raw: bytes, program: str, encoding: str | None, repair: bool) -> Contents:
+    def read(**options: Any) -> tuple[pd.DataFrame, Any]:
+        if encoding:
+            options["encoding"] = codecs.lookup(encoding).name  # ReadStat knows no alias such as latin-1
+        try:
+            return READERS[program](io.BytesIO(raw), **options)
+        except UnicodeDecodeError:
+            raise InputError(
+                f"The text in the {program} file is not {encoding or 'UTF-8'}. Give its `encoding`, such as "
+                "'cp1252' for Western Europe."
+            ) from None
+        except OverflowError:
+            raise InputError(
+                f"A date in the {program} file lies outside the calendar, as a code for missing may. Make it "
+                "blank, or give its column a numeric format."
+            ) from None
+
+    if program == "SAS transport" and raw.count(b"HEADER RECORD*******MEMB") > 1:
+        raise InputError("The SAS transport file holds several tables. Export one of them alone.")
+    _, about = read(metadataonly=True)
+    n_columns = about.number_columns or 1
+    check_shape(about.number_rows or 0, n_columns)
+    # A file need not say how many rows it has.
+    frame, about = read(row_limit=0 if about.number_rows else min(MAX_ROWS, MAX_CELLS // n_columns) + 1)
+    check_shape(*frame.shape)
+    notes = [f"{program} file."]
+    if program != "Stata" and (durations := [name for name in frame if _holds_times(frame[name])]):
+        frame[durations], in_seconds = read(usecols=durations, disable_datetime_conversion=True)
+        about.missing_ranges |= in_seconds.missing_ranges
+        notes.append(f"Times were read as seconds in {quoted(durations)}.")
+    frame = frame.infer_objects()  # Stata's whole numbers come as objects if one is missing
+    singles = [name for name, kind in about.readstat_variable_types.items() if kind == "float"]
+    frame = frame.astype({name: np.float32 for name in singles if frame[name].dtype.kind == "f"})
+    missing = {
+        name: _missing_codes(ranges, about.variable_value_labels.get(name, {}))
+        for name, ranges in about.missing_ranges.items()
+    }
+    unmasked = {name: frame[name] for name in missing}
+    masked = {name: _mask(frame, name, ranges) for name, ranges in about.missing_ranges.items()}
+    if counts := {name: counted(count, "cell") for name, count in masked.items() if count}:
+        notes.append(f"Codes that it declares missing were read as missing in {detailed(counts)}.")
+    codes = {name: _apply_labels(frame, name, own) for name, own in about.variable_value_labels.items()}
+    return Contents(
+        columns_of(frame, repair=repair),
+        notes,
+        {name: tidy_name(label) for name, label in about.column_names_to_labels.items() if label},
+        {name: own for name, own in codes.items() if own},
+        _saved_weight(raw, about.variable_storage_width) if program == "SPSS" else None,
+        missing=missing,
+        unmasked={name: _with_codes(frame[name], column) for name, column in unmasked.items()},
+    )
+
+
+def _holds_times(column: pd.Series) -> bool:
+    """pyreadstat makes a time of day of any duration, so that 25 hours would be one."""
+    return column.dtype == object and isinstance(next(iter(column.dropna()), None), datetime.time)
+
+
+def _saved_weight(raw: bytes, widths: dict[str, int]) -> str | None:
+    """pyreadstat does not report Weight Cases. The header gives the column's place in slots of 8 bytes."""
+    order: Literal["little", "big"] = "little" if raw[64] else "big"  # the layout code, 2 or 3
+    wanted, slot = int.from_bytes(raw[76:80], order), 1
+    for name, width in widths.items():
+        if slot == wanted:
+            return name
+        # Text beyond 255 bytes is stored in parts of 252, each of which takes 256.
+        full_parts = (width - 1) // 252 if width > 255 else 0
+        slot += 32 * full_parts + math.ceil((width - 252 * full_parts) / 8)
+    return None
+
+
+def _missing_codes(ranges: list[Any], labels: dict[Any, str]) -> list[str]:
+    """The codes and ranges, and their labels, which an export may hold in their place."""
+    codes = []
+    for low, high in ((bounds["lo"], bounds["hi"]) for bounds in ranges):
+        if low == high:
+            codes += [as_text(low), labels.get(low)]
+        elif isinstance(low, float):  # and not a date
+            codes.append(f"{as_text(low)} thru {as_text(high)}")
+            codes += [label for code, label in labels.items() if low <= code <= high]
+    return [code for code in codes if code]
+
+
+def _mask(frame: pd.DataFrame, name: str, ranges: list[Any]) -> int:
+    """Blank the column's cells that are declared missing, and count them."""
+    declared = np.zeros(len(frame), dtype=bool)
+    for bounds in ranges:
+        is_code = bounds["lo"] == bounds["hi"]
+        declared |= (
+            frame[name] == bounds["lo"] if is_code else frame[name].between(bounds["lo"], bounds["hi"])
+        )
+    frame[name] = frame[name].mask(declared)
+    return int(declared.sum())
+
+
+def _with_codes(column: pd.Series, unmasked: pd.Series) -> pd.Series:
+    """A column whose labels have been applied, with its codes for missing put back."""
+    if column.dtype != "category":
+        return unmasked
+    codes = unmasked[column.isna()].dropna().map(as_text)
+    return column.cat.add_categories(sorted(set(codes) - set(column.cat.categories))).fillna(codes)
+
+
+def _apply_labels(frame: pd.DataFrame, name: str, labels: dict[Any, str]) -> dict[str, str]:
+    """Put the labels in place of the codes if most codes have one. Either way, return them by code."""
+    column = frame[name]
+    positions, present = pd.factorize(column.mask(column == ""), sort=True)
+    labels = {code: tidy_name(label) for code, label in labels.items() if label.strip()}
+    n_labelled = sum(code in labels for code in present)
+    is_text = not pd.api.types.is_numeric_dtype(column)
+    if not n_labelled or not (is_text or n_labelled > len(present) / 2):
+        return {as_text(code): label for code, label in labels.items() if code in present}
+    names = [labels.get(code, as_text(code)) for code in present]
+    keys = meanings(names)
+    uses = Counter(keys)
+    codes = {
+        as_text(code): label if uses[key] == 1 else f"{label} ({as_text(code)})"
+        for code, label, key in zip(present, names, keys, strict=True)
+    }
+    frame[name] = pd.Categorical.from_codes(positions, list(codes.values()))
+    return {as_text(code): codes[as_text(code)] for code in present if code in labels}
+
+
+def read_arff(raw: bytes, encoding: str, repair: bool) -> Contents:
+    text = raw.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
+    head, *data = re.split(r"(?im)^[ \t]*@data\b.*", text, maxsplit=1)
+    attributes = [_arff_attribute(line) for line in _arff_lines(head) if line[0].lower() == "@attribute"]
+    if not data or not attributes:
+        raise InputError("The ARFF file lacks its @attribute lines or its @data line.")
+    check_shape(data[0].count("\n") - 1, len(attributes))
+    cells = from_rows(_arff_rows(data[0], [levels[0] if levels else "0" for *_, levels in attributes]))
+    if not cells:
+        raise InputError(NO_ROWS)
+    names, kinds, declared = zip(*attributes, strict=True)
+    columns = zip(column_names(names, repair=repair), map(_arff_column, cells, kinds, declared), strict=True)
+    return Contents(dict(columns), ["ARFF file."])
+
+
+def _arff_lines(text: str) -> Iterator[list[str]]:
+    """The tokens of each line that holds more than a comment."""
+    for tokens in map(ARFF_TOKEN.findall, io.StringIO(text)):
+        if tokens and tokens[-1].startswith("%"):
+            tokens.pop()
+        if tokens:
+            yield tokens
+
+
+def _arff_attribute(tokens: list[str]) -> tuple[str, str, list[str]]:
+    """An attribute's name and type, and the tokens of its levels."""
+    match tokens[1:]:
+        case [name, "{", *levels, "}"] if ARFF_MARKS.isdisjoint(levels):
+            return _unquote(name), "nominal", levels
+        case [name, kind, *_] if kind.lower() in (*ARFF_NUMERIC, "string", "date"):
+            return _unquote(name), kind.lower(), []
+        case [_, kind] if kind.lower() == "relational":
+            raise InputError("The ARFF file has a relational attribute. Save one value per cell.")
+    raise InputError(
+        f"The ARFF file's line {' '.join(tokens)[:60]!r} does not give a name and a type or list of levels. "
+        "Correct it; text with spaces, % or ' needs quotes."
+    )
+
+
+def _arff_rows(body: str, zeros: list[str]) -> Iterator[list[str | None]]:
+    """The values of each row. `zeros` are what a sparse row leaves out."""
+    for number, tokens in enumerate(_arff_lines(body), 1):
+        values = _expand_sparse_row(tokens[1:-1], zeros) if tokens[0] == "{" and tokens[-1] == "}" else tokens
+        if len(values) != len(zeros) or not ARFF_MARKS.isdisjoint(values):
+            raise InputError(
+                f"Data row {number:,} of the ARFF file does not hold one value for each of its {len(zeros)} "
+                "attributes. Correct it; a missing value is written ?, text with spaces, % or ' needs "
+                "quotes, and weights are not read."
+            )
+        yield [None if value == "?" else _unquote(value) if value[0] in "'\"" else value for value in values]
+
+
+def _expand_sparse_row(pairs: list[str], zeros: list[str]) -> list[str]:
+    """All values of a sparse row, or none if its tokens are not pairs of a position and a value."""
+    try:
+        given = dict(zip(map(int, pairs[::2]), pairs[1::2], strict=True))
+    except ValueError:
+        return []
+    values = [given.pop(at, zero) for at, zero in enumerate(zeros)]
+    return [] if given else values
+
+
+def _unquote(token: str) -> str:
+    if token[0] not in "'\"":
+        return token
+    return re.sub(r"\\(.)", lambda escape: ARFF_ESCAPES.get(escape[1], escape[1]), token[1:-1]).strip()
+
+
+def _arff_column(cells: Cells, kind: str, levels: list[str]) -> Cells | pd.Series:
+    if levels:
+        column = cells.to_pandas()
+        order = dict.fromkeys([*map(_unquote, levels), *column.dropna().unique()])
+        return column.astype(pd.CategoricalDtype(list(order)))
+    if kind in ARFF_NUMERIC:
+        with suppress(pa.ArrowInvalid):  # a stray cell is named when the column is typed
+            return pd.Series(floats(cells), copy=False)
+    return cells

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from statcmp.data.limits import MAX_LEVELS
 from statcmp.data.names import NO, TYPOGRAPHY, YES, as_text, folded, tidy_name
+from statcmp.data.provenance import Source, original_cells
+from statcmp.data.reading.cells import PADDING
 
 SYNONYMS = ((YES - {"on"}, NO - {"off"}), (frozenset({"male", "m"}), frozenset({"female", "f"})))
 LETTERS = re.compile(r"[^\W\d_]+")
@@ -18,6 +19,7 @@ BAND = re.compile(
     r"(?P<bound>-?(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+\b|[0-9]{1,30}(?:[.,][0-9]{1,2}\b|\.[0-9]+)?))"
 )
 SHORT_WORDS = frozenset({"no", "ja", "si", "ok", "of", "or", "to", "in", "on", "at", "ex", "up"})
+MAX_LEVELS = 1_000
 
 
 def meanings(labels: Sequence[str]) -> list[str]:
@@ -123,3 +125,31 @@ def as_categorical(column: pd.Series) -> pd.Series:
 def _has_unused_levels(column: pd.Series) -> bool:
     counts = np.bincount(column.cat.codes.to_numpy(np.intp) + 1, minlength=len(column.cat.categories) + 1)
     return not counts[1:].all()
+
+
+def as_written(column: pd.Series, source: Source) -> pd.Series:
+    """A column as categories under its own spellings: `250.1` and `250.10` differ, as do `yes` and `Yes`.
+
+    `column` is from the table of `typed_table`, and may be some of its rows under their index there.
+    """
+    cells = original_cells(column, source)
+    positions, values = pd.factorize(cells, sort=isinstance(cells.dtype, pd.CategoricalDtype))
+    spellings = pd.Series([as_text(value).strip(PADDING) for value in np.asarray(values)], dtype="str")
+    if column.dtype.kind in "fi":
+        spellings = _without_padding_zeros(spellings, source)
+        numbers = column.groupby(positions).first().drop(-1, errors="ignore").to_numpy()  # one per spelling
+        levels = spellings.iloc[np.lexsort((spellings, numbers))].unique()  # by number, then by spelling
+    elif isinstance(cells.dtype, pd.CategoricalDtype):
+        levels = spellings.unique()
+    else:
+        levels = sorted(spellings.unique(), key=natural_order)
+    levels = pd.Index(levels, dtype="str")
+    codes = np.append(levels.get_indexer(spellings), -1)[positions]
+    return pd.Series(pd.Categorical.from_codes(codes, levels), index=column.index, name=column.name)
+
+
+def _without_padding_zeros(spellings: pd.Series, source: Source) -> pd.Series:
+    """Programs write every whole number of a column with `.0`; `workbook` adds a fourth decimal."""
+    if source.is_workbook:
+        return spellings.str.replace(r"([.,]\d{3})0$", r"\1", regex=True)
+    return spellings.str.removesuffix(".0") if spellings.str.endswith(".0").all() else spellings

@@ -12,10 +12,21 @@ from statcmp.errors import InputError, quoted, unknown_name
 
 # One number with a decimal comma, or two whole numbers: the column's own numbers decide.
 NUMBER_OR_PAIR = re.compile(r"-?\d+,\d+")
-NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
-RANGE = re.compile(rf"({NUMBER}|lo|lowest|-inf)\s+(?:thru|through|to)\s+({NUMBER}|hi|highest|inf)")
+PLAIN_NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+RANGE = re.compile(
+    rf"({PLAIN_NUMBER}|lo|lowest|-inf)\s+(?:thru|through|to)\s+({PLAIN_NUMBER}|hi|highest|inf)"
+)
 OPEN_ENDS = {"lo": "-inf", "lowest": "-inf", "hi": "inf", "highest": "inf"}
 OTHER_NAME = re.compile(r"(?:^|,)\s*([^\W\d_][^,]*)=")
+MISSING = (
+    *("?", ".", "NA", "na", "N/A", "n/a", "N/a", "N.A.", "n.a.", "<NA>", "NaN", "nan", "NAN", "NaT"),
+    *("NULL", "null", "Null", "\\N", "#N/A", "#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?"),
+)
+# These can be levels, so they are missing only among numbers.
+MISSING_NUMBERS = (
+    *("-", "--", "–", "—", "..", ","),
+    *("Na", "missing", "Missing", "MISSING", "Nan", "-nan", "-NaN"),
+)
 
 
 def codes_by_column(entries: object, names: list[str]) -> dict[str, list[str]]:
@@ -46,7 +57,9 @@ def parse_range(text: str) -> tuple[float, float] | None:
 def spelt_numbers(spellings: pd.Index) -> np.ndarray:
     """The number that each text spells with either decimal mark, or NaN."""
     plain = spellings.astype("str").str.replace(",", ".").str.replace("−", "-")
-    return np.asarray(pd.to_numeric(plain.where(plain.str.fullmatch(NUMBER)), errors="coerce"), dtype=float)
+    return np.asarray(
+        pd.to_numeric(plain.where(plain.str.fullmatch(PLAIN_NUMBER)), errors="coerce"), dtype=float
+    )
 
 
 def are_codes(spellings: pd.Index, codes: Sequence[str]) -> np.ndarray:
@@ -63,7 +76,9 @@ def are_codes(spellings: pd.Index, codes: Sequence[str]) -> np.ndarray:
 def check_codes(codes: Mapping[str, Sequence[str]], is_met: Callable[[str, str], bool]) -> None:
     """Refuse a code such as `8-9` or `>90` that is no number or range, unless it `is_met` as a cell."""
     for code in dict.fromkeys(code for own in codes.values() for code in own):
-        is_unread = re.search(r"\d", code) and not re.fullmatch(rf"{NUMBER}|.*,.*", code.replace("−", "-"))
+        is_unread = re.search(r"\d", code) and not re.fullmatch(
+            rf"{PLAIN_NUMBER}|.*,.*", code.replace("−", "-")
+        )
         bounds, owners = parse_range(code), [name for name, own in codes.items() if code in own]
         if (bounds[0] > bounds[1] if bounds else is_unread) and not any(
             is_met(name, code) for name in owners

@@ -12,11 +12,10 @@ import numpy as np
 import pandas as pd
 
 from statcmp.data.names import MIN_CELL_COUNT, counted, find, folded, listed, match, tidy_name
-from statcmp.data.provenance import Source, Written, with_notes
+from statcmp.data.provenance import Source, Written, original_cells, spellings_of, with_notes
 from statcmp.data.reading.column_types import ColumnTyper, is_mixed
 from statcmp.data.reading.levels import as_categorical, without_spelling
 from statcmp.data.reading.missing_codes import are_codes, is_coded, parse_range, spelt_numbers
-from statcmp.data.reading.originals import original_cells, spellings_of
 from statcmp.errors import MAX_NAMES_LISTED, InputError, unknown_name
 
 BLANK = ""  # an empty cell on the left of a substitution, and a missing value on its right
@@ -168,6 +167,15 @@ def blank_cells(column: pd.Series, source: Source, missing: Sequence[str]) -> np
     positions, spellings = spellings_of(column, source)
     is_code = are_codes(spellings, [*codes, *(labels.get(code, code) for code in codes)])
     return column.isna().to_numpy() & ~is_code[positions]
+
+
+def as_if_blank(column: pd.Series, substitutions: Mapping[str, str]) -> pd.Series:
+    """Mark the cells that are missing, or hold the value that a blank stands for."""
+    if not (value := substitutions.get(BLANK)):
+        return column.isna()
+    return column.isna() | (
+        column == (spelt_numbers(pd.Index([value]))[0] if column.dtype.kind in "fi" else value)
+    )
 
 
 def _retyped(rest: pd.Series, source: Source) -> pd.Series:

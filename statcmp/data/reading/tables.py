@@ -1,31 +1,31 @@
-"""From a file to a typed table."""
+"""Reading a file, a DataFrame or an array as a typed table."""
 
-import lzma
-import zipfile
-import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import ParseError
 
+import numpy as np
 import pandas as pd
-import pyarrow as pa
-from pyreadstat import PyreadstatError, ReadstatError
-from python_calamine import CalamineError
 
-from statcmp.data.names import folded
+from statcmp.data.names import as_text, folded
 from statcmp.data.parameters import ReadingOptions
-from statcmp.data.provenance import Source, Written, source_of, with_notes, with_source
-from statcmp.data.reading import delimited, encoding, formats, workbook
-from statcmp.data.reading.arff import read_arff
+from statcmp.data.provenance import (
+    Source,
+    Written,
+    _present,
+    original_cells,
+    recorded_source,
+    source_of,
+    with_notes,
+    with_source,
+)
+from statcmp.data.reading import delimited, encoding, workbook
 from statcmp.data.reading.cells import Cells, Contents, compact_columns
 from statcmp.data.reading.column_types import ColumnTyper, columns_of, is_mixed, mixed_cells_error
-from statcmp.data.reading.formats import HEAD_BYTES, Raw, opened
-from statcmp.data.reading.frames import as_frame, read_parquet
-from statcmp.data.reading.labelled import read_labelled
+from statcmp.data.reading.files import HEAD_BYTES, Raw, _damage_explained, format_of, opened, unpacked
+from statcmp.data.reading.frames import as_frame, read_arff, read_labelled, read_parquet
 from statcmp.data.reading.layout import find_table, refuse_summaries
 from statcmp.data.reading.missing_codes import check_codes, codes_by_column, given_notes
 from statcmp.declarations import declared
@@ -39,10 +39,8 @@ FORMATS_OF_OPTION = {
     "header": GRIDS,
     "footer": GRIDS,
 }
-DAMAGE = (
-    *(CalamineError, ParseError, PyreadstatError, ReadstatError, pa.ArrowException),
-    *(zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, OverflowError, UnicodeError),
-)
+
+TRUTH = {"True": True, "TRUE": True, "true": True, "False": False, "FALSE": False, "false": False}
 
 
 @declared(ReadingOptions)
@@ -70,10 +68,10 @@ def read_table(path: str | Path, *, settings: ReadingOptions, keep_mixed: bool =
     with opened(path) as raw, ThreadPoolExecutor(1) as thread:
         sha256 = thread.submit(raw.sha256)  # beside the parsing
         with _damage_explained(path.name, "packed"):
-            raw, packing = formats.unpacked(raw)
+            raw, packing = unpacked(raw)
         if not raw.size:
             raise InputError(f"The file {path.name!r} is empty.")
-        kind = formats.format_of(raw)
+        kind = format_of(raw)
         _check_options_apply(settings, kind, path.name)
         with _damage_explained(path.name, kind):
             text_encoding, guess = _encoding(raw, kind, settings.encoding)
@@ -107,19 +105,6 @@ def read_table(path: str | Path, *, settings: ReadingOptions, keep_mixed: bool =
     source = _as_typed(source, typer, {**contents.columns, **contents.unmasked}, table)
     refuse_idle_codes(table, source, missing)
     return with_source(table, source)
-
-
-@contextmanager
-def _damage_explained(name: str, kind: str) -> Iterator[None]:
-    try:
-        yield
-    except MemoryError:
-        raise InputError(f"{name!r} does not fit in memory. Save fewer rows or columns.") from None
-    except DAMAGE as error:
-        cause = " ".join(str(error).split())[:120]
-        raise InputError(
-            f"{name!r} is a damaged or protected {kind} file ({cause}). Save it anew."
-        ) from error
 
 
 def _encoding(raw: Raw, kind: str, given: str | None) -> tuple[str | None, str | None]:
@@ -202,3 +187,50 @@ def _check_table(table: pd.DataFrame, keep_mixed: bool) -> None:
     for name, column in table.items():
         if is_mixed(column) and not keep_mixed:
             raise mixed_cells_error(str(name), column, "set `keep_mixed` to read the column as text")
+
+
+def with_missing(
+    table: pd.DataFrame, source: Source, codes: Mapping[str, Sequence[str]]
+) -> tuple[pd.DataFrame, Source]:
+    """What `typed_table` gave, with further codes for missing in some columns, which are typed again."""
+    codes = {name: [as_text(code).strip() for code in own] for name, own in codes.items() if own}
+    if not codes:
+        return table, source
+    typer = ColumnTyper(source.options.get("decimal"), codes, source.codes)
+    columns = {name: table[name] for name in codes}
+    retyped = typer.table(
+        {name: x if x.dtype.kind in "fi" else original_cells(x, source) for name, x in columns.items()}
+    )
+    table, written = table.copy(deep=False), dict(source.written)
+    for name, column in retyped.items():
+        table[name] = column
+        if name in written:
+            written[name] = replace(written[name], typed=column)
+    notes = given_notes([f"{name}={code}" for name, own in codes.items() for code in own])
+    per_cent = [*source.per_cent, *typer.per_cent]
+    return table, replace(with_notes(source, [*notes, *typer.notes]), written=written, per_cent=per_cent)
+
+
+def given_columns(data: Any) -> dict[str, pd.Series]:
+    """The columns of `typed_table`, under their names there, as a user's own script would have them.
+
+    Those of a DataFrame are untouched. Those of a file, also one that `read_table` has read, have the types
+    that pandas' readers give: text is `str` under its own spellings, and a text file's dates stay text.
+    """
+    frame = read_table(data, keep_mixed=True) if isinstance(data, str | Path) else as_frame(data)
+    columns = columns_of(frame)
+    if isinstance(data, np.ndarray) and not data.dtype.names:
+        return {name: column.rename(position) for position, (name, column) in enumerate(columns.items())}
+    if source := recorded_source(frame):
+        for name, written in source.written.items():
+            columns[name] = _as_pandas_reads(written, columns[name], source.is_workbook).rename(name)
+    return columns
+
+
+def _as_pandas_reads(written: Written, column: pd.Series, is_workbook: bool) -> pd.Series:
+    if isinstance(written.cells, pd.Series):
+        return _present(written, column)
+    if column.dtype.kind in "fi" or (is_workbook and column.dtype.kind == "M"):
+        return column
+    cells = _present(written, column)
+    return cells.map(TRUTH) if cells.dropna().isin(list(TRUTH)).all() else cells

@@ -17,11 +17,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from statcmp.data.limits import MAX_SHEET_BYTES, MAX_SHEET_CELLS, check_shape, check_size
 from statcmp.data.names import find, match
-from statcmp.data.reading.cells import Cells, from_rows
-from statcmp.data.reading.header import CellGrid, find_header
-from statcmp.data.reading.numerals import ANY_NUMBER, all_match
+from statcmp.data.reading.cells import ANY_NUMBER, CellGrid, Cells, all_match, from_rows
+from statcmp.data.reading.files import check_shape, check_size
+from statcmp.data.reading.layout import find_header
 from statcmp.errors import InputError, quoted
 
 SCANNED_BYTES = 2**22
@@ -38,6 +37,8 @@ STYLED = (
 )
 BUILT_IN_FORMATS = {"9": "0%", "10": "0.00%"}
 LITERAL = re.compile(r'"[^"]*"|\[[^\]]*\]|[\\_*].')  # in a number format; a % in it does not scale
+MAX_SHEET_CELLS = 30_000_000
+MAX_SHEET_BYTES = 1_500_000_000
 
 
 def scan_workbook(raw: bytes) -> dict[str, list[tuple[int, str]]]:

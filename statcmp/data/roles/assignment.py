@@ -7,19 +7,17 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from statcmp.data.limits import MAX_LEVELS
 from statcmp.data.names import detailed, folded
 from statcmp.data.provenance import Source
 from statcmp.data.reading.column_types import ColumnTyper, is_mixed, mixed_cells_error
 from statcmp.data.reading.encoding import codebook_findings, guess_findings, hint_at_guess
-from statcmp.data.reading.levels import as_categorical
+from statcmp.data.reading.levels import MAX_LEVELS, as_categorical
 from statcmp.data.reading.substitutions import BLANK
 from statcmp.data.roles import questions
-from statcmp.data.roles.choices import Choices, offer
-from statcmp.data.roles.grouping import Grouping
-from statcmp.data.roles.identifiers import blanks_question, find_patients, which_question
+from statcmp.data.roles.choices import Choices
 from statcmp.data.roles.kinds import ColumnKind, kind_of, names_patients
-from statcmp.data.roles.outcome import NotClasses, OutcomeClasses, read_outcome
+from statcmp.data.roles.outcome import NotClasses, OutcomeClasses, offer, read_outcome
+from statcmp.data.roles.patients import Grouping, blanks_question, find_patients, which_question
 from statcmp.data.roles.questions import Question
 from statcmp.errors import InputError, quoted
 from statcmp.findings import Finding, Severity

@@ -1,6 +1,5 @@
 """What the user declared, in parameters or a codebook. Nothing overrules it."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from statcmp.data.codebook import Codebook, plausible_bounds, read_codebook
-from statcmp.data.names import counted, detailed, find, match, match_all, says_none, tidy_name
+from statcmp.data.names import match, match_all, says_none, tidy_name
 from statcmp.data.parameters import Roles
 from statcmp.data.provenance import Source, with_notes
 from statcmp.data.reading import as_written, typed_table, with_missing
@@ -23,55 +22,11 @@ from statcmp.data.reading.substitutions import (
     with_substitutions,
 )
 from statcmp.data.reading.tables import refuse_idle_codes
-from statcmp.data.roles.grouping import Grouping
-from statcmp.data.roles.kinds import MANY_VALUES, words
-from statcmp.errors import InputError, quoted, unknown_name
+from statcmp.data.roles.outcome import target_column
+from statcmp.data.roles.patients import Grouping
+from statcmp.errors import InputError
 
-MAX_OFFERED = 6
-OUTCOME_NAME = re.compile(
-    r"\b(outcome|target|class|classification|label|y|diagnosis|status|event|response|result|disease"
-    r"|death|dead|died|mortality|survived|relapse|recurrence|case)\b"
-)
-BACKGROUND_NAME = re.compile(r"\b(sex|gender|male|female|race|ethnicity)\b")
 UNNAMED = {"target": "outcome", "groups": "group"}
-
-
-def target_column(target: object, table: pd.DataFrame) -> str:
-    if (found := find(target, list(table.columns))) is not None:
-        return found
-    unknown = unknown_name("column", target, table.columns)
-    near = re.search(r" Did you mean .*", str(unknown))
-    raise InputError(f"Unknown column {str(target)!r}.{near[0] if near else ''} {offer(table)}")
-
-
-def offer(table: pd.DataFrame) -> str:
-    """A sentence that names the likely outcomes, and none of their values."""
-    sizes = likely_outcomes(table)
-    if sizes.empty:
-        return f"No column has from 2 to {MANY_VALUES} classes. The columns are {quoted(table.columns)}."
-    shown = {str(name): counted(size, "class", "classes") for name, size in sizes[:MAX_OFFERED].items()}
-    rest = f" and {len(sizes) - len(shown):,} more" if len(sizes) > len(shown) else ""
-    return f"Likely outcomes: {detailed(shown)}{rest}."
-
-
-def likely_outcomes(table: pd.DataFrame) -> pd.Series:
-    """The number of classes of each column that has a few, the likeliest first."""
-    sizes = table.nunique()
-    sizes = sizes[sizes.between(2, MANY_VALUES) & (sizes < table.count())]
-    # Outcomes tend to stand last or first, among the columns that could be one if not among all.
-    position = {name: at for at, name in enumerate(sizes.index)}
-
-    def unlikeliness(name: str) -> tuple[bool | int, ...]:
-        return (
-            not OUTCOME_NAME.search(words(name)),
-            bool(BACKGROUND_NAME.search(words(name))),
-            name != table.columns[-1],
-            position[name] not in (0, len(sizes) - 1),
-            sizes[name] > 2,
-            -position[name],
-        )
-
-    return sizes[sorted(sizes.index, key=unlikeliness)]
 
 
 def are_values(given: object) -> bool:

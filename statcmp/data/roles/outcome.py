@@ -8,12 +8,12 @@ from difflib import get_close_matches
 import numpy as np
 import pandas as pd
 
-from statcmp.data.limits import MAX_CLASSES
-from statcmp.data.names import MIN_CELL_COUNT, counted, detailed, folded, match_labels
+from statcmp.data.names import MIN_CELL_COUNT, counted, detailed, find, folded, match_labels
 from statcmp.data.reading.column_types import is_mixed, mixed_cells_error
 from statcmp.data.reading.levels import as_categorical
+from statcmp.data.roles.kinds import MANY_VALUES, words
 from statcmp.data.roles.questions import Question, missing_codes
-from statcmp.errors import InputError
+from statcmp.errors import InputError, quoted, unknown_name
 
 MAX_NUMBERED_CLASSES = 20
 MAX_FRACTIONAL_CLASSES = 5
@@ -31,6 +31,13 @@ UNKNOWN = re.compile(r"unknown|unk|missing|not (known|recorded|done|available)|d
 MIN_ROWS_TO_TELL_STRAYS = 30
 FAR_COMMONER = 5  # times
 LONGEST_CODE = 3  # characters
+MAX_CLASSES = 100
+MAX_OFFERED = 6
+OUTCOME_NAME = re.compile(
+    r"\b(outcome|target|class|classification|label|y|diagnosis|status|event|response|result|disease"
+    r"|death|dead|died|mortality|survived|relapse|recurrence|case)\b"
+)
+BACKGROUND_NAME = re.compile(r"\b(sex|gender|male|female|race|ethnicity)\b")
 
 
 class NotClasses(InputError):
@@ -169,3 +176,41 @@ def _stray_question(column: pd.Series, counts: pd.Series, strays: list[str]) -> 
         f"If all are meant, name {name!r} in `categorical`.",
         "Give the missing codes, or set the role to outcome and the type to categorical.",
     )
+
+
+def target_column(target: object, table: pd.DataFrame) -> str:
+    if (found := find(target, list(table.columns))) is not None:
+        return found
+    unknown = unknown_name("column", target, table.columns)
+    near = re.search(r" Did you mean .*", str(unknown))
+    raise InputError(f"Unknown column {str(target)!r}.{near[0] if near else ''} {offer(table)}")
+
+
+def offer(table: pd.DataFrame) -> str:
+    """A sentence that names the likely outcomes, and none of their values."""
+    sizes = likely_outcomes(table)
+    if sizes.empty:
+        return f"No column has from 2 to {MANY_VALUES} classes. The columns are {quoted(table.columns)}."
+    shown = {str(name): counted(size, "class", "classes") for name, size in sizes[:MAX_OFFERED].items()}
+    rest = f" and {len(sizes) - len(shown):,} more" if len(sizes) > len(shown) else ""
+    return f"Likely outcomes: {detailed(shown)}{rest}."
+
+
+def likely_outcomes(table: pd.DataFrame) -> pd.Series:
+    """The number of classes of each column that has a few, the likeliest first."""
+    sizes = table.nunique()
+    sizes = sizes[sizes.between(2, MANY_VALUES) & (sizes < table.count())]
+    # Outcomes tend to stand last or first, among the columns that could be one if not among all.
+    position = {name: at for at, name in enumerate(sizes.index)}
+
+    def unlikeliness(name: str) -> tuple[bool | int, ...]:
+        return (
+            not OUTCOME_NAME.search(words(name)),
+            bool(BACKGROUND_NAME.search(words(name))),
+            name != table.columns[-1],
+            position[name] not in (0, len(sizes) - 1),
+            sizes[name] > 2,
+            -position[name],
+        )
+
+    return sizes[sorted(sizes.index, key=unlikeliness)]

@@ -1,14 +1,21 @@
-"""Who are the patients? A plainly named identifier is grouped by, and any other sign is a question."""
+"""Which rows belong to one patient, and so must stay on one side of every split.
+
+A repeated identifier with an unambiguous name is grouped by. Any weaker sign of clustering raises a question.
+"""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
+from statcmp.data.names import counted, find, match
 from statcmp.data.reading.column_types import is_mixed
-from statcmp.data.roles.grouping import Grouping
+from statcmp.data.reading.levels import as_categorical
+from statcmp.data.roles.copies import copy_findings, find_repeats
 from statcmp.data.roles.kinds import (
     ID_NAME,
     MANY_VALUES,
@@ -27,6 +34,14 @@ from statcmp.data.roles.kinds import (
 )
 from statcmp.data.roles.questions import Question
 from statcmp.errors import quoted
+from statcmp.findings import Finding, Severity
+
+# A last part: what follows a separator, be it a date or a file's name, or letters after a number.
+LAST_PART = (
+    r"^(.*\S)[-_./ #]\d{4}-\d\d-\d\d$|^(.*\S)[-_./ #][^\W_]+\.[A-Za-z]{3,4}$"
+    r"|^(.*\S)[-_./ #][^\W_]+$|^(.*\d)[A-Za-z]{1,2}\d{0,2}$"
+)
+READING = re.compile(r"(?i)(?P<column>.+):\s*(?:(?P<fill>fill)|stem(?P<cuts>[1-9]?))")
 
 SAMPLED_ROWS, SAMPLED_PAIRS, SAMPLED_COLUMNS = 20_000, 2_000, 50
 CLOSER = 0.5  # rows that share a value differ by less than this part of what other rows do
@@ -41,6 +56,59 @@ MIN_INDIVIDUALS = 4
 CROWD = 50  # so many labels are seldom the levels of a predictor
 SOME_COLUMNS, MAX_COLUMNS = 1 / 4, 2 / 3  # shares of the columns in which a cluster's rows are alike
 MAX_CUTS = 3
+
+NOTABLE_BLANKS = 0.25
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """As `groups` gives it: `id`, or `id:stem` for `S01_3`, or `id:fill` for a name above blanks."""
+
+    column: str
+    cuts: int = 0  # the last parts of each value that name a visit, not the patient
+    fills: bool = False  # a blank stands for the value above it
+
+    @classmethod
+    def parse(cls, given: object, names: Collection[str]) -> Self:
+        parts = None if find(given, names) else READING.fullmatch(str(given))
+        if parts is None:
+            return cls(match("column", given, names))
+        column = match("column", parts["column"], names)
+        return cls(column, fills=True) if parts["fill"] else cls(column, int(parts["cuts"] or 1))
+
+    @property
+    def suffix(self) -> str:
+        if self.cuts:
+            return ":stem" if self.cuts == 1 else f":stem{self.cuts}"
+        return ":fill" if self.fills else ""
+
+    def __str__(self) -> str:
+        return self.column + self.suffix
+
+    def keys(self, table: pd.DataFrame) -> pd.Series:
+        """Each row's patient. Blanks are filled as the table is read, before any row is left out."""
+        return _stems(table[self.column], self.cuts) if self.cuts else table[self.column]
+
+    def patients(self, table: pd.DataFrame, *, fold_case: bool = False) -> np.ndarray:
+        """A number for each row's patient; a row that names none is a patient of its own."""
+        codes, distinct = pd.factorize(self.keys(table))
+        if fold_case and distinct.dtype.kind not in "fi":
+            alike = pd.factorize(distinct.astype("str").str.lower().str.lstrip("0"))[0]
+            codes = np.append(alike, -1)[codes]
+        return np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes)
+
+    def repeats_in(self, table: pd.DataFrame) -> bool:
+        return bool(self.patients(table, fold_case=True).max() + 1 < len(table))
+
+
+def _stems(column: pd.Series, cuts: int) -> pd.Series:
+    """Each identifier without its last `cuts` parts. One that has no parts stays whole."""
+    labels = as_categorical(column).cat
+    stem = labels.categories
+    for _ in range(cuts):
+        stem = stem.str.replace(LAST_PART, r"\1\2\3\4", regex=True)
+    cells = stem.array.take(labels.codes.to_numpy(np.intp), allow_fill=True)
+    return pd.Series(cells, index=column.index, name=column.name)
 
 
 class Likeness:
@@ -237,3 +305,99 @@ def stems_alike(likeness: Likeness, identifiers: Iterable[str]) -> Iterator[Grou
             if MANY_VALUES <= stems.nunique() < n_values and likeness.by_column(stems).any():
                 found, n_values = [grouping], stems.nunique()
         yield from found
+
+
+@dataclass(frozen=True)
+class Clustering:
+    clusters: np.ndarray | None  # None if every row stands alone
+    patients: np.ndarray | None  # before copies are merged in
+    n_copies: int
+    findings: list[Finding]
+
+
+def find_clusters(
+    table: pd.DataFrame,
+    y: np.ndarray,
+    grouping: Grouping | None,
+    *,
+    is_declared: bool,
+    compared: list[str],
+    copies: str,
+) -> Clustering:
+    """Merge the patients of `grouping` with the rows that are copies on the `compared` columns."""
+    patients = grouping.patients(table, fold_case=not is_declared) if grouping else None
+    repeats = find_repeats(table[compared], y, table.drop(columns=compared))
+    together = repeats.count > 0 and (copies == "together" or (copies == "auto" and repeats.are_copies))
+    clusters = _merged(patients, repeats.patterns if together else None, len(y))
+    findings = copy_findings(repeats, together)
+    if grouping and patients is not None:
+        findings += _group_findings(table, grouping, patients, is_declared)
+    return Clustering(
+        clusters if clusters.max() + 1 < len(y) else None,
+        patients,
+        repeats.count if together else 0,
+        findings,
+    )
+
+
+def _merged(patients: np.ndarray | None, patterns: np.ndarray | None, n_rows: int) -> np.ndarray:
+    """The smallest clusters that part neither a patient's rows nor copies."""
+    if patients is None:
+        return np.arange(n_rows) if patterns is None else patterns
+    if patterns is not None:
+        from scipy.sparse import coo_array, csgraph  # slow to import, and seldom needed
+
+        links = coo_array((np.ones(n_rows, bool), (patients, n_rows + patterns)), shape=(2 * n_rows,) * 2)
+        patients = csgraph.connected_components(links, directed=False)[1][patients]
+    return pd.factorize(patients)[0]
+
+
+def _group_findings(
+    table: pd.DataFrame, grouping: Grouping, patients: np.ndarray, is_declared: bool
+) -> Iterator[Finding]:
+    name, n_patients = grouping.column, patients.max() + 1
+    if not is_declared:
+        yield Finding(
+            "grouped_by_identifier",
+            f"{name!r} names the patients: {len(table):,} rows come from {counted(n_patients, 'patient')}, "
+            "whose rows were kept together.",
+            "If that is wrong, set `groups` to the column that names the patients, or to 'none'.",
+        )
+    elif surplus := n_patients - grouping.patients(table, fold_case=True).max() - 1:
+        yield Finding(
+            "groups_spelt_alike",
+            f"In {name!r}, {counted(surplus, 'value')} would equal another but for capitals or leading "
+            "zeros. Each was taken as a patient of its own.",
+            "If they name the same patients, spell them alike: until then performance is overstated.",
+            Severity.CRITICAL,
+        )
+    if n_missing := table[name].isna().sum():
+        yield Finding(
+            "missing_groups",
+            f"{name!r} is missing in {counted(n_missing, 'row')}, each taken as a patient of its own.",
+            f"Fill it in. If a blank stands for the patient above it, set `groups` to {name + ':fill'!r}.",
+            Severity.CRITICAL if n_missing > NOTABLE_BLANKS * len(table) else Severity.WARNING,
+        )
+    if n_patients == len(table):
+        for stem in stems_alike(Likeness(table), [name]):
+            yield Finding(
+                "stems_not_grouped",
+                f"{name!r} joins no rows, but rows whose values differ only at the end are alike. If they "
+                "come from one patient, performance is overstated.",
+                f"Set `groups` to {str(stem)!r}.",
+                Severity.CRITICAL,
+            )
+
+
+def split_identifiers(
+    table: pd.DataFrame, identifiers: list[str], clusters: np.ndarray | None
+) -> Iterator[Finding]:
+    """Repeated identifiers that the user chose not to group by."""
+    for name in identifiers:
+        if is_split(Grouping(name).patients(table), np.arange(len(table)) if clusters is None else clusters):
+            yield Finding(
+                "identifier_not_grouped",
+                f"{name!r} looks like an identifier, and rows that share it can fall on both "
+                "sides of a split. If they come from one patient, performance is overstated.",
+                f"Set `groups` to {name!r}.",
+            )

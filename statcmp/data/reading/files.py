@@ -1,4 +1,4 @@
-"""A file's bytes: read a block at a time, unpacked if need be, and recognised by their contents."""
+"""A data file's bytes: limits on their size, decompression, and detection of the format."""
 
 import bz2
 import gzip
@@ -8,18 +8,26 @@ import lzma
 import os
 import re
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, Self
+from xml.etree.ElementTree import ParseError
 
 import numpy as np
 import pyarrow as pa
+from pyreadstat import PyreadstatError, ReadstatError
+from python_calamine import CalamineError
 
-from statcmp.data import limits
 from statcmp.errors import InputError, quoted
+
+MAX_BYTES = 4 * 10**9
+MAX_ROWS = 5_000_000
+MAX_COLUMNS = 10_000
+MAX_CELLS = 300_000_000
 
 HEAD_BYTES = 2**20
 BLOCK_BYTES = 2**19  # few enough to stay in the processor's cache
@@ -43,6 +51,24 @@ PAPERS = re.compile(
     r"(?i)(^|/)(\.|__MACOSX/|(read.?me|licen[cs]e|index)(\.[^/]*)?$)|/$|\.(pdf|docx?|md|html?|names|r|do|sas|sps|py)$"
 )
 WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}
+DAMAGE = (
+    *(CalamineError, ParseError, PyreadstatError, ReadstatError, pa.ArrowException),
+    *(zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, OverflowError, UnicodeError),
+)
+
+
+def check_size(count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise InputError(
+            f"The table has {count:,} {what}, and the limit is {limit:,}. "
+            "Save the rows and columns that you need in a smaller file."
+        )
+
+
+def check_shape(rows: int, columns: int) -> None:
+    check_size(rows, MAX_ROWS, "rows")
+    check_size(columns, MAX_COLUMNS, "columns")
+    check_size(rows * columns, MAX_CELLS, "cells")
 
 
 @dataclass(frozen=True)
@@ -102,7 +128,7 @@ def opened(path: Path) -> Iterator[Raw]:
     if not path.is_file():
         problem = "is a folder or device, not a file" if path.exists() else "does not exist"
         raise InputError(f"The data file {str(path)!r} {problem}. Check the path.")
-    limits.check_size(path.stat().st_size, limits.MAX_BYTES, "bytes")
+    check_size(path.stat().st_size, MAX_BYTES, "bytes")
     try:
         file = pa.OSFile(str(path))
     except OSError as error:
@@ -131,8 +157,8 @@ def unpacked(raw: Raw) -> tuple[Raw, list[str]]:
 
 def _within_limit(stream: IO[bytes]) -> bytes:
     """These formats do not state their size, so it is first measured without keeping anything."""
-    size = stream.seek(limits.MAX_BYTES + 1)
-    limits.check_size(size, limits.MAX_BYTES, "bytes or more unpacked")
+    size = stream.seek(MAX_BYTES + 1)
+    check_size(size, MAX_BYTES, "bytes or more unpacked")
     stream.seek(0)
     return stream.read(size)
 
@@ -142,9 +168,22 @@ def _only_table(archive: zipfile.ZipFile) -> bytes:
     if len(members) != 1:
         held = f"several files: {quoted(member.filename for member in members)}" if members else "no table"
         raise InputError(f"The zip archive holds {held}. Unpack it, and name the file to read.")
-    limits.check_size(members[0].file_size, limits.MAX_BYTES, "bytes unpacked")
+    check_size(members[0].file_size, MAX_BYTES, "bytes unpacked")
     try:
         with archive.open(members[0]) as stream:
             return stream.read(members[0].file_size)
     except (RuntimeError, NotImplementedError):
         raise InputError("The zip archive has a password or an unusual compression. Unpack it.") from None
+
+
+@contextmanager
+def _damage_explained(name: str, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise InputError(f"{name!r} does not fit in memory. Save fewer rows or columns.") from None
+    except DAMAGE as error:
+        cause = " ".join(str(error).split())[:120]
+        raise InputError(
+            f"{name!r} is a damaged or protected {kind} file ({cause}). Save it anew."
+        ) from error
