@@ -17,6 +17,10 @@ class InputError(StatcmpError, ValueError):
     """A file, table or setting cannot be used as given."""
 
 
+class UnknownName(InputError):
+    """A parameter, column, model or label is not among the known ones."""
+
+
 class FitError(StatcmpError, RuntimeError):
     """A model could not be fitted."""
 
@@ -38,10 +42,15 @@ def quoted(names: Iterable[object]) -> str:
     return ", ".join(shown[:MAX_NAMES_LISTED]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
-def unknown_name(kind: str, name: object, known: Iterable[object]) -> InputError:
+def unknown_name(kind: str, name: object, known: Iterable[object]) -> UnknownName:
     """The error for a misspelt parameter, column, model or label, with the nearest known one."""
     by_folded = {str(candidate).casefold(): candidate for candidate in known}
+    advice = did_you_mean(name, by_folded.values()) or f"Choose from {quoted(by_folded.values())}."
+    return UnknownName(f"Unknown {kind} {str(name)!r}. {advice}")
+
+
+def did_you_mean(name: object, known: Iterable[object]) -> str:
+    """Return a sentence that suggests the nearest known name, or "" if none is near."""
+    by_folded = {str(candidate).casefold(): candidate for candidate in known}
     near = get_close_matches(str(name).casefold(), by_folded, n=1)
-    if near:
-        return InputError(f"Unknown {kind} {str(name)!r}. Did you mean {str(by_folded[near[0]])!r}?")
-    return InputError(f"Unknown {kind} {str(name)!r}. Choose from {quoted(by_folded.values())}.")
+    return f"Did you mean {str(by_folded[near[0]])!r}?" if near else ""

@@ -17,7 +17,12 @@ from statcmp.errors import FitError, InputError, StatcmpError
 from statcmp.report.writers.folders import FOLDER_VARIABLE, NOTEBOOK, PAGE, staged_apart
 from statcmp.run.templates import shipped
 
-OWN_ERRORS = {"InputError": InputError, "OpenQuestions": InputError, "FitError": FitError}
+OWN_ERRORS = {
+    "InputError": InputError,
+    "OpenQuestions": InputError,
+    "UnknownName": InputError,
+    "FitError": FitError,
+}
 EXPLORING = "explore"  # tags the cells that show a part of the report, or lead up to it
 NEVER_RUN = "skip-execution"  # nbclient's own tag
 WARM_UP = (
