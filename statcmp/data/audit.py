@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from statcmp.data.dataset import Dataset
+from statcmp.data.description import MAX_CODES
 from statcmp.data.names import counted, detailed
 from statcmp.data.roles.questions import missing_codes
 from statcmp.data.units import Units
@@ -20,17 +21,11 @@ RARE_LEVEL = 5
 MANY_LEVELS = 50
 HEAVY_MISSINGNESS = 0.4
 SAMPLED_ROWS_PER_CLASS = 5_000
-MAX_CODES = 7
 MANY_AMOUNTS = 15  # distinct values: fewer do not show whether zero stands apart
 
 
 def audit(data: Dataset) -> list[Finding]:
-    return [
-        *_determining(data),
-        *_missing_by_outcome(data),
-        *rare_classes(data),
-        *audit_cells(data),
-    ]
+    return [*_determining(data), *_missing_by_outcome(data), *rare_classes(data), *audit_cells(data)]
 
 
 def audit_cells(data: Dataset) -> list[Finding]:
@@ -119,13 +114,12 @@ def _accuracy_by_level(levels: np.ndarray, y: np.ndarray) -> float:
 def rare_classes(data: Dataset) -> Iterator[Finding]:
     cases = Units.from_outcome(data.y, data.clusters).per_class
     if rare := {data.classes[k]: count for k, count in enumerate(cases) if count < RARE_CLASS}:
+        merge = "List the event's labels in `positive` to merge classes."
         yield Finding(
             "rare_classes",
             f"Classes with fewer than {RARE_CLASS} independent cases: {detailed(rare)}. "
             "Every figure that depends on them is imprecise.",
-            "Collect more cases."
-            if data.is_binary
-            else "List the event's labels in `positive` to merge classes.",
+            "Collect more cases." if data.is_binary else merge,
         )
 
 

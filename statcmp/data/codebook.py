@@ -13,10 +13,11 @@ from typing import Any
 import pandas as pd
 
 from statcmp.data.names import as_text, find, folded, listed, match, tidy_name
-from statcmp.data.reading import encoding, workbook
+from statcmp.data.reading.encoding import as_guess, detect_encoding, hint_at_guess
 from statcmp.data.reading.files import DAMAGE
 from statcmp.data.reading.missing_codes import parse_range
 from statcmp.data.reading.substitutions import parse_substitutions
+from statcmp.data.reading.workbook import read_sheet
 from statcmp.data.roles.kinds import has_fractions
 from statcmp.errors import InputError, unknown_name
 
@@ -61,7 +62,7 @@ def read_codebook(given: Any, table: pd.DataFrame) -> Codebook:
     if given is None:
         return Codebook()
     cells, guess = (_frame_rows(given), None) if isinstance(given, pd.DataFrame) else _file_rows(given)
-    with encoding.hint_at_guess(guess, (), "codebook"):
+    with hint_at_guess(guess, (), "codebook"):
         return replace(_codebook(_records(cells), table), guessed_encoding=guess)
 
 
@@ -177,10 +178,10 @@ def _file_rows(given: object) -> tuple[list[list[Any]], str | None]:
     raw = path.read_bytes()
     try:
         if raw.startswith(b"PK"):
-            columns = workbook.read_sheet(raw, 1, None).columns
+            columns = read_sheet(raw, 1, None).columns
             return [list(row) for row in zip(*(cells.to_pylist() for cells in columns), strict=True)], None
-        detected = encoding.detect(raw)
-        return _text_rows(raw.decode(detected or "utf-8")), encoding.as_guess(detected, raw)
+        detected = detect_encoding(raw)
+        return _text_rows(raw.decode(detected or "utf-8")), as_guess(detected, raw)
     except (UnicodeError, csv.Error, *DAMAGE) as error:
         raise InputError(f"The codebook {path.name!r} cannot be read. Save it as CSV UTF-8.") from error
 

@@ -62,10 +62,13 @@ class CategoryDescription(Description):
     pooled_share: float | None = Field(default=None, ge=0, le=1)
 
 
-def describe(dataset: Dataset, names: Iterable[str]) -> list[NumberDescription | CategoryDescription]:
+ColumnDescription = NumberDescription | CategoryDescription
+
+
+def describe(dataset: Dataset, names: Iterable[str]) -> list[ColumnDescription]:
     """Describe these predictors of a data set."""
     spellings = Counter(map(folded, dataset.table.columns))
-    descriptions: list[NumberDescription | CategoryDescription] = []
+    descriptions: list[ColumnDescription] = []
     for name in names:
         column, label = dataset.X[name], dataset.label(name)
         shared: dict[str, Any] = _declared(dataset, name) | {
@@ -78,9 +81,8 @@ def describe(dataset: Dataset, names: Iterable[str]) -> list[NumberDescription |
             numbers = describe_numbers(column, dataset.codebook.plausible.get(name))
             descriptions.append(NumberDescription(type="number", **shared, **numbers))
         else:
-            descriptions.append(
-                CategoryDescription(type="category", **shared | _levels(dataset, name, shared))
-            )
+            levels = _levels(dataset, name, shared)
+            descriptions.append(CategoryDescription(type="category", **shared | levels))
     return descriptions
 
 
@@ -140,14 +142,8 @@ def describe_numbers(column: pd.Series, declared: tuple[float, float] | None) ->
         plausible = plausible_range(low, high, [1, 1, MIN_FOR_CENTILES], np.inf)
     if declared:
         plausible = np.clip(declared, -LARGEST_NUMBER, LARGEST_NUMBER).tolist()
-    return {
-        "range": [low, high],
-        "plausible": plausible,
-        "centiles": centiles,
-        "may_be_codes": len(numbers) >= MIN_CELL_COUNT
-        and len(distinct) <= MAX_CODES
-        and not (distinct % 1).any(),
-    }
+    may_be_codes = len(numbers) >= MIN_CELL_COUNT and len(distinct) <= MAX_CODES and not (distinct % 1).any()
+    return {"range": [low, high], "plausible": plausible, "centiles": centiles, "may_be_codes": may_be_codes}
 
 
 def plausible_range(low: float, high: float, centiles: Sequence[float], step: float) -> list[float]:

@@ -19,7 +19,7 @@ from statcmp.data.reading.substitutions import substitutions_text
 from statcmp.data.replacing import replacing
 from statcmp.data.roles.assignment import Survey, column_type
 from statcmp.data.roles.choices import read_declared
-from statcmp.data.roles.kinds import ColumnKind, kind_of, value_counts
+from statcmp.data.roles.kinds import ROW_NAMING_KINDS, ColumnKind, kind_of, value_counts
 from statcmp.data.roles.outcome import MAX_CLASSES, OutcomeClasses, stray_labels
 from statcmp.data.roles.patients import Grouping
 from statcmp.data.roles.questions import Question, may_name_rows
@@ -117,14 +117,7 @@ def _row(survey: Survey, name: str, question: str) -> dict[str, str]:
         "question": question,
     }
     groups = choices.groups and choices.groups.column
-    named = {
-        choices.target,
-        groups,
-        *choices.exclude,
-        *choices.wanted,
-        *book.roles,
-        *book.types,
-    }
+    named = {choices.target, groups, *choices.exclude, *choices.wanted, *book.roles, *book.types}
     # To name the only predictors, or to say that there are no groups, settles the role of every column.
     is_declared = name in named or choices.independent or choices.predictors is not None
     return row | {"inferred": "" if is_declared else inferred_text(row)}
@@ -137,7 +130,7 @@ def _role(survey: Survey, name: str) -> str:
     if role in ("outcome", "predictor"):
         return role
     # Unlike `excluded`, this role is looked at again if the column repeats in a later export.
-    names_rows = survey.kinds[name] in (ColumnKind.IDENTIFIER, ColumnKind.ROW_NUMBER)
+    names_rows = survey.kinds[name] in ROW_NAMING_KINDS
     is_settled = survey.choices.independent or name in survey.choices.not_groups
     is_identifier = names_rows and not is_settled and not Grouping(name).repeats_in(survey.table)
     return "identifier" if is_identifier else "excluded"
@@ -151,14 +144,11 @@ def _type(survey: Survey, name: str) -> str:
     kind = column_type(column, kind_of(column) if survey.roles[name] != "predictor" else "predictor")
     if kind == "categorical" and not as_written(column, survey.source).equals(as_categorical(column)):
         return ""
-    if kind == "categorical" and survey.choices.target is None and _would_be_asked_as_outcome(column):
-        return ""
-    return kind
-
-
-def _would_be_asked_as_outcome(column: pd.Series) -> bool:
-    """Were it made the outcome, a filled type would silence the question about its stray labels."""
-    return column.nunique() <= MAX_CLASSES and bool(stray_labels(column))
+    # If the column later became the outcome, a filled type would silence the question about its stray labels.
+    may_be_outcome = (
+        kind == "categorical" and survey.choices.target is None and column.nunique() <= MAX_CLASSES
+    )
+    return "" if may_be_outcome and stray_labels(column) else kind
 
 
 def _non_event(survey: Survey) -> str:
@@ -175,15 +165,10 @@ def _values(survey: Survey, name: str) -> str:
     missing = f"; {n_missing:,} missing" if n_missing else ""
     if kind_of(column) == ColumnKind.MEASURE and not _may_name_patients(survey, name):
         if column.dtype.kind in "fi" and len(counts) > MAX_LEVELS_SHOWN:
-            described = describe_numbers(
-                column[np.isfinite(column)], survey.choices.codebook.plausible.get(name)
-            )
-            return (
-                "between {:g} and {:g}; plausible from {:g} to {:g}".format(
-                    *described["range"], *described["plausible"]
-                )
-                + missing
-            )
+            plausible = survey.choices.codebook.plausible.get(name)
+            summary = describe_numbers(column[np.isfinite(column)], plausible)
+            (low, high), (lowest, highest) = summary["range"], summary["plausible"]
+            return f"between {low:g} and {high:g}; plausible from {lowest:g} to {highest:g}{missing}"
         is_common = counts >= MIN_CELL_COUNT
         if survey.grouping:
             patients = pd.Series(survey.grouping.patients(survey.table), column.index)

@@ -68,6 +68,17 @@ def match(kind: str, name: object, known: Collection[str], shown: Collection[str
     return found
 
 
+def split_column_name(text: str, separator: str, names: Collection[str]) -> tuple[str | None, str]:
+    """Split `age=999` into the column's name and the rest, or return None and the whole text.
+
+    A name may itself contain the separator, so the longest one that is known counts.
+    """
+    for found in reversed(list(re.finditer(separator, text))):
+        if name := find(text[: found.start()], names):
+            return name, text[found.end() :]
+    return None, text
+
+
 def says_none(given: object, known: Collection[str]) -> bool:
     """Whether a parameter says that there is no such column, rather than naming one."""
     is_word = isinstance(given, str | bool | np.bool_) and folded(given) in ("none", "false")

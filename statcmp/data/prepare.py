@@ -1,6 +1,6 @@
 """From a table and the user's choices to an audited data set."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,8 +14,7 @@ from statcmp.data.parameters import Roles
 from statcmp.data.privacy import hide_rare_levels
 from statcmp.data.provenance import Source
 from statcmp.data.reading.substitutions import BLANK, Substitutions, as_if_blank
-from statcmp.data.roles import assignment
-from statcmp.data.roles.assignment import Survey
+from statcmp.data.roles.assignment import Survey, left_out_findings, role_table
 from statcmp.data.roles.choices import Choices, read_declared
 from statcmp.data.roles.copies import compared_columns
 from statcmp.data.roles.kinds import ColumnKind
@@ -61,49 +60,46 @@ def prepare(
     whole, source, choices = declared_table(data, **settings.part(Roles), reserved=reserved)
     survey = Survey(whole, source, choices, settings.positive, settings.imputation, raw)
     ask([*survey.questions(), *questions])
-    assert isinstance(survey.outcome, OutcomeClasses) and choices.target is not None
-    table, kinds, grouping = survey.table, survey.kinds, survey.grouping
-    y, X = survey.outcome.encode(table[choices.target]), _predictor_table(survey)
-    n_labelled, is_blank = len(y), blank_rows(table[[*X, *survey.predictors.raw]], source.substitutions)
+    outcome = survey.outcome
+    assert isinstance(outcome, OutcomeClasses) and choices.target is not None
+    table, grouping, raw_predictors = survey.table, survey.grouping, survey.raw_predictors
+    y, X = outcome.encode(table[choices.target]), survey.predictor_table()
+    is_blank = blank_rows(table[[*X, *raw_predictors]], source.substitutions)
     if is_blank.any():
         table, y, X = table[~is_blank], y[~is_blank], X[~is_blank]
-    if not (counts := np.bincount(y, minlength=len(survey.outcome.classes))).all():
-        raise InputError(
-            f"No row with the outcome {survey.outcome.classes[counts.argmin()]!r} has a predictor."
-        )
+    if not (counts := np.bincount(y, minlength=len(outcome.classes))).all():
+        raise InputError(f"No row with the outcome {outcome.classes[counts.argmin()]!r} has a predictor.")
     measures = [
-        name for name, kind in kinds.items() if kind == ColumnKind.MEASURE or name in survey.predictors.raw
+        name for name, kind in survey.kinds.items() if kind == ColumnKind.MEASURE or name in raw_predictors
     ]
     compared = compared_columns(table[measures], y, choices.exclude)
     found = find_clusters(
         table, y, grouping, is_declared=choices.groups is not None, compared=compared, copies=settings.copies
     )
     n_rows = len(survey.version)
+    left_out = {
+        "another imputed version": len(whole) - n_rows,
+        "no outcome": n_rows - len(is_blank),
+        "no predictor": int(is_blank.sum()),
+    }
     dataset = Dataset(
         X=X.reset_index(drop=True),
         y=y,
-        classes=survey.outcome.classes,
+        classes=outcome.classes,
         target=choices.target,
         clusters=found.clusters,
         groups=grouping.column if grouping else None,
         n_copies=found.n_copies,
         rows=table.index.to_numpy() + 1,
         table=table.reset_index(drop=True),
-        roles=assignment.role_table(table, X, survey.roles),
-        flow=row_flow(
-            len(whole),
-            {
-                "another imputed version": len(whole) - n_rows,
-                "no outcome": n_rows - n_labelled,
-                "no predictor": n_labelled - len(y),
-            },
-        ),
+        roles=role_table(table, X, survey.roles),
+        flow=row_flow(len(whole), left_out),
         source=replace(source, written={}),
         findings=(),
-        class_of=survey.outcome.class_of,
+        class_of=outcome.class_of,
         patients=found.patients,
-        raw_predictors=tuple(survey.predictors.raw),
-        choices=_with_reference_levels(choices, X, y, survey.outcome, source),
+        raw_predictors=tuple(raw_predictors),
+        choices=_with_reference_levels(choices, X, y, outcome, source),
         compared=tuple(compared),
         copies=settings.copies,
         settings=settings,
@@ -113,11 +109,10 @@ def prepare(
         *survey.encoding_findings(),
         *found.findings,
         *split_identifiers(table, survey.identifiers, found.clusters),
-        *missing_outcome_findings(choices.target, n_rows, n_labelled),
-        *blank_row_findings(is_blank),
+        *dropped_row_findings(choices.target, n_rows, is_blank),
         *_imputation_findings(settings.imputation),
         *audit(dataset),
-        *(assignment.left_out_findings(dataset.roles) if choices.predictors != [] else ()),
+        *(left_out_findings(dataset.roles) if choices.predictors != [] else ()),
     ]
     return with_findings(dataset, findings)
 
@@ -131,17 +126,6 @@ def declared_table(
     if choices.target is None:
         raise InputError(f"Name the outcome column with `target`, or in a codebook. {offer(table)}")
     return table, source, choices
-
-
-def _predictor_table(survey: Survey) -> pd.DataFrame:
-    table, choices, codes = survey.table, survey.choices, survey.source.codes
-    if not (survey.predictors.coded or survey.predictors.raw) and choices.predictors != []:
-        raise assignment.no_predictors_error(survey.kinds, choices)
-    columns = {
-        name: assignment.predictor(table[name], survey.kinds[name], choices, codes.get(name, {}))
-        for name in survey.predictors.coded
-    }
-    return pd.DataFrame(columns, index=table.index, copy=False)
 
 
 def _with_reference_levels(
@@ -176,16 +160,6 @@ def row_flow(n_read: int, left_out: dict[str, int]) -> tuple[tuple[str, int], ..
     return (("Rows read", n_read), *steps, ("Rows analysed", n_read - sum(left_out.values())))
 
 
-def missing_outcome_findings(target: str, n_read: int, n_kept: int) -> list[Finding]:
-    if n_kept == n_read:
-        return []
-    severity = Severity.WARNING if n_read - n_kept > NOTABLE_LOSS * n_read else Severity.NOTE
-    message = (
-        f"Left out for lack of an outcome in {target!r}: {counted(n_read - n_kept, 'row')} of {n_read:,}."
-    )
-    return [Finding("missing_outcome", message, "Check that these patients are like the others.", severity)]
-
-
 def blank_rows(predictors: pd.DataFrame, substitutions: Substitutions) -> np.ndarray:
     """Mark the rows that have none of the predictors. Imputing would make each an average patient.
 
@@ -199,12 +173,16 @@ def blank_rows(predictors: pd.DataFrame, substitutions: Substitutions) -> np.nda
     return is_blank
 
 
-def blank_row_findings(is_blank: np.ndarray) -> list[Finding]:
-    if not is_blank.any():
-        return []
-    severity = Severity.WARNING if is_blank.mean() > NOTABLE_LOSS else Severity.NOTE
-    message = f"Left out for lack of any predictor: {counted(is_blank.sum(), 'row')} of {len(is_blank):,}."
-    return [Finding("no_predictors", message, "Check that these patients are like the others.", severity)]
+def dropped_row_findings(target: str, n_read: int, is_blank: np.ndarray) -> Iterator[Finding]:
+    """Report the rows without an outcome or any predictor. `is_blank` covers those with an outcome."""
+    for code, lacking, count, total in (
+        ("missing_outcome", f"an outcome in {target!r}", n_read - len(is_blank), n_read),
+        ("no_predictors", "any predictor", int(is_blank.sum()), len(is_blank)),
+    ):
+        if count:
+            message = f"Left out for lack of {lacking}: {counted(count, 'row')} of {total:,}."
+            severity = Severity.WARNING if count / total > NOTABLE_LOSS else Severity.NOTE
+            yield Finding(code, message, "Check that these patients are like the others.", severity)
 
 
 def with_findings(dataset: Dataset, findings: Iterable[Finding]) -> Dataset:

@@ -36,12 +36,14 @@ class Written:
         cells = cells.reset_index(drop=True) if isinstance(cells, pd.Series) else cells
         return type(self)(cells, self.typed.take(rows).reset_index(drop=True))
 
-    def spellings(self) -> tuple[np.ndarray, pd.Index]:
-        """Each row's position among the distinct cells, and those as text. The last is the empty cell."""
+    def as_series(self) -> pd.Series:
+        """Return the cells as a Series, in which a file's text has the type `str`."""
         cells = self.cells
-        if not isinstance(cells, pd.Series):
-            cells = cells.cast(pa.large_string()).to_pandas()
-        positions, distinct = pd.factorize(cells)
+        return cells if isinstance(cells, pd.Series) else cells.cast(pa.large_string()).to_pandas()
+
+    def spellings(self) -> tuple[np.ndarray, pd.Index]:
+        """Return each row's position among the distinct cells, and those cells as text, with "" last."""
+        positions, distinct = pd.factorize(self.as_series())
         texts = distinct if distinct.dtype == "str" else map(as_text, distinct.astype(object))
         return positions, pd.Index([*texts, ""], dtype="str").str.strip()
 
@@ -83,7 +85,7 @@ class _Record(str):
 
 def with_source(table: pd.DataFrame, source: Source) -> pd.DataFrame:
     described = {name: value for name, value in vars(source).items() if name not in ("written", "path")}
-    record = _Record(json.dumps({"source": described, "checksums": _of_columns(_checksum, table)}))
+    record = _Record(json.dumps({"source": described, "checksums": _hash_columns(_checksum, table)}))
     record.written, record.path = source.written, source.path
     table.attrs = {KEY: record}
     return table
@@ -97,8 +99,8 @@ def source_of(table: pd.DataFrame, given: pd.DataFrame) -> Source:
         return Source("a DataFrame", _content_hash(table), (note,))
     record = json.loads(given.attrs[KEY])
     # A table saved as Parquet or pickled may carry either kind.
-    kind, measure = ("checksums", _checksum) if "checksums" in record else ("digests", _digest)
-    then, now = record[kind], _of_columns(measure, table)
+    kind, hash_function = ("checksums", _checksum) if "checksums" in record else ("digests", _digest)
+    then, now = record[kind], _hash_columns(hash_function, table)
     if list(now.items()) == list(then.items()):
         return source
     # A label outlives a choice of rows, which changes every column, but not a change to its own column.
@@ -120,10 +122,10 @@ def recorded_source(frame: pd.DataFrame) -> Source | None:
     recorded = json.loads(frame.attrs[KEY])["source"]
     known = {name: value for name, value in recorded.items() if name in Source.__dataclass_fields__}
     path = getattr(frame.attrs[KEY], "path", None)
-    return replace(Source(**known), notes=tuple(known["notes"]), path=path, written=_still_as_read(frame))
+    return replace(Source(**known), notes=tuple(known["notes"]), path=path, written=_unedited_columns(frame))
 
 
-def _still_as_read(frame: pd.DataFrame) -> dict[str, Written]:
+def _unedited_columns(frame: pd.DataFrame) -> dict[str, Written]:
     """The columns that nobody has changed since they were read, though rows may have been chosen."""
     written: dict[str, Written] = getattr(frame.attrs[KEY], "written", {})
     rows, unchanged = frame.index, {}
@@ -145,7 +147,9 @@ def with_notes(source: Source, notes: list[str]) -> Source:
 def original_cells(column: pd.Series, source: Source) -> pd.Series:
     """What a column of the typed table held before it was typed."""
     written = source.written.get(str(column.name))
-    return column if written is None else _present(written.of_rows(column.index), column)
+    if written is None:
+        return column
+    return written.of_rows(column.index).as_series().set_axis(column.index).mask(column.isna())
 
 
 def spellings_of(column: pd.Series, source: Source) -> tuple[np.ndarray, pd.Index]:
@@ -154,29 +158,19 @@ def spellings_of(column: pd.Series, source: Source) -> tuple[np.ndarray, pd.Inde
     return (Written(column, column) if written is None else written.of_rows(column.index)).spellings()
 
 
-def _present(written: Written, column: pd.Series) -> pd.Series:
-    """The cells, less those that were read as missing."""
-    cells = written.cells
-    if not isinstance(cells, pd.Series):
-        cells = cells.cast(pa.large_string()).to_pandas()
-    return cells.set_axis(column.index).mask(column.isna())
-
-
 def _content_hash(table: pd.DataFrame) -> str:
     """Reports give it, so the same table must always have the same one."""
-    return hashlib.sha256(json.dumps(_of_columns(_digest, table)).encode()).hexdigest()
+    return hashlib.sha256(json.dumps(_hash_columns(_digest, table)).encode()).hexdigest()
 
 
-def _of_columns(measure: Callable[[memoryview], str], table: pd.DataFrame) -> dict[str, str]:
-    columns = {str(name): column for name, column in table.items()}
+def _hash_columns(hash_function: Callable[[memoryview], str], table: pd.DataFrame) -> dict[str, str]:
+    def hash_column(column: pd.Series) -> str:
+        numbers = column if column.dtype.kind in "fi" else pd.util.hash_pandas_object(column, index=False)
+        return hash_function(np.ascontiguousarray(numbers.to_numpy()).data)
+
     with ThreadPoolExecutor(pa.cpu_count()) as threads:  # hashlib and zlib release the GIL
-        hashes = threads.map(lambda column: measure(_as_bytes(column)), columns.values())
-        return dict(zip(columns, hashes, strict=True))
-
-
-def _as_bytes(column: pd.Series) -> memoryview:
-    numbers = column if column.dtype.kind in "fi" else pd.util.hash_pandas_object(column, index=False)
-    return np.ascontiguousarray(numbers.to_numpy()).data
+        hashes = threads.map(hash_column, [column for _, column in table.items()])
+        return dict(zip(map(str, table.columns), hashes, strict=True))
 
 
 def _digest(content: memoryview) -> str:

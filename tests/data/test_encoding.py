@@ -98,10 +98,10 @@ def test_unicode_is_read_with_or_without_a_byte_order_mark(read, encoding, mark,
 @pytest.mark.parametrize("n_bytes", range(20, 30))
 def test_the_sample_never_ends_inside_a_character(monkeypatch, n_bytes):
     monkeypatch.setattr(detection, "SAMPLED_BYTES", n_bytes)
-    assert detection.detect("年齢,性別,体重,身長,血圧\n".encode()) == "utf-8"
+    assert detection.detect_encoding("年齢,性別,体重,身長,血圧\n".encode()) == "utf-8"
 
 
 @pytest.mark.parametrize("end", ["\n", "\r"])
 def test_an_accent_is_found_in_the_last_word_of_a_long_file(end):
     raw = (f"1;Bern{end}" * 200_000 + "2;Zürich").encode("cp1252")
-    assert raw.decode(detection.detect(raw)).endswith("Zürich")
+    assert raw.decode(detection.detect_encoding(raw)).endswith("Zürich")

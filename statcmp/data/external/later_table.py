@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from statcmp.data.coding import LARGEST_NUMBER
-from statcmp.data.description import MAX_CODES, CategoryDescription, NumberDescription
+from statcmp.data.description import MAX_CODES, CategoryDescription, ColumnDescription, NumberDescription
 from statcmp.data.names import MIN_CELL_COUNT, counted, detailed, find, match_all
 from statcmp.data.privacy import POOLED
 from statcmp.data.provenance import Source, original_cells, spellings_of
@@ -38,7 +38,7 @@ ODD_SHARE = 0.2  # more odd values than this are a fault of the column, and not 
 # Pounds to kilograms is the least common factor between units. A few patients may all be as unusual as that.
 MIN_FOR_UNITS, FACTOR_AMONG_FEW, MANY_VALUES, FACTOR_AMONG_MANY = 5, 10, 10, 2
 BY_CHANCE = 0.001
-LARGEST_PROPORTION = 2
+MAX_PROPORTION = 2
 RECODE = "If so, code it as in the first table."
 ALLOW = "If it is right as it stands, name it in `allow`."
 
@@ -77,7 +77,7 @@ def _rows_by_column(marks: pd.DataFrame) -> str:
 
 
 def read_later_table(
-    descriptions: Sequence[NumberDescription | CategoryDescription],
+    descriptions: Sequence[ColumnDescription],
     data: Any,
     *,
     allow: object = None,
@@ -110,9 +110,8 @@ def read_later_table(
         else:
             column = read_levels(description, table[name], source)
             unseen |= column.cat.codes.to_numpy() >= len(description.levels)
-            doubt = _doubt_about_levels(
-                description, column, unseen, spellings_of(table[name], source)[1], source
-            )
+            spellings = spellings_of(table[name], source)[1]
+            doubt = _doubt_about_levels(description, column, unseen, spellings, source)
             refused |= unseen & (description.pooled_share == 0)
             if description.pooled_share and POOLED in description.levels:
                 column = column.mask(unseen, POOLED).cat.set_categories(description.levels)
@@ -159,9 +158,7 @@ def require_columns(needed: Iterable[str], present: Iterable[str], source: Sourc
         )
 
 
-def _doubt_about_cells(
-    description: NumberDescription | CategoryDescription, column: pd.Series, source: Source
-) -> str:
+def _doubt_about_cells(description: ColumnDescription, column: pd.Series, source: Source) -> str:
     """Look at a column as it is written, before the description's substitutions hide anything."""
     name, substitutions = description.name, description.substitutions
     may_be_lost = substitutions.get(BLANK) != BLANK and column.isna().all()
@@ -180,12 +177,8 @@ def _doubt_about_cells(
     return ""
 
 
-def _may_be_proportion(description: NumberDescription | CategoryDescription) -> bool:
-    return (
-        description.type == "number"
-        and description.unit != "%"
-        and description.range[1] <= LARGEST_PROPORTION
-    )
+def _may_be_proportion(description: ColumnDescription) -> bool:
+    return description.type == "number" and description.unit != "%" and description.range[1] <= MAX_PROPORTION
 
 
 def _numbers(description: NumberDescription, table: pd.DataFrame, source: Source) -> pd.Series:
@@ -220,9 +213,9 @@ def _doubt_about_numbers(description: NumberDescription, numbers: np.ndarray, n_
     learnt = f"The model learnt from values between {low:g} and {high:g}{unit}"
     are_few = description.may_be_codes and 1 < len(distinct) <= MAX_CODES and not (distinct % 1).any()
     # Codes that were shifted lose one end of the scale, and gain the value beyond the other.
-    if are_few and (
-        (low not in distinct and high + 1 in distinct) or (high not in distinct and low - 1 in distinct)
-    ):
+    are_shifted_up = low not in distinct and high + 1 in distinct
+    are_shifted_down = high not in distinct and low - 1 in distinct
+    if are_few and (are_shifted_up or are_shifted_down):
         found = f"the new table has {distinct[0]:g} to {distinct[-1]:g}"
         return f"Was {name!r} recoded? {learnt}, and {found}. {RECODE}"
     convert = "If so, convert it to the units and codes of the first table."
@@ -234,10 +227,8 @@ def _doubt_about_numbers(description: NumberDescription, numbers: np.ndarray, n_
         factor = FACTOR_AMONG_FEW if n_values < MANY_VALUES else FACTOR_AMONG_MANY
         median = np.median(numbers[numbers > 0])
         if not min(first, usual / factor) <= median <= max(last, usual * factor):
-            typical = (
-                f"Its values are about {median:.2g}, and the model learnt from values about {usual:g}{unit}"
-            )
-            return f"Is {name!r} in other units? {typical}. {convert}"
+            learnt = f"the model learnt from values about {usual:g}{unit}"
+            return f"Is {name!r} in other units? Its values are about {median:.2g}, and {learnt}. {convert}"
     return ""
 
 
@@ -298,12 +289,8 @@ def _doubt_about_levels(
     name, known = description.name, description.levels
     if not source.codes.get(name):
         for code, level in description.codes.items():
-            if (
-                code != level
-                and code in known
-                and code in spellings
-                and code not in description.substitutions
-            ):
+            is_ambiguous = code != level and code in known and code not in description.substitutions
+            if is_ambiguous and code in spellings:
                 return (
                     f"Does {name!r} hold codes? {code!r} is both a label and the code of {level!r}. "
                     "If so, replace the codes by their labels."

@@ -1,13 +1,13 @@
 """Columns of text cells as the file readers return them, and the numbers that such cells spell."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -121,11 +121,6 @@ def _as_integers(text: pa.Array) -> pa.Array:
     )
 
 
-def compact_columns(columns: Mapping[str, Cells | pd.Series]) -> dict[str, Cells | pd.Series]:
-    text = [name for name, column in columns.items() if not isinstance(column, pd.Series)]
-    return {**columns, **by_column(lambda name: compact(columns[name]), text)}
-
-
 def spellings(cells: Cells) -> Cells:
     """What there is to examine: each spelling of a compact column, and each cell of another."""
     return pa.chunked_array([cells.chunk(0).dictionary]) if pa.types.is_dictionary(cells.type) else cells
@@ -144,11 +139,10 @@ def writable(numbers: pa.Array) -> np.ndarray:
     return np.frombuffer(numbers.buffers()[1], numbers.type.to_pandas_dtype(), len(numbers))
 
 
-def by_column(work: Callable[[str], Result], names: Iterable[str]) -> dict[str, Result]:
-    """Of several errors, that of the first column is raised."""
-    names = list(names)
+def map_columns(function: Callable[[Any], Result], columns: Mapping[str, Any]) -> dict[str, Result]:
+    """Apply a function to each column, in threads. Of several errors, the first column's is raised."""
     with ThreadPoolExecutor(pa.cpu_count()) as threads:
-        return dict(zip(names, threads.map(work, names), strict=True))
+        return dict(zip(columns, threads.map(function, columns.values()), strict=True))
 
 
 def _pattern(mark: str) -> str:

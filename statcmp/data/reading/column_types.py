@@ -23,10 +23,10 @@ from statcmp.data.reading.cells import (
     PROBED_CELLS,
     Cells,
     all_match,
-    by_column,
     by_row,
     compact,
     is_number,
+    map_columns,
     readings,
     spellings,
     trimmed,
@@ -299,7 +299,7 @@ class ColumnTyper:
             )
             for name in names
         }
-        results = by_column(lambda name: work(columns[name]), columns)
+        results = map_columns(work, columns)
         for name, column in columns.items():
             self._codes_met += column.codes_met
             self.per_cent += [name] if column.symbol == "%" else []

@@ -14,6 +14,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -71,10 +72,11 @@ def choose_separator(head: str) -> str:
     return max(shares, key=shares.__getitem__, default=",")
 
 
-@dataclass(frozen=True)
-class SplitText:
+class SplitText(NamedTuple):
+    """A text file split into cells."""
+
     columns: list[Cells]  # trimmed
-    widths: np.ndarray  # the cells on each line
+    widths: np.ndarray  # the number of cells on each line
     quoted_rows: int  # no later row has a quotation mark
 
 
@@ -103,7 +105,10 @@ class _Lines:
 
 
 def split_cells(blocks: Iterable[bytes], separator: str, width: int, text_type: pa.DataType) -> SplitText:
-    """`blocks` are valid UTF-8, and `width` is the usual number of cells on a line."""
+    """Split blocks of valid UTF-8 into trimmed columns, and count the cells on each line.
+
+    `width` is the usual number of cells on a line.
+    """
     tables, n_rows, quoted_rows = [], 0, 0
     odd: dict[int, str] = {}
     for lines in _in_threads(lambda piece: _lines(piece, width, text_type), _pieces(blocks, separator)):
@@ -193,14 +198,13 @@ def read_grid(raw: Raw, encoding: str, separator: str | None, repair: bool) -> C
     try:
         is_padded = separator == " " or re.search(f'{re.escape(separator)} +"', head)
         blocks = _unpadded(raw, encoding, separator) if is_padded else _as_utf8(raw, encoding)
-        split = split_cells(blocks, separator, width, text_type)
+        columns, widths, quoted_rows = split_cells(blocks, separator, width, text_type)
     except (UnicodeError, csv.Error, pa.ArrowInvalid) as error:
         raise InputError(
             f"The file cannot be read as {encoding} text. Check its `encoding`, and that every "
             "quotation mark is closed."
         ) from error
-    columns, widths = split.columns, split.widths
-    _refuse_open_quotes([column[: split.quoted_rows] for column in columns], separator, width)
+    _refuse_open_quotes([column[:quoted_rows] for column in columns], separator, width)
     if _starts_with_row_names(columns, widths, head, separator, repair):
         _shift_names(columns, widths)
     is_plain = raw.is_ascii and b"\0" not in raw.head[:4]  # UTF-16 has zeros
@@ -239,9 +243,8 @@ def _starts_with_row_names(
     is_quoted_as_by_r = re.match(r'\ufeff?".*[\r\n]+"', head) is not None
     first_name_fits_first_column = IDENTIFIER_NAME.search(names[0]) and not _are_distinct(second)
     may_have_decimal_commas = separator == "," and not re.search(r"\d\.\d", head)
-    starts_with_measurements = any_holds(first[:SAMPLED_ROWS], ".") and all_match(
-        first[:SAMPLED_ROWS], ANY_NUMBER
-    )
+    sample = first[:SAMPLED_ROWS]
+    starts_with_measurements = any_holds(sample, ".") and all_match(sample, ANY_NUMBER)
     is_doubtful = first_name_fits_first_column or may_have_decimal_commas or starts_with_measurements
     if repair or is_quoted_as_by_r or not is_doubtful:
         return True

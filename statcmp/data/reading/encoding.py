@@ -9,7 +9,7 @@ from itertools import filterfalse, islice
 import chardet
 import pandas as pd
 
-from statcmp.errors import InputError, quoted
+from statcmp.errors import UnknownName, quoted
 from statcmp.findings import Finding
 
 REMEDIES = {
@@ -30,7 +30,7 @@ BETWEEN_WORDS = re.compile(rb'[\s,;"()]|(?<![\x80-\xff])\|')
 SAMPLED_LINES, SAMPLED_BYTES = 10_000, 2**20
 
 
-def detect(raw: bytes) -> str | None:
+def detect_encoding(raw: bytes) -> str | None:
     """The encoding of a text file, or None if the bytes are not text."""
     sample = _non_ascii_words(raw) or raw
     return chardet.detect(sample, max_bytes=len(sample) + 1, include_encodings=ENCODINGS)["encoding"]
@@ -74,12 +74,11 @@ def hint_at_guess(encoding: str | None, names: Iterable[str], what: str = "file"
     """A name or label that the user typed may be unknown because the file's own was misread."""
     try:
         yield
-    except InputError as error:
-        if encoding is None or not str(error).startswith("Unknown "):
+    except UnknownName as error:
+        if encoding is None:
             raise
-        raise InputError(
-            f"{error} {_guess(what, encoding, 'column names', names)} {REMEDIES[what]}"
-        ) from None
+        guess = _guess(what, encoding, "column names", names)
+        raise UnknownName(f"{error} {guess} {REMEDIES[what]}") from None
 
 
 def _guess(what: str, encoding: str, kind: str, texts: Iterable[str]) -> str:

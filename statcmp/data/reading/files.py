@@ -72,12 +72,6 @@ def check_shape(rows: int, columns: int) -> None:
 
 
 @dataclass(frozen=True)
-class Scan:
-    line_feeds: int
-    ascii_from: int  # no later byte is above 127
-
-
-@dataclass(frozen=True)
 class Raw:
     """Several threads may read it at once."""
 
@@ -88,8 +82,8 @@ class Raw:
     def from_bytes(cls, content: bytes) -> Self:
         return cls(pa.BufferReader(content), len(content))
 
-    def read(self, most: int | None = None) -> bytes:
-        return self.file.read_at(self.size if most is None else min(most, self.size), 0)
+    def read(self, limit: int | None = None) -> bytes:
+        return self.file.read_at(self.size if limit is None else min(limit, self.size), 0)
 
     def blocks(self) -> Iterator[bytes]:
         return (self.file.read_at(BLOCK_BYTES, start) for start in range(0, self.size, BLOCK_BYTES))
@@ -99,22 +93,23 @@ class Raw:
         return self.read(HEAD_BYTES)
 
     @cached_property
-    def scan(self) -> Scan:
-        line_feeds = ascii_from = end = 0
+    def non_ascii_end(self) -> int:
+        """The end of the last block that holds a byte above 127, or 0 if the file is all ASCII."""
+        end = last = 0
         for block in self.blocks():
             end += len(block)
-            codes = np.frombuffer(block, np.uint8)  # several times as fast as the methods of `bytes`
-            line_feeds += int(np.count_nonzero(codes == ord("\n")))
-            if codes.max(initial=0) > 127:
-                ascii_from = end
-        return Scan(line_feeds, ascii_from)
+            last = last if block.isascii() else end
+        return last
 
     @property
     def is_ascii(self) -> bool:
-        return self.scan.ascii_from == 0
+        return self.non_ascii_end == 0
 
     def count_lines(self) -> int:
-        return self.scan.line_feeds or sum(block.count(b"\r") for block in self.blocks())
+        # NumPy counts several times as fast as `bytes.count`.
+        blocks = (np.frombuffer(block, np.uint8) for block in self.blocks())
+        line_feeds = sum(int(np.count_nonzero(block == ord("\n"))) for block in blocks)
+        return line_feeds or sum(block.count(b"\r") for block in self.blocks())
 
     def sha256(self) -> str:
         digest = hashlib.sha256()

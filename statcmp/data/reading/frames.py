@@ -189,10 +189,8 @@ def _mask(frame: pd.DataFrame, name: str, ranges: list[Any]) -> int:
     """Blank the column's cells that are declared missing, and count them."""
     declared = np.zeros(len(frame), dtype=bool)
     for bounds in ranges:
-        is_code = bounds["lo"] == bounds["hi"]
-        declared |= (
-            frame[name] == bounds["lo"] if is_code else frame[name].between(bounds["lo"], bounds["hi"])
-        )
+        low, high = bounds["lo"], bounds["hi"]
+        declared |= frame[name] == low if low == high else frame[name].between(low, high)
     frame[name] = frame[name].mask(declared)
     return int(declared.sum())
 

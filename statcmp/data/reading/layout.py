@@ -18,8 +18,8 @@ from statcmp.data.reading.cells import (
     Cells,
     Contents,
     Row,
-    by_column,
     is_number,
+    map_columns,
 )
 from statcmp.data.reading.column_types import column_names
 from statcmp.data.reading.missing_codes import MISSING, MISSING_NUMBERS
@@ -184,7 +184,7 @@ def _check_widths(grid: CellGrid, body: np.ndarray, top: Header, repair: bool) -
 def refuse_summaries(table: pd.DataFrame) -> None:
     columns = {str(name): column.to_numpy() for name, column in table.items() if column.dtype.kind in "fi"}
     start = max(len(table) - MAX_SUMMARY_ROWS, MIN_SUMMARISED_ROWS)
-    totals = by_column(lambda name: _sum_and_count(columns[name][:start]), columns)
+    totals = map_columns(lambda column: _sum_and_count(column[:start]), columns)
     sums, counts = np.array(list(totals.values()), float).reshape(-1, 2).T
     for at in range(start, len(table)):
         above = {name: column[:at] for name, column in columns.items()}

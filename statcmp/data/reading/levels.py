@@ -74,12 +74,17 @@ def _unique(keys: Sequence[str], levels: Sequence[str]) -> dict[str, str]:
     return {key: level for key, level in zip(keys, levels, strict=True) if uses[key] == 1}
 
 
+def count_positions(positions: np.ndarray, n_levels: int) -> np.ndarray:
+    """Count the rows at each level. The position -1 marks a missing cell, which is not counted."""
+    return np.bincount(positions + 1, minlength=n_levels + 1)[1:]
+
+
 def categories(positions: np.ndarray, labels: Sequence[str], *, keep_order: bool) -> pd.Categorical:
     """Rows given as positions in `labels` (-1 if missing), each level under its commonest spelling.
 
     Past the limit on levels the labels are identifiers or prose, and are left as they are.
     """
-    counts = np.bincount(positions + 1, minlength=len(labels) + 1)[1:]
+    counts = count_positions(positions, len(labels))
     used = np.flatnonzero(counts)
     names = pd.Index(labels, dtype="str")[used]
     if len(used) > MAX_LEVELS:
@@ -116,15 +121,11 @@ def natural_order(label: str) -> tuple[float, int, list[object], str]:
 def as_categorical(column: pd.Series) -> pd.Series:
     """Any typed column with its values as text levels; numbers keep their order."""
     if isinstance(column.dtype, pd.CategoricalDtype):
-        return column.cat.remove_unused_categories() if _has_unused_levels(column) else column
+        counts = count_positions(column.cat.codes.to_numpy(np.intp), len(column.cat.categories))
+        return column if counts.all() else column.cat.remove_unused_categories()
     positions, values = pd.factorize(column, sort=True)
     levels = pd.Index([as_text(value) for value in values], dtype="str")
     return pd.Series(pd.Categorical.from_codes(positions, levels), index=column.index, name=column.name)
-
-
-def _has_unused_levels(column: pd.Series) -> bool:
-    counts = np.bincount(column.cat.codes.to_numpy(np.intp) + 1, minlength=len(column.cat.categories) + 1)
-    return not counts[1:].all()
 
 
 def as_written(column: pd.Series, source: Source) -> pd.Series:

@@ -2,12 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
-from statcmp.data.names import as_text, find, folded, listed
+from statcmp.data.names import as_text, folded, listed, split_column_name
+from statcmp.data.provenance import Source
 from statcmp.errors import InputError, quoted, unknown_name
 
 # One number with a decimal comma, or two whole numbers: the column's own numbers decide.
@@ -64,27 +65,31 @@ def spelt_numbers(spellings: pd.Index) -> np.ndarray:
 
 def are_codes(spellings: pd.Index, codes: Sequence[str]) -> np.ndarray:
     """Which of a column's spellings are among the codes for missing, as text or as numbers."""
-    is_code, numbers = (
-        spellings.isin([*codes, *map(folded, codes)]),
-        spelt_numbers(spellings) if codes else None,
-    )
-    for code in codes:
-        is_code = is_code | is_coded(np.asarray(numbers), code)
+    is_code = spellings.isin([*codes, *map(folded, codes)])
+    if codes:
+        numbers = spelt_numbers(spellings)
+        for code in codes:
+            is_code = is_code | is_coded(numbers, code)
     return is_code
 
 
-def check_codes(codes: Mapping[str, Sequence[str]], is_met: Callable[[str, str], bool]) -> None:
-    """Refuse a code such as `8-9` or `>90` that is no number or range, unless it `is_met` as a cell."""
+def check_missing_codes(table: pd.DataFrame, source: Source, codes: Mapping[str, Sequence[str]]) -> None:
+    """Refuse a code such as `8-9` or `>90`, which is no number or rising range, unless a cell holds it."""
     for code in dict.fromkeys(code for own in codes.values() for code in own):
-        is_unread = re.search(r"\d", code) and not re.fullmatch(
-            rf"{PLAIN_NUMBER}|.*,.*", code.replace("−", "-")
-        )
-        bounds, owners = parse_range(code), [name for name, own in codes.items() if code in own]
-        if (bounds[0] > bounds[1] if bounds else is_unread) and not any(
-            is_met(name, code) for name in owners
-        ):
+        if bounds := parse_range(code):
+            is_malformed = bounds[0] > bounds[1]
+        else:
+            is_numbers = re.fullmatch(rf"{PLAIN_NUMBER}|.*,.*", code.replace("−", "-"))
+            is_malformed = bool(re.search(r"\d", code)) and not is_numbers
+        names = [name for name, own in codes.items() if code in own]
+        # A code that is given for one column of text alone may be a level that this table lacks.
+        dtype = table[names[0]].dtype
+        may_be_level = len(names) == 1 and dtype.kind not in "fi" and dtype != "str"
+        if not is_malformed or may_be_level:
+            continue
+        if not any(source.written[name].spellings()[1].isin([code, folded(code)]).any() for name in names):
             raise InputError(
-                f"The code {code!r} for missing matches no cell of {quoted(owners)}. Give each number, or a "
+                f"The code {code!r} for missing matches no cell of {quoted(names)}. Give each number, or a "
                 "rising range such as '8 thru 9' or '91 thru hi'."
             )
 
@@ -103,9 +108,9 @@ def _as_entries(given: object) -> list[object]:
 
 def _codes(entry: str, names: list[str]) -> Iterator[tuple[str | None, str]]:
     """Each code with its column, if it has one. Names and labels may hold commas and equals signs."""
-    name, text = _split_off_name(entry, names)
+    name, text = split_column_name(entry, "=", names)
     for comma in re.finditer(",", text):
-        if _split_off_name(text[comma.end() :], names)[0]:
+        if split_column_name(text[comma.end() :], "=", names)[0]:
             yield from _codes(entry[: len(entry) - len(text) + comma.start()], names)
             yield from _codes(text[comma.end() :], names)
             return
@@ -115,10 +120,3 @@ def _codes(entry: str, names: list[str]) -> Iterator[tuple[str | None, str]]:
     text = text.strip().removesuffix(",") or text
     parts = [] if NUMBER_OR_PAIR.fullmatch(text) else [part.strip() for part in text.split(",")]
     yield from ((name, code) for code in dict.fromkeys([text, *parts]) if code)
-
-
-def _split_off_name(entry: str, names: list[str]) -> tuple[str | None, str]:
-    for sign in reversed(list(re.finditer("=", entry))):
-        if name := find(entry[: sign.start()], names):
-            return name, entry[sign.end() :]
-    return None, entry

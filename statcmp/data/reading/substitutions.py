@@ -11,10 +11,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from statcmp.data.names import MIN_CELL_COUNT, counted, find, folded, listed, match, tidy_name
+from statcmp.data.names import MIN_CELL_COUNT, counted, folded, listed, match, split_column_name, tidy_name
 from statcmp.data.provenance import Source, Written, original_cells, spellings_of, with_notes
 from statcmp.data.reading.column_types import ColumnTyper, is_mixed
-from statcmp.data.reading.levels import as_categorical, without_spelling
+from statcmp.data.reading.levels import as_categorical, count_positions, without_spelling
 from statcmp.data.reading.missing_codes import are_codes, is_coded, parse_range, spelt_numbers
 from statcmp.errors import MAX_NAMES_LISTED, InputError, unknown_name
 
@@ -24,11 +24,11 @@ Substitutions = Mapping[str, Mapping[str, str]]  # column -> text -> value
 
 
 def substitutions_by_column(given: object, names: Sequence[str]) -> dict[str, dict[str, str]]:
-    """Read the parameter: a mapping by column, or entries such as `troponin: <0.01 = 0.005`."""
-    by_column: dict[str, dict[str, str]] = {}
-    for name, own in entries_by_column("substitutions", given, names):
-        by_column[name] = by_column.get(name, {}) | parse_substitutions(own, name)
-    return by_column
+    """Parse `substitutions`: a mapping by column, or entries such as `troponin: <0.01 = 0.005`."""
+    parsed: dict[str, dict[str, str]] = {}
+    for name, entry in entries_by_column("substitutions", given, names):
+        parsed.setdefault(name, {}).update(parse_substitutions(entry, name))
+    return parsed
 
 
 def entries_by_column(parameter: str, given: object, names: Sequence[str]) -> Iterator[tuple[str, object]]:
@@ -37,26 +37,19 @@ def entries_by_column(parameter: str, given: object, names: Sequence[str]) -> It
         if isinstance(entry, Mapping):
             yield from ((match(f"column in `{parameter}`", name, names), own) for name, own in entry.items())
             continue
-        pieces = re.split(r"(?<=[;,])", str(entry))
-        named = [_split_off_name(piece, names) for piece in pieces]
-        if not (whole := _split_off_name(str(entry), names)):
-            if ":" in str(entry):
-                raise unknown_name(f"column in `{parameter}`", str(entry).partition(":")[0].strip(), names)
+        name, text = split_column_name(str(entry), ":", names)
+        if name is None:
+            if ":" in text:
+                raise unknown_name(f"column in `{parameter}`", text.partition(":")[0].strip(), names)
             raise InputError(f"In `{parameter}`, begin {entry!r} with a column's name and a colon.")
-        # One text may go on to further columns, as papermill needs.
-        further = next((at for at, own in enumerate(named) if own and at and named[0]), None)
-        if further is None:
-            yield whole
-        else:
-            parts = ["".join(pieces[:further])[:-1], "".join(pieces[further:])]
+        # papermill passes several columns' entries as one text.
+        pieces = re.split(r"(?<=[;,])", str(entry))
+        starts = [at for at, piece in enumerate(pieces) if split_column_name(piece, ":", names)[0]]
+        if len(starts) > 1 and starts[0] == 0:
+            parts = ["".join(pieces[: starts[1]])[:-1], "".join(pieces[starts[1] :])]
             yield from entries_by_column(parameter, parts, names)
-
-
-def _split_off_name(text: str, names: Sequence[str]) -> tuple[str, str] | None:
-    for colon in reversed(list(re.finditer(":", text))):
-        if name := find(text[: colon.start()], names):
-            return name, text[colon.end() :]
-    return None
+        else:
+            yield name, text
 
 
 def parse_substitutions(given: object, column: str) -> dict[str, str]:
@@ -133,9 +126,8 @@ def with_substitutions(
         positions, spellings = spellings_of(table[name], source)
         hits = matching_texts(spellings, list(own), name in as_written)[positions]
         if BLANK in own:
-            hits[(hits < 0) & blank_cells(table[name], source, missing.get(name, ()))] = list(own).index(
-                BLANK
-            )
+            is_blank = blank_cells(table[name], source, missing.get(name, ()))
+            hits[(hits < 0) & is_blank] = list(own).index(BLANK)
         rest = table[name].mask(hits >= 0)
         column = table[name] = _substituted(rest if name in as_written else _retyped(rest, source), hits, own)
         if column.dtype == "category":
@@ -173,9 +165,8 @@ def as_if_blank(column: pd.Series, substitutions: Mapping[str, str]) -> pd.Serie
     """Mark the cells that are missing, or hold the value that a blank stands for."""
     if not (value := substitutions.get(BLANK)):
         return column.isna()
-    return column.isna() | (
-        column == (spelt_numbers(pd.Index([value]))[0] if column.dtype.kind in "fi" else value)
-    )
+    typed_value = spelt_numbers(pd.Index([value]))[0] if column.dtype.kind in "fi" else value
+    return column.isna() | (column == typed_value)
 
 
 def _retyped(rest: pd.Series, source: Source) -> pd.Series:
@@ -208,7 +199,7 @@ def _substituted(rest: pd.Series, hits: np.ndarray, own: Mapping[str, str]) -> p
 
 def _notes(name: str, own: Mapping[str, str], hits: np.ndarray) -> list[str]:
     """The substitutions that were made, less those of so few cells that they might point to a patient."""
-    counts = np.bincount(hits + 1, minlength=len(own) + 1)[1:]
+    counts = count_positions(hits, len(own))
     made = [
         f"{repr(text) if text else 'a blank'} as {repr(value) if value else 'missing'} ({counted(n, 'cell')})"
         for (text, value), n in zip(own.items(), counts, strict=True)

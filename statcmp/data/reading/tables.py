@@ -9,25 +9,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statcmp.data.names import as_text, folded
+from statcmp.data.names import as_text
 from statcmp.data.parameters import ReadingOptions
 from statcmp.data.provenance import (
     Source,
     Written,
-    _present,
     original_cells,
     recorded_source,
     source_of,
     with_notes,
     with_source,
 )
-from statcmp.data.reading import delimited, encoding, workbook
-from statcmp.data.reading.cells import Cells, Contents, compact_columns
+from statcmp.data.reading.cells import Cells, Contents, compact, map_columns
 from statcmp.data.reading.column_types import ColumnTyper, columns_of, is_mixed, mixed_cells_error
+from statcmp.data.reading.delimited import NOT_A_TABLE, read_grid
+from statcmp.data.reading.encoding import as_guess, detect_encoding, hint_at_guess
 from statcmp.data.reading.files import HEAD_BYTES, Raw, _damage_explained, format_of, opened, unpacked
 from statcmp.data.reading.frames import as_frame, read_arff, read_labelled, read_parquet
 from statcmp.data.reading.layout import find_table, refuse_summaries
-from statcmp.data.reading.missing_codes import check_codes, codes_by_column, given_notes
+from statcmp.data.reading.missing_codes import check_missing_codes, codes_by_column, given_notes
+from statcmp.data.reading.workbook import read_sheet
 from statcmp.declarations import declared
 from statcmp.errors import InputError
 
@@ -77,8 +78,8 @@ def read_table(path: str | Path, *, settings: ReadingOptions, keep_mixed: bool =
             text_encoding, guess = _encoding(raw, kind, settings.encoding)
             contents = _contents(raw, kind, text_encoding, settings)
             del raw  # an unpacked file is in memory
-            contents = replace(contents, columns=compact_columns(contents.columns))
-            with encoding.hint_at_guess(guess, contents.columns):
+            contents = replace(contents, columns=map_columns(_encode_if_text, contents.columns))
+            with hint_at_guess(guess, contents.columns):
                 missing = codes_by_column(settings.missing, list(contents.columns))
             typer = ColumnTyper(settings.decimal, missing, contents.codes, contents.usual_decimal)
             table = typer.table(contents.columns)
@@ -103,7 +104,7 @@ def read_table(path: str | Path, *, settings: ReadingOptions, keep_mixed: bool =
         path=str(path.resolve()),
     )
     source = _as_typed(source, typer, {**contents.columns, **contents.unmasked}, table)
-    refuse_idle_codes(table, source, missing)
+    check_missing_codes(table, source, missing)
     return with_source(table, source)
 
 
@@ -111,18 +112,18 @@ def _encoding(raw: Raw, kind: str, given: str | None) -> tuple[str | None, str |
     """The encoding to use, and its name if it is a guess. A text file always gets one."""
     if given or kind not in ("text", "ARFF"):
         return given, None
-    telling = raw.read(raw.scan.ascii_from + HEAD_BYTES)  # more ASCII would tell no more
-    if (detected := encoding.detect(telling)) is None:
-        raise InputError(delimited.NOT_A_TABLE)
-    return detected, encoding.as_guess(detected, telling)
+    telling = raw.read(raw.non_ascii_end + HEAD_BYTES)  # more ASCII would tell no more
+    if (detected := detect_encoding(telling)) is None:
+        raise InputError(NOT_A_TABLE)
+    return detected, as_guess(detected, telling)
 
 
 def _contents(raw: Raw, kind: str, text_encoding: str | None, settings: ReadingOptions) -> Contents:
     match kind:
         case "text":
-            grid = delimited.read_grid(raw, str(text_encoding), settings.separator, settings.repair)
+            grid = read_grid(raw, str(text_encoding), settings.separator, settings.repair)
         case "Excel":
-            grid = workbook.read_sheet(raw.read(), settings.sheet, settings.decimal)
+            grid = read_sheet(raw.read(), settings.sheet, settings.decimal)
         case "Parquet":
             return read_parquet(raw.read(), settings.repair)
         case "ARFF":
@@ -130,6 +131,10 @@ def _contents(raw: Raw, kind: str, text_encoding: str | None, settings: ReadingO
         case _:
             return read_labelled(raw.read(), kind, text_encoding, settings.repair)
     return find_table(grid, header=settings.header, footer=settings.footer, repair=settings.repair)
+
+
+def _encode_if_text(column: Cells | pd.Series) -> Cells | pd.Series:
+    return column if isinstance(column, pd.Series) else compact(column)
 
 
 def typed_table(data: Any) -> tuple[pd.DataFrame, Source]:
@@ -150,17 +155,6 @@ def _as_typed(
     }
     notes = [note for note in typer.notes if note not in source.notes]
     return replace(with_notes(source, notes), written=written, per_cent=[*source.per_cent, *typer.per_cent])
-
-
-def refuse_idle_codes(table: pd.DataFrame, source: Source, codes: Mapping[str, Sequence[str]]) -> None:
-    """Refuse codes for missing that can match nothing in a column of numbers."""
-
-    def is_met(name: str, code: str) -> bool:
-        is_text = table[name].dtype.kind not in "fi" and not is_mixed(table[name])
-        is_alone = sum(code in own for own in codes.values()) == 1
-        return (is_text and is_alone) or source.written[name].spellings()[1].isin([code, folded(code)]).any()
-
-    check_codes(codes, is_met)
 
 
 def _check_encoding(name: str | None) -> None:
@@ -222,15 +216,15 @@ def given_columns(data: Any) -> dict[str, pd.Series]:
     if isinstance(data, np.ndarray) and not data.dtype.names:
         return {name: column.rename(position) for position, (name, column) in enumerate(columns.items())}
     if source := recorded_source(frame):
-        for name, written in source.written.items():
-            columns[name] = _as_pandas_reads(written, columns[name], source.is_workbook).rename(name)
+        for name in source.written:
+            columns[name] = _as_pandas_reads(columns[name].rename(name), source).rename(name)
     return columns
 
 
-def _as_pandas_reads(written: Written, column: pd.Series, is_workbook: bool) -> pd.Series:
-    if isinstance(written.cells, pd.Series):
-        return _present(written, column)
-    if column.dtype.kind in "fi" or (is_workbook and column.dtype.kind == "M"):
+def _as_pandas_reads(column: pd.Series, source: Source) -> pd.Series:
+    if isinstance(source.written[str(column.name)].cells, pd.Series):
+        return original_cells(column, source)
+    if column.dtype.kind in "fi" or (source.is_workbook and column.dtype.kind == "M"):
         return column
-    cells = _present(written, column)
+    cells = original_cells(column, source)
     return cells.map(TRUTH) if cells.dropna().isin(list(TRUTH)).all() else cells

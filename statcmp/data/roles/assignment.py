@@ -15,7 +15,7 @@ from statcmp.data.reading.levels import MAX_LEVELS, as_categorical
 from statcmp.data.reading.substitutions import BLANK
 from statcmp.data.roles import questions
 from statcmp.data.roles.choices import Choices
-from statcmp.data.roles.kinds import ColumnKind, kind_of, names_patients
+from statcmp.data.roles.kinds import ROW_NAMING_KINDS, ColumnKind, kind_of, names_patients
 from statcmp.data.roles.outcome import NotClasses, OutcomeClasses, offer, read_outcome
 from statcmp.data.roles.patients import Grouping, blanks_question, find_patients, which_question
 from statcmp.data.roles.questions import Question
@@ -29,161 +29,8 @@ LEFT_OUT = {
     ColumnKind.DATE: ("date_columns", "dates"),
     ColumnKind.CONSTANT: ("constant_columns", "constant or empty"),
 }
+KIND_OF_TYPE = {"text": ColumnKind.FREE_TEXT, "date": ColumnKind.DATE}
 RAW_PREDICTOR = "raw predictor"
-
-
-@dataclass(frozen=True)
-class Predictors:
-    coded: list[str]  # those that statcmp codes
-    raw: list[str]  # those of a model that takes columns as they are; empty if there is no such model
-
-
-def column_kinds(table: pd.DataFrame, choices: Choices) -> dict[str, ColumnKind]:
-    """What each column holds, except those that have a job other than predicting."""
-    groups = choices.groups.column if choices.groups else None
-    taken = {choices.target, groups, *choices.reserved} - {*(choices.predictors or ())}
-    return {name: _kind(table[name], choices) for name in table.columns if name not in taken}
-
-
-def _kind(column: pd.Series, choices: Choices) -> ColumnKind:
-    name, kind = str(column.name), kind_of(column)
-    if choices.codebook.roles.get(name) == "identifier":
-        return ColumnKind.IDENTIFIER
-    if kind == ColumnKind.CONSTANT:
-        return kind
-    if name not in choices.wanted:
-        return {"text": ColumnKind.FREE_TEXT, "date": ColumnKind.DATE}.get(
-            choices.codebook.types.get(name, ""), kind
-        )
-    if choices.is_declared(name, "text", "date") and column.dtype.kind in "fi":
-        raise InputError(f"The codebook makes {name!r} a predictor. Set its type to numeric or categorical.")
-    if (
-        kind == ColumnKind.DATE
-        and column.dtype.kind not in "fi"
-        and not choices.is_declared(name, "categorical")
-    ):
-        return ColumnKind.DATE
-    return ColumnKind.MEASURE
-
-
-def choose_predictors(
-    table: pd.DataFrame, kinds: Mapping[str, ColumnKind], choices: Choices, *, raw: bool
-) -> Predictors:
-    """With `raw`, a column that cannot be coded is no error: it is left to the raw model."""
-    offered = [
-        name
-        for name in (kinds if choices.predictors is None else choices.predictors)
-        if name not in choices.exclude
-    ]
-    coded = [
-        name
-        for name in offered
-        if kinds[name] == ColumnKind.MEASURE or (kinds[name] == ColumnKind.DATE and name in choices.wanted)
-    ]
-    if not raw:
-        return Predictors(coded, [])
-    as_given = [name for name in offered if kinds[name] not in (ColumnKind.IDENTIFIER, ColumnKind.ROW_NUMBER)]
-    coded = [name for name in coded if not _cannot_be_coded(table[name], kinds[name], choices)]
-    return Predictors(coded, as_given)
-
-
-def _cannot_be_coded(column: pd.Series, kind: ColumnKind, choices: Choices) -> bool:
-    if column.dtype.kind in "fi" or choices.is_declared(str(column.name), "numeric"):
-        return False
-    is_prose = (
-        not choices.is_declared(str(column.name), "categorical") and kind_of(column) == ColumnKind.FREE_TEXT
-    )
-    return kind == ColumnKind.DATE or is_mixed(column) or is_prose or column.nunique() > MAX_LEVELS
-
-
-def no_predictors_error(kinds: Mapping[str, ColumnKind], choices: Choices) -> InputError:
-    reasons = detailed({name: _left_out_as(name, kinds, choices) for name in kinds})
-    reasons = reasons or "the table has no other columns"
-    return InputError(f"No predictors are left: {reasons}. Name some with `predictors`.")
-
-
-def predictor(column: pd.Series, kind: ColumnKind, choices: Choices, codes: Mapping[str, str]) -> pd.Series:
-    """Floats or categories. `codes` are the column's SPSS or Stata codes, with their labels."""
-    name = str(column.name)
-    if kind == ColumnKind.DATE:
-        raise InputError(
-            f"The predictor {name!r} holds dates. "
-            "Compute a number from it, such as an age, or list it in `categorical`."
-        )
-    if column.dtype.kind in "fi" or choices.is_declared(name, "numeric"):
-        return as_numbers(column, codes, "Correct it, or leave the column out of `numeric`.")
-    if (count := column.nunique()) > MAX_LEVELS:
-        raise InputError(
-            f"Column {name!r} has {count:,} levels, and the limit is {MAX_LEVELS:,}. "
-            "Merge rare levels, or name the column in `exclude`."
-        )
-    return as_categorical(column)
-
-
-def as_numbers(column: pd.Series, codes: Mapping[str, str], remedy: str) -> pd.Series:
-    """Finite floats. A value label gives its code, and a truth value 0 or 1."""
-    name = str(column.name)
-    if is_mixed(column):
-        raise mixed_cells_error(name, column, "name the column in `exclude`")
-    if column.dtype.kind not in "fi":
-        labels = as_categorical(column).cat
-        code_of = {"false": "0", "true": "1"} | {folded(label): code for code, label in codes.items()}
-        numbers = pd.to_numeric([code_of.get(folded(x), x) for x in labels.categories], errors="coerce")
-        read = pd.Series(np.append(numbers, np.nan)[labels.codes], index=column.index)
-        if (unread := read.isna() & column.notna()).any():
-            row = unread.idxmax() + 1
-            raise InputError(f"Column {name!r} must hold numbers, but has text in data row {row:,}. {remedy}")
-        column = read
-    if (infinite := np.isinf(column)).any():
-        raise InputError(
-            f"Column {name!r} holds an infinite value in data row {infinite.idxmax() + 1:,}. "
-            "Correct it, leave the cell empty, or name the column in `exclude`."
-        )
-    return column.astype(float)
-
-
-def _left_out_as(name: str, kinds: Mapping[str, ColumnKind], choices: Choices) -> str:
-    if name in choices.exclude:
-        return "excluded"
-    return "not chosen" if kinds[name] == ColumnKind.MEASURE else kinds[name].value
-
-
-def column_roles(
-    names: list[str], kinds: Mapping[str, ColumnKind], choices: Choices, jobs: Mapping[str, list[str]]
-) -> dict[str, str]:
-    """`jobs` gives the columns of each role. A column with two has the first."""
-    job_of = choices.reserved | {name: role for role, own in reversed(list(jobs.items())) for name in own}
-    return {name: job_of.get(name) or _left_out_as(name, kinds, choices) for name in names}
-
-
-def role_table(table: pd.DataFrame, X: pd.DataFrame, roles: Mapping[str, str]) -> pd.DataFrame:
-    types = [column_type(X[name] if name in X else table[name], roles[name]) for name in table.columns]
-    described = {"role": [roles[name] for name in table.columns], "type": types}
-    frame = pd.DataFrame(described, index=pd.Index(table.columns, name="column"))
-    return frame.assign(missing=table.isna().sum().to_numpy())
-
-
-def column_type(column: pd.Series, role: str) -> str:
-    if role == "outcome":
-        return "categorical"
-    if column.dtype.kind in "fi":
-        return "numeric"
-    if column.dtype.kind == "M" or role == ColumnKind.DATE:
-        return "date"
-    is_text = role in (ColumnKind.FREE_TEXT, ColumnKind.IDENTIFIER, RAW_PREDICTOR)
-    return "text" if is_text or is_mixed(column) else "categorical"
-
-
-def left_out_findings(roles: pd.DataFrame) -> Iterator[Finding]:
-    remedies = {
-        ColumnKind.CONSTANT: "",
-        ColumnKind.DATE: "To use a date, compute a number from it, such as an age.",
-    }
-    for kind, (code, description) in LEFT_OUT.items():
-        if names := list(roles.index[roles["role"] == kind]):
-            remedy = remedies.get(kind, "To use such a column, name it in `numeric` or `categorical`.")
-            message = f"Left out of the predictors as {description}: {quoted(names)}."
-            yield Finding(code, message, remedy, Severity.NOTE)
 
 
 @dataclass(frozen=True)
@@ -232,7 +79,15 @@ class Survey:
 
     @cached_property
     def kinds(self) -> dict[str, ColumnKind]:
-        return column_kinds(self.table, self.choices)
+        """The kind of each column, except the outcome, the groups and the reserved columns."""
+        choices = self.choices
+        groups = choices.groups.column if choices.groups else None
+        taken = {choices.target, groups, *choices.reserved} - {*(choices.predictors or ())}
+        return {
+            name: _declared_kind(self.table[name], choices)
+            for name in self.table.columns
+            if name not in taken
+        }
 
     @cached_property
     def identifiers(self) -> list[str]:
@@ -247,8 +102,51 @@ class Survey:
         ]
 
     @cached_property
-    def predictors(self) -> Predictors:
-        return choose_predictors(self.table, self.kinds, self.choices, raw=self.raw)
+    def _candidates(self) -> list[str]:
+        names = self.kinds if self.choices.predictors is None else self.choices.predictors
+        return [name for name in names if name not in self.choices.exclude]
+
+    @cached_property
+    def predictors(self) -> list[str]:
+        """The predictors that statcmp codes. With `raw`, any that it cannot are left to the raw model."""
+        kinds, wanted = self.kinds, self.choices.wanted
+        return [
+            name
+            for name in self._candidates
+            if kinds[name] == ColumnKind.MEASURE or (kinds[name] == ColumnKind.DATE and name in wanted)
+            if not self.raw or _can_be_coded(self.table[name], kinds[name], self.choices)
+        ]
+
+    @cached_property
+    def raw_predictors(self) -> list[str]:
+        """The predictors of a model that takes columns as they are, if there is such a model."""
+        return [name for name in self._candidates if self.raw and self.kinds[name] not in ROW_NAMING_KINDS]
+
+    def predictor_table(self) -> pd.DataFrame:
+        """Return the `predictors` as columns of floats or categories."""
+        if not (self.predictors or self.raw_predictors) and self.choices.predictors != []:
+            reasons = detailed({name: self._reason_left_out(name) for name in self.kinds})
+            reasons = reasons or "the table has no other columns"
+            raise InputError(f"No predictors are left: {reasons}. Name some with `predictors`.")
+        columns = {name: self._predictor_column(name) for name in self.predictors}
+        return pd.DataFrame(columns, index=self.table.index, copy=False)
+
+    def _predictor_column(self, name: str) -> pd.Series:
+        column = self.table[name]
+        if self.kinds[name] == ColumnKind.DATE:
+            raise InputError(
+                f"The predictor {name!r} holds dates. "
+                "Compute a number from it, such as an age, or list it in `categorical`."
+            )
+        if column.dtype.kind in "fi" or self.choices.is_declared(name, "numeric"):
+            remedy = "Correct it, or leave the column out of `numeric`."
+            return as_numbers(column, self.source.codes.get(name, {}), remedy)
+        if (count := column.nunique()) > MAX_LEVELS:
+            raise InputError(
+                f"Column {name!r} has {count:,} levels, and the limit is {MAX_LEVELS:,}. "
+                "Merge rare levels, or name the column in `exclude`."
+            )
+        return as_categorical(column)
 
     @cached_property
     def outcome(self) -> OutcomeClasses | list[Question]:
@@ -294,13 +192,21 @@ class Survey:
 
     @cached_property
     def roles(self) -> dict[str, str]:
-        jobs = {
-            "outcome": [self.choices.target] if self.choices.target else [],
-            "predictor": self.predictors.coded,
-            RAW_PREDICTOR: self.predictors.raw,
-            "groups": [self.grouping.column] if self.grouping else [],
+        """Each column's role, or else the reason why it is left out."""
+        # Of two roles of one column, the later one here counts.
+        roles: dict[str | None, str] = {
+            **self.choices.reserved,
+            self.grouping.column if self.grouping else None: "groups",
+            **dict.fromkeys(self.raw_predictors, RAW_PREDICTOR),
+            **dict.fromkeys(self.predictors, "predictor"),
+            self.choices.target: "outcome",
         }
-        return column_roles(list(self.table.columns), self.kinds, self.choices, jobs)
+        return {name: roles.get(name) or self._reason_left_out(name) for name in self.table.columns}
+
+    def _reason_left_out(self, name: str) -> str:
+        if name in self.choices.exclude:
+            return "excluded"
+        return "not chosen" if self.kinds[name] == ColumnKind.MEASURE else self.kinds[name].value
 
     def encoding_findings(self) -> Iterator[Finding]:
         book = self.choices.codebook
@@ -318,7 +224,7 @@ class Survey:
         if isinstance(self.patients, Question):
             yield self.patients
         yield from self._questions_on_blanks()
-        for name in self.predictors.coded:
+        for name in self.predictors:
             column = self.table[name]
             if is_mixed(column):
                 yield questions.mixed_question(column)
@@ -333,12 +239,84 @@ class Survey:
                 yield from questions.range_questions(column, *bounds)
 
     def _questions_on_blanks(self) -> Iterator[Question]:
-        choices, said = self.choices, self.source.substitutions
-        offered = self.kinds if choices.predictors is None else choices.predictors
-        names = [name for name in offered if name not in choices.exclude and BLANK not in said.get(name, {})]
+        names = [name for name in self._candidates if BLANK not in self.source.substitutions.get(name, {})]
         ticks = [question for name in names for question in questions.tick_questions(self.table[name])]
-        coded = set(self.predictors.coded) - {question.column for question in ticks}
         yield from ticks
-        yield from questions.skip_questions(
-            self.table[self.predictors.coded], filter(coded.__contains__, names)
+        others = set(self.predictors) - {question.column for question in ticks}
+        yield from questions.skip_questions(self.table[self.predictors], [x for x in names if x in others])
+
+
+def _declared_kind(column: pd.Series, choices: Choices) -> ColumnKind:
+    """Return the column's kind, as far as the user's declarations do not overrule it."""
+    name, kind, is_numeric = str(column.name), kind_of(column), column.dtype.kind in "fi"
+    if choices.codebook.roles.get(name) == "identifier":
+        return ColumnKind.IDENTIFIER
+    if kind == ColumnKind.CONSTANT:
+        return kind
+    if name not in choices.wanted:
+        return KIND_OF_TYPE.get(choices.codebook.types.get(name, ""), kind)
+    if is_numeric and choices.is_declared(name, "text", "date"):
+        raise InputError(f"The codebook makes {name!r} a predictor. Set its type to numeric or categorical.")
+    if kind == ColumnKind.DATE and not is_numeric and not choices.is_declared(name, "categorical"):
+        return ColumnKind.DATE
+    return ColumnKind.MEASURE
+
+
+def _can_be_coded(column: pd.Series, kind: ColumnKind, choices: Choices) -> bool:
+    name = str(column.name)
+    if column.dtype.kind in "fi" or choices.is_declared(name, "numeric"):
+        return True
+    is_prose = not choices.is_declared(name, "categorical") and kind_of(column) == ColumnKind.FREE_TEXT
+    return not (kind == ColumnKind.DATE or is_mixed(column) or is_prose or column.nunique() > MAX_LEVELS)
+
+
+def as_numbers(column: pd.Series, codes: Mapping[str, str], remedy: str) -> pd.Series:
+    """Finite floats. A value label gives its code, and a truth value 0 or 1."""
+    name = str(column.name)
+    if is_mixed(column):
+        raise mixed_cells_error(name, column, "name the column in `exclude`")
+    if column.dtype.kind not in "fi":
+        labels = as_categorical(column).cat
+        code_of = {"false": "0", "true": "1"} | {folded(label): code for code, label in codes.items()}
+        numbers = pd.to_numeric([code_of.get(folded(x), x) for x in labels.categories], errors="coerce")
+        read = pd.Series(np.append(numbers, np.nan)[labels.codes], index=column.index)
+        if (unread := read.isna() & column.notna()).any():
+            row = unread.idxmax() + 1
+            raise InputError(f"Column {name!r} must hold numbers, but has text in data row {row:,}. {remedy}")
+        column = read
+    if (infinite := np.isinf(column)).any():
+        raise InputError(
+            f"Column {name!r} holds an infinite value in data row {infinite.idxmax() + 1:,}. "
+            "Correct it, leave the cell empty, or name the column in `exclude`."
         )
+    return column.astype(float)
+
+
+def role_table(table: pd.DataFrame, X: pd.DataFrame, roles: Mapping[str, str]) -> pd.DataFrame:
+    types = [column_type(X[name] if name in X else table[name], roles[name]) for name in table.columns]
+    described = {"role": [roles[name] for name in table.columns], "type": types}
+    frame = pd.DataFrame(described, index=pd.Index(table.columns, name="column"))
+    return frame.assign(missing=table.isna().sum().to_numpy())
+
+
+def column_type(column: pd.Series, role: str) -> str:
+    if role == "outcome":
+        return "categorical"
+    if column.dtype.kind in "fi":
+        return "numeric"
+    if column.dtype.kind == "M" or role == ColumnKind.DATE:
+        return "date"
+    is_text = role in (ColumnKind.FREE_TEXT, ColumnKind.IDENTIFIER, RAW_PREDICTOR)
+    return "text" if is_text or is_mixed(column) else "categorical"
+
+
+def left_out_findings(roles: pd.DataFrame) -> Iterator[Finding]:
+    remedies = {
+        ColumnKind.CONSTANT: "",
+        ColumnKind.DATE: "To use a date, compute a number from it, such as an age.",
+    }
+    for kind, (code, description) in LEFT_OUT.items():
+        if names := list(roles.index[roles["role"] == kind]):
+            remedy = remedies.get(kind, "To use such a column, name it in `numeric` or `categorical`.")
+            message = f"Left out of the predictors as {description}: {quoted(names)}."
+            yield Finding(code, message, remedy, Severity.NOTE)

@@ -14,14 +14,13 @@ from statcmp.data.provenance import Source, with_notes
 from statcmp.data.reading import as_written, typed_table, with_missing
 from statcmp.data.reading.encoding import hint_at_guess
 from statcmp.data.reading.levels import as_categorical
-from statcmp.data.reading.missing_codes import codes_by_column
+from statcmp.data.reading.missing_codes import check_missing_codes, codes_by_column
 from statcmp.data.reading.substitutions import (
     check_substitutions,
     entries_by_column,
     substitutions_by_column,
     with_substitutions,
 )
-from statcmp.data.reading.tables import refuse_idle_codes
 from statcmp.data.roles.outcome import target_column
 from statcmp.data.roles.patients import Grouping
 from statcmp.errors import InputError
@@ -76,11 +75,7 @@ def _one_per_row(values: object, data: object, parameter: str, n_rows: int) -> p
             f"`{parameter}` has {len(series):,} values, but the table has {n_rows:,} rows. "
             "Give one value for each row, or a column's name."
         )
-    if (
-        isinstance(values, pd.Series)
-        and isinstance(data, pd.DataFrame)
-        and not values.index.equals(data.index)
-    ):
+    if values is series and isinstance(data, pd.DataFrame) and not series.index.equals(data.index):
         raise InputError(
             f"`{parameter}` and the table have different indexes, so their rows may not match. "
             "Align them with `.loc`, or pass `.to_numpy()` if they are in the same order."
@@ -130,7 +125,7 @@ def read_declared(data: Any, settings: Roles, reserved: object = ()) -> tuple[pd
         name: [code for code in own if code not in source.missing.get(name, ())]
         for name, own in choices.codebook.missing.items()
     }
-    refuse_idle_codes(table, source, unread)
+    check_missing_codes(table, source, unread)
     declared, source = as_declared(table, source, choices)
     for name in choices.codebook.substitutions:
         if not choices.is_declared(name, "categorical"):

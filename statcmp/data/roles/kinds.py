@@ -18,6 +18,8 @@ class ColumnKind(StrEnum):
     IDENTIFIER = "identifier"
 
 
+ROW_NAMING_KINDS = (ColumnKind.IDENTIFIER, ColumnKind.ROW_NUMBER)
+
 PERSON = "patient|subject|subj|participant|person|individual|respondent|paciente|sujet|proband"
 NUMBERING = "id|no|nr|nbr|num|number|code|key|name|identifier"
 PATIENT_NAME = re.compile(

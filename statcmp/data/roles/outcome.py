@@ -13,7 +13,7 @@ from statcmp.data.reading.column_types import is_mixed, mixed_cells_error
 from statcmp.data.reading.levels import as_categorical
 from statcmp.data.roles.kinds import MANY_VALUES, words
 from statcmp.data.roles.questions import Question, missing_codes
-from statcmp.errors import InputError, quoted, unknown_name
+from statcmp.errors import InputError, UnknownName, did_you_mean, quoted
 
 MAX_NUMBERED_CLASSES = 20
 MAX_FRACTIONAL_CLASSES = 5
@@ -181,9 +181,8 @@ def _stray_question(column: pd.Series, counts: pd.Series, strays: list[str]) -> 
 def target_column(target: object, table: pd.DataFrame) -> str:
     if (found := find(target, list(table.columns))) is not None:
         return found
-    unknown = unknown_name("column", target, table.columns)
-    near = re.search(r" Did you mean .*", str(unknown))
-    raise InputError(f"Unknown column {str(target)!r}.{near[0] if near else ''} {offer(table)}")
+    sentences = (f"Unknown column {str(target)!r}.", did_you_mean(target, table.columns), offer(table))
+    raise UnknownName(" ".join(filter(None, sentences)))
 
 
 def offer(table: pd.DataFrame) -> str:

@@ -211,11 +211,9 @@ def which_question(table: pd.DataFrame, candidates: list[Grouping]) -> Question:
     if first.cuts:
         spread += " once their last part is cut off" if first.cuts == 1 else f" less {first.cuts} last parts"
     also = f" Other candidates: {quoted(others)}." if others else ""
-    column = table[first.column]
+    column, as_predictor = table[first.column], ""
     if not first.cuts and kind_of(column) == ColumnKind.IDENTIFIER and not names_patients(column):
         as_predictor = f" To predict from {first.column!r}, name it in `categorical` or `numeric` instead."
-    else:
-        as_predictor = ""
     return Question(
         first.column,
         f"Do several rows come from one patient or cluster? {spread}.{also} If so, set `groups` to "
@@ -332,12 +330,8 @@ def find_clusters(
     findings = copy_findings(repeats, together)
     if grouping and patients is not None:
         findings += _group_findings(table, grouping, patients, is_declared)
-    return Clustering(
-        clusters if clusters.max() + 1 < len(y) else None,
-        patients,
-        repeats.count if together else 0,
-        findings,
-    )
+    n_copies = repeats.count if together else 0
+    return Clustering(clusters if clusters.max() + 1 < len(y) else None, patients, n_copies, findings)
 
 
 def _merged(patients: np.ndarray | None, patterns: np.ndarray | None, n_rows: int) -> np.ndarray:

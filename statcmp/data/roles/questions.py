@@ -9,6 +9,7 @@ import pandas as pd
 
 from statcmp.data.names import MIN_CELL_COUNT, NO, as_text, counted, folded
 from statcmp.data.reading.column_types import mixed_cells_error
+from statcmp.data.reading.levels import count_positions
 from statcmp.data.reading.substitutions import LIMIT
 from statcmp.data.roles.kinds import MANY_VALUES, NO_NAME, has_fractions, value_counts, words
 from statcmp.errors import InputError
@@ -94,10 +95,8 @@ def mixed_question(column: pd.Series) -> Question:
     limits = counts[counts.index.str.fullmatch(LIMIT.pattern)]
     if limits.empty:
         other = "give their values in `substitutions`, or name the column in `exclude` or `categorical`"
-        text = str(mixed_cells_error(name, column, other))
-        return Question(
-            name, text, "Give the substitutions or the missing codes, or set the role or the type."
-        )
+        in_codebook = "Give the substitutions or the missing codes, or set the role or the type."
+        return Question(name, str(mixed_cells_error(name, column, other)), in_codebook)
     cell = str(limits.idxmax())
     limit = float(re.sub(r"[^\d.]", "", cell.replace(",", ".")))
     pair = f"{cell} = {limit / 2 if cell[0] in '<≤' else limit:g}"
@@ -133,14 +132,12 @@ def skip_questions(columns: pd.DataFrame, names: Iterable[str]) -> Iterator[Ques
     factors = {name: pd.factorize(x) for name, x in columns.items() if gaps and _may_be_answers(x)}
     for name, gap in gaps.items():
         for other, (answers, distinct) in factors.items():
-            n_rows = np.bincount(answers + 1, minlength=len(distinct) + 1)[1:]
-            n_blank = np.bincount(answers[gap] + 1, minlength=len(distinct) + 1)[1:]
+            n_rows = count_positions(answers, len(distinct))
+            n_blank = count_positions(answers[gap], len(distinct))
             is_skipped = (n_rows >= MIN_SKIPPED) & (n_blank >= SKIPPED_SHARE * n_rows)
             if is_skipped.any() and 2 * n_blank[~is_skipped].sum() < n_rows[~is_skipped].sum():
-                answer, n_others = (
-                    as_text(distinct[is_skipped.argmax()]),
-                    gap.sum() - n_blank[is_skipped].sum(),
-                )
+                answer = as_text(distinct[is_skipped.argmax()])
+                n_others = gap.sum() - n_blank[is_skipped].sum()
                 yield _skip_question(columns[name], f"{other!r} is {answer!r}", n_others)
                 break
 
