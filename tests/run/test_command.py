@@ -96,7 +96,7 @@ def test_bare_papermill_stops_at_a_misspelt_parameter(start, tmp_path):
     process = start("papermill", notebook_path("compare"), tmp_path / "out.ipynb", "-p", "sede", "7")
     errors = process.communicate()[1]
     assert process.returncode != 0
-    assert errors.strip().splitlines()[-1] == "InputError: Unknown parameter 'sede'. Did you mean 'seed'?"
+    assert errors.strip().splitlines()[-1] == "UnknownName: Unknown parameter 'sede'. Did you mean 'seed'?"
 
 
 def test_a_failed_run_leaves_earlier_output_whole(run, snapshot, capsys):
