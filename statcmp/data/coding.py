@@ -196,26 +196,39 @@ class Coding:
         impute: Impute = "mean",
         observed: np.ndarray | None = None,
     ) -> Self:
-        """Learn from encoded training rows. Models do so through `Problem.learn_coding`.
+        """Learn a coding from encoded training rows. Models do so through `Problem.learn_coding`.
 
-        `indicators` gives one column per level ("all"), the same but one column for two levels
-        ("compact"), or none for the first level present ("reference"). "compact_by_reference" leaves out
-        the codebook's reference of two levels, not the first. The rows' `weights` count
-        in the mean that replaces a missing number. `observed` are the rows before an imputation.
+        Parameters
+        ----------
+        values : ndarray of shape (n_rows, n_predictors)
+            The training rows, from `Columns.encode`.
+        columns : Columns
+            The predictors' names and levels.
+        indicators : {"compact", "all", "reference", "compact_by_reference"}, default "compact"
+            "all" gives every level an indicator, and "reference" all but the first. "compact" drops the first
+            only from a predictor of two levels; "compact_by_reference" drops the codebook's reference there.
+        rescale : {"standardized", "normalized", "adjusted_normalized", "none"}, default "standardized"
+            Numbers become z-scores, are mapped to [0, 1] or to [-1, 1], or stay as they are.
+        weights : ndarray of shape (n_rows,), optional
+            Positive row weights. A row of weight k counts as k rows in all that is estimated. The privacy
+            limits, such as the number of values below which a mean is rounded, count rows.
+        impute : {"mean", "regression", "multiple"}, default "mean"
+            How missing values are filled.
+        observed : ndarray of shape (n_rows, n_predictors), optional
+            The same rows before multiple imputation, if `values` has been imputed.
         """
-        numeric, fill, center, scale = _learn_numbers(values, columns, rescale)
-        if weights is not None and (weights != 1).any():
-            numbers = values[:, numeric]
-            fill = weights @ np.nan_to_num(numbers) / (weights @ ~np.isnan(numbers))
+        weights = np.ones(len(values)) if weights is None else np.asarray(weights, dtype=float)
+        numeric, fill, center, scale = _learn_numbers(values, columns, rescale, weights)
         observed = values if observed is None else observed
         for at in nearly_empty(observed[:, numeric]):
             # A saved model holds these, and a mean with its deviation would give two values away.
-            cells = observed[~np.isnan(observed[:, numeric[at]]), numeric[at]]
-            fill[at] = rounded_mean(cells)
+            is_known = ~np.isnan(observed[:, numeric[at]])
+            cells = observed[is_known, numeric[at]]
+            fill[at] = rounded_mean(cells, weights[is_known])
             if rescale == "standardized":
                 center[at], scale[at] = fill[at], np.ptp(rounded_range(cells)) / 2
-        indicator_slots, slot_indicators = _learn_levels(values, columns, indicators)
-        rule = None if impute == "mean" else Rule.learn(values, columns.is_categorical)
+        indicator_slots, slot_indicators = _learn_levels(values, columns, indicators, weights)
+        rule = None if impute == "mean" else Rule.learn(values, columns.is_categorical, weights)
         slot_targets = slot_indicators + len(numeric)
         return cls(columns, numeric, fill, center, scale, indicator_slots, slot_targets, rule)
 
@@ -270,7 +283,10 @@ class Coding:
         return design[:, :-1]
 
 
-def _learn_numbers(values: np.ndarray, columns: Columns, rescale: Rescale) -> tuple[np.ndarray, ...]:
+def _learn_numbers(
+    values: np.ndarray, columns: Columns, rescale: Rescale, weights: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """Return the positions of the numeric columns that vary, and their means, centres and scales."""
     numeric = columns.numeric
     numbers = values[:, numeric]
     low, high = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
@@ -281,13 +297,15 @@ def _learn_numbers(values: np.ndarray, columns: Columns, rescale: Rescale) -> tu
     if not varies.all():
         numeric, numbers, low, high = numeric[varies], numbers[:, varies], low[varies], high[varies]
     missing = np.isnan(numbers)
-    present = len(numbers) - missing.sum(axis=0)
+    totals = weights @ ~missing
     numbers[missing] = 0
-    mean = numbers.sum(axis=0) / present
+    mean = (numbers * weights[:, None]).sum(axis=0) / totals
     if rescale == "standardized":
         numbers -= mean
         numbers[missing] = 0
-        return numeric, mean, mean, np.sqrt(np.einsum("ij,ij->j", numbers, numbers) / (present - 1))
+        squares = np.einsum("ij,ij->j", numbers * weights[:, None], numbers)
+        # Two whole weights sum to 2 or more, but fractional ones may leave nothing once 1 is subtracted.
+        return numeric, mean, mean, np.sqrt(squares / np.maximum(totals - 1, totals / 2))
     if rescale == "none":
         return numeric, mean, np.zeros_like(mean), np.ones_like(mean)
     ranges = [rounded_range(cells[~gaps]) for cells, gaps in zip(numbers.T, missing.T, strict=True)]
@@ -297,12 +315,14 @@ def _learn_numbers(values: np.ndarray, columns: Columns, rescale: Rescale) -> tu
     return numeric, mean, (high + low) / 2, (high - low) / 2
 
 
-def _learn_levels(values: np.ndarray, columns: Columns, indicators: Indicators) -> tuple[np.ndarray, ...]:
+def _learn_levels(
+    values: np.ndarray, columns: Columns, indicators: Indicators, weights: np.ndarray
+) -> tuple[np.ndarray, ...]:
     """The slots that get an indicator, and for every slot the indicator that it sets."""
     starts = columns.slot_starts
     if len(starts) == 1:
         return starts[:0], starts[:0]
-    counts = np.bincount(columns.slots(values).ravel(), minlength=starts[-1])
+    counts = np.bincount(columns.slots(values).ravel(), weights.repeat(len(starts) - 1), minlength=starts[-1])
     counts[starts[:-1]] = 0
     seen = counts > 0
     owners = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
@@ -312,8 +332,8 @@ def _learn_levels(values: np.ndarray, columns: Columns, indicators: Indicators) 
     if indicators == "compact_by_reference":
         for slot in filter(seen.__getitem__, columns.reference_slots):
             is_first[owners == owners[slot]], is_first[slot] = False, True
-    most_levels_without_first = {"all": 1, "reference": np.inf}.get(indicators, 2)
-    kept = np.flatnonzero(seen & ~(is_first & (n_seen <= most_levels_without_first)))
+    max_levels_without_first = {"all": 1, "reference": np.inf}.get(indicators, 2)
+    kept = np.flatnonzero(seen & ~(is_first & (n_seen <= max_levels_without_first)))
     slot_indicators = np.full(len(counts), len(kept))
     slot_indicators[kept] = np.arange(len(kept))
     most_frequent = np.lexsort((-counts, owners))[starts[:-1]]

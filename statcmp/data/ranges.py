@@ -28,13 +28,13 @@ def rounded_range(numbers: np.ndarray) -> tuple[float, float]:
     return min(ends[0], low), max(ends[-1], high)
 
 
-def rounded_mean(numbers: np.ndarray) -> float:
-    """The mean. That of a few values is rounded to the steps of their `rounded_range`.
+def rounded_mean(numbers: np.ndarray, weights: np.ndarray | None = None) -> float:
+    """Return the mean, rounded to the steps of `rounded_range` if it is that of only a few values.
 
     >>> rounded_mean(np.array([1.19, 7312.57]))
     4000.0
     """
-    mean = float(numbers.mean())
+    mean = float(numbers.mean() if weights is None else (numbers * weights).sum() / weights.sum())
     if len(numbers) >= MIN_SUMMARISED or not (width := _width(numbers)) > 0:
         return mean
     return min(_multiples(mean, mean, width / MIN_STEPS), key=lambda step: abs(step - mean))

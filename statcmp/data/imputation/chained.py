@@ -42,7 +42,7 @@ def imputations(
     if not incomplete:
         yield from [values] * count
         return
-    terms = Terms.from_values(values, varying, columns.is_categorical)
+    terms = Terms.from_values(values, varying, columns.is_categorical, np.ones(len(values)))
     # An indicator for each class stands for both the constant and the outcome.
     design = np.hstack([terms.standardised, y[:, None] == np.unique(y)])
     links = [

@@ -52,15 +52,14 @@ class Rule:
     regressions: tuple[ImputingRegression, ...]
 
     @classmethod
-    def learn(cls, values: np.ndarray, is_categorical: np.ndarray) -> Self:
-        """From encoded training rows."""
+    def learn(cls, values: np.ndarray, is_categorical: np.ndarray, weights: np.ndarray | None = None) -> Self:
+        """Fit the regressions to encoded training rows, in which a row of weight k counts as k rows."""
         varying = varying_columns(values)
         if not len(varying):
             return cls(())
-        terms = Terms.from_values(values, varying, is_categorical)
-        return cls(
-            tuple(_regress(values, column, is_categorical[column], terms) for column in varying.tolist())
-        )
+        weights = np.ones(len(values)) if weights is None else weights
+        terms = Terms.from_values(values, varying, is_categorical, weights)
+        return cls(tuple(_regress(values, at, is_categorical[at], terms, weights) for at in varying.tolist()))
 
     def completed(self, values: np.ndarray) -> np.ndarray:
         """Encoded rows with their gaps filled. A level that training did not see is a gap."""
@@ -87,20 +86,35 @@ class Terms:
     centers: np.ndarray
     scales: np.ndarray
     standardised: np.ndarray  # rows by terms, 0 where missing
+    is_rare: np.ndarray  # a level of so few rows that its coefficient would give away their values
 
     @classmethod
-    def from_values(cls, values: np.ndarray, varying: np.ndarray, is_categorical: np.ndarray) -> Self:
-        by_column = [_frequent(values[:, at])[1:] if is_categorical[at] else [A_NUMBER] for at in varying]
+    def from_values(
+        cls, values: np.ndarray, varying: np.ndarray, is_categorical: np.ndarray, weights: np.ndarray
+    ) -> Self:
+        """Build and standardise the terms of the `varying` columns of encoded rows."""
+        by_column = [
+            _frequent_levels(values[:, at], weights)[1:] if is_categorical[at] else [A_NUMBER]
+            for at in varying
+        ]
         sources, levels = np.repeat(varying, list(map(len, by_column))), np.concatenate(by_column)
         terms = _terms(values, sources, levels)
-        centers = np.nanmean(terms, axis=0)
+        is_known = ~np.isnan(terms)
+        cell_weights = is_known * weights[:, None]
+
+        def mean(cells: np.ndarray) -> np.ndarray:
+            return np.nansum(cells * cell_weights, axis=0) / cell_weights.sum(axis=0)
+
+        centers, row_shares = mean(terms), np.nanmean(terms, axis=0)
         for at in nearly_empty(terms):
-            centers[at] = rounded_mean(terms[~np.isnan(terms[:, at]), at])
+            cells = terms[is_known[:, at], at]
+            centers[at], row_shares[at] = rounded_mean(cells, weights[is_known[:, at]]), rounded_mean(cells)
+        is_rare = (levels != A_NUMBER) & (row_shares * len(values) < MIN_CELL_COUNT)
         terms -= centers
         spread = np.nanmax(np.abs(terms), axis=0)
         terms /= spread  # first, so that squares neither overflow nor vanish
-        deviations = np.nanstd(terms, axis=0)
-        return cls(sources, levels, centers, spread * deviations, np.nan_to_num(terms / deviations))
+        deviations = np.sqrt(mean((terms - mean(terms)) ** 2))
+        return cls(sources, levels, centers, spread * deviations, np.nan_to_num(terms / deviations), is_rare)
 
     def of_cells(self, cells: np.ndarray, own: np.ndarray) -> np.ndarray:
         """A column's `own` standardised terms for these values of it."""
@@ -113,9 +127,12 @@ def varying_columns(values: np.ndarray) -> np.ndarray:
     return np.flatnonzero(np.fmax.reduce(values) > np.fmin.reduce(values))
 
 
-def _frequent(cells: np.ndarray) -> np.ndarray:
-    levels, counts = np.unique(cells[~np.isnan(cells)].astype(np.intp), return_counts=True)
-    return levels[np.argsort(-counts, kind="stable")][: 1 + MAX_LEVELS_AS_TERMS]
+def _frequent_levels(cells: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return the most frequent levels of an encoded column, the commonest first."""
+    is_known = ~np.isnan(cells)
+    levels, codes = np.unique(cells[is_known].astype(np.intp), return_inverse=True)
+    totals = np.bincount(codes, weights[is_known])
+    return levels[np.argsort(-totals, kind="stable")][: 1 + MAX_LEVELS_AS_TERMS]
 
 
 def _terms(values: np.ndarray, sources: np.ndarray, levels: np.ndarray) -> np.ndarray:
@@ -123,22 +140,25 @@ def _terms(values: np.ndarray, sources: np.ndarray, levels: np.ndarray) -> np.nd
     return np.where((levels == A_NUMBER) | np.isnan(cells), cells, cells == levels)
 
 
-def _regress(values: np.ndarray, column: int, is_categorical: bool, terms: Terms) -> ImputingRegression:
+def _regress(
+    values: np.ndarray, column: int, is_categorical: bool, terms: Terms, weights: np.ndarray
+) -> ImputingRegression:
+    """Regress one column on the terms of the others, in the rows where it is known."""
     is_known = ~np.isnan(values[:, column])
-    cells, X = values[is_known, column], terms.standardised[is_known]
-    means = X.mean(axis=0)
-    X -= means
     # A term that is mostly missing along with the column would seldom be there to help.
-    n_absent = np.isnan(values[~is_known]).sum(axis=0)[terms.sources]
-    usable = (terms.sources != column) & (2 * n_absent <= np.count_nonzero(~is_known))
-    # A rare level's coefficient would give away its patients' values.
-    usable &= (terms.levels == A_NUMBER) | (terms.centers * len(values) >= MIN_CELL_COUNT)
+    gap_weights = weights[~is_known]
+    absent = (gap_weights @ np.isnan(values[~is_known]))[terms.sources]
+    usable = (terms.sources != column) & (2 * absent <= gap_weights.sum()) & ~terms.is_rare
+    cells, X, weights = values[is_known, column], terms.standardised[is_known], weights[is_known]
+    means = weights @ X / weights.sum()
+    X -= means
+    X *= np.sqrt(weights)[:, None]  # so that plain sums of squares are weighted ones
     outputs = np.empty(0, dtype=np.intp)
     if is_categorical:
         outputs, codes = np.unique(cells.astype(np.intp), return_inverse=True)
-        chosen, intercepts, slopes = _discriminant(X, codes, usable)
+        chosen, intercepts, slopes = _discriminant(X, codes, weights, usable)
     else:
-        chosen, intercepts, slopes = _ridge(X, cells, usable & (len(cells) >= MIN_SUMMARISED))
+        chosen, intercepts, slopes = _ridge(X, cells, weights, usable & (len(cells) >= MIN_SUMMARISED))
     low, high = rounded_range(cells)
     return ImputingRegression(
         column=column,
@@ -153,42 +173,50 @@ def _regress(values: np.ndarray, column: int, is_categorical: bool, terms: Terms
     )
 
 
-def _ridge(X: np.ndarray, cells: np.ndarray, usable: np.ndarray) -> tuple[np.ndarray, ...]:
+def _ridge(
+    X: np.ndarray, cells: np.ndarray, weights: np.ndarray, usable: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """Fit a ridge regression, and return the terms chosen, the intercept and the slopes.
+
+    `X` is centred, and its rows are multiplied by the square roots of their weights.
+    """
     spread = np.ptp(cells)
-    y = (cells - cells.mean()) / spread
+    y = (cells - cells @ weights / weights.sum()) / spread * np.sqrt(weights)
     products = y @ X
-    chosen = _most_related(X, products**2 / (y @ y), 1, usable)
-    slopes = np.linalg.solve(_penalised(X[:, chosen]), products[chosen]) * spread
-    return chosen, np.array([rounded_mean(cells)]), slopes[None]
+    chosen = _most_related(X, weights.sum(), products**2 / (y @ y), 1, usable)
+    slopes = np.linalg.solve(_penalised_gram(X[:, chosen]), products[chosen]) * spread
+    return chosen, np.array([rounded_mean(cells, weights)]), slopes[None]
 
 
-def _discriminant(X: np.ndarray, codes: np.ndarray, usable: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Fisher's linear discriminant. Regressing indicators instead would never choose a middle level."""
-    counts = np.bincount(codes)
-    centroids = sparse.csr_array((1 / counts[codes], (codes, np.arange(len(codes))))) @ X
-    chosen = _most_related(X, counts @ centroids**2, len(counts) - 1, usable)
+def _discriminant(
+    X: np.ndarray, codes: np.ndarray, weights: np.ndarray, usable: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """Fit Fisher's linear discriminant, with `X` and the result as in `_ridge`.
+
+    Regressing the levels' indicators instead would never choose a middle level.
+    """
+    totals, n_rows, roots = np.bincount(codes, weights), np.bincount(codes), np.sqrt(weights)
+    centroids = sparse.csr_array((roots / totals[codes], (codes, np.arange(len(codes))))) @ X
+    chosen = _most_related(X, totals.sum(), totals @ centroids**2, len(totals) - 1, usable)
     centroids = centroids[:, chosen]
-    within = _penalised(X[:, chosen] - centroids[codes]) / len(codes)
+    within = _penalised_gram(X[:, chosen] - roots[:, None] * centroids[codes]) / totals.sum()
     slopes = np.linalg.solve(within, centroids.T).T
-    intercepts = np.log(counts / len(codes)) - (slopes * centroids).sum(axis=1) / 2
-    is_rare = counts < min(MIN_CELL_COUNT, counts.max())  # and so is never imputed
-    return (
-        chosen,
-        np.where(is_rare, -np.inf, intercepts),
-        np.where(counts[:, None] < MIN_CELL_COUNT, 0, slopes),
-    )
+    intercepts = np.log(totals / totals.sum()) - (slopes * centroids).sum(axis=1) / 2
+    intercepts[n_rows < min(MIN_CELL_COUNT, n_rows.max())] = -np.inf  # a rare level is never imputed
+    return chosen, intercepts, np.where(n_rows[:, None] < MIN_CELL_COUNT, 0, slopes)
 
 
-def _most_related(X: np.ndarray, explained: np.ndarray, df: int, usable: np.ndarray) -> np.ndarray:
-    """From each centred term's sum of squares that the column explains: n R² is about chi-squared."""
+def _most_related(X: np.ndarray, n: float, explained: np.ndarray, df: int, usable: np.ndarray) -> np.ndarray:
+    """Choose the terms most related to a column, by n R², which is about chi-squared on `df`.
+
+    `explained` is the part of each term's sum of squares that the column explains.
+    """
     totals = np.einsum("ij,ij->j", X, X)
-    statistics = np.divide(
-        len(X) * explained, totals, out=np.zeros(len(totals)), where=usable & (totals > 1e-9)
-    )
+    statistics = np.divide(n * explained, totals, out=np.zeros(len(totals)), where=usable & (totals > 1e-9))
     best = np.argsort(-statistics.round(6), kind="stable")[:MAX_TERMS]
     return np.sort(best[statistics[best] > chdtri(df, RELATED_BELOW_P)])
 
 
-def _penalised(X: np.ndarray) -> np.ndarray:
+def _penalised_gram(X: np.ndarray) -> np.ndarray:
     """XᵀX with a ridge of one for each term: the prior under which they explain half of the variance."""
     return X.T @ X + X.shape[1] * np.eye(X.shape[1])
