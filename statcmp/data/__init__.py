@@ -1,1 +1,1 @@
-"""From a file to a typed table, an audited data set and a design matrix."""
+"""Reading a table, giving its columns their roles, auditing it, and coding it as a design matrix."""

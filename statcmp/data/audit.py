@@ -1,4 +1,4 @@
-"""Checks on predictors and outcome that need no model."""
+"""Checks of the predictors and the outcome that need no model. Each yields findings."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,7 @@ import pandas as pd
 from statcmp.data.dataset import Dataset
 from statcmp.data.description import MAX_CODES
 from statcmp.data.names import counted, detailed
-from statcmp.data.roles.questions import missing_codes
+from statcmp.data.roles.questions import suspected_missing_codes
 from statcmp.data.units import Units
 from statcmp.errors import quoted
 from statcmp.findings import Finding, Severity
@@ -21,14 +21,16 @@ RARE_LEVEL = 5
 MANY_LEVELS = 50
 HEAVY_MISSINGNESS = 0.4
 SAMPLED_ROWS_PER_CLASS = 5_000
-MANY_AMOUNTS = 15  # distinct values: fewer do not show whether zero stands apart
+MIN_DISTINCT_VALUES = 15  # distinct values: fewer do not show whether zero stands apart
 
 
 def audit(data: Dataset) -> list[Finding]:
-    return [*_determining(data), *_missing_by_outcome(data), *rare_classes(data), *audit_cells(data)]
+    """Return all findings about a data set's predictors and outcome."""
+    return [*_leakage_findings(data), *_missing_by_outcome(data), *rare_classes(data), *audit_cells(data)]
 
 
 def audit_cells(data: Dataset) -> list[Finding]:
+    """Return the findings about the predictors' values, for which the outcome is not needed."""
     X, declared = data.X, data.choices.codebook.types
     values = {str(name): np.unique(x.dropna()) for name, x in X.items() if x.dtype.kind == "f"}
     return [
@@ -40,7 +42,8 @@ def audit_cells(data: Dataset) -> list[Finding]:
     ]
 
 
-def _determining(data: Dataset) -> Iterator[Finding]:
+def _leakage_findings(data: Dataset) -> Iterator[Finding]:
+    """Find predictors that alone all but determine the outcome, which suggests target leakage."""
     rng = np.random.default_rng(0)
     members = [rng.permutation(np.flatnonzero(data.y == k)) for k in range(len(data.classes))]
     if min(map(len, members)) < RARE_LEVEL:
@@ -51,14 +54,14 @@ def _determining(data: Dataset) -> Iterator[Finding]:
     classes = [k for k, own in enumerate(members) if is_judged_alone and len(own) >= RARE_CLASS]
     for name, column in data.X.iloc[rows].items():
         if (accuracy := single_predictor_accuracy(column, y)) >= DETERMINING_ACCURACY:
-            yield _determines(name, "the outcome", accuracy)
+            yield _leakage_finding(name, "the outcome", accuracy)
             continue
         by_class = {data.classes[k]: single_predictor_accuracy(column, (y == k).astype(int)) for k in classes}
         if by_class and (accuracy := max(by_class.values())) >= DETERMINING_CLASS_ACCURACY:
-            yield _determines(name, f"the class {max(by_class, key=by_class.__getitem__)!r}", accuracy)
+            yield _leakage_finding(name, f"the class {max(by_class, key=by_class.__getitem__)!r}", accuracy)
 
 
-def _determines(name: object, what: str, accuracy: float) -> Finding:
+def _leakage_finding(name: object, what: str, accuracy: float) -> Finding:
     return Finding(
         "determining_predictor",
         f"{name!r} alone all but determines {what} (balanced accuracy {accuracy:.0%}). If it is recorded "
@@ -86,7 +89,7 @@ def _missing_by_outcome(data: Dataset) -> Iterator[Finding]:
 
 
 def single_predictor_accuracy(column: pd.Series, y: np.ndarray) -> float:
-    """The balanced accuracy of a rule on one column: one cut-off, or a class for each level or range."""
+    """Return the best balanced accuracy of one cut-off, or of a class for each level or bin."""
     if column.dtype.kind != "f":
         return _accuracy_by_level(column.cat.codes.to_numpy(np.intp) + 1, y)
     ranks = column.rank(method="min").to_numpy()
@@ -102,7 +105,7 @@ def single_predictor_accuracy(column: pd.Series, y: np.ndarray) -> float:
 
 
 def _accuracy_by_level(levels: np.ndarray, y: np.ndarray) -> float:
-    """Each row is classified by the other rows of its level, so that many levels earn nothing."""
+    """Return the leave-one-out balanced accuracy of predicting each level's likeliest class."""
     sizes = np.bincount(y)
     counts = np.bincount(levels * len(sizes) + y, minlength=(levels.max() + 1) * len(sizes))
     counts = counts.reshape(-1, len(sizes))
@@ -112,6 +115,7 @@ def _accuracy_by_level(levels: np.ndarray, y: np.ndarray) -> float:
 
 
 def rare_classes(data: Dataset) -> Iterator[Finding]:
+    """Find the classes with too few independent cases."""
     cases = Units.from_outcome(data.y, data.clusters).per_class
     if rare := {data.classes[k]: count for k, count in enumerate(cases) if count < RARE_CLASS}:
         merge = "List the event's labels in `positive` to merge classes."
@@ -134,12 +138,13 @@ def _heavy_missingness(X: pd.DataFrame) -> Iterator[Finding]:
 
 
 def _disguised_missing(X: pd.DataFrame, values: dict[str, np.ndarray]) -> Iterator[Finding]:
+    """Find zeros and codes such as 999 that may stand for missing values."""
     zeros = [name for name in values if _zero_stands_apart(X[name], values[name])]
     # Zeros are real if the same rows are zero in a column whose values run down to zero.
     true_zeros = [
         X[name] == 0
         for name, v in values.items()
-        if len(v) > MANY_AMOUNTS and v[0] == 0 and name not in zeros
+        if len(v) > MIN_DISTINCT_VALUES and v[0] == 0 and name not in zeros
     ]
     zeros = [name for name in zeros if not any((X[name] == 0).equals(rows) for rows in true_zeros)]
     if zeros:
@@ -150,7 +155,7 @@ def _disguised_missing(X: pd.DataFrame, values: dict[str, np.ndarray]) -> Iterat
             "They were used as numbers.",
             f"If so, give `missing`, such as {zeros[0] + '=0'!r}.",
         )
-    if codes := [f"{name}={code}" for name in values for code in missing_codes(X[name])]:
+    if codes := [f"{name}={code}" for name in values for code in suspected_missing_codes(X[name])]:
         yield Finding(
             "codes_for_missing",
             f"These values lie far from all others and may be codes for missing: {quoted(codes)}. "
@@ -160,8 +165,8 @@ def _disguised_missing(X: pd.DataFrame, values: dict[str, np.ndarray]) -> Iterat
 
 
 def _zero_stands_apart(column: pd.Series, values: np.ndarray) -> bool:
-    """Whether the gap above zero is wide, against both the steps between the next values and the median."""
-    if len(values) < MANY_AMOUNTS or values[0] != 0 or (column == 0).mean() > 0.6:
+    """Tell whether the gap above zero is wide, relative to both the next steps and the median."""
+    if len(values) < MIN_DISTINCT_VALUES or values[0] != 0 or (column == 0).mean() > 0.6:
         return False
     is_apart = values[1] > 5 * np.median(np.diff(values[1:12]))
     return is_apart and values[1] > 0.1 * column[column > 0].median()

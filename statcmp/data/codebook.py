@@ -1,4 +1,4 @@
-"""The codebook: what each column is, as SPSS's Variable View has it, in a file to edit in a spreadsheet."""
+"""The codebook: a spreadsheet of each column's role, type and labels, like SPSS's Variable View."""
 
 import csv
 import io
@@ -13,7 +13,7 @@ from typing import Any
 import pandas as pd
 
 from statcmp.data.names import as_text, find, folded, listed, match, tidy_name
-from statcmp.data.reading.encoding import as_guess, detect_encoding, hint_at_guess
+from statcmp.data.reading.encoding import detect_encoding, guess_name, hint_at_encoding
 from statcmp.data.reading.files import DAMAGE
 from statcmp.data.reading.missing_codes import parse_range
 from statcmp.data.reading.substitutions import parse_substitutions
@@ -38,7 +38,7 @@ CONVERTED = re.compile(
 
 @dataclass(frozen=True)
 class Codebook:
-    """The cells that are filled in, each by its column's name in the table."""
+    """The filled cells of a codebook. Each field maps a column's name to what is declared about it."""
 
     roles: dict[str, str] = field(default_factory=dict)
     types: dict[str, str] = field(default_factory=dict)
@@ -52,21 +52,24 @@ class Codebook:
 
 
 def codebook_text(rows: pd.DataFrame, separator: str) -> str:
-    """An apostrophe keeps a spreadsheet from converting a cell, and is dropped when the codebook is read."""
+    """Return a codebook as CSV text.
+
+    A cell that a spreadsheet would convert gets a leading apostrophe, which `read_codebook` drops.
+    """
     guarded = rows.map(lambda cell: f"'{cell}" if CONVERTED.fullmatch(cell) else cell)
     return guarded.to_csv(sep=separator, index=False, lineterminator="\r\n")
 
 
 def read_codebook(given: Any, table: pd.DataFrame) -> Codebook:
-    """A codebook from its file, or from a DataFrame with the same headings, checked against the table."""
+    """Read a codebook from a file or a DataFrame, and check it against the table."""
     if given is None:
         return Codebook()
     cells, guess = (_frame_rows(given), None) if isinstance(given, pd.DataFrame) else _file_rows(given)
-    with hint_at_guess(guess, (), "codebook"):
-        return replace(_codebook(_records(cells), table), guessed_encoding=guess)
+    with hint_at_encoding(guess, (), "codebook"):
+        return replace(_parse_rows(_records(cells), table), guessed_encoding=guess)
 
 
-def _codebook(rows: list[dict[str, str]], table: pd.DataFrame) -> Codebook:
+def _parse_rows(rows: list[dict[str, str]], table: pd.DataFrame) -> Codebook:
     book, names = Codebook(), dict.fromkeys(table.columns)
     as_typed = {"label": book.labels, "unit": book.units, "reference": book.reference_levels}
     seen: set[str] = set()
@@ -82,11 +85,11 @@ def _codebook(rows: list[dict[str, str]], table: pd.DataFrame) -> Codebook:
             raise InputError(f"The codebook has two rows for {name!r}. Remove one.")
         seen.add(name)
         if role := row.get("role"):
-            book.roles[name] = _word("role", role.replace(" ", ""), ROLES, name)
+            book.roles[name] = _match_word("role", role.replace(" ", ""), ROLES, name)
         if kind := row.get("type"):
-            book.types[name] = _word("type", kind, TYPES, name)
+            book.types[name] = _match_word("type", kind, TYPES, name)
         if codes := row.get("missing"):
-            book.missing[name] = _codes(codes, table[name])
+            book.missing[name] = _split_missing_codes(codes, table[name])
         if row.get("substitutions"):
             book.substitutions[name] = parse_substitutions(row["substitutions"], name)
         if row.get("plausible"):
@@ -98,19 +101,19 @@ def _codebook(rows: list[dict[str, str]], table: pd.DataFrame) -> Codebook:
 
 
 def inferred_text(row: Mapping[str, str]) -> str:
-    """The cell that records which role and type statcmp wrote into a row of its own accord."""
+    """Return a row's `inferred` cell, which records the role and type that statcmp filled in."""
     return "; ".join(row[heading] for heading in INFERRED if row.get(heading))
 
 
 def _without_inferred(row: dict[str, str]) -> dict[str, str]:
-    """Cells that stand as they were inferred declare nothing, so that the next export is judged afresh."""
+    """Blank a role and type that are still as inferred, so that the next export is judged afresh."""
     if folded(row.get("inferred", "")) != folded(inferred_text(row)):
         return row
     return row | dict.fromkeys(INFERRED, "")
 
 
 def plausible_bounds(given: object, name: str) -> tuple[float, float]:
-    """Read a plausible range, given as text or as a pair of numbers."""
+    """Parse a plausible range, given as text or as a pair of numbers."""
     text = given if isinstance(given, str) else " thru ".join(map(as_text, listed(given)))
     bounds = parse_range(re.sub(r"(?<=\d) ?[-–] ?(?=\d)", " thru ", text))
     if bounds is None or bounds[0] >= bounds[1] or re.search(r"[1-9],\d{3}\b", text):
@@ -120,14 +123,14 @@ def plausible_bounds(given: object, name: str) -> tuple[float, float]:
     return bounds
 
 
-def _word(heading: str, cell: str, known: tuple[str, ...], name: str) -> str:
+def _match_word(heading: str, cell: str, known: tuple[str, ...], name: str) -> str:
     if folded(cell) not in known:
         raise unknown_name(f"{heading} of {name!r} in the codebook,", cell, known)
     return folded(cell)
 
 
-def _codes(cell: str, column: pd.Series) -> list[str]:
-    """Semicolons separate codes. Among numbers so do spaces, and commas that are no decimal mark."""
+def _split_missing_codes(cell: str, column: pd.Series) -> list[str]:
+    """Split a `missing` cell at semicolons, and numbers also at spaces and at non-decimal commas."""
     codes = []
     for part in (part.strip() for part in cell.split(";")):
         if not re.fullmatch(r"[-−\d.,\s]+", part) or re.search(r"\d\s*-\s", part):
@@ -140,6 +143,7 @@ def _codes(cell: str, column: pd.Series) -> list[str]:
 
 
 def _records(rows: list[list[Any]]) -> list[dict[str, str]]:
+    """Return each row under the headings as a mapping from heading to cell."""
     cells = [["" if cell is None else tidy_name(cell).removeprefix("'") for cell in row] for row in rows]
     cells = [row for row in cells if any(row)]
     if not cells:
@@ -157,7 +161,7 @@ def _holds_headings(cells: list[str]) -> bool:
 
 
 def _heading(cell: str) -> str:
-    """A column of the user's own notes is passed over, but a misspelt heading would lose its cells."""
+    """Match a heading. One of the user's own gives "", but a misspelt one is an error."""
     heading = find(cell, HEADINGS) or find(cell.partition(" ")[0], HEADINGS)
     if heading is None and get_close_matches(cell.casefold(), HEADINGS, cutoff=0.75):
         raise unknown_name("heading in the codebook", cell, HEADINGS)
@@ -170,7 +174,7 @@ def _frame_rows(given: pd.DataFrame) -> list[list[Any]]:
 
 
 def _file_rows(given: object) -> tuple[list[list[Any]], str | None]:
-    """The cells, and the file's encoding if that is a guess."""
+    """Return a codebook file's rows, and its encoding if that is a guess."""
     if not isinstance(given, str | Path) or not (path := Path(given).expanduser()).is_file():
         raise InputError(f"`codebook` must be a DataFrame or an existing file, not {str(given)[:200]!r}.")
     if path.stat().st_size > MAX_BYTES:
@@ -181,7 +185,7 @@ def _file_rows(given: object) -> tuple[list[list[Any]], str | None]:
             columns = read_sheet(raw, 1, None).columns
             return [list(row) for row in zip(*(cells.to_pylist() for cells in columns), strict=True)], None
         detected = detect_encoding(raw)
-        return _text_rows(raw.decode(detected or "utf-8")), as_guess(detected, raw)
+        return _text_rows(raw.decode(detected or "utf-8")), guess_name(detected, raw)
     except (UnicodeError, csv.Error, *DAMAGE) as error:
         raise InputError(f"The codebook {path.name!r} cannot be read. Save it as CSV UTF-8.") from error
 

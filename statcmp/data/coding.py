@@ -1,4 +1,4 @@
-"""From a table's columns to a design matrix.
+"""Coding a table's predictors as a design matrix.
 
 `Columns` only turns text into level numbers, so it may see every row. `Coding` holds all that is
 learnt (levels present, fill values, scales) and sees training rows alone.
@@ -31,7 +31,10 @@ NEGLIGIBLE_WEIGHT = 1e-4  # of a standardised term
 
 @dataclass(frozen=True)
 class Identity:
-    """Terms whose weighted sum is `constant` in every row that has them all. The last is the derived one."""
+    """An exact linear dependency: terms whose weighted sum is `constant` in every complete row.
+
+    The last term counts as derived from the others.
+    """
 
     weights: Mapping[Term, float]
     constant: float
@@ -45,7 +48,7 @@ class Identity:
         return list(dict.fromkeys(name for name, _ in self.weights))
 
     def contrast(self, name: str, level: object | None, reference: object | None) -> float:
-        """How far the sum moves with a number, or from the reference to a level."""
+        """Return the change in the sum per unit of a number, or from the reference to a level."""
         own = self.weights.get((name, level), 0)
         other = 0 if level is None else self.weights.get((name, reference), 0)
         return 0 if math.isclose(own, other, rel_tol=NEGLIGIBLE_WEIGHT) else own - other
@@ -62,6 +65,7 @@ class Columns:
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame) -> Self:
+        """Take the names and levels from a DataFrame, in which any non-numeric column is categorical."""
         levels = (
             None if pd.api.types.is_numeric_dtype(column) else tuple(pd.Categorical(column).categories)
             for _, column in frame.items()
@@ -72,13 +76,14 @@ class Columns:
     def with_known(
         self, references: Mapping[str, object] | None = None, identities: Sequence[Identity] = ()
     ) -> Self:
-        """These columns, with as much of what is known about the whole table as concerns them."""
+        """Return a copy with those of a table's reference levels and identities that apply here."""
         levels = dict(zip(self.names, self.levels, strict=True))
         usable = {name: own for name, own in (references or {}).items() if own in (levels.get(name) or ())}
         whole = tuple(identity for identity in identities if levels.keys() >= set(identity.names))
         return replace(self, references=usable, identities=whole)
 
     def take(self, positions: Sequence[int]) -> Self:
+        """Return the columns at these positions."""
         names, levels = tuple(self.names[at] for at in positions), tuple(self.levels[at] for at in positions)
         return replace(self, names=names, levels=levels).with_known(**self._known)
 
@@ -88,6 +93,7 @@ class Columns:
 
     @classmethod
     def of_numbers(cls, count: int) -> Self:
+        """Return `count` numeric columns, named x0, x1, ..."""
         return cls(tuple(f"x{position}" for position in range(count)), (None,) * count)
 
     @cached_property
@@ -104,11 +110,16 @@ class Columns:
 
     @cached_property
     def slot_starts(self) -> np.ndarray:
-        """Each categorical column owns a run of slots: one for missing, then one per level."""
+        """The first slot of each categorical column, followed by the total number of slots.
+
+        Slots number the levels of all categorical columns in one sequence. Each column has a slot for
+        missing, then one for each level.
+        """
         return np.cumsum([0, *(len(levels) + 1 for levels in self.levels if levels is not None)])
 
     @cached_property
     def reference_slots(self) -> list[int]:
+        """The slots of the reference levels that the codebook names."""
         return [
             start + 1 + (self.levels[at] or ()).index(self.references[self.names[at]])
             for start, at in zip(self.slot_starts.tolist(), self.categorical, strict=False)
@@ -117,14 +128,15 @@ class Columns:
 
     @property
     def most_coded(self) -> int:
-        """The most columns that a coding of these can have."""
+        """The largest number of design columns that a `Coding` of these columns can have."""
         return len(self.numeric) + int(self.slot_starts[-1]) - len(self.categorical)
 
     def slots(self, values: np.ndarray) -> np.ndarray:
+        """Return the slot of each categorical cell of encoded rows."""
         return np.fmax(values[:, self.categorical], -1).astype(np.intp) + (self.slot_starts[:-1] + 1)
 
     def encode(self, frame: pd.DataFrame) -> np.ndarray:
-        """Numbers as they are and levels by position; missing cells and unknown levels are NaN."""
+        """Return a table as floats, with levels as their positions and unknown levels as NaN."""
         values = np.empty(frame.shape)
         for position, (name, levels) in enumerate(zip(self.names, self.levels, strict=True)):
             column = frame.iloc[:, position]
@@ -132,7 +144,7 @@ class Columns:
         return values
 
     def decode(self, values: np.ndarray) -> pd.DataFrame:
-        """Encoded rows as floats and categories under their names."""
+        """Turn encoded rows back into a DataFrame of floats and categories."""
         columns = {
             name: cells
             if levels is None
@@ -168,11 +180,11 @@ def _positions(column: pd.Series, levels: tuple[object, ...]) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Coding:
-    """Imputing, scaling and indicator coding, as learnt from training rows.
+    """The imputation, scaling and indicator coding that were learnt from training rows.
 
-    The design holds the numeric columns, then 0/1 indicators. A column that is constant in training
-    is left out. A missing number becomes the mean; a missing or unseen level, the most frequent one.
-    With a `rule`, that fills them instead.
+    The design matrix holds the numeric columns, then 0/1 indicators. A column that is constant in training is
+    left out. A missing number becomes the mean, and a missing or unseen level the most frequent one, unless
+    there is an imputation `rule`.
     """
 
     columns: Columns
@@ -234,6 +246,7 @@ class Coding:
 
     @property
     def width(self) -> int:
+        """The number of columns of the design matrix."""
         return len(self.numeric) + len(self.indicator_slots)
 
     @property
@@ -258,7 +271,7 @@ class Coding:
         return np.searchsorted(self.columns.slot_starts, self.indicator_slots, side="right") - 1
 
     def filled(self, values: np.ndarray) -> np.ndarray:
-        """The numeric columns in their own units, with missing values replaced."""
+        """Return the numeric columns of encoded rows in their own units, with missing values imputed."""
         return self._filled_by_means(self._by_rule(values))
 
     def _by_rule(self, values: np.ndarray) -> np.ndarray:
@@ -270,6 +283,7 @@ class Coding:
         return numbers
 
     def transform(self, values: np.ndarray) -> np.ndarray:
+        """Return the design matrix of encoded rows."""
         values = self._by_rule(values)
         numbers = self._filled_by_means(values)
         numbers -= self.center
@@ -318,7 +332,7 @@ def _learn_numbers(
 def _learn_levels(
     values: np.ndarray, columns: Columns, indicators: Indicators, weights: np.ndarray
 ) -> tuple[np.ndarray, ...]:
-    """The slots that get an indicator, and for every slot the indicator that it sets."""
+    """Return the slots that get an indicator, and for every slot the indicator that it sets."""
     starts = columns.slot_starts
     if len(starts) == 1:
         return starts[:0], starts[:0]

@@ -1,4 +1,4 @@
-"""A table made ready for analysis."""
+"""The data set that every analysis starts from."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ from statcmp.findings import Finding
 
 @dataclass(frozen=True, repr=False)
 class Dataset:
-    """Predictors, outcome and clusters of the rows analysed, with what the audit found."""
+    """The predictors, outcome and clusters of the rows analysed, with the audit's findings."""
 
     X: pd.DataFrame  # float64 or categorical (text levels) columns; RangeIndex
     y: np.ndarray  # positions in `classes`
@@ -35,7 +35,7 @@ class Dataset:
     class_of: dict[str, int] = field(default_factory=dict)  # each label of the outcome -> its class
     patients: np.ndarray | None = None  # a number for each row's patient, from `groups` alone
     raw_predictors: tuple[str, ...] = ()  # the columns of `table` for a model that takes them as they are
-    hidden: dict[str, dict[str, str]] = field(default_factory=dict)  # column -> rare level -> its stand-in
+    hidden: dict[str, dict[str, str]] = field(default_factory=dict)  # column -> rare level -> its placeholder
     choices: Choices = field(default_factory=Choices)  # what the user declared
     compared: tuple[str, ...] = ()  # the columns on which rows were compared for copies
     copies: str = "auto"  # the setting for equal rows
@@ -56,7 +56,7 @@ class Dataset:
 
     @property
     def missing_codes(self) -> dict[str, list[str]]:
-        """By column, every code that was read as missing on request: a second table may hold them too."""
+        """The declared codes for missing of each column, which also apply to a later table."""
         read, declared = self.source.missing, self.codebook.missing
         return {
             name: list(dict.fromkeys([*read.get(name, ()), *declared.get(name, ())]))
@@ -64,7 +64,7 @@ class Dataset:
         }
 
     def label(self, column: str) -> str:
-        """The column's label, or else its name, with its unit. No two columns have the same."""
+        """Return a column's display label: its label or name, with its unit. No two are equal."""
         return self._labels.get(column, column)
 
     @cached_property

@@ -1,6 +1,7 @@
 """Columns that others determine exactly, as two pressures do their difference, or a hospital its region.
 
-No effect of such a column can be estimated. Imputing would hide that, so it is found in the cells as given.
+The effect of such a column cannot be estimated. Imputation would hide the dependency, so it is looked for in
+the observed values.
 """
 
 from collections import Counter
@@ -13,15 +14,16 @@ from statcmp.data.coding import NEGLIGIBLE_WEIGHT, Columns, Identity, Term
 from statcmp.errors import quoted
 
 REDUNDANT = 1e-8  # 1 - R² on the earlier columns; SPSS's EPS
-SPARE_ROWS = 10  # beyond one for each term: with none, any column fits
+MIN_SPARE_ROWS = 10  # beyond one for each term: with none, any column fits
 MAX_COLUMNS, MAX_LEVELS, MAX_ROWS_SEARCHED = 200, 200, 2000
 MAX_DESCRIBED = 6
 
 
 def find_identities(values: np.ndarray, columns: Columns) -> tuple[Identity, ...]:
-    """The identities among encoded rows. The later column counts as derived, unless it has more levels.
+    """Find the exact linear dependencies among encoded rows.
 
-    An identity is looked for in some rows, and then must hold in all that have its own columns.
+    The later column counts as derived, unless it has more levels. A dependency is looked for in a sample of
+    rows, and then confirmed in all rows that have its columns.
     """
     widths = np.array([len(levels) - 1 if levels else 1 for levels in columns.levels], dtype=int)
     order = np.argsort(-widths, kind="stable")
@@ -29,27 +31,29 @@ def find_identities(values: np.ndarray, columns: Columns) -> tuple[Identity, ...
     if not 1 < len(order) <= MAX_COLUMNS:
         return ()
     sample = values[np.random.default_rng(0).permutation(len(values))[:MAX_ROWS_SEARCHED]]
-    groups = dict.fromkeys(_filled_together(np.isnan(sample[:, order]), widths[order]))
-    found = (identity for group in groups for identity in _among(sample, columns, order[list(group)]))
+    groups = dict.fromkeys(_observed_together(np.isnan(sample[:, order]), widths[order]))
+    found = (
+        identity for group in groups for identity in _identities_among(sample, columns, order[list(group)])
+    )
     confirmed: dict[Term, Identity] = {}
     for names in dict.fromkeys(tuple(identity.names) for identity in found):
-        for identity in _among(values, columns, [columns.names.index(name) for name in names]):
+        for identity in _identities_among(values, columns, [columns.names.index(name) for name in names]):
             if len(identity.names) == len(names):
                 confirmed.setdefault(identity.derived, identity)
     return tuple(confirmed.values())
 
 
 def derived_columns(columns: Columns) -> list[int]:
-    """The positions of the columns that others determine wholly, and not just in some of their levels."""
+    """Return the positions of the columns that others determine wholly, not just in some levels."""
     counts = Counter(columns.names.index(identity.derived[0]) for identity in columns.identities)
     return [at for at, count in counts.items() if count >= len(columns.levels[at] or ()) - 1]
 
 
 def deduced(values: np.ndarray, columns: Columns) -> np.ndarray:
-    """Encoded rows with the gaps filled that the identities settle: numbers, and `derived_columns`."""
+    """Return encoded rows with those missing values filled that follow from the identities."""
     values = values.copy()
     for identity in columns.identities:
-        for term, solved in _solutions(identity, values, columns).items():
+        for term, solved in _solve_for_missing(identity, values, columns).items():
             if term[1] is None:
                 cells = values[:, columns.names.index(term[0])]
                 np.copyto(cells, solved, where=np.isnan(cells))
@@ -58,14 +62,14 @@ def deduced(values: np.ndarray, columns: Columns) -> np.ndarray:
             own = (identity for identity in columns.identities if identity.derived[0] == columns.names[at])
             indicators = np.full((len(values), len(levels)), 0.5)  # the level without a term wins over zeros
             for identity in own:
-                solved = _solutions(identity, values, columns)[identity.derived]
+                solved = _solve_for_missing(identity, values, columns)[identity.derived]
                 indicators[:, levels.index(identity.derived[1])] = solved
             np.copyto(values[:, at], indicators.argmax(axis=1), where=~np.isnan(indicators).any(axis=1))
     return values
 
 
 def describe_identities(columns: Columns, label: Callable[[str], str]) -> str:
-    """A sentence for each derived column, which names its sources."""
+    """Return a sentence for each derived column that names the columns which determine it."""
     sources: dict[str, list[str]] = {}
     for identity in columns.identities:
         sources.setdefault(identity.derived[0], []).extend(identity.names)
@@ -80,7 +84,10 @@ def describe_identities(columns: Columns, label: Callable[[str], str]) -> str:
 
 
 def independent(moments: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """Those of `columns` that are no combination of earlier ones, given the design's mean cross products."""
+    """Return those of `columns` that are no linear combination of earlier ones.
+
+    `moments` holds the mean cross products of the design's columns.
+    """
     block = moments[np.ix_(columns, columns)]
     root, failed = dpotrf(block)
     if not failed and root.diagonal().min() ** 2 > REDUNDANT:
@@ -93,31 +100,34 @@ def independent(moments: np.ndarray, columns: np.ndarray) -> np.ndarray:
     return columns[lower.diagonal() > 0]
 
 
-def _solutions(identity: Identity, values: np.ndarray, columns: Columns) -> dict[Term, np.ndarray]:
-    """Each term's value in the rows where it alone is missing, and NaN in the others."""
-    cells, weights = _cells(values, columns, list(identity.weights)), list(identity.weights.values())
+def _solve_for_missing(identity: Identity, values: np.ndarray, columns: Columns) -> dict[Term, np.ndarray]:
+    """Solve an identity for each term in the rows where it alone is missing; other rows get NaN."""
+    cells, weights = _term_values(values, columns, list(identity.weights)), list(identity.weights.values())
     gaps, remainders = np.isnan(cells), identity.constant - np.nan_to_num(cells) @ weights
     solved = np.where(gaps & (gaps.sum(axis=1) == 1)[:, None], remainders[:, None] / weights, np.nan)
     return dict(zip(identity.weights, solved.T, strict=True))
 
 
-def _filled_together(gaps: np.ndarray, widths: np.ndarray) -> Iterator[tuple[int, ...]]:
-    """For each column, those that are most often filled where it is, as a derived column's sources are.
+def _observed_together(gaps: np.ndarray, widths: np.ndarray) -> Iterator[tuple[int, ...]]:
+    """Yield, for each column, the columns that are most often observed together with it.
 
-    They are added until half of its rows are left complete, and then until only just enough are.
+    A derived column's sources are among them. Columns are added while half of its rows stay complete, and
+    then while just enough rows do.
     """
     for is_gap in {column.tobytes(): column for column in gaps.T}.values():
         own = gaps[~is_gap]
         order = np.argsort(own.sum(axis=0), kind="stable")
         n_complete = (~np.logical_or.accumulate(own[:, order], axis=1)).sum(axis=0)
-        is_enough = n_complete >= np.cumsum(widths[order]) + SPARE_ROWS
+        is_enough = n_complete >= np.cumsum(widths[order]) + MIN_SPARE_ROWS
         for is_added in (is_enough & (2 * n_complete >= len(own)), is_enough):
             if is_added.sum() > 1:
                 yield tuple(sorted(order[is_added].tolist()))
 
 
-def _among(values: np.ndarray, columns: Columns, positions: Sequence[int] | np.ndarray) -> Iterator[Identity]:
-    """The identities of these columns, in the rows that have them all."""
+def _identities_among(
+    values: np.ndarray, columns: Columns, positions: Sequence[int] | np.ndarray
+) -> Iterator[Identity]:
+    """Yield the identities among these columns, in the rows where all are observed."""
     values = values[~np.isnan(values[:, positions]).any(axis=1)]
     terms: list[Term] = []
     for at in positions:
@@ -126,7 +136,7 @@ def _among(values: np.ndarray, columns: Columns, positions: Sequence[int] | np.n
             terms += [(name, levels[int(code)]) for code in present[1:]] if levels else [(name, None)]
     if len(terms) < 2:
         return
-    cells = _cells(values, columns, terms)
+    cells = _term_values(values, columns, terms)
     means, spreads = cells.mean(axis=0), np.ptp(cells, axis=0)
     cells = (cells - means) / spreads  # first, so that squares neither overflow nor vanish
     correlations, scales = np.corrcoef(cells.T), cells.std(axis=0) * spreads
@@ -142,8 +152,8 @@ def _among(values: np.ndarray, columns: Columns, positions: Sequence[int] | np.n
         )
 
 
-def _cells(values: np.ndarray, columns: Columns, terms: Sequence[Term]) -> np.ndarray:
-    """Rows by terms, NaN where the column is missing."""
+def _term_values(values: np.ndarray, columns: Columns, terms: Sequence[Term]) -> np.ndarray:
+    """Return the terms' values as a matrix of rows by terms, with NaN where a column is missing."""
     cells = np.empty((len(values), len(terms)), order="F")
     for at, (name, level) in enumerate(terms):
         column = values[:, source := columns.names.index(name)]

@@ -1,4 +1,4 @@
-"""What a column means. It is settled on the first table, stored with a model, and applied to later ones."""
+"""Descriptions of columns: made from the first table, stored with a model, and applied to later tables."""
 
 import math
 from collections import Counter
@@ -23,13 +23,13 @@ Bounds = Annotated[list[float], Field(min_length=2, max_length=2)]
 
 
 class Stored(BaseModel):
-    """Base of the parts of model.json."""
+    """The base class of the parts of model.json: strict, frozen and without unknown keys."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False, defer_build=True)
 
 
 class Description(Stored):
-    """What is said of any column. Nothing in it is the value of a single patient."""
+    """What is stored about a column of either type. None of it is a single patient's value."""
 
     name: str
     label: str | None = None
@@ -42,7 +42,7 @@ class Description(Stored):
 
 
 class NumberDescription(Description):
-    """A column of amounts."""
+    """The description of a numeric column."""
 
     type: Literal["number"]
     range: Bounds  # of the training rows, rounded outwards
@@ -52,7 +52,7 @@ class NumberDescription(Description):
 
 
 class CategoryDescription(Description):
-    """A column of levels."""
+    """The description of a categorical column."""
 
     type: Literal["category"]
     levels: list[str]
@@ -71,7 +71,7 @@ def describe(dataset: Dataset, names: Iterable[str]) -> list[ColumnDescription]:
     descriptions: list[ColumnDescription] = []
     for name in names:
         column, label = dataset.X[name], dataset.label(name)
-        shared: dict[str, Any] = _declared(dataset, name) | {
+        shared: dict[str, Any] = _declared_fields(dataset, name) | {
             "label": None if label == name else label,
             "unit": "%" if name in dataset.source.per_cent else dataset.codebook.units.get(name),
             "exact_name": spellings[folded(name)] > 1,
@@ -81,18 +81,19 @@ def describe(dataset: Dataset, names: Iterable[str]) -> list[ColumnDescription]:
             numbers = describe_numbers(column, dataset.codebook.plausible.get(name))
             descriptions.append(NumberDescription(type="number", **shared, **numbers))
         else:
-            levels = _levels(dataset, name, shared)
+            levels = _level_fields(dataset, name, shared)
             descriptions.append(CategoryDescription(type="category", **shared | levels))
     return descriptions
 
 
 def describe_outcome(dataset: Dataset) -> CategoryDescription:
     """Describe the outcome, with a level for each of its labels."""
-    declared = _declared(dataset, dataset.target)
+    declared = _declared_fields(dataset, dataset.target)
     return CategoryDescription(type="category", levels=list(dataset.class_of), **declared)
 
 
-def _declared(dataset: Dataset, name: str) -> dict[str, Any]:
+def _declared_fields(dataset: Dataset, name: str) -> dict[str, Any]:
+    """Return the description's fields for the declared missing codes, substitutions and value labels."""
     missing, codes = dataset.missing_codes.get(name, []), dataset.source.codes.get(name, {})
     # A later export may hold the label of a code for missing, or the code of a label.
     others = [other for pair in codes.items() for one, other in (pair, pair[::-1]) if one in missing]
@@ -105,7 +106,8 @@ def _declared(dataset: Dataset, name: str) -> dict[str, Any]:
     }
 
 
-def _levels(dataset: Dataset, name: str, declared: dict[str, Any]) -> dict[str, Any]:
+def _level_fields(dataset: Dataset, name: str, declared: dict[str, Any]) -> dict[str, Any]:
+    """Return the description's fields for a categorical column, without naming any pooled level."""
     column, hidden = dataset.X[name], dataset.hidden.get(name, {})
     levels, substitutions = column.cat.categories.tolist(), declared["substitutions"]
     codes = {code: hidden.get(level, level) for code, level in declared["codes"].items()}
@@ -130,7 +132,7 @@ def _share(marks: pd.Series) -> float:
 
 
 def describe_numbers(column: pd.Series, declared: tuple[float, float] | None) -> dict[str, Any]:
-    """The fields of a `NumberDescription` that come from its values, or a `declared` plausible range."""
+    """Return the fields of a `NumberDescription`. A `declared` plausible range is kept."""
     numbers = column.dropna().to_numpy(float) if column.count() else np.zeros(1)
     distinct, (low, high) = np.unique(numbers), rounded_range(numbers)
     centiles = _centiles(numbers[numbers > 0]) if low >= 0 else None
@@ -158,21 +160,29 @@ def plausible_range(low: float, high: float, centiles: Sequence[float], step: fl
     """
     if low < 0 or high == 0:
         reach = 2 * (high - low) or 1
-        return [_rounded(low - reach, math.floor, 1), _rounded(high + reach, math.ceil, 1)]
+        return [
+            _round_significant(low - reach, math.floor, 1),
+            _round_significant(high + reach, math.ceil, 1),
+        ]
     first, median, last = centiles
     lowest = 0 if low <= 5 * step else low / max(median / first, 3)
-    return [_rounded(lowest, math.floor, 1), _rounded(high * max(last / median, 2), math.ceil, 1)]
+    return [
+        _round_significant(lowest, math.floor, 1),
+        _round_significant(high * max(last / median, 2), math.ceil, 1),
+    ]
 
 
 def _centiles(positive: np.ndarray) -> list[float] | None:
-    """The 5th, 50th and 95th centile of the values above zero, by which other units can be told."""
+    """Return the rounded 5th, 50th and 95th centiles, by which a change of units is detected."""
     if len(positive) < MIN_FOR_CENTILES:
         return None
     centiles = np.quantile(positive, [0.05, 0.5, 0.95])
-    return [_rounded(x, way, 2) for x, way in zip(centiles, (math.floor, round, math.ceil), strict=True)]
+    return [
+        _round_significant(x, way, 2) for x, way in zip(centiles, (math.floor, round, math.ceil), strict=True)
+    ]
 
 
-def _rounded(number: float, way: Any, digits: int) -> float:
+def _round_significant(number: float, way: Any, digits: int) -> float:
     if not number:
         return 0.0
     exponent = math.floor(math.log10(abs(number))) + 1 - digits

@@ -15,7 +15,7 @@ CREDIT = (
 
 
 def breast_cancer() -> pd.DataFrame:
-    """569 breast masses: 30 measurements of cell nuclei, and `diagnosis`, benign or malignant.
+    """Load 569 breast masses, with 30 measurements of cell nuclei and a benign or malignant `diagnosis`.
 
     >>> breast_cancer()["diagnosis"].value_counts().to_dict()
     {'benign': 357, 'malignant': 212}

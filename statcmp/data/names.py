@@ -1,6 +1,7 @@
-"""Users' names and labels: matching what was typed to the table, and quoting them in messages.
+"""Matching the names and labels that users type to those of a table, and quoting them in messages.
 
-papermill and YAML turn `007` into 7 and `no` into False, and have no way to pass a list of one.
+Matching is lenient because papermill and YAML turn `007` into 7 and `no` into False, and cannot pass a list
+of one item.
 """
 
 import re
@@ -26,19 +27,20 @@ UNKNOWN_NAME = re.compile(r"Unknown (column|predictor|parameter|model|metric|tes
 
 
 def as_text(value: object) -> str:
-    """A name or label as it is shown: the number 2.0 is `2`."""
+    """Return a name or label as text, in which the number 2.0 is `2`."""
     if isinstance(value, float | np.floating) and value.is_integer() and abs(float(value)) < 1e16:
         return str(int(value))
     return str(value)
 
 
 def tidy_name(name: object) -> str:
+    """Return a name in Unicode's composed form with single spaces. A tuple's parts are joined."""
     parts = name if isinstance(name, tuple) else (name,)
     return " ".join(unicodedata.normalize("NFC", " ".join(map(as_text, parts))).split())
 
 
 def folded(value: object) -> str:
-    """What the spellings of one label have in common: `Yes` and `yes `, or `1.0` and `01`."""
+    """Return a key that is equal for spellings of one label, such as `Yes` and `yes`, or `1.0` and `01`."""
     text = unicodedata.normalize("NFKC", tidy_name(value)).casefold().translate(TYPOGRAPHY)
     text = re.sub(r"(?<=[^\W\d])\.$", "", text)  # a full stop after a word, as in `Pos.`
     number = re.fullmatch(r"(-?)0*(\d+)(?:\.0*)?", text)
@@ -46,7 +48,7 @@ def folded(value: object) -> str:
 
 
 def find(name: object, known: Collection[str]) -> str | None:
-    """The one known name that `name` stands for, if there is one."""
+    """Return the one known name that `name` spells, or None."""
     if as_text(name) in known:
         return as_text(name)
     spellings = [{folded(name)}]
@@ -62,6 +64,7 @@ def find(name: object, known: Collection[str]) -> str | None:
 
 
 def match(kind: str, name: object, known: Collection[str], shown: Collection[str] | None = None) -> str:
+    """Return the known name that `name` spells, or raise `UnknownName`, which offers those `shown`."""
     found = find(name, known)
     if found is None:
         raise unknown_name(kind, name, known if shown is None else shown)
@@ -80,12 +83,13 @@ def split_column_name(text: str, separator: str, names: Collection[str]) -> tupl
 
 
 def says_none(given: object, known: Collection[str]) -> bool:
-    """Whether a parameter says that there is no such column, rather than naming one."""
+    """Tell whether a parameter is the word `none` or `false`, and not a column of that name."""
     is_word = isinstance(given, str | bool | np.bool_) and folded(given) in ("none", "false")
     return is_word and find(given, known) is None
 
 
 def listed(names: object) -> list[object]:
+    """Return None as an empty list, one name as a list of one, and several names as a list."""
     if names is None:
         return []
     return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
@@ -113,24 +117,25 @@ def match_all(
 
 
 def match_labels(kind: str, names: object, counts: "pd.Series", codes: Mapping[str, str] | None) -> list[str]:
-    """Match labels of a column, given the rows of each. An error does not offer the rare ones."""
+    """Match labels of a column whose value `counts` are given. An error offers no rare label."""
     common = list(counts.index[counts >= MIN_CELL_COUNT])
     return match_all(kind, names, list(counts.index), codes, common or ["(only rare labels)"])
 
 
 def detailed(details: Mapping[str, object]) -> str:
-    """Names with a detail each, as in `'age' (3 rows)`, cutting a long list short."""
+    """List names with a detail each, as in `'age' (3 rows)`, cutting a long list short."""
     shown = [f"{name!r} ({detail})" for name, detail in islice(details.items(), MAX_NAMES_LISTED)]
     rest = len(details) - len(shown)
     return ", ".join(shown) + (f" and {rest:,} more" if rest else "")
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
+    """Return a count with its noun, as in `1 row` or `1,200 rows`."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def without_cells(message: str) -> str:
-    """An error, fit for a page: it may quote a cell, so only what is plainly a name stays in quotes.
+    """Replace the quotations in an error message that may be cells, so that it can be published.
 
     >>> without_cells("Column 'crp' has 1 odd cell, 'ask Ann' in row 3.")
     "Column 'crp' has 1 odd cell, … in row 3."

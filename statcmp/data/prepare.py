@@ -1,4 +1,4 @@
-"""From a table and the user's choices to an audited data set."""
+"""Turning a table and the user's declarations into an audited `Dataset`."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -14,13 +14,13 @@ from statcmp.data.parameters import Roles
 from statcmp.data.privacy import hide_rare_levels
 from statcmp.data.provenance import Source
 from statcmp.data.reading.substitutions import BLANK, Substitutions, as_if_blank
-from statcmp.data.roles.assignment import Survey, left_out_findings, role_table
+from statcmp.data.roles.assignment import RoleAssignment, left_out_findings, role_table
 from statcmp.data.roles.choices import Choices, read_declared
 from statcmp.data.roles.copies import compared_columns
 from statcmp.data.roles.kinds import ColumnKind
-from statcmp.data.roles.outcome import OutcomeClasses, offer
-from statcmp.data.roles.patients import find_clusters, split_identifiers
-from statcmp.data.roles.questions import Question, ask
+from statcmp.data.roles.outcome import OutcomeClasses, suggest_outcomes
+from statcmp.data.roles.patients import find_clusters, split_identifier_findings
+from statcmp.data.roles.questions import Question, raise_open_questions
 from statcmp.declarations import declared
 from statcmp.errors import InputError
 from statcmp.findings import Finding, Severity
@@ -44,11 +44,20 @@ def prepare(
 
     Parameters
     ----------
-    data : a file's path, or a DataFrame or array, which is not modified.
-    reserved : columns with another job: kept in `table`, but not predictors or groups. A mapping gives
-        each one's job for the table of roles, as in `{"wt": "weights"}`.
-    questions : the caller's own, to be asked together with the table's.
-    raw : whether some model takes columns as they are, text and dates too; see `Dataset.raw_predictors`.
+    data : str, Path, DataFrame or ndarray
+        A file's path, a pandas or polars DataFrame, or an array. It is not modified.
+    reserved : list or dict, optional
+        Columns with another job, which stay in `table` but are neither predictors nor groups. A mapping
+        names each one's job for the table of roles, as in `{"wt": "weights"}`.
+    questions : sequence of Question, optional
+        The caller's own questions, to be asked together with the table's.
+    raw : bool, default False
+        Whether some model takes columns as they are, text and dates too. See `Dataset.raw_predictors`.
+
+    Returns
+    -------
+    Dataset
+        The predictors, outcome and clusters of the rows to analyse, with the audit's findings.
 
     Examples
     --------
@@ -57,28 +66,30 @@ def prepare(
     >>> data.classes, data.X.shape
     (('benign', 'malignant'), (569, 30))
     """
-    whole, source, choices = declared_table(data, **settings.part(Roles), reserved=reserved)
-    survey = Survey(whole, source, choices, settings.positive, settings.imputation, raw)
-    ask([*survey.questions(), *questions])
-    outcome = survey.outcome
+    all_rows, source, choices = declared_table(data, **settings.part(Roles), reserved=reserved)
+    assignment = RoleAssignment(all_rows, source, choices, settings.positive, settings.imputation, raw)
+    raise_open_questions([*assignment.questions(), *questions])
+    outcome = assignment.outcome
     assert isinstance(outcome, OutcomeClasses) and choices.target is not None
-    table, grouping, raw_predictors = survey.table, survey.grouping, survey.raw_predictors
-    y, X = outcome.encode(table[choices.target]), survey.predictor_table()
+    table, grouping, raw_predictors = assignment.table, assignment.grouping, assignment.raw_predictors
+    y, X = outcome.encode(table[choices.target]), assignment.predictor_table()
     is_blank = blank_rows(table[[*X, *raw_predictors]], source.substitutions)
     if is_blank.any():
         table, y, X = table[~is_blank], y[~is_blank], X[~is_blank]
     if not (counts := np.bincount(y, minlength=len(outcome.classes))).all():
         raise InputError(f"No row with the outcome {outcome.classes[counts.argmin()]!r} has a predictor.")
     measures = [
-        name for name, kind in survey.kinds.items() if kind == ColumnKind.MEASURE or name in raw_predictors
+        name
+        for name, kind in assignment.kinds.items()
+        if kind == ColumnKind.MEASURE or name in raw_predictors
     ]
     compared = compared_columns(table[measures], y, choices.exclude)
     found = find_clusters(
         table, y, grouping, is_declared=choices.groups is not None, compared=compared, copies=settings.copies
     )
-    n_rows = len(survey.version)
+    n_rows = len(assignment.version_rows)
     left_out = {
-        "another imputed version": len(whole) - n_rows,
+        "another imputed version": len(all_rows) - n_rows,
         "no outcome": n_rows - len(is_blank),
         "no predictor": int(is_blank.sum()),
     }
@@ -92,8 +103,8 @@ def prepare(
         n_copies=found.n_copies,
         rows=table.index.to_numpy() + 1,
         table=table.reset_index(drop=True),
-        roles=role_table(table, X, survey.roles),
-        flow=row_flow(len(whole), left_out),
+        roles=role_table(table, X, assignment.roles),
+        flow=row_flow(len(all_rows), left_out),
         source=replace(source, written={}),
         findings=(),
         class_of=outcome.class_of,
@@ -106,9 +117,9 @@ def prepare(
     )
     dataset = hide_rare_levels(dataset)
     findings = [
-        *survey.encoding_findings(),
+        *assignment.encoding_findings(),
         *found.findings,
-        *split_identifiers(table, survey.identifiers, found.clusters),
+        *split_identifier_findings(table, assignment.identifiers, found.clusters),
         *dropped_row_findings(choices.target, n_rows, is_blank),
         *_imputation_findings(settings.imputation),
         *audit(dataset),
@@ -121,17 +132,19 @@ def prepare(
 def declared_table(
     data: Any, *, settings: Roles, reserved: Reserved = ()
 ) -> tuple[pd.DataFrame, Source, Choices]:
-    """Every row of the typed table with the user's declarations applied, and those declarations."""
+    """Return the typed table with the declarations applied, its source, and the declarations."""
     table, source, choices = read_declared(data, settings, reserved)
     if choices.target is None:
-        raise InputError(f"Name the outcome column with `target`, or in a codebook. {offer(table)}")
+        raise InputError(
+            f"Name the outcome column with `target`, or in a codebook. {suggest_outcomes(table)}"
+        )
     return table, source, choices
 
 
 def _with_reference_levels(
     choices: Choices, X: pd.DataFrame, y: np.ndarray, outcome: OutcomeClasses, source: Source
 ) -> Choices:
-    """Keep the codebook's reference levels that this analysis can use, spelt as in the data."""
+    """Keep those of the codebook's reference levels that apply, spelt as in the data."""
     levels = {str(name): x.value_counts(sort=False) for name, x in X.select_dtypes("category").items()}
     if len(outcome.classes) > 2:
         levels[str(choices.target)] = pd.Series(np.bincount(y), outcome.classes)
@@ -156,6 +169,7 @@ def _imputation_findings(imputation: int | None) -> list[Finding]:
 
 
 def row_flow(n_read: int, left_out: dict[str, int]) -> tuple[tuple[str, int], ...]:
+    """Return the steps from the rows read to the rows analysed, given the rows left out by reason."""
     steps = [(f"Left out: {reason}", count) for reason, count in left_out.items() if count]
     return (("Rows read", n_read), *steps, ("Rows analysed", n_read - sum(left_out.values())))
 
@@ -186,4 +200,5 @@ def dropped_row_findings(target: str, n_read: int, is_blank: np.ndarray) -> Iter
 
 
 def with_findings(dataset: Dataset, findings: Iterable[Finding]) -> Dataset:
+    """Return the data set with these findings, the most severe first."""
     return replace(dataset, findings=tuple(sorted(findings, key=lambda finding: finding.severity)))

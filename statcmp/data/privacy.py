@@ -1,4 +1,4 @@
-"""Keeping what may point to one person out of everything that is made from a data set.
+"""Hiding rare levels, which might identify a patient, from everything that is made from a data set.
 
 A rare level gets a neutral name in the `Dataset` itself, so that no table, figure or finding can quote it.
 Its code and its place among the levels stay, and with them every number.
@@ -13,13 +13,13 @@ import pandas as pd
 
 from statcmp.data.dataset import Dataset
 from statcmp.data.names import MIN_CELL_COUNT, NO, YES, folded
-from statcmp.data.reading.levels import as_categorical, spelt_as
+from statcmp.data.reading.levels import as_categorical, match_levels
 
 POOLED = "rare levels"
 
 
 def hide_rare_levels(dataset: Dataset, weights: np.ndarray | None = None) -> Dataset:
-    """Rename each level, and each label of the outcome, that under three rows or only one patient hold.
+    """Rename each level or outcome label that fewer than three rows, or only one patient, hold.
 
     Call it again when rows have been left out, or with `weights` if a row stands for several cases.
     """
@@ -55,17 +55,18 @@ def pool_rare_levels(dataset: Dataset) -> Dataset:
 
 
 def _label_codes(dataset: Dataset) -> np.ndarray:
-    """Each row's position in `class_of`, where several labels may make one class."""
+    """Return the position in `class_of` of each row's outcome label."""
     labels = list(dataset.class_of)
     if len(labels) <= len(dataset.classes):
         return pd.Index(dataset.class_of.values()).get_indexer(dataset.y)
     column = as_categorical(dataset.table[dataset.target]).cat
-    return pd.Index(labels).get_indexer(spelt_as(labels, list(column.categories)))[column.codes]
+    return pd.Index(labels).get_indexer(match_levels(labels, list(column.categories)))[column.codes]
 
 
 def _neutral_names(
     levels: Sequence[str], codes: np.ndarray, dataset: Dataset, weights: np.ndarray | None
 ) -> dict[str, str]:
+    """Map each rare level to a placeholder such as `rare level 1`."""
     if is_yes_or_no(levels):
         return {}
     slots = codes.astype(np.intp) + 1  # missing cells take slot 0
@@ -81,16 +82,16 @@ def _neutral_names(
 
 
 def is_yes_or_no(levels: Collection[str]) -> bool:
-    """Either answer tells what the other is, so there is nothing to hide."""
+    """Tell whether the levels are yes and no, where hiding one name would hide nothing."""
     return len(levels) <= 2 and {folded(level) for level in levels} <= YES | NO
 
 
 def real_levels(dataset: Dataset, column: str) -> list[str]:
-    """The levels of a predictor as its table spells them, in the order of `dataset.X`. Not for display."""
+    """Return a predictor's levels under their real names, which must not be displayed."""
     real = {shown: level for level, shown in dataset.hidden.get(column, {}).items()}
     return [real.get(level, level) for level in dataset.X[column].cat.categories]
 
 
 def shown_level(dataset: Dataset, column: str, level: str) -> str:
-    """The name in `dataset` of a level, or of the outcome's label, as its table spells it."""
+    """Return the name to display for a level or outcome label: its placeholder, if it is rare."""
     return dataset.hidden.get(column, {}).get(level, level)

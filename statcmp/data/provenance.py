@@ -1,4 +1,4 @@
-"""Where a table came from, carried along with it in `DataFrame.attrs`.
+"""Where a table came from and how its cells were written, carried along in `DataFrame.attrs`.
 
 pandas deep-copies attrs in most operations and keeps them through edits. So the record is one JSON
 string, which costs nothing to copy and survives `to_parquet`, and it holds a checksum of each column
@@ -23,13 +23,13 @@ KEY = "statcmp"
 
 
 @dataclass(frozen=True, eq=False)
-class Written:
-    """A column before and after it was typed, row for row."""
+class OriginalColumn:
+    """A column's original cells beside its typed values, row for row."""
 
     cells: pa.ChunkedArray | pd.Series  # a file's text, or a column that had a type of its own
     typed: pd.Series
 
-    def of_rows(self, rows: pd.Index) -> Self:
+    def select_rows(self, rows: pd.Index) -> Self:
         if rows.equals(self.typed.index):
             return self
         cells = self.cells.take(rows.to_numpy())
@@ -67,13 +67,13 @@ class Source:
     skipped: list[int] = field(default_factory=list, repr=False)
     options: dict[str, Any] = field(default_factory=dict)  # the reading options that were given
     path: str | None = field(default=None, repr=False, compare=False)
-    written: dict[str, Written] = field(default_factory=dict, repr=False, compare=False)
+    written: dict[str, OriginalColumn] = field(default_factory=dict, repr=False, compare=False)
 
 
 class _Record(str):
-    """The JSON, with the file's path and its cells as they were written. Those stay in this process."""
+    """The JSON record of a source. Its path and original cells are never pickled or copied."""
 
-    written: dict[str, Written]
+    written: dict[str, OriginalColumn]
     path: str | None
 
     def __deepcopy__(self, memo: object) -> Self:
@@ -84,6 +84,7 @@ class _Record(str):
 
 
 def with_source(table: pd.DataFrame, source: Source) -> pd.DataFrame:
+    """Attach a source to a table, with a checksum of each column, and return the table."""
     described = {name: value for name, value in vars(source).items() if name not in ("written", "path")}
     record = _Record(json.dumps({"source": described, "checksums": _hash_columns(_checksum, table)}))
     record.written, record.path = source.written, source.path
@@ -91,8 +92,8 @@ def with_source(table: pd.DataFrame, source: Source) -> pd.DataFrame:
     return table
 
 
-def source_of(table: pd.DataFrame, given: pd.DataFrame) -> Source:
-    """The source that `given` carries, as far as it is still true of `table`, its typed form."""
+def current_source(table: pd.DataFrame, given: pd.DataFrame) -> Source:
+    """Return the source recorded in `given`, corrected for any edits. `table` is its typed form."""
     source = recorded_source(given)
     if source is None:
         note = "A table in memory, identified by a hash of its contents."
@@ -117,6 +118,7 @@ def source_of(table: pd.DataFrame, given: pd.DataFrame) -> Source:
 
 
 def recorded_source(frame: pd.DataFrame) -> Source | None:
+    """Return the source attached to a DataFrame, or None if it has none."""
     if KEY not in frame.attrs:
         return None
     recorded = json.loads(frame.attrs[KEY])["source"]
@@ -125,16 +127,16 @@ def recorded_source(frame: pd.DataFrame) -> Source | None:
     return replace(Source(**known), notes=tuple(known["notes"]), path=path, written=_unedited_columns(frame))
 
 
-def _unedited_columns(frame: pd.DataFrame) -> dict[str, Written]:
-    """The columns that nobody has changed since they were read, though rows may have been chosen."""
-    written: dict[str, Written] = getattr(frame.attrs[KEY], "written", {})
+def _unedited_columns(frame: pd.DataFrame) -> dict[str, OriginalColumn]:
+    """Return the original cells of the columns that are unedited, apart from a choice of rows."""
+    written: dict[str, OriginalColumn] = getattr(frame.attrs[KEY], "written", {})
     rows, unchanged = frame.index, {}
     if rows.dtype.kind != "i" or rows.empty or rows.min() < 0:
         return {}
     last_row = rows.max()
     for name, column in frame.items():
         if name in written and last_row < len(written[name].typed):
-            chosen = written[name].of_rows(rows)
+            chosen = written[name].select_rows(rows)
             if chosen.typed.array.equals(column.array):
                 unchanged[str(name)] = chosen
     return unchanged
@@ -145,21 +147,23 @@ def with_notes(source: Source, notes: list[str]) -> Source:
 
 
 def original_cells(column: pd.Series, source: Source) -> pd.Series:
-    """What a column of the typed table held before it was typed."""
+    """Return a typed column's cells as they were written. Those read as missing stay missing."""
     written = source.written.get(str(column.name))
     if written is None:
         return column
-    return written.of_rows(column.index).as_series().set_axis(column.index).mask(column.isna())
+    return written.select_rows(column.index).as_series().set_axis(column.index).mask(column.isna())
 
 
 def spellings_of(column: pd.Series, source: Source) -> tuple[np.ndarray, pd.Index]:
-    """`Written.spellings` for a column of the typed table, including the cells that were read as missing."""
+    """Return `OriginalColumn.spellings` for a typed column, including the cells read as missing."""
     written = source.written.get(str(column.name))
-    return (Written(column, column) if written is None else written.of_rows(column.index)).spellings()
+    return (
+        OriginalColumn(column, column) if written is None else written.select_rows(column.index)
+    ).spellings()
 
 
 def _content_hash(table: pd.DataFrame) -> str:
-    """Reports give it, so the same table must always have the same one."""
+    """Return a SHA-256 hash of a table's contents. Reports quote it, so it must never change."""
     return hashlib.sha256(json.dumps(_hash_columns(_digest, table)).encode()).hexdigest()
 
 
@@ -178,5 +182,5 @@ def _digest(content: memoryview) -> str:
 
 
 def _checksum(content: memoryview) -> str:
-    """Enough to notice an edit, and several times as fast as a digest."""
+    """Return a CRC, which is enough to notice an edit and several times as fast as SHA-256."""
     return f"{zlib.crc32(content):08x}"

@@ -1,6 +1,6 @@
-"""A column's range, mean and centiles in a form that can be published.
+"""Ranges, means and centiles, rounded so that they can be published.
 
-An extreme or a centile is some patient's own value, and so all but is the mean of a few values.
+An extreme or a centile is some patient's own value, and the mean of a few values nearly is.
 """
 
 import math
@@ -16,7 +16,7 @@ MIN_CENTILE_STEPS = 20  # in the range, so that calendar years, for one, keep th
 
 
 def rounded_range(numbers: np.ndarray) -> tuple[float, float]:
-    """The range, rounded outwards to steps of 1, 2 or 5 times a power of ten.
+    """Return the range, rounded outwards to steps of 1, 2 or 5 times a power of ten.
 
     >>> rounded_range(np.linspace(51, 93.4)), rounded_range(np.array([7312.57]))
     ((50.0, 95.0), (7000.0, 8000.0))
@@ -41,12 +41,12 @@ def rounded_mean(numbers: np.ndarray, weights: np.ndarray | None = None) -> floa
 
 
 def nearly_empty(values: np.ndarray) -> np.ndarray:
-    """The positions of the columns whose gaps leave too few values to summarise."""
+    """Return the positions of the columns whose missing values leave too few to summarise."""
     return np.flatnonzero((~np.isnan(values)).sum(axis=0) < min(MIN_SUMMARISED, len(values)))
 
 
 def rounded_centiles(centiles: np.ndarray, numbers: np.ndarray, *, down: bool = False) -> np.ndarray:
-    """Centiles of the numbers, both along the last axis, to three significant digits.
+    """Round centiles of the `numbers`, both along the last axis, to three significant digits.
 
     They keep two if the values are few, or fewer than three lie beyond them. They keep more where a step
     of the last digit would pass a twentieth of the range.
@@ -67,7 +67,7 @@ def rounded_centiles(centiles: np.ndarray, numbers: np.ndarray, *, down: bool = 
 def published_centiles(
     centiles: np.ndarray, numbers: np.ndarray, patients: np.ndarray | None, *, down: bool = False
 ) -> np.ndarray:
-    """One column's `rounded_centiles`. A common value stays as it is, and too few values give NaN."""
+    """Round one column's centiles, except those that are common values. Too few values give NaN."""
     values = _once_per_patient(numbers, patients)
     if len(values) < MIN_SUMMARISED:
         return np.full(len(centiles), np.nan)
@@ -76,13 +76,13 @@ def published_centiles(
 
 
 def common_values(numbers: np.ndarray, patients: np.ndarray | None) -> np.ndarray:
-    """The values that enough patients share to be quoted, in order."""
+    """Return, in order, the values that enough patients share for them to be quoted."""
     values, counts = np.unique(_once_per_patient(numbers, patients), return_counts=True)
     return values[counts >= MIN_CELL_COUNT]
 
 
 def round_steps(low: float, high: float, fewest: int) -> np.ndarray:
-    """The two ends, and the round numbers that cut the span between them into at least `fewest` steps.
+    """Return both ends, and the round numbers that cut the span into at least `fewest` steps.
 
     >>> round_steps(47, 73, 2).tolist()
     [47.0, 50.0, 60.0, 70.0, 73.0]
@@ -91,13 +91,13 @@ def round_steps(low: float, high: float, fewest: int) -> np.ndarray:
 
 
 def _width(numbers: np.ndarray) -> float:
-    """The range. A few values count as spread from zero, or close ones would keep all their digits."""
+    """Return the range's width. A few values count as spread from zero, or close ones would stay exact."""
     few = len(numbers) < MIN_SUMMARISED
     return float(max(np.ptp(numbers), np.abs(numbers).max() if few else 0))
 
 
 def _multiples(low: float, high: float, longest: float) -> list[float]:
-    """Multiples of the longest round step allowed, from `low` rounded down to `high` rounded up."""
+    """Return the multiples of a round step of at most `longest` that cover `low` to `high`."""
     exponent = math.floor(math.log10(longest))
     digit = next((digit for digit in (5, 2) if digit * 10.0**exponent <= longest), 1)
     step = digit * 10.0**exponent
@@ -111,6 +111,6 @@ def _rounded(number: float, places: int, down: bool) -> float:
 
 
 def _once_per_patient(numbers: np.ndarray, patients: np.ndarray | None) -> np.ndarray:
-    """The filled cells, without the repeats of a value in one patient's rows."""
+    """Return the observed values, counting a value only once for each patient."""
     known = ~np.isnan(numbers)
     return numbers[known] if patients is None else np.unique(numbers[known] + 1j * patients[known]).real

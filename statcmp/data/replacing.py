@@ -1,4 +1,4 @@
-"""Writing one file so that it is either whole or as it was."""
+"""Writing a file atomically, so that it is either complete or unchanged."""
 
 import os
 import shutil
@@ -11,7 +11,7 @@ from statcmp.errors import InputError
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Give a file to write, which takes the place of `path` if the block succeeds."""
+    """Yield a temporary path to write to, which replaces `path` if the block succeeds."""
     target = path.resolve()
     unfinished = target.with_name(f".statcmp-unfinished-{os.getpid()}{target.suffix}")
     try:

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from statcmp import read_table
-from statcmp.data.reading.cells import PADDING, compact, spellings, trimmed
+from statcmp.data.reading.cells import PADDING, dictionary_encode, distinct_cells, trim_cells
 from statcmp.data.reading.column_types import ColumnTyper
 from statcmp.errors import InputError
 
@@ -35,7 +35,7 @@ def cells(texts):
 @given(st.lists(st.none() | st.text(PADDING + "aé1", max_size=4)))
 @settings(derandomize=True)
 def test_trimming_is_pythons(texts):
-    assert trimmed(cells(texts)).to_pylist() == [(text or "").strip(PADDING) or None for text in texts]
+    assert trim_cells(cells(texts)).to_pylist() == [(text or "").strip(PADDING) or None for text in texts]
 
 
 def typed(column):
@@ -50,7 +50,7 @@ def typed(column):
 @settings(derandomize=True, deadline=None)
 def test_typing_each_spelling_once_is_typing_every_cell(texts, times):
     column = cells(texts + texts[1:] * times)
-    (table, notes), (expected, expected_notes) = typed(compact(column)), typed(column)
+    (table, notes), (expected, expected_notes) = typed(dictionary_encode(column)), typed(column)
     pd.testing.assert_frame_equal(table, expected)
     assert notes == expected_notes
 
@@ -65,9 +65,9 @@ def test_a_nan_as_c_prints_it_is_missing_wherever_it_stands(tmp_path, row):
 @given(st.lists(st.none() | st.text("ab1é\0", max_size=9), min_size=1), st.booleans())
 @settings(derandomize=True)
 def test_a_compact_column_holds_each_spelling_once_and_loses_none(texts, is_large):
-    column = trimmed(cells(["x" * 20, *texts]).cast(pa.large_string() if is_large else pa.string()))[1:]
-    assert compact(column).to_pylist() == column.to_pylist()
-    assert spellings(compact(column)).to_pylist() == list(dict.fromkeys(column.to_pylist()))
+    column = trim_cells(cells(["x" * 20, *texts]).cast(pa.large_string() if is_large else pa.string()))[1:]
+    assert dictionary_encode(column).to_pylist() == column.to_pylist()
+    assert distinct_cells(dictionary_encode(column)).to_pylist() == list(dict.fromkeys(column.to_pylist()))
 
 
 @given(
@@ -79,9 +79,9 @@ def test_a_compact_column_holds_each_spelling_once_and_loses_none(texts, is_larg
 @settings(derandomize=True, deadline=None)
 def test_numbers_are_pythons_whatever_the_last_cell_holds(texts, last, mark, is_compact):
     texts = ["0.5"] * 150 + texts
-    column = trimmed(cells([*(text.replace(".", mark) for text in texts), last]))
+    column = trim_cells(cells([*(text.replace(".", mark) for text in texts), last]))
     typer = ColumnTyper(mark, missing={"x": ["declined to answer"]})
-    numbers = typer.table({"x": compact(column) if is_compact else column})["x"]
+    numbers = typer.table({"x": dictionary_encode(column) if is_compact else column})["x"]
     expected = [*map(float, texts), float(last) if last in ("7", "-inf") else np.nan]
     np.testing.assert_array_equal(numbers, expected)
 

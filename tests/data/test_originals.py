@@ -9,7 +9,7 @@ import pytest
 
 from statcmp import InputError, read_table
 from statcmp.data.reading import as_written, given_columns, typed_table, with_missing
-from statcmp.data.reading.levels import spelt_as
+from statcmp.data.reading.levels import match_levels
 
 CODES = ["250.1", "250.10", "038.9", "38.9", "38.90", "401.9"]
 CLEAN = """age,bmi,town,smoker,seen,insured,empty
@@ -147,7 +147,7 @@ def test_spellings_of_one_word_are_merged(read, spellings):
 def test_a_second_tables_label_takes_only_the_level_that_it_plainly_means():
     known = ["Yes", "yes", "A/a", "01", "250.10", "North"]
     labels = ["yes", "YES", "a/a", "1", "250.1", "NORTH"]
-    assert spelt_as(known, labels) == ["yes", None, None, "01", None, "North"]
+    assert match_levels(known, labels) == ["yes", None, None, "01", None, "North"]
 
 
 def test_cells_that_repeat_take_less_memory_than_their_typed_columns(read):

@@ -14,7 +14,7 @@ from statcmp import InputError
 from statcmp.data.prepare import prepare
 from statcmp.data.provenance import with_source
 from statcmp.data.reading import typed_table
-from statcmp.data.roles.questions import OpenQuestions, Question, missing_codes
+from statcmp.data.roles.questions import OpenQuestions, Question, suspected_missing_codes
 
 
 def asked(table, **roles):
@@ -46,7 +46,7 @@ def asked(table, **roles):
 )
 def test_isolated_codes_are_asked_about_and_either_answer_holds(cohort, values, codes):
     table = cohort().assign(x=np.resize([*values, *codes], 300))
-    assert [float(code) for code in missing_codes(table["x"])] == codes
+    assert [float(code) for code in suspected_missing_codes(table["x"])] == codes
     assert all(f"'x={code}'" in str(asked(table)) for code in codes)
     declared = prepare(table, target="ill", missing=[f"x={code}" for code in codes]).X["x"]
     assert declared.equals(table["x"].mask(table["x"].isin(codes)).astype(float))
@@ -59,13 +59,13 @@ def test_isolated_codes_are_asked_about_and_either_answer_holds(cohort, values, 
     [range(18, 100), range(-3, 4), [-1, 0, 1], range(90, 100), [0] * 50 + [1] * 9 + [2, 3, 9], [1, 4, 9]],
 )
 def test_the_ends_of_a_range_or_scale_are_not_codes(values):
-    assert missing_codes(pd.Series(list(values))) == []
+    assert suspected_missing_codes(pd.Series(list(values))) == []
 
 
 @given(low=st.integers(-200, 200), width=st.integers(2, 300))
 def test_no_unbroken_range_of_whole_numbers_that_starts_well_below_zero_or_above_holds_a_code(low, width):
     if low < -5 or low >= 0:
-        assert missing_codes(pd.Series(range(low, low + width))) == []
+        assert suspected_missing_codes(pd.Series(range(low, low + width))) == []
 
 
 @pytest.mark.parametrize(

@@ -1,1 +1,1 @@
-"""A second table, in the terms of the first."""
+"""Reading new cases and external test sets in the terms of the table that a model learnt from."""

@@ -1,4 +1,4 @@
-"""An external test set: a second table with the roles of the first, less the patients that they share."""
+"""Preparing an external test set: a second table with the first one's roles, less the patients they share."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,7 +16,7 @@ from statcmp.data.provenance import Source
 from statcmp.data.reading.encoding import guess_findings
 from statcmp.data.reading.levels import as_categorical
 from statcmp.data.roles.assignment import role_table
-from statcmp.data.roles.choices import as_declared
+from statcmp.data.roles.choices import apply_declarations
 from statcmp.data.roles.copies import find_shared
 from statcmp.data.roles.kinds import ColumnKind, kind_of
 from statcmp.data.roles.patients import Grouping, find_clusters, find_patients
@@ -32,24 +32,26 @@ UNUSED = (ColumnKind.IDENTIFIER, "excluded")
 
 @dataclass(frozen=True)
 class Overlap:
+    """The external rows that also occur in the first table."""
+
     rows: np.ndarray  # marks the external rows to leave out
     counts: dict[str, int]  # reason -> rows
     findings: list[Finding]
 
 
 def prepare_external(dataset: Dataset, data: Any, allow: object = None) -> Dataset:
-    """A second table with the roles, classes and event of `dataset`, and clusters of its own.
+    """Prepare a second table with the roles, classes and event of `dataset`, and its own clusters.
 
     Rows that can get no risk, and patients and copied rows that also occur in `dataset`, are left out and
     counted in `flow`. The columns in `allow` are taken as they stand.
     """
     later = read_later_table(describe(dataset, dataset.X), data, allow=allow, others=list(dataset.table))
-    whole, source = _declared(dataset, later)
+    whole, source = _declared_table(dataset, later)
     labelled = whole[whole[dataset.target].notna()]
     is_blank = blank_rows(labelled[[*dataset.X, *dataset.raw_predictors]], dataset.source.substitutions)
     is_refused = (later.reasons != "")[labelled.index]
     table = labelled[~is_blank & ~is_refused]
-    y = _classes(dataset, table[dataset.target])
+    y = _encode_outcome(dataset, table[dataset.target])
     shared = find_overlap(dataset, table, y)
     table, y = table[~shared.rows], y[~shared.rows]
     left_out = {
@@ -63,7 +65,7 @@ def prepare_external(dataset: Dataset, data: Any, allow: object = None) -> Datas
             f"{source.name!r} has {counted(len(y), 'row')} with an outcome{besides}, and fewer than two "
             "classes. An external test needs other patients, with and without the event."
         )
-    grouping, doubts = _patients(dataset, table)
+    grouping, doubts = _external_grouping(dataset, table)
     groups = grouping.column if grouping else None
     found = find_clusters(
         table,
@@ -102,9 +104,11 @@ def prepare_external(dataset: Dataset, data: Any, allow: object = None) -> Datas
 
 
 def find_overlap(first: Dataset, table: pd.DataFrame, y: np.ndarray) -> Overlap:
-    """Compare the rows of `table`, whose predictors are already spelt as in `first`."""
+    """Find the rows of an external `table` that belong to patients of `first`, or copy its rows."""
     names = [name for name in first.compared if name in table]
-    joint = [_joined(first.X[name] if name in first.X else first.table[name], table[name]) for name in names]
+    joint = [
+        _stack_column(first.X[name] if name in first.X else first.table[name], table[name]) for name in names
+    ]
     outcomes = np.concatenate([first.y, y])
     patients, findings = _shared_patients(first, table, [*joint, outcomes])
     repeats, is_equal = find_shared(
@@ -128,14 +132,14 @@ def find_overlap(first: Dataset, table: pd.DataFrame, y: np.ndarray) -> Overlap:
     return Overlap(patients | copied, counts, findings)
 
 
-def _joined(ours: pd.Series, theirs: pd.Series) -> np.ndarray:
-    """Both tables' values as numbers, equal where they mean the same."""
+def _stack_column(ours: pd.Series, theirs: pd.Series) -> np.ndarray:
+    """Stack a column of both tables as numbers, which are equal where the values mean the same."""
     if ours.dtype.kind in "fi" and theirs.dtype.kind in "fi":
         return np.concatenate([ours, theirs], dtype=float)
-    return _joined_keys(ours, theirs)[0]
+    return _stack_keys(ours, theirs)[0]
 
 
-def _joined_keys(*columns: pd.Series) -> tuple[np.ndarray, pd.Index]:
+def _stack_keys(*columns: pd.Series) -> tuple[np.ndarray, pd.Index]:
     parts = [as_categorical(column).cat for column in columns]
     keys = [np.array([*map(folded, part.categories), None], dtype=object)[part.codes] for part in parts]
     codes, distinct = pd.factorize(np.concatenate(keys))
@@ -143,7 +147,7 @@ def _joined_keys(*columns: pd.Series) -> tuple[np.ndarray, pd.Index]:
 
 
 def _identifiers(first: Dataset) -> list[Grouping]:
-    """The first table's groups, or else its identifiers, which need not repeat there to recur in another."""
+    """Return the first table's groups, or else its identifiers, which may recur in another table."""
     if first.groups:
         return [first.choices.groups or Grouping(first.groups)]
     unused = [] if first.choices.independent else first.roles.index[first.roles["role"].isin(UNUSED)]
@@ -153,6 +157,7 @@ def _identifiers(first: Dataset) -> list[Grouping]:
 def _shared_patients(
     first: Dataset, table: pd.DataFrame, joint: list[np.ndarray]
 ) -> tuple[np.ndarray, list[Finding]]:
+    """Mark the external rows whose identifier occurs in the first table."""
     shared, findings, n_first = np.zeros(len(table), dtype=bool), [], len(first.y)
     for grouping in _identifiers(first):
         name = grouping.column
@@ -160,7 +165,7 @@ def _shared_patients(
             message = f"The external table has no column {name!r}, so it may hold patients of the first."
             findings.append(Finding("overlap_unchecked", message, "Add the column to have that checked."))
             continue
-        keys, distinct = _joined_keys(grouping.keys(first.table), grouping.keys(table))
+        keys, distinct = _stack_keys(grouping.keys(first.table), grouping.keys(table))
         row_of = pd.Series(np.arange(n_first), index=keys[:n_first]).groupby(level=0).first()
         partners = row_of.reindex(keys[n_first:]).to_numpy()
         matched = np.flatnonzero(~np.isnan(partners))
@@ -186,13 +191,13 @@ def _shared_patients(
 
 
 def _are_serial(keys: pd.Index) -> bool:
-    """Numbers counted off from a start, which two studies can share by accident."""
+    """Tell whether identifiers are serial numbers, which two studies can share by accident."""
     numbers = pd.to_numeric(keys.str.extract(r"^\D*([0-9]{1,15})$", expand=False), errors="coerce")
     return not numbers.hasnans and numbers.max() - numbers.min() < 2 * len(numbers)
 
 
 def _are_unalike(joint: list[np.ndarray], ours: np.ndarray, theirs: np.ndarray) -> bool:
-    """Whether paired rows are no closer in rank than rows paired at random, in any column or overall."""
+    """Test by permutation that paired rows are no more alike than random pairs, in any column or all."""
     if len(ours) < MIN_PAIRS_TO_JUDGE:
         return False
     sides = [
@@ -201,13 +206,13 @@ def _are_unalike(joint: list[np.ndarray], ours: np.ndarray, theirs: np.ndarray) 
     a, b = (((side - side.mean()) / side.std()).fillna(0).to_numpy() for side in sides)
     rng = np.random.default_rng(0)
     by_column = np.array([(a * b).sum(axis=0), *((a * rng.permutation(b)).sum(axis=0) for _ in range(100))])
-    likeness = np.column_stack([by_column.sum(axis=1), by_column.max(axis=1)])
-    observed, permuted = likeness[0], likeness[1:]
+    similarity = np.column_stack([by_column.sum(axis=1), by_column.max(axis=1)])
+    observed, permuted = similarity[0], similarity[1:]
     return bool((observed <= permuted.mean(axis=0) + MIN_SIMILARITY_Z * permuted.std(axis=0)).all())
 
 
-def _declared(dataset: Dataset, later: LaterTable) -> tuple[pd.DataFrame, Source]:
-    """The whole second table, with the first one's declarations applied to its other columns too."""
+def _declared_table(dataset: Dataset, later: LaterTable) -> tuple[pd.DataFrame, Source]:
+    """Return the whole second table, with the first one's declarations applied to every column."""
     target, source = dataset.target, later.source
     require_columns([*dataset.raw_predictors, target], later.table, source)
     described = {
@@ -218,12 +223,12 @@ def _declared(dataset: Dataset, later: LaterTable) -> tuple[pd.DataFrame, Source
         dataset.codebook, missing=dataset.missing_codes, substitutions=dataset.source.substitutions
     )
     others = later.table.drop(columns=list(described))
-    others, source = as_declared(others, source, replace(dataset.choices, codebook=codebook))
+    others, source = apply_declarations(others, source, replace(dataset.choices, codebook=codebook))
     columns = {name: described[name] if name in described else others[name] for name in later.table}
     return pd.DataFrame(columns, copy=False), source
 
 
-def _classes(dataset: Dataset, column: pd.Series) -> np.ndarray:
+def _encode_outcome(dataset: Dataset, column: pd.Series) -> np.ndarray:
     known, name, labels = list(dataset.class_of), dataset.target, column.cat
     if (unknown := labels.codes >= len(known)).any():
         raise InputError(
@@ -233,8 +238,11 @@ def _classes(dataset: Dataset, column: pd.Series) -> np.ndarray:
     return np.array(list(dataset.class_of.values()))[labels.codes.to_numpy()]
 
 
-def _patients(dataset: Dataset, table: pd.DataFrame) -> tuple[Grouping | None, list[Finding]]:
-    """The first table's grouping, or else a plain one. A doubt is a finding: no parameter could answer it."""
+def _external_grouping(dataset: Dataset, table: pd.DataFrame) -> tuple[Grouping | None, list[Finding]]:
+    """Return the first table's grouping, or else an evident one.
+
+    A doubt becomes a finding and not a question, since no parameter could answer it.
+    """
     choices = dataset.choices
     if dataset.groups in table:
         return choices.groups or Grouping(str(dataset.groups)), []

@@ -1,7 +1,7 @@
-"""Reading a later table by the descriptions of the first one's columns.
+"""Reading a later table, such as new cases, by the descriptions of the first table's columns.
 
-Each cell is read on its own, so that a row's values never depend on the other rows. A column as a whole can
-only stop the reading, with a question.
+Each cell is read on its own, so that a row's values never depend on the other rows. Checks of a whole column
+can only stop the reading, with a question.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -19,8 +19,8 @@ from statcmp.data.privacy import POOLED
 from statcmp.data.provenance import Source, original_cells, spellings_of
 from statcmp.data.reading import typed_table, with_missing
 from statcmp.data.reading.column_types import is_mixed, mixed_cells_error
-from statcmp.data.reading.levels import MAX_LEVELS, spelt_as
-from statcmp.data.reading.missing_codes import MISSING, MISSING_NUMBERS, are_codes, spelt_numbers
+from statcmp.data.reading.levels import MAX_LEVELS, match_levels
+from statcmp.data.reading.missing_codes import MISSING, MISSING_NUMBERS, match_any_code, parse_numbers
 from statcmp.data.reading.substitutions import (
     BLANK,
     blank_cells,
@@ -30,14 +30,14 @@ from statcmp.data.reading.substitutions import (
     with_substitutions,
 )
 from statcmp.data.roles.assignment import as_numbers
-from statcmp.data.roles.questions import Question, ask
+from statcmp.data.roles.questions import Question, raise_open_questions
 from statcmp.errors import InputError, quoted
 from statcmp.findings import Finding
 
-ODD_SHARE = 0.2  # more odd values than this are a fault of the column, and not of its rows
+MAX_ODD_SHARE = 0.2  # more odd values than this are a fault of the column, and not of its rows
 # Pounds to kilograms is the least common factor between units. A few patients may all be as unusual as that.
 MIN_FOR_UNITS, FACTOR_AMONG_FEW, MANY_VALUES, FACTOR_AMONG_MANY = 5, 10, 10, 2
-BY_CHANCE = 0.001
+SIGNIFICANCE = 0.001
 MAX_PROPORTION = 2
 RECODE = "If so, code it as in the first table."
 ALLOW = "If it is right as it stands, name it in `allow`."
@@ -45,7 +45,7 @@ ALLOW = "If it is right as it stands, name it in `allow`."
 
 @dataclass(frozen=True)
 class LaterTable:
-    """A later table with its predictors in the first one's terms. Marks are rows by predictors."""
+    """A later table with its predictors coded as in the first. The masks are rows by predictors."""
 
     table: pd.DataFrame  # every column as typed, under the first table's names
     source: Source
@@ -57,12 +57,12 @@ class LaterTable:
 
     @cached_property
     def reasons(self) -> np.ndarray:
-        """For each row, why it gets no risk, or an empty text."""
+        """The reason why each row gets no risk, or "" if it gets one."""
         faults = [(self.is_refused & own).any(axis=1) for own in (self.is_implausible, self.is_unseen)]
         return np.select(faults, ["an implausible value", "level absent from training"], "")
 
     def findings(self) -> Iterator[Finding]:
-        """Say which columns cost rows their risks, and in which a level was unknown."""
+        """Report the columns that left rows without a risk, and those with unknown levels."""
         if rows := _rows_by_column(self.is_refused):
             message = f"No risk was given for an implausible value or an unknown level in {rows}."
             remedy = "Correct them, or list them in `missing`. If they are right, name the column in `allow`."
@@ -90,7 +90,9 @@ def read_later_table(
     `others` are the first table's further columns, which get their names there too.
     """
     names = [description.name for description in descriptions]
-    table, source = _under_names(data, names, others, {own.name for own in descriptions if own.exact_name})
+    table, source = _read_with_names(
+        data, names, others, {own.name for own in descriptions if own.exact_name}
+    )
     recoding = substitutions_by_column(substitutions, names)
     was_filled = {name: ~blank_cells(table[name], source, ()) for name in recoding}
     table, source = with_substitutions(table, source, recoding, {})
@@ -102,9 +104,9 @@ def read_later_table(
     ):
         name = description.name
         if isinstance(description, NumberDescription):
-            column = _numbers(description, table[[name]], source)
-            outside |= _beyond(column, description.range)
-            implausible |= _beyond(column, description.plausible)
+            column = _read_numbers(description, table[[name]], source)
+            outside |= _is_outside(column, description.range)
+            implausible |= _is_outside(column, description.plausible)
             doubt = _doubt_about_numbers(description, column.dropna().to_numpy(), implausible.sum())
             refused |= implausible
         else:
@@ -123,17 +125,17 @@ def read_later_table(
         elif doubt:
             questions.append(Question(name, f"{doubt} {ALLOW}"))
         columns[name] = column
-    ask(questions)
+    raise_open_questions(questions)
     X = pd.DataFrame(columns, index=table.index, copy=False)
     return LaterTable(
         table, source, X, *(pd.DataFrame(own.T, table.index, names, copy=False) for own in marks)
     )
 
 
-def _under_names(
+def _read_with_names(
     data: Any, needed: Sequence[str], others: Iterable[str], exact: Collection[str]
 ) -> tuple[pd.DataFrame, Source]:
-    """The typed table, its columns spelt as in the first. Those in `exact` take no other spelling."""
+    """Read a table and spell its columns as in the first. Those in `exact` must already match."""
     table, source = typed_table(data)
     names = list(dict.fromkeys([*needed, *others]))
     spare = table.columns.difference(names, sort=False).tolist()
@@ -159,10 +161,10 @@ def require_columns(needed: Iterable[str], present: Iterable[str], source: Sourc
 
 
 def _doubt_about_cells(description: ColumnDescription, column: pd.Series, source: Source) -> str:
-    """Look at a column as it is written, before the description's substitutions hide anything."""
+    """Return a question if a column seems lost, in per cent or already recoded, or else ""."""
     name, substitutions = description.name, description.substitutions
     may_be_lost = substitutions.get(BLANK) != BLANK and column.isna().all()
-    if may_be_lost and max(description.missing_share, 0.25) ** len(column) < BY_CHANCE:
+    if may_be_lost and max(description.missing_share, 0.25) ** len(column) < SIGNIFICANCE:
         return f"Was {name!r} lost from the new table? It is blank in every row. If so, fill it in."
     if name in source.per_cent and not source.is_workbook and _may_be_proportion(description):
         return f"Is {name!r} in other units? It has per cent signs, unlike the first. If so, convert it."
@@ -181,7 +183,8 @@ def _may_be_proportion(description: ColumnDescription) -> bool:
     return description.type == "number" and description.unit != "%" and description.range[1] <= MAX_PROPORTION
 
 
-def _numbers(description: NumberDescription, table: pd.DataFrame, source: Source) -> pd.Series:
+def _read_numbers(description: NumberDescription, table: pd.DataFrame, source: Source) -> pd.Series:
+    """Read a numeric column with the description's missing codes, substitutions and value labels."""
     name, missing = description.name, {description.name: description.missing}
     table, source = with_missing(table, source, missing)
     substitutions = description.substitutions
@@ -202,12 +205,13 @@ def _numbers(description: NumberDescription, table: pd.DataFrame, source: Source
     return numbers / 100 if is_share else numbers  # a workbook's 45% is also the number 0.45
 
 
-def _beyond(column: pd.Series, bounds: Sequence[float] | None) -> np.ndarray:
+def _is_outside(column: pd.Series, bounds: Sequence[float] | None) -> np.ndarray:
     low, high = bounds or (-np.inf, np.inf)
     return ((column < low) | (column > high)).to_numpy()
 
 
 def _doubt_about_numbers(description: NumberDescription, numbers: np.ndarray, n_implausible: int) -> str:
+    """Return a question if a column's numbers seem recoded or in other units, or else ""."""
     name, (low, high), distinct = description.name, description.range, np.unique(numbers)
     unit = f" {description.unit}" if description.unit else ""
     learnt = f"The model learnt from values between {low:g} and {high:g}{unit}"
@@ -219,7 +223,7 @@ def _doubt_about_numbers(description: NumberDescription, numbers: np.ndarray, n_
         found = f"the new table has {distinct[0]:g} to {distinct[-1]:g}"
         return f"Was {name!r} recoded? {learnt}, and {found}. {RECODE}"
     convert = "If so, convert it to the units and codes of the first table."
-    if n_implausible >= max(MIN_CELL_COUNT, ODD_SHARE * len(numbers)):
+    if n_implausible >= max(MIN_CELL_COUNT, MAX_ODD_SHARE * len(numbers)):
         odd = f"{n_implausible:,} of the {len(numbers):,} new ones lie far outside that"
         return f"Is {name!r} in other units, or recoded? {learnt}, and {odd}. {convert}"
     if description.centiles and (n_values := np.count_nonzero(distinct > 0)) >= MIN_FOR_UNITS:
@@ -252,7 +256,7 @@ def read_levels(description: CategoryDescription, column: pd.Series, source: Sou
     # The first reading that fits a cell counts. Declarations and codes come before any spelling.
     read = looked_up(spellings, description.substitutions)
     for fits, reading in (
-        (are_codes(spellings, missing) | are_codes(own_codes, missing), BLANK),
+        (match_any_code(spellings, missing) | match_any_code(own_codes, missing), BLANK),
         (is_blank, description.substitutions.get(BLANK, BLANK)),
         (is_level, spellings),
         (~is_label, looked_up(spellings, description.codes)),
@@ -269,12 +273,12 @@ def read_levels(description: CategoryDescription, column: pd.Series, source: Sou
 
 
 def _by_spelling(description: CategoryDescription, spellings: pd.Index) -> list[str | None]:
-    """Where codes are stored, a number is a code or nothing: 0 may stand for yes."""
-    known, is_number = description.levels, ~np.isnan(spelt_numbers(spellings))
+    """Match spellings to known levels. Where codes are stored, no number matches: 0 may mean yes."""
+    known, is_number = description.levels, ~np.isnan(parse_numbers(spellings))
     if len(spellings) > 2 * MAX_LEVELS:  # identifiers or prose, which raise a question
         return [None] * len(spellings)
     return [
-        None if cell in known or (is_code and description.codes) else spelt_as(known, [cell])[0]
+        None if cell in known or (is_code and description.codes) else match_levels(known, [cell])[0]
         for cell, is_code in zip(spellings, is_number, strict=True)
     ]
 
@@ -286,6 +290,7 @@ def _doubt_about_levels(
     spellings: pd.Index,
     source: Source,
 ) -> str:
+    """Return a question if a column's levels seem recoded, or else ""."""
     name, known = description.name, description.levels
     if not source.codes.get(name):
         for code, level in description.codes.items():
@@ -295,12 +300,12 @@ def _doubt_about_levels(
                     f"Does {name!r} hold codes? {code!r} is both a label and the code of {level!r}. "
                     "If so, replace the codes by their labels."
                 )
-    new_codes, codes = spelt_numbers(column.cat.categories[len(known) :]), spelt_numbers(spellings)
+    new_codes, codes = parse_numbers(column.cat.categories[len(known) :]), parse_numbers(spellings)
     adjoins = np.isin(new_codes[:, None] + [-1, 1], np.setdiff1d(codes, new_codes)).any()
     lacks_a_level = len(known) <= MAX_CODES and column[~unseen].nunique() < len(known) - (POOLED in known)
     is_shifted = adjoins and lacks_a_level
-    most_unseen = (ODD_SHARE + 2 * (description.pooled_share or 0)) * column.count()
-    if not is_shifted and unseen.sum() < max(MIN_CELL_COUNT, most_unseen):
+    max_unseen = (MAX_ODD_SHARE + 2 * (description.pooled_share or 0)) * column.count()
+    if not is_shifted and unseen.sum() < max(MIN_CELL_COUNT, max_unseen):
         return ""
     coded = [f"{code} = {level}" for code, level in description.codes.items()]
     return (
@@ -310,7 +315,7 @@ def _doubt_about_levels(
 
 
 def as_identified(table: pd.DataFrame, source: Source) -> pd.DataFrame:
-    """Text as it was written, and so numbers such as 00123, which typing would part from their patient."""
+    """Return a table for output, keeping text and identifiers such as 00123 as they were written."""
     columns = {}
     for name, column in table.items():
         cells = original_cells(column, source)
@@ -325,14 +330,14 @@ def as_identified(table: pd.DataFrame, source: Source) -> pd.DataFrame:
 
 
 def _would_change(cells: pd.Series, numbers: pd.Series) -> bool:
-    """Leading zeros, a code such as 12E3, or 1.10 beside 1.1."""
+    """Tell whether reading cells as numbers loses something, as with 007, 12E3, or 1.10 beside 1.1."""
     if cells.str.contains(r"^0\d|^\d+[eE]\d+$").any():
         return True
     return numbers.dtype.kind == "f" and cells.nunique() > numbers.nunique()
 
 
 def with_added(table: pd.DataFrame, added: pd.DataFrame) -> pd.DataFrame:
-    """A column of the table that has one of the added names gains the prefix `earlier_`."""
+    """Join columns to a table. A column of the same name is kept with the prefix `earlier_`."""
     for name in added:
         table = _without_name(table, str(name))
     return table.join(added)

@@ -1,1 +1,1 @@
-"""Filling gaps: by a rule that never sees the outcome, or many times over by chained equations that do."""
+"""Imputation: by a regression rule without the outcome, or multiply by chained equations with it."""

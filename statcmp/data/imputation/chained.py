@@ -1,7 +1,8 @@
 """Multiple imputation by chained equations (van Buuren 2007), with the outcome among the predictors.
 
-Every draw is an observed value of a row with a like prediction (predictive mean matching). The regression
-and the donors come from a bootstrap sample of the observed rows, which carries the uncertainty about both.
+Each draw is the observed value of a donor, a row with a similar prediction (predictive mean matching). The
+regression and the donors come from a bootstrap sample of the observed rows, which reflects the uncertainty
+about both.
 """
 
 from collections.abc import Collection, Iterator, Mapping
@@ -16,7 +17,7 @@ from statcmp.data.derived import deduced, derived_columns
 from statcmp.data.imputation.rule import Terms, varying_columns
 from statcmp.errors import InputError
 
-# Each column that has a curve or an interaction in the analysis, with the columns that it interacts with.
+# Each column that has a spline or an interaction in the analysis, with the columns that it interacts with.
 Partners = Mapping[int, Collection[int]]
 
 CYCLES = 10
@@ -32,9 +33,10 @@ BETWEEN_CLASSES = 1000.0  # far more than any two predictions differ by
 def imputations(
     values: np.ndarray, columns: Columns, y: np.ndarray, count: int, seed: int, partners: Partners
 ) -> Iterator[np.ndarray]:
-    """Completed copies of encoded rows. A column that does not vary keeps its gaps: no model uses it.
+    """Yield `count` completed copies of encoded rows.
 
-    A derived column is worked out in each copy. In the chain it would hold its sources at their first draws.
+    A constant column keeps its missing values, since no model uses it. A derived column is computed in each
+    copy, since in the chain it would hold its sources at their first draws.
     """
     values = deduced(values, columns)
     varying = np.setdiff1d(varying_columns(values), derived_columns(columns))
@@ -45,20 +47,22 @@ def imputations(
     terms = Terms.from_values(values, varying, columns.is_categorical, np.ones(len(values)))
     # An indicator for each class stands for both the constant and the outcome.
     design = np.hstack([terms.standardised, y[:, None] == np.unique(y)])
-    links = [
+    models = [
         ConditionalModel.for_column(values, columns, column, terms, y, partners.get(column))
         for column in incomplete
     ]
     for rng in np.random.default_rng(seed).spawn(count):
         completed, own = values.copy(), design.copy()
-        for _ in range(CYCLES if len(links) > 1 else 1):
-            for link in links:
-                completed[link.gaps, link.column] = drawn = link.draw(own, rng)
-                own[link.gaps[:, None], link.own_terms] = terms.of_cells(drawn, link.own_terms)
+        for _ in range(CYCLES if len(models) > 1 else 1):
+            for model in models:
+                completed[model.gaps, model.column] = drawn = model.draw(own, rng)
+                own[model.gaps[:, None], model.own_terms] = terms.standardise(drawn, model.own_terms)
         yield deduced(completed, columns)
 
 
 class ChainRows(NamedTuple):
+    """The predictors and the outcome classes of some donors or recipients."""
+
     X: np.ndarray
     classes: np.ndarray
 
@@ -68,11 +72,11 @@ class ChainRows(NamedTuple):
 
 @dataclass(frozen=True)
 class ConditionalModel:
-    """One incomplete column, with the columns of the design that predict it.
+    """The imputation model of one incomplete column.
 
-    An additive model would flatten the analysis's curves and interactions. A curve means that the column's
-    shape differs by class, so its donors share the taker's class. An interaction means that its slope on
-    its partners does too (Tilling et al. 2016).
+    An additive model would flatten the analysis's splines and interactions. A spline means that the column's
+    distribution differs by class, so its donors share the recipient's class. An interaction means that its
+    slopes on its partners differ by class too (Tilling et al. 2016).
     """
 
     column: int
@@ -83,7 +87,7 @@ class ConditionalModel:
     own_terms: np.ndarray
     predictors: np.ndarray
     partner_terms: np.ndarray
-    classes: np.ndarray  # of all rows, from 0; all 0 for a column with neither curve nor interaction
+    classes: np.ndarray  # of all rows, from 0; all 0 for a column with neither spline nor interaction
 
     @classmethod
     def for_column(
@@ -98,9 +102,9 @@ class ConditionalModel:
         is_gap = np.isnan(values[:, column])
         cells, (labels, classes) = values[~is_gap, column], np.unique(y, return_inverse=True)
         own, others = np.flatnonzero(terms.sources == column), np.flatnonzero(terms.sources != column)
-        if len(others) > (most := min(len(cells) // ROWS_PER_TERM, MAX_TERMS)):
+        if len(others) > (max_terms := min(len(cells) // ROWS_PER_TERM, MAX_TERMS)):
             relatedness = np.abs(terms.standardised[:, own].T @ terms.standardised).max(axis=0)
-            others = others[np.argsort(-relatedness[others], kind="stable")[:most]]
+            others = others[np.argsort(-relatedness[others], kind="stable")[:max_terms]]
         return cls(
             column=column,
             known=np.flatnonzero(~is_gap),
@@ -114,15 +118,15 @@ class ConditionalModel:
         )
 
     def draw(self, design: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """A value for each gap."""
+        """Draw a value for each of the column's missing cells."""
         X = design.take(self.predictors, axis=1)
         if len(self.partner_terms):
             partners, later = design[:, self.partner_terms], range(1, self.classes.max() + 1)
             X = np.hstack([X, *(partners * (self.classes == label)[:, None] for label in later)])
         rows, sample = ChainRows(X, self.classes), rng.integers(len(self.known), size=len(self.known))
-        donors, takers, cells = rows.take(self.known[sample]), rows.take(self.gaps), self.cells[sample]
+        donors, recipients, cells = rows.take(self.known[sample]), rows.take(self.gaps), self.cells[sample]
         if self.levels is None:
-            return cells[_match(donors, cells, takers, rng)]
+            return cells[_match(donors, cells, recipients, rng)]
         # Levels have no order to match on. So each in turn is set against all those that follow it.
         drawn, undecided = np.empty(len(self.gaps)), np.arange(len(self.gaps))
         for level in self.levels:
@@ -130,9 +134,8 @@ class ConditionalModel:
             if has_level.all() or not len(undecided):
                 break
             if has_level.any():
-                undecided = undecided[
-                    ~has_level[_match(donors, has_level * 1.0, takers.take(undecided), rng)]
-                ]
+                matches = _match(donors, has_level * 1.0, recipients.take(undecided), rng)
+                undecided = undecided[~has_level[matches]]
                 donors, cells = donors.take(np.flatnonzero(~has_level)), cells[~has_level]
         return drawn
 
@@ -147,22 +150,24 @@ def _levels(cells: np.ndarray, name: str) -> np.ndarray:
     return levels[np.argsort(-counts, kind="stable")]
 
 
-def _match(donors: ChainRows, cells: np.ndarray, takers: ChainRows, rng: np.random.Generator) -> np.ndarray:
-    """For each taker, one of the donors whose predictions are nearest to its own."""
+def _match(
+    donors: ChainRows, cells: np.ndarray, recipients: ChainRows, rng: np.random.Generator
+) -> np.ndarray:
+    """Draw for each recipient one of the donors whose predictions are nearest to its own."""
     gram = donors.X.T @ donors.X
     gram.flat[:: len(gram) + 1] += RIDGE
     centred = cells - cells.mean()
     slopes = dposv(gram, centred @ donors.X)[1] / (np.abs(centred).max() or 1)
-    fitted, wanted = donors.X @ slopes, takers.X @ slopes
-    if np.bincount(donors.classes, minlength=takers.classes.max() + 1).min() >= MIN_DONORS_PER_CLASS:
+    fitted, wanted = donors.X @ slopes, recipients.X @ slopes
+    if np.bincount(donors.classes, minlength=recipients.classes.max() + 1).min() >= MIN_DONORS_PER_CLASS:
         fitted += BETWEEN_CLASSES * donors.classes
-        wanted += BETWEEN_CLASSES * takers.classes
+        wanted += BETWEEN_CLASSES * recipients.classes
     order = fitted.argsort()
     fitted = fitted[order].round(9)  # so that equal rows tie
     # The nearest donors are a run, which moves on whenever the next one is nearer than its first.
     size = min(DONORS, len(fitted))
     starts = ((fitted[:-size] + fitted[size:]) / 2).searchsorted(wanted)
     chosen = fitted[starts + rng.integers(size, size=len(starts))]
-    # With only categories to go by, hundreds may tie, and the same few must not serve every taker.
+    # With only categories to go by, hundreds may tie, and the same few must not serve every recipient.
     first, end = fitted.searchsorted(chosen), fitted.searchsorted(chosen, side="right")
     return order[first + (rng.random(len(first)) * (end - first)).astype(np.intp)]

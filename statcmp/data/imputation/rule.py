@@ -1,6 +1,6 @@
-"""Imputing by regression: each column from a few terms of the others, by a rule short enough to print.
+"""Single imputation by regression on a few terms of the other columns, in a rule short enough to print.
 
-The outcome has no part in it, since it is unknown when a risk is wanted (Sisk et al. 2023).
+The outcome is not used, since it is unknown when a risk is predicted (Sisk et al. 2023).
 """
 
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ A_NUMBER = -1  # in place of a level's position
 
 @dataclass(frozen=True)
 class ImputingRegression:
-    """How one column is filled. A term is a number, or 1 at a level and 0 at the column's other levels.
+    """The regression that imputes one column. A term is a number, or the indicator of a level.
 
     A score is `intercepts + coefficients @ (terms - centers)`, without the terms that are missing too.
     A number has one score, held between `low` and `high`. A category takes the level that scores highest.
@@ -47,7 +47,7 @@ class ImputingRegression:
 
 @dataclass(frozen=True)
 class Rule:
-    """A regression for every column that varies in the training rows, complete there or not."""
+    """An imputing regression for every column that varies in the training rows, even a complete one."""
 
     regressions: tuple[ImputingRegression, ...]
 
@@ -62,7 +62,7 @@ class Rule:
         return cls(tuple(_regress(values, at, is_categorical[at], terms, weights) for at in varying.tolist()))
 
     def completed(self, values: np.ndarray) -> np.ndarray:
-        """Encoded rows with their gaps filled. A level that training did not see is a gap."""
+        """Return encoded rows with missing values imputed. A level unseen in training counts as missing."""
         known = values.copy()
         for regression in self.regressions:
             if len(regression.outputs):
@@ -79,7 +79,7 @@ class Rule:
 
 @dataclass(frozen=True)
 class Terms:
-    """What a column can be predicted from: numbers, and the frequent levels beside the most frequent one."""
+    """The candidate terms: numbers, and indicators of the frequent levels other than the commonest."""
 
     sources: np.ndarray
     levels: np.ndarray
@@ -116,8 +116,8 @@ class Terms:
         deviations = np.sqrt(mean((terms - mean(terms)) ** 2))
         return cls(sources, levels, centers, spread * deviations, np.nan_to_num(terms / deviations), is_rare)
 
-    def of_cells(self, cells: np.ndarray, own: np.ndarray) -> np.ndarray:
-        """A column's `own` standardised terms for these values of it."""
+    def standardise(self, cells: np.ndarray, own: np.ndarray) -> np.ndarray:
+        """Return the standardised terms at the positions `own` for these values of their column."""
         levels = self.levels[own]
         terms = cells[:, None] if levels[0] == A_NUMBER else cells[:, None] == levels
         return (terms - self.centers[own]) / self.scales[own]
@@ -218,5 +218,5 @@ def _most_related(X: np.ndarray, n: float, explained: np.ndarray, df: int, usabl
 
 
 def _penalised_gram(X: np.ndarray) -> np.ndarray:
-    """XᵀX with a ridge of one for each term: the prior under which they explain half of the variance."""
+    """Return XᵀX plus a ridge of the number of terms, as if they explained half of the variance."""
     return X.T @ X + X.shape[1] * np.eye(X.shape[1])

@@ -1,4 +1,4 @@
-"""From a file, a DataFrame or an array to a typed table."""
+"""Reading a file, a DataFrame or an array as a table of numbers, categories and dates."""
 
 from statcmp.data.reading.levels import as_written
 from statcmp.data.reading.tables import given_columns, read_table, typed_table, with_missing

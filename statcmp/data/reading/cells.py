@@ -1,4 +1,8 @@
-"""Columns of text cells as the file readers return them, and the numbers that such cells spell."""
+"""Columns of text cells as the file readers return them, and the numbers that such cells spell.
+
+Columns are Arrow arrays. One that repeats is dictionary-encoded, so that each distinct cell is parsed only
+once. A number may have either decimal mark, grouped digits, and a per cent or currency sign.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -41,7 +45,7 @@ class CellGrid:
 
     @cached_property
     def filled(self) -> np.ndarray:
-        """How many cells of each row hold something."""
+        """The number of non-empty cells in each row."""
         filled = np.full(max(map(len, self.columns), default=0), len(self.columns), dtype=np.int32)
         for column in self.columns:
             if column.null_count:
@@ -49,6 +53,7 @@ class CellGrid:
         return filled
 
     def rows(self, positions: np.ndarray) -> list[Row]:
+        """Return the rows at these rising positions."""
         if not len(positions):
             return []
         start, stop = int(positions[0]), int(positions[-1]) + 1
@@ -57,8 +62,8 @@ class CellGrid:
 
 
 @dataclass(frozen=True)
-class Contents:
-    """A file's columns before they are typed, with what it says about them, as in `Source`."""
+class UntypedTable:
+    """A file's columns before they are typed, with the file's metadata. The fields match `Source`."""
 
     columns: Mapping[str, Cells | pd.Series]
     notes: list[str]
@@ -72,15 +77,15 @@ class Contents:
 
 
 def from_rows(rows: Iterator[Sequence[str | None]]) -> list[Cells]:
-    """Trimmed columns. Few rows are held as Python's strings at a time."""
+    """Turn rows into trimmed columns, holding only a block of rows as Python strings at a time."""
     blocks = []
     while block := list(islice(rows, ROWS_AT_A_TIME)):
         blocks.append([pa.array(cells, pa.large_string()) for cells in zip(*block, strict=True)])
-    return [trimmed(pa.chunked_array(parts)) for parts in zip(*blocks, strict=True)]
+    return [trim_cells(pa.chunked_array(parts)) for parts in zip(*blocks, strict=True)]
 
 
-def trimmed(cells: Cells) -> Cells:
-    """Cells without padding; empty ones become null."""
+def trim_cells(cells: Cells) -> Cells:
+    """Strip the padding from cells, and make empty ones null."""
     if any(map(_may_be_padded, cells.chunks)):
         cells = pc.utf8_trim(cells, PADDING)
     has_empty = pc.min(pc.binary_length(cells)).as_py() == 0
@@ -92,11 +97,8 @@ def _may_be_padded(chunk: pa.Array) -> bool:
     return bool(np.frombuffer(chunk.buffers()[2] or b"", np.int8).min(initial=127) <= ord(" "))
 
 
-def compact(cells: Cells) -> Cells:
-    """Trimmed text as its spellings, in order of appearance, and each row's position among them.
-
-    Null is one of the spellings. Text that seldom repeats is left as it is.
-    """
+def dictionary_encode(cells: Cells) -> Cells:
+    """Dictionary-encode trimmed text, with null as one of the values, unless it seldom repeats."""
     if len(cells[:PROBED_ROWS].unique()) > PROBED_ROWS / 2:
         return cells
     text = cells.combine_chunks()
@@ -111,7 +113,7 @@ def compact(cells: Cells) -> Cells:
 
 
 def _as_integers(text: pa.Array) -> pa.Array:
-    """Cells of at most 8 bytes. Arrow's "view" of such a cell is its length and its bytes, then zeros."""
+    """Return cells of at most 8 bytes as integers, from the inline bytes of Arrow's string views."""
     views = text.cast(pa.string_view())
     validity, content, *_ = views.buffers()
     layout = np.dtype([("length", np.int32), ("bytes", np.uint64), ("zeros", np.int32)])
@@ -121,21 +123,21 @@ def _as_integers(text: pa.Array) -> pa.Array:
     )
 
 
-def spellings(cells: Cells) -> Cells:
-    """What there is to examine: each spelling of a compact column, and each cell of another."""
+def distinct_cells(cells: Cells) -> Cells:
+    """Return the dictionary of an encoded column, or all the cells of a plain one."""
     return pa.chunked_array([cells.chunk(0).dictionary]) if pa.types.is_dictionary(cells.type) else cells
 
 
-def by_row(values: np.ndarray, cells: Cells) -> np.ndarray:
-    """From a number for each of `spellings(cells)` to one for each row."""
+def expand_to_rows(values: np.ndarray, cells: Cells) -> np.ndarray:
+    """Expand one value for each of `distinct_cells(cells)` to one for each row."""
     if not pa.types.is_dictionary(cells.type):
         return values
     # Arrow is twice as fast as NumPy here, and reuses the memory that the text has left.
-    return writable(pc.take(pa.array(values), cells.chunk(0).indices, boundscheck=False))
+    return as_writable_array(pc.take(pa.array(values), cells.chunk(0).indices, boundscheck=False))
 
 
-def writable(numbers: pa.Array) -> np.ndarray:
-    """The memory of a new array without nulls. `to_numpy` would make it read-only, and the table with it."""
+def as_writable_array(numbers: pa.Array) -> np.ndarray:
+    """View a new Arrow array without nulls as a NumPy array. `to_numpy` would make it read-only."""
     return np.frombuffer(numbers.buffers()[1], numbers.type.to_pandas_dtype(), len(numbers))
 
 
@@ -173,7 +175,7 @@ def any_holds(cells: Cells, text: str) -> bool:
 
 
 def without_symbol(cells: Cells) -> tuple[Cells, str]:
-    """The cells less a per cent or currency sign that every one of them has, and that sign."""
+    """Remove a per cent or currency sign that every cell has, and return the cells and the sign."""
     first = _first_present(cells)[0].as_py()
     for symbol in _SYMBOLS:
         if symbol in first and pc.all(pc.match_substring(cells, symbol)).as_py():
@@ -181,10 +183,10 @@ def without_symbol(cells: Cells) -> tuple[Cells, str]:
     return cells, ""
 
 
-def readings(cells: Cells, marks: str) -> dict[str, np.ndarray]:
-    """The numbers that the cells spell under each decimal mark that fits them all; NaN for null.
+def parse_by_decimal_mark(cells: Cells, marks: str) -> dict[str, np.ndarray]:
+    """Parse the cells under each of the decimal `marks` that fits them all. Null becomes NaN.
 
-    Whole numbers, on which the mark has no bearing, come under the empty mark.
+    Whole numbers, for which the mark does not matter, are returned under the key "".
     """
     probe = _first_present(cells)
     fitting = [mark for mark in marks if all_match(probe, NUMBER[mark])]
@@ -204,18 +206,18 @@ def _parse(cells: Cells, mark: str) -> np.ndarray | None:
     grouping = "," if mark == "." else "."
     if mark == "." or not any_holds(cells, grouping):
         with suppress(pa.ArrowInvalid):  # most columns need nothing else
-            return floats(cells if mark == "." else pc.replace_substring(cells, mark, "."))
+            return parse_floats(cells if mark == "." else pc.replace_substring(cells, mark, "."))
     if not all_match(cells, NUMBER[mark]):
         return None
     plain = pc.replace_substring_regex(cells, f"[{grouping}{_SPACERS}]", "")
-    return floats(pc.replace_substring(pc.replace_substring_regex(plain, "[−–]", "-"), mark, "."))
+    return parse_floats(pc.replace_substring(pc.replace_substring_regex(plain, "[−–]", "-"), mark, "."))
 
 
-def floats(cells: Cells) -> np.ndarray:
-    """Raises `ArrowInvalid` unless all are written as programs write them."""
-    return writable(cells.cast(pa.float64()).fill_null(np.nan).combine_chunks())
+def parse_floats(cells: Cells) -> np.ndarray:
+    """Parse plain numbers such as `-1.5e3`, and raise `ArrowInvalid` for any other cell."""
+    return as_writable_array(cells.cast(pa.float64()).fill_null(np.nan).combine_chunks())
 
 
 def _loses_digits(cells: Cells, numbers: np.ndarray) -> bool:
-    """Long identifiers must stay text: as floats, different ones would become equal."""
+    """Tell whether the cells are whole numbers too long for a float, as identifiers can be."""
     return bool((np.abs(numbers) >= EXACT_WHOLE_NUMBERS).any()) and all_match(cells, r"^-?\d+$")

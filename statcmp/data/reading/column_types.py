@@ -23,18 +23,24 @@ from statcmp.data.reading.cells import (
     PROBED_CELLS,
     Cells,
     all_match,
-    by_row,
-    compact,
+    dictionary_encode,
+    distinct_cells,
+    expand_to_rows,
     is_number,
     map_columns,
-    readings,
-    spellings,
-    trimmed,
+    parse_by_decimal_mark,
+    trim_cells,
     without_symbol,
 )
 from statcmp.data.reading.files import check_shape
-from statcmp.data.reading.levels import MAX_LEVELS, categories
-from statcmp.data.reading.missing_codes import MISSING, MISSING_NUMBERS, NUMBER_OR_PAIR, are_codes, is_coded
+from statcmp.data.reading.levels import MAX_LEVELS, make_categorical
+from statcmp.data.reading.missing_codes import (
+    MISSING,
+    MISSING_NUMBERS,
+    NUMBER_OR_PAIR,
+    match_any_code,
+    matches_code,
+)
 from statcmp.errors import InputError, quoted
 
 NULL_GENOTYPE = {"null", "Null"}  # a level, if the column has just one other
@@ -44,11 +50,13 @@ LONGEST_QUOTED = 12
 
 
 @dataclass(frozen=True)
-class Numerals:
-    """Text that spells numbers, before its decimal mark is settled."""
+class NumericText:
+    """A column of text that spells numbers, before its decimal mark is chosen."""
 
     cells: Cells
-    by_mark: dict[str, np.ndarray]  # a number for each of `spellings(cells)`, as from `readings`
+    by_mark: dict[
+        str, np.ndarray
+    ]  # a number for each of `distinct_cells(cells)`, as from `parse_by_decimal_mark`
 
     @property
     def only_mark(self) -> str | None:
@@ -57,7 +65,7 @@ class Numerals:
 
 @dataclass
 class ColumnReader:
-    """What is declared about a column, and what was met in typing it."""
+    """Types one column, and records the missing codes that it met and the changes that it made."""
 
     name: str
     codes: Sequence[str]  # further codes for missing
@@ -68,7 +76,7 @@ class ColumnReader:
     changes: list[str] = field(default_factory=list)  # sentences, with `{}` for the names of columns
 
     def typed(self, given: Cells | pd.Series) -> object:
-        """The column's values, or `Numerals` for `numbers` to finish."""
+        """Return the column's typed values, or `NumericText` that `numbers` must finish."""
         if not isinstance(given, pd.Series):
             return self._text(given)
         if isinstance(given.dtype, pd.CategoricalDtype):
@@ -94,20 +102,21 @@ class ColumnReader:
             raise InputError(
                 f"Column {self.name!r} holds bytes that are not text. Decode or drop it."
             ) from None
-        return self._text(compact(trimmed(cells)))
+        return self._text(dictionary_encode(trim_cells(cells)))
 
-    def numbers(self, read: Numerals, marks_elsewhere: set[str], usual_mark: str | None) -> np.ndarray:
+    def numbers(self, read: NumericText, marks_elsewhere: set[str], usual_mark: str | None) -> np.ndarray:
+        """Choose the decimal mark, by the other columns' marks if need be, and return the numbers."""
         mark = read.only_mark
         if mark is None:
             mark = self._settle_mark(read.by_mark, marks_elsewhere, usual_mark)
         if mark == ",":
             self.changes.append("Decimal commas were read in {}.")
         if self.codes:  # they are counted by row
-            return self._without_codes(by_row(read.by_mark[mark], read.cells))
-        return by_row(_whole_if_all_are(read.by_mark[mark]), read.cells)
+            return self._without_codes(expand_to_rows(read.by_mark[mark], read.cells))
+        return expand_to_rows(_whole_if_all_are(read.by_mark[mark]), read.cells)
 
     def _settle_mark(self, by_mark: dict[str, np.ndarray], elsewhere: set[str], usual: str | None) -> str:
-        """Choose between 1.234 as a decimal and as a thousand and more."""
+        """Choose the decimal mark where a cell such as 1.234 fits both."""
         with_point, with_comma = by_mark["."], by_mark[","]
         differing = np.flatnonzero((with_point != with_comma) & ~np.isnan(with_point))
         if not len(differing):
@@ -130,7 +139,7 @@ class ColumnReader:
         if pairs and np.array_equal(numbers, np.rint(numbers), equal_nan=True):
             codes += [part for pair in pairs for part in pair.split(",")]
         for code in codes:
-            hit = is_coded(numbers, code)
+            hit = matches_code(numbers, code)
             if hit.any():
                 self.codes_met[code] += int(hit.sum())
                 numbers = np.where(hit, np.nan, numbers)
@@ -141,15 +150,17 @@ class ColumnReader:
         labels = column.cat.categories
         labels = labels if labels.dtype == "str" else pd.Index([as_text(x) for x in labels], dtype="str")
         code_of = {label: code for code, label in self.value_labels.items()}
-        is_code = are_codes(labels.map(lambda label: code_of.get(label, label)), codes) if codes else False
+        is_code = (
+            match_any_code(labels.map(lambda label: code_of.get(label, label)), codes) if codes else False
+        )
         absent = np.append(labels.str.strip(PADDING).isin(["", "?", ".", *codes]) | is_code, True)
         positions = column.cat.codes.to_numpy(np.intp)
         for code in set(codes).intersection(labels):
             self.codes_met[code] += int((positions == labels.get_loc(code)).sum())
-        return categories(np.where(absent[positions], -1, positions), labels, keep_order=True)
+        return make_categorical(np.where(absent[positions], -1, positions), labels, keep_order=True)
 
     def _text(self, cells: Cells) -> object:
-        text, given = spellings(cells), {*self.codes, *map(folded, self.codes)}
+        text, given = distinct_cells(cells), {*self.codes, *map(folded, self.codes)}
         met = _count_codes(cells, {*MISSING, *MISSING_NUMBERS, *given})
         always_missing = {*MISSING, *given}
         if met.keys() & NULL_GENOTYPE and pc.count_distinct(_without(text, met)).as_py() == 1:
@@ -163,24 +174,24 @@ class ColumnReader:
         digits = _without(text, missing_if_numbers)
         if digits.null_count < len(digits):
             digits, symbol = without_symbol(digits)
-            if by_mark := readings(digits, self.decimal or ".,"):
+            if by_mark := parse_by_decimal_mark(digits, self.decimal or ".,"):
                 self.codes_met += missing_if_numbers
                 self.symbol = symbol
                 if symbol:
                     self.changes.append(f"The sign {symbol} was dropped from the numbers in {{}}.")
-                return Numerals(cells, by_mark)
+                return NumericText(cells, by_mark)
         return self._levels(text, cells)
 
     def _levels(self, text: Cells, cells: Cells) -> object:
-        """`text` is `spellings(cells)`, with null for those that mean missing."""
+        """Type a column that is not numeric. `text` is `distinct_cells(cells)` with missing codes null."""
         distinct = pc.unique(text).drop_null()
-        positions = by_row(pc.index_in(text, distinct).fill_null(-1).to_numpy(), cells)
+        positions = expand_to_rows(pc.index_in(text, distinct).fill_null(-1).to_numpy(), cells)
         labels = pd.Index(distinct.to_pandas())
         if all_match(distinct, ISO_DATE):
             dates = pd.to_datetime(labels, format="ISO8601", errors="coerce")
             if dates.notna().all():
                 return dates.array.take(positions, allow_fill=True)
-        levels = categories(positions, labels, keep_order=False)
+        levels = make_categorical(positions, labels, keep_order=False)
         if _is_numeric_but_for_some_cells(levels):
             return labels.array.take(positions, allow_fill=True)
         if len(levels.categories) < len(labels):
@@ -202,13 +213,15 @@ def _whole_if_all_are(numbers: np.ndarray) -> np.ndarray:
 
 
 def _count_codes(cells: Cells, codes: set[str]) -> Counter[str]:
-    """The rows of each code that occurs, in order of appearance."""
-    text = spellings(cells)
+    """Count the rows of each code that occurs, in order of appearance."""
+    text = distinct_cells(cells)
     # Measuring a cell is ten times as fast as looking it up.
     short = text.filter(pc.less_equal(pc.binary_length(text), max(len(code.encode()) for code in codes)))
     met = pc.unique(short.filter(pc.is_in(short, pa.array(codes, text.type)))).to_pylist()
     is_code = {code: pc.equal(text, code).fill_null(False).to_numpy().view(np.uint8) for code in met}
-    return Counter({code: int(np.count_nonzero(by_row(hits, cells))) for code, hits in is_code.items()})
+    return Counter(
+        {code: int(np.count_nonzero(expand_to_rows(hits, cells))) for code, hits in is_code.items()}
+    )
 
 
 def _without(cells: Cells, codes: Counter[str]) -> Cells:
@@ -216,7 +229,7 @@ def _without(cells: Cells, codes: Counter[str]) -> Cells:
 
 
 def _is_numeric_but_for_some_cells(levels: pd.Categorical) -> bool:
-    """True for `7.1, <5, 6.3` and for many values with a unit; false for grades like `1, 2, 3a`."""
+    """Tell a mixed column, such as `7.1, <5, 6.3`, from grades such as `1, 2, 3a`."""
     labels = levels.categories
     if not labels.str.contains(r"(?i)\d|inf").any():
         return False
@@ -232,7 +245,7 @@ def _is_numeric_but_for_some_cells(levels: pd.Categorical) -> bool:
 
 
 def column_names(names: Sequence[object], *, repair: bool = False) -> list[str]:
-    """Tidy, distinct names; a column without one is called V and its position."""
+    """Return tidy, distinct names. A column without a name is called V and its position."""
     tidy = ["" if name is None else tidy_name(name) for name in names]
     repeated = [name for name, count in Counter(tidy).items() if name and count > 1]
     if repeated and not repair:
@@ -252,7 +265,7 @@ def column_names(names: Sequence[object], *, repair: bool = False) -> list[str]:
 
 
 def columns_of(frame: pd.DataFrame, *, repair: bool = False) -> dict[str, pd.Series]:
-    """A DataFrame's columns by name. A named index is a column too: it often names the patients."""
+    """Return a DataFrame's columns by name, and a named index too, since it often names the patients."""
     check_shape(*frame.shape)
     in_index = [name for name in frame.index.names if name is not None and name not in frame.columns]
     columns = [pd.Series(frame.index.get_level_values(name)) for name in in_index]
@@ -264,7 +277,7 @@ def columns_of(frame: pd.DataFrame, *, repair: bool = False) -> dict[str, pd.Ser
 
 @dataclass
 class ColumnTyper:
-    """Types the columns of one table, and keeps notes on what that took."""
+    """Types the columns of one table, and keeps notes on how they were read."""
 
     decimal: str | None = None
     missing: Mapping[str, Sequence[str]] = field(default_factory=dict)  # further codes, by column
@@ -275,9 +288,9 @@ class ColumnTyper:
     _changes: dict[str, list[str]] = field(default_factory=dict)  # a sentence -> the columns that it is about
 
     def table(self, columns: Mapping[str, Cells | pd.Series]) -> pd.DataFrame:
-        """Each column is first read alone. Numerals then wait for the others to tell the decimal mark."""
+        """Type each column alone, then settle ambiguous decimal marks by those of the others."""
         typed = self._in_threads(lambda column: column.typed(columns[column.name]), columns)
-        waiting = {name: read for name, read in typed.items() if isinstance(read, Numerals)}
+        waiting = {name: read for name, read in typed.items() if isinstance(read, NumericText)}
         plain_marks = {read.only_mark for read in waiting.values() if read.only_mark}
 
         def as_numbers(column: ColumnReader) -> np.ndarray:
@@ -292,7 +305,7 @@ class ColumnTyper:
         return [f"Read as missing: {met}.", *changes] if met else changes
 
     def _in_threads(self, work: Callable[[ColumnReader], object], names: Iterable[str]) -> dict[str, object]:
-        """Each column keeps notes of its own, so that their order does not depend on the threads."""
+        """Apply `work` to a reader for each column, and collect their notes in column order."""
         columns = {
             name: ColumnReader(
                 name, self.missing.get(name, ()), self.value_labels.get(name, {}), self.decimal
@@ -309,10 +322,12 @@ class ColumnTyper:
 
 
 def is_mixed(column: pd.Series) -> bool:
+    """Tell whether a typed column is an unresolved mix of numbers and text."""
     return column.dtype == "str"
 
 
 def mixed_cells_error(name: str, column: pd.Series, other_remedy: str) -> InputError:
+    """Return the error for a mixed column, which points to the first cell that is no number."""
     cells = column.dropna()
     marks = (cells[~cells.str.contains(number)] for number in NUMBER.values())
     odd = min((unread for unread in marks if len(unread)), key=len, default=cells)

@@ -1,6 +1,6 @@
-"""Text files: from bytes to a grid of cells. Nothing is typed yet, so every spelling is kept.
+"""Splitting a delimited text file into a grid of untyped cells.
 
-The text is cut between rows, and Arrow splits each piece on one thread. Arrow's own threads take
+The text is cut into pieces between rows, and Arrow parses each piece on one thread. Arrow's own threads take
 twice the processor time, keep the whole file in memory, and do not number the lines that they skip.
 """
 
@@ -21,8 +21,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from statcmp.data.reading.cells import ANY_NUMBER, CellGrid, Cells, all_match, any_holds, trimmed
-from statcmp.data.reading.files import Raw, check_shape
+from statcmp.data.reading.cells import ANY_NUMBER, CellGrid, Cells, all_match, any_holds, trim_cells
+from statcmp.data.reading.files import FileBytes, check_shape
 from statcmp.data.reading.layout import SAMPLED_ROWS
 from statcmp.errors import InputError
 
@@ -49,14 +49,14 @@ def given_separator(separator: str) -> str:
 
 
 def records(text: str, separator: str) -> Iterator[list[str]]:
-    """The cells of each line, without the spaces that align them."""
+    """Yield the cells of each line, without the spaces that align them."""
     lines = io.StringIO(text, newline=None)
     stripped = (line.strip() + "\n" for line in lines) if separator == " " else lines
     return csv.reader(stripped, delimiter=separator, skipinitialspace=True)
 
 
 def usual_width(head: str, separator: str) -> tuple[int, float]:
-    """The commonest number of cells on a line, and the share of lines that have it."""
+    """Return the commonest number of cells on a line, and the share of lines that have it."""
     widths: Counter[int] = Counter()
     with suppress(csv.Error):  # an overlong cell: the lines before it are evidence enough
         widths.update(islice((len(row) for row in records(head, separator) if any(row)), SAMPLED_ROWS))
@@ -65,6 +65,7 @@ def usual_width(head: str, separator: str) -> tuple[int, float]:
 
 
 def choose_separator(head: str) -> str:
+    """Return the separator under which the most lines have the same number of cells."""
     fits = {separator: usual_width(head, separator) for separator in SEPARATORS}
     shares = {separator: share for separator, (width, share) in fits.items() if width > 1}
     if " " in shares and (shares[" "] < 0.6 or (len(shares) > 1 and fits[" "][0] < 3)):
@@ -82,7 +83,7 @@ class SplitText(NamedTuple):
 
 @dataclass
 class _Piece:
-    """Text that starts with a row."""
+    """A piece of the file that starts at the start of a row."""
 
     separator: str
     text: pa.BufferOutputStream = field(default_factory=pa.BufferOutputStream)
@@ -99,6 +100,8 @@ class _Piece:
 
 @dataclass(frozen=True)
 class _Lines:
+    """The parsed lines of a piece."""
+
     usual: pa.Table  # those of the usual width
     odd: dict[int, str]  # titles, notes and ragged lines, by position
     has_quotes: bool
@@ -123,9 +126,9 @@ def split_cells(blocks: Iterable[bytes], separator: str, width: int, text_type: 
         rows, positions = [next(records(text, separator), []) for text in odd.values()], np.array(list(odd))
         widths[positions] = [len(row) for row in rows]
         check_shape(n_rows, widths.max())
-        _slot_in(columns, rows, positions)
+        _insert_rows(columns, rows, positions)
     for position, column in enumerate(columns):
-        columns[position] = trimmed(column)
+        columns[position] = trim_cells(column)
     return SplitText(columns, widths, quoted_rows)
 
 
@@ -143,7 +146,7 @@ def _pieces(blocks: Iterable[bytes], separator: str) -> Iterator[_Piece]:
 
 
 def _in_threads(work: Callable[[_Piece], _Lines], pieces: Iterable[_Piece]) -> Iterator[_Lines]:
-    """`Executor.map` would read all the pieces at once."""
+    """Map `work` over the pieces in threads. Unlike `Executor.map`, this reads only a few ahead."""
     with ThreadPoolExecutor(pa.cpu_count()) as threads:
         pending: deque[Future[_Lines]] = deque()
         for piece in pieces:
@@ -174,8 +177,8 @@ def _lines(piece: _Piece, width: int, text_type: pa.DataType) -> _Lines:
     return _Lines(usual, odd, piece.has_quotes)
 
 
-def _slot_in(columns: list[Cells], rows: list[list[str]], positions: np.ndarray) -> None:
-    """Put the rows among the columns' cells, at those positions. A long row adds columns."""
+def _insert_rows(columns: list[Cells], rows: list[list[str]], positions: np.ndarray) -> None:
+    """Insert rows into the columns at these positions. A long row adds columns."""
     count = len(columns[0])
     order = np.insert(np.arange(count), positions - np.arange(len(rows)), count + np.arange(len(rows)))
     empty = pa.chunked_array([pa.nulls(count, columns[0].type)])
@@ -185,7 +188,8 @@ def _slot_in(columns: list[Cells], rows: list[list[str]], positions: np.ndarray)
         columns[at] = pa.chunked_array([*column.chunks, extra]).take(order)
 
 
-def read_grid(raw: Raw, encoding: str, separator: str | None, repair: bool) -> CellGrid:
+def read_grid(raw: FileBytes, encoding: str, separator: str | None, repair: bool) -> CellGrid:
+    """Read a text file as a grid of cells, detecting the separator if none is given."""
     head = raw.head.decode(encoding, errors="replace")
     if head.count("\0") > len(head) / 4:
         raise InputError(NOT_A_TABLE)
@@ -213,26 +217,27 @@ def read_grid(raw: Raw, encoding: str, separator: str | None, repair: bool) -> C
     return CellGrid(columns, description, widths, "." if separator == "," else None)
 
 
-def _as_utf8(raw: Raw, encoding: str) -> Iterator[bytes]:
+def _as_utf8(raw: FileBytes, encoding: str) -> Iterator[bytes]:
     blocks = raw.blocks()
     if encoding == "ascii" and raw.is_ascii:
         return blocks
     return codecs.iterencode(codecs.iterdecode(blocks, encoding), "utf-8")
 
 
-def _unpadded(raw: Raw, encoding: str, separator: str) -> Iterator[bytes]:
-    """Arrow takes a space before a cell as part of it, which would undo quoting and alignment."""
+def _unpadded(raw: FileBytes, encoding: str, separator: str) -> Iterator[bytes]:
+    """Remove the spaces that align cells, which Arrow would take as part of them."""
     output = io.StringIO()
     csv.writer(output, delimiter=separator).writerows(records(raw.read().decode(encoding), separator))
-    return Raw.from_bytes(output.getvalue().encode()).blocks()
+    return FileBytes.from_bytes(output.getvalue().encode()).blocks()
 
 
 def _starts_with_row_names(
     columns: list[Cells], widths: np.ndarray, head: str, separator: str, repair: bool
 ) -> bool:
-    """R gives its column of row names no heading, so the first line is one cell short.
+    """Tell whether the first column holds R's row names, which have no heading.
 
-    So is a header that has lost its last name, or that stands over decimal commas without quotes.
+    The first line is then one cell short. So is a header that has lost its last name, or that stands over
+    unquoted decimal commas; where that is possible, the user is asked.
     """
     if len(columns) < 3 or widths[0] != len(columns) - 1 or (widths[1:] != len(columns)).any():
         return False
@@ -266,7 +271,7 @@ def _shift_names(columns: list[Cells], widths: np.ndarray) -> None:
 
 
 def _refuse_open_quotes(columns: list[Cells], separator: str, width: int) -> None:
-    """A quotation mark that is never closed swallows the following lines into one cell."""
+    """Refuse a quotation mark that is never closed, and so swallows the following lines."""
     if width < 2 or separator == " ":
         return
     for position, column in enumerate(columns):

@@ -1,4 +1,4 @@
-"""A text file's encoding. Any but Unicode is a guess, so the user is shown what it made of the text."""
+"""Detecting a text file's encoding. Any but Unicode is a guess, which is shown to the user."""
 
 import io
 import re
@@ -31,13 +31,13 @@ SAMPLED_LINES, SAMPLED_BYTES = 10_000, 2**20
 
 
 def detect_encoding(raw: bytes) -> str | None:
-    """The encoding of a text file, or None if the bytes are not text."""
+    """Return the encoding of a text file, or None if the bytes are not text."""
     sample = _non_ascii_words(raw) or raw
     return chardet.detect(sample, max_bytes=len(sample) + 1, include_encodings=ENCODINGS)["encoding"]
 
 
 def _non_ascii_words(raw: bytes) -> bytes:
-    """The words that tell encodings apart, once each. In a whole table, the numbers would drown them."""
+    """Return each non-ASCII word once. In a whole table, the numbers would drown the evidence."""
     if b"\0" in raw:  # UTF-16 and UTF-32 cannot be cut between any two bytes
         return b""
     lines = filterfalse(bytes.isascii, io.BytesIO(raw.replace(b"\r", b"\n")))
@@ -46,15 +46,15 @@ def _non_ascii_words(raw: bytes) -> bytes:
     return b"".join(word + b"\r\n" for word in dict.fromkeys(words) if not word.isascii())
 
 
-def as_guess(encoding: str | None, raw: bytes) -> str | None:
-    """The name to show for a detected encoding, or None if there is no doubt about it."""
+def guess_name(encoding: str | None, raw: bytes) -> str | None:
+    """Return the name to show for a detected encoding, or None if there is no doubt about it."""
     if encoding is None or encoding.upper().startswith("UTF") or raw.isascii():
         return None
     return encoding.upper()
 
 
 def guess_findings(encoding: str | None, table: pd.DataFrame) -> Iterator[Finding]:
-    """Cells are not quoted, since they may be about a patient."""
+    """Report a file's guessed encoding. No cell is quoted, since it may be about a patient."""
     if encoding is None:
         return
     with_cells = [name for name, x in table.items() if x.dtype.kind == "O" and _affected(x.dropna().unique())]
@@ -64,14 +64,15 @@ def guess_findings(encoding: str | None, table: pd.DataFrame) -> Iterator[Findin
 
 
 def codebook_findings(encoding: str | None, cells: Iterable[str]) -> Iterator[Finding]:
+    """Report a codebook's guessed encoding, if it affects any of these cells."""
     if encoding is not None and (affected := _affected(cells)):
         message = _guess("codebook", encoding, "labels and units", affected)
         yield Finding("guessed_encoding", message, REMEDIES["codebook"])
 
 
 @contextmanager
-def hint_at_guess(encoding: str | None, names: Iterable[str], what: str = "file") -> Iterator[None]:
-    """A name or label that the user typed may be unknown because the file's own was misread."""
+def hint_at_encoding(encoding: str | None, names: Iterable[str], what: str = "file") -> Iterator[None]:
+    """Add to an `UnknownName` error that the file's own names may have been decoded wrongly."""
     try:
         yield
     except UnknownName as error:

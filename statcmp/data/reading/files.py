@@ -47,7 +47,7 @@ COMPRESSIONS: dict[str, tuple[bytes, Any]] = {
     "xz": (rb"\xfd7zXZ\x00", lzma.open),
 }
 # What travels in an archive beside the table.
-PAPERS = re.compile(
+NON_TABLE_FILES = re.compile(
     r"(?i)(^|/)(\.|__MACOSX/|(read.?me|licen[cs]e|index)(\.[^/]*)?$)|/$|\.(pdf|docx?|md|html?|names|r|do|sas|sps|py)$"
 )
 WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}
@@ -58,6 +58,7 @@ DAMAGE = (
 
 
 def check_size(count: int, limit: int, what: str) -> None:
+    """Refuse a size above its limit. Readers call this before they take the memory."""
     if count > limit:
         raise InputError(
             f"The table has {count:,} {what}, and the limit is {limit:,}. "
@@ -72,8 +73,8 @@ def check_shape(rows: int, columns: int) -> None:
 
 
 @dataclass(frozen=True)
-class Raw:
-    """Several threads may read it at once."""
+class FileBytes:
+    """The bytes of an open or unpacked file. Several threads may read them at once."""
 
     file: pa.NativeFile
     size: int
@@ -119,7 +120,8 @@ class Raw:
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[Raw]:
+def open_file(path: Path) -> Iterator[FileBytes]:
+    """Open a data file, explaining why if that is not possible."""
     if not path.is_file():
         problem = "is a folder or device, not a file" if path.exists() else "does not exist"
         raise InputError(f"The data file {str(path)!r} {problem}. Check the path.")
@@ -130,28 +132,29 @@ def opened(path: Path) -> Iterator[Raw]:
         cause = os.strerror(error.errno) if error.errno else error
         raise InputError(f"The data file {path.name!r} cannot be opened: {cause}.") from None
     with file:
-        yield Raw(file, file.size())
+        yield FileBytes(file, file.size())
 
 
-def format_of(raw: Raw) -> str:
+def detect_format(raw: FileBytes) -> str:
+    """Return a file's format, judged by its first bytes and never by its name."""
     return next((name for name, signature in SIGNATURES.items() if re.match(signature, raw.head)), "text")
 
 
-def unpacked(raw: Raw) -> tuple[Raw, list[str]]:
-    """The table in a compressed file or an archive, with a note on that; any other file as it is."""
+def unpack(raw: FileBytes) -> tuple[FileBytes, list[str]]:
+    """Return the table in a compressed file or archive, with a note on that, or else the file itself."""
     for name, (signature, open_packed) in COMPRESSIONS.items():
         if re.match(signature, raw.head):
             with open_packed(io.BytesIO(raw.read())) as stream:
-                return Raw.from_bytes(_within_limit(stream)), [f"Unpacked from {name}."]
+                return FileBytes.from_bytes(_within_limit(stream)), [f"Unpacked from {name}."]
     if raw.head.startswith(b"PK\x03\x04"):
         with zipfile.ZipFile(io.BytesIO(raw.read())) as archive:
             if not WORKBOOK_PARTS & set(archive.namelist()):
-                return Raw.from_bytes(_only_table(archive)), ["Unpacked from a zip archive."]
+                return FileBytes.from_bytes(_only_table(archive)), ["Unpacked from a zip archive."]
     return raw, []
 
 
 def _within_limit(stream: IO[bytes]) -> bytes:
-    """These formats do not state their size, so it is first measured without keeping anything."""
+    """Decompress a stream, first measuring its size without keeping anything."""
     size = stream.seek(MAX_BYTES + 1)
     check_size(size, MAX_BYTES, "bytes or more unpacked")
     stream.seek(0)
@@ -159,7 +162,7 @@ def _within_limit(stream: IO[bytes]) -> bytes:
 
 
 def _only_table(archive: zipfile.ZipFile) -> bytes:
-    members = [member for member in archive.infolist() if not PAPERS.search(member.filename)]
+    members = [member for member in archive.infolist() if not NON_TABLE_FILES.search(member.filename)]
     if len(members) != 1:
         held = f"several files: {quoted(member.filename for member in members)}" if members else "no table"
         raise InputError(f"The zip archive holds {held}. Unpack it, and name the file to read.")
@@ -172,7 +175,8 @@ def _only_table(archive: zipfile.ZipFile) -> bytes:
 
 
 @contextmanager
-def _damage_explained(name: str, kind: str) -> Iterator[None]:
+def explain_damage(name: str, kind: str) -> Iterator[None]:
+    """Turn the errors that libraries raise for a damaged file into an `InputError`."""
     try:
         yield
     except MemoryError:

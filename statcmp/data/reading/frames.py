@@ -19,10 +19,17 @@ import pyarrow.parquet as pq
 import pyreadstat
 
 from statcmp.data.names import as_text, counted, detailed, tidy_name
-from statcmp.data.reading.cells import EXACT_WHOLE_NUMBERS, NO_ROWS, Cells, Contents, floats, from_rows
+from statcmp.data.reading.cells import (
+    EXACT_WHOLE_NUMBERS,
+    NO_ROWS,
+    Cells,
+    UntypedTable,
+    from_rows,
+    parse_floats,
+)
 from statcmp.data.reading.column_types import column_names, columns_of
 from statcmp.data.reading.files import MAX_BYTES, MAX_CELLS, MAX_ROWS, check_shape, check_size
-from statcmp.data.reading.levels import meanings
+from statcmp.data.reading.levels import level_keys
 from statcmp.errors import InputError, quoted
 
 READERS: dict[str, Callable[..., Any]] = {
@@ -42,7 +49,7 @@ ARFF_NUMERIC = ("numeric", "real", "integer")
 
 
 def as_frame(data: Any) -> pd.DataFrame:
-    """A DataFrame itself, or a new one. The columns of a plain array are named x0, x1, ..."""
+    """Return an array or a polars or Arrow table as a DataFrame. Unnamed columns become x0, x1, ..."""
     if isinstance(data, pd.DataFrame):
         return data
     if isinstance(data, np.ndarray):
@@ -79,13 +86,14 @@ def from_arrow(table: pa.Table) -> pd.DataFrame:
 
 
 def _would_lose_digits(column: pa.ChunkedArray) -> bool:
-    """pandas makes floats of whole numbers beside a null, and long identifiers would become equal."""
+    """Tell whether pandas, which makes floats of integers beside a null, would lose digits."""
     if not pa.types.is_integer(column.type) or not 0 < column.null_count < len(column):
         return False
     return max(map(abs, pc.min_max(column).as_py().values())) >= EXACT_WHOLE_NUMBERS
 
 
-def read_parquet(raw: bytes, repair: bool) -> Contents:
+def read_parquet(raw: bytes, repair: bool) -> UntypedTable:
+    """Read a Parquet file, checking its unpacked size first."""
     about = pq.read_metadata(pa.BufferReader(raw))
     parts = [about.row_group(number) for number in range(about.num_row_groups)]
     check_shape(max(about.num_rows, sum(part.num_rows for part in parts)), about.num_columns)
@@ -99,10 +107,12 @@ def read_parquet(raw: bytes, repair: bool) -> Contents:
     ]
     lengths = (pc.binary_length(chunk.dictionary).take(chunk.indices) for chunk in chunks)
     check_size(sum(pc.sum(length, min_count=0).as_py() for length in lengths), MAX_BYTES, "bytes of text")
-    return Contents(columns_of(from_arrow(packed.cast(schema)), repair=repair), ["Parquet file."])
+    return UntypedTable(columns_of(from_arrow(packed.cast(schema)), repair=repair), ["Parquet file."])
 
 
-def read_labelled(raw: bytes, program: str, encoding: str | None, repair: bool) -> Contents:
+def read_labelled(raw: bytes, program: str, encoding: str | None, repair: bool) -> UntypedTable:
+    """Read an SPSS, Stata or SAS file, with its labels and its declared missing values."""
+
     def read(**options: Any) -> tuple[pd.DataFrame, Any]:
         if encoding:
             options["encoding"] = codecs.lookup(encoding).name  # ReadStat knows no alias such as latin-1
@@ -144,7 +154,7 @@ def read_labelled(raw: bytes, program: str, encoding: str | None, repair: bool) 
     if counts := {name: counted(count, "cell") for name, count in masked.items() if count}:
         notes.append(f"Codes that it declares missing were read as missing in {detailed(counts)}.")
     codes = {name: _apply_labels(frame, name, own) for name, own in about.variable_value_labels.items()}
-    return Contents(
+    return UntypedTable(
         columns_of(frame, repair=repair),
         notes,
         {name: tidy_name(label) for name, label in about.column_names_to_labels.items() if label},
@@ -156,12 +166,15 @@ def read_labelled(raw: bytes, program: str, encoding: str | None, repair: bool) 
 
 
 def _holds_times(column: pd.Series) -> bool:
-    """pyreadstat makes a time of day of any duration, so that 25 hours would be one."""
+    """Tell whether pyreadstat made times of day of a column, which turns 25 hours into 1."""
     return column.dtype == object and isinstance(next(iter(column.dropna()), None), datetime.time)
 
 
 def _saved_weight(raw: bytes, widths: dict[str, int]) -> str | None:
-    """pyreadstat does not report Weight Cases. The header gives the column's place in slots of 8 bytes."""
+    """Return the column of SPSS's Weight Cases, which pyreadstat does not report.
+
+    The file's header gives the column's position in slots of 8 bytes.
+    """
     order: Literal["little", "big"] = "little" if raw[64] else "big"  # the layout code, 2 or 3
     wanted, slot = int.from_bytes(raw[76:80], order), 1
     for name, width in widths.items():
@@ -174,7 +187,7 @@ def _saved_weight(raw: bytes, widths: dict[str, int]) -> str | None:
 
 
 def _missing_codes(ranges: list[Any], labels: dict[Any, str]) -> list[str]:
-    """The codes and ranges, and their labels, which an export may hold in their place."""
+    """Return the declared codes and ranges, and their labels, which an export may hold instead."""
     codes = []
     for low, high in ((bounds["lo"], bounds["hi"]) for bounds in ranges):
         if low == high:
@@ -196,7 +209,7 @@ def _mask(frame: pd.DataFrame, name: str, ranges: list[Any]) -> int:
 
 
 def _with_codes(column: pd.Series, unmasked: pd.Series) -> pd.Series:
-    """A column whose labels have been applied, with its codes for missing put back."""
+    """Put the codes for missing back into a column whose labels have been applied."""
     if column.dtype != "category":
         return unmasked
     codes = unmasked[column.isna()].dropna().map(as_text)
@@ -204,7 +217,7 @@ def _with_codes(column: pd.Series, unmasked: pd.Series) -> pd.Series:
 
 
 def _apply_labels(frame: pd.DataFrame, name: str, labels: dict[Any, str]) -> dict[str, str]:
-    """Put the labels in place of the codes if most codes have one. Either way, return them by code."""
+    """Replace a column's codes by their labels if most have one, and return the labels by code."""
     column = frame[name]
     positions, present = pd.factorize(column.mask(column == ""), sort=True)
     labels = {code: tidy_name(label) for code, label in labels.items() if label.strip()}
@@ -213,7 +226,7 @@ def _apply_labels(frame: pd.DataFrame, name: str, labels: dict[Any, str]) -> dic
     if not n_labelled or not (is_text or n_labelled > len(present) / 2):
         return {as_text(code): label for code, label in labels.items() if code in present}
     names = [labels.get(code, as_text(code)) for code in present]
-    keys = meanings(names)
+    keys = level_keys(names)
     uses = Counter(keys)
     codes = {
         as_text(code): label if uses[key] == 1 else f"{label} ({as_text(code)})"
@@ -223,7 +236,8 @@ def _apply_labels(frame: pd.DataFrame, name: str, labels: dict[Any, str]) -> dic
     return {as_text(code): codes[as_text(code)] for code in present if code in labels}
 
 
-def read_arff(raw: bytes, encoding: str, repair: bool) -> Contents:
+def read_arff(raw: bytes, encoding: str, repair: bool) -> UntypedTable:
+    """Read a dense or sparse ARFF file, as Weka and OpenML write them."""
     text = raw.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
     head, *data = re.split(r"(?im)^[ \t]*@data\b.*", text, maxsplit=1)
     attributes = [_arff_attribute(line) for line in _arff_lines(head) if line[0].lower() == "@attribute"]
@@ -235,11 +249,11 @@ def read_arff(raw: bytes, encoding: str, repair: bool) -> Contents:
         raise InputError(NO_ROWS)
     names, kinds, declared = zip(*attributes, strict=True)
     columns = zip(column_names(names, repair=repair), map(_arff_column, cells, kinds, declared), strict=True)
-    return Contents(dict(columns), ["ARFF file."])
+    return UntypedTable(dict(columns), ["ARFF file."])
 
 
 def _arff_lines(text: str) -> Iterator[list[str]]:
-    """The tokens of each line that holds more than a comment."""
+    """Yield the tokens of each line that holds more than a comment."""
     for tokens in map(ARFF_TOKEN.findall, io.StringIO(text)):
         if tokens and tokens[-1].startswith("%"):
             tokens.pop()
@@ -248,7 +262,7 @@ def _arff_lines(text: str) -> Iterator[list[str]]:
 
 
 def _arff_attribute(tokens: list[str]) -> tuple[str, str, list[str]]:
-    """An attribute's name and type, and the tokens of its levels."""
+    """Parse an `@attribute` line into its name, its type and the tokens of its levels."""
     match tokens[1:]:
         case [name, "{", *levels, "}"] if ARFF_MARKS.isdisjoint(levels):
             return _unquote(name), "nominal", levels
@@ -263,7 +277,7 @@ def _arff_attribute(tokens: list[str]) -> tuple[str, str, list[str]]:
 
 
 def _arff_rows(body: str, zeros: list[str]) -> Iterator[list[str | None]]:
-    """The values of each row. `zeros` are what a sparse row leaves out."""
+    """Yield the values of each data row. `zeros` are the values that a sparse row leaves out."""
     for number, tokens in enumerate(_arff_lines(body), 1):
         values = _expand_sparse_row(tokens[1:-1], zeros) if tokens[0] == "{" and tokens[-1] == "}" else tokens
         if len(values) != len(zeros) or not ARFF_MARKS.isdisjoint(values):
@@ -276,7 +290,7 @@ def _arff_rows(body: str, zeros: list[str]) -> Iterator[list[str | None]]:
 
 
 def _expand_sparse_row(pairs: list[str], zeros: list[str]) -> list[str]:
-    """All values of a sparse row, or none if its tokens are not pairs of a position and a value."""
+    """Return all values of a sparse row, or [] if its tokens are not position-value pairs."""
     try:
         given = dict(zip(map(int, pairs[::2]), pairs[1::2], strict=True))
     except ValueError:
@@ -298,5 +312,5 @@ def _arff_column(cells: Cells, kind: str, levels: list[str]) -> Cells | pd.Serie
         return column.astype(pd.CategoricalDtype(list(order)))
     if kind in ARFF_NUMERIC:
         with suppress(pa.ArrowInvalid):  # a stray cell is named when the column is typed
-            return pd.Series(floats(cells), copy=False)
+            return pd.Series(parse_floats(cells), copy=False)
     return cells

@@ -16,8 +16,8 @@ from statcmp.data.reading.cells import (
     NO_ROWS,
     CellGrid,
     Cells,
-    Contents,
     Row,
+    UntypedTable,
     is_number,
     map_columns,
 )
@@ -31,7 +31,7 @@ TOTALS = re.compile(
     r"|m(in|ax)(imum)?|sd|st(andar)?d?\.? ?dev(iation)?|variance)\.?( ?[:(].*)?",
     re.I,
 )
-ALSO_NAMES = ("max", "min", "sd")  # Max and Min are people, and SD is a state
+TOTALS_THAT_ARE_NAMES = ("max", "min", "sd")  # Max and Min are people, and SD is a state
 MAX_SUMMARY_ROWS = 4
 MIN_SUMMARISED_ROWS = 5
 ROUNDING = 0.051  # a mean may be given to one decimal
@@ -43,6 +43,8 @@ MIN_ROWS_TO_KNOW_LEVELS = 10
 
 @dataclass(frozen=True)
 class Header:
+    """Where a grid's column names are, and what they are."""
+
     at: int | None  # the row of names, if there is one
     start: int  # where the data start
     names: Row
@@ -50,7 +52,8 @@ class Header:
     n_descriptions: int = 0  # rows of units or questions between the names and the data
 
 
-def find_table(grid: CellGrid, *, header: int | None, footer: int | None, repair: bool) -> Contents:
+def find_table(grid: CellGrid, *, header: int | None, footer: int | None, repair: bool) -> UntypedTable:
+    """Return the table's columns, with notes on the rows that were left out around it."""
     used = np.flatnonzero(grid.filled)
     if not len(used):
         raise InputError("The file is empty.")
@@ -81,7 +84,7 @@ def find_table(grid: CellGrid, *, header: int | None, footer: int | None, repair
     notes += [f"Left out: {counted(count, 'row')} {where}." for where, count in left_out.items() if count]
     if n_short:
         notes.append(f"Filled up with missing cells: {counted(n_short, 'short row')}.")
-    return Contents(
+    return UntypedTable(
         {name: columns[at] for name, at in places.items()},
         notes,
         {name: tidy_name(top.labels[at]) for name, at in places.items() if top.labels[at]},
@@ -113,7 +116,7 @@ def _first_cell(row: Row) -> tuple[int, str]:
 
 
 def _count_footnotes(grid: CellGrid, body: np.ndarray) -> int:
-    """Last rows that hold nothing but a remark."""
+    """Count the last rows that hold nothing but a remark."""
     if len(body) < 3 or np.median(grid.filled[body]) < 2:
         return 0
     count = 0
@@ -127,6 +130,7 @@ def _count_footnotes(grid: CellGrid, body: np.ndarray) -> int:
 
 
 def _refuse_totals(grid: CellGrid, body: np.ndarray) -> None:
+    """Refuse a last row with a label such as `Total` or `Mean`."""
     last = body[-MAX_FOOTER_ROWS:]
     labels = [
         (offset, position, cell)
@@ -138,14 +142,14 @@ def _refuse_totals(grid: CellGrid, body: np.ndarray) -> None:
     if not labels:
         return
     offset, position, cell = labels[0]
-    is_a_name = folded(cell) in ALSO_NAMES and len(labels) == 1 and offset < len(last) - 1
+    is_a_name = folded(cell) in TOTALS_THAT_ARE_NAMES and len(labels) == 1 and offset < len(last) - 1
     if not is_a_name:
         where = f"Row {last[offset] + 1:,} has {cell[:40]!r} in column {position + 1}"
-        raise totals_error(where, len(last) - offset)
+        raise _totals_error(where, len(last) - offset)
 
 
 def _repeated_headers(grid: CellGrid, body: np.ndarray, top: Header) -> np.ndarray:
-    """Rows that repeat the names, as when files are joined end to end."""
+    """Return the rows that repeat the names, as when files are joined end to end."""
     names = [] if top.at is None else grid.rows(np.array([top.at]))[0]
     if all(name is None or is_number(name) for name in names):
         return body[:0]
@@ -156,7 +160,7 @@ def _repeated_headers(grid: CellGrid, body: np.ndarray, top: Header) -> np.ndarr
 
 
 def _check_widths(grid: CellGrid, body: np.ndarray, top: Header, repair: bool) -> int:
-    """Refuse lines whose cells may have slipped to other columns; count the short ones if repairing."""
+    """Refuse lines whose cells may have slipped to other columns, and count the short lines."""
     if grid.widths is None:
         return 0
     widths = grid.widths[body]
@@ -182,6 +186,7 @@ def _check_widths(grid: CellGrid, body: np.ndarray, top: Header, repair: bool) -
 
 
 def refuse_summaries(table: pd.DataFrame) -> None:
+    """Refuse an unlabelled last row that holds the sums or means of the rows above."""
     columns = {str(name): column.to_numpy() for name, column in table.items() if column.dtype.kind in "fi"}
     start = max(len(table) - MAX_SUMMARY_ROWS, MIN_SUMMARISED_ROWS)
     totals = map_columns(lambda column: _sum_and_count(column[:start]), columns)
@@ -190,22 +195,24 @@ def refuse_summaries(table: pd.DataFrame) -> None:
         above = {name: column[:at] for name, column in columns.items()}
         row = np.array([column[at] for column in columns.values()], float)
         with np.errstate(all="ignore"):  # infinities are refused later, if their column is used
-            if evidence := _evidence(above, row, sums, sums / counts):
-                raise totals_error(f"Data row {at + 1:,} holds {evidence}", len(table) - at)
+            if evidence := _summary_evidence(above, row, sums, sums / counts):
+                raise _totals_error(f"Data row {at + 1:,} holds {evidence}", len(table) - at)
             sums, counts = sums + np.where(np.isnan(row), 0, row), counts + ~np.isnan(row)
 
 
 @np.errstate(all="ignore")
 def _sum_and_count(cells: np.ndarray) -> tuple[float, int]:
-    """Of the cells that are present. Most columns have no others, and need no copy."""
+    """Return the sum and the number of the observed values, copying them only if some are missing."""
     if np.isnan(total := cells.sum()):
         cells = cells[~np.isnan(cells)]
         total = cells.sum()
     return total, len(cells)
 
 
-def _evidence(above: dict[str, np.ndarray], row: np.ndarray, sums: np.ndarray, means: np.ndarray) -> str:
-    """What the row's positive cells are of the rows above, with an example; empty for an ordinary row."""
+def _summary_evidence(
+    above: dict[str, np.ndarray], row: np.ndarray, sums: np.ndarray, means: np.ndarray
+) -> str:
+    """Describe how a row sums or averages the rows above, or return "" for an ordinary row."""
     cells, is_positive = dict(zip(above, row, strict=True)), row > 0
     are_sums = list(compress(above, is_positive & (np.abs(sums - row) < 1e-6 * row)))
     are_means = list(compress(above, is_positive & (np.abs(means - row) < ROUNDING)))
@@ -222,7 +229,7 @@ def _evidence(above: dict[str, np.ndarray], row: np.ndarray, sums: np.ndarray, m
     return f"the {summary} of the rows above, such as {as_text(cells[names[0]])} in column {names[0]!r}"
 
 
-def totals_error(evidence: str, n_rows: int) -> InputError:
+def _totals_error(evidence: str, n_rows: int) -> InputError:
     return InputError(
         f"{evidence}, so it looks like a totals row. Set `footer` to {n_rows} to leave out "
         f"{'that row' if n_rows == 1 else 'that row and those below it'}, or to 0 to keep every row."
@@ -230,7 +237,7 @@ def totals_error(evidence: str, n_rows: int) -> InputError:
 
 
 def find_header(grid: CellGrid, used: np.ndarray, given: int | None) -> Header:
-    """`used` are the rows that hold something; `given` is the user's `header`."""
+    """Find the column names among the non-empty rows `used`, or in the row `given` as `header`."""
     nothing: Row = [None] * len(grid.columns)
     if given == 0:
         return Header(None, 0, nothing, nothing)
@@ -249,12 +256,12 @@ def find_header(grid: CellGrid, used: np.ndarray, given: int | None) -> Header:
     if at and used[at] - used[at - 1] == 1:
         names = _under_headings(rows[at - 1], names, rows[at + 1 :])
     if n_descriptions:
-        names, labels = _over_subheadings(names, rows[at + 1]), _questions(names, rows[at + 1])
+        names, labels = _over_subheadings(names, rows[at + 1]), _question_labels(names, rows[at + 1])
     return Header(used[at], used[at + n_descriptions] + 1, names, labels, n_descriptions)
 
 
 def _first_full_row(rows: list[Row], filled: np.ndarray, *, is_given: bool) -> tuple[int, list[bool]]:
-    """The first row that is no title, and which columns hold numbers."""
+    """Return the first row that is not a title, and which columns hold numbers."""
     usual = np.median(filled[len(rows) // 2 :])
     first = 0 if is_given else int(np.argmax(filled > usual / 2))
     numeric = [_holds_numbers(cells[first + 1 :]) for cells in zip(*rows, strict=True)]
@@ -272,7 +279,7 @@ def _first_full_row(rows: list[Row], filled: np.ndarray, *, is_given: bool) -> t
 
 
 def _has_values(rows: list[Row], at: int, numeric: list[bool]) -> bool:
-    _, numbers, levels = _votes(rows, at, numeric)
+    _, numbers, levels = _count_cell_kinds(rows, at, numeric)
     return numbers + levels > 0
 
 
@@ -285,8 +292,8 @@ def _holds_numbers(cells: tuple[str | None, ...]) -> bool:
     return sum(map(is_number, present)) > len(present) / 2
 
 
-def _votes(rows: list[Row], at: int, numeric: list[bool]) -> tuple[int, int, int]:
-    """How many of the row's cells look like names, how many are numbers, and how many recur below."""
+def _count_cell_kinds(rows: list[Row], at: int, numeric: list[bool]) -> tuple[int, int, int]:
+    """Count a row's cells that look like names, that are numbers, and that recur below as levels."""
     names = numbers = levels = 0
     below = [row for row in rows[at + 1 :] if row != rows[at]] or rows[at + 1 :]
     for position, cell in enumerate(rows[at]):
@@ -307,7 +314,8 @@ def _votes(rows: list[Row], at: int, numeric: list[bool]) -> tuple[int, int, int
 
 
 def _is_header(rows: list[Row], at: int, numeric: list[bool], row_number: int) -> bool:
-    names, numbers, levels = _votes(rows, at, numeric)
+    """Tell whether a row holds names or data, and raise an error if it could be either."""
+    names, numbers, levels = _count_cell_kinds(rows, at, numeric)
     cells = [cell for cell in rows[at] if cell]
     are_positions = cells in ([str(n + start) for n in range(len(cells))] for start in (0, 1))
     are_years = all(re.fullmatch(r"(19|20)\d\d", cell) for cell in cells) and _numbers_count_up(cells)
@@ -331,7 +339,7 @@ def _is_header(rows: list[Row], at: int, numeric: list[bool], row_number: int) -
 
 
 def _numbers_count_up(cells: list[str]) -> bool:
-    """Years, visits and wavelengths make numeric column names."""
+    """Tell whether a row's numbers rise, as years or visits do that serve as column names."""
     steps = np.diff([float(cell) for cell in cells if re.fullmatch(r"[0-9]+(\.[0-9]+)?", cell)])
     return len(steps) > 0 and bool((steps == 1).all() or (len(steps) > 4 and (steps > 0).all()))
 
@@ -342,39 +350,41 @@ def _words_over_numbers(row: Row, numeric: list[bool]) -> set[str]:
 
 
 def _count_descriptions(rows: list[Row], at: int, numeric: list[bool]) -> int:
-    """The rows of units or questions under the names: those with no number and no level that recurs.
+    """Count the rows of units or questions under the names.
 
-    No patient is lost with them, since a patient's outcome would recur.
+    Such a row has no number and no level that recurs. No patient is lost with it, since a patient's outcome
+    would recur.
     """
     following = range(at + 1, min(at + MAX_HEADER_ROWS, len(rows)))
     for row in following:
         if _ends_a_survey_header(rows, row):
             return row - at
-    return next((row - at - 1 for row in following if not _describes(rows, row, numeric)), 0)
+    return next((row - at - 1 for row in following if not _is_description(rows, row, numeric)), 0)
 
 
 def _ends_a_survey_header(rows: list[Row], at: int) -> bool:
-    """As Qualtrics and SurveyMonkey write it. A patient's answer can be `Response` too."""
+    """Tell whether a row is the last header row of a Qualtrics or SurveyMonkey export."""
     if all(cell.startswith('{"ImportId"') for cell in rows[at] if cell):
         return True
     is_marked = rows[at].count("Response") > 1 or "Open-Ended Response" in rows[at]
     return is_marked and rows[at][0] is None and not any("Response" in row for row in rows[at + 1 :])
 
 
-def _describes(rows: list[Row], at: int, numeric: list[bool]) -> bool:
+def _is_description(rows: list[Row], at: int, numeric: list[bool]) -> bool:
+    """Tell whether a row holds units, questions or a ruled line, and not data."""
     n_below = len(rows) - at - 1
     if n_below < 2 or rows[at] == rows[at - 1]:
         return False
     if all(set(cell) <= set("-–—=: ") for cell in rows[at] if cell):
         return True  # a rule, or no units
-    names, numbers, levels = _votes(rows, at, numeric)
+    names, numbers, levels = _count_cell_kinds(rows, at, numeric)
     n_words = len(_words_over_numbers(rows[at], numeric))
     is_wordy = n_words > 1 or ((n_words > 0 or names > 2) and n_below >= MIN_ROWS_TO_KNOW_LEVELS)
     return is_wordy and not numbers and not levels
 
 
-def _spread(headings: Row) -> Row:
-    """A heading also stands over the unheaded columns to its right."""
+def _fill_headings(headings: Row) -> Row:
+    """Repeat each heading over the columns without one to its right."""
     spread = list(headings)
     for position in range(1, len(spread)):
         spread[position] = spread[position] or spread[position - 1]
@@ -382,11 +392,11 @@ def _spread(headings: Row) -> Row:
 
 
 def _under_headings(headings: Row, names: Row, body: list[Row]) -> Row:
-    """A column without a name takes its heading, and columns of one name are told apart by theirs."""
+    """Complete blank or repeated names with the headings in the row above."""
     if sum(map(bool, headings)) < 2 or any(cell and cell.endswith(":") for cell in headings):
         return names  # a title
     uses, full = Counter(names), list(names)
-    for position, (name, heading) in enumerate(zip(names, _spread(headings), strict=True)):
+    for position, (name, heading) in enumerate(zip(names, _fill_headings(headings), strict=True)):
         if name is None and any(row[position] for row in body):
             full[position] = headings[position]
         elif name and heading and uses[name] > 1:
@@ -395,9 +405,10 @@ def _under_headings(headings: Row, names: Row, body: list[Row]) -> Row:
 
 
 def _over_subheadings(names: Row, subheadings: Row) -> Row:
-    """Columns that share a name, as a question's options do, are told apart by the row below."""
+    """Complete repeated names, such as those of a question's options, with the row below."""
     spread = [
-        wide if below else name for name, wide, below in zip(names, _spread(names), subheadings, strict=True)
+        wide if below else name
+        for name, wide, below in zip(names, _fill_headings(names), subheadings, strict=True)
     ]
     uses = Counter(spread)
     return [
@@ -406,8 +417,8 @@ def _over_subheadings(names: Row, subheadings: Row) -> Row:
     ]
 
 
-def _questions(names: Row, below: Row) -> Row:
-    """The row's cells if they are sentences; units would make poor labels."""
+def _question_labels(names: Row, below: Row) -> Row:
+    """Return the row below the names as labels if it holds sentences, but not if it holds units."""
     own = [cell if name and cell != name else None for name, cell in zip(names, below, strict=True)]
     n_sentences = sum(len(cell.split()) > 2 or cell.endswith("?") for cell in own if cell)
     return own if n_sentences > sum(map(bool, own)) / 3 else [None] * len(own)

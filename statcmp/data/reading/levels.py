@@ -1,4 +1,4 @@
-"""The levels of a categorical column. Spellings are merged only where they plainly mean the same."""
+"""The levels of categorical columns: their order, and which spellings are the same level."""
 
 import re
 from collections import Counter
@@ -22,18 +22,18 @@ SHORT_WORDS = frozenset({"no", "ja", "si", "ok", "of", "or", "to", "in", "on", "
 MAX_LEVELS = 1_000
 
 
-def meanings(labels: Sequence[str]) -> list[str]:
-    """A key for each label, equal for labels that differ only in spelling, or as `Y` does from `yes`."""
+def level_keys(labels: Sequence[str]) -> list[str]:
+    """Return a key for each label, equal for different spellings and for synonyms such as `Y` and `yes`."""
     plain = [folded(label) for label in labels]
     for first, second in SYNONYMS:
         is_one_letter = len(set(plain)) == 1 and len(plain[0]) == 1
         if set(plain) <= first | second and not is_one_letter:
             return [min(first if key in first else second) for key in plain]
-    return without_spelling(labels)
+    return spelling_keys(labels)
 
 
-def without_spelling(labels: Sequence[str]) -> list[str]:
-    """A key for each label that ignores capitals in words, but not in symbols such as `Aa` and `mIU`."""
+def spelling_keys(labels: Sequence[str]) -> list[str]:
+    """Return a key for each label that ignores case in words, but not in symbols such as `Aa`."""
     runs = {run for label in labels for run in LETTERS.findall(label)}
     symbols = {run.casefold() for run in runs if _is_symbol(run)}
     symbols |= {allele for label in labels for allele in ALLELE_PAIR.findall(label.casefold())}
@@ -46,7 +46,7 @@ def without_spelling(labels: Sequence[str]) -> list[str]:
 
 
 def _is_symbol(letters: str) -> bool:
-    """Short, or in pairs as genotypes are, or with capitals where no word has them."""
+    """Tell whether case matters in these letters: they are short, paired as genotypes, or mixed in case."""
     if letters not in (letters.lower(), letters.upper(), letters.capitalize()):
         return True
     lower = letters.lower()
@@ -55,9 +55,9 @@ def _is_symbol(letters: str) -> bool:
     return len(lower) == 1 or lower[::2] == lower[1::2]
 
 
-def spelt_as(known: Sequence[str], labels: Sequence[str]) -> list[str | None]:
-    """For each of a second table's labels, the one level among `known` that it stands for, if any."""
-    keys = meanings([*known, *labels])
+def match_levels(known: Sequence[str], labels: Sequence[str]) -> list[str | None]:
+    """Return, for each of a later table's labels, the `known` level that it spells, or None."""
+    keys = level_keys([*known, *labels])
     by_meaning = _unique(keys[: len(known)], known)
     # A spreadsheet drops the zeros of `01`, and pandas writes `1.0`.
     whole_numbers = [level for level in known if folded(level).isdecimal() and level not in labels]
@@ -79,10 +79,11 @@ def count_positions(positions: np.ndarray, n_levels: int) -> np.ndarray:
     return np.bincount(positions + 1, minlength=n_levels + 1)[1:]
 
 
-def categories(positions: np.ndarray, labels: Sequence[str], *, keep_order: bool) -> pd.Categorical:
-    """Rows given as positions in `labels` (-1 if missing), each level under its commonest spelling.
+def make_categorical(positions: np.ndarray, labels: Sequence[str], *, keep_order: bool) -> pd.Categorical:
+    """Make a Categorical from positions in `labels` (-1 if missing), merging spellings of one level.
 
-    Past the limit on levels the labels are identifiers or prose, and are left as they are.
+    Each level gets its commonest spelling. Past the limit on levels the labels are identifiers or prose, and
+    are left as they are.
     """
     counts = count_positions(positions, len(labels))
     used = np.flatnonzero(counts)
@@ -100,8 +101,8 @@ def categories(positions: np.ndarray, labels: Sequence[str], *, keep_order: bool
 
 
 def _commonest_spellings(labels: list[str], counts: np.ndarray) -> list[str]:
-    """For each label, the commonest of those that mean the same. Ties go by the alphabet."""
-    keys = meanings(labels)
+    """Return, for each label, the commonest one that means the same. Ties go alphabetically."""
+    keys = level_keys(labels)
     commonest: dict[str, str] = {}
     for _, label, key in sorted(zip(-counts, labels, keys, strict=True)):
         commonest.setdefault(key, label)
@@ -109,7 +110,7 @@ def _commonest_spellings(labels: list[str], counts: np.ndarray) -> list[str]:
 
 
 def natural_order(label: str) -> tuple[float, int, list[object], str]:
-    """A key that sorts `stage 2` before `stage 10`, and bands such as `<10` and `10-20` by their bounds."""
+    """Return a sort key that puts `stage 2` before `stage 10`, and `<10` before `10-20`."""
     parts = re.split("([0-9]{1,30})", label.casefold())
     by_parts: list[object] = [int(part) if position % 2 else part for position, part in enumerate(parts)]
     if not (band := BAND.match(label)):
@@ -119,7 +120,7 @@ def natural_order(label: str) -> tuple[float, int, list[object], str]:
 
 
 def as_categorical(column: pd.Series) -> pd.Series:
-    """Any typed column with its values as text levels; numbers keep their order."""
+    """Return any typed column as categories with text levels. Numbers keep their order."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         counts = count_positions(column.cat.codes.to_numpy(np.intp), len(column.cat.categories))
         return column if counts.all() else column.cat.remove_unused_categories()
@@ -129,9 +130,9 @@ def as_categorical(column: pd.Series) -> pd.Series:
 
 
 def as_written(column: pd.Series, source: Source) -> pd.Series:
-    """A column as categories under its own spellings: `250.1` and `250.10` differ, as do `yes` and `Yes`.
+    """Return a column as categories of its original spellings, in which `250.1` and `250.10` differ.
 
-    `column` is from the table of `typed_table`, and may be some of its rows under their index there.
+    `column` is from the table of `typed_table`, and may hold only some of its rows, under their index there.
     """
     cells = original_cells(column, source)
     positions, values = pd.factorize(cells, sort=isinstance(cells.dtype, pd.CategoricalDtype))
@@ -150,7 +151,7 @@ def as_written(column: pd.Series, source: Source) -> pd.Series:
 
 
 def _without_padding_zeros(spellings: pd.Series, source: Source) -> pd.Series:
-    """Programs write every whole number of a column with `.0`; `workbook` adds a fourth decimal."""
+    """Drop the `.0` that programs give whole numbers, or the zero that `read_sheet` adds."""
     if source.is_workbook:
         return spellings.str.replace(r"([.,]\d{3})0$", r"\1", regex=True)
     return spellings.str.removesuffix(".0") if spellings.str.endswith(".0").all() else spellings

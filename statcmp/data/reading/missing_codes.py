@@ -1,4 +1,4 @@
-"""The codes given as `missing`: `999` for every column, `glucose=0` or `drinks=98, 99` for one."""
+"""Codes for missing values: the usual ones, and the user's, such as `999`, `glucose=0` or `drinks=98, 99`."""
 
 import re
 from collections import defaultdict
@@ -31,6 +31,7 @@ MISSING_NUMBERS = (
 
 
 def codes_by_column(entries: object, names: list[str]) -> dict[str, list[str]]:
+    """Parse `missing` into each column's codes. A code without a column applies to all."""
     codes = defaultdict(list)
     for entry in _as_entries(entries):
         for name, code in _codes(as_text(entry), names):
@@ -39,8 +40,8 @@ def codes_by_column(entries: object, names: list[str]) -> dict[str, list[str]]:
     return dict(codes)
 
 
-def is_coded(numbers: np.ndarray, code: str) -> np.ndarray:
-    """Which numbers a code stands for. It may be a range."""
+def matches_code(numbers: np.ndarray, code: str) -> np.ndarray:
+    """Mark the numbers that match a code, which may be a range."""
     if bounds := parse_range(code):
         return (numbers >= bounds[0]) & (numbers <= bounds[1])
     value = pd.to_numeric(code.replace(",", "."), errors="coerce")
@@ -50,26 +51,26 @@ def is_coded(numbers: np.ndarray, code: str) -> np.ndarray:
 
 
 def parse_range(text: str) -> tuple[float, float] | None:
-    """The ends of a range that is written as in SPSS: `97 thru 99`, `lo thru -1`, `900 thru inf`."""
+    """Return the ends of a range written as in SPSS, such as `97 thru 99` or `lo thru -1`, or None."""
     found = RANGE.fullmatch(text.strip().casefold().replace("−", "-").replace(",", "."))
     return found and (float(OPEN_ENDS.get(found[1], found[1])), float(OPEN_ENDS.get(found[2], found[2])))
 
 
-def spelt_numbers(spellings: pd.Index) -> np.ndarray:
-    """The number that each text spells with either decimal mark, or NaN."""
+def parse_numbers(spellings: pd.Index) -> np.ndarray:
+    """Parse each text as a plain number with either decimal mark, or as NaN."""
     plain = spellings.astype("str").str.replace(",", ".").str.replace("−", "-")
     return np.asarray(
         pd.to_numeric(plain.where(plain.str.fullmatch(PLAIN_NUMBER)), errors="coerce"), dtype=float
     )
 
 
-def are_codes(spellings: pd.Index, codes: Sequence[str]) -> np.ndarray:
-    """Which of a column's spellings are among the codes for missing, as text or as numbers."""
+def match_any_code(spellings: pd.Index, codes: Sequence[str]) -> np.ndarray:
+    """Mark the spellings that match one of the codes, as text or as a number."""
     is_code = spellings.isin([*codes, *map(folded, codes)])
     if codes:
-        numbers = spelt_numbers(spellings)
+        numbers = parse_numbers(spellings)
         for code in codes:
-            is_code = is_code | is_coded(numbers, code)
+            is_code = is_code | matches_code(numbers, code)
     return is_code
 
 
@@ -94,20 +95,21 @@ def check_missing_codes(table: pd.DataFrame, source: Source, codes: Mapping[str,
             )
 
 
-def given_notes(given: object) -> list[str]:
+def missing_code_notes(given: object) -> list[str]:
+    """Return the note that lists the codes given as `missing`, if there are any."""
     entries = _as_entries(given)
     return [f"Codes given as missing: {quoted(map(as_text, entries))}."] if entries else []
 
 
 def _as_entries(given: object) -> list[object]:
-    """A dict gives each column's codes, as for pandas' `na_values`."""
+    """Return `missing` as a list of entries. It may be a mapping by column, like pandas' `na_values`."""
     if not isinstance(given, Mapping):
         return listed(given)
     return [f"{name}={as_text(code)}" for name, codes in given.items() for code in listed(codes)]
 
 
 def _codes(entry: str, names: list[str]) -> Iterator[tuple[str | None, str]]:
-    """Each code with its column, if it has one. Names and labels may hold commas and equals signs."""
+    """Yield an entry's codes, each with its column or None. Names may hold commas and equals signs."""
     name, text = split_column_name(entry, "=", names)
     for comma in re.finditer(",", text):
         if split_column_name(text[comma.end() :], "=", names)[0]:

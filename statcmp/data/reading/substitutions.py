@@ -1,4 +1,4 @@
-"""Substitutions: the user's word that some text, code or blank in a column stands for another value.
+"""Substitutions, by which the user declares that some text, code or blank stands for another value.
 
 They serve detection limits (`<0.01 = 0.005`), skipped questions and tick boxes (`blank = 0`), value labels
 (`1 = mild; 2 = severe`) and the order of levels (`mild; severe`).
@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 from statcmp.data.names import MIN_CELL_COUNT, counted, folded, listed, match, split_column_name, tidy_name
-from statcmp.data.provenance import Source, Written, original_cells, spellings_of, with_notes
+from statcmp.data.provenance import OriginalColumn, Source, original_cells, spellings_of, with_notes
 from statcmp.data.reading.column_types import ColumnTyper, is_mixed
-from statcmp.data.reading.levels import as_categorical, count_positions, without_spelling
-from statcmp.data.reading.missing_codes import are_codes, is_coded, parse_range, spelt_numbers
+from statcmp.data.reading.levels import as_categorical, count_positions, spelling_keys
+from statcmp.data.reading.missing_codes import match_any_code, matches_code, parse_numbers, parse_range
 from statcmp.errors import MAX_NAMES_LISTED, InputError, unknown_name
 
 BLANK = ""  # an empty cell on the left of a substitution, and a missing value on its right
@@ -53,28 +53,28 @@ def entries_by_column(parameter: str, given: object, names: Sequence[str]) -> It
 
 
 def parse_substitutions(given: object, column: str) -> dict[str, str]:
-    """Read one column's substitutions: a mapping, a list, or text with semicolons between them."""
+    """Parse one column's substitutions: a mapping, a list, or text with semicolons between them."""
     if isinstance(given, Mapping):
         pairs = list(given.items())
     else:
         entries = given.split(";") if isinstance(given, str) else listed(given)
-        pairs = [_sides(entry) for entry in entries if str(entry).strip()]
+        pairs = [_split_pair(entry) for entry in entries if str(entry).strip()]
     parsed: dict[str, str] = {}
-    for text, value in ((_word(a, "blank"), _word(b, "missing")) for a, b in pairs):
+    for text, value in ((_parse_side(a, "blank"), _parse_side(b, "missing")) for a, b in pairs):
         if parsed.setdefault(text, value) != value:
             raise InputError(f"The substitutions of {column!r} give {text or 'blank'!r} two values.")
     return parsed
 
 
-def _sides(entry: object) -> tuple[object, object]:
-    """A level that stands alone stands for itself. The equals sign of `<=5` separates nothing."""
+def _split_pair(entry: object) -> tuple[object, object]:
+    """Split `text = value`. A lone level stands for itself, and the sign in `<=5` splits nothing."""
     parts = re.split(r"(?<![<>])=", entry) if isinstance(entry, str) else [entry]
     if len(parts) > 2:
         raise InputError(f"Put semicolons between the substitutions in {str(entry).strip()!r}.")
     return parts[0], parts[-1]
 
 
-def _word(value: object, for_blank: str) -> str:
+def _parse_side(value: object, for_blank: str) -> str:
     if isinstance(value, bool | np.bool_):  # as YAML reads yes and no
         return "yes" if value else "no"
     is_blank = value is None or value != value or folded(value) in ("blank", for_blank)
@@ -90,18 +90,20 @@ def substitutions_text(substitutions: Mapping[str, str]) -> str:
 
 
 def matching_texts(spellings: pd.Index, texts: Sequence[str], as_written: bool = False) -> np.ndarray:
-    """For each spelling, the position of the text that it is a way of writing, or -1.
+    """Return, for each spelling, the position of the text that it matches, or -1.
 
-    A text may be a range. Among categories `as_written`, `250.10` is no way of writing `250.1`.
+    A text may be a range. With `as_written`, `250.10` does not match `250.1`.
     """
     if not texts:
         return np.full(len(spellings), -1)
-    numbers, found = spelt_numbers(spellings), np.full(len(spellings), -1)
+    numbers, found = parse_numbers(spellings), np.full(len(spellings), -1)
     for position, text in reversed(list(enumerate(texts))):
         is_exact = as_written and not parse_range(text)
-        found[spellings == f"{text}.0" if is_exact else is_coded(numbers, text.replace("−", "-"))] = position
+        found[spellings == f"{text}.0" if is_exact else matches_code(numbers, text.replace("−", "-"))] = (
+            position
+        )
     words = np.flatnonzero(np.isnan(numbers))
-    keys = [re.sub(r"\s", "", key).replace(",", ".") for key in without_spelling([*texts, *spellings[words]])]
+    keys = [re.sub(r"\s", "", key).replace(",", ".") for key in spelling_keys([*texts, *spellings[words]])]
     position_of = {key: position for position, key in enumerate(keys[: len(texts)])}
     found[words] = [position_of.get(key, -1) for key in keys[len(texts) :]]
     exact = pd.Index(texts, dtype="str").get_indexer(spellings)
@@ -129,7 +131,7 @@ def with_substitutions(
             is_blank = blank_cells(table[name], source, missing.get(name, ()))
             hits[(hits < 0) & is_blank] = list(own).index(BLANK)
         rest = table[name].mask(hits >= 0)
-        column = table[name] = _substituted(rest if name in as_written else _retyped(rest, source), hits, own)
+        column = table[name] = _combine(rest if name in as_written else _retype(rest, source), hits, own)
         if column.dtype == "category":
             labels = {text: value for text, value in own.items() if value and re.fullmatch(r"-?\d+", text)}
             codes = {code: own.get(label, label) for code, label in codes.items()} | labels
@@ -137,13 +139,13 @@ def with_substitutions(
             with_notes(source, _notes(name, own, hits)),
             codes=source.codes | {name: codes},
             substitutions=source.substitutions | {name: own},
-            written=source.written | {name: Written(column, column)},
+            written=source.written | {name: OriginalColumn(column, column)},
         )
     return table, source
 
 
 def _with_labels_and_codes(given: Mapping[str, str], codes: Mapping[str, str]) -> dict[str, str]:
-    """What is said of a labelled code holds for its label, and the other way round."""
+    """Extend a substitution for a labelled code to its label, and the other way round."""
     other_name = {**codes, **{label: code for code, label in codes.items()}}
     texts, own = list(given), dict(given)
     for name, at in zip(other_name, matching_texts(pd.Index(other_name, dtype="str"), texts), strict=True):
@@ -153,11 +155,11 @@ def _with_labels_and_codes(given: Mapping[str, str], codes: Mapping[str, str]) -
 
 
 def blank_cells(column: pd.Series, source: Source, missing: Sequence[str]) -> np.ndarray:
-    """Mark the cells of a typed column that are missing, but not for holding a code that says so."""
+    """Mark the missing cells of a typed column, except those that hold a code for missing."""
     name = str(column.name)
     codes, labels = [*source.missing.get(name, ()), *missing], source.codes.get(name, {})
     positions, spellings = spellings_of(column, source)
-    is_code = are_codes(spellings, [*codes, *(labels.get(code, code) for code in codes)])
+    is_code = match_any_code(spellings, [*codes, *(labels.get(code, code) for code in codes)])
     return column.isna().to_numpy() & ~is_code[positions]
 
 
@@ -165,24 +167,24 @@ def as_if_blank(column: pd.Series, substitutions: Mapping[str, str]) -> pd.Serie
     """Mark the cells that are missing, or hold the value that a blank stands for."""
     if not (value := substitutions.get(BLANK)):
         return column.isna()
-    typed_value = spelt_numbers(pd.Index([value]))[0] if column.dtype.kind in "fi" else value
+    typed_value = parse_numbers(pd.Index([value]))[0] if column.dtype.kind in "fi" else value
     return column.isna() | (column == typed_value)
 
 
-def _retyped(rest: pd.Series, source: Source) -> pd.Series:
-    """Without the text that is replaced, a column may hold numbers."""
+def _retype(rest: pd.Series, source: Source) -> pd.Series:
+    """Type the cells that no substitution replaces, which may now all be numbers."""
     if rest.dtype.kind in "fi":
         return rest
     cells, name = original_cells(rest, source), str(rest.name)
-    if cells.dtype == "category" and not np.isnan(spelt_numbers(pd.Index(cells.dropna().unique()))).any():
+    if cells.dtype == "category" and not np.isnan(parse_numbers(pd.Index(cells.dropna().unique()))).any():
         cells = cells.astype("str")
     return ColumnTyper(source.options.get("decimal")).table({name: cells})[name]
 
 
-def _substituted(rest: pd.Series, hits: np.ndarray, own: Mapping[str, str]) -> pd.Series:
-    """Join the values of the substitutions to the `rest` of the column, as numbers if all are."""
+def _combine(rest: pd.Series, hits: np.ndarray, own: Mapping[str, str]) -> pd.Series:
+    """Combine the substituted values with the `rest` of the column, as numbers if all are."""
     values = pd.Index([*own.values(), BLANK], dtype="str")
-    numbers, is_used = spelt_numbers(values), np.isin(np.arange(len(values)), hits) & (values != BLANK)
+    numbers, is_used = parse_numbers(values), np.isin(np.arange(len(values)), hits) & (values != BLANK)
     is_order = BLANK not in own and list(own) == list(own.values())
     are_numbers = not np.isnan(numbers[is_used]).any() and not is_order
     if are_numbers and rest.dtype.kind in "fi":
@@ -198,7 +200,7 @@ def _substituted(rest: pd.Series, hits: np.ndarray, own: Mapping[str, str]) -> p
 
 
 def _notes(name: str, own: Mapping[str, str], hits: np.ndarray) -> list[str]:
-    """The substitutions that were made, less those of so few cells that they might point to a patient."""
+    """Describe the substitutions made, except those of so few cells that they might identify a patient."""
     counts = count_positions(hits, len(own))
     made = [
         f"{repr(text) if text else 'a blank'} as {repr(value) if value else 'missing'} ({counted(n, 'cell')})"
@@ -223,7 +225,7 @@ def check_substitutions(before: pd.Series, after: pd.Series, own: Mapping[str, s
     name, is_named = before.name, after.isin(list(own.values()))
     if before.dtype == "category" and BLANK not in own and before.equals(after) and not is_named.any():
         raise InputError(f"The substitutions of {name!r} name none of its values. Check their spelling.")
-    is_number = ~np.isnan(spelt_numbers(after.cat.categories))
+    is_number = ~np.isnan(parse_numbers(after.cat.categories))
     unlabelled = after.isin(after.cat.categories[is_number]) & ~is_named
     if before.dtype != "category" and unlabelled.any():
         raise InputError(

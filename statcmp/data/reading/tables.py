@@ -1,4 +1,4 @@
-"""Reading a file, a DataFrame or an array as a typed table."""
+"""Reading a table: choosing the reader for its format, typing its columns, and recording its source."""
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -12,22 +12,22 @@ import pandas as pd
 from statcmp.data.names import as_text
 from statcmp.data.parameters import ReadingOptions
 from statcmp.data.provenance import (
+    OriginalColumn,
     Source,
-    Written,
+    current_source,
     original_cells,
     recorded_source,
-    source_of,
     with_notes,
     with_source,
 )
-from statcmp.data.reading.cells import Cells, Contents, compact, map_columns
+from statcmp.data.reading.cells import Cells, UntypedTable, dictionary_encode, map_columns
 from statcmp.data.reading.column_types import ColumnTyper, columns_of, is_mixed, mixed_cells_error
 from statcmp.data.reading.delimited import NOT_A_TABLE, read_grid
-from statcmp.data.reading.encoding import as_guess, detect_encoding, hint_at_guess
-from statcmp.data.reading.files import HEAD_BYTES, Raw, _damage_explained, format_of, opened, unpacked
+from statcmp.data.reading.encoding import detect_encoding, guess_name, hint_at_encoding
+from statcmp.data.reading.files import HEAD_BYTES, FileBytes, detect_format, explain_damage, open_file, unpack
 from statcmp.data.reading.frames import as_frame, read_arff, read_labelled, read_parquet
 from statcmp.data.reading.layout import find_table, refuse_summaries
-from statcmp.data.reading.missing_codes import check_missing_codes, codes_by_column, given_notes
+from statcmp.data.reading.missing_codes import check_missing_codes, codes_by_column, missing_code_notes
 from statcmp.data.reading.workbook import read_sheet
 from statcmp.declarations import declared
 from statcmp.errors import InputError
@@ -53,8 +53,16 @@ def read_table(path: str | Path, *, settings: ReadingOptions, keep_mixed: bool =
 
     Parameters
     ----------
-    keep_mixed : return a column with cells such as `<5` among numbers as text, and do not stop.
+    path : str or Path
+        The file. Its format is detected from its contents, never from its name.
+    keep_mixed : bool, default False
+        Return a column with cells such as `<5` among numbers as text, instead of raising an error.
         An analysis then stops only if it would use that column.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The table. Its `attrs` record the file's name, hash and labels, and how it was read.
 
     Examples
     --------
@@ -66,20 +74,20 @@ def read_table(path: str | Path, *, settings: ReadingOptions, keep_mixed: bool =
     """
     _check_encoding(settings.encoding)
     path = Path(path).expanduser()
-    with opened(path) as raw, ThreadPoolExecutor(1) as thread:
+    with open_file(path) as raw, ThreadPoolExecutor(1) as thread:
         sha256 = thread.submit(raw.sha256)  # beside the parsing
-        with _damage_explained(path.name, "packed"):
-            raw, packing = unpacked(raw)
+        with explain_damage(path.name, "packed"):
+            raw, packing = unpack(raw)
         if not raw.size:
             raise InputError(f"The file {path.name!r} is empty.")
-        kind = format_of(raw)
+        kind = detect_format(raw)
         _check_options_apply(settings, kind, path.name)
-        with _damage_explained(path.name, kind):
-            text_encoding, guess = _encoding(raw, kind, settings.encoding)
-            contents = _contents(raw, kind, text_encoding, settings)
+        with explain_damage(path.name, kind):
+            text_encoding, guess = _choose_encoding(raw, kind, settings.encoding)
+            contents = _read_untyped(raw, kind, text_encoding, settings)
             del raw  # an unpacked file is in memory
             contents = replace(contents, columns=map_columns(_encode_if_text, contents.columns))
-            with hint_at_guess(guess, contents.columns):
+            with hint_at_encoding(guess, contents.columns):
                 missing = codes_by_column(settings.missing, list(contents.columns))
             typer = ColumnTyper(settings.decimal, missing, contents.codes, contents.usual_decimal)
             table = typer.table(contents.columns)
@@ -89,7 +97,7 @@ def read_table(path: str | Path, *, settings: ReadingOptions, keep_mixed: bool =
     source = Source(
         path.name,
         sha256.result(),
-        (*packing, *contents.notes, *given_notes(settings.missing)),
+        (*packing, *contents.notes, *missing_code_notes(settings.missing)),
         labels=contents.labels,
         codes=contents.codes,
         weight=contents.weight,
@@ -103,22 +111,24 @@ def read_table(path: str | Path, *, settings: ReadingOptions, keep_mixed: bool =
         options=settings.model_dump(mode="json", exclude_defaults=True, warnings=False, fallback=str),
         path=str(path.resolve()),
     )
-    source = _as_typed(source, typer, {**contents.columns, **contents.unmasked}, table)
+    source = _with_typing_notes(source, typer, {**contents.columns, **contents.unmasked}, table)
     check_missing_codes(table, source, missing)
     return with_source(table, source)
 
 
-def _encoding(raw: Raw, kind: str, given: str | None) -> tuple[str | None, str | None]:
-    """The encoding to use, and its name if it is a guess. A text file always gets one."""
+def _choose_encoding(raw: FileBytes, kind: str, given: str | None) -> tuple[str | None, str | None]:
+    """Return the encoding to use, and its name if it is a guess. A text file always gets one."""
     if given or kind not in ("text", "ARFF"):
         return given, None
     telling = raw.read(raw.non_ascii_end + HEAD_BYTES)  # more ASCII would tell no more
     if (detected := detect_encoding(telling)) is None:
         raise InputError(NOT_A_TABLE)
-    return detected, as_guess(detected, telling)
+    return detected, guess_name(detected, telling)
 
 
-def _contents(raw: Raw, kind: str, text_encoding: str | None, settings: ReadingOptions) -> Contents:
+def _read_untyped(
+    raw: FileBytes, kind: str, text_encoding: str | None, settings: ReadingOptions
+) -> UntypedTable:
     match kind:
         case "text":
             grid = read_grid(raw, str(text_encoding), settings.separator, settings.repair)
@@ -134,24 +144,25 @@ def _contents(raw: Raw, kind: str, text_encoding: str | None, settings: ReadingO
 
 
 def _encode_if_text(column: Cells | pd.Series) -> Cells | pd.Series:
-    return column if isinstance(column, pd.Series) else compact(column)
+    return column if isinstance(column, pd.Series) else dictionary_encode(column)
 
 
 def typed_table(data: Any) -> tuple[pd.DataFrame, Source]:
-    """A file, a pandas or polars DataFrame or an array as a new typed table; mixed columns stay text."""
+    """Return a file, DataFrame or array as a new typed table and its source. Mixed columns stay text."""
     frame = read_table(data, keep_mixed=True) if isinstance(data, str | Path) else as_frame(data)
     typer, columns = ColumnTyper(), columns_of(frame)
     table = typer.table(columns)
     _check_table(table, keep_mixed=True)
-    return table, _as_typed(source_of(table, frame), typer, columns, table)
+    return table, _with_typing_notes(current_source(table, frame), typer, columns, table)
 
 
-def _as_typed(
+def _with_typing_notes(
     source: Source, typer: ColumnTyper, columns: Mapping[str, Cells | pd.Series], table: pd.DataFrame
 ) -> Source:
-    """The source with the typer's notes, and with each column as it was first written."""
+    """Add to a source the notes on typing, and each column's original cells."""
     written = {
-        name: source.written.get(name) or Written(cells, table[name]) for name, cells in columns.items()
+        name: source.written.get(name) or OriginalColumn(cells, table[name])
+        for name, cells in columns.items()
     }
     notes = [note for note in typer.notes if note not in source.notes]
     return replace(with_notes(source, notes), written=written, per_cent=[*source.per_cent, *typer.per_cent])
@@ -186,7 +197,7 @@ def _check_table(table: pd.DataFrame, keep_mixed: bool) -> None:
 def with_missing(
     table: pd.DataFrame, source: Source, codes: Mapping[str, Sequence[str]]
 ) -> tuple[pd.DataFrame, Source]:
-    """What `typed_table` gave, with further codes for missing in some columns, which are typed again."""
+    """Apply further codes for missing to a result of `typed_table`, and type those columns again."""
     codes = {name: [as_text(code).strip() for code in own] for name, own in codes.items() if own}
     if not codes:
         return table, source
@@ -200,13 +211,13 @@ def with_missing(
         table[name] = column
         if name in written:
             written[name] = replace(written[name], typed=column)
-    notes = given_notes([f"{name}={code}" for name, own in codes.items() for code in own])
+    notes = missing_code_notes([f"{name}={code}" for name, own in codes.items() for code in own])
     per_cent = [*source.per_cent, *typer.per_cent]
     return table, replace(with_notes(source, [*notes, *typer.notes]), written=written, per_cent=per_cent)
 
 
 def given_columns(data: Any) -> dict[str, pd.Series]:
-    """The columns of `typed_table`, under their names there, as a user's own script would have them.
+    """Return the columns of `typed_table` with the types that a user's own script would see.
 
     Those of a DataFrame are untouched. Those of a file, also one that `read_table` has read, have the types
     that pandas' readers give: text is `str` under its own spellings, and a text file's dates stay text.

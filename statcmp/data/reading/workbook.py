@@ -1,4 +1,8 @@
-"""Excel workbooks: from a sheet to a grid of cells."""
+"""Reading an Excel sheet as a grid of cells.
+
+calamine reads the values. The XML is scanned for what it does not report: the size before loading, formulas
+without a stored value, and per cent formats.
+"""
 
 import io
 import re
@@ -42,7 +46,7 @@ MAX_SHEET_BYTES = 1_500_000_000
 
 
 def scan_workbook(raw: bytes) -> dict[str, list[tuple[int, str]]]:
-    """Check the sizes, and give for each sheet the row and name of each formula cell that lacks a value.
+    """Check a workbook's size, and return by sheet the row and name of each formula without a value.
 
     A small archive can unpack to gigabytes, and one far-off cell makes the reader fill the gap.
     """
@@ -65,7 +69,7 @@ def scan_workbook(raw: bytes) -> dict[str, list[tuple[int, str]]]:
 
 
 def per_cent_cells(raw: bytes, sheet: str) -> dict[int, list[int]]:
-    """For each column of a sheet, the rows that are formatted as per cent and hold no text. Both from 0."""
+    """Return, by column, the rows of a sheet's numbers that are formatted as per cent. Both from 0."""
     rows = defaultdict(list)
     with zipfile.ZipFile(io.BytesIO(raw)) as archive:
         if styles := _per_cent_styles(archive):
@@ -79,7 +83,7 @@ def per_cent_cells(raw: bytes, sheet: str) -> dict[int, list[int]]:
 
 
 def _per_cent_styles(archive: zipfile.ZipFile) -> list[bytes]:
-    """The numbers of the cell styles that show a value times 100."""
+    """Return the numbers of the cell styles that show a value times 100."""
     if "xl/styles.xml" not in archive.namelist():
         return []
     styles = ElementTree.fromstring(archive.read("xl/styles.xml"))
@@ -91,7 +95,7 @@ def _per_cent_styles(archive: zipfile.ZipFile) -> list[bytes]:
 
 
 def _blocks(part: IO[bytes]) -> Iterator[bytes]:
-    """A part of the archive in blocks that overlap, so that each cell lies whole in one."""
+    """Yield a part of the archive in overlapping blocks, so that each cell lies whole in one."""
     block = b""
     while more := part.read(SCANNED_BYTES):
         block = block[-OVERLAP:] + more
@@ -99,7 +103,7 @@ def _blocks(part: IO[bytes]) -> Iterator[bytes]:
 
 
 def _scan_part(part: IO[bytes], is_unopened: bool) -> tuple[int, list[tuple[int, str]]]:
-    """The cells up to the last filled row and column, and the formulas that lack a value."""
+    """Return the number of cells up to the last filled row and column, and the valueless formulas."""
     last_row, last_letters = 0, b""
     blank, zero, has_other_values = set(), set(), False
     for block in _blocks(part):
@@ -119,7 +123,7 @@ def _scan_part(part: IO[bytes], is_unopened: bool) -> tuple[int, list[tuple[int,
 
 
 def _column_number(letters: bytes) -> int:
-    """A is 1, and AA is 27. Nine letters are far past any limit."""
+    """Return a column's number, 1 for A and 27 for AA. Nine letters are far past any limit."""
     return sum((LETTERS.index(letter) + 1) * 26**place for place, letter in enumerate(letters[::-1][:9]))
 
 
@@ -131,7 +135,7 @@ def _sheet_name(archive: zipfile.ZipFile, part: str) -> str:
 
 
 def read_sheet(raw: bytes, sheet: str | int | None, decimal: str | None) -> CellGrid:
-    """The cells of the chosen sheet, or of the only one with a table."""
+    """Read the chosen sheet, or else the only one that holds a table."""
     is_xlsx = raw.startswith(b"PK")
     uncomputed = scan_workbook(raw) if is_xlsx else {}
     book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
@@ -163,8 +167,8 @@ def _only_table(book: CalamineWorkbook) -> CalamineSheet:
     return tables[0]
 
 
-def _spelt(cell: object, decimal: str) -> str:
-    """A cell as text. A number gets a fourth decimal, so that 1.234 cannot be taken for 1234."""
+def _cell_text(cell: object, decimal: str) -> str:
+    """Return a cell as text. A fourth decimal is added to 1.234, so that it cannot be taken for 1234."""
     if isinstance(cell, timedelta):
         cell = cell / timedelta(days=1)  # as Excel itself stores it
     if not isinstance(cell, float):
@@ -178,7 +182,7 @@ def _grid(sheet: CalamineSheet, decimal: str | None, per_cent: dict[int, list[in
     if not sheet.height:
         raise InputError(f"Sheet {sheet.name!r} is empty. Choose another with `sheet`.")
     check_shape(sheet.height, sheet.width)
-    columns = from_rows([_spelt(cell, decimal or ".") for cell in row] for row in sheet.iter_rows())
+    columns = from_rows([_cell_text(cell, decimal or ".") for cell in row] for row in sheet.iter_rows())
     description = f"Excel workbook, sheet {sheet.name!r}."
     if per_cent and (partly := _show_per_cent(columns, per_cent, sheet, decimal or ".")):
         description += (
@@ -194,9 +198,10 @@ def _grid(sheet: CalamineSheet, decimal: str | None, per_cent: dict[int, list[in
 def _show_per_cent(
     columns: list[Cells], per_cent: dict[int, list[int]], sheet: CalamineSheet, decimal: str
 ) -> list[int]:
-    """Spell a stored 0.45 as `45%`, as Excel shows and exports it.
+    """Rewrite a stored 0.45 as `45%`, as Excel shows and exports it.
 
-    A column whose data also hold plain numbers stays as stored, on one scale. Its number is returned.
+    A column that also holds plain numbers stays as stored, on one scale. The numbers of such columns are
+    returned.
     """
     grid, start, partly = CellGrid(columns, ""), 0, []
     with suppress(InputError):  # the user is asked when the table is sought
@@ -211,13 +216,13 @@ def _show_per_cent(
             continue
         stored = (float(cell.replace(",", ".")) for cell in cells.filter(is_shown).to_pylist())
         # Excel keeps 15 digits, which also hides that 100 * 0.07 is 7.000000000000001.
-        shown = [_spelt(float(f"{100 * number:.15g}"), decimal) + "%" for number in stored]
+        shown = [_cell_text(float(f"{100 * number:.15g}"), decimal) + "%" for number in stored]
         columns[position] = pc.replace_with_mask(cells, pa.array(is_shown), pa.array(shown, cells.type))
     return partly
 
 
 def _with_one_mark(cells: Cells, position: int) -> Cells:
-    """Where some numbers were typed as text with a decimal comma, the true numbers get a comma too."""
+    """Give a column's true numbers a decimal comma if others were typed as text with one."""
     typed = cells.filter(pc.match_substring_regex(cells, r"^-?\d+,\d+\s?%?$"))
     if not len(typed):
         return cells
@@ -230,7 +235,7 @@ def _with_one_mark(cells: Cells, position: int) -> Cells:
 
 
 def _fill_merged(columns: list[Cells], sheet: CalamineSheet) -> None:
-    """A cell merged down a column, such as a patient's identifier, applies to each of its rows."""
+    """Copy a cell that is merged down a column, such as a patient's identifier, to each of its rows."""
     sources: dict[int, np.ndarray] = {}
     for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
         position = left - (sheet.start or (0, 0))[1]

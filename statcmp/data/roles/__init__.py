@@ -1,1 +1,1 @@
-"""What each column is for, and which rows belong together."""
+"""The role of each column, and which rows belong together."""

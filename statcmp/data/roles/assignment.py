@@ -1,4 +1,4 @@
-"""The role of each column: what is declared, what is plain, and what must be asked."""
+"""Assigning each column its role, as declared or as is evident, and asking about the rest."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -10,14 +10,14 @@ import pandas as pd
 from statcmp.data.names import detailed, folded
 from statcmp.data.provenance import Source
 from statcmp.data.reading.column_types import ColumnTyper, is_mixed, mixed_cells_error
-from statcmp.data.reading.encoding import codebook_findings, guess_findings, hint_at_guess
+from statcmp.data.reading.encoding import codebook_findings, guess_findings, hint_at_encoding
 from statcmp.data.reading.levels import MAX_LEVELS, as_categorical
 from statcmp.data.reading.substitutions import BLANK
 from statcmp.data.roles import questions
 from statcmp.data.roles.choices import Choices
 from statcmp.data.roles.kinds import ROW_NAMING_KINDS, ColumnKind, kind_of, names_patients
-from statcmp.data.roles.outcome import NotClasses, OutcomeClasses, offer, read_outcome
-from statcmp.data.roles.patients import Grouping, blanks_question, find_patients, which_question
+from statcmp.data.roles.outcome import OutcomeClasses, UnfitOutcome, read_outcome, suggest_outcomes
+from statcmp.data.roles.patients import Grouping, blank_identifier_question, cluster_question, find_patients
 from statcmp.data.roles.questions import Question
 from statcmp.errors import InputError, quoted
 from statcmp.findings import Finding, Severity
@@ -34,10 +34,13 @@ RAW_PREDICTOR = "raw predictor"
 
 
 @dataclass(frozen=True)
-class Survey:
-    """`prepare` needs every question answered and an outcome; `inspect` needs neither."""
+class RoleAssignment:
+    """The roles of a table's columns and its open questions, each worked out when first needed.
 
-    whole: pd.DataFrame  # as `read_declared` gives it
+    `prepare` needs an outcome and every question answered. `inspect` needs neither.
+    """
+
+    all_rows: pd.DataFrame  # as `read_declared` gives it
     source: Source
     choices: Choices
     positive: object
@@ -45,8 +48,9 @@ class Survey:
     raw: bool = False  # some model takes the columns as they are
 
     @cached_property
-    def stacked_by(self) -> str | None:
-        name = questions.imputation_column(self.whole)
+    def imputation_column(self) -> str | None:
+        """The column that numbers the imputed versions in a stacked file, if there is one."""
+        name = questions.imputation_column(self.all_rows)
         if self.imputation is not None:
             if name is None:
                 raise InputError("No column such as 'Imputation_' numbers versions. Leave `imputation` out.")
@@ -54,23 +58,23 @@ class Survey:
         return None if name and self.choices.is_declared(name, "numeric", "categorical") else name
 
     @cached_property
-    def version(self) -> pd.DataFrame:
-        """The rows of one imputed version. Until one is chosen, the other questions are about the last."""
-        if self.stacked_by is None:
-            return self.whole
-        numbers = questions.version_numbers(self.whole[self.stacked_by])
+    def version_rows(self) -> pd.DataFrame:
+        """The rows of the chosen imputed version, or of the last until one is chosen."""
+        if self.imputation_column is None:
+            return self.all_rows
+        numbers = questions.version_numbers(self.all_rows[self.imputation_column])
         chosen = numbers == (numbers.max() if self.imputation is None else self.imputation)
         if not chosen.any():
             raise InputError(f"`imputation` must be from {numbers.min():.0f} to {numbers.max():.0f}.")
-        return self.whole[chosen]
+        return self.all_rows[chosen]
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """The rows with an outcome. Text in the others, such as units, no longer makes a column mixed."""
+        """The rows with an outcome. Mixed columns are typed again, since their text may be gone."""
         target = self.choices.target
-        if target is None or not self.version[target].hasnans:
-            return self.version
-        table = self.version[self.version[target].notna()]
+        if target is None or not self.version_rows[target].hasnans:
+            return self.version_rows
+        table = self.version_rows[self.version_rows[target].notna()]
         if table.empty:
             raise InputError(f"The outcome {target!r} is missing in every row.")
         if mixed := {name: x.reset_index(drop=True) for name, x in table.items() if is_mixed(x)}:
@@ -150,11 +154,12 @@ class Survey:
 
     @cached_property
     def outcome(self) -> OutcomeClasses | list[Question]:
+        """The outcome's classes, or the questions to be answered first."""
         target = self.choices.target
         if target is None:
             return []
         try:
-            with hint_at_guess(self.source.guessed_encoding, ()):
+            with hint_at_encoding(self.source.guessed_encoding, ()):
                 return read_outcome(
                     self.table[target],
                     self.positive,
@@ -162,17 +167,18 @@ class Survey:
                     reference=self.choices.codebook.reference_levels.get(target),
                     declared_categorical=self.choices.is_declared(target, "categorical"),
                 )
-        except NotClasses as error:
-            raise InputError(f"{error} {offer(self.table)}") from None
+        except UnfitOutcome as error:
+            raise InputError(f"{error} {suggest_outcomes(self.table)}") from None
 
     @cached_property
     def patients(self) -> Grouping | Question | None:
+        """How rows are grouped into patients, the question that would settle it, or None."""
         groups = self.choices.groups
         if groups is not None:
             if groups.repeats_in(self.table):
                 return groups
             # It joins no rows, so the user may think that its blanks count as the patient above.
-            return blanks_question(self.table[groups.column]) or groups
+            return blank_identifier_question(self.table[groups.column]) or groups
         if self.choices.independent:
             return None
         undeclared = {name: kind for name, kind in self.kinds.items() if name not in self.choices.not_groups}
@@ -184,7 +190,7 @@ class Survey:
             return found
         said = (Grouping(name) for name, role in self.choices.codebook.roles.items() if role == "identifier")
         repeated = [grouping for grouping in said if grouping.repeats_in(self.table)]
-        return which_question(self.table, repeated) if repeated else None
+        return cluster_question(self.table, repeated) if repeated else None
 
     @property
     def grouping(self) -> Grouping | None:
@@ -210,15 +216,16 @@ class Survey:
 
     def encoding_findings(self) -> Iterator[Finding]:
         book = self.choices.codebook
-        yield from guess_findings(self.source.guessed_encoding, self.whole)
+        yield from guess_findings(self.source.guessed_encoding, self.all_rows)
         yield from codebook_findings(book.guessed_encoding, [*book.labels.values(), *book.units.values()])
 
     def questions(self) -> Iterator[Question]:
+        """Yield every open question about the table."""
         choices, weight = self.choices, self.source.weight
         if isinstance(self.outcome, list):
             yield from self.outcome
-        if self.stacked_by is not None and self.imputation is None:
-            yield questions.imputation_question(self.whole[self.stacked_by])
+        if self.imputation_column is not None and self.imputation is None:
+            yield questions.imputation_question(self.all_rows[self.imputation_column])
         if weight is not None and weight in self.kinds and weight not in {*choices.exclude, *choices.wanted}:
             yield questions.weight_question(weight)
         if isinstance(self.patients, Question):
@@ -271,7 +278,7 @@ def _can_be_coded(column: pd.Series, kind: ColumnKind, choices: Choices) -> bool
 
 
 def as_numbers(column: pd.Series, codes: Mapping[str, str], remedy: str) -> pd.Series:
-    """Finite floats. A value label gives its code, and a truth value 0 or 1."""
+    """Return a column as finite floats. A value label gives its code, and a truth value 0 or 1."""
     name = str(column.name)
     if is_mixed(column):
         raise mixed_cells_error(name, column, "name the column in `exclude`")
@@ -293,6 +300,7 @@ def as_numbers(column: pd.Series, codes: Mapping[str, str], remedy: str) -> pd.S
 
 
 def role_table(table: pd.DataFrame, X: pd.DataFrame, roles: Mapping[str, str]) -> pd.DataFrame:
+    """Return each column's role, type and number of missing cells, as in `Dataset.roles`."""
     types = [column_type(X[name] if name in X else table[name], roles[name]) for name in table.columns]
     described = {"role": [roles[name] for name in table.columns], "type": types}
     frame = pd.DataFrame(described, index=pd.Index(table.columns, name="column"))
@@ -311,6 +319,7 @@ def column_type(column: pd.Series, role: str) -> str:
 
 
 def left_out_findings(roles: pd.DataFrame) -> Iterator[Finding]:
+    """Report the columns that were left out as identifiers, dates and the like."""
     remedies = {
         ColumnKind.CONSTANT: "",
         ColumnKind.DATE: "To use a date, compute a number from it, such as an age.",

@@ -1,4 +1,4 @@
-"""What the user declared, in parameters or a codebook. Nothing overrules it."""
+"""The user's declarations, from parameters and the codebook, and how they are applied to a table."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -12,7 +12,7 @@ from statcmp.data.names import match, match_all, says_none, tidy_name
 from statcmp.data.parameters import Roles
 from statcmp.data.provenance import Source, with_notes
 from statcmp.data.reading import as_written, typed_table, with_missing
-from statcmp.data.reading.encoding import hint_at_guess
+from statcmp.data.reading.encoding import hint_at_encoding
 from statcmp.data.reading.levels import as_categorical
 from statcmp.data.reading.missing_codes import check_missing_codes, codes_by_column
 from statcmp.data.reading.substitutions import (
@@ -29,17 +29,17 @@ UNNAMED = {"target": "outcome", "groups": "group"}
 
 
 def are_values(given: object) -> bool:
-    """A tuple is the name of a column under several header levels."""
+    """Tell whether `target` or `groups` holds values and not a name. A tuple is a MultiIndex name."""
     return hasattr(given, "__len__") and not isinstance(given, str | bytes | tuple)
 
 
-def with_values(
+def add_value_column(
     table: pd.DataFrame, source: Source, data: object, parameter: str, values: object
 ) -> tuple[pd.DataFrame, Source, str]:
-    """The typed `table` of `data` with the values as a column, and that column's name.
+    """Add the values given as `target` or `groups` to the table, and return their column's name too.
 
-    Values taken from the table are that column, which must not predict itself. For the same
-    reason an outcome recoded from a column, which keeps its name, takes its place.
+    Values that equal a column are that column, so that it cannot predict itself. For the same reason, an
+    outcome that was recoded from a column, and keeps its name, replaces it.
     """
     series = _one_per_row(values, data, parameter, len(table))
     typed, own = typed_table(series.to_frame("values").reset_index(drop=True))
@@ -94,7 +94,7 @@ def _as_series(values: object, parameter: str) -> pd.Series:
 
 @dataclass(frozen=True)
 class Choices:
-    """The columns that the user named, spelt as in the table. A parameter counts before the codebook."""
+    """The user's declarations, with columns spelt as in the table. Parameters override the codebook."""
 
     target: str | None = None
     groups: Grouping | None = None
@@ -107,34 +107,35 @@ class Choices:
     codebook: Codebook = field(default_factory=Codebook)  # with the types and missing codes of parameters
 
     def is_declared(self, name: str, *types: str) -> bool:
+        """Tell whether a column is declared to have one of these types."""
         return self.codebook.types.get(name) in types
 
 
 def read_declared(data: Any, settings: Roles, reserved: object = ()) -> tuple[pd.DataFrame, Source, Choices]:
-    """The typed table, with the user's missing codes, substitutions and categories applied."""
+    """Read a table, match the declarations to its columns, and apply them to its cells."""
     table, source = typed_table(data)
-    with hint_at_guess(source.guessed_encoding, table.columns):
+    with hint_at_encoding(source.guessed_encoding, table.columns):
         codebook = read_codebook(settings.codebook, table)
     named = {"target": settings.target, "groups": settings.groups}
     for parameter, given in named.items():
         if are_values(given):
-            table, source, named[parameter] = with_values(table, source, data, parameter, given)
-    with hint_at_guess(source.guessed_encoding, table.columns):
-        choices = _choices(table, settings.model_copy(update=named), codebook, reserved)
+            table, source, named[parameter] = add_value_column(table, source, data, parameter, given)
+    with hint_at_encoding(source.guessed_encoding, table.columns):
+        choices = _combine_declarations(table, settings.model_copy(update=named), codebook, reserved)
     unread = {
         name: [code for code in own if code not in source.missing.get(name, ())]
         for name, own in choices.codebook.missing.items()
     }
     check_missing_codes(table, source, unread)
-    declared, source = as_declared(table, source, choices)
+    declared, source = apply_declarations(table, source, choices)
     for name in choices.codebook.substitutions:
         if not choices.is_declared(name, "categorical"):
             check_substitutions(table[name], declared[name], source.substitutions[name])
     return declared, source, choices
 
 
-def as_declared(table: pd.DataFrame, source: Source, choices: Choices) -> tuple[pd.DataFrame, Source]:
-    """Apply the choices that concern cells, also to a second table that has only some of the columns."""
+def apply_declarations(table: pd.DataFrame, source: Source, choices: Choices) -> tuple[pd.DataFrame, Source]:
+    """Apply the declared missing codes, categories and substitutions to those columns that a table has."""
     codes = {name: codes for name, codes in choices.codebook.missing.items() if name in table}
     blanked = with_missing(table, source, codes)[0]
     # The notes name only the codes that were met, and so none that `read_table` has applied already.
@@ -155,7 +156,10 @@ def as_declared(table: pd.DataFrame, source: Source, choices: Choices) -> tuple[
     return table, source
 
 
-def _choices(table: pd.DataFrame, settings: Roles, codebook: Codebook, reserved: object) -> Choices:
+def _combine_declarations(
+    table: pd.DataFrame, settings: Roles, codebook: Codebook, reserved: object
+) -> Choices:
+    """Combine the parameters and the codebook, and refuse contradictions among the parameters."""
     names = list(table.columns)
 
     def columns(given: object) -> list[str]:
@@ -214,7 +218,7 @@ def _choices(table: pd.DataFrame, settings: Roles, codebook: Codebook, reserved:
 
 
 def _with_role(codebook: Codebook, role: str) -> str | None:
-    """The column with this role, followed by the way to read it, as in `id:stem`."""
+    """Return the codebook's column with this role, followed by any suffix, as in `id:stem`."""
     found = [name + own.removeprefix(role) for name, own in codebook.roles.items() if own.startswith(role)]
     if len(found) > 1:
         raise InputError(f"The codebook gives the role {role} to {found[0]!r} and {found[1]!r}. Choose one.")

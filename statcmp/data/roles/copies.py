@@ -35,7 +35,7 @@ Count = Callable[[np.ndarray], int]  # row patterns -> how many are repeats
 
 
 def row_patterns(columns: Iterable[np.ndarray], n_rows: int) -> np.ndarray:
-    """Number the distinct rows, stopping as soon as all rows differ."""
+    """Number the distinct rows of integer columns, stopping as soon as all rows differ."""
     patterns = None
     for codes in columns:
         keys = codes if patterns is None else patterns * (int(codes.max()) + 1) + codes
@@ -45,8 +45,8 @@ def row_patterns(columns: Iterable[np.ndarray], n_rows: int) -> np.ndarray:
     return np.arange(n_rows) if patterns is None else patterns
 
 
-def implied_by_near_copies(columns: list[np.ndarray]) -> float:
-    """The repeats to expect, given the distinct rows that differ in one column only.
+def _implied_by_near_copies(columns: list[np.ndarray]) -> float:
+    """Return the repeats to expect by chance, given the rows that differ in one column only.
 
     Rows that agree in all other columns by chance agree in this one too, at its usual rate. Copying
     makes no such rows. A column is left out together with those that follow it, as a square follows age.
@@ -59,7 +59,7 @@ def implied_by_near_copies(columns: list[np.ndarray]) -> float:
     multipliers = rng.integers(2**63, size=len(codes), dtype=np.uint64)
 
     def hashed(block: Iterable[int | np.intp]) -> np.ndarray:
-        """A sum over columns, so that a block's part can be taken out of the rows' hashes."""
+        """Hash rows as a sum over columns, so that a block's part can be subtracted."""
         hashes = np.zeros(len(distinct), dtype=np.uint64)
         for at in block:
             hashes += pd.util.hash_array(codes[at]) * multipliers[at]
@@ -79,22 +79,23 @@ def implied_by_near_copies(columns: list[np.ndarray]) -> float:
 
 
 def _agreement(codes: np.ndarray) -> float:
-    """The chance that two rows hold the same value."""
+    """Return the probability that two rows hold the same value."""
     counts = np.bincount(codes)
     return float(counts @ (counts - 1) / max(len(codes) * (len(codes) - 1), 1))
 
 
 def _mismatches(codes: np.ndarray, position: int) -> np.ndarray:
-    """For each column, how often it differs between two rows that agree in the column at `position`."""
+    """Return how often each column differs between rows that agree in the column at `position`."""
     order = np.argsort(codes[position], kind="stable")
     ties = np.flatnonzero(np.diff(codes[position, order]) == 0)
     ties = ties[:: len(ties) // PROBED_PAIRS + 1]
     return (codes[:, order[ties]] != codes[:, order[ties + 1]]).mean(axis=1)
 
 
-def shuffled_in_class(
+def _shuffle_within_class(
     columns: list[np.ndarray], y: np.ndarray, rng: np.random.Generator
 ) -> Iterator[np.ndarray]:
+    """Yield each column permuted within the outcome's classes."""
     members = [np.flatnonzero(y == label) for label in np.unique(y)]
     for codes in columns:
         shuffled = np.empty_like(codes)
@@ -103,10 +104,10 @@ def shuffled_in_class(
         yield shuffled
 
 
-def shuffled_among_alike(
+def _shuffle_with_associations(
     columns: list[np.ndarray], y: np.ndarray, rng: np.random.Generator
 ) -> Iterator[np.ndarray]:
-    """Build new rows a column at a time, by predictive mean matching.
+    """Yield synthetic columns that keep the real ones' associations, by predictive mean matching.
 
     A column is regressed on the outcome and the columns before it. Each new row then takes its value
     from one of the real rows whose prediction has about the same rank.
@@ -121,9 +122,11 @@ def shuffled_among_alike(
         sample = real[:known, :: n_rows // SHUFFLED_ROWS + 1].astype(float)
         values = (codes[:: n_rows // SHUFFLED_ROWS + 1] - center) / scale
         slopes = np.linalg.solve(sample @ sample.T + 0.01 * np.eye(known), sample @ values).astype(np.float32)
-        donors, takers = (np.argsort(slopes @ x[:known] + 1e-4 * rng.random(n_rows)) for x in (real, made))
+        donors, recipients = (
+            np.argsort(slopes @ x[:known] + 1e-4 * rng.random(n_rows)) for x in (real, made)
+        )
         shuffled = np.empty_like(codes)
-        shuffled[takers] = codes[donors[np.argsort(blocks + rng.random(n_rows))]]
+        shuffled[recipients] = codes[donors[np.argsort(blocks + rng.random(n_rows))]]
         slot = position % (len(real) - 1) + 1
         real[slot], made[slot] = (codes - center) / scale, (shuffled - center) / scale
         yield shuffled
@@ -149,6 +152,7 @@ class Repeats:
 
     @property
     def z(self) -> float:
+        """The z-score of the repeats against those expected by chance, or 0 if chance explains them."""
         if self.is_pasted:
             return np.inf
         near_excess = NEAR_EXCESS_IF_TOLD_APART if self.are_told_apart else NEAR_EXCESS
@@ -167,9 +171,12 @@ class Repeats:
 
 
 def find_repeats(table: pd.DataFrame, y: np.ndarray, others: pd.DataFrame | None = None) -> Repeats:
-    """Judge the rows of a table that equal an earlier one. `others` holds the columns not to compare."""
+    """Count the rows that equal an earlier one, and weigh the evidence that they are copies.
+
+    `others` holds the columns that are not compared, which may tell equal rows apart.
+    """
     patterns = patterns_of(table)
-    repeats = _judge(table, y, patterns, _count_repeats)
+    repeats = _weigh_evidence(table, y, patterns, _count_repeats)
     if others is None or not repeats.count:
         return repeats
     with_each = (row_patterns([patterns, _codes(column, sort=False)], len(y)) for _, column in others.items())
@@ -177,12 +184,12 @@ def find_repeats(table: pd.DataFrame, y: np.ndarray, others: pd.DataFrame | None
 
 
 def patterns_of(table: pd.DataFrame) -> np.ndarray:
-    """A number for each row, which equal rows share."""
+    """Return a number for each row, which equal rows share."""
     return row_patterns((_codes(column, sort=False) for _, column in table.items()), len(table))
 
 
 def compared_columns(table: pd.DataFrame, y: np.ndarray, excluded: Collection[str]) -> list[str]:
-    """The columns on which to compare rows: all, unless an unrecognised serial number hides copies."""
+    """Return the columns on which to compare rows: all but any serial number that hides copies."""
     serial = [
         name
         for name, column in table.items()
@@ -195,16 +202,19 @@ def compared_columns(table: pd.DataFrame, y: np.ndarray, excluded: Collection[st
 
 
 def find_shared(table: pd.DataFrame, y: np.ndarray, n_first: int) -> tuple[Repeats, np.ndarray]:
-    """Judge and mark the rows from `n_first` on that equal one before `n_first`."""
+    """Do as `find_repeats` for the rows from `n_first` on that equal one before it, and mark them."""
 
     def in_first(patterns: np.ndarray) -> np.ndarray:
         return np.isin(patterns[n_first:], patterns[:n_first])
 
     patterns = patterns_of(table)
-    return _judge(table, y, patterns, lambda patterns: int(in_first(patterns).sum())), in_first(patterns)
+    return _weigh_evidence(table, y, patterns, lambda patterns: int(in_first(patterns).sum())), in_first(
+        patterns
+    )
 
 
 def copy_findings(repeats: Repeats, together: bool) -> list[Finding]:
+    """Report the repeated rows, and whether they were kept `together`."""
     count, total = repeats.count, len(repeats.patterns)
     rows = "1 row is a copy of another" if count == 1 else f"{count:,} rows are copies of other rows"
     if together:
@@ -229,7 +239,8 @@ def copy_findings(repeats: Repeats, together: bool) -> list[Finding]:
     return [Finding("repeated_rows", message, remedy, Severity.WARNING if is_unexplained else Severity.NOTE)]
 
 
-def _judge(table: pd.DataFrame, y: np.ndarray, patterns: np.ndarray, count: Count) -> Repeats:
+def _weigh_evidence(table: pd.DataFrame, y: np.ndarray, patterns: np.ndarray, count: Count) -> Repeats:
+    """Compare the repeats that `count` finds in a table with those in shuffled versions of it."""
     observed = count(patterns)
     if not observed:
         return Repeats(patterns, 0)
@@ -237,23 +248,23 @@ def _judge(table: pd.DataFrame, y: np.ndarray, patterns: np.ndarray, count: Coun
     shuffles = range(np.clip(SHUFFLED_ROWS // n_rows, 1, MAX_SHUFFLES))
     columns = [_codes(column, sort=True) for _, column in table.items()]
     shuffled = float(
-        np.mean([count(row_patterns(shuffled_in_class(columns, y, rng), n_rows)) for _ in shuffles])
+        np.mean([count(row_patterns(_shuffle_within_class(columns, y, rng), n_rows)) for _ in shuffles])
     )
-    at_random = _discord(np.zeros_like(y), y)
-    disagreement = _discord(patterns, y) / at_random
+    at_random = _disagreement(np.zeros_like(y), y)
+    disagreement = _disagreement(patterns, y) / at_random
     if observed <= STRONG_EXCESS * shuffled:
         return Repeats(patterns, observed, shuffled, disagreement)
 
     def tally(patterns: np.ndarray) -> np.ndarray:
-        """All repeats, and those with an outcome that their equals lack."""
+        """Count all repeats, and those whose outcome differs from that of the rows they equal."""
         return np.array([count(patterns), count(patterns) - count(row_patterns([patterns, y], n_rows))])
 
-    alike = [list(shuffled_among_alike(columns, y, rng)) for _ in shuffles]
+    alike = [list(_shuffle_with_associations(columns, y, rng)) for _ in shuffles]
     expected = np.mean([tally(row_patterns(made, n_rows)) for made in alike], axis=0)
     surplus, discordant = tally(patterns) - expected
     # A shuffle that makes too few near copies makes too few equal rows by at least as much.
-    implied = implied_by_near_copies(columns)
-    shortfall = max((implied + 1) / (implied_by_near_copies(alike[0]) + 1), 1)
+    implied = _implied_by_near_copies(columns)
+    shortfall = max((implied + 1) / (_implied_by_near_copies(alike[0]) + 1), 1)
     implied *= observed / _count_repeats(patterns)
     sizes = np.bincount(row_patterns([patterns, y], n_rows))
     return Repeats(
@@ -276,7 +287,7 @@ def _codes(column: pd.Series, *, sort: bool) -> np.ndarray:
     return (pd.factorize(column, sort=sort)[0] + 1).astype(np.int32)
 
 
-def _discord(patterns: np.ndarray, y: np.ndarray) -> float:
-    """The share of pairs of equal rows that differ in outcome."""
+def _disagreement(patterns: np.ndarray, y: np.ndarray) -> float:
+    """Return the share of pairs of equal rows that differ in outcome."""
     equal, agreeing = np.bincount(patterns), np.bincount(row_patterns([patterns, y], len(y)))
     return float(1 - (agreeing @ (agreeing - 1)) / (equal @ (equal - 1)))

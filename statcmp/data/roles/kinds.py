@@ -1,4 +1,4 @@
-"""What a column plainly is, judged on its own. Whatever is not plain is a measurement."""
+"""Recognising identifiers, row numbers, dates, free text and constants from a column's name and values."""
 
 import re
 from enum import StrEnum
@@ -10,6 +10,8 @@ from statcmp.data.reading.column_types import is_mixed
 
 
 class ColumnKind(StrEnum):
+    """What a column holds. Any that is not evidently something else is a measurement."""
+
     MEASURE = "measure"
     CONSTANT = "constant"
     DATE = "date"
@@ -46,12 +48,13 @@ SAMPLED_LABELS = 2_000
 
 
 def words(name: object) -> str:
-    """`PatientID` and `patient_id` both give `patient id`."""
+    """Split a name into lower-case words, so that `PatientID` and `patient_id` both give `patient id`."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name).replace("#", " no"))
     return " ".join(re.findall(r"[^\W_]+", spaced)).casefold()
 
 
 def value_counts(column: pd.Series) -> pd.Series:
+    """Count the rows of each value that occurs."""
     counts = column.value_counts(sort=False)
     return counts[counts > 0]
 
@@ -61,6 +64,7 @@ def has_fractions(column: pd.Series) -> bool:
 
 
 def count_runs(column: pd.Series) -> int:
+    """Count the runs of consecutive equal values."""
     return int(np.count_nonzero(np.diff(pd.factorize(column)[0]))) + 1
 
 
@@ -69,7 +73,10 @@ def holds_digits(column: pd.Series) -> bool:
 
 
 def names_patients(column: pd.Series) -> bool:
-    """Whether name and values leave no doubt. `patient` may hold in and out, and `subject` maths and art."""
+    """Tell whether a column's name and values leave no doubt that it identifies patients.
+
+    The name is not enough: `patient` may hold in and out, and `subject` maths and art.
+    """
     name = words(column.name)
     if not PATIENT_NAME.fullmatch(name) or column.nunique() < min(MIN_PATIENTS, column.count()):
         return False
@@ -81,6 +88,7 @@ def names_patients(column: pd.Series) -> bool:
 
 
 def kind_of(column: pd.Series) -> ColumnKind:
+    """Return a column's kind, judged without the other columns or any declaration."""
     if INDEX_NAME.fullmatch(words(column.name)) and column.is_unique:
         return ColumnKind.ROW_NUMBER
     if column.dtype.kind in "fi":
@@ -117,13 +125,13 @@ def _kind_of_numbers(column: pd.Series) -> ColumnKind:
 
 
 def _are_dates(labels: pd.Index) -> bool:
-    """A few labels such as `1:20` and `1:40` are titres."""
+    """Tell whether most labels are dates or times. A few such as `1:20` and `1:40` are titres."""
     pattern = DATE if len(labels) < MANY_VALUES else f"{DATE}|{TIME_OF_DAY}"
     return bool(labels.str.fullmatch(pattern).mean() > 0.8)
 
 
 def _are_packed_dates(column: pd.Series) -> bool:
-    """Numbers such as 20240131, every one of which is a day of the calendar."""
+    """Tell whether all numbers are days of the calendar, written as 20240131."""
     if column.min() < 1900_00_00 or column.max() > 2100_00_00 or column.max() - column.min() < 100:
         return False
     days = pd.Index(column.dropna().unique()).astype("int64").astype("str")
@@ -131,7 +139,7 @@ def _are_packed_dates(column: pd.Series) -> bool:
 
 
 def _is_running_number(column: pd.Series) -> bool:
-    """Whole numbers that count up, or that never tie although they lie so close that measurements would."""
+    """Tell whether whole numbers count up, or never tie although measurements so close would."""
     name, n_rows = words(column.name), len(column)
     if n_rows < MIN_PATIENTS or column.hasnans or QUANTITY_NAME.search(name) or not column.is_unique:
         return False
@@ -142,7 +150,7 @@ def _is_running_number(column: pd.Series) -> bool:
 
 
 def _kind_of_text(column: pd.Series, counts: pd.Series) -> ColumnKind:
-    """Text is no category if most of it never repeats, leaving aside blanks or one filler such as `none`."""
+    """Tell categories from text that mostly occurs once, apart from blanks or a filler such as `none`."""
     once, n_blank = counts[counts == 1], len(column) - counts.sum()
     n_filler = max(n_blank, counts.max())
     if len(column) < MANY_VALUES or len(once) < 2 or 2 * len(once) <= len(column) - n_filler:

@@ -1,4 +1,4 @@
-"""The outcome's classes, and which of them is the event."""
+"""The outcome: which columns could be one, its classes, and which class is the event."""
 
 import re
 from collections.abc import Mapping
@@ -12,7 +12,7 @@ from statcmp.data.names import MIN_CELL_COUNT, counted, detailed, find, folded, 
 from statcmp.data.reading.column_types import is_mixed, mixed_cells_error
 from statcmp.data.reading.levels import as_categorical
 from statcmp.data.roles.kinds import MANY_VALUES, words
-from statcmp.data.roles.questions import Question, missing_codes
+from statcmp.data.roles.questions import Question, suspected_missing_codes
 from statcmp.errors import InputError, UnknownName, did_you_mean, quoted
 
 MAX_NUMBERED_CLASSES = 20
@@ -40,12 +40,14 @@ OUTCOME_NAME = re.compile(
 BACKGROUND_NAME = re.compile(r"\b(sex|gender|male|female|race|ethnicity)\b")
 
 
-class NotClasses(InputError):
-    """The column cannot be an outcome, so another may have been meant."""
+class UnfitOutcome(InputError):
+    """A column cannot be the outcome, so the user may have meant another."""
 
 
 @dataclass(frozen=True)
 class OutcomeClasses:
+    """The outcome's classes, and the class of each of its labels."""
+
     classes: tuple[str, ...]
     class_of: dict[str, int]  # each label in the column -> position in `classes`
 
@@ -62,7 +64,7 @@ def read_outcome(
     reference: str | None,
     declared_categorical: bool,
 ) -> OutcomeClasses | list[Question]:
-    """The classes of a column without missing cells, or what must be asked first.
+    """Return the classes of an outcome without missing cells, or the questions to be answered first.
 
     `codes` maps SPSS or Stata codes to labels. Of two labels, the codebook's `reference` is not the event.
     """
@@ -71,14 +73,14 @@ def read_outcome(
     counts = as_categorical(column).value_counts(sort=False)
     labels = list(counts.index)
     if len(labels) == 1:
-        raise NotClasses(f"The outcome {name!r} has one class only. It needs two or more.")
+        raise UnfitOutcome(f"The outcome {name!r} has one class only. It needs two or more.")
     codes = {code: label for code, label in codes.items() if label in labels}
     events = match_labels(f"label of {name!r}", positive, counts, codes)
     strays = [] if declared_categorical else [x for x in stray_labels(column) if x not in events]
     questions = [_stray_question(column, counts, strays)] if strays else []
     if not events and len(kept := [label for label in labels if label not in strays]) == 2:
         others = match_labels(f"reference of {name!r}", reference, counts.loc[kept], codes)
-        events = [label for label in kept if label not in others] if others else _plain_event(kept)
+        events = [label for label in kept if label not in others] if others else _evident_event(kept)
         if not events:
             questions.append(_event_question(name, kept))
     if questions:
@@ -100,19 +102,19 @@ def _refuse_unfit(name: str, column: pd.Series, declared_categorical: bool) -> N
     if column.dtype.kind in "fiM" and not declared_categorical:
         is_whole = column.dtype.kind != "M" and (column % 1 == 0).all()
         if count > (MAX_NUMBERED_CLASSES if is_whole else MAX_FRACTIONAL_CLASSES):
-            raise NotClasses(
+            raise UnfitOutcome(
                 f"The outcome {name!r} looks continuous: it has {count:,} different values. "
                 "Choose a column of classes as `target`, or list this one in `categorical` if it is one."
             )
     if count > MAX_CLASSES or (count > MAX_NUMBERED_CLASSES and count > len(column) / 2):
-        raise NotClasses(
+        raise UnfitOutcome(
             f"The outcome {name!r} has {count:,} different values in {len(column):,} rows. Choose as "
             f"`target` a column of at most {MAX_CLASSES} classes, with several rows in each."
         )
 
 
-def _plain_event(labels: list[str]) -> list[str]:
-    """The event among two labels, if they say so themselves. A code of 1 under a label says nothing."""
+def _evident_event(labels: list[str]) -> list[str]:
+    """Return the event among two labels such as yes and no, or [] if they do not show it."""
     return [
         event
         for other, event in (labels, labels[::-1])
@@ -129,7 +131,7 @@ def _event_question(name: str, labels: list[str]) -> Question:
 
 
 def stray_labels(column: pd.Series) -> list[str]:
-    """Labels beside the two commonest that may be slips, or codes for missing."""
+    """Return the labels, besides the two commonest, that may be typing errors or codes for missing."""
     counts = as_categorical(column).value_counts(sort=False).sort_values(ascending=False, kind="stable")
     if len(counts) < 3:
         return []
@@ -137,17 +139,17 @@ def stray_labels(column: pd.Series) -> list[str]:
     is_numeric = column.dtype.kind in "fi"
     # Classes may be numbered 0, 1, 2 and so on, and then the first two being commonest says nothing.
     counts_up = is_numeric and set(counts.index) == set(map(str, range(len(counts))))
-    if _plain_event([first, second]) and not counts_up:
+    if _evident_event([first, second]) and not counts_up:
         return rest
-    codes = missing_codes(column) if is_numeric else []
-    fewest = MIN_CELL_COUNT if len(column) >= MIN_ROWS_TO_TELL_STRAYS else 0
+    codes = suspected_missing_codes(column) if is_numeric else []
+    min_rows = MIN_CELL_COUNT if len(column) >= MIN_ROWS_TO_TELL_STRAYS else 0
     unknown = [label for label in counts.index if label in codes or UNKNOWN.fullmatch(folded(label))]
-    slips = [label for label in rest if counts[label] < fewest or _is_misspelt(label, counts)]
+    slips = [label for label in rest if counts[label] < min_rows or _is_misspelt(label, counts)]
     return list(dict.fromkeys([*unknown, *slips]))
 
 
 def _is_misspelt(label: str, counts: pd.Series) -> bool:
-    """Close to a far commoner label. Labels that differ only in a number, as stages do, are no slips."""
+    """Tell whether a label is close to a far commoner one, other than by a number as stages are."""
 
     def unnumbered(text: str) -> str:
         return re.sub(r"\d|\b[ivx]*[a-e]?$", "", folded(text))
@@ -160,7 +162,7 @@ def _stray_question(column: pd.Series, counts: pd.Series, strays: list[str]) -> 
     name, usual = str(column.name), [folded(label) for label in counts.index if label not in strays]
 
     def may_be_shown(label: str) -> bool:
-        """A rare label might be a remark about a person, unless it is a short code or a misspelling."""
+        """Tell whether a label is safe to quote. A rare one might be a remark about a patient."""
         is_misspelling = bool(get_close_matches(folded(label), usual, n=1))
         return counts[label] >= MIN_CELL_COUNT or len(label) <= LONGEST_CODE or is_misspelling
 
@@ -179,14 +181,19 @@ def _stray_question(column: pd.Series, counts: pd.Series, strays: list[str]) -> 
 
 
 def target_column(target: object, table: pd.DataFrame) -> str:
+    """Return the column that `target` names, or raise an error that suggests the likely outcomes."""
     if (found := find(target, list(table.columns))) is not None:
         return found
-    sentences = (f"Unknown column {str(target)!r}.", did_you_mean(target, table.columns), offer(table))
+    sentences = (
+        f"Unknown column {str(target)!r}.",
+        did_you_mean(target, table.columns),
+        suggest_outcomes(table),
+    )
     raise UnknownName(" ".join(filter(None, sentences)))
 
 
-def offer(table: pd.DataFrame) -> str:
-    """A sentence that names the likely outcomes, and none of their values."""
+def suggest_outcomes(table: pd.DataFrame) -> str:
+    """Return a sentence that names the likely outcomes, and none of their values."""
     sizes = likely_outcomes(table)
     if sizes.empty:
         return f"No column has from 2 to {MANY_VALUES} classes. The columns are {quoted(table.columns)}."
@@ -196,7 +203,7 @@ def offer(table: pd.DataFrame) -> str:
 
 
 def likely_outcomes(table: pd.DataFrame) -> pd.Series:
-    """The number of classes of each column that has a few, the likeliest first."""
+    """Return the number of classes of each column that could be the outcome, the likeliest first."""
     sizes = table.nunique()
     sizes = sizes[sizes.between(2, MANY_VALUES) & (sizes < table.count())]
     # Outcomes tend to stand last or first, among the columns that could be one if not among all.

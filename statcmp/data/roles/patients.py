@@ -41,10 +41,10 @@ LAST_PART = (
     r"^(.*\S)[-_./ #]\d{4}-\d\d-\d\d$|^(.*\S)[-_./ #][^\W_]+\.[A-Za-z]{3,4}$"
     r"|^(.*\S)[-_./ #][^\W_]+$|^(.*\d)[A-Za-z]{1,2}\d{0,2}$"
 )
-READING = re.compile(r"(?i)(?P<column>.+):\s*(?:(?P<fill>fill)|stem(?P<cuts>[1-9]?))")
+GROUPS_SUFFIX = re.compile(r"(?i)(?P<column>.+):\s*(?:(?P<fill>fill)|stem(?P<cuts>[1-9]?))")
 
 SAMPLED_ROWS, SAMPLED_PAIRS, SAMPLED_COLUMNS = 20_000, 2_000, 50
-CLOSER = 0.5  # rows that share a value differ by less than this part of what other rows do
+MAX_DISTANCE_RATIO = 0.5  # rows that share a value differ by less than this part of what other rows do
 MIN_Z = 5
 INDIVIDUAL = f"{PERSON}|animal|mouse|rat|donor"
 CLUSTER_NAME = re.compile(
@@ -53,8 +53,8 @@ CLUSTER_NAME = re.compile(
 )
 NOTABLE_SHARE = 0.05  # of rows that are blank, or that repeat a value
 MIN_INDIVIDUALS = 4
-CROWD = 50  # so many labels are seldom the levels of a predictor
-SOME_COLUMNS, MAX_COLUMNS = 1 / 4, 2 / 3  # shares of the columns in which a cluster's rows are alike
+MANY_LABELS = 50  # so many labels are seldom the levels of a predictor
+SMALL_SHARE, LARGE_SHARE = 1 / 4, 2 / 3  # of the columns in which a cluster's rows are alike
 MAX_CUTS = 3
 
 NOTABLE_BLANKS = 0.25
@@ -62,7 +62,7 @@ NOTABLE_BLANKS = 0.25
 
 @dataclass(frozen=True)
 class Grouping:
-    """As `groups` gives it: `id`, or `id:stem` for `S01_3`, or `id:fill` for a name above blanks."""
+    """The column that identifies patients, and how to read it: `id`, `id:stem` or `id:fill`."""
 
     column: str
     cuts: int = 0  # the last parts of each value that name a visit, not the patient
@@ -70,7 +70,7 @@ class Grouping:
 
     @classmethod
     def parse(cls, given: object, names: Collection[str]) -> Self:
-        parts = None if find(given, names) else READING.fullmatch(str(given))
+        parts = None if find(given, names) else GROUPS_SUFFIX.fullmatch(str(given))
         if parts is None:
             return cls(match("column", given, names))
         column = match("column", parts["column"], names)
@@ -86,11 +86,11 @@ class Grouping:
         return self.column + self.suffix
 
     def keys(self, table: pd.DataFrame) -> pd.Series:
-        """Each row's patient. Blanks are filled as the table is read, before any row is left out."""
+        """Return each row's patient identifier. `apply_declarations` has already filled any blanks."""
         return _stems(table[self.column], self.cuts) if self.cuts else table[self.column]
 
     def patients(self, table: pd.DataFrame, *, fold_case: bool = False) -> np.ndarray:
-        """A number for each row's patient; a row that names none is a patient of its own."""
+        """Number the rows' patients. A row without an identifier is a patient of its own."""
         codes, distinct = pd.factorize(self.keys(table))
         if fold_case and distinct.dtype.kind not in "fi":
             alike = pd.factorize(distinct.astype("str").str.lower().str.lstrip("0"))[0]
@@ -98,11 +98,12 @@ class Grouping:
         return np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes)
 
     def repeats_in(self, table: pd.DataFrame) -> bool:
+        """Tell whether any patient has several rows."""
         return bool(self.patients(table, fold_case=True).max() + 1 < len(table))
 
 
 def _stems(column: pd.Series, cuts: int) -> pd.Series:
-    """Each identifier without its last `cuts` parts. One that has no parts stays whole."""
+    """Cut the last `cuts` parts off each identifier. One without parts stays whole."""
     labels = as_categorical(column).cat
     stem = labels.categories
     for _ in range(cuts):
@@ -111,10 +112,11 @@ def _stems(column: pd.Series, cuts: int) -> pd.Series:
     return pd.Series(cells, index=column.index, name=column.name)
 
 
-class Likeness:
-    """Rows of one patient resemble each other, but not the rows of the next patient in the numbering.
+class RowSimilarity:
+    """Tests of whether the rows that share a column's value resemble each other as one patient's do.
 
-    The rows of a measurement's ties resemble each other too, but so do those of adjacent values.
+    Rows that tie in a measurement resemble each other too, but they also resemble the rows of adjacent
+    values. A patient's rows do not resemble those of the next patient in the numbering.
     """
 
     def __init__(self, table: pd.DataFrame, target: str | None = None) -> None:
@@ -122,7 +124,7 @@ class Likeness:
 
     @cached_property
     def _ranks(self) -> pd.DataFrame:
-        """A column that may only number the rows is left out, since a sorted file makes it alike."""
+        """The columns' ranks, less any that may number the rows and so look alike in a sorted file."""
         ranks = {}
         for name, column in self.table.iloc[:, :SAMPLED_COLUMNS].items():
             codes, values = pd.factorize(column, sort=True)
@@ -131,7 +133,7 @@ class Likeness:
         return pd.DataFrame(ranks)
 
     def by_column(self, column: pd.Series) -> np.ndarray:
-        """For each other column, whether the rows that share a value of `column` are alike in it."""
+        """Tell, for each other column, whether the rows that share a value of `column` are alike in it."""
         own, rng = pd.factorize(column.iloc[:SAMPLED_ROWS], sort=True)[0], np.random.default_rng(0)
         order = np.lexsort([rng.random(len(own)), own])  # the file's order would make ties look alike
         rows = order[own[order] >= 0][:SAMPLED_PAIRS]
@@ -142,15 +144,19 @@ class Likeness:
         within, between = gaps[is_tie & gaps.any(axis=1)], gaps[~is_tie]  # copies are alike under any column
         if min(len(within), len(between) + 1) < MANY_VALUES:
             return np.zeros(0, dtype=bool)
-        strangers = np.abs(others - rng.permutation(others)).mean(axis=0)
+        at_random = np.abs(others - rng.permutation(others)).mean(axis=0)
         near, far = within.mean(axis=0), between.mean(axis=0)
         error = gaps.std(axis=0) * np.sqrt(1 / len(within) + 1 / len(between))
-        return (far > CLOSER * strangers) & (near < CLOSER * far) & (far - near > MIN_Z * error)
+        return (
+            (far > MAX_DISTANCE_RATIO * at_random)
+            & (near < MAX_DISTANCE_RATIO * far)
+            & (far - near > MIN_Z * error)
+        )
 
     def may_share_outcome(self, column: pd.Series) -> bool:
-        """False only if rows of one value agree in outcome as any rows do, to within a standard error.
+        """Tell whether rows that share a value agree in outcome otherwise than by chance.
 
-        Then a row tells nothing of the others' outcomes, and splitting them could not flatter a model.
+        If they do not, to within a standard error, then splitting them across folds cannot flatter a model.
         """
         if self.target is None:
             return True
@@ -168,31 +174,33 @@ class Likeness:
 def find_patients(
     table: pd.DataFrame, undeclared: Mapping[str, ColumnKind], target: str | None
 ) -> Grouping | Question | None:
-    """The grouping that is plain, or the question that would settle it, or None if rows stand alone."""
-    likeness = Likeness(table, target)
+    """Return the evident grouping, the question that would settle it, or None if rows are independent."""
+    similarity = RowSimilarity(table, target)
     identifiers = [name for name, kind in undeclared.items() if kind == ColumnKind.IDENTIFIER]
     plain = [Grouping(name) for name in identifiers if names_patients(table[name])]
-    repeated = [by for by in plain if by.repeats_in(table) and not blanks_question(table[by.column])]
+    repeated = [
+        by for by in plain if by.repeats_in(table) and not blank_identifier_question(table[by.column])
+    ]
     if not repeated:
         for name in filter(_is_named, undeclared):
-            question = blanks_question(table[name])
-            if question and (Grouping(name) in plain or likeness.by_column(table[name].ffill()).any()):
+            question = blank_identifier_question(table[name])
+            if question and (Grouping(name) in plain or similarity.by_column(table[name].ffill()).any()):
                 return question
-        suspects = list(_suspects(table, undeclared, likeness))
-        return which_question(table, suspects) if suspects else None
+        suspects = list(_suspected_clusters(table, undeclared, similarity))
+        return cluster_question(table, suspects) if suspects else None
     patients = repeated[0].patients(table)
     named = dict.fromkeys([*plain, *(Grouping(x) for x in identifiers if ID_NAME.fullmatch(words(x)))])
     rivals = [grouping for grouping in named if is_split(grouping.patients(table), patients)]
-    return which_question(table, [repeated[0], *rivals]) if rivals else repeated[0]
+    return cluster_question(table, [repeated[0], *rivals]) if rivals else repeated[0]
 
 
 def is_split(patients: np.ndarray, clusters: np.ndarray) -> bool:
-    """Whether the rows of some patient lie in different clusters."""
+    """Tell whether the rows of some patient lie in different clusters."""
     return bool(pd.Series(clusters).groupby(patients).nunique().max() > 1)
 
 
-def blanks_question(column: pd.Series) -> Question | None:
-    """Sheets often name a patient in the first of their rows only."""
+def blank_identifier_question(column: pd.Series) -> Question | None:
+    """Ask whether a blank identifier stands for the patient above it, as it often does in sheets."""
     name, share = str(column.name), column.isna().mean()
     if share <= NOTABLE_SHARE:
         return None
@@ -205,7 +213,8 @@ def blanks_question(column: pd.Series) -> Question | None:
     )
 
 
-def which_question(table: pd.DataFrame, candidates: list[Grouping]) -> Question:
+def cluster_question(table: pd.DataFrame, candidates: list[Grouping]) -> Question:
+    """Ask whether one of the candidates identifies patients or clusters."""
     first, *others = candidates
     spread = f"{len(table):,} rows share {first.keys(table).nunique():,} values of {first.column!r}"
     if first.cuts:
@@ -224,10 +233,10 @@ def which_question(table: pd.DataFrame, candidates: list[Grouping]) -> Question:
     )
 
 
-def _suspects(
-    table: pd.DataFrame, undeclared: Mapping[str, ColumnKind], likeness: Likeness
+def _suspected_clusters(
+    table: pd.DataFrame, undeclared: Mapping[str, ColumnKind], similarity: RowSimilarity
 ) -> Iterator[Grouping]:
-    """Columns named like clusters come first, then those that behave like them."""
+    """Yield the columns that are named like clusters, then those that behave like them."""
     names = [
         name
         for name, kind in undeclared.items()
@@ -238,9 +247,11 @@ def _suspects(
     named = [name for name in names if _is_named_cluster(table[name])]
     yield from map(Grouping, named)
     for name in names:
-        if name not in named and _acts_as_cluster(table[name], likeness):
+        if name not in named and _acts_as_cluster(table[name], similarity):
             yield Grouping(name)
-    yield from stems_alike(likeness, (name for name in names if undeclared[name] == ColumnKind.IDENTIFIER))
+    yield from suspected_stems(
+        similarity, (name for name in names if undeclared[name] == ColumnKind.IDENTIFIER)
+    )
 
 
 def _is_named(name: str) -> bool:
@@ -248,7 +259,7 @@ def _is_named(name: str) -> bool:
 
 
 def _is_named_cluster(column: pd.Series) -> bool:
-    """The vaguer a name, the more values it needs: `hospital` may count stays."""
+    """Tell whether a column is named like a cluster. A vague name needs more distinct values."""
     name = words(column.name)
     if not _is_named(name):
         return False
@@ -257,11 +268,12 @@ def _is_named_cluster(column: pd.Series) -> bool:
         return n_values < n_rows
     if ID_NAME.fullmatch(name):
         return MIN_PATIENTS <= n_values < n_rows
-    fewest = MIN_INDIVIDUALS if re.fullmatch(INDIVIDUAL, name) else MANY_VALUES
-    return fewest <= n_values < (1 - NOTABLE_SHARE) * n_rows
+    min_values = MIN_INDIVIDUALS if re.fullmatch(INDIVIDUAL, name) else MANY_VALUES
+    return min_values <= n_values < (1 - NOTABLE_SHARE) * n_rows
 
 
-def _acts_as_cluster(column: pd.Series, likeness: Likeness) -> bool:
+def _acts_as_cluster(column: pd.Series, similarity: RowSimilarity) -> bool:
+    """Tell whether a column's values are distributed like cluster labels, with similar rows in each."""
     if is_mixed(column) or QUANTITY_NAME.search(words(column.name)):
         return False
     counts = value_counts(column)
@@ -272,41 +284,43 @@ def _acts_as_cluster(column: pd.Series, likeness: Likeness) -> bool:
     come_in_runs = count_runs(column) - 1 < (1 + NOTABLE_SHARE) * len(counts)
     # Shares of the rows that are more even than chance gives, as in a panel.
     is_panel = are_labels and counts.mean() >= 2 and counts.var() < counts.mean() / 2
-    is_crowd = are_labels and len(counts) >= CROWD
+    has_many_labels = are_labels and len(counts) >= MANY_LABELS
     if is_panel and come_in_runs:
         return True
-    if not (is_panel or counts.nunique() == 1 or likeness.may_share_outcome(column)):
+    if not (is_panel or counts.nunique() == 1 or similarity.may_share_outcome(column)):
         return False
     # The more a column looks like an identifier, the fewer others need bear it out.
-    are_alike = likeness.by_column(column)
+    are_alike = similarity.by_column(column)
     if len(counts) <= counts.mean():  # few and large, as the levels of a predictor are
-        return are_alike.sum() >= max(2, MAX_COLUMNS * len(are_alike))
-    if is_crowd and is_numeric and come_in_runs:
+        return are_alike.sum() >= max(2, LARGE_SHARE * len(are_alike))
+    if has_many_labels and is_numeric and come_in_runs:
         return True
-    if is_panel or (is_crowd and come_in_runs):
+    if is_panel or (has_many_labels and come_in_runs):
         return bool(are_alike.any())
     if come_in_runs:
         return are_alike.sum() >= 2
-    share = SOME_COLUMNS if is_crowd else MAX_COLUMNS
+    share = SMALL_SHARE if has_many_labels else LARGE_SHARE
     return are_alike.sum() >= max(2, share * len(are_alike))
 
 
-def stems_alike(likeness: Likeness, identifiers: Iterable[str]) -> Iterator[Grouping]:
-    """Identifiers such as `S01_3`, whose rows are alike once the visit is cut off."""
-    table = likeness.table
+def suspected_stems(similarity: RowSimilarity, identifiers: Iterable[str]) -> Iterator[Grouping]:
+    """Yield groupings by the stem of identifiers such as `S01_3`, if rows with one stem are alike."""
+    table = similarity.table
     for name in identifiers:
         if table[name].dtype.kind in "fi" or not holds_digits(table[name]):
             continue
         found, n_values = [], table[name].nunique()
         for grouping in (Grouping(name, cuts) for cuts in range(1, MAX_CUTS + 1)):
             stems = grouping.keys(table)
-            if MANY_VALUES <= stems.nunique() < n_values and likeness.by_column(stems).any():
+            if MANY_VALUES <= stems.nunique() < n_values and similarity.by_column(stems).any():
                 found, n_values = [grouping], stems.nunique()
         yield from found
 
 
 @dataclass(frozen=True)
 class Clustering:
+    """The clusters of a table's rows, with the findings about them."""
+
     clusters: np.ndarray | None  # None if every row stands alone
     patients: np.ndarray | None  # before copies are merged in
     n_copies: int
@@ -322,11 +336,11 @@ def find_clusters(
     compared: list[str],
     copies: str,
 ) -> Clustering:
-    """Merge the patients of `grouping` with the rows that are copies on the `compared` columns."""
+    """Form clusters from the patients of `grouping` and the rows that are copies on `compared`."""
     patients = grouping.patients(table, fold_case=not is_declared) if grouping else None
     repeats = find_repeats(table[compared], y, table.drop(columns=compared))
     together = repeats.count > 0 and (copies == "together" or (copies == "auto" and repeats.are_copies))
-    clusters = _merged(patients, repeats.patterns if together else None, len(y))
+    clusters = _merge_clusters(patients, repeats.patterns if together else None, len(y))
     findings = copy_findings(repeats, together)
     if grouping and patients is not None:
         findings += _group_findings(table, grouping, patients, is_declared)
@@ -334,8 +348,8 @@ def find_clusters(
     return Clustering(clusters if clusters.max() + 1 < len(y) else None, patients, n_copies, findings)
 
 
-def _merged(patients: np.ndarray | None, patterns: np.ndarray | None, n_rows: int) -> np.ndarray:
-    """The smallest clusters that part neither a patient's rows nor copies."""
+def _merge_clusters(patients: np.ndarray | None, patterns: np.ndarray | None, n_rows: int) -> np.ndarray:
+    """Return the smallest clusters that split neither a patient's rows nor a set of copies."""
     if patients is None:
         return np.arange(n_rows) if patterns is None else patterns
     if patterns is not None:
@@ -373,7 +387,7 @@ def _group_findings(
             Severity.CRITICAL if n_missing > NOTABLE_BLANKS * len(table) else Severity.WARNING,
         )
     if n_patients == len(table):
-        for stem in stems_alike(Likeness(table), [name]):
+        for stem in suspected_stems(RowSimilarity(table), [name]):
             yield Finding(
                 "stems_not_grouped",
                 f"{name!r} joins no rows, but rows whose values differ only at the end are alike. If they "
@@ -383,10 +397,10 @@ def _group_findings(
             )
 
 
-def split_identifiers(
+def split_identifier_findings(
     table: pd.DataFrame, identifiers: list[str], clusters: np.ndarray | None
 ) -> Iterator[Finding]:
-    """Repeated identifiers that the user chose not to group by."""
+    """Report the repeated identifiers that the user chose not to group by."""
     for name in identifiers:
         if is_split(Grouping(name).patients(table), np.arange(len(table)) if clusters is None else clusters):
             yield Finding(

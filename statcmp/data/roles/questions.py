@@ -31,7 +31,7 @@ FIRST_SPREADSHEET_DAY = 10_000  # in 1927
 
 @dataclass(frozen=True)
 class Question:
-    """A doubt about a column. Like a finding, it quotes no identifier, free text or rare level."""
+    """A question about a column. Like a finding, it quotes no identifier, free text or rare level."""
 
     column: str
     text: str  # the doubt, then the parameter that gives each answer
@@ -40,7 +40,25 @@ class Question:
 
 
 class OpenQuestions(InputError):
-    """The table cannot be analysed until its `questions` are answered."""
+    """The error for a table that cannot be analysed until some questions are answered.
+
+    It is an `InputError`, raised before any fit. Its message lists the questions, each with the parameters
+    that answer it.
+
+    Parameters
+    ----------
+    questions : iterable of Question
+        The open questions.
+
+    Attributes
+    ----------
+    questions : tuple of Question
+        The open questions. Each has the `column` that it is about, and its `text`.
+
+    See Also
+    --------
+    inspect : List a table's questions without raising an error.
+    """
 
     def __init__(self, questions: Iterable[Question]) -> None:
         self.questions = tuple(questions)
@@ -57,13 +75,14 @@ class OpenQuestions(InputError):
         return "\n".join([opening, *lines, *[closing] * in_codebook])
 
 
-def ask(questions: Iterable[Question]) -> None:
+def raise_open_questions(questions: Iterable[Question]) -> None:
+    """Raise `OpenQuestions` if there are any questions."""
     if questions := tuple(questions):
         raise OpenQuestions(questions)
 
 
 def role_questions(column: pd.Series, first_column: str) -> Iterator[Question]:
-    """About numbers that would be a predictor, although they may be no measurement."""
+    """Ask about a numeric predictor that may hold dates or row names."""
     name, either = str(column.name), "Set the role to excluded, or the type to numeric."
     if DATE_NAME.search(words(name)) and column.min() > FIRST_SPREADSHEET_DAY:
         text = f"Does {name!r} hold dates as numbers? If so, name it in `exclude`; if not, in `numeric`."
@@ -77,7 +96,8 @@ def role_questions(column: pd.Series, first_column: str) -> Iterator[Question]:
 
 
 def code_questions(column: pd.Series) -> Iterator[Question]:
-    if codes := missing_codes(column):
+    """Ask about values that may be codes for missing."""
+    if codes := suspected_missing_codes(column):
         name = str(column.name)
         asked = f"does {codes[0]}" if len(codes) == 1 else f"do {', '.join(codes[:-1])} and {codes[-1]}"
         yield Question(
@@ -143,7 +163,7 @@ def skip_questions(columns: pd.DataFrame, names: Iterable[str]) -> Iterator[Ques
 
 
 def _may_be_answers(column: pd.Series) -> bool:
-    """A few levels, or codes for yes and no. Other numbers, such as years, tell when a value was measured."""
+    """Tell whether a column may hold answers that make patients skip a question: a few levels or codes."""
     is_coded = column.dtype.kind not in "fi" or column.dropna().isin([0, 1, 2]).all()
     return bool(is_coded and column.nunique() <= MAX_ANSWERS)
 
@@ -176,37 +196,38 @@ def range_questions(column: pd.Series, low: float, high: float) -> Iterator[Ques
 
 
 def may_name_rows(column: pd.Series, first_column: str) -> bool:
+    """Tell whether a column is a nameless first one whose values never repeat."""
     if column.name != first_column or not NO_NAME.fullmatch(words(column.name)):
         return False
     return len(column) > MANY_VALUES and not has_fractions(column) and column.is_unique
 
 
-def missing_codes(column: pd.Series) -> list[str]:
-    """The values at either end that look like codes for missing, and lie apart from all others."""
-    if not (HIGH_CODE.fullmatch(_as_typed(column.max())) or LOW_CODE.fullmatch(_as_typed(column.min()))):
+def suspected_missing_codes(column: pd.Series) -> list[str]:
+    """Return the values at either end that look like codes for missing, and lie apart from the rest."""
+    if not (HIGH_CODE.fullmatch(_as_entered(column.max())) or LOW_CODE.fullmatch(_as_entered(column.min()))):
         return []
     counts = value_counts(column).sort_index()
     counts = counts[np.isfinite(counts.index)]
-    n_low = _leading(counts.index, LOW_CODE)
-    high = _apart_above(counts.iloc[n_low:], _leading(counts.index[::-1], HIGH_CODE))
+    n_low = _count_leading_codes(counts.index, LOW_CODE)
+    high = _apart_above(counts.iloc[n_low:], _count_leading_codes(counts.index[::-1], HIGH_CODE))
     low = _apart_below(counts.drop(high), n_low)
-    return [_as_typed(code) for code in (*low, *high)]
+    return [_as_entered(code) for code in (*low, *high)]
 
 
-def _as_typed(number: float) -> str:
-    """Stata's floats, for one, hold 99.9 as 99.90000153."""
+def _as_entered(number: float) -> str:
+    """Return a number as it was entered. Single precision, as in Stata, holds 99.9 as 99.90000153."""
     is_single = not float(number).is_integer() and float(np.float32(number)) == number
     return str(np.float32(number)) if is_single else as_text(number)
 
 
-def _leading(values: pd.Index, code: re.Pattern[str]) -> int:
-    """How many of the first values look like codes."""
-    matches = [code.fullmatch(_as_typed(value)) is not None for value in values[:MAX_CODES]]
+def _count_leading_codes(values: pd.Index, code: re.Pattern[str]) -> int:
+    """Count how many of the first values look like codes."""
+    matches = [code.fullmatch(_as_entered(value)) is not None for value in values[:MAX_CODES]]
     return [*matches, False].index(False)
 
 
 def _apart_above(counts: pd.Series, n_codes: int) -> list[float]:
-    """Of the `n_codes` highest values, those that lie beyond a wide gap. `counts` is in order of value."""
+    """Return those of the `n_codes` highest values that lie beyond a wide gap. `counts` is sorted."""
     values = counts.index.to_numpy(dtype=float)
     for first in range(max(len(values) - n_codes, 2), len(values)):
         code, top = values[first], values[first - 1]
@@ -221,7 +242,7 @@ def _apart_above(counts: pd.Series, n_codes: int) -> list[float]:
 
 
 def _ends_scale(counts: pd.Series, first: int, is_apart: bool) -> bool:
-    """One digit is a code only beyond a closed scale, not at the end of a count's thinning tail."""
+    """Tell whether a one-digit code lies beyond a closed scale, and not in the thin tail of a count."""
     values = counts.index.to_numpy(dtype=float)
     n_top, n_beyond = counts.iloc[first - 1], counts.iloc[first:].sum()
     if (values % 1).any() or min(n_top, n_beyond) < 2:
@@ -232,7 +253,7 @@ def _ends_scale(counts: pd.Series, first: int, is_apart: bool) -> bool:
 
 
 def _apart_below(counts: pd.Series, n_codes: int) -> list[float]:
-    """The `n_codes` lowest values if no others are negative; else those beyond a gap, as at the top."""
+    """Return the `n_codes` lowest values if no others are negative, or else those beyond a wide gap."""
     values = counts.index.to_numpy(dtype=float)
     if n_codes and len(values) - n_codes >= 2 and values[n_codes] >= 0:
         # From -3 to 3 is a scale through zero, but -1 below the ages 0 to 90 is a code.
@@ -246,6 +267,7 @@ def _apart_below(counts: pd.Series, n_codes: int) -> list[float]:
 
 
 def weight_question(name: str) -> Question:
+    """Ask what to do about the column of SPSS's Weight Cases."""
     return Question(
         name,
         f"SPSS saved this file with its cases weighted by {name!r}. To weight a logistic regression, give it "
@@ -255,7 +277,7 @@ def weight_question(name: str) -> Question:
 
 
 def imputation_column(table: pd.DataFrame) -> str | None:
-    """The column in which SPSS, mice, Stata or SAS number the versions of a table that they stack."""
+    """Return the column in which SPSS, mice, Stata or SAS number stacked imputations, if any."""
     for name, column in table.items():
         if IMPUTATION_NAME.fullmatch(words(name)):
             sizes = value_counts(version_numbers(column)).sort_index().drop(0, errors="ignore")
@@ -265,11 +287,12 @@ def imputation_column(table: pd.DataFrame) -> str | None:
 
 
 def version_numbers(column: pd.Series) -> pd.Series:
-    """SPSS labels version 0 "Original data"."""
+    """Return each row's imputation number. SPSS's label "Original data" gives 0."""
     return pd.to_numeric(column.astype(object), errors="coerce").fillna(0)
 
 
 def imputation_question(column: pd.Series) -> Question:
+    """Ask whether a file stacks imputed versions of the same patients."""
     name, versions = str(column.name), version_numbers(column)
     first = "0 for the original rows" if versions.min() == 0 else "1 for the first"
     return Question(
