@@ -21,7 +21,7 @@ RARE_LEVEL = 5
 MANY_LEVELS = 50
 HEAVY_MISSINGNESS = 0.4
 SAMPLED_ROWS_PER_CLASS = 5_000
-MIN_DISTINCT_VALUES = 15  # distinct values: fewer do not show whether zero stands apart
+MIN_DISTINCT_VALUES = 15  # fewer do not show whether zero stands apart
 
 
 def audit(data: Dataset) -> list[Finding]:
@@ -53,22 +53,19 @@ def _leakage_findings(data: Dataset) -> Iterator[Finding]:
     is_judged_alone = 2 < len(members) <= MAX_CLASSES_JUDGED_ALONE
     classes = [k for k, own in enumerate(members) if is_judged_alone and len(own) >= RARE_CLASS]
     for name, column in data.X.iloc[rows].items():
-        if (accuracy := single_predictor_accuracy(column, y)) >= DETERMINING_ACCURACY:
-            yield _leakage_finding(name, "the outcome", accuracy)
-            continue
-        by_class = {data.classes[k]: single_predictor_accuracy(column, (y == k).astype(int)) for k in classes}
-        if by_class and (accuracy := max(by_class.values())) >= DETERMINING_CLASS_ACCURACY:
-            yield _leakage_finding(name, f"the class {max(by_class, key=by_class.__getitem__)!r}", accuracy)
-
-
-def _leakage_finding(name: object, what: str, accuracy: float) -> Finding:
-    return Finding(
-        "determining_predictor",
-        f"{name!r} alone all but determines {what} (balanced accuracy {accuracy:.0%}). If it is recorded "
-        "after the outcome or derived from it, every model's performance is overstated.",
-        "Name it in `exclude` unless it is known when the prediction is made.",
-        Severity.CRITICAL,
-    )
+        what, accuracy = "the outcome", single_predictor_accuracy(column, y)
+        if accuracy < DETERMINING_ACCURACY:
+            by_class = {k: single_predictor_accuracy(column, (y == k).astype(int)) for k in classes}
+            if (accuracy := max(by_class.values(), default=0)) < DETERMINING_CLASS_ACCURACY:
+                continue
+            what = f"the class {data.classes[max(by_class, key=by_class.__getitem__)]!r}"
+        yield Finding(
+            "determining_predictor",
+            f"{name!r} alone all but determines {what} (balanced accuracy {accuracy:.0%}). If it is recorded "
+            "after the outcome or derived from it, every model's performance is overstated.",
+            "Name it in `exclude` unless it is known when the prediction is made.",
+            Severity.CRITICAL,
+        )
 
 
 def _missing_by_outcome(data: Dataset) -> Iterator[Finding]:

@@ -64,7 +64,7 @@ def read_codebook(given: Any, table: pd.DataFrame) -> Codebook:
     """Read a codebook from a file or a DataFrame, and check it against the table."""
     if given is None:
         return Codebook()
-    cells, guess = (_frame_rows(given), None) if isinstance(given, pd.DataFrame) else _file_rows(given)
+    cells, guess = _read_rows(given)
     with hint_at_encoding(guess, (), "codebook"):
         return replace(_parse_rows(_records(cells), table), guessed_encoding=guess)
 
@@ -168,13 +168,11 @@ def _heading(cell: str) -> str:
     return heading or ""
 
 
-def _frame_rows(given: pd.DataFrame) -> list[list[Any]]:
-    frame = given if "column" in given.columns else given.reset_index()
-    return [list(frame.columns), *frame.astype(object).where(frame.notna(), None).to_numpy().tolist()]
-
-
-def _file_rows(given: object) -> tuple[list[list[Any]], str | None]:
-    """Return a codebook file's rows, and its encoding if that is a guess."""
+def _read_rows(given: object) -> tuple[list[list[Any]], str | None]:
+    """Return a codebook's rows, and its file's encoding if that is a guess."""
+    if isinstance(given, pd.DataFrame):
+        frame = given if "column" in given.columns else given.reset_index()
+        return [list(frame), *frame.astype(object).where(frame.notna(), None).to_numpy().tolist()], None
     if not isinstance(given, str | Path) or not (path := Path(given).expanduser()).is_file():
         raise InputError(f"`codebook` must be a DataFrame or an existing file, not {str(given)[:200]!r}.")
     if path.stat().st_size > MAX_BYTES:

@@ -22,11 +22,11 @@ Rescale = Literal["standardized", "normalized", "adjusted_normalized", "none"]
 # "multiple" fills as "regression" does. The regressions also pool their fits to several imputations.
 Impute = Literal["mean", "regression", "multiple"]
 
-LARGEST_NUMBER = 1e100  # a spline cubes it
-# The key in a decoded table's `attrs` of what its cells do not show. It survives an estimator's wrappers.
+LARGEST_NUMBER = 1e100  # small enough for a spline to cube without overflow
+# A decoded table keeps its reference levels and identities under this key of `attrs`.
 COLUMNS = "statcmp.columns"
 Term = tuple[str, object | None]  # a column, and the level that the term indicates; None for a number
-NEGLIGIBLE_WEIGHT = 1e-4  # of a standardised term
+NEGLIGIBLE_WEIGHT = 1e-4  # a standardised term with a smaller weight is no part of an identity
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Columns:
     names: tuple[str, ...]
     levels: tuple[tuple[object, ...] | None, ...]
     references: Mapping[str, object] = field(default_factory=dict)  # the levels that the codebook names
-    identities: tuple[Identity, ...] = ()  # by which some columns determine others
+    identities: tuple[Identity, ...] = ()  # the exact linear dependencies among the columns
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame) -> Self:
@@ -233,7 +233,7 @@ class Coding:
         numeric, fill, center, scale = _learn_numbers(values, columns, rescale, weights)
         observed = values if observed is None else observed
         for at in nearly_empty(observed[:, numeric]):
-            # A saved model holds these, and a mean with its deviation would give two values away.
+            # A saved model holds these, and an exact mean and deviation would reveal two patients' values.
             is_known = ~np.isnan(observed[:, numeric[at]])
             cells = observed[is_known, numeric[at]]
             fill[at] = rounded_mean(cells, weights[is_known])

@@ -39,7 +39,7 @@ class Dataset:
     choices: Choices = field(default_factory=Choices)  # what the user declared
     compared: tuple[str, ...] = ()  # the columns on which rows were compared for copies
     copies: str = "auto"  # the setting for equal rows
-    settings: Roles | None = None  # as `prepare` was given them
+    settings: Roles | None = None  # the arguments of `prepare`
     weights: np.ndarray | None = None  # of the rows, as scikit-learn's `sample_weight`; None if all are 1
 
     def __repr__(self) -> str:

@@ -14,7 +14,7 @@ from statcmp.data.coding import NEGLIGIBLE_WEIGHT, Columns, Identity, Term
 from statcmp.errors import quoted
 
 REDUNDANT = 1e-8  # 1 - R² on the earlier columns; SPSS's EPS
-MIN_SPARE_ROWS = 10  # beyond one for each term: with none, any column fits
+MIN_SPARE_ROWS = 10  # beyond one for each term, or any column would fit the others exactly
 MAX_COLUMNS, MAX_LEVELS, MAX_ROWS_SEARCHED = 200, 200, 2000
 MAX_DESCRIBED = 6
 

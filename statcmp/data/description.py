@@ -16,7 +16,7 @@ from statcmp.data.privacy import POOLED
 from statcmp.data.ranges import rounded_range
 from statcmp.data.reading.substitutions import as_if_blank
 
-MAX_CODES = 7  # so few whole numbers may be the codes of categories
+MAX_CODES = 7  # a column of this few whole numbers may hold the codes of categories
 YES_NO_CODES = ([0, 1], [1, 2])
 MIN_FOR_CENTILES = 20
 Bounds = Annotated[list[float], Field(min_length=2, max_length=2)]
@@ -38,7 +38,7 @@ class Description(Stored):
     missing: list[str] = []
     substitutions: dict[str, str] = {}
     codes: dict[str, str] = {}  # code -> value label
-    missing_share: float = Field(default=0, ge=0, le=1)  # with the rows at the value that a blank stands for
+    missing_share: float = Field(default=0, ge=0, le=1)  # counts substituted blanks too
 
 
 class NumberDescription(Description):
@@ -58,7 +58,7 @@ class CategoryDescription(Description):
     levels: list[str]
     reference: str | None = None
     as_written: bool = False  # declared categorical, so that 250.1 and 250.10 differ
-    # Of the rows, at the level that pools the rare ones. If it is 0, an unknown level gets no risk.
+    # The share of rows at the level that pools the rare ones. If it is 0, an unknown level gets no risk.
     pooled_share: float | None = Field(default=None, ge=0, le=1)
 
 

@@ -121,7 +121,7 @@ def prepare(
         *found.findings,
         *split_identifier_findings(table, assignment.identifiers, found.clusters),
         *dropped_row_findings(choices.target, n_rows, is_blank),
-        *_imputation_findings(settings.imputation),
+        *assignment.imputation_findings(),
         *audit(dataset),
         *(left_out_findings(dataset.roles) if choices.predictors != [] else ()),
     ]
@@ -156,16 +156,6 @@ def _with_reference_levels(
         elif name in X:
             raise InputError(f"The codebook gives {name!r} a reference. Set its type to categorical too.")
     return replace(choices, codebook=replace(choices.codebook, reference_levels=matched))
-
-
-def _imputation_findings(imputation: int | None) -> list[Finding]:
-    if not imputation:
-        return []
-    message = (
-        f"Imputed version {imputation} was analysed as if its values had been observed. Intervals are too "
-        "narrow, and performance is overstated if the imputation used the outcome."
-    )
-    return [Finding("single_imputation", message, "Set `imputation` to 0 to analyse the original rows.")]
 
 
 def row_flow(n_read: int, left_out: dict[str, int]) -> tuple[tuple[str, int], ...]:

@@ -72,7 +72,7 @@ def _neutral_names(
     slots = codes.astype(np.intp) + 1  # missing cells take slot 0
     is_rare = np.bincount(slots, weights, minlength=len(levels) + 1) < MIN_CELL_COUNT
     if dataset.groups is not None and dataset.clusters is not None and weights is None:
-        # A level is one patient's if none of its rows belongs to another than the one noted for it.
+        # Note any one patient for each level. It is that patient's alone if no row has a different one.
         some_patient = np.zeros(len(is_rare), dtype=np.intp)
         some_patient[slots] = dataset.clusters
         is_rare |= np.bincount(slots, dataset.clusters != some_patient[slots], minlength=len(is_rare)) == 0

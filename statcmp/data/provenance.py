@@ -62,8 +62,8 @@ class Source:
     guessed_encoding: str | None = None
     missing: dict[str, list[str]] = field(default_factory=dict, repr=False)  # given, or declared by the file
     substitutions: dict[str, dict[str, str]] = field(default_factory=dict, repr=False)  # those that were made
-    per_cent: list[str] = field(default_factory=list, repr=False)  # the columns that had that sign
-    # Among the rows under a file's names, from 0: the empty ones, and those that repeat the names.
+    per_cent: list[str] = field(default_factory=list, repr=False)  # columns written with a % sign
+    # The rows left out for being empty or repeating the names, counted from 0 under the file's header.
     skipped: list[int] = field(default_factory=list, repr=False)
     options: dict[str, Any] = field(default_factory=dict)  # the reading options that were given
     path: str | None = field(default=None, repr=False, compare=False)
@@ -99,12 +99,12 @@ def current_source(table: pd.DataFrame, given: pd.DataFrame) -> Source:
         note = "A table in memory, identified by a hash of its contents."
         return Source("a DataFrame", _content_hash(table), (note,))
     record = json.loads(given.attrs[KEY])
-    # A table saved as Parquet or pickled may carry either kind.
+    # A table that was saved as Parquet or pickled may carry digests in place of checksums.
     kind, hash_function = ("checksums", _checksum) if "checksums" in record else ("digests", _digest)
     then, now = record[kind], _hash_columns(hash_function, table)
     if list(now.items()) == list(then.items()):
         return source
-    # A label outlives a choice of rows, which changes every column, but not a change to its own column.
+    # An edited column loses its labels. If every column changed, rows were chosen, and all labels stay.
     described = {name for name in now if now[name] == then.get(name)} or set(now)
     return replace(
         source,

@@ -10,8 +10,8 @@ import numpy as np
 from statcmp.data.names import MIN_CELL_COUNT
 
 MIN_STEPS = 5
-MIN_SUMMARISED = 10  # values: fewer have no centiles, and only a rough mean and range
-MIN_FOR_THREE_DIGITS = 20  # values
+MIN_SUMMARISED = 10  # fewer values get no centiles, and only a rough mean and range
+MIN_FOR_THREE_DIGITS = 20  # the centiles of fewer values keep two digits
 MIN_CENTILE_STEPS = 20  # in the range, so that calendar years, for one, keep their fourth digit
 
 

@@ -75,9 +75,13 @@ def prepare_external(dataset: Dataset, data: Any, allow: object = None) -> Datas
         compared=[name for name in dataset.compared if name in table],
         copies=dataset.copies,
     )
+    X = table[list(dataset.X)]
+    roles = {name: dataset.roles["role"].get(name, "not chosen") for name in table.columns}
+    if groups and roles[groups] != "predictor":
+        roles[groups] = "groups"
     external = replace(
         dataset,
-        X=table[list(dataset.X)].reset_index(drop=True),
+        X=X.reset_index(drop=True),
         y=y,
         weights=None,
         clusters=found.clusters,
@@ -86,7 +90,7 @@ def prepare_external(dataset: Dataset, data: Any, allow: object = None) -> Datas
         n_copies=found.n_copies,
         rows=table.index.to_numpy() + 1,
         table=table.reset_index(drop=True),
-        roles=_role_table(dataset, table, groups),
+        roles=role_table(table, X, roles),
         flow=row_flow(len(whole), left_out | shared.counts),
         source=replace(source, labels=dataset.source.labels | source.labels, written={}),
     )
@@ -256,10 +260,3 @@ def _external_grouping(dataset: Dataset, table: pd.DataFrame) -> tuple[Grouping 
     message = f"The external table's {found.column!r} may name repeated patients. Intervals ignore that."
     remedy = "Give both tables that column, and name it in `groups`."
     return None, [Finding("external_groups", message, remedy)]
-
-
-def _role_table(dataset: Dataset, table: pd.DataFrame, groups: str | None) -> pd.DataFrame:
-    roles = dataset.roles["role"].reindex(table.columns, fill_value="not chosen").to_dict()
-    if groups and roles[groups] != "predictor":
-        roles[groups] = "groups"
-    return role_table(table, table[list(dataset.X)], {str(name): role for name, role in roles.items()})

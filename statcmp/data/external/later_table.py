@@ -35,8 +35,10 @@ from statcmp.errors import InputError, quoted
 from statcmp.findings import Finding
 
 MAX_ODD_SHARE = 0.2  # more odd values than this are a fault of the column, and not of its rows
-# Pounds to kilograms is the least common factor between units. A few patients may all be as unusual as that.
-MIN_FOR_UNITS, FACTOR_AMONG_FEW, MANY_VALUES, FACTOR_AMONG_MANY = 5, 10, 10, 2
+# A median that shifts by a factor of 2 suggests other units: pounds to kilograms is the smallest usual one.
+# A few patients may all be that unusual, so among few values the shift must be larger.
+MIN_FOR_UNITS, MANY_VALUES = 5, 10
+FACTOR_AMONG_FEW, FACTOR_AMONG_MANY = 10, 2
 SIGNIFICANCE = 0.001
 MAX_PROPORTION = 2
 RECODE = "If so, code it as in the first table."
@@ -51,7 +53,7 @@ class LaterTable:
     source: Source
     X: pd.DataFrame  # floats, or the known levels followed by any others
     is_unseen: pd.DataFrame
-    is_outside: pd.DataFrame  # the first table's range
+    is_outside: pd.DataFrame  # outside the first table's range
     is_implausible: pd.DataFrame
     is_refused: pd.DataFrame  # no risk can be given, as for an implausible value that is not allowed
 

@@ -27,7 +27,7 @@ MAX_LEVELS = 50
 MAX_TERMS = 100
 ROWS_PER_TERM = 10  # with fewer, the outcome's slope is mostly noise, which the draws pass on to the analysis
 RIDGE = 0.01  # on standardised terms: enough only to make collinear ones solvable
-BETWEEN_CLASSES = 1000.0  # far more than any two predictions differ by
+BETWEEN_CLASSES = 1000.0  # an offset so large that donors match only within their class
 
 
 def imputations(
@@ -164,7 +164,7 @@ def _match(
         wanted += BETWEEN_CLASSES * recipients.classes
     order = fitted.argsort()
     fitted = fitted[order].round(9)  # so that equal rows tie
-    # The nearest donors are a run, which moves on whenever the next one is nearer than its first.
+    # The nearest donors are consecutive in this order. Their window shifts at the midpoints of its ends.
     size = min(DONORS, len(fitted))
     starts = ((fitted[:-size] + fitted[size:]) / 2).searchsorted(wanted)
     chosen = fitted[starts + rng.integers(size, size=len(starts))]

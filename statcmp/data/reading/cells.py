@@ -19,18 +19,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 Cells: TypeAlias = pa.ChunkedArray
+Row = list[str | None]
+Result = TypeVar("Result")
+
 PADDING = " \t\r\n\u00a0\u2009\u202f\u200b\u3000\ufeff\x1a\0"
 PROBED_ROWS = 20_000
 ROWS_AT_A_TIME = 10_000
 NO_ROWS = "The file has column names but no rows of data."
-
-Result = TypeVar("Result")
-
 PROBED_CELLS = 100
 EXACT_WHOLE_NUMBERS = 2**53
 _SPACERS = " \u00a0\u202f\u2009'’"
 _SYMBOLS = ("%", "$", "€", "£")
-Row = list[str | None]
 
 
 @dataclass(frozen=True)

@@ -104,18 +104,18 @@ class ColumnReader:
             ) from None
         return self._text(dictionary_encode(trim_cells(cells)))
 
-    def numbers(self, read: NumericText, marks_elsewhere: set[str], usual_mark: str | None) -> np.ndarray:
+    def numbers(self, read: NumericText, other_marks: set[str], usual_mark: str | None) -> np.ndarray:
         """Choose the decimal mark, by the other columns' marks if need be, and return the numbers."""
         mark = read.only_mark
         if mark is None:
-            mark = self._settle_mark(read.by_mark, marks_elsewhere, usual_mark)
+            mark = self._settle_mark(read.by_mark, other_marks, usual_mark)
         if mark == ",":
             self.changes.append("Decimal commas were read in {}.")
         if self.codes:  # they are counted by row
             return self._without_codes(expand_to_rows(read.by_mark[mark], read.cells))
         return expand_to_rows(_whole_if_all_are(read.by_mark[mark]), read.cells)
 
-    def _settle_mark(self, by_mark: dict[str, np.ndarray], elsewhere: set[str], usual: str | None) -> str:
+    def _settle_mark(self, by_mark: dict[str, np.ndarray], other_marks: set[str], usual: str | None) -> str:
         """Choose the decimal mark where a cell such as 1.234 fits both."""
         with_point, with_comma = by_mark["."], by_mark[","]
         differing = np.flatnonzero((with_point != with_comma) & ~np.isnan(with_point))
@@ -123,10 +123,10 @@ class ColumnReader:
             return "."
         small, large = sorted((with_point[differing[0]], with_comma[differing[0]]), key=abs)
         written = "." if with_point[differing[0]] == small else ","
-        if written == usual and (written in elsewhere or not elsewhere):
+        if written == usual and (written in other_marks or not other_marks):
             return written
-        if written != usual and len(elsewhere) == 1:
-            return next(iter(elsewhere))
+        if written != usual and len(other_marks) == 1:
+            return next(iter(other_marks))
         cell = f"{small:.3f}".replace(".", written)
         raise InputError(
             f"In column {self.name!r}, {cell!r} could mean {as_text(small)} or {as_text(large)}. "
@@ -207,7 +207,7 @@ def _whole_if_all_are(numbers: np.ndarray) -> np.ndarray:
     def are_whole(some: np.ndarray) -> bool:
         return bool((some == np.rint(some)).all() and (np.abs(some) < EXACT_WHOLE_NUMBERS).all())
 
-    # The first few settle most columns of fractions.
+    # Most columns of fractions show one among their first cells.
     is_whole = are_whole(numbers[:PROBED_CELLS]) and are_whole(numbers)
     return numbers.astype(np.int64) if is_whole else numbers
 
@@ -215,7 +215,7 @@ def _whole_if_all_are(numbers: np.ndarray) -> np.ndarray:
 def _count_codes(cells: Cells, codes: set[str]) -> Counter[str]:
     """Count the rows of each code that occurs, in order of appearance."""
     text = distinct_cells(cells)
-    # Measuring a cell is ten times as fast as looking it up.
+    # Filtering by length first is ten times as fast as looking up every cell.
     short = text.filter(pc.less_equal(pc.binary_length(text), max(len(code.encode()) for code in codes)))
     met = pc.unique(short.filter(pc.is_in(short, pa.array(codes, text.type)))).to_pylist()
     is_code = {code: pc.equal(text, code).fill_null(False).to_numpy().view(np.uint8) for code in met}
@@ -283,7 +283,7 @@ class ColumnTyper:
     missing: Mapping[str, Sequence[str]] = field(default_factory=dict)  # further codes, by column
     value_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # as `Source.codes`
     usual_decimal: str | None = "."  # how to read 1.234 when no other column tells
-    per_cent: list[str] = field(default_factory=list)  # the columns that had that sign
+    per_cent: list[str] = field(default_factory=list)  # the columns written with a % sign
     _codes_met: Counter[str] = field(default_factory=Counter)
     _changes: dict[str, list[str]] = field(default_factory=dict)  # a sentence -> the columns that it is about
 
@@ -306,12 +306,8 @@ class ColumnTyper:
 
     def _in_threads(self, work: Callable[[ColumnReader], object], names: Iterable[str]) -> dict[str, object]:
         """Apply `work` to a reader for each column, and collect their notes in column order."""
-        columns = {
-            name: ColumnReader(
-                name, self.missing.get(name, ()), self.value_labels.get(name, {}), self.decimal
-            )
-            for name in names
-        }
+        codes, labels = self.missing, self.value_labels
+        columns = {x: ColumnReader(x, codes.get(x, ()), labels.get(x, {}), self.decimal) for x in names}
         results = map_columns(work, columns)
         for name, column in columns.items():
             self._codes_met += column.codes_met

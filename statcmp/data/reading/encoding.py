@@ -17,7 +17,7 @@ REMEDIES = {
     "codebook": "If that is wrong, save it as CSV UTF-8.",
 }
 
-# What spreadsheets and statistics programs write. Each further encoding takes tables from the common ones:
+# What spreadsheets and statistics programs write. Any further encoding causes wrong guesses:
 # cp850 reads `µg` as `Ág`, ISO 8859-2 reads `µmol` as `ľmol`, and in UTF-7 a plus sign starts an escape.
 ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),

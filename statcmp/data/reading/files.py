@@ -46,7 +46,7 @@ COMPRESSIONS: dict[str, tuple[bytes, Any]] = {
     "bzip2": (rb"BZh[1-9](1AY&SY|\x17rE8P)", bz2.open),
     "xz": (rb"\xfd7zXZ\x00", lzma.open),
 }
-# What travels in an archive beside the table.
+# Documentation and scripts, which an archive may hold beside the table.
 NON_TABLE_FILES = re.compile(
     r"(?i)(^|/)(\.|__MACOSX/|(read.?me|licen[cs]e|index)(\.[^/]*)?$)|/$|\.(pdf|docx?|md|html?|names|r|do|sas|sps|py)$"
 )

@@ -81,7 +81,10 @@ def read_table(path: str | Path, *, settings: ReadingOptions, keep_mixed: bool =
         if not raw.size:
             raise InputError(f"The file {path.name!r} is empty.")
         kind = detect_format(raw)
-        _check_options_apply(settings, kind, path.name)
+        for option, kinds in FORMATS_OF_OPTION.items():
+            if getattr(settings, option) is not None and kind not in kinds:
+                files = f"{kind} files such as {path.name!r}"
+                raise InputError(f"`{option}` does not apply to {files}. Leave it out.")
         with explain_damage(path.name, kind):
             text_encoding, guess = _choose_encoding(raw, kind, settings.encoding)
             contents = _read_untyped(raw, kind, text_encoding, settings)
@@ -120,10 +123,10 @@ def _choose_encoding(raw: FileBytes, kind: str, given: str | None) -> tuple[str 
     """Return the encoding to use, and its name if it is a guess. A text file always gets one."""
     if given or kind not in ("text", "ARFF"):
         return given, None
-    telling = raw.read(raw.non_ascii_end + HEAD_BYTES)  # more ASCII would tell no more
-    if (detected := detect_encoding(telling)) is None:
+    sample = raw.read(raw.non_ascii_end + HEAD_BYTES)  # the rest is ASCII, which shows nothing
+    if (detected := detect_encoding(sample)) is None:
         raise InputError(NOT_A_TABLE)
-    return detected, guess_name(detected, telling)
+    return detected, guess_name(detected, sample)
 
 
 def _read_untyped(
@@ -173,12 +176,6 @@ def _check_encoding(name: str | None) -> None:
         "text".encode(name or "utf-8")
     except LookupError:
         raise InputError(f"Unknown encoding {name!r}. Use a name such as 'utf-8' or 'cp1252'.") from None
-
-
-def _check_options_apply(settings: ReadingOptions, kind: str, name: str) -> None:
-    for option, kinds in FORMATS_OF_OPTION.items():
-        if getattr(settings, option) is not None and kind not in kinds:
-            raise InputError(f"`{option}` does not apply to {kind} files such as {name!r}. Leave it out.")
 
 
 def _check_table(table: pd.DataFrame, keep_mixed: bool) -> None:

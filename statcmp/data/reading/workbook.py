@@ -139,16 +139,15 @@ def read_sheet(raw: bytes, sheet: str | int | None, decimal: str | None) -> Cell
     is_xlsx = raw.startswith(b"PK")
     uncomputed = scan_workbook(raw) if is_xlsx else {}
     book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
-    chosen = _only_table(book) if sheet is None else _named_sheet(book, sheet)
+    if sheet is None:
+        chosen = _only_table(book)
+    else:
+        names = book.sheet_names
+        by_number = {str(number): name for number, name in enumerate(names, 1)}
+        name = find(sheet, names) or by_number.get(str(sheet)) or match("sheet", sheet, names)
+        chosen = book.get_sheet_by_name(name, load_merged_cells=True)
     per_cent = per_cent_cells(raw, chosen.name) if is_xlsx else {}
     return replace(_grid(chosen, decimal, per_cent), uncomputed=uncomputed.get(chosen.name, ()))
-
-
-def _named_sheet(book: CalamineWorkbook, sheet: str | int) -> CalamineSheet:
-    names = book.sheet_names
-    by_number = {str(number): name for number, name in enumerate(names, 1)}
-    name = find(sheet, names) or by_number.get(str(sheet)) or match("sheet", sheet, names)
-    return book.get_sheet_by_name(name, load_merged_cells=True)
 
 
 def _only_table(book: CalamineWorkbook) -> CalamineSheet:

@@ -177,7 +177,7 @@ class RoleAssignment:
         if groups is not None:
             if groups.repeats_in(self.table):
                 return groups
-            # It joins no rows, so the user may think that its blanks count as the patient above.
+            # No value repeats, so the user may expect a blank to count as the patient above.
             return blank_identifier_question(self.table[groups.column]) or groups
         if self.choices.independent:
             return None
@@ -200,13 +200,13 @@ class RoleAssignment:
     def roles(self) -> dict[str, str]:
         """Each column's role, or else the reason why it is left out."""
         # Of two roles of one column, the later one here counts.
-        roles: dict[str | None, str] = {
-            **self.choices.reserved,
-            self.grouping.column if self.grouping else None: "groups",
-            **dict.fromkeys(self.raw_predictors, RAW_PREDICTOR),
-            **dict.fromkeys(self.predictors, "predictor"),
-            self.choices.target: "outcome",
-        }
+        roles = dict(self.choices.reserved)
+        if self.grouping:
+            roles[self.grouping.column] = "groups"
+        roles |= dict.fromkeys(self.raw_predictors, RAW_PREDICTOR)
+        roles |= dict.fromkeys(self.predictors, "predictor")
+        if self.choices.target:
+            roles[self.choices.target] = "outcome"
         return {name: roles.get(name) or self._reason_left_out(name) for name in self.table.columns}
 
     def _reason_left_out(self, name: str) -> str:
@@ -218,6 +218,15 @@ class RoleAssignment:
         book = self.choices.codebook
         yield from guess_findings(self.source.guessed_encoding, self.all_rows)
         yield from codebook_findings(book.guessed_encoding, [*book.labels.values(), *book.units.values()])
+
+    def imputation_findings(self) -> Iterator[Finding]:
+        if self.imputation:
+            yield Finding(
+                "single_imputation",
+                f"Imputed version {self.imputation} was analysed as if its values had been observed. "
+                "Intervals are too narrow, and performance is overstated if the imputation used the outcome.",
+                "Set `imputation` to 0 to analyse the original rows.",
+            )
 
     def questions(self) -> Iterator[Question]:
         """Yield every open question about the table."""

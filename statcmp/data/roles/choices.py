@@ -60,10 +60,10 @@ def add_value_column(
     return table.assign(**{name: typed["values"]}), source, name
 
 
-def _are_equal(ours: pd.Series, theirs: pd.Series) -> bool:
-    if ours.nunique() != theirs.nunique():
+def _are_equal(first: pd.Series, second: pd.Series) -> bool:
+    if first.nunique() != second.nunique():
         return False
-    return as_categorical(ours).astype("str").equals(as_categorical(theirs).astype("str"))
+    return as_categorical(first).astype("str").equals(as_categorical(second).astype("str"))
 
 
 def _one_per_row(values: object, data: object, parameter: str, n_rows: int) -> pd.Series:
@@ -75,7 +75,8 @@ def _one_per_row(values: object, data: object, parameter: str, n_rows: int) -> p
             f"`{parameter}` has {len(series):,} values, but the table has {n_rows:,} rows. "
             "Give one value for each row, or a column's name."
         )
-    if values is series and isinstance(data, pd.DataFrame) and not series.index.equals(data.index):
+    has_index = isinstance(values, pd.Series)
+    if has_index and isinstance(data, pd.DataFrame) and not series.index.equals(data.index):
         raise InputError(
             f"`{parameter}` and the table have different indexes, so their rows may not match. "
             "Align them with `.loc`, or pass `.to_numpy()` if they are in the same order."

@@ -17,18 +17,18 @@ from statcmp.findings import Finding, Severity
 NEIGHBOURS = 20
 SHUFFLED_ROWS = 20_000
 MAX_REGRESSORS = 50
-MIN_LEFT_OUT, MAX_LEFT_OUT, LEFT_OUT_CELLS = 5, 100, 2_000_000  # a large table gets a sample of columns
+MIN_LEFT_OUT, MAX_LEFT_OUT, LEFT_OUT_CELLS = 5, 100, 2_000_000  # columns probed for near copies
 PROBED_PAIRS = 2000
 # A column follows another, exactly or closely, if it has at most this share of the mismatches of chance.
 FOLLOWING = (0.0, 0.5)
 MIN_DISAGREEMENT = 0.25  # one near copy that differs in a rare flag must not explain a hundred copies
-EXCESS = 1.5  # repeats, over those of the plain shuffle
-# Repeats over those that near copies imply, which are too few where columns go together. Rows with
-# different names or numbers can still be copies, numbered later, but that takes more evidence.
+EXCESS = 1.5  # the ratio of the repeats to those of the plain shuffle
+# The ratio of the repeats to those that near copies imply, which are too few if columns are correlated.
+# Rows with different identifiers can still be copies that were numbered later, but that takes more evidence.
 NEAR_EXCESS, NEAR_EXCESS_IF_TOLD_APART = 2.0, 8.0
 MAX_DISAGREEMENT = 0.1  # relative to random pairs of rows
 MIN_Z, STRONG_Z, STRONG_EXCESS = 2.0, 4.0, 1.2  # against the repeats expected
-MIN_PASTED_ROWS = 20  # distinct ones: chance gives each an even count once in a million tables
+MIN_PASTED_ROWS = 20  # distinct rows; by chance all have even counts once in a million tables
 MAX_SHUFFLES = 10
 PROBED_ROWS = 20_000
 Count = Callable[[np.ndarray], int]  # row patterns -> how many are repeats
@@ -247,9 +247,8 @@ def _weigh_evidence(table: pd.DataFrame, y: np.ndarray, patterns: np.ndarray, co
     rng, n_rows = np.random.default_rng(0), len(y)
     shuffles = range(np.clip(SHUFFLED_ROWS // n_rows, 1, MAX_SHUFFLES))
     columns = [_codes(column, sort=True) for _, column in table.items()]
-    shuffled = float(
-        np.mean([count(row_patterns(_shuffle_within_class(columns, y, rng), n_rows)) for _ in shuffles])
-    )
+    plain = (row_patterns(_shuffle_within_class(columns, y, rng), n_rows) for _ in shuffles)
+    shuffled = float(np.mean([count(own) for own in plain]))
     at_random = _disagreement(np.zeros_like(y), y)
     disagreement = _disagreement(patterns, y) / at_random
     if observed <= STRONG_EXCESS * shuffled:

@@ -17,7 +17,7 @@ from statcmp.errors import InputError, UnknownName, did_you_mean, quoted
 
 MAX_NUMBERED_CLASSES = 20
 MAX_FRACTIONAL_CLASSES = 5
-# (no event, event)
+# Pairs of labels that show which is the event: (no event, event).
 WORD_PAIRS = {
     *(("0", "1"), ("false", "true"), ("f", "t"), ("no", "yes"), ("n", "y"), ("-", "+")),
     *(("negative", "positive"), ("neg", "pos"), ("tested_negative", "tested_positive")),
@@ -29,7 +29,7 @@ WORD_PAIRS = {
 }
 UNKNOWN = re.compile(r"unknown|unk|missing|not (known|recorded|done|available)|don'?t know|refused|[?.-]+")
 MIN_ROWS_TO_TELL_STRAYS = 30
-FAR_COMMONER = 5  # times
+MISSPELLING_RATIO = 5  # a label may misspell one that is this many times as common
 LONGEST_CODE = 3  # characters
 MAX_CLASSES = 100
 MAX_OFFERED = 6
@@ -82,7 +82,9 @@ def read_outcome(
         others = match_labels(f"reference of {name!r}", reference, counts.loc[kept], codes)
         events = [label for label in kept if label not in others] if others else _evident_event(kept)
         if not events:
-            questions.append(_event_question(name, kept))
+            either = f"{kept[0]!r} or {kept[1]!r}"
+            text = f"Which label of {name!r} is the event: {either}? Name it with `positive`."
+            questions.append(Question(name, text, "Set the reference to the label that is not the event."))
     if questions:
         return questions
     if not events:
@@ -122,14 +124,6 @@ def _evident_event(labels: list[str]) -> list[str]:
     ]
 
 
-def _event_question(name: str, labels: list[str]) -> Question:
-    return Question(
-        name,
-        f"Which label of {name!r} is the event: {labels[0]!r} or {labels[1]!r}? Name it with `positive`.",
-        "Set the reference to the label that is not the event.",
-    )
-
-
 def stray_labels(column: pd.Series) -> list[str]:
     """Return the labels, besides the two commonest, that may be typing errors or codes for missing."""
     counts = as_categorical(column).value_counts(sort=False).sort_values(ascending=False, kind="stable")
@@ -154,7 +148,7 @@ def _is_misspelt(label: str, counts: pd.Series) -> bool:
     def unnumbered(text: str) -> str:
         return re.sub(r"\d|\b[ivx]*[a-e]?$", "", folded(text))
 
-    commoner = {unnumbered(other) for other in counts.index[counts >= FAR_COMMONER * counts[label]]}
+    commoner = {unnumbered(other) for other in counts.index[counts >= MISSPELLING_RATIO * counts[label]]}
     return unnumbered(label) not in commoner and bool(get_close_matches(unnumbered(label), commoner, 1, 0.85))
 
 

@@ -282,7 +282,7 @@ def _acts_as_cluster(column: pd.Series, similarity: RowSimilarity) -> bool:
     is_numeric = column.dtype.kind in "fi"
     are_labels = not is_numeric or (column.min() in (0, 1) and column.max() <= len(counts))
     come_in_runs = count_runs(column) - 1 < (1 + NOTABLE_SHARE) * len(counts)
-    # Shares of the rows that are more even than chance gives, as in a panel.
+    # In a panel, the values' counts are more even than a Poisson distribution's.
     is_panel = are_labels and counts.mean() >= 2 and counts.var() < counts.mean() / 2
     has_many_labels = are_labels and len(counts) >= MANY_LABELS
     if is_panel and come_in_runs:

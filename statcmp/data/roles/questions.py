@@ -15,7 +15,7 @@ from statcmp.data.roles.kinds import MANY_VALUES, NO_NAME, has_fractions, value_
 from statcmp.errors import InputError
 
 MAX_QUESTIONS_SHOWN = 20
-# 9, 8, 99, 98, 77, 999.9, 9998 and so on.
+# Common codes for missing: 9, 8, 99, 98, 77, 999.9, 9998 and so on.
 LONG_CODE = r"9+[5-9]|55+|66+|77+|88+|9+\.9+"
 HIGH_CODE, LOW_CODE = re.compile(f"[7-9]|{LONG_CODE}"), re.compile(f"-([1-9]|{LONG_CODE})")
 MAX_CODES = 12
