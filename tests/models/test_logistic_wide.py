@@ -15,10 +15,9 @@ import statcmp
 from statcmp.data.coding import Columns
 from statcmp.models.folds import Fold, Problem
 from statcmp.models.logistic.likelihood import Likelihood
-from statcmp.models.logistic.many_coefficients import quickest_supremum
-from statcmp.models.logistic.separation import separates_alone
+from statcmp.models.logistic.separation import quickest_supremum, separates_alone
 from statcmp.models.logistic.sparse_design import SparseRows
-from statcmp.stats.newton import solved
+from statcmp.stats.newton import solve_definite
 
 
 def wards(n=600, n_levels=110):
@@ -44,8 +43,10 @@ def test_sparse_products_are_the_dense_ones(seed):
     assert_allclose(arrow @ vector, dense @ vector, atol=1e-8)
 
     free = np.flatnonzero(rng.random(len(vector)) < 0.9)
-    assert_allclose(solved(arrow, vector, free, 0.5), solved(dense, vector, free, 0.5), atol=1e-8)
-    assert solved(rows.gram(-weights), vector) is None
+    assert_allclose(
+        solve_definite(arrow, vector, free, 0.5), solve_definite(dense, vector, free, 0.5), atol=1e-8
+    )
+    assert solve_definite(rows.gram(-weights), vector) is None
 
 
 def test_an_arrows_inverse_gives_the_leverages_and_the_determinant():
@@ -53,7 +54,7 @@ def test_an_arrows_inverse_gives_the_leverages_and_the_determinant():
     indicators = [np.eye(k)[rng.permutation(900) % k, 1:] for k in (70, 50)]
     X, weights = np.hstack([np.ones((900, 1)), *indicators, rng.normal(size=(900, 2))]), rng.random(900)
     rows, dense = SparseRows.from_dense(X), X.T * weights @ X
-    pivots, inverse = rows.gram(weights).inverted()
+    pivots, inverse = rows.gram(weights).invert()
     assert_allclose(2 * np.log(pivots).sum(), np.linalg.slogdet(dense)[1])
     assert_allclose(rows.quadratic_forms(inverse), np.diag(X @ np.linalg.inv(dense) @ X.T))
 
@@ -94,8 +95,8 @@ def test_a_term_of_very_many_levels_is_tested_as_a_whole(monkeypatch):
 
 @pytest.mark.parametrize("is_separated", [False, True])
 def test_many_classes_reach_the_maximum_or_find_separation(monkeypatch, is_separated):
-    monkeypatch.setattr("statcmp.models.logistic.many_coefficients.MIN_WORK", 0)
-    monkeypatch.setattr("statcmp.models.logistic.many_coefficients.MIN_COEFFICIENTS", 0)
+    monkeypatch.setattr("statcmp.models.logistic.separation.MIN_WORK", 0)
+    monkeypatch.setattr("statcmp.models.logistic.separation.MIN_COEFFICIENTS", 0)
     rng = np.random.default_rng(0)
     X, rows = rng.normal(size=(700, 3)), np.arange(700)
     y = pd.qcut(X[:, 0] + rng.logistic(size=700), 7, labels=False)
@@ -111,7 +112,7 @@ def test_many_classes_reach_the_maximum_or_find_separation(monkeypatch, is_separ
 
 @pytest.mark.parametrize("is_separated", [False, True])
 def test_many_columns_reach_the_maximum_or_find_separation(monkeypatch, is_separated):
-    monkeypatch.setattr("statcmp.models.logistic.many_coefficients.MIN_WORK", 0)
+    monkeypatch.setattr("statcmp.models.logistic.separation.MIN_WORK", 0)
     rng = np.random.default_rng(0)
     X, rows = rng.normal(size=(900, 110)), np.arange(900)
     y = (X[:, 0] + rng.logistic(size=900) > 0) * 1

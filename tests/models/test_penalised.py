@@ -43,7 +43,7 @@ def curved():
 
 
 def ward(n_classes=2):
-    """Gaps, a level that only the last row has, a bend, and one to three rows a patient."""
+    """Gaps, a level that only the last row has, a curve, and one to three rows a patient."""
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.normal(size=(150, 3)), columns=["age", "bmi", "glucose"])
     risk = X["age"] ** 2 + X["glucose"] + rng.normal(size=150)
@@ -63,7 +63,15 @@ def either_solver(request, monkeypatch):
         monkeypatch.setattr(leave_one_out, "MAX_PRODUCTS", 0)
 
 
-@parametrize_with_checks([PenalisedLogisticRegression(kind) for kind in KINDS])
+def expected_failures(estimator):
+    """A weighted row is left out whole when a penalty is chosen, but its ungrouped copies one by one."""
+    reason = "test_weighted_regressions.py compares weights with copies that are kept together"
+    return {"check_sample_weight_equivalence_on_dense_data": reason}
+
+
+@parametrize_with_checks(
+    [PenalisedLogisticRegression(kind) for kind in KINDS], expected_failed_checks=expected_failures
+)
 def test_scikit_learns_estimator_checks(estimator, check):
     check(estimator)
 
@@ -139,8 +147,10 @@ def test_the_approximation_is_near_the_loss_of_really_leaving_each_unit_out(n_cl
     rows = rng.permutation(np.repeat(np.arange(40), [1, 2, 3, 2] * 10)) if grouped else np.arange(60)
     X, y, alpha = X.iloc[rows], y[rows], 3.0
     everything = Fold(np.arange(len(y)), np.arange(0), 0)
-    design = PenalisedDesign(problem_of(X, y, rows), everything, None, narrow=True)
-    [approximate] = leave_one_out.LeaveOneOut([design], bends=False).losses([0], [{"alpha": alpha}])
+    design = PenalisedDesign(problem_of(X, y, rows), everything, None, rotate=True)
+    [approximate] = leave_one_out.ApproximateLeaveOneOut([design], splines=False).losses(
+        [0], [{"alpha": alpha}]
+    )
     scaled, peer = scale(X) * np.sqrt(1 - 1 / len(y)), LogisticRegression(C=1 / alpha)
     left_out = cross_val_predict(peer, scaled, y, groups=rows, cv=LeaveOneGroupOut(), method="predict_proba")
     exact = log_loss(y, left_out, normalize=False)
@@ -151,8 +161,10 @@ def test_the_approximation_is_near_the_loss_of_really_leaving_each_unit_out(n_cl
 def test_with_rare_classes_the_lengthened_step_reaches_the_exact_loss():
     X, y = (part[::29] for part in load_digits(return_X_y=True))  # about six rows in each of ten classes
     X, rows, alpha = pd.DataFrame(X[:, X.std(axis=0) > 0.1][:, :13]), np.arange(len(y)), 0.3
-    design = PenalisedDesign(problem_of(X, y, rows), Fold(rows, rows[:0], 0), None, narrow=True)
-    [approximate] = leave_one_out.LeaveOneOut([design], bends=False).losses([0], [{"alpha": alpha}])
+    design = PenalisedDesign(problem_of(X, y, rows), Fold(rows, rows[:0], 0), None, rotate=True)
+    [approximate] = leave_one_out.ApproximateLeaveOneOut([design], splines=False).losses(
+        [0], [{"alpha": alpha}]
+    )
     peer = LogisticRegression(C=1 / alpha, max_iter=1000)
     left_out = cross_val_predict(
         peer, scale(X), y, groups=rows, cv=LeaveOneGroupOut(), method="predict_proba"
@@ -187,12 +199,12 @@ def test_a_fold_in_a_stack_equals_the_same_fit_alone(kind, n_classes):
         assert ("kept_nothing" in fit.details) == (not alone.coef_.any())
 
 
-def test_bends_that_are_only_scaled_reach_the_fit_of_newtons_method(monkeypatch):
+def test_non_linear_terms_that_are_only_scaled_reach_the_fit_of_newtons_method(monkeypatch):
     X, y = load_wine(return_X_y=True)
     model = PenalisedLogisticRegression("splines", alpha=1, bend_alpha=3)
     by_newton = model.fit(X, y).predict_proba(X)
     monkeypatch.setattr(leave_one_out, "MAX_PRODUCTS", 0)
-    monkeypatch.setattr(search, "MAX_JOINT_BENDS", 0)
+    monkeypatch.setattr(search, "MAX_WHITENED_NONLINEAR", 0)
     np.testing.assert_allclose(model.fit(X, y).predict_proba(X), by_newton, atol=1e-4)
 
 
@@ -211,7 +223,7 @@ def test_wide_noise_is_not_fitted(kind):
     assert log_loss(y[90:], model.predict_proba(X[90:])) < np.log(2) + 0.05
 
 
-def test_splines_without_a_bend_are_the_ridge():
+def test_splines_without_curvature_are_the_ridge():
     X, _ = curved()
     X, y = X[:400], np.random.default_rng(1).random(400) < expit(X[:400, 0])
     splines, ridge = (PenalisedLogisticRegression(kind).fit(X, y) for kind in ("splines", "ridge"))
@@ -219,16 +231,16 @@ def test_splines_without_a_bend_are_the_ridge():
     np.testing.assert_allclose(splines.coef_, ridge.coef_)
 
 
-def test_bends_that_separate_the_rows_are_not_freed_for_a_trifling_gain():
+def test_non_linear_terms_that_separate_the_rows_are_not_freed_for_a_trifling_gain():
     rng = np.random.default_rng(0)
     for _ in range(10):
         X = pd.DataFrame(rng.normal(size=(300, 5)))
         y = (X[0] ** 2 - X[1] ** 2 + X[2] > 0).to_numpy() * 1
         chosen = PenalisedLogisticRegression("splines", alpha=0.1).fit(X, y).chosen_["bend_alpha"]
-        design = PenalisedDesign(problem_of(X, y), Fold(np.arange(300), np.arange(0), 0), 4, narrow=True)
-        judge = leave_one_out.LeaveOneOut([design], bends=True)
+        design = PenalisedDesign(problem_of(X, y), Fold(np.arange(300), np.arange(0), 0), 4, rotate=True)
+        scorer = leave_one_out.ApproximateLeaveOneOut([design], splines=True)
         [stronger], [own] = (
-            judge.losses([0], [{"alpha": 0.1, "bend_alpha": chosen * times}]) for times in (10**0.5, 1)
+            scorer.losses([0], [{"alpha": 0.1, "bend_alpha": chosen * times}]) for times in (10**0.5, 1)
         )
         assert stronger - own > 0.9
 
@@ -289,7 +301,7 @@ def test_awkward_tables_do_no_worse_than_the_classes_shares(kind, columns, y, ei
     [
         ({"kind": "rigde"}, "Did you mean 'ridge'"),
         ({"alpha": 0}, "`alpha` must be 'auto' or a positive number, not 0"),
-        ({"bend_alpha": 3}, "the ridge has no bends"),
+        ({"bend_alpha": 3}, "the ridge has no splines"),
         ({"kind": "splines", "n_knots": 2}, "`n_knots` must be 3 to 7"),
     ],
 )

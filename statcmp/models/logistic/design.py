@@ -1,4 +1,4 @@
-"""From encoded rows to a standardised design."""
+"""The standardised design matrix of a logistic model, learnt from encoded training rows."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,16 +14,17 @@ from statcmp.models.logistic.formula import Formula
 from statcmp.models.logistic.likelihood import Likelihood, chunks
 from statcmp.models.logistic.separation import separates_alone
 from statcmp.models.logistic.sparse_design import MIN_SPARSE_COLUMNS, sparse_columns
-from statcmp.models.penalised.splines import bend_terms, place_knots
+from statcmp.models.splines import append_nonlinear_terms, place_knots
 
 CONSTANT = "const"
-MAX_CASES_FOR_KNOTS = 1_000_000
 
 
 class ColumnFactor(NamedTuple):
-    source: int  # the predictor
+    """What a coded column holds: a number, the indicator of a level, or a non-linear spline term."""
+
+    source: int  # the predictor's position
     level: object | None
-    bend: int  # from 1; 0 for a line or an indicator
+    bend: int  # which non-linear term, from 1; 0 for a linear term or an indicator
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class DesignMatrix:
 
     formula: Formula
     coding: Coding  # unscaled, with an indicator for every level
-    bending: np.ndarray  # the coding's columns that have a spline. Their bends follow its columns
+    spline_columns: np.ndarray  # the coding's columns that have a spline
     knots: np.ndarray  # a row for each of them
     factors: tuple[tuple[int, ...], ...]  # the coded columns that each column multiplies
     owners: np.ndarray  # each column's term; -1 for the constant
@@ -45,24 +46,25 @@ class DesignMatrix:
     def learn(
         cls, formula: Formula, problem: Problem, weights: np.ndarray, copies: np.ndarray | None = None
     ) -> tuple[Self, Likelihood]:
-        """The design of these rows, and their likelihood under it."""
+        """Learn the design of these rows, and return it with their likelihood."""
         coding = problem.learn_coding(indicators="all", rescale="none", weights=weights)
         contrasts, references = _contrasts(formula, coding)
-        bending, knots = _splines(formula, coding, problem.observed, weights)
-        for bend, source in enumerate(np.repeat(coding.sources[bending], formula.n_knots - 2), coding.width):
-            contrasts[source].append(bend)
+        spline_columns, knots = _splines(formula, coding, problem.observed, weights)
+        nonlinear_sources = np.repeat(coding.sources[spline_columns], formula.n_knots - 2)
+        for column, source in enumerate(nonlinear_sources, coding.width):
+            contrasts[source].append(column)
         by_term = [list(product(*(contrasts[source] for source in term))) for term in formula.terms]
         factors = ((), *(column for columns in by_term for column in columns))
         owners = np.repeat(np.arange(-1, len(by_term)), [1, *map(len, by_term)])
 
         coded = coding.transform(problem.values)
-        X = _multiply(_with_bends(coded, bending, knots), factors)
+        X = _multiply(append_nonlinear_terms(coded, spline_columns, knots), factors)
         separating = set(coding.sources[separates_alone(coded, problem.y, problem.n_classes)].tolist())
         center, scale = _standardise(X, weights)
         design = cls(
             formula,
             coding,
-            bending,
+            spline_columns,
             knots,
             factors,
             owners,
@@ -73,48 +75,48 @@ class DesignMatrix:
         )
         return design, Likelihood(X, problem.y, problem.n_classes, weights, problem.clusters, copies)
 
-    def coded(self, values: np.ndarray) -> np.ndarray:
-        """The columns that `factors` multiply: the coding's, and then the bends."""
-        return _with_bends(self.coding.transform(values), self.bending, self.knots)
-
     @cached_property
     def parts(self) -> list[ColumnFactor]:
-        """What each of the coded columns is."""
-        coding, bends = self.coding, range(1, self.knots.shape[1] - 1)
+        """The columns that `factors` multiply: the coding's, and then the non-linear spline terms."""
+        coding, nonlinear = self.coding, range(1, self.knots.shape[1] - 1)
         sources = coding.sources.tolist()
-        lines = [ColumnFactor(source, level, 0) for source, level in zip(sources, coding.levels, strict=True)]
-        return lines + [
-            ColumnFactor(sources[column], None, bend) for column in self.bending for bend in bends
+        linear = [
+            ColumnFactor(source, level, 0) for source, level in zip(sources, coding.levels, strict=True)
+        ]
+        return linear + [
+            ColumnFactor(sources[column], None, at) for column in self.spline_columns for at in nonlinear
         ]
 
     @cached_property
     def spline_knots(self) -> dict[int, np.ndarray]:
-        """By predictor."""
-        return dict(zip(self.coding.sources[self.bending].tolist(), self.knots, strict=True))
+        """The knots of each spline, by its predictor's position."""
+        return dict(zip(self.coding.sources[self.spline_columns].tolist(), self.knots, strict=True))
 
     def has_spline(self, column: int) -> bool:
-        """Whether the column is part of a curve, so that its coefficient means nothing alone."""
+        """Return whether the column is part of a curve, so that its coefficient means nothing alone."""
         return any(self.parts[factor].source in self.spline_knots for factor in self.factors[column])
 
     def raw_columns(self, values: np.ndarray) -> np.ndarray:
-        """The columns in the data's own units."""
-        return _multiply(self.coded(values), self.factors)
+        """Return the columns of encoded rows in the data's own units."""
+        coded = append_nonlinear_terms(self.coding.transform(values), self.spline_columns, self.knots)
+        return _multiply(coded, self.factors)
 
     def transform(self, values: np.ndarray) -> np.ndarray:
+        """Return the standardised columns of encoded rows."""
         X = self.raw_columns(values)
         X -= self.center
         X /= self.scale
         return X
 
     def columns_of(self, terms: Sequence[int]) -> np.ndarray:
-        """The constant and these terms' columns."""
+        """Return the positions of the constant and of these terms' columns."""
         wanted = np.zeros(len(self.formula.terms) + 1, dtype=bool)
         wanted[[-1, *terms]] = True
         return np.flatnonzero(wanted[self.owners])
 
     @cached_property
     def names(self) -> list[str]:
-        """One for each column. A name that is taken, as by a predictor called const, gains a prime."""
+        """The columns' names. One that is taken, as by a predictor called const, gains a prime."""
         coded, names = self.coding.names, {CONSTANT: None}
         coded += [
             self.coding.columns.names[part.source] + "'" * part.bend for part in self.parts[len(coded) :]
@@ -128,7 +130,7 @@ class DesignMatrix:
 
     @cached_property
     def identities(self) -> np.ndarray:
-        """The table's identities, as columns of weights: sums that only imputed cells can make vary."""
+        """The combinations of columns that are constant but for imputed cells, as columns of weights."""
         names, identities = self.coding.columns.names, self.coding.columns.identities
         weights = np.zeros((len(self.factors), len(identities)))
         for column, factors in enumerate(self.factors if identities else ()):
@@ -138,14 +140,14 @@ class DesignMatrix:
         return weights * self.scale[:, None]
 
     def unscaling(self, columns: np.ndarray) -> np.ndarray:
-        """The matrix that turns one class's coefficients on these columns into the data's own units."""
+        """Return the matrix that turns one class's coefficients on these columns into the data's units."""
         matrix = np.diag(1 / self.scale[columns])
         matrix[0] -= self.center[columns] / self.scale[columns]
         return matrix
 
 
 def _contrasts(formula: Formula, coding: Coding) -> tuple[list[list[int]], dict[int, object]]:
-    """Each predictor's coded columns without its reference level, and those levels."""
+    """Return each predictor's coded columns without its reference level, and those levels."""
     contrasts: list[list[int]] = [[] for _ in coding.columns.names]
     for column, source in enumerate(coding.sources.tolist()):
         contrasts[source].append(column)
@@ -162,7 +164,7 @@ def _contrasts(formula: Formula, coding: Coding) -> tuple[list[list[int]], dict[
 def _splines(
     formula: Formula, coding: Coding, values: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The coded columns that bend, and their knots. One with too few distinct values stays straight."""
+    """Return the coded columns that get a spline, and their knots. One with few values stays linear."""
     if not formula.splines:
         return np.empty(0, dtype=np.intp), np.empty((0, formula.n_knots))
     if formula.knots is not None:
@@ -171,18 +173,12 @@ def _splines(
         knots = np.array([formula.knots[names[column]] for column in shared]).reshape(-1, formula.n_knots)
         return np.array(shared, dtype=np.intp), knots
     asked = np.flatnonzero(np.isin(coding.numeric, formula.splines))
-    cases = np.ceil(weights / max(weights.sum() / MAX_CASES_FOR_KNOTS, 1)).astype(np.intp)
-    bending, knots = place_knots(np.repeat(values[:, coding.numeric[asked]], cases, axis=0), formula.n_knots)
-    return asked[bending], knots
-
-
-def _with_bends(lines: np.ndarray, bending: np.ndarray, knots: np.ndarray) -> np.ndarray:
-    if not len(bending):
-        return lines
-    return np.hstack([lines, bend_terms(lines[:, bending], knots).reshape(-1, len(lines)).T])
+    curved, knots = place_knots(values[:, coding.numeric[asked]], formula.n_knots, weights)
+    return asked[curved], knots
 
 
 def _multiply(coded: np.ndarray, factors: Sequence[tuple[int, ...]]) -> np.ndarray:
+    """Return a constant, and then for each tuple in `factors` the product of those coded columns."""
     X = np.empty((len(coded), len(factors)), order="F")
     X[:, 0] = 1
     first = [column[0] for column in factors[1:]]

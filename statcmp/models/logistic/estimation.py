@@ -14,7 +14,7 @@ from statcmp.models.logistic.likelihood import Likelihood
 from statcmp.models.logistic.sandwich import rests_on_one_cluster
 from statcmp.models.logistic.selection import Step, Submodels
 from statcmp.models.logistic.significance import Uncertainty
-from statcmp.models.logistic.solution import Solution, penalised, solve
+from statcmp.models.logistic.solution import MAX_COEFFICIENTS, Solution, fit_penalised, solve
 from statcmp.slow_imports import loading
 from statcmp.stats.imputations import Imputations
 from statcmp.stats.newton import maximise
@@ -25,16 +25,21 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Estimation:
-    """A fold stops at the solution. `finished` adds the rest."""
+    """A solution with the rows and selection steps behind it. `with_covariance` adds what tests need."""
 
     solution: Solution
     submodels: Submodels
     steps: Sequence[Step]
-    model_based: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
+    model_based: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))  # the inverse information
     by_statsmodels: "StatsmodelsFit | None" = None
 
-    def finished(self) -> Self:
-        """With the estimates and covariance to report, which are statsmodels' wherever it has the fit."""
+    def with_covariance(self) -> Self:
+        """Add the estimates and covariance to report, which are statsmodels' wherever it has the fit.
+
+        A fit with too many coefficients goes without a covariance.
+        """
+        if self.model_based.size or len(self.solution.beta) > MAX_COEFFICIENTS:
+            return self
         if self.solution.method == "maximum_likelihood":
             with loading():
                 from statcmp.models.logistic.statsmodels_fit import fit_by_statsmodels
@@ -48,12 +53,12 @@ class Estimation:
         return replace(self, solution=solution, model_based=model_based)
 
     def as_independent(self) -> Self:
-        """The same fit as SPSS sees it, with every row a new case."""
+        """Return the same fit as SPSS sees it, with every row an independent case."""
         likelihood = replace(self.submodels.likelihood, clusters=None, copies=None)
         return replace(self, submodels=replace(self.submodels, likelihood=likelihood))
 
     def results(self, values: np.ndarray, outcome: pd.Series) -> Any:
-        """statsmodels' result in the units of the encoded training rows, or None if it has no fit."""
+        """Return statsmodels' result in the units of the encoded training rows, or None if it has no fit."""
         if self.by_statsmodels is None:
             return None
         solution = self.solution
@@ -69,18 +74,18 @@ class Estimation:
 
     @cached_property
     def likelihood(self) -> Likelihood:
-        """That of the solution's columns."""
+        """The likelihood of the training rows, on the columns that the solution kept."""
         return self.submodels.likelihood.on(self.solution.columns)
 
     @cached_property
     def uncertainty(self) -> Uncertainty:
-        """On the standardised scale."""
+        """The covariance and tests of the standardised coefficients."""
         is_separated = self.solution.method == "firth" and bool(self.solution.separated)
         return Uncertainty(self.likelihood, self.solution.beta, self.model_based, is_separated)
 
     @cached_property
     def own_covariance(self) -> np.ndarray:
-        """In the data's own units, and NaN for a coefficient that rests on one cluster."""
+        """The covariance in the data's own units; NaN for a coefficient that rests on one cluster."""
         own = self.solution.in_own_units(self.solution.in_own_units(self.uncertainty.covariance).T)
         own[self.untestable] = own[:, self.untestable] = np.nan
         return own
@@ -95,24 +100,24 @@ class Estimation:
 
     @cached_property
     def untestable(self) -> np.ndarray:
-        """Marks the coefficients that rest on one cluster. Separated fits do not use the sandwich."""
+        """A mask of the coefficients that rest on one cluster. It is empty for a fit without a sandwich."""
         if self.solution.separated or self.solution.too_wide:
             return np.zeros(len(self.solution.beta), dtype=bool)
         return rests_on_one_cluster(self.likelihood)
 
     def block(self, term: int) -> np.ndarray:
-        """The positions of a term's coefficients in the solution."""
+        """Return the positions of a term's coefficients in the solution."""
         owners = self.solution.design.owners[self.solution.columns]
         return self.likelihood.positions(np.flatnonzero(owners == term))
 
 
 def made_alike(fits: Sequence[Estimation], *, firth: bool) -> list[Estimation]:
-    """The versions' fits of one model by one method, so that each coefficient means the same in all."""
+    """Refit the imputations as one model by one method, so that each coefficient means the same in all."""
     return _by_one_method(_on_common_columns(_on_common_terms(fits, firth), firth))
 
 
 def _on_common_terms(fits: Sequence[Estimation], firth: bool) -> list[Estimation]:
-    """Those that at least half of the versions selected (Wood, White and Royston 2008)."""
+    """Keep the terms that at least half of the imputations selected (Wood, White and Royston 2008)."""
     votes = Counter(term for fit in fits for term in fit.solution.terms)
     terms = tuple(sorted(term for term, count in votes.items() if 2 * count >= len(fits)))
     return [
@@ -124,7 +129,7 @@ def _on_common_terms(fits: Sequence[Estimation], firth: bool) -> list[Estimation
 
 
 def _on_common_columns(fits: Sequence[Estimation], firth: bool) -> list[Estimation]:
-    """A column that is redundant in one version is told from the others only by imputed values."""
+    """Drop a column that is aliased in any imputation: only imputed values tell it from the others."""
     common, alike = reduce(np.intersect1d, [fit.solution.columns for fit in fits]), []
     for fit in fits:
         if len(fit.solution.columns) > len(common):
@@ -135,7 +140,7 @@ def _on_common_columns(fits: Sequence[Estimation], firth: bool) -> list[Estimati
 
 
 def _by_one_method(fits: Sequence[Estimation]) -> list[Estimation]:
-    """If one version is separated, all get its penalty, and all name every term that separates any."""
+    """Penalise all fits if one is separated, and let each name every term that separates any of them."""
     names = fits[0].solution.design.formula.names
     separated = tuple(name for name in names if any(name in fit.solution.separated for fit in fits))
     if not separated:
@@ -144,14 +149,14 @@ def _by_one_method(fits: Sequence[Estimation]) -> list[Estimation]:
     for fit in fits:
         solution = replace(fit.solution, separated=separated)
         if solution.method == "maximum_likelihood":
-            beta, method = penalised(fit.likelihood)
+            beta, method = fit_penalised(fit.likelihood)
             solution = replace(solution, beta=beta, method=method)
         alike.append(Estimation(solution, fit.submodels, fit.steps))
     return alike
 
 
 def mean_solution(fits: Sequence[Estimation], rule: Rule | None) -> Solution:
-    """The mean of like fits' coefficients in the data's own units. `rule` fills the gaps of new rows."""
+    """Average the coefficients of fits of one model, in the data's units. `rule` imputes for new rows."""
     first = fits[0].solution
     mean = np.mean([fit.solution.in_own_units(fit.solution.beta) for fit in fits], axis=0)
     slopes, design = mean.reshape(-1, len(first.columns)), first.design
@@ -162,7 +167,7 @@ def mean_solution(fits: Sequence[Estimation], rule: Rule | None) -> Solution:
 
 
 def rubins_rules(fits: Sequence[Estimation]) -> Imputations:
-    """Of like, finished fits, in the data's own units."""
+    """Pool fits of one model, each with its covariance, by Rubin's rules in the data's own units."""
     return Imputations(
         np.array([fit.solution.in_own_units(fit.solution.beta) for fit in fits]),
         np.array([fit.own_covariance for fit in fits]),

@@ -1,9 +1,9 @@
-"""The scikit-learn estimator."""
+"""Logistic regression as a scikit-learn classifier."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
-from typing import TYPE_CHECKING, Any, Literal, Self, get_args
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 import pandas as pd
@@ -17,24 +17,21 @@ from statcmp.models.base import TableClassifier, TableLike, is_count, seed_of
 from statcmp.models.folds import Fold, FoldFit, Problem
 from statcmp.models.logistic.estimation import Estimation, mean_solution, rubins_rules
 from statcmp.models.logistic.formula import Formula, Knots
-from statcmp.models.logistic.procedure import EncodedSample, estimate, estimate_imputed, predict_fold
-from statcmp.models.logistic.resamples import fit_resamples
+from statcmp.models.logistic.procedure import TrainingRows, fit_together
 from statcmp.models.logistic.selection import Removal
-from statcmp.models.logistic.solution import MAX_COEFFICIENTS, Solution
+from statcmp.models.logistic.solution import Solution
 from statcmp.models.logistic.summary import odds_ratios, own_summary
-from statcmp.models.penalised.splines import OUTER_KNOT_SHARES
+from statcmp.models.logistic.weights import ClassWeight, check_sample_weight, describe_class_weight
+from statcmp.models.splines import OUTER_KNOT_SHARES
 from statcmp.printout import Printout
-
-if TYPE_CHECKING:
-    pass
 
 Selection = Literal["enter", "forward", "backward"]
 Reference = Literal["first", "last"]
 REMOVAL_TESTS = {"wald": "Wald", "lr": "likelihood-ratio", "conditional": "conditional likelihood-ratio"}
-CELLS_PER_STACK = 2_000_000
+CELLS_PER_STACK, MAX_FOLDS = 2_000_000, 50
 
 
-def check_settings(model: "IRLSLogisticRegression", n_classes: int) -> None:
+def _check_settings(model: "IRLSLogisticRegression", n_classes: int) -> None:
     for name, choices in (("selection", Selection), ("removal", Removal), ("reference", Reference)):
         require_choice(name, getattr(model, name), get_args(choices))
     for name in ("keep", "interactions", "splines"):
@@ -55,17 +52,6 @@ def check_settings(model: "IRLSLogisticRegression", n_classes: int) -> None:
         raise InputError(f"Firth's fit needs two classes, not {n_classes}. Leave firth off.")
 
 
-def frequencies(sample_weight: ArrayLike | None, y: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    if sample_weight is None:
-        return np.ones(len(y))
-    weights = np.asarray(sample_weight, dtype=float)
-    if weights.shape != y.shape or not (np.isfinite(weights) & (weights >= 0)).all():
-        raise InputError(f"sample_weight must hold {len(y):,} numbers, none negative or missing.")
-    if not (totals := np.bincount(y, weights)).all():
-        raise InputError(f"Every weight of class {str(classes[totals.argmin()])!r} is zero. Leave it out.")
-    return weights
-
-
 class IRLSLogisticRegression(TableClassifier):
     """Logistic regression by iteratively reweighted least squares; multinomial for more than two classes.
 
@@ -79,28 +65,31 @@ class IRLSLogisticRegression(TableClassifier):
 
     Parameters
     ----------
-    selection : {"enter", "forward", "backward"}
+    selection : {"enter", "forward", "backward"}, default "enter"
         All terms, or SPSS's stepwise selection. Terms enter by the score test.
-    removal : {"conditional", "lr", "wald"}
+    removal : {"conditional", "lr", "wald"}, default "conditional"
         The test by which stepwise selection removes a term.
-    p_enter, p_remove : float
+    p_enter, p_remove : float, default 0.05 and 0.10
         A term enters below the first p-value and leaves above the second.
     keep : sequence of str
         Terms that selection may not remove.
     interactions : sequence of str
         Products of predictors, such as ``"age*sex"``.
     splines : sequence of str
-        Numbers that get a restricted cubic spline, with bends named as in R's rms: age', age''.
-        One with fewer than ten distinct values stays straight.
+        Numbers that get a restricted cubic spline, whose non-linear terms are named as in R's rms: age',
+        age''. One with fewer than ten distinct values stays linear.
     n_knots : int, default 4
-        From 3 to 7, at Harrell's centiles. `knots_` holds them.
-    reference : {"first", "last"}
+        The number of knots, from 3 to 7, at Harrell's centiles. `knots_` holds them.
+    reference : {"first", "last"}, default "first"
         The level of each categorical predictor that the others are compared with.
     reference_levels : mapping, optional
         The reference levels of particular predictors. In `compare` and `develop` a codebook names those of
         the others, unless `reference` is "last".
-    firth : bool
+    firth : bool, default False
         Use Firth's fit even without separation (two classes).
+    class_weight : dict or "balanced", optional
+        A weight for each class, which multiplies `sample_weight`, as in scikit-learn. It adds no
+        cases, so each row counts as one independent unit and the covariance is robust.
     random_state : int, RandomState or None
         Decides the imputations when `develop` asks for several. Nothing else is random.
 
@@ -120,8 +109,16 @@ class IRLSLogisticRegression(TableClassifier):
         `params_` in scikit-learn's shapes: one row for two classes, or else one for each class, the first
         being zero. `coef_names_` names the columns; one that is not in the model has a zero.
     method_ : {"maximum_likelihood", "firth", "ridge"}
+        How the model was fitted.
     separated_, aliased_, selected_ : tuple of str
         The terms that separate the classes, the columns dropped, and the terms in the model.
+
+    References
+    ----------
+    Firth, D. (1993). Bias reduction of maximum likelihood estimates. Biometrika 80, 27-38.
+
+    Albert, A. and Anderson, J. A. (1984). On the existence of maximum likelihood estimates in logistic
+    regression models. Biometrika 71, 1-10.
 
     Examples
     --------
@@ -145,6 +142,7 @@ class IRLSLogisticRegression(TableClassifier):
         reference: Reference = "first",
         reference_levels: Mapping[str, object] | None = None,
         firth: bool = False,
+        class_weight: ClassWeight = None,
         random_state: Any = None,
     ) -> None:
         self.selection = selection
@@ -158,18 +156,37 @@ class IRLSLogisticRegression(TableClassifier):
         self.reference = reference
         self.reference_levels = reference_levels
         self.firth = firth
+        self.class_weight = class_weight
         self.random_state = random_state
 
     def fit(
         self, X: TableLike, y: Any, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
     ) -> Self:
-        """Fit to rows that each stand for `sample_weight` cases, and are dependent within `groups`."""
-        sample = self._sample(X, y, sample_weight, groups)
-        if sample.problem.is_multiply_imputed():
-            versions = estimate_imputed(self, sample, seed_of(self.random_state))
-            self.pool(versions, sample.problem.learn_coding().rule)
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_rows, n_features)
+            The predictors. A DataFrame may hold text columns and missing values.
+        y : array-like of shape (n_rows,)
+            The classes.
+        sample_weight : array-like of shape (n_rows,), optional
+            The number of cases that each row stands for. For sampling weights, which add no cases, also give
+            each row its own group: tests and standard errors are then robust.
+        groups : array-like of shape (n_rows,), optional
+            Labels of clusters within which rows are dependent.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        training = self._training_rows(X, y, sample_weight, groups)
+        if training.problem.is_multiply_imputed():
+            rule = training.problem.learn_coding(weights=training.weights).rule
+            self.pool(training.estimate_imputed(self, seed_of(self.random_state)), rule)
         else:
-            self._fit(sample, y)
+            self._fit(training, y)
         return self
 
     def fit_in_detail(
@@ -183,46 +200,68 @@ class IRLSLogisticRegression(TableClassifier):
         class_names: Sequence[str] | None = None,
         knots: Knots | None = None,
     ) -> Estimation:
-        """Fit, and return what further tests need.
+        """Fit the model, and return what further tests need.
 
-        `copies` counts each row's copies outside its group. `knots` are the `knots_` of an earlier fit.
+        Parameters
+        ----------
+        X, y, sample_weight, groups : array-like
+            As in `fit`.
+        copies : ndarray of shape (n_rows,), optional
+            The number of each row's copies outside its group.
+        class_names : sequence of str, optional
+            The names of the classes in statsmodels' result.
+        knots : mapping, optional
+            The `knots_` of an earlier fit, to use again.
+
+        Returns
+        -------
+        Estimation
+            The solution with its likelihood, covariance and selection steps.
         """
-        return self._fit(self._sample(X, y, sample_weight, groups, copies), y, class_names, knots)
+        return self._fit(self._training_rows(X, y, sample_weight, groups, copies), y, class_names, knots)
 
     def pool(self, versions: Sequence[Estimation], rule: Rule | None) -> list[Estimation]:
-        """Take the equation that pools like fits to imputed versions, and return those fits finished.
+        """Set the fitted attributes by Rubin's rules, from fits to multiple imputations.
 
-        `rule` fills the gaps of new rows.
+        Parameters
+        ----------
+        versions : sequence of Estimation
+            Fits of one model by one method.
+        rule : Rule or None
+            How to impute for new rows.
+
+        Returns
+        -------
+        list of Estimation
+            The fits, each with its covariance.
         """
-        fits = [fit if fit.model_based.size else _finished(fit) for fit in versions]
+        fits = [fit.with_covariance() for fit in versions]
         covariance = rubins_rules(fits).covariance if fits[0].model_based.size else None
         self._keep(mean_solution(fits, rule), covariance, None)
         return fits
 
-    def _sample(
+    def _training_rows(
         self,
         X: TableLike,
         y: Any,
-        weights: ArrayLike | None,
+        sample_weight: ArrayLike | None,
         groups: ArrayLike | None,
         copies: np.ndarray | None = None,
-    ) -> EncodedSample:
+    ) -> TrainingRows:
         problem = self._learn_problem(X, y, groups)
-        check_settings(self, problem.n_classes)
-        sample = EncodedSample(problem, frequencies(weights, problem.y, self.classes_), copies)
-        return sample if sample.weights.all() else sample.of_rows(np.flatnonzero(sample.weights))
+        _check_settings(self, problem.n_classes)
+        counts = check_sample_weight(sample_weight, problem.y, self.classes_)
+        return TrainingRows(problem, np.flatnonzero(counts), counts, copies, self.class_weight, self.classes_)
 
     def _fit(
-        self, sample: EncodedSample, y: Any, classes: Sequence[str] | None = None, knots: Knots | None = None
+        self, training: TrainingRows, y: Any, classes: Sequence[str] | None = None, knots: Knots | None = None
     ) -> Estimation:
-        estimation, covariance, results = _finished(estimate(self, sample, knots)), None, None
+        estimation, covariance, results = training.estimate(self, knots).with_covariance(), None, None
         if estimation.model_based.size:
-            labels = pd.Categorical.from_codes(sample.problem.y, pd.Index(classes or self.classes_))
+            labels = pd.Categorical.from_codes(training.problem.y, pd.Index(classes or self.classes_))
             outcome = pd.Series(labels, name=str(getattr(y, "name", None) or "y"))
-            covariance, results = (
-                estimation.own_covariance,
-                estimation.results(sample.problem.values, outcome),
-            )
+            covariance = estimation.own_covariance
+            results = estimation.results(training.problem.values, outcome)
         self._keep(estimation.solution, covariance, results)
         return estimation
 
@@ -241,18 +280,46 @@ class IRLSLogisticRegression(TableClassifier):
         self.intercept_ = np.pad(self.params_.iloc[:: len(solution.columns)], (reference_rows, 0))
 
     def predict_proba(self, X: TableLike) -> np.ndarray:
-        """Rows by classes, in the order of `classes_`."""
+        """Return each row's class probabilities.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_rows, n_features)
+            The predictors, as in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            The probabilities, in the order of `classes_`.
+        """
         values = self._encode(X)
         return self.solution_.probabilities(values)
 
     def decision_function(self, X: TableLike) -> np.ndarray:
-        """The log odds of the second class; with more classes, rows by classes, each against the first."""
+        """Return each row's log odds.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_rows, n_features)
+            The predictors, as in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_classes)
+            The log odds of the second class or, with more classes, of each against the first.
+        """
         values = self._encode(X)
         logits = self.solution_.logits(values)
         return logits[:, 1] if len(self.classes_) == 2 else logits
 
     def summary(self) -> Any:
-        """statsmodels' summary of `results_`; without that, the estimates in the same form."""
+        """Summarise the fit as statsmodels does.
+
+        Returns
+        -------
+        statsmodels.iolib.summary.Summary
+            The summary of `results_` or, without that, the estimates in the same form.
+        """
         check_is_fitted(self)
         if self.results_ is not None:
             return self.results_.summary()
@@ -266,7 +333,7 @@ class IRLSLogisticRegression(TableClassifier):
         return replace(shown, notes=[f"The odds are those of {event!r} against {other!r}.", *shown.notes])
 
     def __getstate__(self) -> dict[str, Any]:
-        """A saved model is shared more freely than its patients, so it holds none of their rows."""
+        """Leave the training rows out, since a saved model is shared more freely than patients' data."""
         state = dict(super().__getstate__())
         if state.get("results_") is not None:
             from statcmp.models.logistic.statsmodels_fit import without_rows
@@ -275,13 +342,38 @@ class IRLSLogisticRegression(TableClassifier):
         return state
 
     def formula(self, columns: Columns) -> Formula:
+        """Resolve the settings' names of predictors and levels against a table's columns.
+
+        Parameters
+        ----------
+        columns : Columns
+            The predictors' names and levels.
+
+        Returns
+        -------
+        Formula
+            The model's terms, reference levels and splines.
+        """
         return Formula.from_settings(
             columns, self.interactions, self.reference, self.reference_levels, self.splines, self.n_knots
         )
 
     def stack_size(self, problem: Problem, n_train: int) -> int:
-        # Folds are fitted in turn, so a stack only spreads the cost of sending the rows to a worker.
-        return int(np.clip(CELLS_PER_STACK // (n_train * max(problem.values.shape[1], 1)), 1, 50))
+        """Return how many folds to pass to `predict_folds` at once.
+
+        Parameters
+        ----------
+        problem : Problem
+            The encoded table.
+        n_train : int
+            The number of training rows in a fold.
+
+        Returns
+        -------
+        int
+            The number of folds.
+        """
+        return int(np.clip(CELLS_PER_STACK // (n_train * max(problem.values.shape[1], 1)), 1, MAX_FOLDS))
 
     def predict_folds(
         self,
@@ -290,15 +382,45 @@ class IRLSLogisticRegression(TableClassifier):
         weights: np.ndarray | None = None,
         copies: np.ndarray | None = None,
     ) -> list[FoldFit]:
-        check_settings(self, problem.n_classes)
-        is_plain = self.selection == "enter" and not self.firth and weights is None
-        done = fit_resamples(self.formula(problem.columns), problem, folds) if is_plain else {}
-        sample = EncodedSample(problem, np.ones(len(problem.y)) if weights is None else weights, copies)
-        return [done.get(at) or predict_fold(self, sample, fold) for at, fold in enumerate(folds)]
+        """Fit each fold and predict its test rows, leaving the estimator as it is.
+
+        Parameters
+        ----------
+        problem : Problem
+            The encoded table, with its clusters and row weights.
+        folds : sequence of Fold
+            The training and test rows of each fit.
+        weights : ndarray of shape (n_rows,), optional
+            The number of independent cases that each row stands for.
+        copies : ndarray of shape (n_rows,), optional
+            The number of each row's copies outside its cluster.
+
+        Returns
+        -------
+        list of FoldFit
+            Each fold's probabilities and details.
+        """
+        _check_settings(self, problem.n_classes)
+        formula = self.formula(problem.columns)
+        for name in self.keep:
+            formula.find(name)  # refuses an unknown term
+        is_plain = self.selection == "enter" and not self.firth and self.class_weight is None
+        fits = fit_together(formula, problem, folds, weights) if is_plain else {}
+        for at, fold in enumerate(folds):
+            if at not in fits:
+                training = TrainingRows(problem, fold.train, weights, copies, self.class_weight)
+                fits[at] = training.predict(self, problem.values[fold.test], fold.seed)
+        return [fits[at] for at in range(len(folds))]
 
     def describe_terms(self) -> str:
-        """The model and its selection, without the method of fitting."""
-        phrase = "logistic regression"
+        """Describe the model and its selection, without the method of fitting.
+
+        Returns
+        -------
+        str
+            A phrase for a methods paragraph.
+        """
+        phrase = f"logistic regression{describe_class_weight(self.class_weight)}"
         extras = []
         if self.splines:
             extras.append(f"restricted cubic splines ({self.n_knots} knots; for {', '.join(self.splines)})")
@@ -315,6 +437,13 @@ class IRLSLogisticRegression(TableClassifier):
         return phrase
 
     def describe(self) -> str:
+        """Describe the model and how it is fitted.
+
+        Returns
+        -------
+        str
+            A phrase for a methods paragraph.
+        """
         phrase = self.describe_terms()
         if self.firth:
             return f"{phrase}, fitted by Firth's penalised likelihood"
@@ -322,8 +451,3 @@ class IRLSLogisticRegression(TableClassifier):
             f"{phrase}, fitted by maximum likelihood (under separation by Firth's method, or for more than "
             "two classes or too many columns with a standard normal ridge on the standardised slopes)"
         )
-
-
-def _finished(estimation: Estimation) -> Estimation:
-    """With too many coefficients it goes without a covariance."""
-    return estimation.finished() if len(estimation.solution.beta) <= MAX_COEFFICIENTS else estimation

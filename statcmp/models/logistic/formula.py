@@ -36,21 +36,23 @@ class Formula:
     ) -> Self:
         terms: dict[tuple[int, ...], str] = {(position,): name for position, name in enumerate(columns.names)}
         for interaction in interactions:
-            term = tuple(sorted(_position(name.strip(), columns) for name in interaction.split("*")))
+            term = tuple(
+                sorted(_predictor_position(name.strip(), columns) for name in interaction.split("*"))
+            )
             if len(term) < 2:
                 raise InputError(f"Interaction {interaction!r} must join predictors with *, as in 'age*sex'.")
             terms[term] = "*".join(columns.names[position] for position in term)
         declared = columns.references if reference == "first" else {}  # "last" is the user's own choice
         chosen = {
-            _position(name, columns): _level(name, level, columns)
+            _predictor_position(name, columns): _reference_level(name, level, columns)
             for name, level in {**declared, **(reference_levels or {})}.items()
         }
-        curved = tuple(sorted({_spline(name, columns) for name in splines}))
+        curved = tuple(sorted({_spline_position(name, columns) for name in splines}))
         return cls(tuple(terms), tuple(terms.values()), reference, chosen, curved, n_knots)
 
     @property
     def partners(self) -> dict[int, set[int]]:
-        """Each predictor that has a spline or an interaction, with those that it interacts with."""
+        """For each predictor that has a spline or an interaction, the predictors that it interacts with."""
         partners: dict[int, set[int]] = {source: set() for source in self.splines}
         for term in self.terms:
             for source in term if len(term) > 1 else ():
@@ -58,7 +60,7 @@ class Formula:
         return partners
 
     def find(self, name: str) -> int:
-        """A term's position. An interaction's factors may come in any order."""
+        """Return a term's position. An interaction's factors may come in any order."""
         for position, known in enumerate(self.names):
             if _factors(known) == _factors(name):
                 return position
@@ -69,14 +71,14 @@ def _factors(name: str) -> list[str]:
     return sorted(factor.strip() for factor in name.split("*"))
 
 
-def _position(name: str, columns: Columns) -> int:
+def _predictor_position(name: str, columns: Columns) -> int:
     if name not in columns.names:
         raise unknown_name("predictor", name, columns.names)
     return columns.names.index(name)
 
 
-def _level(name: str, level: object, columns: Columns) -> object:
-    levels = columns.levels[_position(name, columns)]
+def _reference_level(name: str, level: object, columns: Columns) -> object:
+    levels = columns.levels[_predictor_position(name, columns)]
     if levels is None:
         raise InputError(f"{name!r} is a number, so it has no reference level. Make it categorical.")
     by_text = {str(known): known for known in levels}
@@ -85,8 +87,8 @@ def _level(name: str, level: object, columns: Columns) -> object:
     return by_text[str(level)]
 
 
-def _spline(name: str, columns: Columns) -> int:
-    if columns.levels[position := _position(name, columns)] is not None:
+def _spline_position(name: str, columns: Columns) -> int:
+    if columns.levels[position := _predictor_position(name, columns)] is not None:
         raise InputError(
             f"{name!r} is categorical, so it has no spline. Name it in `numeric`, if it is a number."
         )

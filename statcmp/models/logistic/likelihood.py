@@ -1,12 +1,14 @@
-"""The log likelihood of the logit model, for two classes or more.
+"""The log likelihood of the logit model, for two classes or more. Every logistic fit maximises it.
 
-Class 0 is the reference. Coefficients are flat: all of class 1's, then all of class 2's, and so on.
+Class 0 is the reference. Coefficients are flat: all of class 1's, then all of class 2's, and so on. Arrays
+by row, such as logits and residuals, are (classes - 1, rows). In a stack of fits the weights and the
+coefficients have a leading axis for the fit, and so have `X`, `y` and `offset` unless the fits share them.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -20,47 +22,61 @@ MIN_ROWS_PER_CHUNK = 1024
 
 
 def chunks(n_rows: int, width: int) -> Iterator[slice]:
-    """Runs of rows whose working copies stay small."""
+    """Yield slices of rows that are short enough for their working copies to stay small."""
     size = max(CELLS_PER_CHUNK // width, MIN_ROWS_PER_CHUNK)
     return (slice(start, start + size) for start in range(0, n_rows, size))
 
 
 def gram(X: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """XᵀWX for weights that are not negative."""
-    if X.size > CELLS_PER_CHUNK and len(X) > MIN_ROWS_PER_CHUNK:
-        return reduce(np.add, (gram(X[rows], weights[rows]) for rows in chunks(*X.shape)))
-    rooted = X.T * np.sqrt(weights)
-    return rooted @ rooted.T
+    """Return XᵀWX for weights that are not negative."""
+    n_rows, width = X.shape[-2:]
+    if n_rows * width > CELLS_PER_CHUNK and n_rows > MIN_ROWS_PER_CHUNK:
+        return reduce(np.add, (gram(X[..., rows, :], weights[..., rows]) for rows in chunks(n_rows, width)))
+    if X.ndim == 2 and weights.ndim == 2 and width <= len(weights):  # one product then serves all the fits
+        return (weights @ (X.T[:, None] * X.T).reshape(-1, n_rows).T).reshape(-1, width, width)
+    # BLAS takes half the time over a matrix times its own transpose.
+    rooted = X.mT * np.sqrt(weights)[..., None, :]
+    return rooted @ rooted.mT
 
 
 def squared_lengths(X: np.ndarray, transform: np.ndarray) -> np.ndarray:
-    """The squared length of each row of `X @ transform`."""
+    """Return the squared length of each row of `X @ transform`."""
     images = (transform.T @ X[rows].T for rows in chunks(*X.shape))
     return np.concatenate([np.einsum("ij,ij->j", image, image) for image in images])
 
 
 def logits(X: np.ndarray, beta: np.ndarray) -> np.ndarray:
-    """Rows by classes: the log odds against class 0."""
+    """Return the log odds against class 0 as rows by classes, with a first column of zeros."""
     by_class = beta.reshape(-1, X.shape[1])
     odds = np.zeros((len(by_class) + 1, len(X)))
     np.matmul(by_class, X.T, out=odds[1:])
     return odds.T
 
 
-def probabilities(X: np.ndarray, beta: np.ndarray) -> np.ndarray:
-    return softmax(logits(X, beta), axis=1)
+def probabilities(X: np.ndarray, beta: np.ndarray, offset: np.ndarray | float = 0) -> np.ndarray:
+    """Return the probabilities as rows by classes."""
+    odds = logits(X, beta)
+    odds.T[1:] += offset
+    return softmax(odds, axis=1)
+
+
+def variances(residuals: np.ndarray) -> np.ndarray:
+    """Return π(1 − π) from y − π, whose size is either π or 1 − π."""
+    sizes = np.abs(residuals)
+    return sizes * (1 - sizes)
 
 
 @dataclass(frozen=True)
 class Likelihood:
-    """Rows to fit. Calling it with coefficients gives the log likelihood and its derivatives."""
+    """The weighted log likelihood of some rows. Calling it with coefficients gives Newton's `Point`."""
 
-    X: np.ndarray  # the constant comes first; column-major
+    X: np.ndarray  # the constant comes first; fastest if column-major
     y: np.ndarray
     n_classes: int
-    weights: np.ndarray  # positive frequencies
+    weights: np.ndarray
     clusters: np.ndarray | None = None  # 0..K-1, all present
     copies: np.ndarray | None = None  # how many copies of each row lie outside its cluster
+    offset: np.ndarray | None = None  # a fixed part of the logits
 
     @property
     def is_independent(self) -> bool:
@@ -68,132 +84,151 @@ class Likelihood:
 
     @property
     def width(self) -> int:
-        return self.X.shape[1]
+        return self.X.shape[-1]
 
     @property
     def size(self) -> int:
+        """The number of coefficients."""
         return self.width * (self.n_classes - 1)
 
     @property
     def work(self) -> int:
-        """Rows times coefficients squared: the cost of one dense information matrix."""
+        """The cost of one dense information matrix: rows times coefficients squared."""
         return len(self.y) * self.size**2
 
     @cached_property
+    def indicators(self) -> np.ndarray:
+        """The outcome as 0 or 1 for each class but the first."""
+        return (self.y[..., None, :] == np.arange(1, self.n_classes)[:, None]).astype(float)
+
+    @cached_property
     def signs(self) -> np.ndarray:
-        """For two classes: 1 for an event and -1 otherwise."""
+        """The outcome of two classes as 1 for an event and -1 otherwise."""
         return 2.0 * self.y - 1
 
     @cached_property
     def sparse_rows(self) -> SparseRows | None:
-        return SparseRows.from_dense(self.X)
+        """The design in sparse form, if this is a single fit that gains by it."""
+        return SparseRows.from_dense(self.X) if self.weights.ndim == 1 else None
 
     @property
     def rows(self) -> np.ndarray | SparseRows:
-        """X in the form that is quickest to multiply by."""
+        """The design in the form that is quickest to multiply by."""
         return self.sparse_rows or self.X
 
     def gram(self, weights: np.ndarray) -> Curvature:
         return gram(self.X, weights) if self.sparse_rows is None else self.sparse_rows.gram(weights)
 
     def on(self, columns: np.ndarray) -> Self:
-        """The model with only these columns, given in rising order."""
+        """Return the likelihood of the model with only these columns, given in rising order."""
         return self if len(columns) == self.width else replace(self, X=self.X.T[columns].T)
 
+    def take(self, fits: np.ndarray) -> Self:
+        """Return the likelihood of some fits of a stack."""
+        if len(fits) == len(self.weights):
+            return self
+        if self.X.ndim == 2:
+            return replace(self, weights=self.weights[fits])
+        offset = None if self.offset is None else self.offset[fits]
+        return replace(self, X=self.X[fits], y=self.y[fits], weights=self.weights[fits], offset=offset)
+
     def positions(self, columns: np.ndarray) -> np.ndarray:
-        """Where these columns' coefficients are."""
+        """Return the positions of these columns' coefficients."""
         return (np.arange(0, self.size, self.width)[:, None] + columns).ravel()
 
+    def null_coefficients(self) -> np.ndarray:
+        """Return the coefficients that predict each class's share for every row."""
+        totals = np.vecdot(self.indicators, self.weights[..., None, :])
+        beta = np.zeros((*totals.shape, self.width))
+        beta[..., 0] = np.log(totals / np.vecdot(self.y == 0, self.weights)[..., None])
+        return beta.reshape(*totals.shape[:-1], -1)
+
+    def linear_predictor(self, beta: np.ndarray) -> np.ndarray:
+        by_class = beta.reshape(*beta.shape[:-1], -1, self.width)
+        sums = by_class @ self.X.mT if self.sparse_rows is None else (self.sparse_rows @ by_class.T).T
+        return sums if self.offset is None else sums + self.offset
+
+    def evaluate(self, logits: np.ndarray) -> tuple[Any, np.ndarray]:
+        """Return the log likelihood at these logits, and the unweighted residuals y − π."""
+        if self.n_classes == 2:  # this form is accurate far into the tails, where separation shows
+            margins = self.signs * logits[..., 0, :]
+            odds, below = np.exp(-np.abs(margins)), np.minimum(margins, 0)
+            residuals = self.signs * np.maximum(odds, margins < 0) / (1 + odds)
+            return np.vecdot(self.weights, below - np.log1p(odds)), residuals[..., None, :]
+        largest = logits.max(axis=-2, initial=0)
+        odds = np.exp(logits - largest[..., None, :])
+        totals = odds.sum(axis=-2) + np.exp(-largest)
+        own = (self.indicators * logits).sum(axis=-2)
+        odds /= totals[..., None, :]
+        return np.vecdot(self.weights, own - largest - np.log(totals)), self.indicators - odds
+
+    def value_and_residuals(self, beta: np.ndarray) -> tuple[Any, np.ndarray]:
+        return self.evaluate(self.linear_predictor(beta))
+
+    def residuals(self, beta: np.ndarray) -> np.ndarray:
+        return self.value_and_residuals(beta)[1]
+
+    def value_and_gradient(self, beta: np.ndarray) -> tuple[Any, np.ndarray]:
+        value, residuals = self.value_and_residuals(beta)
+        return value, self._gradient(residuals)
+
+    def derivatives(self, beta: np.ndarray, residuals: np.ndarray) -> tuple[np.ndarray, Curvature]:
+        """Return the gradient and the information, given the residuals at `beta`."""
+        return self._gradient(residuals), self._information(residuals)
+
     def __call__(self, beta: np.ndarray) -> Point:
-        if self.n_classes == 2:
-            value, residuals, variances = self.binomial(beta)
-            gradient = (self.weights * residuals) @ self.rows
-            return Point(beta, value, gradient, self.gram(self.weights * variances))
-        return Point(beta, *self.value_and_gradient(beta), self._multinomial_information(beta))
+        value, residuals = self.value_and_residuals(beta)
+        return Point(beta, value, *self.derivatives(beta, residuals))
 
     def information(self, beta: np.ndarray) -> np.ndarray:
-        return np.asarray(self(beta).curvature)
+        return np.asarray(self._information(self.residuals(beta)))
 
     def binomial(self, beta: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-        """For two classes: the log likelihood, y − π and π(1 − π), accurate far into the tails."""
-        margins = self.margins(beta)
-        odds = np.exp(-np.abs(margins))
-        larger = 1 / (1 + odds)
-        smaller = odds * larger
-        value = self.weights @ (np.minimum(margins, 0) - np.log1p(odds))
-        return float(value), self.signs * np.where(margins > 0, smaller, larger), smaller * larger
-
-    def value_and_gradient(self, beta: np.ndarray) -> tuple[float, np.ndarray]:
-        value, residuals = self._value_and_residuals(beta)
-        return value, ((residuals * self.weights) @ self.rows).ravel()
+        """Return the log likelihood of two classes, with each row's y − π and π(1 − π)."""
+        value, [residuals] = self.value_and_residuals(beta)
+        return value, residuals, variances(residuals)
 
     def margins(self, beta: np.ndarray) -> np.ndarray:
-        """The log odds of each row's own class against each other class, row after row."""
+        """Return the log odds of each row's own class against each other class, without the offset."""
         if self.n_classes == 2:
             return self.signs * (self.rows @ beta)
-        odds = logits(self.X, beta)
-        return (odds[self._observed][:, None] - odds)[~self._observed]
+        odds, is_own = logits(self.X, beta), self.y[:, None] == np.arange(self.n_classes)
+        return (odds[is_own][:, None] - odds)[~is_own]
 
     def cluster_scores(self, beta: np.ndarray) -> np.ndarray:
-        """Clusters by coefficients: each cluster's share of the gradient."""
-        residuals = self._value_and_residuals(beta)[1]
-        return np.hstack([self.cluster_sums(self.weights * column) for column in residuals])
+        """Return each cluster's share of the gradient, as clusters by coefficients."""
+        return np.hstack([self.cluster_sums(self.weights * own) for own in self.residuals(beta)])
 
     def cluster_sums(self, factors: np.ndarray) -> np.ndarray:
-        """Clusters by columns: the sum of the rows, each times its factor."""
+        """Sum the rows of each cluster, each row times its factor."""
         return sparse.csr_array((factors, (self.clusters, np.arange(len(factors))))) @ self.X
 
-    def information_roots(self, beta: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """A matrix R whose RᵀR is these rows' information. Each row has a run of lines in it."""
-        X = self.X[rows]
-        shares = probabilities(X, beta)
-        if self.n_classes == 2:
-            return X * np.sqrt(self.weights[rows] * shares.prod(axis=1))[:, None]
-        residuals = np.eye(self.n_classes)[:, 1:] - shares[:, None, 1:]  # for each class that might occur
-        residuals *= np.sqrt(self.weights[rows, None] * shares)[..., None]
-        return (residuals[..., None] * X[:, None, None]).reshape(-1, self.size)
-
-    def copied_variance(self, beta: np.ndarray) -> np.ndarray:
-        """The gradient's variance without clusters: m equal rows have m² times one row's, not m times."""
+    def variance_with_copies(self, beta: np.ndarray) -> np.ndarray:
+        """Return the gradient's variance without clusters: m equal rows add m² times one row's, not m."""
         times = 1 if self.copies is None else 1 + self.copies
         return replace(self, weights=self.weights * times).information(beta)
 
-    def with_copies(self, by_cluster: np.ndarray) -> np.ndarray:
+    def inflate_for_copies(self, by_cluster: np.ndarray) -> np.ndarray:
         """Scale each cluster's scores so that their squares count the copies in other clusters too."""
         if self.copies is None or self.clusters is None:
             return by_cluster
-        copies = np.bincount(self.clusters, self.weights * self.copies) / np.bincount(
-            self.clusters, self.weights
-        )
-        return by_cluster * np.sqrt(1 + copies)[:, None]
+        copies = np.bincount(self.clusters, self.weights * self.copies)
+        return by_cluster * np.sqrt(1 + copies / np.bincount(self.clusters, self.weights))[:, None]
 
-    @cached_property
-    def _observed(self) -> np.ndarray:
-        return self.y[:, None] == np.arange(self.n_classes)
+    def _gradient(self, residuals: np.ndarray) -> np.ndarray:
+        return ((residuals * self.weights[..., None, :]) @ self.rows).reshape(*residuals.shape[:-2], -1)
 
-    @cached_property
-    def _own_cells(self) -> np.ndarray:
-        """Each row's own class in a flat array of classes by rows."""
-        return self.y.astype(np.intp) * len(self.y) + np.arange(len(self.y))
-
-    def _value_and_residuals(self, beta: np.ndarray) -> tuple[float, np.ndarray]:
-        """The residuals are classes by rows, without class 0."""
-        odds, own = logits(self.X, beta).T, self._own_cells
-        odds -= odds.max(axis=0)
-        own_odds, residuals = odds.take(own), np.exp(odds, out=odds)
-        totals = residuals.sum(axis=0)
-        residuals *= -1 / totals
-        residuals.ravel()[own] += 1
-        return float(self.weights @ (own_odds - np.log(totals))), residuals[1:]
-
-    def _multinomial_information(self, beta: np.ndarray) -> np.ndarray:
-        shares = probabilities(self.X, beta)[:, 1:]
-        rooted = shares * np.sqrt(self.weights)[:, None]
-        information = np.zeros((self.size, self.size))
-        for rows in chunks(len(shares), self.size):
-            spread = (rooted[rows].T[:, None] * self.X[rows].T).reshape(self.size, -1)
-            information -= spread @ spread.T
-        for position, share in enumerate(shares.T):
-            block = slice(position * self.width, (position + 1) * self.width)
-            information[block, block] = self.gram(self.weights * share * (1 - share))
+    def _information(self, residuals: np.ndarray) -> Curvature:
+        diagonal = variances(residuals) * self.weights[..., None, :]
+        if self.n_classes == 2:
+            return self.gram(diagonal[..., 0, :])
+        stack = residuals.shape[:-2]
+        rooted = (self.indicators - residuals) * np.sqrt(self.weights)[..., None, :]
+        information = np.zeros((*stack, self.size, self.size))
+        for rows in chunks(residuals.shape[-1], self.size):
+            spread = (rooted[..., None, rows] * self.X.mT[..., None, :, rows]).reshape(*stack, self.size, -1)
+            information -= spread @ spread.mT
+        for at in range(self.n_classes - 1):
+            block = slice(at * self.width, (at + 1) * self.width)
+            information[..., block, block] = self.gram(diagonal[..., at, :])
         return information

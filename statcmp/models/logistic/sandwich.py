@@ -12,14 +12,14 @@ from functools import cached_property
 
 import numpy as np
 
-from statcmp.models.logistic.likelihood import Likelihood, chunks, gram, squared_lengths
+from statcmp.models.logistic.likelihood import Likelihood, chunks, gram, probabilities, squared_lengths
 
 ROUNDING = 1e-6
 MAX_PAIRED = 600  # clusters times contrasts whose estimates' correlations are allowed for
 
 
 @dataclass(frozen=True)
-class _Shares:
+class _ClusterLeverages:
     """The eigenvalues and eigenvectors of Kg for some clusters of one size."""
 
     clusters: np.ndarray
@@ -28,12 +28,14 @@ class _Shares:
 
     @property
     def inflations(self) -> np.ndarray:
-        """A direction that one cluster alone determines has no residual to inflate."""
+        """The eigenvalues of Ag; zero in a direction that one cluster determines, and so fits exactly."""
         return np.where(self.leverages < 1 - ROUNDING, np.maximum(1 - self.leverages, ROUNDING) ** -0.5, 0)
 
 
 @dataclass(frozen=True)
 class Sandwich:
+    """The CR2 covariance of the estimates `beta`, whose inverse information is `model_based`."""
+
     likelihood: Likelihood  # with clusters
     beta: np.ndarray
     model_based: np.ndarray
@@ -41,27 +43,26 @@ class Sandwich:
     def covariance(self) -> np.ndarray:
         scores = self.likelihood.cluster_scores(self.beta)
         scores = (scores - scores.mean(axis=0)) @ self._root  # penalised estimates leave a mean
-        for shares in self._shares:
-            along = np.einsum("gep,gp->ge", shares.directions, scores[shares.clusters])
-            scores[shares.clusters] += np.einsum(
-                "gep,ge->gp", shares.directions, along * (shares.inflations - 1)
+        for batch in self._batches:
+            along = np.einsum("gep,gp->ge", batch.directions, scores[batch.clusters])
+            scores[batch.clusters] += np.einsum(
+                "gep,ge->gp", batch.directions, along * (batch.inflations - 1)
             )
-        influences = self.likelihood.with_copies(scores) @ self._root.T
+        influences = self.likelihood.inflate_for_copies(scores) @ self._root.T
         return influences.T @ influences
 
     def degrees_of_freedom(self, contrasts: np.ndarray) -> float:
-        """Those of the Wishart matrix that varies as much as these contrasts' estimated covariance.
+        """Return the degrees of freedom of the Wishart matrix that best matches the contrasts' covariance.
 
-        `contrasts` is coefficients by q. For one it is Satterthwaite's, and for
-        more that of Tipton and Pustejovsky's (2015) approximate Hotelling test. With Pgh the model's
-        covariance of two clusters' adjusted scores, scaled to Σ Pgg = I, it is
-        q (q + 1) / Σ (tr Pgh² + (tr Pgh)²).
+        `contrasts` is coefficients by q. For one contrast the result is Satterthwaite's, and for more it is
+        that of Tipton and Pustejovsky's (2015) approximate Hotelling test. With Pgh the model's covariance
+        of two clusters' adjusted scores, scaled to Σ Pgg = I, it is q (q + 1) / Σ (tr Pgh² + (tr Pgh)²).
         """
         whitened, q = self._root.T @ contrasts, contrasts.shape[1]
-        loadings = [(shares.directions @ whitened) * shares.inflations[..., None] for shares in self._shares]
+        loadings = [(batch.directions @ whitened) * batch.inflations[..., None] for batch in self._batches]
         roots = [
-            loading * np.sqrt(shares.leverages * (1 - shares.leverages))[..., None]
-            for shares, loading in zip(self._shares, loadings, strict=True)
+            loading * np.sqrt(batch.leverages * (1 - batch.leverages))[..., None]
+            for batch, loading in zip(self._batches, loadings, strict=True)
         ]
         values, vectors = np.linalg.eigh(sum(root.reshape(-1, q).T @ root.reshape(-1, q) for root in roots))
         if not values[0] > 1e-12 * values[-1]:
@@ -77,16 +78,16 @@ class Sandwich:
         return q * (q + 1) / spread
 
     def _spread_between(self, loadings: list[np.ndarray], traces: list[np.ndarray]) -> float:
-        """The terms of g ≠ h. Among many clusters they matter for the most influential only."""
+        """Sum the terms with g ≠ h. Among many clusters only those of the most influential ones matter."""
         q, influences = loadings[0].shape[-1], np.concatenate(traces)
         is_paired = np.zeros(len(influences), dtype=bool)
         is_paired[np.argsort(influences)[-max(MAX_PAIRED // q, 1) :]] = True
         marks = np.split(is_paired, np.cumsum([len(trace) for trace in traces])[:-1])
         pulls = np.concatenate(
             [
-                (loading[marked] * shares.leverages[marked, :, None]).transpose(0, 2, 1)
-                @ shares.directions[marked]
-                for shares, loading, marked in zip(self._shares, loadings, marks, strict=True)
+                (loading[marked] * batch.leverages[marked, :, None]).transpose(0, 2, 1)
+                @ batch.directions[marked]
+                for batch, loading, marked in zip(self._batches, loadings, marks, strict=True)
             ]
         )
         flat = pulls.reshape(len(pulls) * q, -1)
@@ -96,22 +97,34 @@ class Sandwich:
 
     @cached_property
     def _root(self) -> np.ndarray:
+        """A square root of the model-based covariance, which whitens the scores."""
         values, vectors = np.linalg.eigh(self.model_based)
         return vectors * np.sqrt(values.clip(min=0))
 
     @cached_property
-    def _shares(self) -> list[_Shares]:
+    def _batches(self) -> list[_ClusterLeverages]:
         found = []
         for clusters, rows in _by_size(self.likelihood):
-            roots = self.likelihood.information_roots(self.beta, rows.ravel()) @ self._root
+            roots = _information_roots(self.likelihood, self.beta, rows.ravel()) @ self._root
             stacked = roots.reshape(len(clusters), -1, len(self.beta))
             _, values, directions = np.linalg.svd(stacked, full_matrices=False)
-            found.append(_Shares(clusters, np.minimum(values**2, 1), directions))
+            found.append(_ClusterLeverages(clusters, np.minimum(values**2, 1), directions))
         return found
 
 
+def _information_roots(likelihood: Likelihood, beta: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Return a matrix R for which RᵀR is these rows' information. Each row's lines in it lie together."""
+    X, weights, n_classes = likelihood.X[rows], likelihood.weights[rows], likelihood.n_classes
+    shares = probabilities(X, beta, 0 if likelihood.offset is None else likelihood.offset[..., rows])
+    if n_classes == 2:
+        return X * np.sqrt(weights * shares.prod(axis=1))[:, None]
+    residuals = np.eye(n_classes)[:, 1:] - shares[:, None, 1:]  # for each class that might occur
+    residuals *= np.sqrt(weights[:, None] * shares)[..., None]
+    return (residuals[..., None] * X[:, None, None]).reshape(-1, likelihood.size)
+
+
 def _by_size(likelihood: Likelihood) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Batches of clusters of one size, each with its rows as clusters by rows."""
+    """Yield batches of clusters of one size, each with its rows as clusters by rows."""
     assert likelihood.clusters is not None
     order, sizes = np.argsort(likelihood.clusters, kind="stable"), np.bincount(likelihood.clusters)
     starts = np.cumsum(sizes) - sizes
@@ -122,7 +135,7 @@ def _by_size(likelihood: Likelihood) -> Iterator[tuple[np.ndarray, np.ndarray]]:
 
 
 def rests_on_one_cluster(likelihood: Likelihood) -> np.ndarray:
-    """Marks the slopes that could not be estimated without some one cluster, and with them the constant.
+    """Mark the slopes that could not be estimated without some one cluster, and with them the constant.
 
     Such a cluster has a leverage of 1: its residuals cancel, and the sandwich sees no variance there.
     """

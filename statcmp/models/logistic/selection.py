@@ -19,7 +19,7 @@ Removal = Literal["wald", "lr", "conditional"]
 
 @dataclass(frozen=True)
 class Submodel:
-    """Some terms at their maximum likelihood, or under separation at its limit."""
+    """The fit of some terms by maximum likelihood, or under separation the limit of that fit."""
 
     terms: tuple[int, ...]
     columns: np.ndarray
@@ -38,11 +38,12 @@ class Submodels:
 
     @cached_property
     def moments(self) -> np.ndarray:
+        """The weighted mean cross products of the design's columns."""
         return np.asarray(self.likelihood.gram(self.likelihood.weights / self.likelihood.weights.sum()))
 
     @cached_property
     def _unimputed_moments(self) -> np.ndarray:
-        """The moments with the table's identities restored, so that gaps change nothing that is aliased."""
+        """The moments without the variation that imputing adds, so that gaps cannot hide aliasing."""
         sums = self.design.identities
         if not sums.any():
             return self.moments
@@ -51,7 +52,7 @@ class Submodels:
         return projection @ self.moments @ projection
 
     def columns(self, terms: Sequence[int]) -> np.ndarray:
-        """The terms' columns that are not aliased, after the constant.
+        """Return the constant and those columns of the terms that are not aliased.
 
         Of two predictors, that with more columns is kept whole: hospitals, and not their regions.
         """
@@ -80,12 +81,12 @@ class Submodels:
         return ScoreTests(self.likelihood, self.likelihood(model.beta), fitted)
 
     def added(self, model: Submodel, terms: Sequence[int]) -> np.ndarray:
-        """The positions of the coefficients that these terms would add to the model."""
+        """Return the positions of the coefficients that these terms would add to the model."""
         offered = np.concatenate([model.columns, self.design.columns_of(terms)[1:]])
         return self.likelihood.positions(independent(self._unimputed_moments, offered)[len(model.columns) :])
 
     def entry_tests(self, model: Submodel) -> dict[int, ChiSquare]:
-        """The score test of each term that could add something to the model."""
+        """Return the score test of each term that could add something to the model."""
         if model.log_likelihood == 0:
             return {}
         test = self.score_tests(model)
@@ -93,7 +94,7 @@ class Submodels:
         return {term: test(block) for term in outside if len(block := self.added(model, [term]))}
 
     def removal_tests(self, model: Submodel, terms: Sequence[int], removal: Removal) -> dict[int, ChiSquare]:
-        """The test for leaving out each of these terms.
+        """Return the test for leaving out each of these terms.
 
         The Wald and conditional statistics need finite estimates, so under separation the model is refitted.
         """
@@ -120,12 +121,12 @@ class Submodels:
             else:
                 cov = uncertainty.covariance
                 conditional = beta - cov[:, block] @ inverse(cov[np.ix_(block, block)]) @ beta[block]
-                fall = model.log_likelihood - likelihood.value_and_gradient(conditional)[0]
+                fall = model.log_likelihood - likelihood.value_and_residuals(conditional)[0]
                 tests[term] = ChiSquare.from_statistic(2 * fall, len(block))
         return tests
 
     def nested_test(self, smaller: Submodel, larger: Submodel) -> ChiSquare:
-        """The likelihood-ratio test, over the design effect of copies; for clusters, the score test."""
+        """Test nested models by the likelihood ratio over the design effect, or with clusters by scores."""
         block = self.added(smaller, [term for term in larger.terms if term not in smaller.terms])
         ratio = 2 * (larger.log_likelihood - smaller.log_likelihood)
         if self.likelihood.is_independent or smaller.log_likelihood == 0 or not len(block):
@@ -138,7 +139,7 @@ class Submodels:
 
 @dataclass(frozen=True)
 class Step:
-    """A model on the path, and the move that led to it."""
+    """A model on the path of stepwise selection, and the move that led to it."""
 
     action: Literal["start", "entered", "removed"]
     term: int | None
@@ -148,8 +149,11 @@ class Step:
 
 @dataclass(frozen=True)
 class Stepwise:
-    """Remove the weakest term while its p-value is above `p_remove`; else enter the strongest by its
-    score test if that is below `p_enter`. Stop when nothing qualifies or a model would recur."""
+    """The rule of stepwise selection.
+
+    It removes the weakest term while its p-value is above `p_remove`, and else enters the strongest if its
+    score test is below `p_enter`. It stops when nothing qualifies or a model would recur.
+    """
 
     direction: Literal["forward", "backward"]
     removal: Removal

@@ -5,12 +5,13 @@ Classes are separated when some direction lowers no row's margin and raises one 
 """
 
 from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import islice
 
 import numpy as np
 
 from statcmp.errors import FitError
-from statcmp.models.logistic.likelihood import Likelihood
+from statcmp.models.logistic.likelihood import Likelihood, probabilities
 from statcmp.stats.newton import CONVERGED, Point, ascend, extrapolate, maximise
 
 STEPS_BEFORE_LINEAR_PROGRAM = 40
@@ -18,6 +19,9 @@ TIED = 1e-9  # a margin this small, beside the largest, counts as zero
 NEGLIGIBLE_MOVE = 1e-4  # in log odds; the step leaves about its square
 CONSTRAINTS_PER_ROUND = 1000
 SCREENED_ROWS, MAX_ROWS_UNSCREENED = 500, 4000
+# From this size on, the information costs as much as dozens of gradients, and quasi-Newton steps pay.
+MIN_COEFFICIENTS, MIN_WORK = 100, 50_000_000
+ROUNDING = 1e-10  # a probability that is lost in the sums of a gradient
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,7 @@ class Supremum:
 
     value: float
     point: Point  # the maximum, or under separation the last iterate
-    direction: np.ndarray | None = None  # along which the likelihood rises for ever
+    direction: np.ndarray | None = None  # under separation, one along which the likelihood always rises
 
 
 def separates_alone(X: np.ndarray, y: np.ndarray, n_classes: int) -> np.ndarray:
@@ -34,22 +38,22 @@ def separates_alone(X: np.ndarray, y: np.ndarray, n_classes: int) -> np.ndarray:
     suspects = np.ones(X.shape[1], dtype=bool)
     if len(y) > MAX_ROWS_UNSCREENED:  # classes that overlap in a few rows overlap in all
         every = len(y) // SCREENED_ROWS
-        suspects = _are_parted(*_ranges(X[::every], y[::every], n_classes))
+        suspects = _ranges_are_apart(*_ranges(X[::every], y[::every], n_classes))
         X = X[:, suspects]
     lows, highs = _ranges(X, y, n_classes)
-    suspects[suspects] = _are_parted(lows, highs) & (highs.max(axis=0) > lows.min(axis=0))
+    suspects[suspects] = _ranges_are_apart(lows, highs) & (highs.max(axis=0) > lows.min(axis=0))
     return suspects
 
 
 def _ranges(X: np.ndarray, y: np.ndarray, n_classes: int) -> np.ndarray:
-    """The lows and the highs, each classes by columns."""
+    """Return the minima and the maxima, each as classes by columns."""
     by_class = (X[y == label] for label in range(n_classes))
     return np.stack(
         [(rows.min(0, initial=np.inf), rows.max(0, initial=-np.inf)) for rows in by_class], axis=1
     )
 
 
-def _are_parted(lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
+def _ranges_are_apart(lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
     parted, n_classes = np.zeros(lows.shape[1], dtype=bool), len(lows)
     for label in range(1 if n_classes == 2 else n_classes):
         rest = np.arange(n_classes) != label
@@ -65,13 +69,13 @@ def supremum(likelihood: Likelihood, start: np.ndarray | None = None) -> Supremu
     for last, step in islice(steps, STEPS_BEFORE_LINEAR_PROGRAM):
         if likelihood.margins(last.beta).min() > TIED:
             return Supremum(0.0, last, last.beta)
-        gain = last.gradient @ step
-        if gain > 1e-6:
+        decrement = last.gradient @ step
+        if decrement > 1e-6:
             continue
         moves = likelihood.margins(step)
         # Under separation every step moves some margin by 1 or more, however little it gains.
         largest = np.abs(moves).max()
-        if (gain < CONVERGED and largest < 0.1) or (start is not None and largest < NEGLIGIBLE_MOVE):
+        if (decrement < CONVERGED and largest < 0.1) or (start is not None and largest < NEGLIGIBLE_MOVE):
             best = extrapolate(last, step)
             return Supremum(best.value, best)
         if moves.max() > 0.1 and moves.min() > -TIED * moves.max():
@@ -85,8 +89,67 @@ def supremum(likelihood: Likelihood, start: np.ndarray | None = None) -> Supremu
     return Supremum(best.value, best, direction)
 
 
+@dataclass(frozen=True)
+class _NullInformation:
+    """The information of the constant-only model: the Kronecker product of two small matrices."""
+
+    classes: np.ndarray
+    columns: np.ndarray
+
+    @cached_property
+    def inverse(self) -> "_NullInformation":
+        return _NullInformation(np.linalg.inv(self.classes), np.linalg.inv(self.columns))
+
+    def __matmul__(self, vector: np.ndarray) -> np.ndarray:
+        return (self.classes @ vector.reshape(len(self.classes), -1) @ self.columns).ravel()
+
+    def solve(self, vector: np.ndarray, free: np.ndarray | None, damping: float) -> np.ndarray:
+        assert free is None and not damping
+        return self.inverse @ vector
+
+
+def _evaluate_with(likelihood: Likelihood, hessian: _NullInformation, beta: np.ndarray) -> Point:
+    # A closure would refer to itself, and so keep each fold's rows until garbage is next collected.
+    nearby = partial(_evaluate_with, likelihood, hessian)
+    return Point(beta, *likelihood.value_and_gradient(beta), hessian, nearby)
+
+
+def quickest_supremum(likelihood: Likelihood, moments: np.ndarray) -> Supremum:
+    """Find the `supremum`, by quasi-Newton steps if there are many classes or dense columns.
+
+    The information of the constant-only model, which `moments` (the columns' mean cross products) give,
+    is then the approximate Hessian. Newton's method takes over if the classes may be separated.
+    """
+    is_sparse = likelihood.n_classes == 2 and likelihood.sparse_rows is not None
+    if likelihood.size < MIN_COEFFICIENTS or likelihood.work < MIN_WORK or is_sparse:
+        return supremum(likelihood)
+    total = likelihood.weights.sum()
+    shares = likelihood.indicators @ likelihood.weights / total
+    hessian = _NullInformation(np.diag(shares) - np.outer(shares, shares), total * moments)
+    steps, start = ascend(partial(_evaluate_with, likelihood, hessian), likelihood.null_coefficients()), None
+    for point, step in islice(steps, STEPS_BEFORE_LINEAR_PROGRAM):
+        decrement = point.gradient @ step
+        start = point.beta if decrement < 1 else None
+        if decrement < CONVERGED:
+            if not _rules_out_separation(likelihood, point, hessian.inverse.columns):
+                break
+            best = extrapolate(point, step)
+            return Supremum(best.value, best)
+    return supremum(likelihood, start)
+
+
+def _rules_out_separation(likelihood: Likelihood, point: Point, inverse_gram: np.ndarray) -> bool:
+    """Return whether the least change to the probabilities that zeroes the gradient leaves them positive.
+
+    The margins along any direction then have a weighted sum of zero, so none rises unless another falls.
+    """
+    changes = likelihood.X @ (inverse_gram @ point.gradient.reshape(-1, likelihood.width).T)
+    changes = np.column_stack([-changes.sum(axis=1), changes])
+    return bool((probabilities(likelihood.X, point.beta) > 2 * np.abs(changes) + ROUNDING).all())
+
+
 def separating_direction(likelihood: Likelihood) -> np.ndarray | None:
-    """Konis's (2007) linear program: the largest sum of margins with none negative.
+    """Solve Konis's (2007) linear program: the largest sum of margins with none negative.
 
     Only the constraints that a solution breaks are added, so the program stays small on long tables.
     """
@@ -112,7 +175,7 @@ def separating_direction(likelihood: Likelihood) -> np.ndarray | None:
 
 
 def _margin_rows(likelihood: Likelihood, positions: np.ndarray) -> np.ndarray:
-    """The linear map from coefficients to these entries of `margins`."""
+    """Return the linear map from coefficients to these entries of `margins`."""
     rows, rivals = np.divmod(positions, likelihood.n_classes - 1)
     own = likelihood.y[rows]
     classes = np.eye(likelihood.n_classes)[:, 1:]

@@ -12,11 +12,11 @@ from scipy.special import chdtrc, fdtrc
 from statcmp.errors import FitError
 from statcmp.models.logistic.likelihood import Likelihood
 from statcmp.models.logistic.sandwich import Sandwich
-from statcmp.stats.newton import Objective, Point, maximise, solved
+from statcmp.stats.newton import Objective, Point, maximise, solve_definite
 
 MAX_TRIALS = 60
 JUMP = 1e-4  # a bracket this narrow, and still not close, holds a jump between maxima
-DISTINCT = 0.01
+MIN_RISE = 0.01  # in the objective, for another maximum to count as higher
 
 
 @dataclass(frozen=True)
@@ -34,12 +34,12 @@ class ChiSquare:
 
     @property
     def strength(self) -> tuple[float, float]:
-        """Sorts by evidence, also where p-values underflow."""
+        """A key that sorts tests by their evidence, also where p-values underflow."""
         return -np.nan_to_num(self.pvalue, nan=1.0), np.nan_to_num(self.statistic) - self.df
 
 
 def inverse(information: np.ndarray, atol: float = 0.0, rtol: float = 1e-14) -> np.ndarray:
-    """The inverse, leaving out directions in which separation has taken all the information."""
+    """Invert an information matrix, leaving out the directions in which separation has left none."""
     root, failed = dpotrf(information, lower=True)
     if not failed and len(root):
         whitener = dtrtri(root, lower=True)[0]
@@ -64,17 +64,17 @@ class Uncertainty:
         if self.likelihood.is_independent:
             return self.model_based
         if self.likelihood.clusters is None:
-            return self.model_based @ self.likelihood.copied_variance(self.beta) @ self.model_based
+            return self.model_based @ self.likelihood.variance_with_copies(self.beta) @ self.model_based
         if not self.is_separated:
             return self._sandwich.covariance()
         # Separation leaves residuals too small for a sandwich, so a cluster's rows count as one draw.
         deviations = np.sqrt(self.likelihood.binomial(self.beta)[2])
         scores = self.likelihood.cluster_sums(self.likelihood.weights * deviations)
-        influences = self.likelihood.with_copies(scores) @ self.model_based
+        influences = self.likelihood.inflate_for_copies(scores) @ self.model_based
         return influences.T @ influences
 
     def degrees_of_freedom(self, contrasts: np.ndarray) -> float:
-        """Those of the estimated covariance of some contrasts, given as coefficients by contrasts."""
+        """Return the degrees of freedom of the covariance of contrasts, which are given as columns."""
         if self.likelihood.clusters is None:
             return np.inf
         if self.is_separated:
@@ -85,11 +85,10 @@ class Uncertainty:
         return self.degrees_of_freedom(np.equal.outer(np.arange(len(self.beta)), block).astype(float))
 
     def wald_test(self, block: np.ndarray) -> ChiSquare:
-        """βᵀC⁻¹β over a block of coefficients."""
+        """Test that a block of coefficients is zero by βᵀC⁻¹β."""
         beta, variance = self.beta[block], self.covariance[np.ix_(block, block)]
-        if self.likelihood.clusters is not None and np.linalg.matrix_rank(variance, hermitian=True) < len(
-            block
-        ):
+        is_clustered = self.likelihood.clusters is not None
+        if is_clustered and np.linalg.matrix_rank(variance, hermitian=True) < len(block):
             return ChiSquare(np.nan, len(block), np.nan)
         return referred(float(beta @ inverse(variance) @ beta), len(block), self.block_df(block))
 
@@ -104,13 +103,13 @@ class Uncertainty:
 
 
 def design_effect(plain: np.ndarray, adjusted: np.ndarray, block: np.ndarray) -> float:
-    """Rao and Scott's (1984) mean ratio of adjusted to plain variance over a block, and at least 1."""
+    """Return Rao and Scott's (1984) mean ratio of adjusted to plain variance over a block, and at least 1."""
     square = np.ix_(block, block)
     return max(float((inverse(plain[square]) @ adjusted[square]).trace()) / len(block), 1.0)
 
 
 def referred(statistic: float, df: int, cluster_df: float) -> ChiSquare:
-    """W with its p-value: by χ², or as Hotelling's T² if its covariance has only `cluster_df`."""
+    """Refer a Wald statistic to χ², or to Hotelling's T² if its covariance has only `cluster_df`."""
     if np.isinf(cluster_df):
         return ChiSquare.from_statistic(statistic, df)
     denominator_df = cluster_df - df + 1
@@ -124,18 +123,18 @@ class ScoreTests:
     """Rao's tests for adding coefficients to a fitted model; with clusters, Boos's (1992) robust form."""
 
     def __init__(self, likelihood: Likelihood, point: Point, fitted: np.ndarray) -> None:
-        """`point` is on all of the likelihood's columns, with zeros outside the positions `fitted`."""
+        """Prepare the tests. `point` is on all of the likelihood's columns, with zeros outside `fitted`."""
         information = np.asarray(point.curvature)
         projection = inverse(information[np.ix_(fitted, fitted)]) @ information[fitted]
         self._scores = point.gradient - point.gradient[fitted] @ projection
         self._n_clusters = np.inf if likelihood.clusters is None else likelihood.clusters.max() + 1
         self._variance = self._plain_variance = information - information[:, fitted] @ projection
         if likelihood.clusters is not None:
-            scores = likelihood.with_copies(likelihood.cluster_scores(point.beta))
+            scores = likelihood.inflate_for_copies(likelihood.cluster_scores(point.beta))
             scores -= scores[:, fitted] @ projection
             self._variance = scores.T @ scores
         elif likelihood.copies is not None:
-            variance = likelihood.copied_variance(point.beta)
+            variance = likelihood.variance_with_copies(point.beta)
             variance -= variance[:, fitted] @ projection
             self._variance = variance - projection.T @ variance[fitted]
 
@@ -151,7 +150,7 @@ class ScoreTests:
 
 
 class Profile:
-    """Twice the fall in an objective when some coefficients are held and the rest refitted.
+    """The profile likelihood: twice the fall in an objective when some coefficients are held fixed.
 
     Held coefficients stay in Firth's penalty, as in Heinze and Schemper (2002). That objective can have
     several maxima: with `restart`, each refit also starts from zero, the higher result counts (which can
@@ -161,41 +160,41 @@ class Profile:
     def __init__(
         self, objective: Objective, beta: np.ndarray, *, restart: bool = False, close: float = 1e-5
     ) -> None:
-        """`close` is in standard errors; a last Newton step squares the error that it leaves."""
+        """Limits are sought to within `close` standard errors; a last Newton step squares that error."""
         self.close = close
         self.objective, self.restart, self.met_higher_maximum = objective, restart, False
         self.best = objective(beta)
 
     def statistic(self, block: np.ndarray) -> float:
-        """The likelihood-ratio statistic for these coefficients being zero."""
-        return self._fall(self._held(block, np.zeros(len(block)), self.best))
+        """Return the likelihood-ratio statistic for these coefficients being zero."""
+        return self._deviance(self._refit(block, np.zeros(len(block)), self.best))
 
     def interval(self, position: int, cutoff: float) -> tuple[float, float]:
-        """Where the statistic for one coefficient reaches `cutoff`; NaN if that cannot be found."""
+        """Return the values of one coefficient at which the statistic reaches `cutoff`; NaN if not found."""
         return self._limit(position, cutoff, -1), self._limit(position, cutoff, 1)
 
-    def _error(self, position: int) -> float:
-        covariances = solved(self.best.curvature, np.eye(1, len(self.best.beta), position)[0])
+    def _standard_error(self, position: int) -> float:
+        covariances = solve_definite(self.best.curvature, np.eye(1, len(self.best.beta), position)[0])
         return 1.0 if covariances is None else np.sqrt(covariances[position])
 
-    def _fall(self, point: Point) -> float:
+    def _deviance(self, point: Point) -> float:
         return max(2 * (self.best.value - point.value), 0.0)
 
     def _limit(self, position: int, cutoff: float, side: int) -> float:
-        """Newton's method on the statistic's root, which is nearly linear, kept inside a bracket."""
+        """Find one limit by a bracketed Newton's method on the statistic's nearly linear square root."""
         estimate, goal = self.best.beta[position], np.sqrt(cutoff)
-        inside, outside, distance = 0.0, np.inf, goal * self._error(position)
+        inside, outside, distance = 0.0, np.inf, goal * self._standard_error(position)
         near = self.best
         for _ in range(MAX_TRIALS):
             try:
-                near = self._held(np.array([position]), np.array([estimate + side * distance]), near)
+                near = self._refit(np.array([position]), np.array([estimate + side * distance]), near)
             except FitError:
                 distance = (inside + distance) / 2
                 continue
-            root, slope = np.sqrt(self._fall(near)), -side * near.gradient[position]
+            root, derivative = np.sqrt(self._deviance(near)), -side * near.gradient[position]
             inside, outside = (distance, outside) if root < goal else (inside, distance)
-            proposal = distance + (goal - root) * root / slope if slope > 0 else np.inf
-            if abs(root - goal) < self.close and slope > 0:
+            proposal = distance + (goal - root) * root / derivative if derivative > 0 else np.inf
+            if abs(root - goal) < self.close and derivative > 0:
                 return estimate + side * proposal
             if outside - inside < JUMP * distance:
                 return estimate + side * outside
@@ -203,12 +202,12 @@ class Profile:
             distance = proposal if is_safe else min((inside + outside) / 2, 2 * distance)
         return np.nan
 
-    def _held(self, block: np.ndarray, values: np.ndarray, near: Point) -> Point:
-        """The maximum with `block` at `values`, sought from where the quadratic at `near` puts it."""
+    def _refit(self, block: np.ndarray, values: np.ndarray, near: Point) -> Point:
+        """Maximise with `block` held at `values`, from where the quadratic at `near` puts the maximum."""
         free = np.delete(np.arange(len(near.beta)), block)
         start = near.beta.copy()
         start[block] = values
-        if (shift := solved(near.curvature, near.curvature @ (near.beta - start), free)) is not None:
+        if (shift := solve_definite(near.curvature, near.curvature @ (near.beta - start), free)) is not None:
             start += shift
         from_zero = np.zeros_like(start)
         from_zero[block] = values
@@ -220,5 +219,5 @@ class Profile:
         if not maxima:
             raise FitError("The likelihood could not be profiled. Look for extreme predictors.")
         highest = max(maxima, key=lambda point: point.value)
-        self.met_higher_maximum |= highest.value > self.best.value + DISTINCT
+        self.met_higher_maximum |= highest.value > self.best.value + MIN_RISE
         return highest

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from statcmp.errors import FitError
 from statcmp.models.logistic.design import DesignMatrix
 from statcmp.models.logistic.likelihood import Likelihood, logits
-from statcmp.models.logistic.many_coefficients import quickest_supremum
-from statcmp.models.logistic.penalties import Firth, Ridge
+from statcmp.models.logistic.penalties import Firth
+from statcmp.models.logistic.ridge import LargeRidge, Ridge
 from statcmp.models.logistic.selection import Submodels
+from statcmp.models.logistic.separation import quickest_supremum
 from statcmp.models.logistic.significance import inverse
 from statcmp.stats.newton import maximise
 
@@ -21,19 +21,20 @@ Method = Literal["maximum_likelihood", "firth", "ridge"]
 
 # Past this the information matrix is too slow to form and to factor.
 MAX_COEFFICIENTS = 1500
+LARGE_RIDGE_TOLERANCE = 1e-10
 
 
 @dataclass(frozen=True)
 class Solution:
-    """A fitted model. It holds no training rows."""
+    """A fitted logistic model: its design, terms and coefficients. It holds no training rows."""
 
     design: DesignMatrix
     terms: tuple[int, ...]
     columns: np.ndarray  # the design's columns that have coefficients
     beta: np.ndarray  # on the standardised columns
     method: Method
-    separated: tuple[str, ...] = ()
-    too_wide: bool = False
+    separated: tuple[str, ...] = ()  # the terms that separate the classes
+    too_wide: bool = False  # whether the columns are too many for maximum likelihood
 
     def logits(self, values: np.ndarray) -> np.ndarray:
         return logits(self.design.transform(values)[:, self.columns], self.beta)
@@ -46,7 +47,7 @@ class Solution:
         return [self.design.names[column] for column in self.columns]
 
     def slopes(self) -> pd.DataFrame:
-        """Outcomes by columns, in the data's own units, with a zero for whatever is not in the model."""
+        """Return the slopes in the data's own units, by class and column, with 0 for those left out."""
         design = self.design
         by_column = np.zeros((len(design.owners), len(self.beta) // len(self.columns)))
         by_column[self.columns] = self.in_own_units(self.beta).reshape(-1, len(self.columns)).T
@@ -61,7 +62,7 @@ class Solution:
 
     @property
     def aliased(self) -> tuple[str, ...]:
-        """Columns that repeat earlier ones, and terms that never vary and so repeat the constant."""
+        """The names of the columns that repeat earlier ones, and of the terms that never vary."""
         design, owners = self.design, set(self.design.owners.tolist())
         dropped = sorted(set(design.columns_of(self.terms).tolist()) - set(self.columns.tolist()))
         constant = (design.formula.names[term] for term in self.terms if term not in owners)
@@ -73,12 +74,11 @@ class Solution:
         return (self.design.unscaling(self.columns) @ by_class).reshape(matrix.shape)
 
     def finished(self, likelihood: Likelihood) -> tuple[Self, np.ndarray]:
-        """The solution to the last digit, with the inverse of its curvature, by statcmp's own solver."""
+        """Refine the coefficients to full precision, and return them with their model-based covariance."""
         if self.method == "ridge":
-            return self, inverse(np.asarray(Ridge(likelihood)(self.beta).curvature))
-        beta = maximise(
-            Firth.from_likelihood(likelihood) if self.method == "firth" else likelihood, self.beta
-        ).beta
+            return self, inverse(np.asarray(Ridge.from_standard_prior(likelihood)(self.beta).curvature))
+        objective = Firth.from_likelihood(likelihood) if self.method == "firth" else likelihood
+        beta = maximise(objective, self.beta).beta
         return replace(self, beta=beta), inverse(likelihood.information(beta))
 
 
@@ -103,28 +103,24 @@ def solve(submodels: Submodels, terms: Sequence[int], *, firth: bool = False) ->
         elif not firth:
             return Solution(design, terms, columns, best.point.beta, "maximum_likelihood")
     names = tuple(design.formula.names[term] for term in separated)
-    return Solution(design, terms, columns, *penalised(likelihood, too_wide), names, too_wide)
+    return Solution(design, terms, columns, *fit_penalised(likelihood, too_wide), names, too_wide)
 
 
-def penalised(likelihood: Likelihood, too_wide: bool = False) -> tuple[np.ndarray, Method]:
-    """Finite coefficients where maximum likelihood has none, and their method."""
+def fit_penalised(likelihood: Likelihood, too_wide: bool = False) -> tuple[np.ndarray, Method]:
+    """Return finite coefficients where maximum likelihood has none, and the method that gave them."""
     if too_wide or likelihood.n_classes > 2:
-        return _ridge(likelihood), "ridge"
+        return _fit_ridge(likelihood), "ridge"
     return Firth.from_likelihood(likelihood).maximum(), "firth"
 
 
 def _terms_along(direction: np.ndarray, owners: np.ndarray) -> list[int]:
+    """Return the terms that take part in a separating direction."""
     loadings = np.abs(direction).reshape(-1, len(owners)).max(axis=0)[1:]
     return np.unique(owners[1:][loadings > 1e-6 * loadings.max()]).tolist()
 
 
-def _ridge(likelihood: Likelihood) -> np.ndarray:
-    ridge, start = Ridge(likelihood), np.zeros(likelihood.size)
+def _fit_ridge(likelihood: Likelihood) -> np.ndarray:
+    ridge, start = Ridge.from_standard_prior(likelihood), np.zeros(likelihood.size)
     if likelihood.size <= MAX_COEFFICIENTS:
         return maximise(ridge, start).beta
-    from scipy.optimize import minimize  # seldom needed, and slow to import
-
-    best = minimize(ridge.loss_and_gradient, start, jac=True, method="L-BFGS-B")
-    if not best.success:
-        raise FitError(f"Ridge logistic regression with {len(start):,} coefficients did not converge.")
-    return best.x
+    return LargeRidge(likelihood, n_whitened=1).solve(ridge.penalties, start, LARGE_RIDGE_TOLERANCE)

@@ -1,6 +1,7 @@
 """The products and information matrix of a design that is mostly indicators of rare levels.
 
-No row has two of its levels, so their block is diagonal, and only a small Schur complement is factored.
+No row has two levels of one predictor, so their block is diagonal, and only a small Schur complement has
+to be factored.
 """
 
 from dataclasses import dataclass, replace
@@ -17,12 +18,12 @@ MAX_SET_PER_ROW = 16
 
 
 @dataclass(frozen=True)
-class Arrow:
+class ArrowheadMatrix:
     """A symmetric matrix that is diagonal but for its first rows and columns, when taken in `order`."""
 
     order: np.ndarray
     head: np.ndarray  # those first rows
-    diagonal: np.ndarray  # of the others
+    diagonal: np.ndarray  # the diagonal of the other rows
 
     @property
     def corner(self) -> np.ndarray:
@@ -46,9 +47,9 @@ class Arrow:
         product[self.order] = np.concatenate([self.head @ ordered, others])
         return product
 
-    def solved(self, vector: np.ndarray, free: np.ndarray | None, damping: float) -> np.ndarray | None:
-        """See `statcmp.stats.newton.solved`."""
-        arrow = self if free is None else self._of(free)
+    def solve(self, vector: np.ndarray, free: np.ndarray | None, damping: float) -> np.ndarray | None:
+        """Solve a linear system as `statcmp.stats.newton.solve_definite` does."""
+        arrow = self if free is None else self._submatrix(free)
         if (factors := arrow._factors(damping)) is None:
             return None
         root, ratios, diagonal = factors
@@ -58,10 +59,10 @@ class Arrow:
         solution[arrow.order] = np.concatenate([first, others / diagonal - first @ ratios])
         return solution
 
-    def inverted(self) -> tuple[np.ndarray, Self] | None:
-        """The diagonal of a Cholesky factor, and the inverse in the cells that this matrix has.
+    def invert(self) -> tuple[np.ndarray, Self] | None:
+        """Return the diagonal of a Cholesky factor, and the inverse in the cells that this matrix has.
 
-        None unless it is positive definite.
+        The result is None unless the matrix is positive definite.
         """
         if (factors := self._factors()) is None:
             return None
@@ -74,7 +75,7 @@ class Arrow:
         return np.concatenate([root.diagonal(), np.sqrt(diagonal)]), inverse
 
     def _factors(self, damping: float = 0.0) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
-        """The Schur complement's Cholesky factor, the side over the diagonal, and the diagonal."""
+        """Return the Schur complement's Cholesky factor, the side over the diagonal, and the diagonal."""
         diagonal = self.diagonal + damping
         if not (diagonal > 0).all():
             return None
@@ -82,38 +83,39 @@ class Arrow:
         root, failed = dpotrf(self.corner + damping * np.eye(len(ratios)) - ratios @ self.side.T)
         return None if failed else (root, ratios, diagonal)
 
-    def _of(self, positions: np.ndarray) -> Self:
+    def _submatrix(self, positions: np.ndarray) -> Self:
         is_kept, count = np.isin(self.order, positions, kind="table"), len(self.head)
         head = self.head[is_kept[:count]][:, is_kept]
         return replace(self, order=self.order[is_kept], head=head, diagonal=self.diagonal[is_kept[count:]])
 
 
 def sparse_columns(is_set: np.ndarray) -> np.ndarray:
-    """Marks the columns that few rows set, if there are enough to gain from."""
+    """Mark the columns that are zero in most rows, or none if they are too few to gain from."""
     is_sparse = is_set.sum(axis=0, dtype=np.int32) <= MAX_SHARE_SET * len(is_set)
     return is_sparse & (is_sparse.sum() >= max(MIN_SPARSE_COLUMNS, len(is_sparse) / 2))
 
 
 @dataclass(frozen=True)
 class SparseRows:
-    """Each row is its dense columns, and a few values in the rest."""
+    """A design matrix split into dense columns and sparse ones, in which each row has a few values."""
 
     order: np.ndarray  # of the columns: the dense ones first, and last a run of which no row sets two
     n_head: int  # the columns before that run
     dense: np.ndarray
     rest: sparse.csr_array
-    # Rows by the cells of an `Arrow`, head and then diagonal: the products of two values in `rest`.
+    # Rows by the cells of an `ArrowheadMatrix`, head and then diagonal: the products of two values in `rest`.
     pairs: sparse.csr_array
 
     __array_ufunc__ = None  # makes `array @ self` call `__rmatmul__`
 
     @classmethod
     def from_dense(cls, X: np.ndarray) -> Self | None:
-        """None for a design that would gain little."""
+        """Split a design, or return None if it would gain little."""
         if X.shape[1] < MIN_SPARSE_COLUMNS:
             return None
         is_set = X != 0
-        is_sparse = sparse_columns(is_set)
+        if not (is_sparse := sparse_columns(is_set)).any():
+            return None
         is_set[:, ~is_sparse] = False
         columns, rows = np.divmod(np.flatnonzero(is_set.T), len(X))
         if not len(rows) or np.bincount(rows).max() > MAX_SET_PER_ROW:
@@ -143,18 +145,18 @@ class SparseRows:
         product.T[self.order] = np.concatenate([self.dense.T @ matrix.T, self._transposed[0] @ matrix.T])
         return product
 
-    def gram(self, weights: np.ndarray) -> Arrow:
-        """XᵀWX."""
+    def gram(self, weights: np.ndarray) -> ArrowheadMatrix:
+        """Return XᵀWX."""
         (rest, pairs), n_dense = self._transposed, self.dense.shape[1]
         cells, size = pairs @ weights, self.n_head * len(self.order)
         head, weighted = cells[:size].reshape(self.n_head, -1), self.dense * weights[:, None]
         head[:n_dense, :n_dense] = weighted.T @ self.dense
         head[:n_dense, n_dense:] = (rest @ weighted).T
         head[n_dense:, :n_dense] = head[:n_dense, n_dense : self.n_head].T
-        return Arrow(self.order, head, cells[size:])
+        return ArrowheadMatrix(self.order, head, cells[size:])
 
-    def quadratic_forms(self, matrix: Arrow) -> np.ndarray:
-        """xᵀMx of each row, which needs no cell of M outside the arrow."""
+    def quadratic_forms(self, matrix: ArrowheadMatrix) -> np.ndarray:
+        """Return xᵀMx for each row x, which needs no cell of M outside the arrowhead."""
         head, n_dense = matrix.head, self.dense.shape[1]
         with_dense = self.dense @ head[:n_dense, :n_dense]
         with_dense += self.rest @ (2 * head[:n_dense, n_dense:].T)
@@ -167,7 +169,7 @@ class SparseRows:
 
 
 def _longest_exclusive_run(is_sparse: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """Marks adjacent sparse columns of which no two are among these pairs: the levels of one predictor."""
+    """Mark the longest run of sparse columns that holds none of these pairs: one predictor's levels."""
     starts = np.zeros(len(is_sparse), dtype=np.intp)
     np.maximum.at(starts, right[left < right], left[left < right] + 1)
     starts, counts = np.maximum.accumulate(starts), np.append(0, np.cumsum(is_sparse))

@@ -20,14 +20,14 @@ from statsmodels.genmod.generalized_linear_model import GLM, GLMResults, GLMResu
 from statcmp.models.logistic.likelihood import Likelihood
 
 MAX_ITERATIONS = 25
-SMALLEST_CHANGE = 1e-9  # of a standardised coefficient
+TOLERANCE = 1e-9  # of a standardised coefficient
 MAX_REPEATED_CELLS = 20_000_000
 MAX_WORK_FROM_OWN_START = 500_000_000
 
 
 @dataclass(frozen=True)
 class StatsmodelsFit:
-    """A fit to standardised columns: on raw ones, such as seconds since 1970, statsmodels loses digits."""
+    """statsmodels' fit to standardised columns. On raw ones, such as seconds since 1970, it loses digits."""
 
     likelihood: Likelihood
     rows: np.ndarray  # those given to statsmodels; MNLogit takes no weights, so a row may repeat
@@ -49,7 +49,7 @@ class StatsmodelsFit:
         covariance: np.ndarray,
         df: np.ndarray | None,
     ) -> Any:
-        """The result for the raw columns `X`. An adjusted covariance comes with each coefficient's `df`."""
+        """Return the result for the raw columns `X`. A robust covariance comes with a `df` by coefficient."""
         X, outcome, fit = X.iloc[self.rows], outcome.iloc[self.rows], self.standardised
         X.index = outcome.index = pd.RangeIndex(len(X))
         if self.likelihood.n_classes == 2:
@@ -62,11 +62,8 @@ class StatsmodelsFit:
         model.df_model, model.df_resid = fit.df_model, fit.df_resid
         if self.likelihood.n_classes == 2:
             results = (GLMResults if df is None else AdjustedGLMResults)(model, params, covariance, 1.0)
-            results.method, results.converged, results.mle_settings = (
-                fit.method,
-                fit.converged,
-                fit.mle_settings,
-            )
+            results.method, results.converged = fit.method, fit.converged
+            results.mle_settings = fit.mle_settings
             results.fit_history = {key: fit.fit_history[key] for key in ("iteration", "deviance")}
             wrapper = GLMResultsWrapper if df is None else AdjustedGLMWrapper
         else:
@@ -80,7 +77,7 @@ class StatsmodelsFit:
 
 
 def fit_by_statsmodels(likelihood: Likelihood, maximum: np.ndarray) -> StatsmodelsFit | None:
-    """Fit from statsmodels' own start. None where MNLogit cannot: for fractional weights, or on overflow.
+    """Fit from statsmodels' own start, or return None where it cannot: MNLogit takes no fractional weights.
 
     Its steps are never halved, so an extreme row can throw it off. Then it starts again from `maximum`,
     which the check for separation found. On a large table, where each step takes seconds, it starts there.
@@ -107,7 +104,7 @@ def _fit(likelihood: Likelihood, rows: np.ndarray, start: np.ndarray | None) -> 
         return model.fit(start, maxiter=MAX_ITERATIONS, disp=False)
     model = GLM(likelihood.y, likelihood.X, Binomial(), **_glm_options(likelihood))
     # The covariance is that of the last step but one, so a test on the deviance would stop too soon.
-    tolerances = {"tol_criterion": "params", "atol": SMALLEST_CHANGE, "rtol": SMALLEST_CHANGE}
+    tolerances = {"tol_criterion": "params", "atol": TOLERANCE, "rtol": TOLERANCE}
     return model.fit(start, maxiter=MAX_ITERATIONS, **tolerances)
 
 
@@ -116,7 +113,7 @@ def _glm_options(likelihood: Likelihood) -> dict[str, Any]:
 
 
 class _Adjusted:
-    """Gives each coefficient its own degrees of freedom, where statsmodels has one number for all."""
+    """A mixin that gives each coefficient its own degrees of freedom. statsmodels has one for all."""
 
     params: np.ndarray
     bse: np.ndarray
@@ -133,9 +130,9 @@ class _Adjusted:
         return 2 * stdtr(self.coefficient_df, -np.abs(self.params / self.bse))
 
     def conf_int(self, alpha: float = 0.05) -> np.ndarray:
-        """Student's intervals, on each coefficient's degrees of freedom."""
-        reach = stdtrit(self.coefficient_df, 1 - alpha / 2) * self.bse
-        return np.stack([(self.params - reach).T, (self.params + reach).T], axis=-1)
+        """Return Student's intervals, on each coefficient's degrees of freedom."""
+        margin = stdtrit(self.coefficient_df, 1 - alpha / 2) * self.bse
+        return np.stack([(self.params - margin).T, (self.params + margin).T], axis=-1)
 
 
 class AdjustedGLMResults(_Adjusted, GLMResults):
@@ -160,7 +157,7 @@ populate_wrapper(AdjustedMultinomialWrapper, AdjustedMultinomialResults)
 
 
 def without_rows(results: Any) -> Any:
-    """A copy that holds no value of any row, but can still print its summary."""
+    """Return a copy of a result that holds no value of any row, but can still print its summary."""
     bare = deepcopy(results)
     if bare.model.exog is None:
         return bare

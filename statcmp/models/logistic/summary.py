@@ -21,7 +21,7 @@ METHODS = {
 def odds_ratios(
     title: str, solution: Solution, params: pd.Series, covariance: pd.DataFrame | None, results: Any
 ) -> Printout:
-    """Per unit or against the reference level, with Wald intervals where the fit supports them."""
+    """Tabulate odds ratios per unit or against the reference level, with Wald intervals if they hold."""
     design, beta = solution.design, params.to_numpy()
     with np.errstate(over="ignore"):
         table = pd.DataFrame({"B": params, "Odds ratio": np.exp(params)})
@@ -29,10 +29,8 @@ def odds_ratios(
             limits, pvalues = np.asarray(results.conf_int()).reshape(-1, 2).T, np.ravel(results.pvalues, "F")
         elif covariance is not None and solution.method != "ridge" and not solution.separated:
             errors = np.sqrt(np.diag(covariance))
-            limits, pvalues = (
-                beta + np.outer([-1, 1], ndtri(0.975) * errors),
-                2 * ndtr(-np.abs(beta) / errors),
-            )
+            limits = beta + np.outer([-1, 1], ndtri(0.975) * errors)
+            pvalues = 2 * ndtr(-np.abs(beta) / errors)
         else:
             limits = None
         if limits is not None:
@@ -67,6 +65,7 @@ def _notes(solution: Solution) -> Iterator[str]:
 
 
 def own_summary(solution: Solution, params: pd.Series, covariance: pd.DataFrame | None) -> Any:
+    """Return a statsmodels `Summary` of a fit that statsmodels did not make."""
     from statsmodels.iolib.summary import Summary
     from statsmodels.iolib.table import SimpleTable
 

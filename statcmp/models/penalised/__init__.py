@@ -1,4 +1,4 @@
-"""Logistic regression that shrinks and bends: the named models `ridge`, `lasso` and `splines`."""
+"""Penalised logistic regression: the named models `ridge`, `lasso` and `splines`."""
 
 from statcmp.models.penalised.estimator import PenalisedLogisticRegression
 

@@ -1,6 +1,7 @@
 """Ridge, lasso and spline regression as one scikit-learn classifier."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Literal, Self, get_args
 
 import numpy as np
@@ -11,9 +12,15 @@ from statcmp.data.coding import Columns
 from statcmp.errors import require, require_choice
 from statcmp.models.base import TableClassifier, TableLike, as_number, chosen_note, is_count, seed_of
 from statcmp.models.folds import Fold, FoldFit, Problem
+from statcmp.models.logistic.weights import (
+    ClassWeight,
+    check_sample_weight,
+    class_weight_by_row,
+    describe_class_weight,
+)
 from statcmp.models.penalised.design import Equation, PenalisedDesign
-from statcmp.models.penalised.search import LASSO_FOLDS, Choice, fit_imputed, fit_lasso, fit_ridges
-from statcmp.models.penalised.splines import MIN_VALUES, OUTER_KNOT_SHARES
+from statcmp.models.penalised.search import LASSO_FOLDS, PenalisedFit, fit_imputed, fit_lasso, fit_ridges
+from statcmp.models.splines import MIN_VALUES, OUTER_KNOT_SHARES
 from statcmp.models.tuned.base import Settings, describe_validation
 from statcmp.printout import Printout
 
@@ -21,7 +28,7 @@ Kind = Literal["ridge", "lasso", "splines"]
 
 MAX_FOLDS = 50
 VALUES_PER_STACK = 2**18  # so that a stack stays in the processor's cache
-NO_BENDS = "no bends"
+NO_SPLINES = "no bends"  # the chosen `bend_alpha` where the non-linear terms were dropped
 
 
 class PenalisedLogisticRegression(TableClassifier):
@@ -35,15 +42,18 @@ class PenalisedLogisticRegression(TableClassifier):
     Parameters
     ----------
     kind : {"ridge", "lasso", "splines"}, default "ridge"
-        "splines" is the ridge with a restricted cubic spline for each number of ten or more distinct values.
-    alpha : float or "auto"
-        "auto" minimises the approximate leave-one-out log loss (Rad and Maleki 2020), leaving out whole
-        groups. The lasso, large tables and large groups use inner folds instead.
-    bend_alpha : float or "auto"
-        The ridge penalty on the splines' departures from straight lines, chosen likewise. "auto" drops
-        them unless they lower the loss.
+        The model. "splines" is the ridge with a restricted cubic spline for each number of ten or more
+        distinct values.
+    alpha : float or "auto", default "auto"
+        The penalty on the linear terms. "auto" minimises the approximate leave-one-out log loss, leaving out
+        whole groups. The lasso, large tables and large groups use inner folds instead.
+    bend_alpha : float or "auto", default "auto"
+        The ridge penalty on the splines' non-linear terms, chosen likewise. "auto" drops those terms
+        unless they lower the loss.
     n_knots : int, default 4
-        From 3 to 7, at Harrell's centiles.
+        The number of knots, from 3 to 7, at Harrell's centiles.
+    class_weight : dict or "balanced", optional
+        A weight for each class, which multiplies `sample_weight`, as in scikit-learn.
     random_state : int, RandomState or None
         Decides the inner folds, where there are any.
 
@@ -52,14 +62,21 @@ class PenalisedLogisticRegression(TableClassifier):
     intercept_, coef_ : ndarray
         In the data's own units, with one row for two classes and otherwise a row for each.
     terms_ : list of str
-        The columns of `coef_`, in the features' order. The numbers' bends come last, and are those of R's
+        The columns of `coef_`, in the features' order. The non-linear terms come last, and are those of R's
         `rms::rcs`, named age', age'' and so on.
     knots_ : dict
-        The knots of each predictor that bends.
+        The knots of each predictor that has a spline.
     chosen_ : dict
         The penalties that were chosen.
     equation_ : Equation
         All that a prediction needs, the values that replace missing ones included.
+
+    References
+    ----------
+    Rad, K. R. and Maleki, A. (2020). A scalable estimate of the out-of-sample prediction error via
+    approximate leave-one-out cross-validation. Journal of the Royal Statistical Society B 82, 965-996.
+
+    Harrell, F. E. (2015). Regression Modeling Strategies, 2nd edition, section 2.4. Springer.
 
     Examples
     --------
@@ -77,64 +94,147 @@ class PenalisedLogisticRegression(TableClassifier):
         alpha: float | str = "auto",
         bend_alpha: float | str = "auto",
         n_knots: int = 4,
+        class_weight: ClassWeight = None,
         random_state: Any = None,
     ) -> None:
         self.kind = kind
         self.alpha = alpha
         self.bend_alpha = bend_alpha
         self.n_knots = n_knots
+        self.class_weight = class_weight
         self.random_state = random_state
 
-    def fit(self, X: TableLike, y: Any, groups: ArrayLike | None = None) -> Self:
-        """Choose the penalties and fit. Rows of one group are always left out together."""
+    def fit(
+        self, X: TableLike, y: Any, groups: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Choose the penalties and fit the model.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_rows, n_features)
+            The predictors. A DataFrame may hold text columns and missing values.
+        y : array-like of shape (n_rows,)
+            The classes.
+        groups : array-like of shape (n_rows,), optional
+            Labels of clusters, whose rows are left out together when penalties are chosen.
+        sample_weight : array-like of shape (n_rows,), optional
+            The rows' weights. A row of weight k acts as k copies of it that are left out together.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         self._check_settings()
         problem = self._learn_problem(X, y, groups)
-        rows = np.arange(len(problem.y))
-        [choice] = self._fit_folds(problem, [Fold(rows, rows[:0], seed_of(self.random_state))])
-        self.equation_ = equation = choice.equation
+        weights = check_sample_weight(sample_weight, problem.y, self.classes_)
+        weights = weights if problem.weights is None else weights * problem.weights
+        weights = weights * class_weight_by_row(self.class_weight, problem.y, weights, self.classes_)
+        rows = np.flatnonzero(weights)
+        everything = Fold(rows, rows[:0], seed_of(self.random_state))
+        [fit] = self._fit_folds(replace(problem, weights=weights), [everything], class_weight=None)
+        self.equation_ = equation = fit.equation
         self.intercept_ = equation.intercept
         self.coef_, self.terms_ = _by_feature(equation, problem.columns)
         self.knots_ = {
-            equation.terms[at]: own for at, own in zip(equation.bending, equation.knots, strict=True)
+            equation.terms[at]: own for at, own in zip(equation.spline_columns, equation.knots, strict=True)
         }
-        self.chosen_ = self._chosen(choice)
+        self.chosen_ = self._chosen(fit)
         return self
 
     def decision_function(self, X: TableLike) -> np.ndarray:
-        """The log odds of the second class or, with more classes, each one's logit."""
+        """Return each row's log odds.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_rows, n_features)
+            The predictors, as in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_classes)
+            The log odds of the second class or, with more classes, each one's logit.
+        """
         values = self._encode(X)
         logits = self.equation_.logits(values)
         return logits[:, 0] if logits.shape[1] == 1 else logits
 
     def predict_proba(self, X: TableLike) -> np.ndarray:
-        """Each row's class probabilities, in the order of `classes_`."""
+        """Return each row's class probabilities.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_rows, n_features)
+            The predictors, as in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            The probabilities, in the order of `classes_`.
+        """
         values = self._encode(X)
         return self.equation_.probabilities(values)
 
     def stack_size(self, problem: Problem, n_train: int) -> int:
+        """Return how many folds to pass to `predict_folds` at once.
+
+        Parameters
+        ----------
+        problem : Problem
+            The encoded table.
+        n_train : int
+            The number of training rows in a fold.
+
+        Returns
+        -------
+        int
+            The number of folds.
+        """
         self._check_settings()
-        n_bends = len(problem.columns.numeric) * (self.n_knots - 2) if self.kind == "splines" else 0
-        per_fold = n_train * (1 + problem.columns.most_coded + n_bends) * (problem.n_classes - 1) ** 2
+        n_nonlinear = len(problem.columns.numeric) * (self.n_knots - 2) if self.kind == "splines" else 0
+        per_fold = n_train * (1 + problem.columns.most_coded + n_nonlinear) * (problem.n_classes - 1) ** 2
         return min(max(VALUES_PER_STACK // per_fold, 1), MAX_FOLDS)
 
     def predict_folds(self, problem: Problem, folds: Sequence[Fold]) -> list[FoldFit]:
+        """Fit each fold and predict its test rows, leaving the estimator as it is.
+
+        Parameters
+        ----------
+        problem : Problem
+            The encoded table, with its clusters and row weights.
+        folds : sequence of Fold
+            The training and test rows of each fit.
+
+        Returns
+        -------
+        list of FoldFit
+            Each fold's probabilities and details.
+        """
         self._check_settings()
         fits = []
-        for fold, choice in zip(folds, self._fit_folds(problem, folds), strict=True):
-            details: dict[str, Any] = {"chosen": chosen} if (chosen := self._chosen(choice)) else {}
-            if not choice.equation.coefficients.any():
+        for fold, fit in zip(folds, self._fit_folds(problem, folds, self.class_weight), strict=True):
+            details: dict[str, Any] = {"chosen": chosen} if (chosen := self._chosen(fit)) else {}
+            if not fit.equation.coefficients.any():
                 details["kept_nothing"] = True
-            fits.append(FoldFit(choice.equation.probabilities(problem.values[fold.test]), details))
+            fits.append(FoldFit(fit.equation.probabilities(problem.values[fold.test]), details))
         return fits
 
     def describe(self) -> str:
+        """Describe the model and how its penalties are chosen.
+
+        Returns
+        -------
+        str
+            A phrase for a methods paragraph.
+        """
         self._check_settings()
         penalty = "lasso" if self.kind == "lasso" else "ridge"
-        phrase = f"logistic regression with a {penalty} penalty{_strength(self.alpha)}"
+        weighted = describe_class_weight(self.class_weight)
+        phrase = f"logistic regression{weighted} with a {penalty} penalty{_strength(self.alpha)}"
         if self.kind == "splines":
             phrase += (
                 f" and, for numbers with at least {MIN_VALUES} values, restricted cubic splines with "
-                f"{self.n_knots} knots and a second penalty on their bends"
+                f"{self.n_knots} knots and a second penalty on their non-linear terms"
                 f"{_strength(self.bend_alpha)}"
             )
         if not self._searched():
@@ -147,28 +247,31 @@ class PenalisedLogisticRegression(TableClassifier):
             chosen = "the other strength"
         return f"{phrase}, with {chosen} chosen in each training set by {criterion}"
 
-    def _fit_folds(self, problem: Problem, folds: Sequence[Fold]) -> list[Choice]:
-        if problem.is_multiply_imputed():
-            return [
-                fit_imputed(self._fit_stack, problem, fold, bends=self.kind == "splines") for fold in folds
-            ]
-        return self._fit_stack(problem, folds)
-
-    def _fit_stack(self, problem: Problem, folds: Sequence[Fold]) -> list[Choice]:
+    def _fit_folds(
+        self, problem: Problem, folds: Sequence[Fold], class_weight: ClassWeight
+    ) -> list[PenalisedFit]:
         alpha, bend_alpha = (None if p == "auto" else float(p) for p in (self.alpha, self.bend_alpha))
-        if self.kind == "lasso":
-            return [fit_lasso(PenalisedDesign(problem, fold, None, narrow=False), alpha) for fold in folds]
-        n_knots = self.n_knots if self.kind == "splines" else None
-        return fit_ridges(
-            [PenalisedDesign(problem, fold, n_knots, narrow=True) for fold in folds], alpha, bend_alpha
-        )
+        n_knots, is_lasso = self.n_knots if self.kind == "splines" else None, self.kind == "lasso"
+
+        def fit_stack(table: Problem, stack: Sequence[Fold]) -> list[PenalisedFit]:
+            designs = (
+                PenalisedDesign(table, fold, n_knots, rotate=not is_lasso, class_weight=class_weight)
+                for fold in stack
+            )
+            if is_lasso:
+                return [fit_lasso(design, alpha) for design in designs]
+            return fit_ridges(list(designs), alpha, bend_alpha)
+
+        if problem.is_multiply_imputed():
+            return [fit_imputed(fit_stack, problem, fold, splines=bool(n_knots)) for fold in folds]
+        return fit_stack(problem, folds)
 
     def _searched(self) -> list[str]:
         names = ("alpha", "bend_alpha") if self.kind == "splines" else ("alpha",)
         return [name for name in names if getattr(self, name) == "auto"]
 
-    def _chosen(self, choice: Choice) -> Settings:
-        return {name: choice.settings.get(name, NO_BENDS) for name in self._searched()}
+    def _chosen(self, fit: PenalisedFit) -> Settings:
+        return {name: fit.settings.get(name, NO_SPLINES) for name in self._searched()}
 
     def _printout(self) -> Printout:
         logits = ["Coefficient"] if len(self.coef_) == 1 else list(self.classes_)
@@ -184,22 +287,22 @@ class PenalisedLogisticRegression(TableClassifier):
         require_choice("kind", self.kind, get_args(Kind))
         for name, value in (("alpha", self.alpha), ("bend_alpha", self.bend_alpha)):
             require(value == "auto" or as_number(value) > 0, name, value, "'auto' or a positive number")
-        has_bends = self.kind == "splines" or self.bend_alpha == "auto"
-        require(has_bends, "bend_alpha", self.bend_alpha, f"left out, since the {self.kind} has no bends")
+        has_splines = self.kind == "splines" or self.bend_alpha == "auto"
+        require(has_splines, "bend_alpha", self.bend_alpha, f"left out, since the {self.kind} has no splines")
         require(
             is_count(self.n_knots) and self.n_knots in OUTER_KNOT_SHARES, "n_knots", self.n_knots, "3 to 7"
         )
 
 
 def _by_feature(equation: Equation, columns: Columns) -> tuple[np.ndarray, list[str]]:
-    """The coefficients and their terms in the features' order, as feature selection needs; then the bends.
+    """Return the coefficients and their terms in the features' order, as feature selection needs.
 
-    A constant feature is not in the equation, and gets a zero.
+    Non-linear terms come last. A constant feature is not in the equation, and gets a zero.
     """
     sources = list(equation.coding.sources)
     constant = [at for at in range(len(columns.names)) if at not in sources]
-    bends = [len(columns.names)] * (len(equation.terms) - len(sources))
-    order = np.argsort([*sources, *bends, *constant], kind="stable")
+    nonlinear = [len(columns.names)] * (len(equation.terms) - len(sources))
+    order = np.argsort([*sources, *nonlinear, *constant], kind="stable")
     terms = [*equation.terms, *(columns.names[at] for at in constant)]
     return np.pad(equation.coefficients, ((0, 0), (0, len(constant))))[:, order], [terms[at] for at in order]
 

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from statcmp.errors import InputError
+from statcmp.models.splines import bend_terms
 from statcmp.models.stored.schema import (
     Category,
     Factor,
@@ -18,7 +19,7 @@ from statcmp.models.stored.schema import (
     Predictor,
     Scores,
     Term,
-    Varying,
+    VariableParameters,
 )
 
 VALUES_AT_ONCE, MIN_ROWS_AT_ONCE = 2**21, 256
@@ -34,26 +35,26 @@ ACTIVATIONS: Mapping[str, Callable[[np.ndarray], np.ndarray]] = {
 
 @dataclass(frozen=True)
 class ScoredRows:
-    """The `chosen` rows of `values`, which holds numbers, levels by position, and NaN for what is missing."""
+    """Encoded rows to score. `values` holds numbers, levels by position, and NaN for what is missing."""
 
     predictors: Sequence[Predictor]
     positions: Mapping[str, int]  # of each predictor's column
     values: np.ndarray
-    chosen: np.ndarray | slice
+    subset: np.ndarray | slice  # the rows of `values` that are meant
 
     @classmethod
     def from_values(cls, predictors: Sequence[Predictor], values: np.ndarray) -> Self:
         return cls(predictors, {own.name: at for at, own in enumerate(predictors)}, values, slice(None))
 
     def __len__(self) -> int:
-        return len(self.values[self.chosen, :0])
+        return len(self.values[self.subset, :0])
 
-    def filled(self) -> Self:
-        """A rule reads the values as given, never those that another rule has filled."""
+    def impute(self) -> Self:
+        """Fill the gaps. A rule reads the values as given, never those that another rule has filled."""
         values = self.values.copy(order="F")
         for position, predictor in enumerate(self.predictors):
             if len(gaps := np.flatnonzero(np.isnan(values[:, position]))):
-                values[gaps, position] = replace(self, chosen=gaps)._fill(predictor)
+                values[gaps, position] = replace(self, subset=gaps)._fill(predictor)
         return replace(self, values=values)
 
     def _fill(self, predictor: Predictor) -> np.ndarray | float:
@@ -66,19 +67,20 @@ class ScoredRows:
         return positions[self.scores(predictor.rule).argmax(axis=1)]
 
     def factor(self, factor: Factor) -> np.ndarray:
+        """Return a factor's value in each row, or NaN where its predictor is missing."""
         position = self.positions[factor.predictor]
-        predictor, values = self.predictors[position], self.values[self.chosen, position]
+        predictor, values = self.predictors[position], self.values[self.subset, position]
         if isinstance(predictor, Category):
             values = np.where(np.isnan(values), np.nan, values == predictor.levels.index(str(factor.level)))
         elif factor.bend:
-            values = _bend(values, predictor.knots, factor.bend)
+            values = bend_terms(values[:, None], np.array([predictor.knots]))[0, factor.bend - 1]
         return (values - (factor.center or 0)) / (factor.scale or 1)
 
     def term(self, term: Term) -> np.ndarray:
         return reduce(np.multiply, map(self.factor, term.factors))
 
     def scores(self, scores: Scores) -> np.ndarray:
-        """Rows by scores. Each row is summed on its own, so that it does not depend on the others."""
+        """Return the linear predictors as rows by scores. No row's rounding depends on the other rows."""
         sums = np.tile(scores.intercepts, (len(self), 1))
         for term in scores.terms:
             values = self.term(term)
@@ -86,20 +88,11 @@ class ScoredRows:
         return sums
 
 
-def _bend(x: np.ndarray, knots: Sequence[float], number: int) -> np.ndarray:
-    """A term of `rms::rcs`. Beyond the last knot its cubes cancel, so there it goes on by its slope."""
-    own, last_but_one, last = knots[number - 1], knots[-2], knots[-1]
-    inside, beyond = np.minimum(x, last), np.maximum(x - last, 0)
-    tail = np.maximum(inside - last_but_one, 0) ** 3 / (last - last_but_one)
-    cubic = np.maximum(inside - own, 0) ** 3 - (last - own) * tail
-    return (cubic + 3 * (last - own) * (last_but_one - own) * beyond) / (last - knots[0]) ** 2
-
-
 def probabilities(file: ModelFile, values: np.ndarray) -> np.ndarray:
-    """Rows by classes, for values as in `ScoredRows`."""
+    """Return the probabilities as rows by classes, for values encoded as in `ScoredRows`."""
     with np.errstate(over="ignore", invalid="ignore"):
-        rows, equation = ScoredRows.from_values(file.predictors, values).filled(), file.equation
-        outputs = _outputs(equation, rows) if isinstance(equation, Network) else rows.scores(equation)
+        rows, equation = ScoredRows.from_values(file.predictors, values).impute(), file.equation
+        outputs = _network_outputs(equation, rows) if isinstance(equation, Network) else rows.scores(equation)
     if not (is_finite := np.isfinite(outputs).all(axis=1)).all():
         raise InputError(f"Data row {is_finite.argmin() + 1:,} holds a number too large to compute with.")
     if isinstance(equation, Network) and equation.output == "shares":
@@ -110,7 +103,8 @@ def probabilities(file: ModelFile, values: np.ndarray) -> np.ndarray:
     return weights / weights.sum(axis=1, keepdims=True)
 
 
-def _outputs(network: Network, rows: ScoredRows) -> np.ndarray:
+def _network_outputs(network: Network, rows: ScoredRows) -> np.ndarray:
+    """Run a net on blocks of rows that are small enough to keep every layer's outputs."""
     varying = [
         own for layer in network.layers for own in (layer.variable_weights, layer.variable_bias) if own
     ]
@@ -122,7 +116,7 @@ def _outputs(network: Network, rows: ScoredRows) -> np.ndarray:
     block = max(VALUES_AT_ONCE // sum(widths), MIN_ROWS_AT_ONCE)
     outputs = np.empty((len(rows), network.layers[-1].units))
     for start in range(0, len(outputs), block):
-        part = replace(rows, chosen=slice(start, start + block))
+        part = replace(rows, subset=slice(start, start + block))
         inputs = [part.factor(factor) for factor in network.inputs]
         below = [np.reshape(inputs, (len(inputs), len(part))).T]
         for layer in network.layers:
@@ -132,17 +126,18 @@ def _outputs(network: Network, rows: ScoredRows) -> np.ndarray:
 
 
 def _layer_outputs(layer: Layer, below: Sequence[np.ndarray]) -> np.ndarray:
+    """Return a layer's outputs, given the net's inputs and the outputs of all earlier layers."""
     x = below[-1]
     if layer.variable_weights:
-        weights = _varying(layer.variable_weights, below).reshape(*x.shape, layer.units)
+        weights = _variable_parameters(layer.variable_weights, below).reshape(*x.shape, layer.units)
         sums = np.einsum("ri,riu->ru", x, weights)
     else:
         sums = x @ np.reshape(layer.weights or [], (x.shape[1], layer.units))
-    bias = _varying(layer.variable_bias, below) if layer.variable_bias else np.array(layer.bias)
+    bias = _variable_parameters(layer.variable_bias, below) if layer.variable_bias else np.array(layer.bias)
     return ACTIVATIONS[layer.activation](sums + bias)
 
 
-def _varying(varying: Varying, below: Sequence[np.ndarray]) -> np.ndarray:
+def _variable_parameters(varying: VariableParameters, below: Sequence[np.ndarray]) -> np.ndarray:
     p = below[varying.source]
     weights = np.reshape(varying.weights, (p.shape[1], len(varying.bias)))
     return ACTIVATIONS[varying.activation](p @ weights + varying.bias)

@@ -1,4 +1,4 @@
-"""From statcmp's fitted estimators to the parts of a model file. No other file knows their insides."""
+"""The conversion of statcmp's fitted estimators into the parts of a model file."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -23,18 +23,20 @@ from statcmp.models.stored.schema import (
     Predictor,
     Regression,
     Term,
-    Varying,
+    VariableParameters,
 )
 
 
 @dataclass(frozen=True)
-class Exported:
+class ExportedEquation:
+    """An estimator's equation, with the coding and knots from which its predictors are described."""
+
     equation: Regression | Network
     coding: Coding
     knots: Mapping[str, list[float]] = field(default_factory=dict)
 
     def predictors(self, read: Sequence[Predictor]) -> list[Predictor]:
-        """Of the coding's predictors, those that the equation needs, or that help to fill those."""
+        """Return the predictors that the equation or their imputation needs, with what the fit learnt."""
         used = {factor.predictor for factor in self.equation.factors}
         learnt = [self._as_learnt(own, at, own.name in used) for at, own in enumerate(read)]
         used |= {factor.predictor for own in learnt if own.rule for factor in own.rule.factors}
@@ -56,7 +58,7 @@ class Exported:
             knots = self.knots.get(predictor.name, [])
             learnt = {"fill": self._fills.get(position, predictor.fill), "knots": knots}
         if regression and is_used:
-            learnt |= _filling(predictor, regression, coding)
+            learnt |= _imputation_fields(predictor, regression, coding)
         return predictor.model_validate(dict(predictor) | learnt)
 
 
@@ -77,48 +79,48 @@ def predictors_of(dataset: Dataset, names: Iterable[str]) -> list[Predictor]:
     return predictors
 
 
-def export(estimator: Any) -> Exported | None:
-    """None unless it is one of statcmp's own estimators. Those are known by name, to spare their imports."""
+def export(estimator: Any) -> ExportedEquation | None:
+    """Export one of statcmp's own estimators, or return None. They are known by name, to spare imports."""
     kind = type(estimator)
     if not kind.__module__.startswith("statcmp.") or kind.__name__ not in EXPORTS:
         return None
     return EXPORTS[kind.__name__](estimator)
 
 
-def _penalised(estimator: Any) -> Exported:
+def _export_penalised(estimator: Any) -> ExportedEquation:
     equation = estimator.equation_
-    coded, knots = _with_bends(equation.coding, equation.bending, equation.knots)
+    coded, knots = _spline_factors(equation.coding, equation.spline_columns, equation.knots)
     terms = _terms([[factor] for factor in coded], equation.coefficients)
     names = {name: position for position, name in enumerate(equation.coding.columns.names)}
     terms.sort(key=lambda term: names[term.factors[0].predictor])
     regression = Regression(type="regression", intercepts=equation.intercept.tolist(), terms=terms)
-    return Exported(regression, equation.coding, knots)
+    return ExportedEquation(regression, equation.coding, knots)
 
 
-def _logistic(estimator: Any) -> Exported:
+def _export_logistic(estimator: Any) -> ExportedEquation:
     solution = estimator.solution_
     design = solution.design
     by_class = solution.in_own_units(solution.beta).reshape(-1, len(solution.columns))
     if len(by_class) > 1:
         by_class = np.vstack([np.zeros(by_class.shape[1]), by_class])
-    coded, knots = _with_bends(design.coding, design.bending, design.knots)
+    coded, knots = _spline_factors(design.coding, design.spline_columns, design.knots)
     products = [[coded[at] for at in design.factors[column]] for column in solution.columns[1:]]
     terms = _terms(products, by_class[:, 1:])
     regression = Regression(type="regression", intercepts=by_class[:, 0].tolist(), terms=terms)
-    return Exported(regression, design.coding, knots)
+    return ExportedEquation(regression, design.coding, knots)
 
 
-def _with_bends(
-    coding: Coding, bending: np.ndarray, knots: np.ndarray
+def _spline_factors(
+    coding: Coding, spline_columns: np.ndarray, knots: np.ndarray
 ) -> tuple[list[Factor], dict[str, list[float]]]:
-    """The coded columns followed by the bends of those in `bending`, and the knots by name."""
-    lines = _factors(coding)
-    by_name = {lines[at].predictor: own.tolist() for at, own in zip(bending, knots, strict=True)}
-    bends = [Factor(predictor=name, bend=bend) for name in by_name for bend in range(1, knots.shape[1] - 1)]
-    return lines + bends, by_name
+    """Return factors for the coded columns and then for the non-linear terms, and the knots by name."""
+    linear = _factors(coding)
+    by_name = {linear[at].predictor: own.tolist() for at, own in zip(spline_columns, knots, strict=True)}
+    nonlinear = [Factor(predictor=name, bend=at) for name in by_name for at in range(1, knots.shape[1] - 1)]
+    return linear + nonlinear, by_name
 
 
-def _perceptron(estimator: Any) -> Exported:
+def _export_perceptron(estimator: Any) -> ExportedEquation:
     fitted = estimator.network_
     activations, net = fitted.settings.activations, fitted.final.net
     hidden: Activation = "tanh" if activations.hidden == "tanh" else "logistic"
@@ -129,22 +131,24 @@ def _perceptron(estimator: Any) -> Exported:
     ]
     output: Any = "scores" if last == "identity" else "shares"
     network = Network(type="network", inputs=_factors(fitted.coding), layers=layers, output=output)
-    return Exported(network, fitted.coding)
+    return ExportedEquation(network, fitted.coding)
 
 
-def _net(estimator: Any) -> Exported:
+def _export_net(estimator: Any) -> ExportedEquation:
     layers = list(map(_net_layer, estimator.architecture_.layers, estimator.parameters_))
     network = Network(type="network", inputs=_factors(estimator.coding_), layers=layers, output="scores")
-    return Exported(network, estimator.coding_)
+    return ExportedEquation(network, estimator.coding_)
 
 
 def _net_layer(layer: Any, parameters: Mapping[str, np.ndarray]) -> Layer:
-    def varying(matrix: str, bias: str) -> Varying | None:
+    def varying(matrix: str, bias: str) -> VariableParameters | None:
         if matrix not in parameters:
             return None
         flat = parameters[bias].ravel()
         weights = parameters[matrix].reshape(len(parameters[matrix]), len(flat))
-        return Varying(source=layer.source, weights=weights.tolist(), bias=flat.tolist(), activation=layer.g)
+        return VariableParameters(
+            source=layer.source, weights=weights.tolist(), bias=flat.tolist(), activation=layer.g
+        )
 
     return Layer(
         units=layer.n_outputs,
@@ -156,19 +160,19 @@ def _net_layer(layer: Any, parameters: Mapping[str, np.ndarray]) -> Layer:
     )
 
 
-EXPORTS: Mapping[str, Callable[[Any], Exported | None]] = {
-    "PenalisedLogisticRegression": _penalised,
-    "IRLSLogisticRegression": _logistic,
-    "SPSSMLPClassifier": _perceptron,
-    "DenseClassifier": _net,
-    "VariableWeightClassifier": _net,
-    "VariableBiasClassifier": _net,
+EXPORTS: Mapping[str, Callable[[Any], ExportedEquation | None]] = {
+    "PenalisedLogisticRegression": _export_penalised,
+    "IRLSLogisticRegression": _export_logistic,
+    "SPSSMLPClassifier": _export_perceptron,
+    "DenseClassifier": _export_net,
+    "VariableWeightClassifier": _export_net,
+    "VariableBiasClassifier": _export_net,
     "TunedNet": lambda tuned: export(tuned.model_),
 }
 
 
 def _factors(coding: Coding) -> list[Factor]:
-    """One for each coded column."""
+    """Return a factor for each coded column."""
     names = [coding.columns.names[source] for source in coding.sources]
     numbers = [
         Factor(predictor=name, center=center or None, scale=None if scale == 1 else scale)
@@ -179,13 +183,13 @@ def _factors(coding: Coding) -> list[Factor]:
 
 
 def _terms(products: Iterable[list[Factor]], coefficients: np.ndarray) -> list[Term]:
-    """Without those that a lasso has set to 0."""
+    """Pair products with their coefficients, leaving out those that a lasso has set to 0."""
     by_term = zip(products, coefficients.T, strict=True)
     return [Term(factors=factors, coefficients=own.tolist()) for factors, own in by_term if own.any()]
 
 
 def _learnt_levels(predictor: Category, coding: Coding, position: int, regression: Any) -> dict[str, Any]:
-    """A level that the training rows lacked is coded as a missing one is, so it stands for missing."""
+    """Return a category's fields as learnt. A level that the training rows lacked counts as missing."""
     start = coding.columns.slot_starts[np.searchsorted(coding.columns.categorical, position)]
     slots = start + 1 + np.arange(len(predictor.levels))
     targets = coding.slot_targets[slots]
@@ -203,8 +207,8 @@ def _learnt_levels(predictor: Category, coding: Coding, position: int, regressio
     }
 
 
-def _filling(predictor: Predictor, regression: Any, coding: Coding) -> dict[str, Any]:
-    """The rule of an imputing regression, or the one value that it gives if it has no terms."""
+def _imputation_fields(predictor: Predictor, regression: Any, coding: Coding) -> dict[str, Any]:
+    """Return the rule of an imputing regression, or the one value that it gives if it has no terms."""
     names, levels = coding.columns.names, coding.columns.levels
     factors = [
         [Factor(predictor=names[at], level=str(own[level]) if (own := levels[at]) else None, center=center)]

@@ -20,7 +20,7 @@ from statcmp.data.reading.encoding import guess_findings
 from statcmp.errors import InputError, quoted, require
 from statcmp.findings import Finding, Severity
 from statcmp.models.stored import arithmetic
-from statcmp.models.stored.files import MODEL_FILE, as_text, read_model_file, write_model_file
+from statcmp.models.stored.files import MODEL_FILE, model_json, read_model_file, write_model_file
 from statcmp.models.stored.schema import (
     INTERCEPT,
     About,
@@ -40,16 +40,18 @@ MAX_TERMS_SHOWN = 25
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ScoredCases(Printable):
-    """What `FinalModel.score_cases` gives. It displays its counts, never its rows.
+    """The result of `FinalModel.score_cases`. It displays its counts, never its rows.
 
     Attributes
     ----------
-    table : a row for each row given, in order: its number from 1, the columns that the model does not use,
-        the predictions, and the names of its predictors that are `missing`, `unseen` or `out_of_range`.
-        `not_scored` says why a row has no risk. It has a DataFrame's own index. A file's empty row stays
-        empty.
-    counts : for each predictor, the rows in which it is each of those three, or `implausible`.
-    findings : the same in sentences.
+    table : DataFrame
+        A row for each row given, in order: its number from 1, the columns that the model does not use, the
+        predictions, and the names of its predictors that are `missing`, `unseen` or `out_of_range`.
+        `not_scored` says why a row has no risk. A DataFrame keeps its index, and a file its empty rows.
+    counts : DataFrame
+        For each predictor, the number of rows in which it is each of those three, or `implausible`.
+    findings : tuple of Finding
+        The same counts in sentences.
     """
 
     table: pd.DataFrame
@@ -64,7 +66,7 @@ class ScoredCases(Printable):
         marks = dict(zip(MARKS, (later.X.isna(), later.is_unseen, later.is_outside), strict=True))
         counts = pd.DataFrame({kind: own.sum() for kind, own in marks.items()}, index=names, dtype=int)
         counts["implausible"] = later.is_implausible.sum()
-        named = {kind: _names_marked(own.to_numpy(bool), names) for kind, own in marks.items()}
+        named = {kind: _marked_names(own.to_numpy(bool), names) for kind, own in marks.items()}
         rows = np.arange(1, len(reasons) + 1)
         added = pd.DataFrame({"row": rows, **predictions, **named, "not_scored": pd.Categorical(reasons)})
         table = with_added(as_identified(later.table.drop(columns=names), later.source), added)
@@ -78,14 +80,14 @@ class ScoredCases(Printable):
         return cls(table, counts, tuple(sorted(findings, key=lambda finding: finding.severity)))
 
     def with_empty_rows(self, positions: Sequence[int]) -> Self:
-        """The rows that reading left out, so that the risks can be pasted beside the file."""
+        """Put back the empty rows that reading skipped, so that the risks can be pasted beside the file."""
         lines = pd.RangeIndex(len(self.table) + len(positions))
         whole_numbers = dict.fromkeys(self.table.select_dtypes("int64") if positions else (), "Int64")
         table = self.table.astype(whole_numbers).set_axis(lines.delete(positions)).reindex(lines)
         return replace(self, table=table.assign(row=lines + 1))
 
-    def indexed_by(self, index: pd.Index) -> Self:
-        """Unnamed, since a named index is among the columns already."""
+    def with_index(self, index: pd.Index) -> Self:
+        """Give the table this index without its names, since a named index is among the columns already."""
         return replace(self, table=self.table.set_axis(index.set_names([None] * index.nlevels)))
 
     def _printout(self) -> Printout:
@@ -100,8 +102,8 @@ class ScoredCases(Printable):
         return Printout(title, affected, notes)
 
 
-def _names_marked(marks: np.ndarray, names: pd.Index) -> pd.Categorical:
-    """For each row, the names of its marked columns. Each pattern of marks is spelt out once."""
+def _marked_names(marks: np.ndarray, names: pd.Index) -> pd.Categorical:
+    """Join the names of each row's marked columns, building the text once for each pattern of marks."""
     patterns = pd.Series(0, index=range(len(marks)))
     for column in marks.T[marks.any(axis=0)]:
         patterns = pd.Series(pd.factorize(2 * patterns + column)[0])
@@ -111,33 +113,61 @@ def _names_marked(marks: np.ndarray, names: pd.Index) -> pd.Categorical:
 
 
 class ScoringWarning(UserWarning):
-    """Some rows of a new table got no risk, or hold a level that the model does not know."""
+    """A warning that some rows of a new table got no risk, or hold a level that the model does not know."""
 
 
 def load_model(path: str | PathLike[str]) -> "FinalModel":
-    """Open a model.json, or the one in a run's folder. The file is plain data: no code in it is run.
+    """Open a saved model. The file is plain data: no code in it is run.
 
-    A file that is damaged, is no model or comes from a newer statcmp raises an `InputError`.
+    Parameters
+    ----------
+    path : str or path-like
+        A model.json, or the folder of a run that holds one.
+
+    Returns
+    -------
+    FinalModel
+        The model, which needs neither scikit-learn nor torch to predict.
+
+    Raises
+    ------
+    InputError
+        If the file is damaged, is no model or comes from a newer statcmp.
     """
     return FinalModel(read_model_file(model_path(path)))
 
 
 def model_path(path: str | PathLike[str]) -> Path:
+    """Return the path itself or, for a folder, that of the model.json in it."""
     given = Path(path).expanduser()
     return given / MODEL_FILE if given.is_dir() else given
 
 
 class FinalModel(Printable):
-    """A model fitted to all rows. It predicts from a DataFrame or a file with the first table's predictors.
+    """A model fitted to all rows, which predicts from a DataFrame or a file with the same predictors.
+
+    `develop`, a comparison's `refit` and `load_model` make one.
+
+    Parameters
+    ----------
+    about : About
+        The model's description. A `ModelFile` also holds its equation.
+    estimator : estimator, optional
+        The fitted estimator behind it.
 
     Attributes
     ----------
-    classes_ : the outcome's labels, sorted as in scikit-learn. They name the columns of `predict_proba`.
-    event_ : the label of the event, or None with more than two classes.
-    chosen_ : the settings that were tuned, with the values chosen on all rows.
-    estimator_ : the fitted estimator, which takes the inputs and labels that it had in the folds. None for
-        a model that was loaded.
-    about : the contents of model.json, as objects.
+    classes_ : ndarray
+        The outcome's labels, sorted as in scikit-learn. They name the columns of `predict_proba`.
+    event_ : label or None
+        The label of the event, or None with more than two classes.
+    chosen_ : dict
+        The settings that were tuned, with the values chosen on all rows.
+    estimator_ : estimator or None
+        The fitted estimator, which takes the inputs and labels that it had in the folds. None for a model
+        that was loaded.
+    about : About
+        The contents of model.json, as objects.
     """
 
     def __init__(self, about: About, estimator: Any = None) -> None:
@@ -149,11 +179,22 @@ class FinalModel(Printable):
 
     @property
     def threshold(self) -> float:
-        """With two classes, the risk from which `predict` gives the event; NaN if it has another rule."""
+        """The risk from which `predict` gives the event of two classes; NaN if the model has another rule."""
         return self.about.outcome.threshold
 
     def with_threshold(self, threshold: float) -> Self:
-        """A copy that predicts the event from this risk upwards."""
+        """Return a copy that predicts the event from another risk upwards.
+
+        Parameters
+        ----------
+        threshold : float
+            The risk, from 0 to 1.
+
+        Returns
+        -------
+        FinalModel
+            The copy.
+        """
         require(0 <= threshold <= 1, "threshold", threshold, "between 0 and 1")
         changed = copy(self)
         outcome = self.about.outcome.model_copy(update={"threshold": float(threshold)})
@@ -162,38 +203,88 @@ class FinalModel(Printable):
         return changed
 
     def predict_proba(self, X: Any, *, allow: Any = None) -> np.ndarray:
-        """Give the probabilities, rows by classes in the order of `classes_`, with the checks of `risk`."""
+        """Return each row's class probabilities, with the checks of `risk`.
+
+        Parameters
+        ----------
+        X : DataFrame, ndarray or path
+            The rows to score, with the predictors of the training table.
+        allow : str or list of str, optional
+            Columns to take as they stand, without the checks that `risk` describes.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            The probabilities, in the order of `classes_`.
+        """
         return self._probabilities(X, allow)[:, self._order]
 
     def risk(self, X: Any, *, allow: Any = None) -> np.ndarray:
-        """Give each row's probability of the event.
+        """Return each row's probability of the event.
 
         A column that looks recoded or in other units raises `OpenQuestions`. A row with an implausible value
-        or an unknown level gets NaN, with a warning. The columns in `allow` are taken as they stand.
+        or an unknown level gets NaN, with a `ScoringWarning`.
+
+        Parameters
+        ----------
+        X : DataFrame, ndarray or path
+            The rows to score, with the predictors of the training table.
+        allow : str or list of str, optional
+            Columns to take as they stand, without those checks.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The risks.
         """
         if self.event_ is None:
             raise InputError("With more than two classes there is no one event. Use `predict_proba`.")
         return self._probabilities(X, allow)[:, 1]
 
     def predict(self, X: Any, *, allow: Any = None) -> np.ndarray:
-        """Give each row's label: by the threshold, or with more than two classes the most probable.
+        """Return each row's label: by the threshold, or with more than two classes the most probable.
 
         A row that can get no risk raises an `InputError`, since there is no label for it.
+
+        Parameters
+        ----------
+        X : DataFrame, ndarray or path
+            The rows to score, with the predictors of the training table.
+        allow : str or list of str, optional
+            Columns to take as they stand, without the checks that `risk` describes.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The labels.
         """
         return self._labels[self._predictions(X, self._read_whole(X, allow))[1]]
 
     def score_cases(
         self, X: Any, *, allow: Any = None, substitutions: Any = None, **reading: Any
     ) -> ScoredCases:
-        """Give what `statcmp score` writes, with counts of gaps, unseen levels and outlying numbers.
+        """Score rows as `statcmp score` does, and count their gaps, unseen levels and outlying numbers.
 
-        `allow` is as in `risk`. `substitutions` recode this table into the first one's values. A file takes
-        the options of `read_table`, such as `sheet`.
+        Parameters
+        ----------
+        X : DataFrame, ndarray or path
+            The rows to score, with the predictors of the training table.
+        allow : str or list of str, optional
+            Columns to take as they stand, without the checks that `risk` describes.
+        substitutions : dict, optional
+            Replacements that recode this table's values into those of the training table.
+        **reading : dict
+            For a file, the options of `read_table`, such as `sheet`.
+
+        Returns
+        -------
+        ScoredCases
+            The predictions in `table`, with `counts` and `findings`.
         """
         is_file = bool(reading) or isinstance(X, str | PathLike)
         X = read_table(X, **reading, keep_mixed=True) if is_file else X
         later = self._read(X, allow, substitutions)
-        reasons = self._reasons(later)
+        reasons = self._refusals(later)
         probabilities, positions = self._accepted_predictions(X, later, reasons)
         columns: dict[str, object] = {}
         if probabilities is not None and self.event_ is not None:
@@ -204,21 +295,38 @@ class FinalModel(Printable):
         scored = ScoredCases.from_predictions(later, columns, reasons)
         if is_file:
             return scored.with_empty_rows(later.source.skipped)
-        return scored.indexed_by(X.index) if isinstance(X, pd.DataFrame) else scored
+        return scored.with_index(X.index) if isinstance(X, pd.DataFrame) else scored
 
     @property
     def is_storable(self) -> bool:
-        """Whether it has a model.json."""
+        """Whether the model can be saved as a model.json."""
         return isinstance(self.about, ModelFile)
 
     def to_json(self) -> str:
-        """The text of model.json."""
+        """Return the text of model.json.
+
+        Returns
+        -------
+        str
+            The JSON text.
+        """
         if not isinstance(self.about, ModelFile):
             raise InputError(f"{self.about.name!r} has no {MODEL_FILE}. {HOW_TO_KEEP}")
-        return as_text(self.about)
+        return model_json(self.about)
 
     def save(self, path: str | PathLike[str]) -> Path:
-        """Write model.json to this file, or into this folder. It replaces no file but an earlier model."""
+        """Write model.json, replacing no file but an earlier model.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file, or an existing folder to put it in.
+
+        Returns
+        -------
+        Path
+            The file that was written.
+        """
         text, target = self.to_json(), model_path(path)
         write_model_file(text, target)
         return target
@@ -237,13 +345,14 @@ class FinalModel(Printable):
     def _read_whole(self, X: Any, allow: Any) -> LaterTable:
         """Read a table of which every row must be scored."""
         later = self._read(X, allow)
-        if (is_refused := (reasons := self._reasons(later)) != "").any():
+        if (is_refused := (reasons := self._refusals(later)) != "").any():
             advice = "".join(f" {own.message} {own.remedy}" for own in later.findings())
             first = is_refused.argmax()
             raise InputError(f"Data row {first + 1:,} cannot be scored: {reasons[first]}.{advice}")
         return later
 
-    def _reasons(self, later: LaterTable) -> np.ndarray:
+    def _refusals(self, later: LaterTable) -> np.ndarray:
+        """Return the reason why each row gets no risk, or "" for a row that gets one."""
         substitutions = {own.name: own.substitutions for own in self.about.predictors}
         is_blank = blank_rows(later.X, substitutions) & self.about.refuses_blank_rows
         return np.where(is_blank, "no predictor", later.reasons)
@@ -253,7 +362,7 @@ class FinalModel(Printable):
         return Columns(tuple(later.X.columns), tuple(levels)).encode(later.X)
 
     def _predictions(self, X: Any, later: LaterTable) -> tuple[np.ndarray | None, np.ndarray]:
-        """The probabilities, if it has any, and the class of each row of `later`, which was read from `X`."""
+        """Return the probabilities, if there are any, and the classes of `later`, which was read from `X`."""
         assert isinstance(self.about, ModelFile)
         probabilities = arithmetic.probabilities(self.about, self._values(later))
         return probabilities, predicted_classes(probabilities, self.threshold)
@@ -261,7 +370,7 @@ class FinalModel(Printable):
     def _accepted_predictions(
         self, X: Any, later: LaterTable, reasons: np.ndarray
     ) -> tuple[np.ndarray | None, np.ndarray]:
-        """`_predictions`, with NaN and -1 for the rows that have a reason to get none."""
+        """Return `_predictions` for the accepted rows, with NaN and -1 for the refused ones."""
         is_accepted = reasons == ""
         # The model never sees a refused row, on which a user's pipeline might fail.
         accepted = later if is_accepted.all() else replace(later, X=later.X[is_accepted])
@@ -276,7 +385,7 @@ class FinalModel(Printable):
 
     def _probabilities(self, X: Any, allow: Any) -> np.ndarray:
         later = self._read(X, allow)
-        reasons = self._reasons(later)
+        reasons = self._refusals(later)
         probabilities = self._accepted_predictions(X, later, reasons)[0]
         if probabilities is None:
             raise InputError(f"{self.about.name!r} gives no probabilities. Use `predict`.")
@@ -326,15 +435,54 @@ class FinalModel(Printable):
 
     # To scikit-learn this is a frozen classifier. It does not inherit, as that import takes a second.
     def fit(self, X: Any, y: Any) -> Self:
+        """Leave the model as it is, like scikit-learn's `FrozenEstimator`.
+
+        Parameters
+        ----------
+        X, y : array-like
+            Ignored.
+
+        Returns
+        -------
+        self
+            The same model.
+        """
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy, as in scikit-learn. For risks, see `score_cases`."""
+        """Return the accuracy, as scikit-learn's classifiers do. For risks, see `score_cases`.
+
+        Parameters
+        ----------
+        X : DataFrame, ndarray or path
+            The rows to score, with the predictors of the training table.
+        y : array-like of shape (n_rows,)
+            The true labels.
+        sample_weight : array-like of shape (n_rows,), optional
+            The rows' weights.
+
+        Returns
+        -------
+        float
+            The weighted share of rows that `predict` gets right.
+        """
         from sklearn.metrics import accuracy_score
 
         return accuracy_score(y, self.predict(X), sample_weight=sample_weight)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters that scikit-learn may set, of which there are none.
+
+        Parameters
+        ----------
+        deep : bool, default True
+            Ignored.
+
+        Returns
+        -------
+        dict
+            An empty dictionary.
+        """
         return {}
 
     def __sklearn_clone__(self) -> Self:

@@ -20,14 +20,17 @@ from statcmp.data.description import (
 )
 
 FORMAT: Final = 2
-SKEW = 30  # a column's mean is seldom more than this many times its median
+MAX_SKEW = 30  # a column's mean is seldom more than this many times its median
 KIND: Final = "statcmp model"
 Activation = Literal["identity", "relu", "tanh", "logistic"]
 INTERCEPT = "Intercept"
 
 
 class Factor(Stored):
-    """(v - center) / scale, where v is a number, one of its spline's bends, or 1 at a level and else 0."""
+    """One value of a row, (v - center) / scale.
+
+    v is a number, its spline's non-linear term number `bend`, or the 0/1 indicator of a `level`.
+    """
 
     predictor: str
     level: str | None = None
@@ -37,14 +40,14 @@ class Factor(Stored):
 
 
 class Term(Stored):
-    """The product of its factors, with a coefficient for each score."""
+    """A term of a regression: the product of its factors, with a coefficient for each score."""
 
     factors: list[Factor] = Field(min_length=1)
     coefficients: list[float]
 
 
 class Scores(Stored):
-    """Sums of an intercept and of terms times their coefficients."""
+    """One or more linear predictors, each an intercept plus terms times their coefficients."""
 
     intercepts: list[float] = Field(min_length=1)
     terms: list[Term]
@@ -61,29 +64,31 @@ class Scores(Stored):
 
 
 class NumberRule(Scores):
-    """Fills a missing number with its one score, held within `bounds`. A missing term counts as 0."""
+    """A rule that imputes a number by its one score, held within `bounds`. A missing term counts as 0."""
 
     bounds: Bounds
 
 
 class LevelRule(Scores):
-    """Fills a missing level with the one of `levels` that scores highest. A missing term counts as 0."""
+    """A rule that imputes the one of `levels` that scores highest. A missing term counts as 0."""
 
     levels: list[str]
 
 
 class Number(NumberDescription):
+    """A numeric predictor. Its gaps are imputed by `rule`, or without one by `fill`."""
+
     fill: float
     rule: NumberRule | None = None
     knots: list[float] = Field(default=[])
 
     @property
     def description(self) -> NumberDescription:
-        """The column's description. What format 1 lacks is told, more loosely, from its range and fill."""
+        """The column's description. What format 1 lacks is guessed, loosely, from its range and fill."""
         if self.plausible:
             return self
         low, high = self.range
-        centiles = [self.fill / SKEW, self.fill, high] if low >= 0 and self.fill > 0 else None
+        centiles = [self.fill / MAX_SKEW, self.fill, high] if low >= 0 and self.fill > 0 else None
         added = {
             "plausible": plausible_range(low, high, centiles or [1, 1, 1], 1),
             "centiles": centiles,
@@ -105,6 +110,8 @@ class Number(NumberDescription):
 
 
 class Category(CategoryDescription):
+    """A categorical predictor. Its gaps are imputed by `rule`, or without one by `fill`."""
+
     fill: str
     rule: LevelRule | None = None
 
@@ -127,13 +134,13 @@ Predictor = Annotated[Number | Category, Field(discriminator="type")]
 
 
 class Regression(Scores):
-    """One score, the event's log odds, or a score for each class."""
+    """A logistic regression, with one score (the event's log odds) or a score for each class."""
 
     type: Literal["regression"]
 
 
-class Varying(Stored):
-    """Values that a layer computes for each row: activation(p @ weights + bias)."""
+class VariableParameters(Stored):
+    """Weights or biases that a layer computes for each row: activation(p @ weights + bias)."""
 
     source: int = Field(ge=0)  # p is the inputs (0), or the output of that layer
     weights: list[list[float]]
@@ -142,19 +149,19 @@ class Varying(Stored):
 
 
 class Layer(Stored):
-    """activation(x @ weights + bias). Variable weights are inputs by units, row after row."""
+    """A net's layer, activation(x @ weights + bias). Variable weights are inputs by units, flattened."""
 
     units: int = Field(ge=1)
     activation: Activation
     weights: list[list[float]] | None = None
-    variable_weights: Varying | None = None
+    variable_weights: VariableParameters | None = None
     bias: list[float] | None = None
-    variable_bias: Varying | None = None
+    variable_bias: VariableParameters | None = None
 
     def fits(self, widths: Sequence[int]) -> bool:
-        """Whether it can follow inputs and layers of these widths."""
+        """Return whether the layer's shapes suit the inputs and earlier layers, which have these widths."""
 
-        def gives(varying: Varying, size: int) -> bool:
+        def gives(varying: VariableParameters, size: int) -> bool:
             is_earlier = varying.source < len(widths)
             has_weights = is_earlier and _has_shape(varying.weights, widths[varying.source], size)
             return has_weights and len(varying.bias) == size
@@ -169,7 +176,7 @@ class Layer(Stored):
 
 
 class Network(Stored):
-    """The last layer gives scores as a regression does or, with "shares", values to divide by their sum."""
+    """A neural net. Its outputs are scores as in a regression or, as "shares", are divided by their sum."""
 
     type: Literal["network"]
     inputs: list[Factor]
@@ -192,13 +199,15 @@ class Network(Stored):
 
 
 class Outcome(Stored):
+    """The outcome's name and classes, and the risk from which the event is predicted."""
+
     name: str
     classes: list[bool | int | float | str] = Field(min_length=2)  # with two, the second is the event
     threshold: float = Field(ge=0, le=1)
 
 
 class About(Stored):
-    """What is known of any model, also of one that has no file."""
+    """The description of a final model, which even one without a model.json has."""
 
     kind: Literal["statcmp model"]
     format: Literal[1, 2]
@@ -208,12 +217,14 @@ class About(Stored):
     rows: int = Field(ge=1)
     chosen: dict[str, Any]
     outcome: Outcome
-    array_widths: list[int] = Field(default=[])  # that a new table may have, if the first was an array
-    refuses_blank_rows: bool = False  # no row without any of these predictors was learnt from
+    array_widths: list[int] = Field(default=[])  # allowed in a new array, if the model was fitted to one
+    refuses_blank_rows: bool = False  # true if every training row had some of these predictors
     predictors: list[Predictor]
 
 
 class ModelFile(About):
+    """The contents of model.json: a model's description and its equation."""
+
     equation: Annotated[Regression | Network, Field(discriminator="type")]
 
     @model_validator(mode="after")
@@ -221,7 +232,7 @@ class ModelFile(About):
         by_name = {predictor.name: predictor for predictor in self.predictors}
         _require(len(by_name) == len(self.predictors), "a predictor occurs twice")
         _require(_are_distinct(self.outcome.classes), "a class occurs twice")
-        for factor in factors_of(self.equation, self.predictors):
+        for factor in _all_factors(self.equation, self.predictors):
             _check_factor(factor, by_name)
         equation, n_classes = self.equation, len(self.outcome.classes)
         n_scores = equation.layers[-1].units if isinstance(equation, Network) else len(equation.intercepts)
@@ -230,8 +241,8 @@ class ModelFile(About):
         return self
 
 
-def factors_of(equation: Regression | Network, predictors: Iterable[Predictor]) -> Iterator[Factor]:
-    """Those of the equation, and of the rules that fill the predictors."""
+def _all_factors(equation: Regression | Network, predictors: Iterable[Predictor]) -> Iterator[Factor]:
+    """Yield the factors of the equation and of the predictors' imputation rules."""
     yield from equation.factors
     for predictor in predictors:
         yield from predictor.rule.factors if predictor.rule else ()
@@ -243,7 +254,7 @@ def _check_factor(factor: Factor, predictors: Mapping[str, Predictor]) -> None:
     predictor = predictors[name]
     if isinstance(predictor, Category):
         _require(factor.level in predictor.levels, f"{name!r} has no level {factor.level!r}")
-        _require(factor.bend is None, f"{name!r} is a category, and cannot bend")
+        _require(factor.bend is None, f"{name!r} is a category, and has no spline")
     else:
         _require(factor.level is None, f"{name!r} is a number, and has no levels")
         _require(not factor.bend or factor.bend <= len(predictor.knots) - 2, f"{name!r} has too few knots")
@@ -263,7 +274,7 @@ def _require(holds: bool, fault: str) -> None:
 
 
 def factor_name(factor: Factor) -> str:
-    """`age`, its bends `age′` and `age′′` as in R's rms, or `[sex = male]`, which is 1 or 0."""
+    """Name a factor: `age`, its non-linear terms `age′` and `age′′` as in R's rms, or `[sex = male]`."""
     if factor.level is not None:
         return f"[{factor.predictor} = {factor.level}]"
     return factor.predictor + "′" * (factor.bend or 0)
@@ -274,5 +285,5 @@ def term_name(term: Term) -> str:
 
 
 def score_names(regression: Regression, outcome: Outcome) -> list[str]:
-    """The class that each score speaks for."""
+    """Return the class to which each score belongs."""
     return [str(label) for label in outcome.classes[-len(regression.intercepts) :]]
