@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from statcmp.data.ranges import common_values, published_centiles, rounded_mean, rounded_range
-from statcmp.models.penalised.splines import place_knots
+from statcmp.models.splines import place_knots
 
 TROPONINS = [19.43, 20.6, 74.46, 128.55, 170.98, 186.69, 248.86, 263.15, 307.65, 532.94, 964.93, 1583.03]
 

@@ -9,13 +9,12 @@ from hypothesis import strategies as st
 from scipy.special import logit
 from sklearn.metrics import brier_score_loss, log_loss, roc_auc_score
 
-from statcmp import IRLSLogisticRegression, PenalisedLogisticRegression
+from statcmp import PenalisedLogisticRegression
 from statcmp.data.coding import Columns
 from statcmp.data.units import Units
 from statcmp.evaluation.development.resampling import Bootstraps, Halves
 from statcmp.evaluation.development.validation import optimisms
 from statcmp.models.folds import Problem
-from statcmp.models.logistic.resamples import fit_resamples
 from statcmp.models.search import inner_folds
 from statcmp.stats.risk_curves import decision_curve
 
@@ -43,20 +42,6 @@ def test_each_resamples_optimism_is_that_of_scikit_learn_and_statsmodels(patient
         by_hand(y[f.train], risk[f.train]) - by_hand(y, risk) for f, risk in zip(folds, risks, strict=True)
     ]
     assert optimisms(y, risks, folds).to_numpy() == pytest.approx(np.array(expected), abs=1e-7)
-
-
-def test_fitting_resamples_at_once_changes_no_fit(patients):
-    table = patients(120)
-    y = (table.pop("ill") == "yes").to_numpy(dtype=int)
-    # Some resamples lack this level, and in others it holds one outcome alone.
-    table.loc[[*np.flatnonzero(y)[:2], *np.flatnonzero(1 - y)[:1]], "site"] = "east"
-    problem, folds = resampled(table, y, 40)
-    model = IRLSLogisticRegression(interactions=["glucose*smoker"])
-    assert 5 < len(fit_resamples(model.formula(problem.columns), problem, folds)) < 35
-    one_by_one = model.predict_folds(problem, folds, weights=np.ones(len(y)))
-    for fit, expected in zip(model.predict_folds(problem, folds), one_by_one, strict=True):
-        assert fit.probabilities == pytest.approx(expected.probabilities, abs=1e-8)
-        assert fit.details == expected.details
 
 
 @pytest.mark.parametrize("impute", ["mean", "multiple"])

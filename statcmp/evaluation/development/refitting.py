@@ -15,7 +15,7 @@ from statcmp.evaluation.enough_rows import parameters_of
 from statcmp.models.folds import FoldFit, Problem
 from statcmp.models.logistic import IRLSLogisticRegression
 from statcmp.models.penalised import PenalisedLogisticRegression
-from statcmp.models.penalised.splines import MIN_VALUES
+from statcmp.models.splines import MIN_VALUES
 
 OWN_REGRESSIONS = (IRLSLogisticRegression, PenalisedLogisticRegression)
 # For effects and importance: each made-up row holds every predictor, so the cost grows with their square.

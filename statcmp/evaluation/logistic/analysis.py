@@ -36,7 +36,7 @@ from statcmp.evaluation.reportable import analysis
 from statcmp.models.logistic import IRLSLogisticRegression
 from statcmp.models.logistic.estimation import Estimation, made_alike
 from statcmp.models.logistic.solution import MAX_COEFFICIENTS, Solution
-from statcmp.models.penalised.splines import MIN_VALUES
+from statcmp.models.splines import MIN_VALUES
 
 Data: TypeAlias = pd.DataFrame | str | Path
 

@@ -17,7 +17,7 @@ from statcmp.models.logistic.estimation import Estimation
 from statcmp.models.logistic.penalties import Firth
 from statcmp.models.logistic.significance import ChiSquare, Profile, referred
 from statcmp.models.logistic.solution import Solution
-from statcmp.models.penalised.splines import bend_terms
+from statcmp.models.splines import bend_terms
 
 Intervals = Literal["wald", "profile"]
 Basis = Literal["wald", "profile", "penalised", "none"]
