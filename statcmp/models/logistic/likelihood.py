@@ -230,5 +230,5 @@ class Likelihood:
             information -= spread @ spread.mT
         for at in range(self.n_classes - 1):
             block = slice(at * self.width, (at + 1) * self.width)
-            information[..., block, block] = self.gram(diagonal[..., at, :])
+            information[..., block, block] = np.asarray(self.gram(diagonal[..., at, :]))
         return information
