@@ -10,12 +10,13 @@ from torch import Tensor
 from statcmp.errors import InputError, require_choice
 
 DTYPES = {"float32": torch.float32, "float64": torch.float64}
-# A processor's stack must stay in its cache. An accelerator idles on so little, and has a gigabyte to spare.
-ACCELERATOR_ROOM = 16
+# On a CPU a stack must fit in the cache. A GPU would idle on so little work, and has a gigabyte to spare.
+ACCELERATOR_MULTIPLIER = 16
 AVX_512_KERNELS = {"SkylakeX", "Cooperlake", "SapphireRapids"}  # as OpenBLAS names them
 
 
 def storage_of(dtype: str, device: str | torch.device) -> tuple[torch.dtype, torch.device]:
+    """Return the torch dtype and device with these names, or raise `InputError` if they cannot be used."""
     require_choice("dtype", dtype, DTYPES)
     try:
         found = torch.empty(0, dtype=torch.float32, device=device).device
@@ -30,13 +31,13 @@ def is_cpu(device: str | torch.device) -> bool:
     return str(device).startswith("cpu")
 
 
-def room_on(device: str | torch.device) -> int:
-    """How many times larger than on a processor a stack may be."""
-    return 1 if is_cpu(device) else ACCELERATOR_ROOM
+def stack_multiplier(device: str | torch.device) -> int:
+    """Return how many times larger than on a CPU a stack may be on this device."""
+    return 1 if is_cpu(device) else ACCELERATOR_MULTIPLIER
 
 
 def to_device(array: np.ndarray, like: Tensor) -> Tensor:
-    """Casts on the processor, as `to_host` does: Apple's mps has no float64, even in passing."""
+    """Convert an array to the dtype and device of `like`. It is cast on the CPU, as mps has no float64."""
     return torch.from_numpy(array).to(like.dtype).to(like.device)
 
 
@@ -45,7 +46,7 @@ def to_host(tensor: Tensor) -> np.ndarray:
 
 
 def product(left: Tensor, right: Tensor, out: Tensor | None = None, *, plus: Tensor | None = None) -> Tensor:
-    """Each net's `left @ right + plus`.
+    """Return each net's `left @ right + plus`.
 
     torch's BLAS leaves AVX-512 unused on AMD processors, where NumPy's is then over twice as fast. That is
     used only on one thread, since the two libraries' pools of threads would compete.
@@ -60,6 +61,7 @@ def product(left: Tensor, right: Tensor, out: Tensor | None = None, *, plus: Ten
 
 
 def add_product(total: Tensor, left: Tensor, right: Tensor) -> Tensor:
+    """Add each net's `left @ right` to `total`, in place."""
     return total.add_(product(left, right)) if numpy_has_avx_512() else total.baddbmm_(left, right)
 
 
@@ -69,7 +71,7 @@ def numpy_has_avx_512() -> bool:
 
 
 def tanh_in_place(values: Tensor) -> Tensor:
-    """On AMD processors NumPy's is ten times as fast as torch's."""
+    """Apply tanh in place, on a CPU by NumPy, which on AMD processors is ten times as fast as torch."""
     if not values.is_cpu:
         return values.tanh_()
     array = values.numpy()

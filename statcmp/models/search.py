@@ -16,20 +16,21 @@ MAX_FOLDS_AT_ONCE = 10
 
 
 class Criterion(Protocol):
-    """What a search judges its candidates by."""
+    """The loss by which a grid search ranks its candidates."""
 
     @property
     def label(self) -> str: ...
 
     def losses(self, problem: Problem, folds: Sequence[Fold], fits: Sequence[FoldFit]) -> np.ndarray:
-        """One candidate's loss in each fold: lower is better, and NaN where it cannot be had."""
+        """Return one candidate's loss in each fold, weighted by `problem.weights`; NaN where undefined."""
 
 
 @dataclass(frozen=True)
 class Searched:
-    """Fits the candidate that does best in a cross-validation of the training rows; in a tie, the first.
+    """A grid search: it fits the candidate with the least loss in an inner cross-validation.
 
-    Each candidate gets the inner folds of many folds in one call, so statcmp's own models stack them.
+    A tie goes to the first. Each candidate gets the inner folds of many folds in one call, so that
+    statcmp's own models can stack them.
     """
 
     candidates: tuple[FitsFolds, ...]
@@ -54,7 +55,7 @@ class Searched:
         return [fits[position] for position in range(len(folds))]
 
     def choose(self, problem: Problem, folds: Sequence[Fold]) -> np.ndarray:
-        """The position of each fold's best candidate."""
+        """Return the position of each fold's best candidate."""
         if len(self.candidates) == 1:
             return np.zeros(len(folds), dtype=np.intp)
         inner = [inner_fold for fold in folds for inner_fold in inner_folds(problem, fold, self.n_inner)]
@@ -63,7 +64,7 @@ class Searched:
                 "A training set has too few cases of a class to tune on. Fix the settings instead."
             )
         losses = np.array(
-            [self.criterion.losses(problem, inner, fits) for fits in self.trials(problem, inner)]
+            [self.criterion.losses(problem, inner, fits) for fits in self._inner_fits(problem, inner)]
         )
         # An inner fold that can score no candidate is passed over. Otherwise no score is the worst score.
         is_unscored = np.isnan(losses)
@@ -71,13 +72,13 @@ class Searched:
         return losses.reshape(len(self.candidates), len(folds), self.n_inner).sum(axis=2).argmin(axis=0)
 
     def chosen(self, choice: int) -> dict[str, Any]:
-        """The candidate's settings, unless there was no other to choose."""
+        """Return the settings of the candidate at position `choice`, or none if it is the only one."""
         if len(self.candidates) == 1:
             return {}
         return {name: plain(value) for name, value in self.settings[choice].items()}
 
-    def trials(self, problem: Problem, folds: Sequence[Fold]) -> Iterable[list[FoldFit]]:
-        """For each candidate, its fit in each of the inner folds."""
+    def _inner_fits(self, problem: Problem, folds: Sequence[Fold]) -> Iterable[list[FoldFit]]:
+        """Yield, for each candidate, its fit in each of the inner folds."""
         n_train = max(len(fold.train) for fold in folds)
         for candidate in self.candidates:
             size = candidate.stack_size(problem, n_train)
@@ -96,7 +97,7 @@ class Searched:
 
 
 def inner_folds(problem: Problem, fold: Fold, n_inner: int = INNER_FOLDS) -> list[Fold]:
-    """A stratified split of the training rows that keeps clusters whole, the same for every model."""
+    """Split a fold's training rows into stratified folds that keep clusters whole, alike for every model."""
     rng, rows = np.random.default_rng(fold.seed).spawn(1)[0], fold.train
     units = Units.among(rows, problem.y, problem.clusters)
     parts, seeds = units.assign_folds(n_inner, rng), rng.integers(2**31, size=n_inner).tolist()

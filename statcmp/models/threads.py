@@ -10,12 +10,13 @@ from threadpoolctl import ThreadpoolController
 
 @lru_cache(maxsize=1)
 def _controller(n_modules_loaded: int) -> ThreadpoolController:
-    """Finding the thread pools takes milliseconds, so look again only after an import."""
+    """Find the thread pools. That takes milliseconds, so the argument repeats it only after an import."""
     return ThreadpoolController()
 
 
 @contextmanager
 def single_thread() -> Iterator[None]:
+    """Limit BLAS, OpenMP and torch to one thread within the block."""
     with ExitStack() as restore:
         # torch counts threads by itself, and is too slow to import for models that do not use it.
         if torch := sys.modules.get("torch"):

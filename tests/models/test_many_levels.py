@@ -32,11 +32,11 @@ def wards(n_classes):
 def test_the_two_parts_make_up_the_whole_design(impute):
     problem = replace(wards(2), impute=impute)
     codings = [problem.learn_coding(fold.train) for fold in FOLDS]
-    for split in stacked.SplitCoding.of_stack(codings, look_up=True):
-        assert split.plain.names == ["age", "sex[1]", *(f"stage[{level}]" for level in range(4))]
+    for split in stacked.SplitCoding.from_codings(codings, look_up=True):
+        assert split.dense.names == ["age", "sex[1]", *(f"stage[{level}]" for level in range(4))]
         design = np.zeros((len(ROWS), split.whole.width))
-        design[:, split.plain_columns] = split.plain.transform(problem.values)
-        design[ROWS[:, None], split.set_columns(problem.values)] = 1
+        design[:, split.dense_columns] = split.dense.transform(problem.values)
+        design[ROWS[:, None], split.active_columns(problem.values)] = 1
         np.testing.assert_array_equal(design, split.whole.transform(problem.values))
 
 

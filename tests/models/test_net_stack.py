@@ -31,7 +31,8 @@ def two_folds(n_logits):
     values, y = rng.normal(size=(11, 4)), rng.integers(max(n_logits, 2), size=11)
     values[:7, 1] = 0
     folds = (np.arange(11), np.arange(7))
-    return values, y, [CodedRows(Coding.fit(values[rows], Columns.of_numbers(4)), rows) for rows in folds]
+    weights, columns = rng.uniform(0.2, 3, 11), Columns.of_numbers(4)
+    return values, y, [CodedRows(Coding.fit(values[rows], columns), rows, weights[rows]) for rows in folds]
 
 
 def logits_by_public_modules(architecture, tensors, design):
@@ -57,12 +58,13 @@ def test_closed_form_gradients_equal_autograd_through_the_public_layers(architec
     fill_gradient(stack, RowStack(samples, values, y, architecture.n_logits, torch.float64, CPU).in_order(6))
     stack.weights.copy_(stack.gradient)
 
-    for net, gradients, (coding, rows) in zip(nets, stack.parameters(), samples, strict=True):
+    for net, gradients, (coding, rows, weights) in zip(nets, stack.parameters(), samples, strict=True):
         tensors = [{name: torch.tensor(a, requires_grad=True) for name, a in layer.items()} for layer in net]
         logits = logits_by_public_modules(architecture, tensors, torch.tensor(coding.transform(values[rows])))
         if architecture.n_logits == 1:
             logits = functional.pad(logits, (1, 0))
-        functional.cross_entropy(logits, torch.tensor(y[rows]), reduction="sum").backward()
+        losses = functional.cross_entropy(logits, torch.tensor(y[rows]), reduction="none")
+        (losses @ torch.tensor(weights)).backward()
         for layer, closed_form in zip(tensors, gradients, strict=True):
             for name, tensor in layer.items():
                 np.testing.assert_allclose(closed_form[name], tensor.grad, atol=1e-11)
@@ -74,10 +76,10 @@ def test_an_epoch_serves_each_row_once_in_batches_of_equal_size(n_batches):
     rows = RowStack(samples, values, y, 1, torch.float64, CPU)
     rngs = [np.random.default_rng(seed) for seed in (0, 1)]
     batches = [torch.cat(batch, dim=1) for batch in rows.shuffled(n_batches, 1, rngs)]
-    for net, (coding, own) in enumerate(samples):
-        real = [batch[net].T[batch[net, 0] == 1, 1 : 2 + coding.width] for batch in batches]
+    for net, (coding, own, weights) in enumerate(samples):
+        real = [batch[net].T[batch[net, 0] > 0, : 2 + coding.width] for batch in batches]
         assert np.ptp([len(batch) for batch in real]) <= 1
-        expected = np.column_stack([y[own], coding.transform(values[own])])
+        expected = np.column_stack([weights, y[own], coding.transform(values[own])])
         assert sorted(torch.cat(real).tolist()) == sorted(expected.tolist())
 
 
@@ -91,7 +93,7 @@ def test_training_stays_on_the_chosen_device(kind, n_batches):
     rngs = [np.random.default_rng(seed) for seed in (0, 1)]
     nets = [architecture.initial_parameters(sample.coding.width, rngs[0]) for sample in samples]
     stack = NetStack(architecture, nets, torch.float32, meta)
-    schedule = Schedule(n_batches, 2, learning_rate=0.1, rate_falls=True, patience=1, tolerance=0)
+    schedule = Schedule(n_batches, 2, learning_rate=0.1, linear_decay=True, patience=1, tolerance=0)
     epochs = train(stack, schedule, [1, 1], RowStack(samples, values, y, 1, torch.float32, meta), None, rngs)
     assert stack.weights.is_meta
     assert epochs.tolist() == [2, 2]

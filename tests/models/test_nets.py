@@ -17,7 +17,6 @@ from statcmp.data.coding import Columns
 from statcmp.errors import FitError, InputError
 from statcmp.models.folds import FitsFolds, Fold, Problem
 from statcmp.models.nets import DenseClassifier, VariableBiasClassifier, VariableWeightClassifier
-from statcmp.models.nets import estimator as net_fitting
 from statcmp.models.nets import training as net_training
 
 KINDS = [DenseClassifier, VariableWeightClassifier, VariableBiasClassifier]
@@ -52,7 +51,12 @@ def unequal_folds():
     return [Fold(rows[a:b], np.setdiff1d(rows, rows[a:b]), seed) for seed, (a, b) in enumerate(cuts)]
 
 
-@parametrize_with_checks([kind() for kind in KINDS])
+@parametrize_with_checks(
+    [kind() for kind in KINDS],
+    expected_failed_checks=lambda _: {
+        "check_sample_weight_equivalence_on_dense_data": "It needs float64, as in test_row_weights.py."
+    },
+)
 def test_scikit_learn_estimator_checks_pass(estimator, check):
     check(estimator)
 
@@ -86,18 +90,21 @@ def test_held_out_rows_cannot_change_a_fit(kind, training):
     np.testing.assert_array_equal(fit.probabilities[0], other.probabilities[0])
 
 
+@pytest.mark.parametrize("is_weighted", [False, True])
 @pytest.mark.parametrize(("n_classes", "activation"), [(2, "relu"), (3, "tanh"), (3, "logistic")])
-def test_dense_training_equals_scikit_learns_from_the_same_start(n_classes, activation):
+def test_dense_training_equals_scikit_learns_from_the_same_start(n_classes, activation, is_weighted):
     X, y, _ = patients(n_classes)
+    weights = np.random.default_rng(1).uniform(0.2, 3, len(y)) if is_weighted else np.ones(len(y))
     same = {"activation": activation, "alpha": 0.5, "learning_rate": "constant", "learning_rate_init": 0.01}
-    net = DenseClassifier((5, 4), **same, max_iter=40, dtype="float64", random_state=3).fit(X, y)
+    net = DenseClassifier((5, 4), **same, max_iter=40, dtype="float64", random_state=3)
+    net.fit(X, y, sample_weight=weights)
     design = net.coding_.transform(net.columns_.encode(X))
     start = iter(net.architecture_.initial_parameters(design.shape[1], np.random.default_rng(3)))
     # Its gradient is a mean and ours a sum, which only epsilon can tell apart.
-    peer = MLPClassifier((5, 4), **same, max_iter=40, n_iter_no_change=40, epsilon=1e-8 / len(y))
+    peer = MLPClassifier((5, 4), **same, max_iter=40, n_iter_no_change=40, epsilon=1e-8 / weights.sum())
     peer._init_coef = lambda *_: tuple(next(start).values())
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        peer.fit(design, y)
+        peer.fit(design, y, sample_weight=weights)
     np.testing.assert_allclose(net.predict_proba(X), peer.predict_proba(design), atol=1e-9, rtol=0)
 
 
@@ -112,22 +119,26 @@ def test_a_batch_taken_in_pieces_trains_like_the_whole(monkeypatch, batch_size):
     np.testing.assert_allclose(net.fit(X, y).predict_proba(X), expected, atol=1e-10, rtol=0)
 
 
-def test_early_stopping_keeps_groups_whole_and_returns_the_best_epoch(monkeypatch):
+@pytest.mark.parametrize("event_weight", [1, 6])
+def test_early_stopping_keeps_groups_whole_and_returns_the_best_epoch(monkeypatch, event_weight):
     X, y, groups = patients()
-    samples, row_stack = [], net_fitting.RowStack
+    weights = np.where(y, event_weight, 1)
+    samples, row_stack = [], net_training.RowStack
     monkeypatch.setattr(
-        net_fitting, "RowStack", lambda s, *rest, **named: samples.extend(s) or row_stack(s, *rest, **named)
+        net_training, "RowStack", lambda s, *rest, **named: samples.extend(s) or row_stack(s, *rest, **named)
     )
     net = DenseClassifier(alpha=0, learning_rate="constant", early_stopping=True, validation_fraction=0.3)
-    net.set_params(tol=0, n_iter_no_change=4, dtype="float64", random_state=0).fit(X, y, groups)
-    training, held = (sample.rows for sample in samples)
+    net.set_params(tol=0, n_iter_no_change=4, dtype="float64", random_state=0).fit(X, y, groups, weights)
+    held, training = sorted((sample.rows for sample in samples), key=len)
     assert sorted([*training, *held]) == list(range(120))
     assert not set(groups[training]) & set(groups[held])
 
     def loss(fitted):
-        return log_loss(y[held], fitted.predict_proba(X.iloc[held]))
+        return log_loss(y[held], fitted.predict_proba(X.iloc[held]), sample_weight=weights[held])
 
-    so_far = [loss(clone(net).set_params(max_iter=n).fit(X, y, groups)) for n in range(1, net.n_iter_ + 1)]
+    so_far = [
+        loss(clone(net).set_params(max_iter=n).fit(X, y, groups, weights)) for n in range(1, net.n_iter_ + 1)
+    ]
     assert net.n_iter_ < 100
     assert loss(net) == min(so_far) < so_far[0]
     assert np.argmin(so_far) + 1 == net.n_iter_ - 4
@@ -240,6 +251,11 @@ def test_a_bad_setting_is_named_in_one_line(settings, message):
     X, y, _ = patients()
     with pytest.raises(InputError, match=message):
         VariableWeightClassifier(**settings).fit(X, y)
+
+
+def test_a_fitted_net_prints_its_layers():
+    X, y, _ = patients()
+    assert repr(DenseClassifier(max_iter=1).fit(X, y)).split("Units")[0].split()[-1] == "Layer"
 
 
 def test_descriptions_state_the_settings():

@@ -6,7 +6,7 @@ import pytest
 from statcmp.data.coding import Columns
 from statcmp.models.folds import Fold, Problem
 from statcmp.models.nets import DenseClassifier
-from statcmp.models.nets.estimator import Trainer
+from statcmp.models.nets.training import Trainer
 from statcmp.models.search import Searched, inner_folds
 from statcmp.studies.sylhet import SquaredError
 
@@ -39,9 +39,9 @@ def test_the_search_never_sees_a_test_row(problem):
 def test_a_net_trains_the_inner_folds_of_many_folds_as_one_stack(problem, monkeypatch):
     sizes, train = [], Trainer._train_stack
 
-    def counting(net, problem, trainees):
-        sizes.append(len(trainees))
-        return train(net, problem, trainees)
+    def counting(trainer, problem, setups, schedule):
+        sizes.append(len(setups))
+        return train(trainer, problem, setups, schedule)
 
     monkeypatch.setattr(Trainer, "_train_stack", counting)
     SEARCH.predict_folds(problem, FOLDS)

@@ -23,14 +23,14 @@ def half_sum_of_squares(outputs, y):
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 @pytest.mark.parametrize("n_outputs", [1, 3])
 @pytest.mark.parametrize(
-    ("error", "slope", "reference"),
+    ("error", "gradient", "reference"),
     [
-        (stacked.cross_entropy, stacked.cross_entropy_slope, summed_cross_entropy),
-        (stacked.squared_error, stacked.squared_error_slope, half_sum_of_squares),
+        (stacked.cross_entropy, stacked.cross_entropy_gradient, summed_cross_entropy),
+        (stacked.squared_error, stacked.squared_error_gradient, half_sum_of_squares),
     ],
 )
 def test_a_padded_stack_has_the_errors_and_gradients_of_each_net_under_autograd(
-    activation, n_outputs, error, slope, reference
+    activation, n_outputs, error, gradient, reference
 ):
     rng = np.random.default_rng(0)
     designs = [rng.normal(size=shape) for shape in SHAPES]
@@ -43,8 +43,8 @@ def test_a_padded_stack_has_the_errors_and_gradients_of_each_net_under_autograd(
     hidden, output = stacked.StackedDense(activation), stacked.StackedDense()
     outputs = output.forward(hidden.forward(inputs, first), second, bias)
     errors = error(outputs, targets, inputs[:, :1])
-    output_gradients = output.backward(slope(outputs, targets, inputs[:, :1]))
-    gradients = [hidden.backward(output.input_slope())[0], *output_gradients]
+    output_gradients = output.backward(gradient(outputs, targets, inputs[:, :1]))
+    gradients = [hidden.backward(output.input_gradient())[0], *output_gradients]
 
     for net, (design, y) in enumerate(zip(designs, outcomes, strict=True)):
         own = [parameter[net].clone().requires_grad_() for parameter in (first, second, bias)]

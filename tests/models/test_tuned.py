@@ -13,10 +13,11 @@ from sklearn.metrics import log_loss
 
 import statcmp
 from statcmp.data.coding import Columns
+from statcmp.errors import InputError
 from statcmp.models.catalog import NAMED, build
 from statcmp.models.folds import Fold, Problem
 from statcmp.models.tuned import boosting, trees
-from statcmp.models.tuned.base import Ladder, validation_folds, walk_alone
+from statcmp.models.tuned.base import Ladder, search_grids, validation_folds
 
 FAMILIES = [kind for kind, named in NAMED.items() if named.tuner]
 DISTINCT_FAMILIES = ["dense", "tree", "random_forest", "boosting"]
@@ -52,22 +53,24 @@ def problem_of(X, y, groups=None):
 
 
 @given(st.tuples(*[st.integers(0, 8)] * 2), st.tuples(*[st.integers(0, 8)] * 2))
-def test_a_walk_finds_the_bottom_of_a_bowl_and_tries_nothing_twice(start, bottom):
+def test_a_local_search_finds_the_bottom_of_a_bowl_and_tries_nothing_twice(start, bottom):
     tried = []
 
     def loss(settings):
         tried.append((settings["a"], settings["b"]))
         return 1 + np.square(np.subtract(tried[-1], bottom)).sum()
 
-    best = walk_alone({name: Ladder(tuple(range(9)), at) for name, at in zip("ab", start, strict=True)}, loss)
+    best = search_grids(
+        {name: Ladder(tuple(range(9)), at) for name, at in zip("ab", start, strict=True)}, loss
+    )
     assert (best["a"], best["b"]) == bottom
     assert len(tried) == len(set(tried)) < 30
 
 
-def test_a_walk_with_reach_steps_over_a_bump():
+def test_a_local_search_with_reach_steps_over_a_bump():
     losses = [5, 6, 3, 4, 4, 1]
     found = [
-        walk_alone({"a": Ladder(tuple(range(6)), 0, reach)}, lambda s: losses[s["a"]]) for reach in (1, 2)
+        search_grids({"a": Ladder(tuple(range(6)), 0, reach)}, lambda s: losses[s["a"]]) for reach in (1, 2)
     ]
     assert found == [{"a": 0}, {"a": 2}]
 
@@ -164,13 +167,19 @@ def test_boosting_stumps_cannot_learn_a_product_but_a_free_search_does(library):
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
-def test_both_libraries_fit_scikit_learns_model(library, n_classes):
+@pytest.mark.parametrize("heaviest", [1, 4])
+def test_both_libraries_fit_scikit_learns_model(library, n_classes, heaviest):
     rng = np.random.default_rng(0)
     X = rng.integers(6, size=(400, 3)).astype(float)
     y = pd.qcut(X[:, 0] + X[:, 1] * X[:, 2] / 4 + rng.normal(size=400), n_classes, labels=False)
-    model = build("boosting", {"max_iter": 12, "max_depth": 2, "random_state": 0}).fit(X, y)
+    weights = rng.integers(1, heaviest + 1, 400)
+    model = build("boosting", {"max_iter": 12, "max_depth": 2, "random_state": 0}).fit(X, y, None, weights)
     settings = {"learning_rate": 0.2, "min_samples_leaf": 10, "l2_regularization": 1, **model.chosen_}
-    expected = HistGradientBoostingClassifier(max_iter=12, max_depth=2, **settings).fit(X, y).predict_proba(X)
+    expected = (
+        HistGradientBoostingClassifier(max_iter=12, max_depth=2, **settings)
+        .fit(X, y, weights)
+        .predict_proba(X)
+    )
     # With more classes LightGBM scales its steps by (K - 1) / K.
     assert np.abs(model.predict_proba(X) - expected).mean() < (0.003 if n_classes == 2 else 0.05)
 
@@ -180,15 +189,18 @@ def test_the_methods_say_that_lightgbm_only_approximates_the_smallest_leaf(libra
 
 
 @pytest.mark.parametrize("step", [7, 40])
-def test_a_stages_loss_is_that_of_a_fit_with_as_many_rounds(library, step):
+@pytest.mark.parametrize("heaviest", [1, 4])
+def test_a_stages_loss_is_that_of_a_fit_with_as_many_rounds(library, step, heaviest):
     rng = np.random.default_rng(0)
     X, held = rng.integers(5, size=(200, 3)).astype(float), np.arange(200) % 4 == 0
     y, trial = (X[:, 0] + rng.normal(size=200) > 2) * 1, {"max_leaf_nodes": 2}
-    booster = boosting.booster_for({})
-    stages = list(islice(booster(X, y, [held], {}).stages(trial, step), 6))
+    weights, booster = rng.integers(1, heaviest + 1, 200) * 1.0, boosting.booster_for({})
+    stages = list(islice(booster(X, y, weights, [held], {}).stages(trial, step), 6))
     for stage in (1, 6):
-        model = booster(X[~held], y[~held], [], {}).fit(trial | {"max_iter": stage * step})
-        expected = log_loss(y[held], model.predict_proba(X[held]), normalize=False)
+        model = booster(X[~held], y[~held], weights[~held], [], {}).fit(trial | {"max_iter": stage * step})
+        expected = log_loss(
+            y[held], model.predict_proba(X[held]), normalize=False, sample_weight=weights[held]
+        )
         assert stages[stage - 1] == pytest.approx(expected)
 
 
@@ -196,9 +208,17 @@ def test_a_setting_that_lightgbm_lacks_goes_to_scikit_learn():
     assert build("boosting", {"max_leaf_nodes": None}).describe().startswith("scikit-learn's")
 
 
-def test_a_wrong_setting_of_boosting_is_refused():
-    with pytest.raises(ValueError, match="max_depth"):
-        build("boosting", {"max_depth": -3}).fit(*ward())
+@pytest.mark.parametrize("value", [-3, 0, 0.5, 1, 1.0, 2, 255, 256, None, "2", np.nan])
+@pytest.mark.parametrize("name", boosting.RANGES)
+def test_boosting_refuses_the_settings_that_scikit_learn_does(name, value):
+    X, y = [[0], [1]], [0, 1]
+    try:
+        HistGradientBoostingClassifier(**{"max_iter": 1, name: value}).fit(X, y)
+    except ValueError:
+        with pytest.raises(InputError, match=name):
+            build("boosting", {name: value}).fit(X, y)
+    else:
+        assert build("boosting", {name: value}).fit(X, y).predict_proba(X).shape == (2, 2)
 
 
 def test_a_comparison_records_each_folds_choice(patients):

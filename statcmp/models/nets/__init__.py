@@ -3,7 +3,7 @@
 from statcmp.slow_imports import loading
 
 with loading():  # torch
-    from statcmp.models.nets.classifiers import (
+    from statcmp.models.nets.estimator import (
         DenseClassifier,
         VariableBiasClassifier,
         VariableWeightClassifier,

@@ -1,231 +1,190 @@
-"""What the dense, variable-weight and variable-bias classifiers share: settings, fitting and predicting."""
+"""Dense, variable-weight and variable-bias networks as scikit-learn classifiers."""
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Self, get_args
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from inspect import cleandoc
+from typing import Any, ClassVar, Self, TypeVar, get_args
 
 import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 
-from statcmp.data.coding import Coding
-from statcmp.data.units import Units
-from statcmp.errors import InputError, require, require_choice
+from statcmp.errors import require, require_choice
 from statcmp.models.base import TableClassifier, TableLike, as_number, is_count, seed_of
-from statcmp.models.devices import is_cpu, room_on, storage_of
 from statcmp.models.folds import Fold, FoldFit, Problem
-from statcmp.models.nets.layers import check_parameter_count
-from statcmp.models.nets.stack import Architecture, LayerShape, NetStack
-from statcmp.models.nets.training import (
-    CodedRows,
-    RowStack,
-    Schedule,
-    TrainedNet,
-    diverged,
-    predict,
-    row_blocks,
-    train,
+from statcmp.models.nets.stack import Architecture, Kind, LayerShape
+from statcmp.models.nets.training import AUTO_PENALTY, NetTask, Schedule, TrainedNet, Trainer, predict
+from statcmp.models.stacked import Activation
+from statcmp.models.weights import (
+    ClassWeight,
+    check_class_weight,
+    describe_class_weight,
+    with_class_weight,
+    with_sample_weight,
 )
-from statcmp.models.stacked import Activation, held_width
 from statcmp.printout import Printout
 
-AUTO_PENALTY = 4.0  # per epoch
 AUTO_BATCH_ROWS = 512
 AUTO_STEPS = 100
-MAX_NETS = 50
-VALUES_PER_STEP = 2**20  # of a stack, so that it stays in the processor's cache
-VALUES_PER_STACK = 2**24
+ACTIVATION_NAMES = {"relu": "ReLU", "identity": "linear", "tanh": "tanh", "logistic": "logistic"}
 
 
-class Order(NamedTuple):
-    """One net to fit. A search gives its own penalties, and learns a fold's coding once for all of them."""
-
-    fold: Fold
-    coding: Coding
-    alpha: float | str
-
-
-@dataclass(frozen=True)
-class _Trainee:
-    """One net before training. Nothing here depends on the other nets of its stack."""
-
-    training: CodedRows
-    validation: CodedRows
-    schedule: Schedule
-    alpha: float
-    rng: np.random.Generator
-
-
-@dataclass(frozen=True)
-class Trainer:
-    """What all the nets of one classifier have in common."""
-
-    architecture: Architecture
-    schedule_for: Callable[[int], Schedule]  # given the number of training rows
-    validation_share: float | None  # None without early stopping
-    dtype: str
-    device: str | torch.device
-
-    @property
-    def looks_up(self) -> bool:
-        """Whether the weights of a predictor of many levels are looked up, not multiplied.
-
-        An accelerator multiplies zeros quickly, and would add looked-up gradients in no fixed order.
-        """
-        return is_cpu(self.device) and self.architecture.only_weighs_inputs
-
-    def train(self, problem: Problem, orders: Sequence[Order]) -> list[TrainedNet]:
-        """The nets that have equal schedules train as one stack."""
-        trainees = [self._trainee(problem, *order) for order in orders]
-        by_schedule = defaultdict(list)
-        for position, trainee in enumerate(trainees):
-            by_schedule[trainee.schedule].append(position)
-        trained: dict[int, TrainedNet] = {}
-        for positions in by_schedule.values():
-            nets = self._train_stack(problem, [trainees[position] for position in positions])
-            trained.update(zip(positions, nets, strict=True))
-        return [trained[position] for position in range(len(orders))]
-
-    def _trainee(self, problem: Problem, fold: Fold, coding: Coding, alpha: float | str) -> _Trainee:
-        rng, rows = np.random.default_rng(fold.seed), fold.train
-        held = np.zeros(len(rows), dtype=bool)
-        if self.validation_share is not None:
-            units = Units.among(rows, problem.y, problem.clusters)
-            held = units.hold_out(self.validation_share, rng.spawn(1)[0])
-            if not held.any():
-                raise InputError(
-                    f"{len(units.strata)} independent cases are too few to validate on. "
-                    "Raise `validation_fraction`, or turn `early_stopping` off."
-                )
-        training, validation = CodedRows(coding, rows[~held]), CodedRows(coding, rows[held])
-        schedule = self.schedule_for(len(training.rows))
-        per_batch = AUTO_PENALTY / schedule.n_batches if alpha == "auto" else float(alpha)
-        return _Trainee(training, validation, schedule, per_batch, rng)
-
-    @torch.inference_mode()
-    def _train_stack(self, problem: Problem, trainees: Sequence[_Trainee]) -> list[TrainedNet]:
-        architecture, storage = self.architecture, storage_of(self.dtype, self.device)
-        codings = [trainee.training.coding for trainee in trainees]
-        check_parameter_count(architecture.n_parameters(max(coding.width for coding in codings)))
-
-        def rows_of(samples: list[CodedRows]) -> RowStack:
-            table = (problem.values, problem.y, architecture.n_logits)
-            return RowStack(samples, *table, *storage, look_up=self.looks_up)
-
-        initial = [architecture.initial_parameters(t.training.coding.width, t.rng) for t in trainees]
-        stack = NetStack(architecture, initial, *storage)
-        del initial  # a second copy of every weight
-        training = rows_of([t.training for t in trainees])
-        validation = None if self.validation_share is None else rows_of([t.validation for t in trainees])
-        alphas, rngs = [t.alpha for t in trainees], [t.rng for t in trainees]
-        epochs = train(stack, trainees[0].schedule, alphas, training, validation, rngs)
-        if not stack.weights.isfinite().all():
-            raise diverged()
-        return [TrainedNet(*net) for net in zip(codings, stack.parameters(), epochs.tolist(), strict=True)]
-
-
+@dataclass(repr=False, eq=False)
 class NetClassifier(TableClassifier):
-    """Base of the classifiers in `nets`, which documents the settings."""
+    """Base of the three net classifiers. `_SHARED_DOCS` documents its parameters."""
 
-    def __init__(
-        self,
-        hidden_layer_sizes: int | Sequence[int] = (32,),
-        activation: Activation = "relu",
-        *,
-        alpha: float | str = "auto",
-        batch_size: int | str = "auto",
-        learning_rate: str = "linear",
-        learning_rate_init: float = 0.03,
-        max_iter: int | str = "auto",
-        early_stopping: bool = False,
-        validation_fraction: float = 0.1,
-        n_iter_no_change: int = 10,
-        tol: float = 1e-4,
-        random_state: Any = None,
-        device: str | torch.device = "cpu",
-        dtype: str = "float32",
-    ) -> None:
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.activation = activation
-        self.alpha = alpha
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.learning_rate_init = learning_rate_init
-        self.max_iter = max_iter
-        self.early_stopping = early_stopping
-        self.validation_fraction = validation_fraction
-        self.n_iter_no_change = n_iter_no_change
-        self.tol = tol
-        self.random_state = random_state
-        self.device = device
-        self.dtype = dtype
+    hidden_layer_sizes: int | Sequence[int] = (32,)
+    activation: Activation = "relu"
+    _: KW_ONLY
+    alpha: float | str = "auto"
+    batch_size: int | str = "auto"
+    learning_rate: str = "linear"
+    learning_rate_init: float = 0.03
+    max_iter: int | str = "auto"
+    early_stopping: bool = False
+    validation_fraction: float = 0.1
+    n_iter_no_change: int = 10
+    tol: float = 1e-4
+    class_weight: ClassWeight = None
+    random_state: Any = None
+    device: str | torch.device = "cpu"
+    dtype: str = "float32"
 
-    def fit(self, X: TableLike, y: Any, groups: ArrayLike | None = None) -> Self:
-        """Train on a table. Rows of one group stay on one side of early stopping's split."""
+    def fit(
+        self, X: TableLike, y: Any, groups: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Train the net.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_samples, n_features)
+            The predictors. Values may be missing, and a DataFrame may have text columns.
+        y : array-like of shape (n_samples,)
+            The class labels.
+        groups : array-like of shape (n_samples,), optional
+            Each row's group. A group stays on one side of early stopping's split.
+        sample_weight : array-like of shape (n_samples,), optional
+            Each row's weight in the training and validation losses. Rows of weight 0 are left out.
+
+        Returns
+        -------
+        self
+            The fitted classifier.
+        """
         self._check_settings()
-        problem = self._learn_problem(X, y, groups)
-        rows = np.arange(len(problem.y))
-        trainer = self._trainer(problem.n_classes)
-        self.architecture_ = trainer.architecture
-        fold = Fold(rows, rows[:0], seed_of(self.random_state))
-        [net] = trainer.train(problem, [Order(fold, problem.learn_coding(rows), self.alpha)])
-        self.coding_, self.parameters_, self.n_iter_ = net.coding, net.parameters, net.n_epochs
+        problem, rows = with_sample_weight(self._learn_problem(X, y, groups), sample_weight, self.classes_)
+        problem = with_class_weight(problem, self.class_weight, rows, self.classes_)
+        trainer, fold = make_trainer(self, problem), Fold(rows, rows[:0], seed_of(self.random_state))
+        [net] = trainer.fit(problem, [NetTask.from_fold(problem, fold, self.alpha)])
+        self.architecture_, self.coding_ = trainer.architecture, net.coding
+        self.parameters_, self.n_iter_ = net.parameters, net.n_epochs
         self.n_parameters_ = self.architecture_.n_parameters(net.coding.width)
         return self
 
     def predict_proba(self, X: TableLike) -> np.ndarray:
-        """Each row's class probabilities, in the order of `classes_`."""
+        """Predict class probabilities.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_samples, n_features)
+            The predictors, as in training.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The probabilities, in the order of `classes_`.
+        """
         values = self._encode(X)
         net = TrainedNet(self.coding_, self.parameters_, self.n_iter_)
         return predict(self.architecture_, [net], values, [np.arange(len(values))])[0]
 
     def count_parameters(self, width: int, n_classes: int = 2) -> int:
-        """What `n_parameters_` would be for `width` coded inputs, without fitting."""
+        """Count the net's parameters without fitting it.
+
+        Parameters
+        ----------
+        width : int
+            The number of coded inputs.
+        n_classes : int, default=2
+            The number of classes.
+
+        Returns
+        -------
+        int
+            What `n_parameters_` would be.
+        """
         return self._architecture(n_classes).n_parameters(width)
 
     def stack_size(self, problem: Problem, n_train: int) -> int:
-        self._check_settings()
-        trainer = self._trainer(problem.n_classes)
-        architecture, width = trainer.architecture, problem.columns.most_coded
-        held = held_width(problem.columns) if trainer.looks_up else width
-        batch_rows = n_train / self.schedule(n_train).n_batches
-        per_step = batch_rows * architecture.values_per_row(held) + architecture.n_parameters(width)
-        per_net = n_train * (held + problem.n_classes)
-        on_processor = min(MAX_NETS, VALUES_PER_STEP / per_step, VALUES_PER_STACK / per_net)
-        return max(int(on_processor * room_on(self.device)), 1)
+        """Say how many folds a comparison should pass to `predict_folds` at once.
+
+        Parameters
+        ----------
+        problem : Problem
+            The encoded table.
+        n_train : int
+            The number of training rows in a fold.
+
+        Returns
+        -------
+        int
+            The number of folds.
+        """
+        return make_trainer(self, problem).stack_size(problem, n_train)
 
     def predict_folds(self, problem: Problem, folds: Sequence[Fold]) -> list[FoldFit]:
-        orders = [Order(fold, problem.learn_coding(fold.train), self.alpha) for fold in folds]
-        return self.predict_orders(problem, orders)
+        """Train a net on each fold, all at once, and predict the folds' test rows.
 
-    def predict_orders(self, problem: Problem, orders: Sequence[Order]) -> list[FoldFit]:
-        trainer = self._trainer(problem.n_classes)
-        architecture = trainer.architecture
-        size = self.stack_size(problem, max((len(order.fold.train) for order in orders), default=1))
-        fits = []
-        for block in row_blocks(len(orders), size):
-            nets = trainer.train(problem, orders[block])
-            predictions = predict(architecture, nets, problem.values, [o.fold.test for o in orders[block]])
-            for net, probabilities in zip(nets, predictions, strict=True):
-                details = {"parameters": architecture.n_parameters(net.coding.width), "epochs": net.n_epochs}
-                fits.append(FoldFit(probabilities, details))
-        return fits
+        Parameters
+        ----------
+        problem : Problem
+            The encoded table, with its row weights.
+        folds : sequence of Fold
+            The training rows, test rows and seed of each fit.
 
-    def describe(self) -> str:
+        Returns
+        -------
+        list of FoldFit
+            Each fold's probabilities, as `fit` and `predict_proba` would give them.
+        """
+        tasks = [
+            NetTask.from_fold(with_class_weight(problem, self.class_weight, fold.train), fold, self.alpha)
+            for fold in folds
+        ]
+        return make_trainer(self, problem).fit_predict(problem, tasks)
+
+    def describe(self, penalty: str | None = None) -> str:
+        """Describe the net and its training.
+
+        Parameters
+        ----------
+        penalty : str, optional
+            Words for the size of the penalty, in place of `alpha`. A search gives its range here.
+
+        Returns
+        -------
+        str
+            A phrase for a methods paragraph.
+        """
         self._check_settings()
-        penalty = f"{AUTO_PENALTY:g} per epoch" if self.alpha == "auto" else f"{self.alpha:g} per batch"
-        return self.describe_with_penalty(penalty)
-
-    def describe_with_penalty(self, penalty: str) -> str:
-        self._check_settings()
-        sizes = self._hidden_sizes()
-        units = {"relu": "ReLU", "identity": "linear"}.get(self.activation, self.activation)
+        sizes, units = self._hidden_sizes(), ACTIVATION_NAMES[self.activation]
         layers = "one hidden layer" if len(sizes) == 1 else "hidden layers"
         hidden = f"{layers} of {', '.join(map(str, sizes))} {units} units" if sizes else "no hidden layer"
-        return f"{self._describe_net(hidden)}, {self._describe_training(penalty)}"
+        if penalty is None:
+            penalty = f"{AUTO_PENALTY:g} per epoch" if self.alpha == "auto" else f"{self.alpha:g} per batch"
+        epochs = f"{AUTO_STEPS}/√B epochs of B" if self.max_iter == "auto" else f"{self.max_iter} epochs in"
+        falling = " falling linearly to 0" if self.learning_rate == "linear" else ""
+        stopping = f", stopping early on {self.validation_fraction:.0%} of the training data"
+        return (
+            f"{self._describe_net(hidden)}, trained by Adam (learning rate {self.learning_rate_init:g}"
+            f"{falling}, L2 penalty {penalty}) for {epochs} batches of at most {self._batch_rows():,} rows"
+            f"{stopping if self.early_stopping else ''}{describe_class_weight(self.class_weight)}"
+        )
+
+    def _describe_net(self, hidden: str) -> str:
+        return f"a dense network with {hidden}"
 
     def _printout(self) -> Printout:
         kinds = {"dense": "dense", "weights": "variable weights", "bias": "variable bias"}
@@ -233,45 +192,43 @@ class NetClassifier(TableClassifier):
             (kinds[layer.kind], layer.n_outputs, layer.activation, sum(array.size for array in own.values()))
             for layer, own in zip(self.architecture_.layers, self.parameters_, strict=True)
         ]
-        table = pd.DataFrame(rows, columns=["LayerShape", "Units", "Activation", "Parameters"])
+        table = pd.DataFrame(rows, columns=["Layer", "Units", "Activation", "Parameters"])
         note = f"Coded inputs: {self.coding_.width:,}. Epochs: {self.n_iter_:,}. The last layer gives logits."
         return Printout(self._title(), table, [note])
 
-    def _describe_net(self, hidden: str) -> str:
-        return f"a dense network with {hidden}"
-
-    def _describe_training(self, penalty: str) -> str:
-        rows = AUTO_BATCH_ROWS if self.batch_size == "auto" else self.batch_size
-        epochs = f"{AUTO_STEPS}/√B epochs of B" if self.max_iter == "auto" else f"{self.max_iter} epochs in"
-        falling = " falling linearly to 0" if self.learning_rate == "linear" else ""
-        stopping = f", stopping early on {self.validation_fraction:.0%} of the training data"
-        return (
-            f"trained by Adam (learning rate {self.learning_rate_init:g}{falling}, L2 penalty {penalty}) "
-            f"for {epochs} batches of at most {rows:,} rows{stopping if self.early_stopping else ''}"
-        )
-
     def _hidden_sizes(self) -> tuple[int, ...]:
-        sizes: Any = self.hidden_layer_sizes
-        sizes = tuple(sizes) if np.iterable(sizes) else (sizes,)
-        require(
-            all(map(is_count, sizes)), "hidden_layer_sizes", self.hidden_layer_sizes, "counts of 1 or more"
-        )
+        given: Any = self.hidden_layer_sizes
+        sizes = tuple(given) if np.iterable(given) else (given,)
+        require(all(map(is_count, sizes)), "hidden_layer_sizes", given, "counts of 1 or more")
         return tuple(map(int, sizes))
 
     def _architecture(self, n_classes: int) -> Architecture:
         hidden = (LayerShape(size, self.activation) for size in self._hidden_sizes())
         return Architecture((*hidden, LayerShape(n_classes if n_classes > 2 else 1, "identity")))
 
+    def _batch_rows(self) -> int:
+        return AUTO_BATCH_ROWS if self.batch_size == "auto" else int(self.batch_size)
+
+    def _schedule(self, n_rows: int) -> Schedule:
+        """Return the schedule for training on this many rows, with every "auto" worked out."""
+        n_batches = math.ceil(n_rows / self._batch_rows())
+        auto_epochs = math.ceil(AUTO_STEPS / math.sqrt(n_batches))
+        return Schedule(
+            n_batches=n_batches,
+            n_epochs=auto_epochs if self.max_iter == "auto" else int(self.max_iter),
+            learning_rate=float(self.learning_rate_init),
+            linear_decay=self.learning_rate == "linear",
+            patience=self.n_iter_no_change,
+            tolerance=self.tol,
+        )
+
     def _check_settings(self) -> None:
         require_choice("activation", self.activation, get_args(Activation))
         require_choice("learning_rate", self.learning_rate, ("linear", "constant"))
+        check_class_weight(self.class_weight)
         for name, holds, expected in (
             ("alpha", self.alpha == "auto" or as_number(self.alpha) >= 0, "'auto', or 0 or more"),
-            (
-                "batch_size",
-                self.batch_size == "auto" or is_count(self.batch_size),
-                "'auto' or a count of rows",
-            ),
+            ("batch_size", self.batch_size == "auto" or is_count(self.batch_size), "'auto' or a row count"),
             ("max_iter", self.max_iter == "auto" or is_count(self.max_iter), "'auto' or a count of epochs"),
             ("learning_rate_init", as_number(self.learning_rate_init) > 0, "a positive number"),
             ("early_stopping", isinstance(self.early_stopping, bool | np.bool_), "True or False"),
@@ -281,20 +238,186 @@ class NetClassifier(TableClassifier):
         ):
             require(holds, name, getattr(self, name), expected)
 
-    def schedule(self, n_rows: int) -> Schedule:
-        """How the net would train on this many rows, with every "auto" worked out."""
-        batch_rows = AUTO_BATCH_ROWS if self.batch_size == "auto" else int(self.batch_size)
-        n_batches = math.ceil(n_rows / batch_rows)
-        auto_epochs = math.ceil(AUTO_STEPS / math.sqrt(n_batches))
-        return Schedule(
-            n_batches=n_batches,
-            n_epochs=auto_epochs if self.max_iter == "auto" else int(self.max_iter),
-            learning_rate=float(self.learning_rate_init),
-            rate_falls=self.learning_rate == "linear",
-            patience=self.n_iter_no_change,
-            tolerance=self.tol,
-        )
 
-    def _trainer(self, n_classes: int) -> Trainer:
-        share = self.validation_fraction if self.early_stopping else None
-        return Trainer(self._architecture(n_classes), self.schedule, share, self.dtype, self.device)
+def make_trainer(net: NetClassifier, problem: Problem) -> Trainer:
+    """Check a classifier's settings, and return the trainer that applies them to this problem."""
+    net._check_settings()
+    share = net.validation_fraction if net.early_stopping else None
+    return Trainer(net._architecture(problem.n_classes), net._schedule, share, net.dtype, net.device)
+
+
+_SHARED_DOCS = """\
+Parameters
+----------
+hidden_layer_sizes : int or sequence of int, default=(32,)
+    The number of units in each hidden layer.
+activation : {"relu", "tanh", "logistic", "identity"}, default="relu"
+    The activation of the hidden units.
+alpha : float or "auto", default="auto"
+    The L2 penalty of one batch. "auto" is 4 / B for B batches an epoch: a normal prior with SD 0.5 on
+    each weight, which matters less as rows grow.
+batch_size : int or "auto", default="auto"
+    The most rows in a batch; "auto" is 512. An epoch's batches differ by one row at most.
+learning_rate : {"linear", "constant"}, default="linear"
+    Whether the rate falls from `learning_rate_init` to 0 over the steps.
+learning_rate_init : float, default=0.03
+    Adam's first learning rate.
+max_iter : int or "auto", default="auto"
+    The number of epochs. "auto" is 100 / √B, rounded up.
+early_stopping : bool, default=False
+    Whether to stop once the log loss of validation rows stops falling, and keep the best epoch.
+validation_fraction : float, default=0.1
+    The share of each class's groups, or rows, that early stopping sets aside.
+n_iter_no_change : int, default=10
+    Early stopping ends training after this many epochs without a gain.
+tol : float, default=1e-4
+    The least fall in the mean validation log loss that counts as a gain.
+class_weight : dict or "balanced", optional
+    A positive weight for each class label, which multiplies `sample_weight`; 1 for a class not named.
+    "balanced" gives the classes equal total weights.
+random_state : int or RandomState, optional
+    Decides the initial weights, the batches and the validation rows.
+device : str or torch.device, default="cpu"
+    Where the net trains. It predicts on the CPU.
+dtype : {"float32", "float64"}, default="float32"
+    The precision of training. Predictions are made in float64.
+%s
+Attributes
+----------
+classes_ : ndarray of shape (n_classes,)
+    The class labels.
+parameters_ : list of dict
+    Each layer's arrays, named as in `VariableWeightLayer` and `VariableBiasLayer`. The first layer acts on
+    the columns `coding_.names`.
+n_parameters_ : int
+    The number of parameters.
+n_iter_ : int
+    The number of epochs run."""
+
+_VARIABLE_DOCS = """\
+placement : {"output", "hidden"}, default="output"
+    Whether the output layer or the last hidden layer is the variable one.
+p : int, optional
+    What the variable layer predicts from: 0 for the net's inputs, k for hidden layer k. By default x.
+g : {"tanh", "logistic", "relu", "identity"}, optional
+    The function that gives the predicted parameters. By default the paper's choice.
+"""
+
+_Net = TypeVar("_Net", bound=type[NetClassifier])
+
+
+def _insert_shared_docs(cls: _Net) -> _Net:
+    """Replace `{shared}` in a class's docstring with its Parameters and Attributes sections."""
+    shared = _SHARED_DOCS % (_VARIABLE_DOCS if hasattr(cls, "placement") else "")
+    cls.__doc__ = cleandoc(cls.__doc__ or "").replace("{shared}", shared) + "\n"
+    return cls
+
+
+@_insert_shared_docs
+class DenseClassifier(NetClassifier):
+    """A multilayer perceptron trained by Adam, which imputes, scales and codes its own inputs.
+
+    Each step of Adam [1]_ lowers the batch's weighted sum of cross-entropies plus `alpha` / 2 times the sum
+    of squared weights, as `MLPClassifier` does. Two classes share one logit.
+
+    {shared}
+
+    References
+    ----------
+    .. [1] Kingma and Ba (2015), "Adam: A method for stochastic optimization".
+
+    Examples
+    --------
+    >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]] * 25, [0, 1, 1, 0] * 25
+    >>> net = DenseClassifier(random_state=0).fit(X, y)
+    >>> net.score(X, y), net.n_parameters_
+    (1.0, 129)
+    """
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class _VariableClassifier(NetClassifier):
+    """Base of the classifiers that have one variable layer."""
+
+    placement: str = "output"
+    p: int | None = None
+    g: Activation | None = None
+
+    _kind: ClassVar[Kind]
+    _default_g: ClassVar[Activation]
+
+    def _variable_layer(self) -> tuple[int, int, Activation]:
+        """Return the number of hidden layers below the variable layer, the source of p, and g."""
+        require_choice("placement", self.placement, ("output", "hidden"))
+        depth = len(self._hidden_sizes()) - (self.placement == "hidden")
+        require(depth >= 0, "placement", self.placement, "'output' in a net with no hidden layer")
+        source = depth if self.p is None else self.p
+        earlier = f"None or an earlier layer, from 0 (the inputs) to {depth}"
+        require(is_count(source, 0) and source <= depth, "p", self.p, earlier)
+        g = self._default_g if self.g is None else self.g
+        require_choice("g", g, get_args(Activation))
+        return depth, int(source), g
+
+    def _architecture(self, n_classes: int) -> Architecture:
+        depth, source, g = self._variable_layer()
+        layers = list(super()._architecture(n_classes).layers)
+        layers[depth] = layers[depth]._replace(kind=self._kind, source=source, g=g)
+        return Architecture(tuple(layers))
+
+    def _describe_net(self, hidden: str) -> str:
+        _, source, g = self._variable_layer()
+        name, varying = ("weight", "weights") if self._kind == "weights" else ("bias", "biases")
+        layer = "output layer" if self.placement == "output" else "last hidden layer"
+        origin = f"hidden layer {source}" if source else "the inputs"
+        rule = f"the {layer}'s {varying} being a {ACTIVATION_NAMES[g]} function of {origin}"
+        return f"a variable-{name} network with {hidden} ({rule})"
+
+
+@_insert_shared_docs
+class VariableWeightClassifier(_VariableClassifier):
+    """A net in which one layer predicts its own weights for each row.
+
+    That layer computes xV + b, with V = g(pA + a) and by default g = tanh [1]_. With n inputs and m outputs
+    it has nm(n + 1) + m parameters, so `placement="hidden"` is far slower on wide tables. The net trains as
+    `DenseClassifier` does. The penalty is `alpha` on a, and `alpha` times the length of p on A.
+
+    {shared}
+
+    References
+    ----------
+    .. [1] "Variable Weights Neural Network For Diabetes Classification".
+
+    Examples
+    --------
+    >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]] * 25, [0, 1, 1, 0] * 25
+    >>> net = VariableWeightClassifier((), random_state=0).fit(X, y)  # needs no hidden layer for this
+    >>> net.score(X, y), net.n_parameters_
+    (1.0, 7)
+    """
+
+    _kind, _default_g = "weights", "tanh"
+
+
+@_insert_shared_docs
+class VariableBiasClassifier(_VariableClassifier):
+    """A net in which one layer predicts its own biases for each row.
+
+    That layer computes xW + v, with v = g(pU + c) and by default a linear g [1]_. With the default p and g it
+    equals a dense layer with weights W + U, and differs only in how it trains. The net trains as
+    `DenseClassifier` does. The penalty is `alpha` on W, and `alpha` times the length of p on U.
+
+    {shared}
+
+    References
+    ----------
+    .. [1] "Variable Weights Neural Network For Diabetes Classification".
+
+    Examples
+    --------
+    >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]] * 25, [0, 1, 1, 0] * 25
+    >>> net = VariableBiasClassifier(p=0, g="tanh", random_state=0).fit(X, y)
+    >>> net.score(X, y), net.n_parameters_
+    (1.0, 131)
+    """
+
+    _kind, _default_g = "bias", "identity"

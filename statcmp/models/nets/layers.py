@@ -23,6 +23,8 @@ MAX_WEIGHTS_AT_ONCE = 2**22
 
 
 class _VariableLayer(nn.Module):
+    """Base of the two variable layers. The buffer `variable` marks the weights or biases that vary."""
+
     variable: Tensor
 
     def __init__(
@@ -43,25 +45,53 @@ class _VariableLayer(nn.Module):
         self.register_buffer("variable", mask)
 
     def reset_parameters(self) -> None:
+        """Draw every parameter afresh, uniformly within Glorot and Bengio's (2010) bound."""
         for name, parameter in self.named_parameters(recurse=False):
             bound = initial_bound(name, parameter.shape, self.in_features, self.out_features)
             nn.init.uniform_(parameter, -bound, bound)
 
     def extra_repr(self) -> str:
+        """Describe the layer's sizes, for its `repr`.
+
+        Returns
+        -------
+        str
+            The lengths of x, of the output and of p.
+        """
         return f"{self.in_features}, {self.out_features}, p_features={self.p_features}"
 
-    def _source(self, x: Tensor, p: Tensor | None) -> Tensor:
+    def forward(self, x: Tensor, p: Tensor | None = None) -> Tensor:
+        """Compute the layer's outputs.
+
+        Parameters
+        ----------
+        x : Tensor of shape (..., in_features)
+            The inputs.
+        p : Tensor of shape (..., p_features), optional
+            What the variable parameters are predicted from, with the leading axes of x. By default x.
+
+        Returns
+        -------
+        Tensor of shape (..., out_features)
+            The outputs, after the activation.
+        """
         p = x if p is None else p
         if x.shape[-1] != self.in_features or p.shape != (*x.shape[:-1], self.p_features):
             raise InputError(
                 f"The layer takes x of {self.in_features} features and p of {self.p_features} a row, "
                 f"not shapes {tuple(x.shape)} and {tuple(p.shape)}."
             )
-        return p
+        return _apply(self.activation, self._weighted_sums(x, p))
+
+    def _weighted_sums(self, x: Tensor, p: Tensor) -> Tensor:
+        raise NotImplementedError
 
 
 class VariableWeightLayer(_VariableLayer):
-    """activation(xV + b), where each row's weights are V = g(pA + a), reshaped to inputs by outputs.
+    """A layer that predicts its own weights for each row.
+
+    It computes activation(xV + b), where V = g(pA + a), reshaped to inputs by outputs [1]_. Rows are taken in
+    blocks, and their weights recomputed for the backward pass, so memory does not grow with rows × n × m.
 
     Parameters
     ----------
@@ -69,14 +99,21 @@ class VariableWeightLayer(_VariableLayer):
         The lengths n of x and m of the output. With p = x the layer has nm(n + 1) + m parameters.
     p_features : int, optional
         The length of p, if it differs from n.
-    variable : boolean tensor that broadcasts to (n, m), optional
+    variable : bool Tensor that broadcasts to (n, m), optional
         Which weights are variable; by default all. The others are ordinary weights, kept in `W`.
         `A`, `a` and `W` list their weights in row-major order.
-    g, activation : callable or None
-        None is the identity, as an output layer needs for `activation`.
+    g : callable or None, default=torch.tanh
+        The function that gives the variable weights. None is the identity.
+    activation : callable or None, default=torch.relu
+        The function that gives the outputs. None is the identity, as an output layer needs.
+    device : torch.device or str, optional
+        Where the parameters are stored.
+    dtype : torch.dtype, optional
+        The type of the parameters.
 
-    Rows are taken in blocks, and their weights recomputed for the backward pass, so memory does not
-    grow with rows × n × m.
+    References
+    ----------
+    .. [1] "Variable Weights Neural Network For Diabetes Classification".
 
     Examples
     --------
@@ -108,9 +145,7 @@ class VariableWeightLayer(_VariableLayer):
         self.b = _parameter((out_features,), device, dtype)
         self.reset_parameters()
 
-    def forward(self, x: Tensor, p: Tensor | None = None) -> Tensor:
-        """x is (..., n) and p is (..., p_features), with the same leading axes."""
-        p = self._source(x, p)
+    def _weighted_sums(self, x: Tensor, p: Tensor) -> Tensor:
         block = max(MAX_WEIGHTS_AT_ONCE // self.variable.numel(), 1)
         x_blocks, p_blocks = (rows.reshape(-1, rows.shape[-1]).split(block) for rows in (x, p))
         if len(x_blocks) == 1:
@@ -118,11 +153,21 @@ class VariableWeightLayer(_VariableLayer):
         else:
             blocks = zip(x_blocks, p_blocks, strict=True)
             products = [checkpoint(self._product, *rows, use_reentrant=False) for rows in blocks]
-        sums = torch.cat(products).reshape(*x.shape[:-1], self.out_features) + self.b
-        return _apply(self.activation, sums)
+        return torch.cat(products).reshape(*x.shape[:-1], self.out_features) + self.b
 
     def weights(self, p: Tensor) -> Tensor:
-        """The weight matrix of each row, (..., n, m)."""
+        """Compute the weight matrix of each row.
+
+        Parameters
+        ----------
+        p : Tensor of shape (..., p_features)
+            What the variable weights are predicted from.
+
+        Returns
+        -------
+        Tensor of shape (..., in_features, out_features)
+            The variable weights together with the ordinary ones.
+        """
         predicted = _apply(self.g, p @ self.A + self.a)
         if self.W is None:
             return predicted.unflatten(-1, self.variable.shape)
@@ -134,10 +179,11 @@ class VariableWeightLayer(_VariableLayer):
 
 
 class VariableBiasLayer(_VariableLayer):
-    """activation(xW + v), where each row's bias is v = g(pU + c).
+    """A layer that predicts its own biases for each row.
 
-    With p = x and the default, linear g, this is a dense layer with weights W + U: it trains differently
-    but can represent nothing more. Another p or g adds capacity.
+    It computes activation(xW + v), where v = g(pU + c) [1]_. With p = x and the default, linear g, this is a
+    dense layer with weights W + U: it trains differently but can represent nothing more. Another p or g adds
+    capacity.
 
     Parameters
     ----------
@@ -145,10 +191,20 @@ class VariableBiasLayer(_VariableLayer):
         The lengths n of x and m of the output. With p = x the layer has 2nm + m parameters.
     p_features : int, optional
         The length of p, if it differs from n.
-    variable : boolean tensor that broadcasts to (m,), optional
+    variable : bool Tensor that broadcasts to (m,), optional
         Which biases are variable; by default all. The others are ordinary biases, kept in `b`.
-    g, activation : callable or None
-        None is the identity, as an output layer needs for `activation`.
+    g : callable or None, default=None
+        The function that gives the variable biases. None is the identity.
+    activation : callable or None, default=torch.relu
+        The function that gives the outputs. None is the identity, as an output layer needs.
+    device : torch.device or str, optional
+        Where the parameters are stored.
+    dtype : torch.dtype, optional
+        The type of the parameters.
+
+    References
+    ----------
+    .. [1] "Variable Weights Neural Network For Diabetes Classification".
 
     Examples
     --------
@@ -179,13 +235,22 @@ class VariableBiasLayer(_VariableLayer):
         self.b = _parameter((out_features - n_variable,), device, dtype) if not mask.all() else None
         self.reset_parameters()
 
-    def forward(self, x: Tensor, p: Tensor | None = None) -> Tensor:
-        """x is (..., n) and p is (..., p_features), with the same leading axes."""
-        biases = self.biases(self._source(x, p))
-        return _apply(self.activation, x @ self.W + biases)
+    def _weighted_sums(self, x: Tensor, p: Tensor) -> Tensor:
+        return x @ self.W + self.biases(p)
 
     def biases(self, p: Tensor) -> Tensor:
-        """The bias vector of each row, (..., m)."""
+        """Compute the bias vector of each row.
+
+        Parameters
+        ----------
+        p : Tensor of shape (..., p_features)
+            What the variable biases are predicted from.
+
+        Returns
+        -------
+        Tensor of shape (..., out_features)
+            The variable biases together with the ordinary ones.
+        """
         predicted = _apply(self.g, p @ self.U + self.c)
         if self.b is None:
             return predicted
@@ -194,9 +259,9 @@ class VariableBiasLayer(_VariableLayer):
 
 
 def initial_bound(name: str, shape: tuple[int, ...], n_inputs: int, n_outputs: int) -> float:
-    """Parameters start uniform within this bound: Glorot and Bengio's (2010), as in `MLPClassifier`.
+    """Return the bound of a parameter's uniform start: Glorot and Bengio's (2010), as in `MLPClassifier`.
 
-    That of A and U is narrower, since a predicted value sums one of their entries for each feature of p.
+    It is narrower for A and U, since a predicted value sums one of their entries for each feature of p.
     """
     n_terms = max(shape[0], 1) if name in PREDICTORS else 1
     return math.sqrt(6 / (n_inputs + n_outputs) / n_terms)

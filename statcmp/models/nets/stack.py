@@ -1,8 +1,8 @@
 """The architecture of a net, and the logits and gradients of a stack of such nets in closed form.
 
-Tensors lie as in `stacked`. Each kind of layer has `forward(x, p)`, then `backward(slope)`, which
-writes the parameters' gradients, then `x_slope()` for the layer below. A variable layer reads p through
-its `predictor`, which also gives the slope at p.
+Tensors are laid out as in `statcmp.models.stacked`, and letters are those of `layers`. Each kind of layer has
+`forward(x, p)`, then `backward(grad_output)`, which writes the parameters' gradients, then `x_gradient()` for
+the layer below. A variable layer reads p through its `predictor`, which also gives the gradient for p.
 """
 
 import math
@@ -21,8 +21,8 @@ from statcmp.models.stacked import (
     Inputs,
     StackedDense,
     activate,
+    activation_backward,
     stack_padded,
-    through_activation,
 )
 
 Kind = Literal["dense", "weights", "bias"]
@@ -33,7 +33,7 @@ Tensors = dict[str, Tensor]
 
 
 class LayerShape(NamedTuple):
-    """`source` says where a variable layer takes p from: 0 is the net's input, k its kth hidden layer."""
+    """A layer's size and kind. A variable layer takes p from `source`: the input if 0, else that layer."""
 
     n_outputs: int
     activation: Activation
@@ -44,7 +44,7 @@ class LayerShape(NamedTuple):
 
 @dataclass(frozen=True)
 class Architecture:
-    """The layers in order, ending in logits. The input's width is left open: it differs between folds."""
+    """A net's layers in order, ending in logits. The input's width is left open: folds differ in it."""
 
     layers: tuple[LayerShape, ...]
 
@@ -53,7 +53,7 @@ class Architecture:
         return self.layers[-1].n_outputs
 
     @property
-    def only_weighs_inputs(self) -> bool:
+    def has_dense_input_layer(self) -> bool:
         """Whether the inputs feed a dense layer and nothing else."""
         return self.layers[0].kind == "dense" and all(
             own.kind == "dense" or own.source for own in self.layers
@@ -67,11 +67,11 @@ class Architecture:
         return sum(math.prod(shape) for layer in self.shapes(width) for shape in layer.values())
 
     def values_per_row(self, width: int) -> int:
-        """How many numbers a forward pass holds for one row."""
+        """Count the numbers that a forward pass holds for one row."""
         return sum(self._sizes(width)) + sum(math.prod(layer.get("a", (0,))) for layer in self.shapes(width))
 
     def initial_parameters(self, width: int, rng: np.random.Generator) -> Parameters:
-        """Drawn as the public layers draw theirs."""
+        """Draw starting parameters from the distributions that the public layers use."""
         parameters = []
         for layer, n, shapes in zip(self.layers, self._sizes(width), self.shapes(width), strict=False):
             bounds = {name: initial_bound(name, shapes[name], n, layer.n_outputs) for name in shapes}
@@ -85,7 +85,7 @@ class Architecture:
 
 
 def penalty_factor(name: str, shape: tuple[int, ...]) -> float:
-    """The multiple of `alpha` that a parameter array bears.
+    """Return the multiple of `alpha` by which a parameter array is penalised.
 
     A predicted weight sums one entry of A for each feature of p. Penalising A by their number gives it
     the same prior spread as an ordinary weight; without that, variable weights overfit small tables.
@@ -103,7 +103,7 @@ def _shapes(layer: LayerShape, n: int, p: int) -> dict[str, tuple[int, ...]]:
 
 
 class NetStack:
-    """All weights lie in one flat tensor, `weights`, and their gradients alike in `gradient`."""
+    """Nets of one architecture, with all their weights in the flat tensor `weights`, and its `gradient`."""
 
     def __init__(
         self, architecture: Architecture, nets: Sequence[Parameters], dtype: torch.dtype, device: torch.device
@@ -128,24 +128,24 @@ class NetStack:
         ]
 
     def forward(self, inputs: Inputs) -> Tensor:
-        """The logits, (nets, logits, rows), valid until the next call."""
+        """Return the logits, (nets, logits, rows), valid until the next call."""
         activations: list[Any] = [inputs]
         for layer, stacked in zip(self.architecture.layers, self._layers, strict=True):
             activations.append(stacked.forward(activations[-1], activations[layer.source]))
         return activations[-1]
 
-    def backward(self, slope: Tensor) -> None:
-        """Fill `gradient`, given the slope at the last logits."""
+    def backward(self, grad_output: Tensor) -> None:
+        """Fill `gradient`, given the gradient with respect to the logits of the last `forward`."""
         for depth in reversed(range(len(self._layers))):
-            self._layers[depth].backward(slope)
+            self._layers[depth].backward(grad_output)
             if depth:
-                slope = self._layers[depth].x_slope()
+                grad_output = self._layers[depth].x_gradient()
                 for source, predictor in self._predictors:
                     if source == depth:
-                        predictor.add_input_slope(slope)
+                        predictor.add_input_gradient(grad_output)
 
     def parameters(self) -> list[Parameters]:
-        """A copy of each net's parameters, without padding."""
+        """Return a copy of each net's parameters, without padding."""
         layers = [{name: b.numpy() for name, b in layer.items()} for layer in self._split(self.weights.cpu())]
         return [
             [
@@ -156,7 +156,7 @@ class NetStack:
         ]
 
     def penalties(self, alphas: Sequence[float]) -> Tensor:
-        """Shaped like `weights`: the penalty on each, given each net's `alpha`."""
+        """Return the L2 penalty on each entry of `weights`, given each net's `alpha`."""
         penalties = torch.empty_like(self.weights)
         for depth, layer in enumerate(self._split(penalties)):
             for name, block in layer.items():
@@ -176,7 +176,7 @@ class NetStack:
 
 
 def _affine(tensors: Tensors, matrix: str, bias: str) -> tuple[Tensor, Tensor]:
-    """Views of a matrix and its bias as `StackedDense` takes them."""
+    """Return views of a matrix and its bias as `StackedDense` takes them."""
     return tensors[matrix].flatten(2).mT, tensors[bias].flatten(1).unsqueeze(2)
 
 
@@ -190,15 +190,15 @@ class _Dense:
     def forward(self, x: Tensor, p: Tensor) -> Tensor:
         return self._dense.forward(x, *self._weights)
 
-    def backward(self, slope: Tensor) -> None:
-        self._dense.backward(slope, *self._gradients)
+    def backward(self, grad_output: Tensor) -> None:
+        self._dense.backward(grad_output, *self._gradients)
 
-    def x_slope(self) -> Tensor:
-        return self._dense.input_slope()
+    def x_gradient(self) -> Tensor:
+        return self._dense.input_gradient()
 
 
 class _LinearVariableBias(_Dense):
-    """With p = x and g linear, xW + (xU + c) is one product with W + U, and both get the same gradient."""
+    """A variable-bias layer with p = x and g linear: x(W + U) + c, so W and U have the same gradient."""
 
     bias = "c"
 
@@ -210,8 +210,8 @@ class _LinearVariableBias(_Dense):
         w, c = self._weights
         return self._dense.forward(x, w + self._u, c)
 
-    def backward(self, slope: Tensor) -> None:
-        super().backward(slope)
+    def backward(self, grad_output: Tensor) -> None:
+        super().backward(grad_output)
         self._u_gradient.copy_(self._gradients[0])
 
 
@@ -224,16 +224,16 @@ class _VariableBias:
     def forward(self, x: Tensor, p: Tensor) -> Tensor:
         return self._dense.forward(x, self._w, self.predictor.forward(p, *self._u_c))
 
-    def backward(self, slope: Tensor) -> None:
-        self._dense.backward(slope, self._w_gradient)
-        self.predictor.backward(slope.clone(), *self._u_c_gradients)
+    def backward(self, grad_output: Tensor) -> None:
+        self._dense.backward(grad_output, self._w_gradient)
+        self.predictor.backward(grad_output.clone(), *self._u_c_gradients)
 
-    def x_slope(self) -> Tensor:
-        return self._dense.input_slope()
+    def x_gradient(self) -> Tensor:
+        return self._dense.input_gradient()
 
 
 class _VariableWeights:
-    """Holds every row's weights V as (nets, inputs, outputs, rows)."""
+    """A variable-weight layer, which holds every row's weights V as (nets, inputs, outputs, rows)."""
 
     def __init__(self, layer: LayerShape, weights: Tensors, gradients: Tensors) -> None:
         self._activation, self.predictor = layer.activation, StackedDense(layer.g)
@@ -251,13 +251,13 @@ class _VariableWeights:
         self._outputs = activate(self._activation, terms.sum(1).add_(self._b))
         return self._outputs
 
-    def backward(self, slope: Tensor) -> None:
-        torch.sum(through_activation(self._activation, slope, self._outputs), 2, out=self._b_gradient)
-        self._delta = slope.unsqueeze(1)
-        v_slope = torch.mul(self._x, self._delta, out=self._scratch)
-        self.predictor.backward(v_slope.flatten(1, 2), *self._a_gradients)
+    def backward(self, grad_output: Tensor) -> None:
+        torch.sum(activation_backward(self._activation, grad_output, self._outputs), 2, out=self._b_gradient)
+        self._delta = grad_output.unsqueeze(1)
+        v_gradient = torch.mul(self._x, self._delta, out=self._scratch)
+        self.predictor.backward(v_gradient.flatten(1, 2), *self._a_gradients)
 
-    def x_slope(self) -> Tensor:
+    def x_gradient(self) -> Tensor:
         terms = self._v.mul_(self._delta)
         return terms.squeeze(2) if terms.shape[2] == 1 else terms.sum(2)
 

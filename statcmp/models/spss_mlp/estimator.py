@@ -1,6 +1,7 @@
 """The SPSS-style multilayer perceptron as a scikit-learn classifier."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -12,21 +13,22 @@ from statcmp.data.coding import Rescale
 from statcmp.data.names import counted
 from statcmp.errors import InputError, quoted
 from statcmp.models.base import TableClassifier, TableLike, seed_of
-from statcmp.models.devices import is_cpu, room_on
+from statcmp.models.devices import is_cpu, stack_multiplier
 from statcmp.models.folds import Fold, FoldFit, Problem
 from statcmp.models.spss_mlp import fitting
-from statcmp.models.spss_mlp.fitting import (
-    TrainTestSplit,
-    fit_stack,
-    search_path,
-    searches_table,
-    weight_tables,
-)
+from statcmp.models.spss_mlp.fitting import TrainTestSplit, fit_stack
 from statcmp.models.spss_mlp.network import HiddenActivation, OutputActivation
-from statcmp.models.spss_mlp.search import MAX_STARTING_UNITS, numbers_held
+from statcmp.models.spss_mlp.search import MAX_STARTING_UNITS, training_memory
 from statcmp.models.spss_mlp.settings import PerceptronSettings, Solver
-from statcmp.models.stacked import held_width
+from statcmp.models.stacked import stored_width
 from statcmp.models.threads import single_thread
+from statcmp.models.weights import (
+    ClassWeight,
+    describe_class_weight,
+    row_weights,
+    with_class_weight,
+    with_sample_weight,
+)
 from statcmp.printout import Printout, number
 from statcmp.stats.scoring import predicted_classes
 
@@ -34,6 +36,7 @@ MAX_FOLDS_PER_STACK = 50
 NUMBERS_PER_FOLD_STACK = 20_000_000
 
 
+@dataclass(repr=False, eq=False)
 class SPSSMLPClassifier(TableClassifier):
     """A multilayer perceptron that chooses its hidden units and trains as SPSS's procedure does.
 
@@ -44,24 +47,26 @@ class SPSSMLPClassifier(TableClassifier):
 
     Parameters
     ----------
-    hidden_layer_sizes : int or tuple of one or two ints, default=None
-        A custom architecture. None searches for one layer of `min_units` to `max_units` units.
+    hidden_layer_sizes : int or tuple of one or two ints, optional
+        A custom architecture. By default the size of one hidden layer is searched.
+    min_units, max_units : int, default=1 and 50
+        The range of the search for the number of hidden units.
     activation : {"tanh", "sigmoid"}, default="tanh"
-        Of the hidden units. Sigmoid needs a custom architecture.
+        The activation of the hidden units. Sigmoid needs a custom architecture.
     output_activation : {"softmax", "sigmoid"}, default="softmax"
         Softmax minimises cross-entropy. Sigmoid minimises the sum of squares, and its outputs are scaled
         to sum to 1 by `predict_proba`.
     rescale : {"standardized", "normalized", "adjusted_normalized", "none"}, default="standardized"
-        Of the covariates, by the training cases. Factors get one input per level.
+        How the covariates are scaled, from the training cases. Factors get one input per level.
     validation_fraction : float, default=0.3
         The share of cases in the testing sample, which steers the search and stops the training.
     solver : {"scg", "batch", "mini_batch", "online"}, default="scg"
-        Scaled conjugate gradient (Møller, 1993), or one of three kinds of gradient descent. It and the
+        Scaled conjugate gradient [1]_, or one of three kinds of gradient descent. It and the
         parameters down to `error_ratio` govern the final training only.
     batch_size : int or "auto", default="auto"
-        Of a mini-batch. "auto" is a tenth of the training cases, between 2 and 1,000.
+        The size of a mini-batch. "auto" is a tenth of the training cases, between 2 and 1,000.
     learning_rate_init, momentum : float, default=0.4 and 0.9
-        Of gradient descent.
+        The first learning rate and the momentum of gradient descent.
     learning_rate_min, learning_epochs : float and int, default=0.001 and 10
         In mini-batch and online training the rate falls to this value over this many passes.
     n_iter_no_change : int, default=1
@@ -76,9 +81,15 @@ class SPSSMLPClassifier(TableClassifier):
     threshold : float, default=0.5
         With two classes, `predict` gives the second where its probability is at least this. A comparison
         applies its own threshold to all models instead.
+    class_weight : dict or "balanced", optional
+        A positive weight for each class label, which multiplies `sample_weight`; 1 for a class not named.
+        "balanced" gives the classes equal total weights in the training and testing samples together.
     dtype : {"float32", "float64"}, default="float32"
+        The precision of training. Predictions are made in float64.
     device : str, default="cpu"
-    random_state : int, RandomState or None, default=None
+        Where the network trains. It predicts on the CPU.
+    random_state : int or RandomState, optional
+        Decides the testing sample, the search's sample and the initial weights.
 
     Attributes
     ----------
@@ -90,10 +101,17 @@ class SPSSMLPClassifier(TableClassifier):
         Per layer, from the bias and the units below (rows) to the layer's units (columns).
     partition_ : ndarray
         Each row's part in the fit: 1 training, 0 testing, -1 neither.
-    training_error_, testing_error_, error_ratio_ : float
-        Sums over cases, the second NaN without a testing sample, and the first over that of the null model.
+    training_error_, testing_error_ : float
+        The weighted sums of errors in the two samples. The second is NaN without a testing sample.
+    error_ratio_ : float
+        The training error over that of always predicting the class shares.
     n_iter_, stopping_rule_ : int and str
         The steps of the final training, and what ended it.
+
+    References
+    ----------
+    .. [1] Møller (1993), "A scaled conjugate gradient algorithm for fast supervised learning",
+       Neural Networks 6, 525-533.
 
     Examples
     --------
@@ -104,72 +122,71 @@ class SPSSMLPClassifier(TableClassifier):
     (4, True)
     """
 
-    def __init__(
-        self,
-        hidden_layer_sizes: int | Sequence[int] | None = None,
-        *,
-        min_units: int = 1,
-        max_units: int = 50,
-        activation: HiddenActivation = "tanh",
-        output_activation: OutputActivation = "softmax",
-        rescale: Rescale = "standardized",
-        validation_fraction: float = 0.3,
-        solver: Solver = "scg",
-        batch_size: int | Literal["auto"] = "auto",
-        learning_rate_init: float = 0.4,
-        momentum: float = 0.9,
-        learning_rate_min: float = 0.001,
-        learning_epochs: int = 10,
-        n_iter_no_change: int = 1,
-        max_minutes: float | None = None,
-        max_iter: int | None = None,
-        tol: float = 1e-4,
-        error_ratio: float = 1e-3,
-        threshold: float = 0.5,
-        dtype: Literal["float32", "float64"] = "float32",
-        device: str = "cpu",
-        random_state: Any = None,
-    ) -> None:
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.min_units = min_units
-        self.max_units = max_units
-        self.activation = activation
-        self.output_activation = output_activation
-        self.rescale = rescale
-        self.validation_fraction = validation_fraction
-        self.solver = solver
-        self.batch_size = batch_size
-        self.learning_rate_init = learning_rate_init
-        self.momentum = momentum
-        self.learning_rate_min = learning_rate_min
-        self.learning_epochs = learning_epochs
-        self.n_iter_no_change = n_iter_no_change
-        self.max_minutes = max_minutes
-        self.max_iter = max_iter
-        self.tol = tol
-        self.error_ratio = error_ratio
-        self.threshold = threshold
-        self.dtype = dtype
-        self.device = device
-        self.random_state = random_state
+    hidden_layer_sizes: int | Sequence[int] | None = None
+    _: KW_ONLY
+    min_units: int = 1
+    max_units: int = 50
+    activation: HiddenActivation = "tanh"
+    output_activation: OutputActivation = "softmax"
+    rescale: Rescale = "standardized"
+    validation_fraction: float = 0.3
+    solver: Solver = "scg"
+    batch_size: int | Literal["auto"] = "auto"
+    learning_rate_init: float = 0.4
+    momentum: float = 0.9
+    learning_rate_min: float = 0.001
+    learning_epochs: int = 10
+    n_iter_no_change: int = 1
+    max_minutes: float | None = None
+    max_iter: int | None = None
+    tol: float = 1e-4
+    error_ratio: float = 1e-3
+    threshold: float = 0.5
+    class_weight: ClassWeight = None
+    dtype: Literal["float32", "float64"] = "float32"
+    device: str = "cpu"
+    random_state: Any = None
 
     def fit(
-        self, X: TableLike, y: ArrayLike, groups: ArrayLike | None = None, partition: ArrayLike | None = None
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        partition: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
     ) -> Self:
-        """Fit, keeping the rows of each of `groups` on one side of every random split.
+        """Choose the network's size, and train it.
 
-        `partition` replaces `validation_fraction`. As in SPSS, a row trains where it is above 0, tests
-        where it is 0, and is left out where it is below 0 or missing.
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_samples, n_features)
+            The predictors. Values may be missing, and a DataFrame may have text columns.
+        y : array-like of shape (n_samples,)
+            The class labels.
+        groups : array-like of shape (n_samples,), optional
+            Each row's group. A group stays on one side of every random split.
+        partition : array-like of shape (n_samples,), optional
+            Replaces `validation_fraction`. As in SPSS, a row trains where this is above 0, tests where it
+            is 0, and is left out where it is below 0 or missing.
+        sample_weight : array-like of shape (n_samples,), optional
+            Each row's weight in the training and testing errors. Rows of weight 0 are left out.
+
+        Returns
+        -------
+        self
+            The fitted classifier.
         """
         settings = self.settings
-        problem = self._learn_problem(X, y, groups)
+        problem, rows = with_sample_weight(self._learn_problem(X, y, groups), sample_weight, self.classes_)
         rng = np.random.default_rng(seed_of(self.random_state))
         if partition is None:
-            split = TrainTestSplit.at_random(problem, np.arange(len(problem.y)), settings.testing_share, rng)
+            split = TrainTestSplit.draw(problem, rows, settings.testing_share, rng)
         else:
-            split = self._given_split(problem, partition)
+            split = self._given_split(problem, rows, partition)
+        used = np.union1d(split.training, split.testing)
+        weights = row_weights(with_class_weight(problem, self.class_weight, used, self.classes_))
         with single_thread():
-            (self.network_,) = fit_stack(problem, [split], [rng], settings)
+            [self.network_] = fit_stack(problem, [split], [weights], [rng], settings)
 
         final = self.network_.final
         self.partition_ = np.full(len(problem.y), -1, dtype=np.int8)
@@ -178,26 +195,57 @@ class SPSSMLPClassifier(TableClassifier):
         self.stopping_rule_ = final.stop.name.lower()
         self.training_error_, self.error_ratio_ = final.training_error, final.error_ratio
         self.testing_error_ = final.testing_error if len(split.testing) else np.nan
-        self.search_path_ = search_path(self.network_)
-        self.weights_ = weight_tables(self.network_, self.classes_)
+        self.search_path_ = fitting.search_path(self.network_)
+        self.weights_ = fitting.weight_tables(self.network_, self.classes_)
         return self
 
     def predict_proba(self, X: TableLike) -> np.ndarray:
-        """Each class's probability. A missing or unseen value is read as the training mean or mode."""
+        """Predict class probabilities. A missing or unseen value is read as the training mean or mode.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_samples, n_features)
+            The predictors, as in training.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The probabilities, in the order of `classes_`.
+        """
         values = self._encode(X)
         return self.network_.probabilities(values)
 
     def predict(self, X: TableLike) -> np.ndarray:
-        """The most probable class, or with two classes the second where it reaches `threshold`."""
+        """Predict class labels.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_samples, n_features)
+            The predictors, as in training.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The most probable class, or with two classes the second where it reaches `threshold`.
+        """
         positions = predicted_classes(self.predict_proba(X), self.settings.threshold)
         return self.classes_[positions]
 
     def variable_importance(self, X: TableLike) -> pd.DataFrame:
-        """SPSS's importance of each predictor over the cases `X`, largest first.
+        """Compute SPSS's importance of each predictor over the cases `X`.
 
         In each case a predictor is set to each of its levels, or to its minimum, quartiles and maximum; d is
         the mean over cases (2,000 at most) of the greatest distance between two of the resulting outputs.
-        `importance` is d / Σd, and `normalized` is 100 d / max d.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_samples, n_features)
+            The predictors, as in training.
+
+        Returns
+        -------
+        DataFrame
+            A row per predictor, largest first: `importance` is d / Σd, and `normalized` is 100 d / max d.
         """
         values = self._encode(X)
         ranges = pd.Series(fitting.mean_ranges(self.network_, values), index=list(self.columns_.names))
@@ -208,45 +256,86 @@ class SPSSMLPClassifier(TableClassifier):
 
     @property
     def settings(self) -> PerceptronSettings:
+        """The parameters, checked and grouped by the part of the algorithm that uses them."""
         return PerceptronSettings.from_estimator(self)
 
     def stack_size(self, problem: Problem, n_train: int) -> int:
+        """Say how many folds a comparison should pass to `predict_folds` at once.
+
+        Parameters
+        ----------
+        problem : Problem
+            The encoded table.
+        n_train : int
+            The number of training rows in a fold.
+
+        Returns
+        -------
+        int
+            The number of folds.
+        """
         width = problem.columns.most_coded
-        held = held_width(problem.columns) if is_cpu(self.device) else width
+        stored = stored_width(problem.columns) if is_cpu(self.device) else width
         units = self.settings.hidden or (max(MAX_STARTING_UNITS, self.min_units),)
-        per_fold = numbers_held(n_train, held, width, (*units, problem.n_classes))
-        return max(int(min(NUMBERS_PER_FOLD_STACK / per_fold, MAX_FOLDS_PER_STACK) * room_on(self.device)), 1)
+        per_fold = training_memory(n_train, stored, width, (*units, problem.n_classes))
+        return max(
+            int(min(NUMBERS_PER_FOLD_STACK / per_fold, MAX_FOLDS_PER_STACK) * stack_multiplier(self.device)),
+            1,
+        )
 
     def predict_folds(self, problem: Problem, folds: Sequence[Fold]) -> list[FoldFit]:
+        """Train a network on each fold, all at once, and predict the folds' test rows.
+
+        Parameters
+        ----------
+        problem : Problem
+            The encoded table, with its row weights.
+        folds : sequence of Fold
+            The training rows, test rows and seed of each fit.
+
+        Returns
+        -------
+        list of FoldFit
+            Each fold's probabilities, as `fit` and `predict_proba` would give them.
+        """
         settings = self.settings
         rngs = [np.random.default_rng(fold.seed) for fold in folds]
         splits = [
-            TrainTestSplit.at_random(problem, fold.train, settings.testing_share, rng)
+            TrainTestSplit.draw(problem, fold.train, settings.testing_share, rng)
             for fold, rng in zip(folds, rngs, strict=True)
         ]
+        weights = [row_weights(with_class_weight(problem, self.class_weight, fold.train)) for fold in folds]
         fits = []
-        for fold, fitted in zip(folds, fit_stack(problem, splits, rngs, settings), strict=True):
+        for fold, fitted in zip(folds, fit_stack(problem, splits, weights, rngs, settings), strict=True):
             details = {} if settings.hidden else {"hidden_units": fitted.final.hidden_units}
             fits.append(FoldFit(fitted.probabilities(problem.values[fold.test]), details))
         return fits
 
     def describe(self) -> str:
-        network, share = self.settings.describe_network(), self.settings.testing_share
-        if not share:
-            return network
-        return (
-            f"{network}, with {share:.0%} of its training rows set aside to select the network and stop early"
-        )
+        """Describe the network and its training.
+
+        Returns
+        -------
+        str
+            A phrase for a methods paragraph.
+        """
+        phrase, share = self.settings.describe_network(), self.settings.testing_share
+        if share:
+            phrase += (
+                f", with {share:.0%} of its training rows set aside to select the network and stop early"
+            )
+        return phrase + describe_class_weight(self.class_weight)
 
     def _printout(self) -> Printout:
         units = " and ".join(str(layer.shape[1]) for layer in self.weights_[:-1])
         errors = f"training error {number(self.training_error_)}, testing error {number(self.testing_error_)}"
         note = f"Hidden units: {units}. Final training: {counted(self.n_iter_, 'step')}, {errors}."
         return Printout(
-            self._title(), None if self.settings.hidden else searches_table(self.search_path_), [note]
+            self._title(), None if self.settings.hidden else fitting.searches_table(self.search_path_), [note]
         )
 
-    def _given_split(self, problem: Problem, partition: ArrayLike) -> TrainTestSplit:
+    def _given_split(self, problem: Problem, rows: np.ndarray, partition: ArrayLike) -> TrainTestSplit:
+        """Split `rows` as the partition variable says."""
         check_consistent_length(problem.y, partition)
         try:
             codes = pd.Series(partition).to_numpy(dtype=float, na_value=np.nan)
@@ -254,7 +343,7 @@ class SPSSMLPClassifier(TableClassifier):
             raise InputError(
                 "`partition` must hold numbers: above 0 trains, 0 tests, below 0 is held out."
             ) from None
-        split = TrainTestSplit(np.flatnonzero(codes > 0), np.flatnonzero(codes == 0))
+        split = TrainTestSplit(rows[codes[rows] > 0], rows[codes[rows] == 0])
         absent = np.delete(self.classes_, problem.y[split.training])
         if len(absent):
             raise InputError(

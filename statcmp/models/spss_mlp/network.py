@@ -32,51 +32,48 @@ _LAYER_ACTIVATIONS: dict[str, stacked.Activation] = {
 
 @dataclass(frozen=True)
 class CaseTensors:
-    """Inputs (nets, 1 + features, rows) and one-of-c targets (nets, classes, rows), padded with zeros."""
+    """A sample of cases for each net of a stack, padded with zeros."""
 
-    inputs: Inputs
-    targets: Tensor
+    inputs: Inputs  # nets, 1 + features, rows
+    targets: Tensor  # nets, classes, rows: one-of-c
+    row_weights: Tensor  # nets, 1, rows
     counts: np.ndarray  # each net's real rows
 
     @property
-    def plain(self) -> Tensor:
+    def dense(self) -> Tensor:
         """The inputs that are multiplied, not looked up."""
-        return self.inputs.plain if isinstance(self.inputs, SplitInputs) else self.inputs
-
-    @property
-    def present(self) -> Tensor:
-        """1 in real rows, 0 in padding."""
-        return self.plain[:, :1]
+        return self.inputs.dense if isinstance(self.inputs, SplitInputs) else self.inputs
 
     def take(self, nets: np.ndarray) -> Self:
         if np.array_equal(nets, np.arange(len(self.counts))):
             return self
         index, inputs = torch.from_numpy(nets).to(self.targets.device), self.inputs
-        inputs = inputs.of_nets(index) if isinstance(inputs, SplitInputs) else inputs.index_select(0, index)
-        return type(self)(inputs, self.targets.index_select(0, index), self.counts[nets])
+        inputs = inputs.take(index) if isinstance(inputs, SplitInputs) else inputs.index_select(0, index)
+        targets, row_weights = self.targets.index_select(0, index), self.row_weights.index_select(0, index)
+        return type(self)(inputs, targets, row_weights, self.counts[nets])
 
     def take_rows(self, rows: np.ndarray) -> Self:
-        """Each net's own choice of rows, where -1 pads."""
+        """Select rows for each net, given as (nets, rows) and padded with -1."""
         index = torch.from_numpy(rows[:, None]).to(self.targets.device)
         real, index = index >= 0, index.clamp(min=0)
 
         def chosen(tensor: Tensor) -> Tensor:
             return torch.take_along_dim(tensor, index, dim=2) * real
 
-        plain = chosen(self.plain)
-        inputs: Inputs = plain
+        dense = chosen(self.dense)
+        inputs: Inputs = dense
         if isinstance(self.inputs, SplitInputs):
-            inputs = self.inputs._replace(plain=plain, set_features=chosen(self.inputs.set_features))
-        return type(self)(inputs, chosen(self.targets), (rows >= 0).sum(axis=1))
+            inputs = self.inputs._replace(dense=dense, active_features=chosen(self.inputs.active_features))
+        return type(self)(inputs, chosen(self.targets), chosen(self.row_weights), (rows >= 0).sum(axis=1))
 
 
 @dataclass(frozen=True)
 class StackCases:
-    """Each net's cases, with the training error of always predicting the class shares."""
+    """Each net's training and testing cases, with the training error of the null model."""
 
     training: CaseTensors
     testing: CaseTensors
-    null_error: np.ndarray
+    null_error: np.ndarray  # of always predicting the class shares
     n_inputs: int  # of the widest net
 
     def take(self, nets: np.ndarray) -> Self:
@@ -87,7 +84,7 @@ class StackCases:
 
 @dataclass(frozen=True)
 class Activations:
-    """Softmax outputs go with cross-entropy, sigmoid outputs with half the sum of squares."""
+    """A network's activations. Softmax goes with cross-entropy, sigmoid with half the sum of squares."""
 
     hidden: HiddenActivation = "tanh"
     output: OutputActivation = "softmax"
@@ -101,7 +98,7 @@ class PaddedArchitecture:
     activations: Activations
 
     @classmethod
-    def holding(cls, nets: Sequence[Net], n_inputs: int, activations: Activations) -> Self:
+    def from_nets(cls, nets: Sequence[Net], n_inputs: int, activations: Activations) -> Self:
         units = (max(layer.shape[-2] for layer in layers) for layers in zip(*nets, strict=True))
         return cls(tuple((above, below + 1) for below, above in pairwise((n_inputs, *units))), activations)
 
@@ -114,12 +111,12 @@ class PaddedArchitecture:
         return self._spans[-1][1]
 
     def layers(self, weights: np.ndarray) -> list[np.ndarray]:
-        """Views of a stack's weights, each (nets, units, 1 + units below)."""
+        """Return views of a stack's weights, each (nets, units, 1 + units below)."""
         spans = zip(self._spans, self.shapes, strict=True)
         return [weights[:, start:stop].reshape(-1, *shape) for (start, stop), shape in spans]
 
     def pack(self, nets: Sequence[Net], counts: Sequence[int]) -> np.ndarray:
-        """Rows of weights. A net whose layers have a leading axis of candidates fills `count` rows."""
+        """Flatten each net into a row of weights, or into `count` rows if its layers hold candidates."""
         weights = np.zeros((sum(counts), self.n_weights))
         stacks, start = self.layers(weights), 0
         for net, count in zip(nets, counts, strict=True):
@@ -150,9 +147,9 @@ class ForwardPass:
 
     @cached_property
     def error(self) -> np.ndarray:
-        """Summed over cases, without a penalty."""
+        """Each net's weighted sum of errors over its cases. There is no penalty."""
         error = stacked.cross_entropy if self._is_softmax else stacked.squared_error
-        return to_host(error(self._outputs[-1], self._cases.targets, self._cases.present))
+        return to_host(error(self._outputs[-1], self._cases.targets, self._cases.row_weights))
 
     @property
     def gradient(self) -> np.ndarray:
@@ -164,19 +161,19 @@ class ForwardPass:
 
     @cached_property
     def _backward(self) -> tuple[np.ndarray, list[Tensor]]:
-        """The gradient, and each layer's delta: the slope of the error at its weighted sums."""
-        # Cross-entropy at the logits, and squared error at the outputs, have slopes of this one form.
-        deltas = [stacked.squared_error_slope(self._final, self._cases.targets, self._cases.present)]
+        """The gradient, and each layer's delta: the gradient with respect to its weighted sums."""
+        # Cross-entropy at the logits, and squared error at the outputs, have gradients of the same form.
+        deltas = [stacked.squared_error_gradient(self._final, self._cases.targets, self._cases.row_weights)]
         gradients: list[Tensor] = []
         for layer in reversed(self._layers):
             matrix, bias = layer.backward(deltas[0])
             gradients.insert(0, (matrix if bias is None else torch.cat([bias, matrix], dim=2)).flatten(1))
             if layer is not self._layers[0]:
-                deltas.insert(0, layer.input_slope())
+                deltas.insert(0, layer.input_gradient())
         return to_host(torch.cat(gradients, dim=1)), deltas
 
     def curvature(self, direction: np.ndarray) -> np.ndarray:
-        """pᵀHp, the second derivative of the error along `direction`, in one forward pass.
+        """Return pᵀHp, the second derivative of the error along the `direction` p, by one forward pass.
 
         Møller estimates it from a step of 5e-5, which in float32 is mostly rounding. Exactly, with z′ and
         a′ the rates at which a layer's sums and outputs change and V its part of p, each layer adds
@@ -198,16 +195,16 @@ class ForwardPass:
                 # γ″/γ′ is -2a for tanh and -2(a - ½) for the sigmoid.
                 centred = outputs if layer.activation == "tanh" else outputs - 0.5
                 total.add_(_total((rate * rate).mul_(centred).mul_(delta)), alpha=-2)
-                stacked.through_activation(layer.activation, rate, outputs)
+                stacked.activation_backward(layer.activation, rate, outputs)
         if self._is_softmax:
             rate -= (self._final * rate).sum(dim=1, keepdim=True)
             rate.square_().mul_(self._final)
         else:
             rate.square_()
-        return to_host(total.add_(_total(rate.mul_(self._cases.present))))
+        return to_host(total.add_(_total(rate.mul_(self._cases.row_weights))))
 
     def outputs(self) -> np.ndarray:
-        """The output units' values, (nets, classes, rows)."""
+        """Return the output units' values, (nets, classes, rows)."""
         return to_host(self._final)
 
 
@@ -231,11 +228,11 @@ class Objective:
         return ForwardPass(self.network, weights, self.samples.training)
 
     def testing_error(self, weights: np.ndarray) -> np.ndarray:
-        """Without testing cases it is 0."""
+        """Return each network's error on its testing cases, which is 0 if it has none."""
         return ForwardPass(self.network, weights, self.samples.testing).error
 
     def on_rows(self, rows: np.ndarray) -> Self:
-        """The same, on each network's own choice of training rows."""
+        """Return the objective on a mini-batch of each network's training rows."""
         return replace(self, samples=replace(self.samples, training=self.samples.training.take_rows(rows)))
 
     def take(self, nets: np.ndarray) -> Self:

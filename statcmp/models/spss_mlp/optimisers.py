@@ -10,8 +10,8 @@ import numpy as np
 
 from statcmp.models.spss_mlp.network import ForwardPass, Objective
 
-GUARD = 1e-10  # SPSS adds it to denominators
-FLAT_GRADIENT = 1e-6
+EPSILON = 1e-10  # SPSS adds it to denominators
+GRADIENT_TOLERANCE = 1e-6
 INITIAL_DAMPING = 5e-7
 MAX_DAMPING = 1e100
 MIN_RATE = 1e-100
@@ -41,8 +41,8 @@ class StoppingRules:
     error_ratio: float = 1e-3
 
 
-class Ending(NamedTuple):
-    """How each network of a stack ended."""
+class TrainingResult(NamedTuple):
+    """The final weights of each network in a stack, with its errors, its steps and why it stopped."""
 
     weights: np.ndarray
     training_error: list[float]
@@ -52,23 +52,23 @@ class Ending(NamedTuple):
     stop: list[Stop]
 
 
-_MOMENT = np.dtype([("step", np.intp), ("training", float), ("testing", float)])
+_STEP = np.dtype([("step", np.intp), ("training", float), ("testing", float)])
 
 
-class _Lowest:
+class _BestStep:
     """For each network, the step at which one of its errors was lowest."""
 
-    def __init__(self, error: str, moments: np.ndarray, weights: np.ndarray) -> None:
-        self.error, self.moments, self.weights = error, moments.copy(), weights.copy()
+    def __init__(self, error: str, records: np.ndarray, weights: np.ndarray) -> None:
+        self.error, self.records, self.weights = error, records.copy(), weights.copy()
 
-    def update(self, nets: np.ndarray, moments: np.ndarray, weights: np.ndarray) -> None:
-        lower = np.flatnonzero(moments[self.error] < self.moments[self.error][nets])
-        self.moments[nets[lower]] = moments[lower]
+    def update(self, nets: np.ndarray, records: np.ndarray, weights: np.ndarray) -> None:
+        lower = np.flatnonzero(records[self.error] < self.records[self.error][nets])
+        self.records[nets[lower]] = records[lower]
         self.weights[nets[lower]] = weights[lower]
 
 
 class Monitor:
-    """Follows a stack through training: says which networks go on, and keeps the best weights of each.
+    """Applies the stopping rules to a stack in training, and keeps the best weights of each network.
 
     The starting weights are step 0. The weights returned are those of the lowest training error or of
     the lowest testing error, whichever came first.
@@ -86,11 +86,11 @@ class Monitor:
             self._max_steps[:] = rules.max_steps
         self._watches_decrease = objective.has_testing | (not batch)
         self._watches_training = ~objective.has_testing | batch
-        self._last = self._moments(objective, weights, error, 0)
-        self._training = _Lowest("training", self._last, weights)
-        self._testing = _Lowest("testing", self._last, weights)
+        self._last = self._record(objective, weights, error, 0)
+        self._training = _BestStep("training", self._last, weights)
+        self._testing = _BestStep("testing", self._last, weights)
 
-    def goes_on(
+    def record_step(
         self,
         objective: Objective,
         weights: np.ndarray,
@@ -101,16 +101,16 @@ class Monitor:
         """Record the running networks after an attempted step, and mark those that must continue."""
         nets, rules = self._running, self._rules
         last = self._last[nets]
-        now = self._moments(objective, weights, error, last["step"] + stepped)
+        now = self._record(objective, weights, error, last["step"] + stepped)
         self._last[nets] = now
         self._training.update(nets, now, weights)
         self._testing.update(nets, now, weights)
 
         steps, watches_training = now["step"], self._watches_training[nets]
-        is_lowest = error <= self._training.moments["training"][nets]
-        change = np.abs(error - last["training"]) / ((error + last["training"]) / 2 + GUARD)
+        is_lowest = error <= self._training.records["training"][nets]
+        change = np.abs(error - last["training"]) / ((error + last["training"]) / 2 + EPSILON)
         holds = np.zeros((len(Stop), len(nets)), dtype=bool)
-        holds[Stop.NO_DECREASE] = steps - self._testing.moments["step"][nets] >= rules.patience
+        holds[Stop.NO_DECREASE] = steps - self._testing.records["step"][nets] >= rules.patience
         holds[Stop.NO_DECREASE] &= self._watches_decrease[nets]
         holds[Stop.TIME] = time.monotonic() >= self._deadline
         holds[Stop.MAX_STEPS] = steps >= self._max_steps[nets]
@@ -124,40 +124,40 @@ class Monitor:
         self._running = nets[running]
         return running
 
-    def outcome(self) -> Ending:
-        training_first = self._training.moments["step"] <= self._testing.moments["step"]
+    def outcome(self) -> TrainingResult:
+        training_first = self._training.records["step"] <= self._testing.records["step"]
         weights = np.where(training_first[:, None], self._training.weights, self._testing.weights)
-        moments = np.where(training_first, self._training.moments, self._testing.moments)
-        return Ending(
+        records = np.where(training_first, self._training.records, self._testing.records)
+        return TrainingResult(
             weights,
-            moments["training"].tolist(),
-            moments["testing"].tolist(),
-            self._ratio(moments["training"], slice(None)).tolist(),
+            records["training"].tolist(),
+            records["testing"].tolist(),
+            self._ratio(records["training"], slice(None)).tolist(),
             self._last["step"].tolist(),
             [Stop(stop) for stop in self._stops.tolist()],
         )
 
     def _ratio(self, error: np.ndarray, nets: np.ndarray | slice) -> np.ndarray:
-        return error / (self._null_error[nets] + GUARD)
+        return error / (self._null_error[nets] + EPSILON)
 
     @staticmethod
-    def _moments(
+    def _record(
         objective: Objective, weights: np.ndarray, error: np.ndarray, steps: np.ndarray | int
     ) -> np.ndarray:
-        """Without testing cases, the training error stands in for theirs."""
-        moments = np.empty(len(weights), dtype=_MOMENT)
-        moments["step"], moments["training"] = steps, error
-        moments["testing"] = np.where(objective.has_testing, objective.testing_error(weights), error)
-        return moments
+        """Record each network's step and errors. Without testing cases, the training error is used twice."""
+        records = np.empty(len(weights), dtype=_STEP)
+        records["step"], records["training"] = steps, error
+        records["testing"] = np.where(objective.has_testing, objective.testing_error(weights), error)
+        return records
 
 
 @dataclass
-class _Conjugate:
-    """Møller's variables, one row per network."""
+class _ConjugateState:
+    """The state of scaled conjugate gradient, a row per network, with Møller's letters."""
 
     weights: np.ndarray
     error: np.ndarray
-    downhill: np.ndarray  # r
+    residual: np.ndarray  # r, the negative gradient
     direction: np.ndarray  # p
     curvature: np.ndarray  # pᵀHp
     damping: np.ndarray  # λ
@@ -165,30 +165,34 @@ class _Conjugate:
 
 
 @dataclass
-class _Momentum:
+class _MomentumState:
+    """The state of gradient descent with momentum, a row per network."""
+
     weights: np.ndarray
     change: np.ndarray  # the last one accepted
     rate: np.ndarray
     position: np.ndarray  # in the stack as it started
 
 
-_State = TypeVar("_State", _Conjugate, _Momentum)
+_State = TypeVar("_State", _ConjugateState, _MomentumState)
 
 
-def scaled_conjugate_gradient(objective: Objective, weights: np.ndarray, rules: StoppingRules) -> Ending:
-    """Møller (1993), "A scaled conjugate gradient algorithm for fast supervised learning".
+def scaled_conjugate_gradient(
+    objective: Objective, weights: np.ndarray, rules: StoppingRules
+) -> TrainingResult:
+    """Train by Møller (1993), "A scaled conjugate gradient algorithm for fast supervised learning".
 
     Each step goes to the minimum of a quadratic along a conjugate direction. The damping λ shortens it, and
     rises or falls as the quadratic predicts the error badly or well.
     """
     point = objective.at(weights)
-    downhill = -point.gradient
-    state = _Conjugate(
+    residual = -point.gradient
+    state = _ConjugateState(
         weights=weights.copy(),
         error=point.error,
-        downhill=downhill,
-        direction=downhill.copy(),
-        curvature=point.curvature(downhill),
+        residual=residual,
+        direction=residual.copy(),
+        curvature=point.curvature(residual),
         damping=np.full(len(weights), INITIAL_DAMPING),
         accepted=np.zeros(len(weights), dtype=np.intp),
     )
@@ -196,15 +200,15 @@ def scaled_conjugate_gradient(objective: Objective, weights: np.ndarray, rules: 
     while len(state.weights):
         with np.errstate(all="ignore"):
             stepped = _conjugate_step(objective, state)
-        converged = (_norm(state.downhill) < FLAT_GRADIENT) | ~(state.damping < MAX_DAMPING)
-        running = monitor.goes_on(objective, state.weights, state.error, stepped, converged)
-        objective, state = _keep(running, objective, state)
+        converged = (_norm(state.residual) < GRADIENT_TOLERANCE) | ~(state.damping < MAX_DAMPING)
+        running = monitor.record_step(objective, state.weights, state.error, stepped, converged)
+        objective, state = _drop_stopped(running, objective, state)
     return monitor.outcome()
 
 
-def _conjugate_step(objective: Objective, state: _Conjugate) -> np.ndarray:
+def _conjugate_step(objective: Objective, state: _ConjugateState) -> np.ndarray:
     """Try one step in every network, and mark those that took it."""
-    length2, descent = np.vecdot(state.direction, state.direction), np.vecdot(state.direction, state.downhill)
+    length2, descent = np.vecdot(state.direction, state.direction), np.vecdot(state.direction, state.residual)
     damped = state.curvature + state.damping * length2
     # Møller's correction of an indefinite Hessian; his λ̄ only tracks the damping already added.
     state.damping = np.where(damped <= 0, -2 * state.curvature / length2, state.damping)
@@ -218,12 +222,12 @@ def _conjugate_step(objective: Objective, state: _Conjugate) -> np.ndarray:
     state.damping[quality >= 0.75] /= 4
     state.damping += np.where(quality < 0.25, damped * (1 - quality) / length2, 0)
 
-    downhill = -trial.gradient
+    residual = -trial.gradient
     state.accepted += stepped
-    memory = np.vecdot(downhill, downhill - state.downhill) / descent
-    memory[state.accepted % objective.n_weights == 0] = 0
-    direction = downhill + memory[:, None] * state.direction
-    for vectors, moved in (state.weights, weights), (state.downhill, downhill), (state.direction, direction):
+    beta = np.vecdot(residual, residual - state.residual) / descent
+    beta[state.accepted % objective.n_weights == 0] = 0
+    direction = residual + beta[:, None] * state.direction
+    for vectors, moved in (state.weights, weights), (state.residual, residual), (state.direction, direction):
         np.copyto(vectors, moved, where=stepped[:, None])
     state.error = np.where(stepped, trial.error, state.error)
     state.curvature = np.where(stepped, trial.curvature(direction), state.curvature)
@@ -242,17 +246,17 @@ class Descent:
 
 def batch_descent(
     objective: Objective, weights: np.ndarray, rules: StoppingRules, descent: Descent
-) -> Ending:
-    """Gradient descent with momentum on all cases. A step that does not help halves the rate instead."""
-    state = _at_rest(weights, descent)
+) -> TrainingResult:
+    """Train by gradient descent with momentum on all cases. A step that fails halves the rate instead."""
+    state = _initial_state(weights, descent)
     monitor = Monitor(objective, weights, objective.at(weights).error, rules, batch=True)
     while len(state.weights):
         point = objective.at(state.weights)
         stepped, error = _momentum_step(objective, point, state, descent.momentum)
         state.rate[~stepped] /= 2
-        converged = (_norm(point.gradient) < FLAT_GRADIENT) | (state.rate < MIN_RATE)
-        running = monitor.goes_on(objective, state.weights, error, stepped, converged)
-        objective, state = _keep(running, objective, state)
+        converged = (_norm(point.gradient) < GRADIENT_TOLERANCE) | (state.rate < MIN_RATE)
+        running = monitor.record_step(objective, state.weights, error, stepped, converged)
+        objective, state = _drop_stopped(running, objective, state)
     return monitor.outcome()
 
 
@@ -263,36 +267,36 @@ def mini_batch_descent(
     descent: Descent,
     batch_size: int | None,
     rngs: Sequence[np.random.Generator],
-) -> Ending:
-    """Cycle through groups of shuffled cases, as the rate falls exponentially to its lowest value.
+) -> TrainingResult:
+    """Train on batches of shuffled cases in turn, as the rate falls exponentially to its lowest value.
 
     A `batch_size` of 1 is online training; None is a tenth of the cases, between 2 and 1,000.
     """
-    groups = _shuffled_groups(objective.samples.training.counts, batch_size, rngs)
-    n_groups = (groups[:, :, 0] >= 0).sum(axis=1)
-    decay = (descent.lowest_rate / descent.initial_rate) ** (1 / (descent.decay_epochs * n_groups))
-    state = _at_rest(weights, descent)
+    batches = _shuffled_batches(objective.samples.training.counts, batch_size, rngs)
+    n_batches = (batches[:, :, 0] >= 0).sum(axis=1)
+    decay = (descent.lowest_rate / descent.initial_rate) ** (1 / (descent.decay_epochs * n_batches))
+    state = _initial_state(weights, descent)
     monitor = Monitor(objective, weights, objective.at(weights).error, rules, batch=False)
     while len(state.weights):
-        for rows in groups[state.position].swapaxes(0, 1):
-            group = objective.on_rows(rows)
-            _momentum_step(group, group.at(state.weights), state, descent.momentum)
+        for rows in batches[state.position].swapaxes(0, 1):
+            batch = objective.on_rows(rows)
+            _momentum_step(batch, batch.at(state.weights), state, descent.momentum)
             decayed = np.maximum(state.rate * decay[state.position], descent.lowest_rate)
             state.rate = np.where(rows[:, 0] >= 0, decayed, state.rate)
-        running = monitor.goes_on(objective, state.weights, objective.at(state.weights).error)
-        objective, state = _keep(running, objective, state)
+        running = monitor.record_step(objective, state.weights, objective.at(state.weights).error)
+        objective, state = _drop_stopped(running, objective, state)
     return monitor.outcome()
 
 
-def _at_rest(weights: np.ndarray, descent: Descent) -> _Momentum:
+def _initial_state(weights: np.ndarray, descent: Descent) -> _MomentumState:
     rate = np.full(len(weights), float(descent.initial_rate))
-    return _Momentum(weights.copy(), np.zeros_like(weights), rate, np.arange(len(weights)))
+    return _MomentumState(weights.copy(), np.zeros_like(weights), rate, np.arange(len(weights)))
 
 
 def _momentum_step(
-    objective: Objective, point: ForwardPass, state: _Momentum, momentum: float
+    objective: Objective, point: ForwardPass, state: _MomentumState, momentum: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Step where that lowers the error. Returns which networks did, and every network's error."""
+    """Take a step wherever it lowers the error. Return which networks did, and every network's error."""
     push, speed = state.rate * _norm(point.gradient), _norm(state.change)
     # Momentum is cut back so that it cannot outweigh the gradient.
     carried = np.divide(0.9 * push, speed, out=np.full_like(push, momentum), where=push < momentum * speed)
@@ -304,17 +308,19 @@ def _momentum_step(
     return stepped, np.where(stepped, error, point.error)
 
 
-def _shuffled_groups(counts: np.ndarray, size: int | None, rngs: Sequence[np.random.Generator]) -> np.ndarray:
-    """Row numbers as (nets, groups, cases), padded with -1."""
+def _shuffled_batches(
+    counts: np.ndarray, size: int | None, rngs: Sequence[np.random.Generator]
+) -> np.ndarray:
+    """Return row numbers as (nets, batches, cases), padded with -1."""
     sizes = np.clip(counts // 10, 2, LARGEST_AUTOMATIC_BATCH) if size is None else np.minimum(size, counts)
     n_batches = int(np.ceil(counts / sizes).max())
-    groups = np.full((len(counts), n_batches, sizes.max()), -1)
-    for own, count, own_size, rng in zip(groups, counts, sizes, rngs, strict=True):
+    batches = np.full((len(counts), n_batches, sizes.max()), -1)
+    for own, count, own_size, rng in zip(batches, counts, sizes, rngs, strict=True):
         own[np.divmod(np.arange(count), own_size)] = rng.permutation(count)
-    return groups
+    return batches
 
 
-def _keep(running: np.ndarray, objective: Objective, state: _State) -> tuple[Objective, _State]:
+def _drop_stopped(running: np.ndarray, objective: Objective, state: _State) -> tuple[Objective, _State]:
     if running.all():
         return objective, state
     nets = np.flatnonzero(running)

@@ -15,7 +15,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from statcmp.models.devices import room_on
+from statcmp.models.devices import stack_multiplier
 from statcmp.models.spss_mlp.network import (
     Activations,
     ForwardPass,
@@ -24,18 +24,18 @@ from statcmp.models.spss_mlp.network import (
     PaddedArchitecture,
     StackCases,
 )
-from statcmp.models.spss_mlp.optimisers import Ending, Stop, StoppingRules, scaled_conjugate_gradient
+from statcmp.models.spss_mlp.optimisers import Stop, StoppingRules, TrainingResult, scaled_conjugate_gradient
 
 NUMBERS_PER_STACK = 4_000_000  # bounds memory; larger stacks only fall out of the processor's cache
 Result = TypeVar("Result")
-Optimiser = Callable[[Objective, np.ndarray], Ending]
+Optimiser = Callable[[Objective, np.ndarray], TrainingResult]
 SPREAD = 0.5  # random weights are uniform on ±SPREAD
 ROUNDS = 4
 CANDIDATES = 4
 RESTARTS = 3
 SEARCHES = 5
 MAX_STARTING_UNITS = 20
-# Error ratios at or below which each procedure is content.
+# Each procedure stops once the error ratio is no higher than this.
 RATIO_TO_STOP_RESTARTING = 0.1
 RATIO_TO_STOP_ANNEALING = 0.05
 RATIO_TO_STOP_GROWING = 0.01
@@ -44,27 +44,27 @@ Sizes = tuple[int, ...]  # units in each layer, from the inputs to the outputs
 
 @dataclass(frozen=True, slots=True)
 class Train:
-    """Train by conjugate gradient under the default stopping rules. The answer is a `TrainedWeights`."""
+    """A request to train by conjugate gradient under the default rules, answered by `TrainedWeights`."""
 
     net: Net
 
 
 @dataclass(frozen=True, slots=True)
 class Evaluate:
-    """The answer is each candidate's error. Layers have a leading axis of candidates, or are shared."""
+    """A request for the errors of candidate nets. A layer has a leading axis of candidates, or is shared."""
 
     cases: Literal["training", "testing"]
     net: Net
 
 
 @dataclass(frozen=True, slots=True)
-class Together:
-    """Run independent tasks side by side. The answer is the list of their results."""
+class Gather:
+    """A request to run independent tasks side by side, answered by the list of their results."""
 
     tasks: Sequence["Task[Any]"]
 
 
-Task = Generator[Train | Evaluate | Together, Any, Result]
+Task = Generator[Train | Evaluate | Gather, Any, Result]
 
 
 class TrainedWeights(NamedTuple):
@@ -82,7 +82,7 @@ class TrainedWeights(NamedTuple):
         return len(self.net[0])
 
 
-class _Pending(NamedTuple):
+class _Job(NamedTuple):
     sample: int
     net: Net
     resume: Callable[[Any], None]
@@ -90,7 +90,7 @@ class _Pending(NamedTuple):
 
 def run(tasks: Sequence[Task[Result]], samples: StackCases, activations: Activations) -> list[Result]:
     """Run each task to its end, on the sample at its own position."""
-    queues: dict[str, list[_Pending]] = {"training": [], "testing": [], "train": []}
+    queues: dict[str, list[_Job]] = {"training": [], "testing": [], "train": []}
     results: dict[int, Result] = {}
     for sample, task in enumerate(tasks):
         _advance(queues, sample, task, partial(results.__setitem__, sample), None)
@@ -114,21 +114,21 @@ def train(
     nets: Sequence[Net], samples: StackCases, activations: Activations, optimiser: Optimiser
 ) -> list[TrainedWeights]:
     """Train each network on the sample at its own position."""
-    network = PaddedArchitecture.holding(nets, samples.n_inputs, activations)
+    network = PaddedArchitecture.from_nets(nets, samples.n_inputs, activations)
     n_weights = np.array([sum(layer.size for layer in net) for net in nets])
     weights, *facts = optimiser(Objective(network, samples, n_weights), network.pack(nets, [1] * len(nets)))
-    trained = map(_unpadded, zip(*network.layers(weights), strict=True), nets)
+    trained = map(_remove_padding, zip(*network.layers(weights), strict=True), nets)
     return [TrainedWeights._make(fields) for fields in zip(trained, *facts, strict=True)]
 
 
-def _unpadded(padded: Net, like: Net) -> Net:
+def _remove_padding(padded: Net, like: Net) -> Net:
     return tuple(wide[: len(layer), : layer.shape[1]] for wide, layer in zip(padded, like, strict=True))
 
 
 def _evaluate(
     nets: Sequence[Net], samples: StackCases, owners: np.ndarray, part: str, activations: Activations
 ) -> list[np.ndarray]:
-    network = PaddedArchitecture.holding(nets, samples.n_inputs, activations)
+    network = PaddedArchitecture.from_nets(nets, samples.n_inputs, activations)
     counts = [len(net[-1]) for net in nets]
     errors = ForwardPass(
         network, network.pack(nets, counts), getattr(samples, part).take(owners.repeat(counts))
@@ -136,26 +136,28 @@ def _evaluate(
     return [errors[start:stop] for start, stop in pairwise(np.cumsum([0, *counts]).tolist())]
 
 
-def _stacks(queue: list[_Pending], samples: StackCases, kind: str) -> Iterator[list[_Pending]]:
+def _stacks(queue: list[_Job], samples: StackCases, kind: str) -> Iterator[list[_Job]]:
     """Cut a queue into stacks of bounded size whose networks need little padding."""
     queue.sort(key=lambda job: job.net[0].shape[-2])
     largest = queue[-1].net
-    plain, units = samples.training.plain, [layer.shape[-2] for layer in largest]
-    n_rows = plain.shape[2] + samples.testing.plain.shape[2]
+    dense, units = samples.training.dense, [layer.shape[-2] for layer in largest]
+    n_rows = dense.shape[2] + samples.testing.dense.shape[2]
     n_candidates = 1 if kind == "train" else len(largest[-1])
-    size = n_candidates * numbers_held(n_rows, plain.shape[1] - 1, samples.n_inputs, units)
-    n_stacks = min(math.ceil(len(queue) * size / (NUMBERS_PER_STACK * room_on(plain.device))), len(queue))
+    size = n_candidates * training_memory(n_rows, dense.shape[1] - 1, samples.n_inputs, units)
+    n_stacks = min(
+        math.ceil(len(queue) * size / (NUMBERS_PER_STACK * stack_multiplier(dense.device))), len(queue)
+    )
     for start, stop in pairwise(len(queue) * part // n_stacks for part in range(n_stacks + 1)):
         yield queue[start:stop]
 
 
-def numbers_held(n_rows: int, held_width: int, n_inputs: int, units: Sequence[int]) -> int:
-    """Roughly how many numbers it takes to train one network."""
-    return n_rows * (held_width + 4 * sum(units)) + 20 * n_inputs * units[0]
+def training_memory(n_rows: int, stored_width: int, n_inputs: int, units: Sequence[int]) -> int:
+    """Estimate how many numbers are in memory while one network trains."""
+    return n_rows * (stored_width + 4 * sum(units)) + 20 * n_inputs * units[0]
 
 
 def _advance(
-    queues: dict[str, list[_Pending]],
+    queues: dict[str, list[_Job]],
     sample: int,
     task: Task[Any],
     finish: Callable[[Any], None],
@@ -168,13 +170,13 @@ def _advance(
         finish(end.value)
         return
     resume = partial(_advance, queues, sample, task, finish)
-    if isinstance(request, Together):
+    if isinstance(request, Gather):
         collect = partial(_collect, {}, len(request.tasks), resume)
         for position, subtask in enumerate(request.tasks):
             _advance(queues, sample, subtask, partial(collect, position), None)
     else:
         kind = "train" if isinstance(request, Train) else request.cases
-        queues[kind].append(_Pending(sample, request.net, resume))
+        queues[kind].append(_Job(sample, request.net, resume))
 
 
 def _collect(
@@ -194,7 +196,10 @@ class Visit:
 
 
 def starting_units(n_inputs: int, n_outputs: int, n_training: int) -> int:
-    """min(g, 20, h): g grows with the network's width, and h keeps the weights fewer than the cases."""
+    """Return the number of hidden units from which SPSS starts its search: min(g, 20, h).
+
+    g grows with the numbers of inputs and outputs, and h keeps the weights fewer than the cases.
+    """
     width = n_inputs + n_outputs
     g = 4.5 + width**0.5 if n_outputs < 5 and n_inputs >= 8 else 0.5 + 0.5 * width
     h = (n_training - n_outputs) // (width + 1)
@@ -202,23 +207,23 @@ def starting_units(n_inputs: int, n_outputs: int, n_training: int) -> int:
 
 
 def best_network(visits: Sequence[Visit]) -> TrainedWeights:
-    """The lowest testing error; a tie goes to fewer units."""
+    """Return the network with the lowest testing error. A tie goes to fewer units."""
     return min((visit.trained for visit in visits), key=attrgetter("testing_error", "hidden_units"))
 
 
 def search_repeatedly(
-    start: Sizes, fewest: int, most: int, rng: np.random.Generator
+    start: Sizes, min_units: int, max_units: int, rng: np.random.Generator
 ) -> Task[list[list[Visit]]]:
     """Search up to five times, until one search ends with a small error ratio."""
-    searches = yield Together([search(start, fewest, most, own) for own in rng.spawn(SEARCHES)])
+    searches = yield Gather([search(start, min_units, max_units, own) for own in rng.spawn(SEARCHES)])
     return searches[: _attempts_needed([best_network(visits) for visits in searches])]
 
 
-def search(start: Sizes, fewest: int, most: int, rng: np.random.Generator) -> Task[list[Visit]]:
+def search(start: Sizes, min_units: int, max_units: int, rng: np.random.Generator) -> Task[list[Visit]]:
     """Prune while the testing error falls; if the first pruning does not help, grow instead."""
     first = current = yield from initialise(start, rng)
     visits = [Visit("start", first)]
-    while current.hidden_units > fewest:
+    while current.hidden_units > min_units:
         pruned = yield from without_weakest_unit(current.net)
         smaller = yield from refine(pruned, rng)
         visits.append(Visit("prune", smaller))
@@ -227,7 +232,7 @@ def search(start: Sizes, fewest: int, most: int, rng: np.random.Generator) -> Ta
         current = smaller
     if current is not first:
         return visits
-    while current.hidden_units < most and current.error_ratio > RATIO_TO_STOP_GROWING:
+    while current.hidden_units < max_units and current.error_ratio > RATIO_TO_STOP_GROWING:
         larger = yield from refine(with_random_unit(current.net, rng), rng)
         visits.append(Visit("grow", larger))
         if not (
@@ -239,8 +244,8 @@ def search(start: Sizes, fewest: int, most: int, rng: np.random.Generator) -> Ta
 
 
 def initialise(sizes: Sizes, rng: np.random.Generator) -> Task[TrainedWeights]:
-    """The best on the testing cases of up to three refined random starts."""
-    restarts = yield Together([_refine_random_start(sizes, own) for own in rng.spawn(RESTARTS)])
+    """Train from up to three random starts, and return the network with the lowest testing error."""
+    restarts = yield Gather([_refine_random_start(sizes, own) for own in rng.spawn(RESTARTS)])
     return min(restarts[: _attempts_needed(restarts)], key=attrgetter("testing_error"))
 
 
@@ -292,6 +297,6 @@ def _lowest(request: Evaluate) -> Task[tuple[Net, float]]:
 
 
 def _attempts_needed(attempts: Sequence[TrainedWeights]) -> int:
-    """How many attempts are made when the first with a small error ratio is the last."""
+    """Count the attempts that SPSS would make, since it stops at the first with a small error ratio."""
     small = (count for count, one in enumerate(attempts, 1) if one.error_ratio <= RATIO_TO_STOP_RESTARTING)
     return next(small, len(attempts))

@@ -16,6 +16,7 @@ from statcmp.models.spss_mlp import optimisers
 from statcmp.models.spss_mlp.network import Activations, HiddenActivation, OutputActivation
 from statcmp.models.spss_mlp.optimisers import StoppingRules
 from statcmp.models.spss_mlp.search import Optimiser
+from statcmp.models.weights import check_class_weight
 
 MAX_UNITS = 1000
 
@@ -31,6 +32,8 @@ _METHODS = {
 
 @dataclass(frozen=True)
 class PerceptronSettings:
+    """The checked parameters of an `SPSSMLPClassifier` that decide its network and training."""
+
     hidden: tuple[int, ...] | None  # None: search between the two limits
     min_units: int
     max_units: int
@@ -48,6 +51,7 @@ class PerceptronSettings:
     @classmethod
     def from_estimator(cls, model: Any) -> Self:
         _check_each(model.get_params())
+        check_class_weight(model.class_weight)
         hidden = _hidden_layers(model.hidden_layer_sizes)
         in_order = model.min_units <= model.max_units <= MAX_UNITS
         require(
@@ -82,7 +86,7 @@ class PerceptronSettings:
         )
 
     def optimiser(self, rngs: Sequence[np.random.Generator]) -> Optimiser:
-        """For the final training; `rngs` shuffle each network's cases."""
+        """Return the optimiser of the final training. `rngs` shuffle each network's cases."""
         if self.solver == "scg":
             return partial(optimisers.scaled_conjugate_gradient, rules=self.rules)
         if self.solver == "batch":

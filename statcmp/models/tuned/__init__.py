@@ -1,1 +1,1 @@
-"""Families that choose their own settings inside the training rows, each by its cheapest sound criterion."""
+"""The named models that tune their own settings, by cross-validation within the training rows."""

@@ -7,22 +7,24 @@ from typing import Any, ClassVar, Protocol, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from statcmp.data.coding import Coding
 from statcmp.data.units import Units
 from statcmp.models.base import TableClassifier, TableLike, seed_of
 from statcmp.models.folds import Fold, FoldFit, Problem
 from statcmp.models.search import inner_folds
+from statcmp.models.weights import row_weights, with_sample_weight
 
 Settings = dict[str, Any]
-Rungs = tuple[int, ...]
-# A smaller share of the loss is not worth another step.
-MIN_GAIN = 2e-4
-# In summed log loss. Where fits are themselves noisy, a smaller gain than this is as likely to be luck.
-LUCK = 0.5
-# Units outside the commonest class. With more, a further inner fold seldom changes the choice.
+GridPoint = tuple[int, ...]  # a position in each setting's grid
+# A step that lowers the loss by a smaller share than this is not taken.
+MIN_RELATIVE_GAIN = 2e-4
+# Where the fits themselves are random, a smaller gain in summed log loss than this may well be chance.
+MIN_LOSS_GAIN = 0.5
+# Once the inner folds have tested this many cases outside the commonest class, another seldom matters.
 ENOUGH_CASES = 300
-SMALLEST_PROBABILITY = 1e-15
+MIN_PROBABILITY = 1e-15
 ROWS_PER_TASK, MAX_FOLDS = 4_000, 10
-IN_WORDS = {
+SETTING_NAMES = {
     "max_depth": "the depth",
     "min_samples_leaf": "the smallest leaf size",
     "max_features": "the number of columns tried at a split",
@@ -33,11 +35,11 @@ IN_WORDS = {
 
 @dataclass(frozen=True)
 class Ladder:
-    """The values that a setting may take, in order, and the one tried first."""
+    """One setting's grid: the values that it may take, in order, and the one that is tried first."""
 
     values: tuple[Any, ...]
     start: Any
-    reach: int = 1  # how many rungs in each direction must fail before the walk ends
+    reach: int = 1  # how many neighbours in each direction must fail before the search ends
 
     @classmethod
     def fixed(cls, value: Any) -> Self:
@@ -45,28 +47,29 @@ class Ladder:
 
     @classmethod
     def near(cls, values: Sequence[Any], guess: float, reach: int = 1) -> Self:
-        """Positive values, starting at the one whose ratio to `guess` is nearest 1."""
+        """Make a grid of positive values, starting at the one whose ratio to `guess` is nearest 1."""
         return cls(tuple(values), min(values, key=lambda value: abs(np.log(value / guess))), reach)
 
     @classmethod
     def of_powers(cls, first: int, last: int, start: float, *, per_decade: int = 2, reach: int = 1) -> Self:
-        """From 10**first to 10**last, to two digits, starting at the rung nearest `start`."""
+        """Make a logarithmic grid from 10**first to 10**last, to two digits, starting near `start`."""
         powers = np.linspace(first, last, abs(last - first) * per_decade + 1)
         return cls.near([float(f"{10**power:.2g}") for power in powers], start, reach)
 
 
-class Walk:
-    """Holds the settings to try `next`, None once it has ended, and the `best` with their `loss`.
+class LocalSearch:
+    """A hill-climbing search over grids, which moves one setting at a time to a neighbouring value.
 
-    A step must lower the loss by more than `luck`.
+    Evaluate the `next` settings and `record` their loss until `next` is None; `best` and `loss` then hold the
+    result. A move must lower the loss by more than `min_gain`.
     """
 
-    def __init__(self, ladders: Mapping[str, Ladder], luck: float = 0) -> None:
-        self._ladders, self._luck = ladders, luck
-        self._best = tuple(ladder.values.index(ladder.start) for ladder in ladders.values())
-        self._next: Rungs | None = self._best
-        self._tried: set[Rungs] = set()
-        self._moves = [(axis, direction) for axis in range(len(ladders)) for direction in (1, -1)]
+    def __init__(self, grids: Mapping[str, Ladder], min_gain: float = 0) -> None:
+        self._grids, self._min_gain = grids, min_gain
+        self._best = tuple(grid.values.index(grid.start) for grid in grids.values())
+        self._next: GridPoint | None = self._best
+        self._tried: set[GridPoint] = set()
+        self._moves = [(axis, direction) for axis in range(len(grids)) for direction in (1, -1)]
         self.loss = np.inf
 
     @property
@@ -78,55 +81,62 @@ class Walk:
         return self._settings(self._best)
 
     def record(self, loss: float) -> None:
-        """Take the loss of the `next` settings."""
+        """Record the loss of the `next` settings, and choose what to try after them."""
         tried = self._best if self._next is None else self._next
         self._tried.add(tried)
-        if loss < self.loss * (1 - MIN_GAIN) - self._luck:
+        if loss < self.loss * (1 - MIN_RELATIVE_GAIN) - self._min_gain:
             step = np.subtract(tried, self._best)
             # The move that has just helped is the likeliest to help again.
             self._moves.sort(key=lambda move: step[move[0]] * move[1] <= 0)
             self._best, self.loss = tried, loss
-        self._next = next((rungs for rungs in self._neighbours() if rungs not in self._tried), None)
+        self._next = next((point for point in self._neighbours() if point not in self._tried), None)
 
-    def _neighbours(self) -> Iterator[Rungs]:
-        ladders = list(self._ladders.values())
-        for distance in range(1, max(ladder.reach for ladder in ladders) + 1):
+    def _neighbours(self) -> Iterator[GridPoint]:
+        grids = list(self._grids.values())
+        for distance in range(1, max(grid.reach for grid in grids) + 1):
             for axis, direction in self._moves:
-                rung = self._best[axis] + direction * distance
-                if distance <= ladders[axis].reach and 0 <= rung < len(ladders[axis].values):
-                    yield (*self._best[:axis], rung, *self._best[axis + 1 :])
+                index = self._best[axis] + direction * distance
+                if distance <= grids[axis].reach and 0 <= index < len(grids[axis].values):
+                    yield (*self._best[:axis], index, *self._best[axis + 1 :])
 
-    def _settings(self, rungs: Rungs) -> Settings:
-        named = zip(self._ladders.items(), rungs, strict=True)
-        return {name: ladder.values[rung] for (name, ladder), rung in named}
+    def _settings(self, point: GridPoint) -> Settings:
+        named = zip(self._grids.items(), point, strict=True)
+        return {name: grid.values[index] for (name, grid), index in named}
 
 
 def walk_together(
-    ladders: Sequence[Mapping[str, Ladder]],
+    grids: Sequence[Mapping[str, Ladder]],
     losses: Callable[[list[int], list[Settings]], Any],
-    luck: float = 0,
-) -> list[Walk]:
-    """One walk per fold, in step. `losses` gets the folds that still walk, and the settings of each."""
-    walks = [Walk(own, luck) for own in ladders]
-    while trials := {at: settings for at, walk in enumerate(walks) if (settings := walk.next) is not None}:
+    min_gain: float = 0,
+) -> list[LocalSearch]:
+    """Run a local search for each fold, in step, so that their trials can be fitted as one stack.
+
+    `losses` is given the positions of the folds that are still searching, and the settings of each.
+    """
+    searches = [LocalSearch(own, min_gain) for own in grids]
+    while trials := {
+        at: settings for at, search in enumerate(searches) if (settings := search.next) is not None
+    }:
         for at, loss in zip(trials, losses(list(trials), list(trials.values())), strict=True):
-            walks[at].record(float(loss))
-    return walks
+            searches[at].record(float(loss))
+    return searches
 
 
-def walk_alone(ladders: Mapping[str, Ladder], loss: Callable[[Settings], float], luck: float = 0) -> Settings:
-    """The best settings for one fold. Where there is no choice, nothing is tried."""
-    if not has_choice(ladders):
-        return Walk(ladders).best
-    return walk_together([ladders], lambda _, settings: [loss(settings[0])], luck)[0].best
+def search_grids(
+    grids: Mapping[str, Ladder], loss: Callable[[Settings], float], min_gain: float = 0
+) -> Settings:
+    """Return the settings at which one local search ends. Where there is no choice, nothing is tried."""
+    if not has_choice(grids):
+        return LocalSearch(grids).best
+    return walk_together([grids], lambda _, settings: [loss(settings[0])], min_gain)[0].best
 
 
-def has_choice(ladders: Mapping[str, Ladder]) -> bool:
-    return any(len(ladder.values) > 1 for ladder in ladders.values())
+def has_choice(grids: Mapping[str, Ladder]) -> bool:
+    return any(len(grid.values) > 1 for grid in grids.values())
 
 
 def validation_folds(problem: Problem, fold: Fold, n_inner: int) -> list[Fold]:
-    """As many of `n_inner` folds as the choice needs: all in a small table, one in a large table.
+    """Return as many of `n_inner` inner folds as tuning needs: all in a small table, one in a large one.
 
     A fold that leaves a class nothing to learn from is passed over, so a tiny table may have none.
     """
@@ -144,21 +154,22 @@ def describe_validation(n_inner: int) -> str:
     return f"log loss in an inner {n_inner}-fold cross-validation (fewer of its folds in large tables)"
 
 
-def summed_log_loss(y: np.ndarray, probabilities: np.ndarray) -> float:
-    return float(-np.log(probabilities[np.arange(len(y)), y].clip(SMALLEST_PROBABILITY)).sum())
+def summed_log_loss(y: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> float:
+    """Return the weighted sum of log losses, without the input checks that slow scikit-learn's."""
+    return float(-(weights * np.log(probabilities[np.arange(len(y)), y].clip(MIN_PROBABILITY))).sum())
 
 
 def validation_masks(problem: Problem, fold: Fold, n_inner: int) -> list[np.ndarray]:
-    """For each of `validation_folds`, which of the fold's training rows it holds out."""
+    """Return, for each of `validation_folds`, a mask of the fold's training rows that it holds out."""
     return [np.isin(fold.train, inner.test) for inner in validation_folds(problem, fold, n_inner)]
 
 
-class Predicts(Protocol):
+class ProbabilityModel(Protocol):
     def predict_proba(self, X: np.ndarray) -> np.ndarray: ...
 
 
 class Tuned(TableClassifier):
-    """Chooses those of `searched` that are not `fixed`, then fits `estimator` with them to all the rows."""
+    """Base of the models that tune `estimator` over the `searched` settings, except for the `fixed` ones."""
 
     searched: ClassVar[tuple[str, ...]]
 
@@ -168,28 +179,31 @@ class Tuned(TableClassifier):
         self.random_state = random_state
 
     def free_settings(self) -> list[str]:
-        """Those that are left to choose."""
+        """Return the names of the settings that are left to tune."""
         return [name for name in self.searched if name not in self.fixed]
 
-    def _all_rows(self, problem: Problem) -> Fold:
-        rows = np.arange(len(problem.y))
-        return Fold(rows, rows[:0], seed_of(self.random_state))
+    def _learn_fold(
+        self, X: TableLike, y: Any, groups: ArrayLike | None, sample_weight: ArrayLike | None
+    ) -> tuple[Problem, Fold]:
+        """Check the arguments of `fit`, and return them as a problem and a fold that trains on all of it."""
+        problem, rows = with_sample_weight(self._learn_problem(X, y, groups), sample_weight, self.classes_)
+        return problem, Fold(rows, rows[:0], seed_of(self.random_state))
 
 
 class TunedOnCodedRows(Tuned):
-    """For a library's estimator, which is fitted fold by fold to the coded columns."""
+    """Base of the tuned models whose estimator is another library's, fitted fold by fold to coded columns."""
 
-    def fit(self, X: TableLike, y: Any, groups: ArrayLike | None = None) -> Self:
-        """Rows of one group are always left out together."""
-        problem = self._learn_problem(X, y, groups)
-        self.coding_ = problem.learn_coding()
-        design = _with_a_column(self.coding_.transform(problem.values))
-        self.model_, self.chosen_ = self._tune(design, problem, self._all_rows(problem))
+    def fit(
+        self, X: TableLike, y: Any, groups: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Tune by weighted log loss, leaving each group out whole, and then fit to all the rows."""
+        problem, fold = self._learn_fold(X, y, groups, sample_weight)
+        self.coding_, self.model_, self.chosen_ = self._fit_fold(problem, fold)
         return self
 
     def predict_proba(self, X: TableLike) -> np.ndarray:
         values = self._encode(X)
-        return self.model_.predict_proba(_with_a_column(self.coding_.transform(values)))
+        return self.model_.predict_proba(_design(self.coding_, values))
 
     def stack_size(self, problem: Problem, n_train: int) -> int:
         return min(max(ROWS_PER_TASK // n_train, 1), MAX_FOLDS)
@@ -197,30 +211,31 @@ class TunedOnCodedRows(Tuned):
     def predict_folds(self, problem: Problem, folds: Sequence[Fold]) -> list[FoldFit]:
         fits = []
         for fold in folds:
-            coding = problem.learn_coding(fold.train)
-            train, test = (
-                _with_a_column(coding.transform(problem.values[r])) for r in (fold.train, fold.test)
-            )
-            model, chosen = self._tune(train, problem, fold)
-            fits.append(FoldFit(model.predict_proba(test), {"chosen": chosen}))
+            coding, model, chosen = self._fit_fold(problem, fold)
+            probabilities = model.predict_proba(_design(coding, problem.values[fold.test]))
+            fits.append(FoldFit(probabilities, {"chosen": chosen}))
         return fits
 
-    def _tune(self, X: np.ndarray, problem: Problem, fold: Fold) -> tuple[Predicts, Settings]:
-        """The fitted model and the choice, given the fold's coded training rows."""
+    def _fit_fold(self, problem: Problem, fold: Fold) -> tuple[Coding, ProbabilityModel, Settings]:
+        weights = row_weights(problem)[fold.train]
+        coding = problem.learn_coding(fold.train, weights=weights)
+        return coding, *self._tune(_design(coding, problem.values[fold.train]), weights, problem, fold)
+
+    def _tune(
+        self, X: np.ndarray, weights: np.ndarray, problem: Problem, fold: Fold
+    ) -> tuple[ProbabilityModel, Settings]:
+        """Return the fitted model and its chosen settings, given the fold's coded training rows."""
         raise NotImplementedError
 
-    def _free_ladders(self, ladders: Mapping[str, Ladder]) -> dict[str, Ladder]:
-        return {name: ladder for name, ladder in ladders.items() if name not in self.fixed}
-
     def stated_settings(self) -> Settings:
-        """Those that are the same in every fit, for a report's table."""
+        """Return the settings that are the same in every fit, for a report's table."""
         return {name: self.estimator.get_params()[name] for name in self.fixed}
 
     def _describe(self, family: str, criterion: str) -> str:
-        chosen = " and ".join(IN_WORDS[name] for name in self.free_settings())
+        chosen = " and ".join(SETTING_NAMES[name] for name in self.free_settings())
         return f"{family}, with {chosen} chosen in each training set by {criterion}"
 
 
-def _with_a_column(design: np.ndarray) -> np.ndarray:
-    """Libraries want a column even where no predictor varies."""
-    return design if design.shape[1] else np.zeros((len(design), 1))
+def _design(coding: Coding, values: np.ndarray) -> np.ndarray:
+    """Code rows. Where no predictor varies, give a column of zeros, since the libraries need one."""
+    return coding.transform(values) if coding.width else np.zeros((len(values), 1))

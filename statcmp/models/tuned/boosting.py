@@ -6,7 +6,8 @@ on macOS it needs an OpenMP library from Homebrew, which then clashes with torch
 
 import math
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from itertools import islice
@@ -15,19 +16,22 @@ from typing import Any
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 
+from statcmp.errors import require
+from statcmp.models.base import as_number, is_count
 from statcmp.models.folds import Fold, Problem
 from statcmp.models.tuned.base import (
-    LUCK,
-    MIN_GAIN,
+    MIN_LOSS_GAIN,
+    MIN_RELATIVE_GAIN,
     Ladder,
-    Predicts,
+    ProbabilityModel,
     Settings,
     TunedOnCodedRows,
     describe_validation,
+    search_grids,
     summed_log_loss,
     validation_masks,
-    walk_alone,
 )
+from statcmp.models.weights import unless_all_ones
 
 MIN_ROUNDS = 30
 LIGHTGBM_NAMES = {
@@ -41,6 +45,17 @@ LIGHTGBM_NAMES = {
     "max_bins": "max_bin",
     "random_state": "seed",
 }
+# scikit-learn's ranges. LightGBM would take some values outside them in silence.
+RANGES: dict[str, tuple[str, Callable[[Any], bool]]] = {
+    "learning_rate": ("above 0", lambda x: as_number(x) > 0),
+    "max_iter": ("a whole number from 1", is_count),
+    "max_leaf_nodes": ("a whole number from 2, or None", lambda x: x is None or is_count(x, 2)),
+    "max_depth": ("a whole number from 1, or None", lambda x: x is None or is_count(x)),
+    "min_samples_leaf": ("a whole number from 1", is_count),
+    "l2_regularization": ("0 or more", lambda x: as_number(x) >= 0),
+    "max_features": ("a float above 0 and at most 1.0", lambda x: not is_count(x) and 0 < as_number(x) <= 1),
+    "max_bins": ("a whole number from 2 to 255", lambda x: is_count(x, 2) and x <= 255),
+}
 N_INNER = 3
 # Small leaves let a small table be split at all, and the penalty keeps them from overfitting.
 SETTINGS = {"learning_rate": 0.2, "min_samples_leaf": 10, "l2_regularization": 1.0}
@@ -50,47 +65,61 @@ AMPLE_BINS = 128
 # Among many predictors, a share of them does as well and is faster. Among few, it would hide interactions.
 COLUMN_SHARE, FEW_PREDICTORS = 1 / 3, 24
 LEAVES = (2, 4, 8, 16, 32, 64, 128)
-# In rounds times the learning rate: how often the loss is read, and when growth ends at the latest.
-STAGE, LONGEST = 0.5, 100
+# The validation loss is read after each stage of rounds. Lengths are in rounds times the learning rate.
+STAGE_LENGTH, MAX_LENGTH = 0.5, 100
 PATIENCE = 3  # stages without gain, and more as the best stage grows later
 MIN_STAGE_GAIN = 0.1  # in summed log loss
 
 
 class ScikitLearnBooster:
-    """The rows of one fold, and the masks of those that each inner fold holds out."""
+    """Boosting on one fold's rows by scikit-learn. `masks` mark the rows that each inner fold holds out."""
 
     library = "scikit-learn"
 
-    def __init__(self, X: np.ndarray, y: np.ndarray, masks: Sequence[np.ndarray], settings: Settings) -> None:
-        self._X, self._y, self._masks, self._settings = X, y, masks, settings
+    def __init__(
+        self,
+        X: np.ndarray,
+        y: np.ndarray,
+        weights: np.ndarray,
+        masks: Sequence[np.ndarray],
+        settings: Settings,
+    ) -> None:
+        self._X, self._y, self._weights, self._masks, self._settings = X, y, weights, masks, settings
 
     def stages(self, settings: Settings, step: int) -> Iterator[float]:
-        """The summed loss of the held-out rows after every `step` more rounds, without end."""
-        X, y, rounds = self._X, self._y, 0
+        """Yield the held-out rows' weighted sum of log losses after every `step` more rounds, without end."""
+        X, y, weights, rounds = self._X, self._y, self._weights, 0
         models = [self._model(settings | {"warm_start": True, "early_stopping": False}) for _ in self._masks]
         while True:
             # Every call of `fit` bins the rows afresh, so the rounds are grown in a few long runs.
             done, rounds = rounds, max(2 * rounds, step * math.ceil(MIN_ROUNDS / step))
             losses = np.zeros((rounds - done) // step)
             for model, held in zip(models, self._masks, strict=True):
-                model.set_params(max_iter=rounds).fit(X[~held], y[~held])
+                model.set_params(max_iter=rounds).fit(X[~held], y[~held], unless_all_ones(weights[~held]))
                 new = islice(model.staged_predict_proba(X[held]), done + step - 1, None, step)
-                losses += [summed_log_loss(y[held], probabilities) for probabilities in new]
+                losses += [summed_log_loss(y[held], probabilities, weights[held]) for probabilities in new]
             yield from losses.tolist()
 
-    def fit(self, settings: Settings) -> Predicts:
-        return self._model(settings).fit(self._X, self._y)
+    def fit(self, settings: Settings) -> ProbabilityModel:
+        return self._model(settings).fit(self._X, self._y, unless_all_ones(self._weights))
 
     def _model(self, settings: Settings) -> HistGradientBoostingClassifier:
         return HistGradientBoostingClassifier(early_stopping=False).set_params(**self._settings | settings)
 
 
 class LightGBMBooster:
-    """As `ScikitLearnBooster`. The rows are binned once, for every inner fold and candidate."""
+    """Boosting on one fold's rows by LightGBM, which bins them once for every inner fold and candidate."""
 
     library = "LightGBM"
 
-    def __init__(self, X: np.ndarray, y: np.ndarray, masks: Sequence[np.ndarray], settings: Settings) -> None:
+    def __init__(
+        self,
+        X: np.ndarray,
+        y: np.ndarray,
+        weights: np.ndarray,
+        masks: Sequence[np.ndarray],
+        settings: Settings,
+    ) -> None:
         import lightgbm
 
         n_classes = int(y.max()) + 1
@@ -99,24 +128,23 @@ class LightGBMBooster:
         )
         # Left to choose its layout, LightGBM times both, and its sums could then differ between runs.
         running = {"num_threads": 1, "force_col_wise": True, "feature_pre_filter": False, "verbose": -1}
-        self._shared = outcome | running | _translated(settings)
-        self._rows = lightgbm.Dataset(X, y, params=self._shared).construct()
+        self._shared = outcome | running | _lightgbm_parameters(settings)
+        self._rows = lightgbm.Dataset(X, y, weight=unless_all_ones(weights), params=self._shared).construct()
         self._parts = [[self._subset(~held), self._subset(held)] for held in masks]
+        self._held_weights = [weights[held].sum() for held in masks]
 
     def stages(self, settings: Settings, step: int) -> Iterator[float]:
         boosters = [self._booster(settings, train).add_valid(held, "held") for train, held in self._parts]
-        sizes = [held.num_data() for _, held in self._parts]
         while True:
             for booster in boosters:
                 for _ in range(step):
                     booster.update()
-            yield sum(
-                booster.eval_valid()[0][2] * size for booster, size in zip(boosters, sizes, strict=True)
-            )
+            mean_losses = (booster.eval_valid()[0][2] for booster in boosters)
+            yield sum(mean * total for mean, total in zip(mean_losses, self._held_weights, strict=True))
 
-    def fit(self, settings: Settings) -> Predicts:
+    def fit(self, settings: Settings) -> ProbabilityModel:
         booster = self._booster(settings, self._rows)
-        for _ in range(booster.params["num_iterations"]):
+        for _ in range(settings["max_iter"]):
             booster.update()
         return _FittedLightGBM(booster.free_dataset())
 
@@ -126,24 +154,24 @@ class LightGBMBooster:
     def _booster(self, settings: Settings, rows: Any) -> Any:
         import lightgbm
 
-        return lightgbm.Booster(self._shared | _translated(settings), rows)
+        return lightgbm.Booster(self._shared | _lightgbm_parameters(settings), rows)
 
 
+@dataclass(frozen=True)
 class _FittedLightGBM:
-    def __init__(self, booster: Any) -> None:
-        self.booster = booster
+    booster: Any
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
         shares = self.booster.predict(X, num_threads=1)
         return np.column_stack([1 - shares, shares]) if shares.ndim == 1 else shares
 
 
-def _translated(settings: Settings) -> Settings:
+def _lightgbm_parameters(settings: Settings) -> Settings:
     return {LIGHTGBM_NAMES[name]: value for name, value in settings.items() if value is not None}
 
 
 def booster_for(settings: Settings) -> type[ScikitLearnBooster | LightGBMBooster]:
-    """LightGBM wherever it runs and knows every setting."""
+    """Return LightGBM's booster wherever it runs and knows every setting, and else scikit-learn's."""
     is_known = settings.keys() <= LIGHTGBM_NAMES.keys() and settings.get("max_leaf_nodes", 2) is not None
     return LightGBMBooster if is_known and _lightgbm_runs() else ScikitLearnBooster
 
@@ -160,7 +188,10 @@ def _lightgbm_runs() -> bool:
 
 
 class TunedBoosting(TunedOnCodedRows):
-    """`estimator` is a `HistGradientBoostingClassifier`, of which only the `fixed` settings are read."""
+    """Gradient boosting whose numbers of leaves and of trees are tuned.
+
+    `estimator` is a `HistGradientBoostingClassifier`, of which only the `fixed` settings are read.
+    """
 
     searched = ("max_leaf_nodes", "max_iter")
 
@@ -181,40 +212,42 @@ class TunedBoosting(TunedOnCodedRows):
     def stated_settings(self) -> Settings:
         return SETTINGS | super().stated_settings()
 
-    def _tune(self, X: np.ndarray, problem: Problem, fold: Fold) -> tuple[Predicts, Settings]:
-        self.estimator._validate_params()  # LightGBM would take some wrong values in silence
-        settings = (
-            _sized_settings(len(X), len(problem.columns.names))
-            | self.stated_settings()
-            | {"random_state": fold.seed}
-        )
+    def _tune(
+        self, X: np.ndarray, weights: np.ndarray, problem: Problem, fold: Fold
+    ) -> tuple[ProbabilityModel, Settings]:
+        total_weight = round(weights.sum())
+        settings = _sized_settings(total_weight, len(problem.columns.names)) | self.stated_settings()
+        settings["random_state"] = fold.seed
+        for name, (expected, is_valid) in RANGES.items():
+            require(name not in settings or is_valid(settings[name]), name, settings.get(name), expected)
         masks = validation_masks(problem, fold, N_INNER)
-        booster = booster_for(settings)(X, problem.y[fold.train], masks, settings)
-        step = math.ceil(STAGE / settings["learning_rate"])
+        booster = booster_for(settings)(X, problem.y[fold.train], weights, masks, settings)
+        step = math.ceil(STAGE_LENGTH / settings["learning_rate"])
 
         @cache
         def trial(leaves: int | None) -> tuple[float, int]:
-            """The least loss, and the rounds that reach it."""
+            """Return the least validation loss with this many leaves, and the rounds that reach it."""
             if rounds := settings.get("max_iter"):
                 return next(booster.stages({"max_leaf_nodes": leaves}, rounds)), rounds
             loss, n_stages = _best_stage(booster.stages({"max_leaf_nodes": leaves}, step))
             return loss, n_stages * step
 
-        ladder = self._leaves(len(X), problem.n_classes)
-        best = walk_alone({"max_leaf_nodes": ladder}, lambda own: trial(*own.values())[0], LUCK)
+        grid = self._leaf_grid(weights.sum(), problem.n_classes)
+        best = search_grids({"max_leaf_nodes": grid}, lambda own: trial(*own.values())[0], MIN_LOSS_GAIN)
         best["max_iter"] = trial(best["max_leaf_nodes"])[1]
         return booster.fit(best), {name: best[name] for name in self.free_settings()}
 
-    def _leaves(self, n_rows: int, n_classes: int) -> Ladder:
+    def _leaf_grid(self, total_weight: float, n_classes: int) -> Ladder:
         if "max_leaf_nodes" in self.fixed:
             return Ladder.fixed(self.estimator.max_leaf_nodes)
         most = 2 ** (self.estimator.max_depth or len(LEAVES))
         # Each class has trees of its own, which learn from that class's few rows.
-        likely = math.sqrt(n_rows / (n_classes - 1)) / 5
+        likely = math.sqrt(total_weight / (n_classes - 1)) / 5
         return Ladder.near([leaves for leaves in LEAVES if leaves <= most], likely)
 
 
 def _sized_settings(n_rows: int, n_predictors: int) -> Settings:
+    """Return the number of bins and the share of columns that suit a table of this size."""
     bins = min(n_rows // ROWS_PER_BIN, max(AMPLE_BINS, math.isqrt(4 * n_rows)))
     return {
         "max_bins": min(max(bins, MIN_BINS), MAX_BINS),
@@ -223,9 +256,10 @@ def _sized_settings(n_rows: int, n_predictors: int) -> Settings:
 
 
 def _best_stage(losses: Iterator[float]) -> tuple[float, int]:
+    """Read losses until they stop falling, and return the least with the number of its stage."""
     best, least = 0, math.inf
-    for stage, loss in enumerate(islice(losses, round(LONGEST / STAGE)), start=1):
-        if loss < least * (1 - MIN_GAIN) - MIN_STAGE_GAIN:
+    for stage, loss in enumerate(islice(losses, round(MAX_LENGTH / STAGE_LENGTH)), start=1):
+        if loss < least * (1 - MIN_RELATIVE_GAIN) - MIN_STAGE_GAIN:
             best, least = stage, loss
         elif stage - best >= PATIENCE + best // 5:
             break

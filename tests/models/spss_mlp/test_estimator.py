@@ -42,7 +42,12 @@ def problem_and_folds(X, y, clusters=None):
     return Problem(columns.encode(X), columns, y, 2, clusters), [*folds, Fold(rows[:150], rows[150:], 9)]
 
 
-@parametrize_with_checks([SPSSMLPClassifier()])
+@parametrize_with_checks(
+    [SPSSMLPClassifier()],
+    expected_failed_checks=lambda _: {
+        "check_sample_weight_equivalence_on_dense_data": "Ungrouped copies of a row are split at random."
+    },
+)
 def test_follows_scikit_learn(estimator, check):
     check(estimator)
 
@@ -99,7 +104,7 @@ def test_no_split_cuts_a_group(seed, group_size, share):
     problem = Problem(
         np.empty((1500, 0)), Columns.of_numbers(0), rng.integers(2, size=1500), 2, rows // group_size
     )
-    outer = fitting.TrainTestSplit.at_random(problem, rows, share, rng)
+    outer = fitting.TrainTestSplit.draw(problem, rows, share, rng)
     inner = fitting._search_split(problem, outer, rng)
     for split in (outer, inner):
         assert not set(problem.clusters[split.training]) & set(problem.clusters[split.testing])
@@ -108,11 +113,13 @@ def test_no_split_cuts_a_group(seed, group_size, share):
 
 
 @pytest.mark.parametrize("output", ["softmax", "sigmoid"])
-def test_the_weight_tables_and_errors_can_be_checked_by_hand(output):
+@pytest.mark.parametrize("heaviest", [1, 5])
+def test_the_weight_tables_and_errors_can_be_checked_by_hand(output, heaviest):
     X, y = patients()
-    model = SPSSMLPClassifier(output_activation=output, rescale="none", dtype="float64", random_state=0).fit(
-        X, y
-    )
+    weights = np.linspace(1, heaviest, len(y))
+    weights[0] = 0  # the only row of its site
+    model = SPSSMLPClassifier(output_activation=output, rescale="none", dtype="float64", random_state=0)
+    model.fit(X, y, sample_weight=weights)
     hidden, last = model.weights_
     inputs = pd.get_dummies(X, dtype=float).rename(
         columns=lambda name: name.replace("site_", "site[") + "]" * ("_" in name)
@@ -122,17 +129,16 @@ def test_the_weight_tables_and_errors_can_be_checked_by_hand(output):
     outputs = softmax(sums, axis=1) if output == "softmax" else expit(sums)
     np.testing.assert_allclose(model.predict_proba(X)[1:], (outputs / outputs.sum(axis=1, keepdims=True))[1:])
 
-    def error(y, outputs):
-        return (
-            log_loss(y, outputs, normalize=False)
-            if output == "softmax"
-            else np.sum((np.eye(2)[y] - outputs) ** 2) / 2
-        )
+    def error(rows, outputs):
+        if output == "softmax":
+            return log_loss(y[rows], outputs[rows], normalize=False, sample_weight=weights[rows])
+        return weights[rows] @ np.sum((np.eye(2)[y] - outputs)[rows] ** 2, axis=1) / 2
 
-    trains = model.partition_ == 1
-    shares = np.tile(np.bincount(y[trains]) / trains.sum(), (trains.sum(), 1))
-    assert model.training_error_ == pytest.approx(error(y[trains], outputs[trains]))
-    assert model.error_ratio_ == pytest.approx(model.training_error_ / error(y[trains], shares))
+    trains, tests = model.partition_ == 1, model.partition_ == 0
+    shares = np.tile(np.average(np.eye(2)[y[trains]], 0, weights[trains]), (len(y), 1))
+    assert model.training_error_ == pytest.approx(error(trains, outputs))
+    assert model.error_ratio_ == pytest.approx(model.training_error_ / error(trains, shares))
+    assert model.testing_error_ == pytest.approx(error(tests, outputs))
 
 
 def test_the_path_marks_the_lowest_testing_error_and_keeps_within_the_limits():

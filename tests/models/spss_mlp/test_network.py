@@ -5,14 +5,19 @@ import pytest
 import torch
 
 from statcmp.models.spss_mlp.network import Activations, CaseTensors, ForwardPass, PaddedArchitecture
-from statcmp.models.stacked import stack_inputs, stack_targets
+from statcmp.models.stacked import stack_inputs, stack_padded, stack_targets
 
 SQUASH = {"tanh": torch.tanh, "sigmoid": torch.sigmoid}
 
 
+def case_weights(y):
+    return np.linspace(0.2, 3, len(y))
+
+
 def cases_of(designs, outcomes, dtype=torch.float64):
-    counts = np.array([len(y) for y in outcomes])
-    return CaseTensors(stack_inputs(designs, dtype, "cpu"), stack_targets(outcomes, 3, dtype, "cpu"), counts)
+    inputs, targets = stack_inputs(designs, dtype, "cpu"), stack_targets(outcomes, 3, dtype, "cpu")
+    weights = stack_padded([case_weights(y)[None] for y in outcomes], dtype, "cpu")
+    return CaseTensors(inputs, targets, weights, np.array([len(y) for y in outcomes]))
 
 
 def random_fit(sizes, n_rows, rng):
@@ -21,14 +26,14 @@ def random_fit(sizes, n_rows, rng):
 
 
 def plain_error(flat, net, design, y, activations):
-    signal = torch.tensor(design)
+    signal, row_weights = torch.tensor(design), torch.tensor(case_weights(y))
     for layer, weights in zip(net, flat.split([layer.size for layer in net]), strict=True):
         weights = weights.view(layer.shape)
         sums = signal @ weights[:, 1:].T + weights[:, 0]
         signal = SQUASH[activations.hidden](sums)
     if activations.output == "softmax":
-        return torch.nn.functional.cross_entropy(sums, torch.tensor(y), reduction="sum")
-    return (sums.sigmoid() - torch.eye(3)[y]).square().sum() / 2
+        return torch.nn.functional.cross_entropy(sums, torch.tensor(y), reduction="none") @ row_weights
+    return (sums.sigmoid() - torch.eye(3)[y]).square().sum(dim=1) @ row_weights / 2
 
 
 @pytest.mark.parametrize("sizes", [(4, 1, 3), (4, 5, 3), (4, 5, 2, 3)])
@@ -37,7 +42,7 @@ def plain_error(flat, net, design, y, activations):
 def test_error_gradient_and_curvature_match_autograd(sizes, hidden, output):
     rng, activations = np.random.default_rng(0), Activations(hidden, output)
     net, design, y = random_fit(sizes, 30, rng)
-    network = PaddedArchitecture.holding([net], 4, activations)
+    network = PaddedArchitecture.from_nets([net], 4, activations)
     weights = network.pack([net], [1])
     direction = rng.normal(size=weights.shape)
     point = ForwardPass(network, weights, cases_of([design], [y]))
@@ -55,7 +60,7 @@ def test_error_gradient_and_curvature_match_autograd(sizes, hidden, output):
 def test_curvature_keeps_its_precision_in_float32():
     rng = np.random.default_rng(1)
     net, design, y = random_fit((10, 8, 3), 500, rng)
-    network = PaddedArchitecture.holding([net], 10, Activations())
+    network = PaddedArchitecture.from_nets([net], 10, Activations())
     weights = network.pack([net], [1])
     double, single = (
         ForwardPass(network, weights, cases_of([design], [y], t)) for t in (torch.float64, torch.float32)
@@ -67,8 +72,8 @@ def test_padding_changes_no_error_and_gets_no_gradient():
     rng = np.random.default_rng(2)
     nets, designs, outcomes = zip(random_fit((2, 1, 3), 10, rng), random_fit((5, 4, 3), 25, rng), strict=True)
     wide, narrow = (
-        PaddedArchitecture.holding(nets, 5, Activations()),
-        PaddedArchitecture.holding(nets[:1], 2, Activations()),
+        PaddedArchitecture.from_nets(nets, 5, Activations()),
+        PaddedArchitecture.from_nets(nets[:1], 2, Activations()),
     )
     weights = wide.pack(nets, [1, 1])
     stacked = ForwardPass(wide, weights, cases_of(designs, outcomes))

@@ -190,7 +190,7 @@ def follow(training, testing=None, *, batch=True, n_weights=10, **rules):
     errors = np.array(training, dtype=float)[:, None]
     monitor = Monitor(objective, np.zeros((1, 1)), errors[0], StoppingRules(**rules), batch)
     for step in range(1, len(errors)):
-        if not monitor.goes_on(objective, np.full((1, 1), step), errors[step])[0]:
+        if not monitor.record_step(objective, np.full((1, 1), step), errors[step])[0]:
             break
     outcome = monitor.outcome()
     return outcome.steps[0], outcome.stop[0], outcome.weights[0, 0]

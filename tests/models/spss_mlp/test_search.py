@@ -5,7 +5,7 @@ import pytest
 
 from statcmp.models.spss_mlp import search
 from statcmp.models.spss_mlp.optimisers import Stop
-from statcmp.models.spss_mlp.search import Evaluate, Together, TrainedWeights
+from statcmp.models.spss_mlp.search import Evaluate, Gather, TrainedWeights
 
 NULL_ERROR = 100
 
@@ -20,7 +20,7 @@ def drive(task, train, evaluate=no_jump_helps):
     try:
         while True:
             request = task.send(answer)
-            if isinstance(request, Together):
+            if isinstance(request, Gather):
                 answer = [drive(subtask, train, evaluate) for subtask in request.tasks]
             elif isinstance(request, Evaluate):
                 answer = evaluate(request)
@@ -71,22 +71,27 @@ BRANCHES = {
         [4, 3, 2, 1],
         2,
     ),
-    "stops pruning at the fewest": ({4: (50, 9), 3: (50, 8)}, {"fewest": 3}, [4, 3], 3),
+    "stops pruning at the fewest": ({4: (50, 9), 3: (50, 8)}, {"min_units": 3}, [4, 3], 3),
     "turns to growing": ({4: (50, 9), 3: (50, 10), 5: (40, 8), 6: (30, 9)}, {}, [4, 3, 5, 6], 5),
     "does not turn once pruning has helped": ({4: (50, 9), 3: (50, 8), 2: (50, 9)}, {}, [4, 3, 2], 3),
     "does not turn at a small ratio": ({4: (1, 9), 3: (50, 10)}, {}, [4, 3], 4),
-    "does not turn at the most": ({4: (50, 9), 3: (50, 10)}, {"most": 4}, [4, 3], 4),
-    "grows from the fewest": ({4: (50, 9), 5: (40, 8), 6: (30, 7)}, {"fewest": 4, "most": 6}, [4, 5, 6], 6),
-    "stays at the fewest at a small ratio": ({4: (1, 9)}, {"fewest": 4}, [4], 4),
-    "stops growing at a small ratio": ({4: (50, 9), 5: (1, 8)}, {"fewest": 4}, [4, 5], 5),
-    "stops growing if training error rises": ({4: (50, 9), 5: (55, 8)}, {"fewest": 4}, [4, 5], 5),
+    "does not turn at the most": ({4: (50, 9), 3: (50, 10)}, {"max_units": 4}, [4, 3], 4),
+    "grows from the fewest": (
+        {4: (50, 9), 5: (40, 8), 6: (30, 7)},
+        {"min_units": 4, "max_units": 6},
+        [4, 5, 6],
+        6,
+    ),
+    "stays at the fewest at a small ratio": ({4: (1, 9)}, {"min_units": 4}, [4], 4),
+    "stops growing at a small ratio": ({4: (50, 9), 5: (1, 8)}, {"min_units": 4}, [4, 5], 5),
+    "stops growing if training error rises": ({4: (50, 9), 5: (55, 8)}, {"min_units": 4}, [4, 5], 5),
     "gives a tie to fewer units": ({4: (50, 9), 3: (50, 9), 5: (40, 9)}, {}, [4, 3, 5], 3),
 }
 
 
 @pytest.mark.parametrize(("errors", "limits", "path", "chosen"), BRANCHES.values(), ids=BRANCHES)
 def test_a_search_follows_each_branch(rng, errors, limits, path, chosen):
-    task = search.search((6, 4, 2), **{"fewest": 1, "most": 50, **limits}, rng=rng)
+    task = search.search((6, 4, 2), **{"min_units": 1, "max_units": 50, **limits}, rng=rng)
     visits = drive(task, lambda net: errors[len(net[0])])
     assert [visit.trained.hidden_units for visit in visits] == path
     assert [visit.move for visit in visits] == ["start"] + ["prune" if k < 4 else "grow" for k in path[1:]]
