@@ -164,3 +164,8 @@ def test_a_large_table_is_sampled_for_the_sensitivity_analysis(short_sensitivity
         SPSSMLPClassifier(2), prepared(patients()), np.arange(200), n_jobs=1
     )
     assert result.n_rows == pytest.approx(100, abs=2)
+
+
+def test_class_weights_are_refused(patients):
+    with pytest.raises(InputError, match="Leave `class_weight` out"):
+        analyse_mlp(patients(), target="ill", class_weight="balanced")

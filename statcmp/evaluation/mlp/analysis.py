@@ -140,7 +140,10 @@ def _with_settings(model: SPSSMLPClassifier | None, network: Mapping[str, Any]) 
     model = SPSSMLPClassifier() if model is None else clone(model)
     if unknown := [name for name in network if name not in model.get_params()]:
         raise unknown_name("parameter", unknown[0], [*MLPSettings.model_fields, *model.get_params()])
-    return model.set_params(**{name: value for name, value in network.items() if value is not None})
+    model.set_params(**{name: value for name, value in network.items() if value is not None})
+    if model.class_weight is not None:
+        raise InputError("The analysis reports unweighted errors, as SPSS does. Leave `class_weight` out.")
+    return model
 
 
 def _prepared(data: Any, settings: MLPSettings) -> Dataset:
@@ -155,7 +158,8 @@ def _call(settings: MLPSettings, dataset: Dataset, model: SPSSMLPClassifier) -> 
     """With the roles that the data set was prepared by, and the network's own settings."""
     with_roles = settings.model_copy(update=dict(dataset.settings or {}))
     call = Call.from_settings("mlp", with_roles, dataset.source, dataset.hidden)
-    network = {name: value for name, value in model.get_params().items() if name != "validation_fraction"}
+    network = model.get_params()
+    del network["validation_fraction"], network["class_weight"]
     return replace(call, settings={**call.settings, **as_recorded(network)})
 
 
