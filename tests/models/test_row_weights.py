@@ -10,6 +10,7 @@ from sklearn.base import clone
 from sklearn.naive_bayes import BernoulliNB, GaussianNB
 from sklearn.utils.class_weight import compute_sample_weight
 
+import statcmp
 from statcmp.data.coding import Columns
 from statcmp.errors import InputError
 from statcmp.models.catalog import build
@@ -191,3 +192,15 @@ def test_weighted_naive_bayes_equals_scikit_learns_on_repeated_rows(columns, pee
     copies, X = np.arange(N_ROWS).repeat(weights), X[:, columns]
     probabilities = MixedNaiveBayes().fit(X, y, sample_weight=weights).predict_proba(X)
     np.testing.assert_allclose(probabilities, peer.fit(X[copies], y[copies]).predict_proba(X))
+
+
+@pytest.mark.parametrize(("name", "settings"), [PUBLIC[0], PUBLIC[-1]])
+def test_a_comparison_keys_class_weights_by_the_tables_labels(patients, name, settings):
+    table = patients()
+    table["ill"] = np.where(table["ill"] == "yes", 2, 1)
+    models = {str(key): settings | {"model": name, "class_weight": {key: 10}} for key in (1, 2)}
+    result = statcmp.compare(
+        table, target="ill", positive=2, models=models, test="holdout", n_jobs=1, progress=False
+    )
+    low, high = (result.refit(key).predict_proba(table)[:, 1].mean() for key in models)
+    assert low < (table["ill"] == 2).mean() - 0.1 < high - 0.2
