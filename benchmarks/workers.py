@@ -19,7 +19,7 @@ from joblib import cpu_count
 from width import Shape
 
 import statcmp
-from statcmp.evaluation.engine.fitting import Stack, StackFits
+from statcmp.evaluation.engine import fitting
 
 ROUNDS = 3
 REPORT = "import statcmp; statcmp.compare('table.csv', target='y', progress=False).save('out')"
@@ -39,15 +39,15 @@ def seconds_of(script: str, folder: Path) -> float:
 
 
 def task_times(data: Path) -> list[tuple[str, float]]:
-    times, call = [], Stack.__call__
+    times, call = [], fitting.fit_stack
 
-    def timed(stack: Stack) -> StackFits:
+    def timed(name: str, *arguments: object) -> fitting.TimedFits:
         start = time.process_time()
-        fits = call(stack)
-        times.append((stack.name, time.process_time() - start))
+        fits = call(name, *arguments)
+        times.append((name, time.process_time() - start))
         return fits
 
-    with patch.object(Stack, "__call__", timed):
+    with patch.object(fitting, "fit_stack", timed):
         statcmp.compare(data, target="y", n_jobs=1, progress=False)
     return times
 

@@ -25,7 +25,7 @@ TableLike: TypeAlias = pd.DataFrame | ArrayLike
 
 
 class ShownWhenFitted(BaseEstimator):
-    """Once fitted, it shows `_printout()`. Before that, and within a pipeline, it has scikit-learn's form."""
+    """An estimator that prints its `_printout()` once it is fitted, and otherwise as scikit-learn's do."""
 
     def _printout(self) -> Printout:
         raise NotImplementedError
@@ -51,7 +51,7 @@ class ShownWhenFitted(BaseEstimator):
 
 
 def chosen_note(chosen: Mapping[str, Any]) -> list[str]:
-    """The settings that a model chose for itself, if any."""
+    """Return a sentence on the settings that a model chose for itself, if it chose any."""
     settings = (f"{name} = {number(x) if isinstance(x, float) else x}" for name, x in chosen.items())
     return [f"Chosen from the training rows: {', '.join(settings)}."] if chosen else []
 
@@ -61,13 +61,13 @@ def is_count(value: object, least: int = 1) -> bool:
 
 
 def as_number(value: object) -> float:
-    """The value if it is a finite number, else NaN, which fails every comparison."""
+    """Return the value if it is a finite number, else NaN, which fails every comparison."""
     is_number = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
     return float(value) if is_number else math.nan  # type: ignore[arg-type]
 
 
 def seed_of(random_state: Any) -> int:
-    """An integer as it is; otherwise a draw from the given generator or, for None, from NumPy's own."""
+    """Return an integer seed: `random_state` itself, or a draw from it or, for None, from NumPy's own."""
     if isinstance(random_state, Integral):
         require(is_count(random_state, 0), "random_state", random_state, "0 or more")
         return int(random_state)
@@ -84,7 +84,18 @@ class TableClassifier(ClassifierMixin, ShownWhenFitted):
         raise NotImplementedError
 
     def predict(self, X: TableLike) -> np.ndarray:
-        """The most probable class of each row."""
+        """Predict the most probable class of each row.
+
+        Parameters
+        ----------
+        X : pandas.DataFrame or array-like of shape (n_rows, n_features)
+            The predictors, as in `fit`.
+
+        Returns
+        -------
+        numpy.ndarray of shape (n_rows,)
+            A label from `classes_` for each row.
+        """
         most_probable = self.predict_proba(X).argmax(axis=1)
         return self.classes_[most_probable]
 
@@ -97,11 +108,13 @@ class TableClassifier(ClassifierMixin, ShownWhenFitted):
         return Printout(self._title(), notes=chosen_note(getattr(self, "chosen_", {})))
 
     def _title(self) -> str:
-        """The estimator as it was typed, and what it was fitted to."""
+        """Return the estimator as it was typed, and what it was fitted to."""
         predictors, classes = counted(len(self.columns_.names), "predictor"), quoted(self.classes_)
         return f"{spelt(self)}, fitted to {predictors} and the classes {classes}"
 
-    def _learn_problem(self, X: TableLike, y: Any, groups: ArrayLike | None = None) -> Problem:
+    def _learn_problem(
+        self, X: TableLike, y: Any, groups: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> Problem:
         """Check training data, and set `classes_`, `columns_` and scikit-learn's feature attributes."""
         if isinstance(X, pd.DataFrame):
             validate_data(self, X, y, skip_check_array=True)
@@ -118,7 +131,10 @@ class TableClassifier(ClassifierMixin, ShownWhenFitted):
             raise InputError("The outcome has one class only; a classifier needs two or more.")
         clusters = None if groups is None else pd.factorize(np.asarray(groups), use_na_sentinel=False)[0]
         imputing = X.attrs.get(IMPUTING, {}) if isinstance(X, pd.DataFrame) else {}
-        return Problem(values, self.columns_, codes, len(self.classes_), clusters, **imputing)
+        weights = None if sample_weight is None else _check_weights(sample_weight, codes)
+        return Problem(
+            values, self.columns_, codes, len(self.classes_), clusters, weights=weights, **imputing
+        )
 
     def _encode(self, X: TableLike) -> np.ndarray:
         """Check new rows against the training columns, and encode them alike."""
@@ -130,3 +146,17 @@ class TableClassifier(ClassifierMixin, ShownWhenFitted):
                 frame = frame.astype(dict.fromkeys(renamed, object)).replace(renamed)
             return self.columns_.encode(frame)
         return validate_data(self, X, reset=False, dtype=np.float64, ensure_all_finite="allow-nan")
+
+
+def _check_weights(sample_weight: ArrayLike, y: np.ndarray) -> np.ndarray:
+    weights = np.asarray(sample_weight, dtype=float)
+    if weights.shape not in ((), y.shape):
+        raise InputError(f"`sample_weight` has the shape {weights.shape}, but there are {len(y)} rows.")
+    weights = np.full(y.shape, weights)
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise InputError("`sample_weight` must be finite, and 0 or more.")
+    if np.count_nonzero(np.bincount(y, weights)) < 2:
+        raise InputError(
+            "`sample_weight` is zero for all rows, or all but one class; a classifier needs two."
+        )
+    return weights

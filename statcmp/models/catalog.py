@@ -27,7 +27,7 @@ COLUMN_SETTINGS = {
 
 @dataclass(frozen=True)
 class NamedModel:
-    """Classes are named, not imported, so that checking a name costs no import of torch."""
+    """How to build a named model. Its classes are given by name, so that checking it imports no torch."""
 
     module: str
     estimator: str
@@ -79,13 +79,36 @@ NAMED = {
 
 DEFAULT_MODELS = ("logistic", "splines", "mlp", "dense", "vb", "vw", "boosting")
 
+# Further classes, of any library, that are like each named model.
+FAMILIES = {
+    "ridge": ("LogisticRegression", "LogisticRegressionCV", "RidgeClassifier", "RidgeClassifierCV"),
+    "naive_bayes": ("GaussianNB", "BernoulliNB", "CategoricalNB", "MultinomialNB"),
+    "tree": ("ExtraTreeClassifier",),
+    "random_forest": ("ExtraTreesClassifier",),
+    "boosting": (
+        *("HistGradientBoostingClassifier", "GradientBoostingClassifier"),
+        *("LGBMClassifier", "XGBClassifier", "CatBoostClassifier"),
+    ),
+    "dense": ("MLPClassifier",),
+}
 
-# A search by log loss would undo class weights, and the rest point at the user's own columns.
-AGAINST_TUNING = ("class_weight", "categorical_features", "monotonic_cst", "interaction_cst")
+# A named model does not tune itself if it has one of these settings. A search by log loss would undo
+# class weights, and the rest point at the user's own columns.
+DISABLE_TUNING = ("class_weight", "categorical_features", "monotonic_cst", "interaction_cst")
+
+
+def family_of(estimator: Any) -> str | None:
+    """Return the named model that an estimator is, or is like; None if there is none."""
+    name = type(estimator).__name__
+    for family, named in NAMED.items():
+        is_alike = all(getattr(estimator, key, None) == value for key, value in named.settings.items())
+        if name == named.estimator and is_alike:
+            return family
+    return next((family for family, classes in FAMILIES.items() if name in classes), None)
 
 
 def build(kind: str, settings: Mapping[str, Any], dtype: str | None = None, *, tuned: bool = True) -> Any:
-    """A named model's estimator. Unless `tuned`, it searches no settings that its plain class would not."""
+    """Build a named model's estimator. Unless `tuned`, it searches only what its plain class would."""
     named = NAMED[kind]
     estimator = getattr(import_module(named.module), named.estimator)(**named.settings)
     known = estimator.get_params()
@@ -94,7 +117,7 @@ def build(kind: str, settings: Mapping[str, Any], dtype: str | None = None, *, t
             raise unknown_name(f"setting of model {kind!r}:", setting, known)
     precision = {"dtype": dtype} if dtype and "dtype" in known else {}
     estimator.set_params(**{**precision, **settings})
-    if not (tuned and named.tuner) or any(settings.get(name) is not None for name in AGAINST_TUNING):
+    if not (tuned and named.tuner) or any(settings.get(name) is not None for name in DISABLE_TUNING):
         return estimator
     module, _, name = named.tuner.partition(".")
     tuner = getattr(import_module(f"statcmp.models.tuned.{module}"), name)
@@ -107,14 +130,26 @@ class Model:
 
     Parameters
     ----------
-    model : a named model, a scikit-learn classifier, or the import path of a classifier, of its class or
-        of a function that makes one.
-    predictors, exclude : which of the comparison's predictors it gets, and does not get.
-    inputs : "raw" for a DataFrame of the columns as you gave them; "coded" for what statcmp's own models
-        get, filled, scaled and with indicators. By default this depends on the estimator.
-    tune : each setting's values, or a list of such grids. Every combination is tried inside each training
+    model : str or estimator
+        A named model such as "logistic", a scikit-learn classifier, or the import path of a classifier, of
+        its class or of a function that makes one.
+    predictors : str or list of str, optional
+        Those of the comparison's predictors that this model gets. By default it gets them all.
+    exclude : str or list of str, optional
+        Predictors that this model does not get.
+    inputs : {"raw", "coded"}, optional
+        "raw" gives it the columns as you gave them. "coded" gives it what statcmp's own models get: columns
+        that are filled, scaled and turned into indicators. The default depends on the estimator.
+    tune : dict or list of dict, optional
+        Each setting's values, or a list of such grids. Every combination is tried inside each training
         fold, by a cross-validation that keeps groups whole, and the best in the deciding metric is fitted.
-    settings : fixed settings of the estimator.
+    **settings : dict
+        Fixed settings of the estimator, named as in its `set_params`.
+
+    See Also
+    --------
+    compare : Compare several models on shared splits.
+    develop : Fit one model to all rows, and validate it.
 
     Examples
     --------
@@ -137,7 +172,7 @@ class Model:
             require_choice("value of `inputs`", inputs, ("raw", "coded"))
         self.model, self.predictors, self.exclude, self.inputs = model, predictors, exclude, inputs
         self.tune = tune
-        self.settings = {name: _as_meant(value) for name, value in settings.items()}
+        self.settings = {name: _from_yaml(value) for name, value in settings.items()}
         self.grids = _grids(tune)
         if both := [name for grid in self.grids for name in grid if name in settings]:
             raise InputError(f"The setting {both[0]!r} is both fixed and in `tune`. Leave one of them out.")
@@ -158,19 +193,30 @@ class Model:
         return searched or [{}]
 
     def build(self, dtype: str | None = None) -> Any:
-        """A new estimator with the fixed settings. A named one tunes itself, unless `tune` does that."""
+        """Build a new, unfitted estimator with the fixed settings.
+
+        Parameters
+        ----------
+        dtype : {"float32", "float64"}, optional
+            The precision of a named net.
+
+        Returns
+        -------
+        estimator
+            A scikit-learn classifier. A named model tunes itself, unless `tune` is given.
+        """
         if self.is_named:
             return build(self.model, self.settings, dtype, tuned=not self.grids)
         found = imported(self.model, "model") if isinstance(self.model, str) else self.model
         if isinstance(found, type) or (callable(found) and not _is_estimator(found)):
-            return _made(self.model, found, self.settings)
+            return _call_factory(self.model, found, self.settings)
         if not _is_estimator(found):
             raise InputError(f"{self.model!r} is a {type(found).__name__}, not a scikit-learn classifier.")
         return with_settings(found, self.settings)
 
 
 def with_settings(estimator: Any, settings: Mapping[str, Any]) -> Any:
-    """A copy of the estimator."""
+    """Return a clone of an estimator with some settings changed. An unknown setting is refused."""
     if not hasattr(estimator, "get_params") and not settings:
         return estimator
     from sklearn.base import clone
@@ -186,7 +232,10 @@ def with_settings(estimator: Any, settings: Mapping[str, Any]) -> Any:
 
 
 def _may_be_unlisted(name: str, estimator: Any, known: Mapping[str, Any]) -> bool:
-    """LightGBM and XGBoost take any keyword, misspelt too. skorch's module is a class, with no list."""
+    """Return whether a setting that `get_params` does not list may still be valid.
+
+    LightGBM and XGBoost take any keyword, misspelt too. skorch's module is a class, which lists none.
+    """
     path, _, own = name.rpartition("__")
     owner: Any = known.get(path) if path else estimator
     if isinstance(owner, type):
@@ -196,7 +245,7 @@ def _may_be_unlisted(name: str, estimator: Any, known: Mapping[str, Any]) -> boo
 
 
 def parse_models(models: Models | None) -> dict[str, Model]:
-    """Each model by its name.
+    """Return each model of a `models` argument by its name.
 
     An entry is anything that `Model` takes, a `Model`, or a mapping from a name to one of those or to the
     arguments of `Model` (among which "model" may be left out if the name says what to build).
@@ -273,18 +322,18 @@ def _values(name: str, values: Any) -> list[Any]:
     is_list = isinstance(values, Sequence) or getattr(values, "ndim", 0) > 0
     if not is_list or isinstance(values, str) or not len(values):
         raise InputError(f"`tune` must give a list of values for {name!r}, not {values!r}.")
-    return [_as_meant(value) for value in (values.tolist() if hasattr(values, "tolist") else values)]
+    return [_from_yaml(value) for value in (values.tolist() if hasattr(values, "tolist") else values)]
 
 
-def _as_meant(value: Any) -> Any:
-    """YAML leaves 1e-3 and None as text."""
+def _from_yaml(value: Any) -> Any:
+    """Convert the numbers such as 1e-3, and the None, that YAML leaves as text."""
     if isinstance(value, str) and re.fullmatch(r"[\d.]*\d\.?e[+-]?\d+", value, flags=re.IGNORECASE):
         return float(value)
     return None if isinstance(value, str) and value == "None" else value
 
 
 def imported(path: str, kind: str) -> Any:
-    """What an import path names, among the installed packages or else in the working folder."""
+    """Return what an import path names, among the installed packages or else in the working folder."""
     folder = str(Path.cwd())
     is_added = folder not in sys.path
     if is_added:
@@ -304,7 +353,7 @@ def imported(path: str, kind: str) -> Any:
             sys.path.remove(folder)
 
 
-def _made(path: str, make: Any, settings: Mapping[str, Any]) -> Any:
+def _call_factory(path: str, make: Any, settings: Mapping[str, Any]) -> Any:
     try:
         estimator = make(**settings)
     except TypeError as error:

@@ -9,7 +9,10 @@ import numpy as np
 import pandas as pd
 
 from statcmp.data.coding import Coding, Columns, Impute, Indicators, Rescale
+from statcmp.data.dataset import Dataset
+from statcmp.data.derived import find_identities
 from statcmp.data.imputation import chained
+from statcmp.data.privacy import shown_level
 
 # What a model gives for a row: "scores" rank rows but are no probabilities.
 Output = Literal["probabilities", "scores", "labels"]
@@ -37,6 +40,27 @@ class Problem:
     unimputed: np.ndarray | None = None  # `values` with their gaps, where those hold an imputation
     weights: np.ndarray | None = None  # of the rows, as scikit-learn's `sample_weight`; None if all are 1
 
+    @classmethod
+    def from_dataset(cls, dataset: Dataset, external: Dataset | None = None) -> Self:
+        """Encode a data set. The rows of an `external` test set are numbered after its own."""
+        declared = dataset.codebook.reference_levels
+        references = {name: shown_level(dataset, name, level) for name, level in declared.items()}
+        columns = Columns.from_frame(dataset.X)
+        values, y, clusters, weights = columns.encode(dataset.X), dataset.y, dataset.clusters, dataset.weights
+        columns = columns.with_known(references, find_identities(values, columns))
+        if external is not None:
+            values, y = np.concatenate([values, columns.encode(external.X)]), np.concatenate([y, external.y])
+            if clusters is not None:
+                clusters = np.concatenate([clusters, np.full(len(external.y), -1)])
+            if weights is not None or external.weights is not None:
+                each = [np.ones(len(d.y)) if d.weights is None else d.weights for d in (dataset, external)]
+                weights = np.concatenate(each)
+        return cls(values, columns, y, len(dataset.classes), clusters, weights=weights)
+
+    def row_weights(self, rows: np.ndarray | slice) -> np.ndarray | None:
+        """Return the weights of some rows, or None if the problem is unweighted."""
+        return None if self.weights is None else self.weights[rows]
+
     @property
     def imputing(self) -> dict[str, Any]:
         """The fields that say how to impute. A typed table carries them in its `attrs` to an estimator."""
@@ -44,39 +68,38 @@ class Problem:
 
     @property
     def observed(self) -> np.ndarray:
-        """Where knots are placed. All imputations must have the same, or their fits could not be pooled."""
+        """The values before any imputation. These place the knots, which all imputations must share."""
         return self.values if self.unimputed is None else self.unimputed
 
     def is_multiply_imputed(self) -> bool:
-        """Whether a regression on these rows should pool its fits to their `imputations`."""
+        """Return whether a regression on these rows should pool its fits to their `imputations`."""
         return self.impute == "multiple" and bool(np.isnan(self.values).any())
 
     def imputations(self, seed: int, partners: chained.Partners) -> Iterator[Self]:
-        """Completed copies, drawn with the help of the outcome. So these must all be training rows."""
+        """Yield completed copies of the problem. They use the outcome, so it must hold no test rows."""
         for values in chained.imputations(
             self.values, self.columns, self.y, self.n_imputations, seed, partners
         ):
             yield replace(self, values=values, impute="mean", unimputed=self.values)
 
     def as_given(self, rows: np.ndarray) -> Any:
-        """Rows of one table or the other. Joining the two would change the types of their columns."""
+        """Return raw rows of `table` or of `later_table`. Joining the two would change their types."""
         if self.later_table is not None and rows.min() >= len(self.table):
             return self.later_table.take(rows - len(self.table), axis=0)
         return self.table.take(rows, axis=0)
 
     def of_rows(self, rows: np.ndarray) -> Self:
-        """These rows alone, with their clusters numbered afresh from 0."""
+        """Return the problem of some rows alone, with their clusters numbered afresh from 0."""
         clusters = None if self.clusters is None else pd.factorize(self.clusters[rows])[0]
         table = None if self.table is None else self.as_given(rows)
         unimputed = None if self.unimputed is None else self.unimputed[rows]
-        values, y = self.values[rows], self.y[rows]
-        weights = None if self.weights is None else self.weights[rows]
+        values, y, weights = self.values[rows], self.y[rows], self.row_weights(rows)
         return replace(
             self, values=values, y=y, weights=weights, clusters=clusters, table=table, unimputed=unimputed
         )
 
     def of_columns(self, positions: Sequence[int]) -> Self:
-        """These encoded predictors alone."""
+        """Return the problem with only the predictors at these positions."""
         return replace(self, values=self.values[:, positions], columns=self.columns.take(positions))
 
     def learn_coding(
@@ -87,13 +110,16 @@ class Problem:
         rescale: Rescale = "standardized",
         weights: np.ndarray | None = None,
     ) -> Coding:
-        """How to impute, scale and code, learnt from these rows alone. Every model's coding is made here."""
+        """Learn from some rows alone how to impute, scale and code. Every model's coding is made here.
+
+        `weights`, one for each of `rows`, replace the problem's own.
+        """
         return Coding.fit(
             self.values[rows],
             self.columns,
             indicators=indicators,
             rescale=rescale,
-            weights=weights,
+            weights=self.row_weights(rows) if weights is None else weights,
             impute=self.impute,
             observed=None if self.unimputed is None else self.unimputed[rows],
         )
@@ -110,7 +136,7 @@ class Fold:
 
 @dataclass(frozen=True)
 class FoldFit:
-    """What is kept of one fit."""
+    """What is kept of a model's fit in one fold."""
 
     probabilities: np.ndarray  # test rows by classes, float64
     # Facts that a report counts over folds, such as "hidden_units", "separated" (column names),
@@ -132,23 +158,26 @@ class FitsFolds(Protocol):
     """A model that does its own in-fold coding, and fits a stack of folds faster than one by one."""
 
     def stack_size(self, problem: Problem, n_train: int) -> int:
-        """How many folds of about `n_train` rows to pass at once. It may depend on nothing else."""
+        """Return how many folds of about `n_train` rows to pass at once. It may depend on nothing else."""
 
     def predict_folds(self, problem: Problem, folds: Sequence[Fold]) -> list[FoldFit]:
-        """For each fold, what `fit` on its training rows with its seed would predict. Leaves self as is."""
+        """Return what `fit` would predict in each fold, given its training rows, their weights and its seed.
+
+        The model itself is left as it is.
+        """
 
     def describe(self) -> str:
-        """A phrase for a methods paragraph that says exactly what is fitted with these settings."""
+        """Return a phrase for a methods paragraph that says exactly what is fitted with these settings."""
 
 
 def seeded(model: FitsFolds, folds: Sequence[Fold]) -> Sequence[Fold]:
-    """A model's own `random_state` wins over the folds' seeds, as in scikit-learn."""
+    """Return the folds with the model's own `random_state`, if it has one, in place of their seeds."""
     seed = getattr(model, "random_state", None)
     return [replace(fold, seed=int(seed)) for fold in folds] if isinstance(seed, Integral) else folds
 
 
 def fits_folds_itself(estimator: Any) -> bool:
-    """Whether `predict_folds` gives what `fit` and `predict` would. A subclass may change those."""
+    """Return whether `predict_folds` gives what `fit` and `predict` would. A subclass may change those."""
     if not isinstance(estimator, FitsFolds) or getattr(estimator, "threshold", 0.5) != 0.5:
         return False
     kind = type(estimator)

@@ -14,6 +14,8 @@ from statcmp.data.names import NO, YES, folded
 
 @dataclass(frozen=True)
 class OutcomeLabels:
+    """The labels of an outcome, by which an estimator's settings may refer to its classes."""
+
     classes: tuple[str, ...]
     class_of: Mapping[str, int]  # `positive` may put several labels in one class
     codes: Mapping[str, str]  # SPSS's or Stata's code -> label
@@ -40,7 +42,7 @@ class OutcomeLabels:
         return {"True": True, "False": False}.get(text, key)
 
     def spellings(self, *, as_booleans: bool) -> Iterator[Mapping[Any, int]]:
-        """Mappings from label to class, the likeliest first. YAML reads `yes` as True."""
+        """Yield mappings from label to class, the likeliest first. YAML reads `yes` as True."""
         answers = {
             folded(label) in YES: position
             for label, position in self.class_of.items()
@@ -58,7 +60,7 @@ class OutcomeLabels:
 
 
 def _as_numbers(class_of: Mapping[str, int]) -> dict[float, int]:
-    """Empty unless every label is a number of its own."""
+    """Return the mapping with numbers as keys; empty unless every label is a different number."""
     for number in (int, float):
         with suppress(ValueError):
             numbers: dict[float, int] = {number(label): position for label, position in class_of.items()}

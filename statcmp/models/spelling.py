@@ -73,7 +73,7 @@ WRAPPERS = {
 
 
 def spelt(value: Any) -> str:
-    """Much as the value would be typed.
+    """Return a value as text, much as it would be typed. Data are only counted.
 
     >>> from sklearn.svm import SVC
     >>> spelt([SVC(C=2.0, kernel="rbf"), np.log1p])
@@ -101,12 +101,13 @@ def spelt(value: Any) -> str:
 
 
 def spelt_without(estimator: Any, names: Collection[str]) -> str:
+    """Return an estimator as it would be typed, leaving out the settings of these names."""
     settings = {name: value for name, value in changed_settings(estimator).items() if name not in names}
     return _call(type(estimator).__name__, settings)
 
 
 def plain(value: Any) -> Any:
-    """A setting as JSON can hold it: numbers, text and tuples of them as they are, the rest spelt out."""
+    """Return a setting as JSON can hold it: numbers, text and tuples as they are, the rest as text."""
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, list | tuple):
@@ -131,6 +132,7 @@ def _call(name: str, keywords: Mapping[str, Any], *arguments: Any) -> str:
 
 
 def changed_settings(value: Any) -> dict[str, Any]:
+    """Return the settings of an estimator or splitter that differ from their defaults."""
     defaults = _defaults(type(value))
     if hasattr(value, "get_params"):
         settings = value.get_params(deep=False)
@@ -146,7 +148,7 @@ def changed_settings(value: Any) -> dict[str, Any]:
 
 
 def _defaults(kind: type) -> dict[str, Any]:
-    """Those of the base classes too, since XGBoost hands most settings on to its base as `**kwargs`."""
+    """Return the defaults of a class and its bases, to which XGBoost hands most settings as `**kwargs`."""
     defaults: dict[str, Any] = {}
     for base in kind.__mro__:
         if inspect.isfunction(initialiser := vars(base).get("__init__")):
@@ -156,7 +158,7 @@ def _defaults(kind: type) -> dict[str, Any]:
 
 
 def phrase(estimator: Any) -> str:
-    """What it is, without its settings.
+    """Return a noun phrase that says what an estimator is, without its settings.
 
     >>> from sklearn.pipeline import make_pipeline
     >>> from sklearn.preprocessing import StandardScaler
@@ -180,9 +182,9 @@ def phrase(estimator: Any) -> str:
 
 
 def settings_of_parts(estimator: Any, without: Collection[str] = ()) -> Iterator[tuple[str, str, str]]:
-    """Each part's class, with each setting that differs from its default, and the value in words.
+    """Yield the class, name and value in words of each setting, at any depth, that is not the default.
 
-    `without` names settings as `set_params` does.
+    `without` names settings to leave out, as `set_params` does.
     """
     name, settings = type(estimator).__name__, changed_settings(estimator)
     own = {
@@ -203,7 +205,8 @@ def settings_of_parts(estimator: Any, without: Collection[str] = ()) -> Iterator
 
 
 def in_words(value: Any) -> str:
-    """
+    """Return a setting's value as a reader would write it.
+
     >>> in_words({"depth": [2, None], "shuffle": True})
     'depth: 2, none; shuffle: yes'
     """
@@ -238,7 +241,7 @@ def _is_estimator(value: Any) -> bool:
 
 
 def _labelled(key: str, value: Any) -> Iterator[tuple[str, Any]]:
-    """The estimators that a setting holds, each with its name in `set_params`."""
+    """Yield the estimators that a setting holds, each with its name in `set_params`."""
     if _is_estimator(value):
         yield key, value
     elif isinstance(value, list | tuple):

@@ -1,6 +1,7 @@
 """A cache fits only what is missing, and never gives the fit of something else."""
 
 import importlib
+import os
 import pickle
 import subprocess
 import sys
@@ -22,9 +23,8 @@ from sklearn.svm import LinearSVC
 
 import statcmp
 from statcmp import FitError, InputError, Model
-from statcmp.evaluation.engine.cache import fingerprint, libraries
-from statcmp.evaluation.engine.cache.fingerprint import Fingerprint
-from statcmp.evaluation.engine.lineup import entrants
+from statcmp.evaluation.engine.cache import digest
+from statcmp.evaluation.engine.user_code import make_portable
 
 SOURCE = """
 import numpy as np
@@ -129,7 +129,6 @@ def test_another_version_of_a_library_reuses_nothing(compare, monkeypatch):
     models = [xgboost.XGBClassifier(n_estimators=2), "logistic"]
     compare(models)
     monkeypatch.setattr(xgboost, "__version__", "99")
-    monkeypatch.setattr(fingerprint, "library_version", libraries.library_version.__wrapped__)
     assert reused(compare(models)) == [0, 10]
     monkeypatch.setattr(scipy, "__version__", "99")
     assert reused(compare(models)) == [0, 0]
@@ -152,58 +151,108 @@ def test_a_class_that_belongs_to_no_module_is_known_by_its_code_too():
     cells = [{}, {}]
     for cell, source in zip(cells, (SOURCE, SOURCE.replace(*EDITS[1])), strict=True):
         exec(source, cell)
-    assert len({Fingerprint.of(cell["Own"]()).digest for cell in cells} - {None}) == 2
+    assert len({digest(cell["Own"]()) for cell in cells} - {None}) == 2
 
 
 def test_a_function_is_known_by_what_it_closes_over_and_the_modules_that_it_uses():
-    def digest(factor, source):
+    def key(factor, source):
         helpers = ModuleType("helpers")
         exec(source, vars(helpers))
-        return Fingerprint.of(FunctionTransformer(lambda X: helpers.helper(X) * factor)).digest
+        return digest(FunctionTransformer(lambda X: helpers.helper(X) * factor))
 
-    assert digest(1, SOURCE) == digest(1, SOURCE) is not None
-    assert len({digest(1, SOURCE), digest(2, SOURCE), digest(1, SOURCE.replace(*EDITS[0]))}) == 3
+    assert key(1, SOURCE) == key(1, SOURCE) is not None
+    assert len({key(1, SOURCE), key(2, SOURCE), key(1, SOURCE.replace(*EDITS[0]))}) == 3
 
 
 @pytest.mark.parametrize(
     "source",
     [
-        "K = {}\ndef f(X): return X.query('age > @K')",
-        "K, RULE = {}, 'age > @K'\ndef f(X): return X.eval(RULE)",
-        "K = {}\ndef f(X): return dmatrix('~ bs(age, df=K)', X)",
+        "from functools import cache\n@cache\ndef k(): return {}\nf = lambda X: X * k()",
+        "import functools\nclass f:\n    @functools.cached_property\n    def k(self): return {}",
+        "import dataclasses\n@dataclasses.dataclass\nclass f: k: int = {}",
         "def f(X): return X * f.scale\nf.scale = {}",
         "import pandas as pd\nIDS = pd.Series([None, 2**60 + {}], dtype='Int64')\nf = lambda X: X.isin(IDS)",
         "from typing import *\nclass Box(Generic[TypeVar('T')]): k = {}\nf = lambda X: X * Box.k",
     ],
 )
 def test_a_value_counts_however_a_function_reaches_it(source):
-    first, again, other = (Fingerprint.of(in_a_notebook(source.format(k))["f"]).digest for k in (1, 1, 2))
+    first, again, other = (digest(in_a_notebook(source.format(k))["f"]) for k in (1, 1, 2))
     assert first == again != other
 
 
+def transformed(function):
+    return [Model(make_pipeline(FunctionTransformer(function), GaussianNB()), predictors=["glucose"])]
+
+
+def assert_refitted(compare, models, before, **options):
+    """The cached run gives what a run without a cache gives, and is then cached itself."""
+    after, fresh = compare(models, **options), compare(models, cache=None)
+    assert reused(after) == [0]
+    pd.testing.assert_frame_equal(after.predictions_table(), fresh.predictions_table())
+    assert not after.predictions_table().equals(before.predictions_table())
+    assert reused(compare(models)) == [10]
+
+
 @pytest.mark.parametrize(
-    "source", ["f = lambda name: globals()[name]", "f = lambda X: eval('X')", "f = np.frompyfunc(abs, 1, 1)"]
+    "source",
+    [
+        "def f(X): return X.assign(glucose=pd.eval('X.glucose ** K'))",
+        "def f(X): return X.assign(glucose=X.eval('glucose ** @K'))",
+        "def f(X): return X ** globals()['K']",
+        "def f(X): return eval('X ** K')",
+    ],
 )
-def test_code_that_hides_what_it_uses_is_not_cached(source):
-    assert Fingerprint.of(in_a_notebook(f"import numpy as np\n{source}")["f"]).digest is None
+def test_a_change_to_a_global_that_only_text_names_is_refitted(compare, source):
+    cell = in_a_notebook(f"import pandas as pd\nK = 1\n{source}")
+    before = compare(transformed(cell["f"]))
+    assert reused(compare(transformed(cell["f"]))) == [10]
+    cell["K"] = 2
+    assert_refitted(compare, transformed(cell["f"]), before)
 
 
-def test_a_global_that_only_text_names_keeps_a_model_from_the_workers():
-    function = in_a_notebook("K = 1\ndef f(X): return X.query('age > @K')")["f"]
-    assert entrants.portable(function, Fingerprint.of(function)) is None
+def test_a_patched_method_of_a_library_is_refitted_in_the_process_that_has_the_patch(
+    compare, monkeypatch, in_workers
+):
+    before = compare([GaussianNB()])
+    monkeypatch.setattr(GaussianNB, "predict_proba", lambda self, X: np.full((len(X), 2), 0.5))
+    with in_workers():
+        assert_refitted(compare, [GaussianNB()], before, n_jobs=2)
 
 
-def test_a_package_that_is_installed_again_under_one_version_counts_as_another(tmp_path, monkeypatch):
+def test_a_stale_model_loses_its_fits_in_every_plan_and_other_models_keep_theirs(compare, monkeypatch):
+    models, design = [GaussianNB(), "logistic"], {"folds": 5, "repeats": 2}
+    compare(models, test="split_half", **design)
+    monkeypatch.setattr(GaussianNB, "predict_proba", lambda self, X: np.full((len(X), 2), 0.5))
+    assert reused(compare(models, test="corrected_t", **design)) == [0, 10]
+    longer = compare(models, test="split_half", **design)
+    assert reused(longer) == [10, longer.fit_times["fits"].iloc[1]]
+
+
+def test_the_check_costs_one_fit(compare, monkeypatch):
+    compare([GaussianNB()])
+    fit, calls = GaussianNB.fit, []
+    monkeypatch.setattr(GaussianNB, "fit", lambda *arguments: calls.append(1) or fit(*arguments))
+    assert (reused(compare([GaussianNB()])), len(calls)) == ([10], 1)
+
+
+def test_code_that_fails_only_in_a_worker_is_fitted_here(compare, in_workers):
+    models = transformed(in_a_notebook("K = 2\ndef f(X): return X.eval('glucose ** @K').to_frame()")["f"])
+    with in_workers():
+        result = compare(models, cache=None, n_jobs=2)
+    pd.testing.assert_frame_equal(result.predictions_table(), compare(models).predictions_table())
+
+
+def test_a_package_that_is_installed_again_under_one_version_is_refitted(compare, tmp_path, monkeypatch):
     package = tmp_path / "site-packages" / "lab_models"
     package.mkdir(parents=True)
     monkeypatch.syspath_prepend(package.parent)
-    monkeypatch.setattr(fingerprint, "library_version", libraries.library_version.__wrapped__)
-    digests = set()
-    for source in (SOURCE, SOURCE, SOURCE.replace(*EDITS[1])):
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    counts = []
+    for source in (SOURCE, SOURCE, SOURCE.replace(*EDITS[0])):
         (package / "__init__.py").write_text(f"__version__ = '0.1'\n{source}")
-        digests.add(Fingerprint.of(importlib.import_module("lab_models").Own()).digest)
+        counts += reused(compare([importlib.import_module("lab_models").Own()]))
         del sys.modules["lab_models"]
-    assert len(digests - {None}) == 2
+    assert counts == [0, 10, 0]
 
 
 @pytest.fixture
@@ -219,21 +268,80 @@ def test_a_module_counts_as_it_is_loaded_whatever_its_file_says_by_now(compare, 
     before = compare([own_module.Own()])
     (tmp_path / "edited.py").write_text(SOURCE.replace(*EDITS[0]))
     assert reused(compare([own_module.Own()])) == [10]
-    entrant = before.fitted.entrants["Own"]
-    (tmp_path / "sent").write_bytes(pickle.dumps(entrants.portable(entrant.model, entrant.fingerprint)))
-    worker = "import pickle; print(pickle.load(open('sent', 'rb')).estimator.fit.__globals__['helper'](3))"
+    (tmp_path / "sent").write_bytes(pickle.dumps(make_portable(own_module.helper)))
+    worker = "import pickle; print(pickle.load(open('sent', 'rb'))(3))"
     assert subprocess.check_output([sys.executable, "-c", worker], cwd=tmp_path, text=True) == "3\n"
     after = compare([importlib.reload(own_module).Own()])
     assert reused(after) == [0]
     assert after.scores["auc"].item() != before.scores["auc"].item()
 
 
-def test_a_module_that_is_imported_inside_a_function_counts_too(own_module, monkeypatch):
-    function = in_a_notebook("def late(X):\n    from edited import helper\n    return helper(X)")["late"]
-    before = Fingerprint.of(function)
+@pytest.mark.parametrize(
+    "source",
+    [
+        "def f(X):\n    from edited import helper\n    return helper(X)",
+        "import importlib\ndef f(X): return importlib.import_module('edited').helper(X)",
+    ],
+)
+def test_a_change_to_a_module_that_a_function_imports_is_refitted(compare, own_module, monkeypatch, source):
+    models = transformed(in_a_notebook(source)["f"])
+    before = compare(models)
     monkeypatch.setattr(own_module, "POWER", 2)
-    assert before.needs_this_process
-    assert Fingerprint.of(function).digest not in (before.digest, None)
+    assert_refitted(compare, models, before)
+
+
+def test_workers_see_an_edit_to_a_module_that_a_function_imports(compare, own_module, tmp_path, in_workers):
+    models = transformed(in_a_notebook("def f(X):\n    import edited\n    return edited.helper(X)")["f"])
+    with in_workers():
+        compare(models, cache=None, n_jobs=2)
+        (tmp_path / "edited.py").write_text(SOURCE.replace(*EDITS[0]))
+        importlib.reload(own_module)
+        result = compare(models, cache=None, n_jobs=2)
+    pd.testing.assert_frame_equal(result.predictions_table(), compare(models).predictions_table())
+
+
+NOTEBOOK = f"""
+import pandas as pd, statcmp, torch, edited
+from lightgbm import LGBMClassifier
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+from skorch import NeuralNetClassifier
+{SOURCE}
+def numbers(X):
+    return X[[name for name in X if name in {{"glucose", "weight", "age", "height"}}]]
+
+torch.manual_seed(0)
+columns = make_column_transformer((OneHotEncoder(), make_column_selector(dtype_exclude="number")))
+models = {{
+    "named": statcmp.Model("naive_bayes", tune={{"alpha": [1, 2]}}),
+    "booster": LGBMClassifier(n_estimators=2),
+    "search": GridSearchCV(make_pipeline(columns, LogisticRegression()), {{}}, cv=KFold(2), scoring="f1"),
+    "class": Own(),
+    "module": edited.Own(),
+    "function": make_pipeline(FunctionTransformer(numbers), FunctionTransformer(lambda X: -X), Own()),
+    "net": NeuralNetClassifier(torch.nn.Sequential(torch.nn.Linear(6, 2), torch.nn.Softmax(1)), max_epochs=1),
+}}
+options = dict(target="ill", test="holdout", cache="fits", n_jobs=1, progress=False)
+for run in range(2):
+    print(statcmp.compare(pd.read_csv("table.csv"), models=models, **options).fit_times["reused"].tolist())
+"""
+
+
+def test_ordinary_models_are_reused_in_another_kernel(patients, own_module, tmp_path):
+    patients().to_csv(tmp_path / "table.csv", index=False)
+
+    def run_in_kernel(number):
+        # Each kernel has its own hash seed and its own file names for cells.
+        script = f"exec(compile({chr(10) * number + NOTEBOOK!r}, 'ipykernel_{number}/cell.py', 'exec'))"
+        environment = os.environ | {"PYTHONHASHSEED": str(number)}
+        output = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment)
+        return output.decode().splitlines()
+
+    assert run_in_kernel(1) == [str([0] * 7), str([1] * 7)]
+    assert run_in_kernel(2) == [str([1] * 7)] * 2
 
 
 def test_a_model_that_cannot_be_read_is_fitted_here_and_not_kept(compare):

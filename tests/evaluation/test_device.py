@@ -11,8 +11,8 @@ from sklearn.pipeline import make_pipeline
 import statcmp
 from statcmp.errors import InputError
 from statcmp.evaluation.engine import fitting
-from statcmp.evaluation.engine.lineup import Lineup
-from statcmp.models.foreign.parts import parts_of
+from statcmp.evaluation.engine.specification import ModelSpec
+from statcmp.models.catalog import parse_models
 from statcmp.models.nets import DenseClassifier
 
 OPTIONS = {"target": "ill", "test": "corrected_t", "folds": 2, "repeats": 1, "progress": False}
@@ -20,9 +20,10 @@ MODELS = {"dense": {"alpha": 1, "max_iter": 5}, "naive_bayes": None}
 
 
 def devices(model):
-    entry = Lineup.of({"model": model}, 1, device="cpu:0").entries["model"]
-    settings = [part.get_params(deep=False) for part in parts_of(entry.estimators())]
-    return {own["device"] for own in settings if "device" in own}, entry.uses_device
+    [model] = parse_models({"model": model}).values()
+    spec = ModelSpec("model", model, problem=None, estimator=model.build(), device="cpu:0")
+    settings = [part.get_params(deep=False) for part in spec.parts()]
+    return {own["device"] for own in settings if "device" in own}, spec.uses_device
 
 
 @pytest.mark.parametrize(
@@ -56,7 +57,7 @@ def test_this_process_feeds_the_device_and_workers_fit_the_rest(patients, monkey
     run_tasks, kept_here = fitting.run_tasks, set()
 
     def spy(stacks, *, here, **options):
-        kept_here.update(stacks[position].name for position in here)
+        kept_here.update(stacks[position].args[0] for position in here)
         return run_tasks(stacks, here=here, **options)
 
     monkeypatch.setattr(fitting, "run_tasks", spy)

@@ -64,7 +64,7 @@ def test_a_search_chooses_and_predicts_as_grid_search_does_on_its_inner_folds(pa
     result = compare(
         table, {"own": Model(pipeline, tune=grid)}, predictors=NUMBERS, metric=metric, test="5x2cv_f"
     )
-    X, y, problem = table[NUMBERS], result.dataset.y, result.fitted.entrants["own"].problem
+    X, y, problem = table[NUMBERS], result.dataset.y, result.fitted.specs["own"].problem
     for position, fold in enumerate(result.plan.folds[:4]):
         splits = [np.searchsorted(fold.train, own.test) for own in inner_folds(problem, fold)]
         cv = [(np.setdiff1d(np.arange(len(fold.train)), test), test) for test in splits]

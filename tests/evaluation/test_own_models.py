@@ -315,9 +315,9 @@ def test_a_worker_shares_scikit_learns_configuration(patients):
     by_name = make_column_transformer(("passthrough", ["glucose"]))
     model = Model(make_pipeline(StandardScaler(), by_name, GaussianNB()), predictors=NUMBERS)
     with sklearn.config_context(transform_output="pandas"):
-        entrant = compare(patients(), {"own": model}).fitted.entrants["own"]
+        spec = compare(patients(), {"own": model}).fitted.specs["own"]
     fits, folds = [], [Fold(np.arange(100), np.arange(100, 160), 0)]
-    thread = threading.Thread(target=lambda: fits.extend(entrant.model.predict_folds(entrant.problem, folds)))
+    thread = threading.Thread(target=lambda: fits.extend(spec.fitter.predict_folds(spec.problem, folds)))
     thread.start()
     thread.join()
     assert len(fits) == 1
@@ -557,10 +557,10 @@ def test_a_model_without_risks_keeps_its_own_threshold(patients):
     ],
 )
 def test_a_fitted_estimator_tells_the_risk_from_which_it_predicts_the_event(patients, model, expected):
-    entrant = compare(patients(), {"own": Model(model, predictors=NUMBERS)}).fitted.entrants["own"]
+    spec = compare(patients(), {"own": Model(model, predictors=NUMBERS)}).fitted.specs["own"]
     rows = np.arange(160)
-    trained = entrant.model.train(entrant.problem, Fold(rows, rows[:0], 0))
-    assert trained.threshold(entrant.problem, rows) == pytest.approx(expected, nan_ok=True)
+    trained = spec.fitter.train(spec.problem, Fold(rows, rows[:0], 0))
+    assert trained.threshold(spec.problem, rows) == pytest.approx(expected, nan_ok=True)
 
 
 def test_the_risks_figure_draws_no_threshold_that_a_model_does_not_use(patients):

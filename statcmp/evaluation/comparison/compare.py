@@ -1,8 +1,8 @@
 """`compare`: learning methods, fitted on shared splits of one table."""
 
-from dataclasses import replace
-from functools import partial
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,17 +11,24 @@ from statcmp.data.dataset import Dataset
 from statcmp.data.external.cohort import prepare_external
 from statcmp.data.names import find, listed
 from statcmp.data.parameters import Roles
+from statcmp.data.prepare import prepare
 from statcmp.data.privacy import pool_rare_levels
 from statcmp.errors import InputError
 from statcmp.evaluation.comparison.criteria import Criteria
 from statcmp.evaluation.comparison.judging import judge
 from statcmp.evaluation.comparison.result import Comparison
+from statcmp.evaluation.designs.base import Design
 from statcmp.evaluation.designs.choice import choose_design
 from statcmp.evaluation.engine.cutoffs import cutoffs_for
-from statcmp.evaluation.engine.lineup import Lineup
-from statcmp.evaluation.engine.predictions import Predictions
+from statcmp.evaluation.engine.fitted import Fitted
+from statcmp.evaluation.engine.fitting import ModelFits, fit_specs
+from statcmp.evaluation.engine.predictions import Plan, Predictions
+from statcmp.evaluation.engine.raw_inputs import GivenTable
+from statcmp.evaluation.engine.specification import ModelSpec, choose_inputs, specify_models
 from statcmp.evaluation.parameters.compare import CompareSettings
 from statcmp.evaluation.reportable import analysis
+from statcmp.models.catalog import parse_models
+from statcmp.models.folds import FoldFit
 
 
 @analysis("compare", CompareSettings)
@@ -33,8 +40,29 @@ def compare(data: Any, *, settings: CompareSettings, progress: bool = True) -> C
 
     Parameters
     ----------
-    data : a DataFrame, an array, a polars frame, or a file that `read_table` reads.
-    progress : whether to show a progress bar.
+    data : pandas.DataFrame, array, polars.DataFrame or path
+        The table, with a row for each case, or a file that `read_table` reads.
+    progress : bool, default True
+        Whether to show a progress bar.
+
+    Returns
+    -------
+    Comparison
+        The models' `scores`, the `differences` between them with intervals and verdicts, and the
+        `recommended` model. Its `save` writes the report, and its `refit` fits a model to all rows.
+
+    Raises
+    ------
+    InputError
+        If a parameter or the table cannot be used as it is. The message says how to mend it.
+    FitError
+        If a fit fails. The message names the model, the fold and the cause.
+
+    See Also
+    --------
+    develop : Fit one model to all rows, and validate it.
+    compare_predictions : Compare predictions that other tools have made.
+    Model : Give one model its own predictors, settings or search.
 
     Examples
     --------
@@ -44,53 +72,91 @@ def compare(data: Any, *, settings: CompareSettings, progress: bool = True) -> C
     >>> result.differences.loc[0, "verdict"]
     'better'
     """
-    return compared(data, *prepared(data, settings), settings, progress)
+    return Experiment.from_dataset(data, prepare_table(data, settings), settings).run(progress)
 
 
-def prepared(data: Any, settings: CompareSettings) -> tuple[Lineup, Dataset]:
-    """The models, and the data set that they need."""
-    lineup = Lineup.of(settings.models, settings.n_jobs, device=settings.device)
+def prepare_table(data: Any, settings: CompareSettings) -> Dataset:
+    """Check the models, and then read the table into the data set that they need."""
+    if settings.device != "cpu":
+        from statcmp.models.devices import storage_of  # imports torch
+
+        storage_of("float32", settings.device)
+    inputs = {choose_inputs(name, model) for name, model in parse_models(settings.models).items()}
     _check_order(data, settings.cv)
-    dataset = lineup.prepare(data, _roles(settings))
+    dataset = prepare(data, **_roles(settings), raw="raw" in inputs)
     _check_predictors(dataset, settings)
-    return lineup, pool_rare_levels(dataset)
+    return pool_rare_levels(dataset)
 
 
-def compared(
-    data: Any, lineup: Lineup, dataset: Dataset, settings: CompareSettings, progress: bool, **more: Any
-) -> Comparison:
-    """`more` are further keywords of `Lineup.fit`."""
-    external = (
-        None if settings.external is None else prepare_external(dataset, settings.external, settings.allow)
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    """A comparison that has been checked and planned, and in which nothing has been fitted yet."""
+
+    dataset: Dataset
+    external: Dataset | None
+    specs: Mapping[str, ModelSpec]
+    plan: Design
+    criteria: Criteria
+    settings: CompareSettings
+    array_width: int | None
+
+    @classmethod
+    def from_dataset(
+        cls, data: Any, dataset: Dataset, settings: CompareSettings, n_imputations: int = 20
+    ) -> Self:
+        """Plan the comparison on the data set that `prepare_table` made of `data`."""
+        models, external = parse_models(settings.models), None
+        if settings.external is not None:
+            external = prepare_external(dataset, settings.external, settings.allow)
+        criteria = Criteria.checked(list(models), external or dataset, settings, settings.sensitivity)
+        plan = choose_design(dataset, external, settings)
+        metric = criteria.metrics[criteria.metric] if criteria.metric else None
+        specs = specify_models(
+            models, data, dataset, external, settings, metric=metric, n_imputations=n_imputations
+        )
+        return cls(dataset, external, specs, plan, criteria, settings, GivenTable(data).array_width)
+
+    def run(self, progress: bool, hint: str | None = None) -> Comparison:
+        """Fit the models and judge them. A long run gives the `hint`; by default, to use a single split."""
+        hint = _holdout_hint(self.plan) if hint is None else hint
+        fits, cutoffs = self._fit(self.plan, progress, hint), None
+
+        def fit_inner(plan: Plan) -> dict[str, list[FoldFit]]:
+            return {name: own.by_fold for name, own in self._fit(plan, progress, hint).items()}
+
+        if self.settings.sensitivity is not None:
+            cutoffs = cutoffs_for(self.settings.sensitivity, self.plan.folds, self.dataset, fit_inner)
+        return self.judge_fits(fits, cutoffs)
+
+    def judge_fits(
+        self, fits: Mapping[str, ModelFits], cutoffs: Mapping[str, np.ndarray] | None = None
+    ) -> Comparison:
+        """Turn the finished fits into the result. `cutoffs` are the thresholds for a wanted sensitivity."""
+        dataset, external, plan, criteria = self.dataset, self.external, self.plan, self.criteria
+        fitted = Fitted.from_fits(fits, dataset, self.settings.seed, self.array_width)
+        y = dataset.y if external is None else np.concatenate([dataset.y, external.y])
+        by_fold = {name: own.by_fold for name, own in fits.items()}
+        predictions = Predictions.of_fits(y, plan.folds, by_fold, self.settings.threshold)
+        scored, development = dataset, None
+        if external is not None:
+            scored, development = external, dataset
+            predictions = replace(predictions, rows=np.arange(len(external.y)))
+        return judge(
+            scored, plan, predictions, criteria, development=development, fitted=fitted, cutoffs=cutoffs
+        )
+
+    def _fit(self, plan: Plan, progress: bool, hint: str) -> dict[str, ModelFits]:
+        specs, cache, n_jobs = list(self.specs.values()), self.settings.cache, self.settings.n_jobs
+        return fit_specs(specs, plan, cache=cache, n_jobs=n_jobs, progress=progress, hint=hint)
+
+
+def _holdout_hint(plan: Plan) -> str:
+    if len(plan.folds) == 1:
+        return ""
+    return (
+        f"With `test` set to holdout, each model is fitted once instead of {len(plan.folds):,} times, "
+        "and the intervals are wider."
     )
-    scored = external or dataset
-    criteria = Criteria.checked(lineup.names, scored, settings, settings.sensitivity)
-    plan = choose_design(dataset, external, settings)
-    fit: Any = partial(
-        lineup.fit,
-        data,
-        dataset,
-        external=external,
-        external_data=settings.external,
-        dtype=settings.dtype,
-        cache=settings.cache,
-        seed=settings.seed,
-        progress=progress,
-        metric=criteria.metrics[criteria.metric] if criteria.metric else None,
-        threshold=settings.threshold,
-        impute=settings.impute,
-        **more,
-    )
-    fits, fitted = fit(plan)
-    cutoffs = None
-    if settings.sensitivity is not None:
-        cutoffs = cutoffs_for(settings.sensitivity, plan.folds, dataset, lambda inner: fit(inner)[0])
-    y = dataset.y if external is None else np.concatenate([dataset.y, external.y])
-    predictions = Predictions.of_fits(y, plan.folds, fits, settings.threshold)
-    development = None
-    if external is not None:
-        predictions, development = replace(predictions, rows=np.arange(len(external.y))), dataset
-    return judge(scored, plan, predictions, criteria, development=development, fitted=fitted, cutoffs=cutoffs)
 
 
 def _check_order(data: Any, cv: Any) -> None:

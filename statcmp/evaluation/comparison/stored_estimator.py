@@ -14,7 +14,7 @@ class NotStored(Exception):
 
 
 class _NoPredictors:
-    """Stands in for the predictors, so that a scorer which reads them fails and gives no wrong number."""
+    """A placeholder for the predictors. A scorer that reads them fails, and so gives no wrong number."""
 
     def __getitem__(self, key: Any) -> Any:
         raise NotStored
@@ -24,6 +24,8 @@ class _NoPredictors:
 
 
 class StoredEstimator(ClassifierMixin, BaseEstimator):
+    """A classifier that returns stored predictions, whatever rows it is asked about."""
+
     rows = _NoPredictors()
 
     def __init__(self, predicted: Predicted, classes_: np.ndarray) -> None:

@@ -9,12 +9,12 @@ from statcmp.data.dataset import Dataset
 from statcmp.data.units import Units
 from statcmp.errors import InputError
 from statcmp.evaluation.clinical import usual_thresholds
-from statcmp.evaluation.comparison.compare import compared, prepared
+from statcmp.evaluation.comparison.compare import Experiment, prepare_table
 from statcmp.evaluation.comparison.result import Comparison
 from statcmp.evaluation.designs.base import MIN_UNITS_FOR_VERDICT
 from statcmp.evaluation.development.effects import Contrasts
 from statcmp.evaluation.development.refitting import (
-    CHEAPER,
+    LONG_RUN_HINT,
     MAX_PREDICTORS,
     Refitter,
     candidate_parameters,
@@ -31,8 +31,8 @@ from statcmp.evaluation.development.validation import (
     held_out_performance,
 )
 from statcmp.evaluation.engine.cutoffs import cutoffs_for
-from statcmp.evaluation.engine.lineup.entries import Entry
 from statcmp.evaluation.engine.predictions import DEFAULT_THRESHOLD, Plan
+from statcmp.evaluation.engine.specification import ModelSpec
 from statcmp.evaluation.enough_rows import StudySize, nagelkerke
 from statcmp.evaluation.parameters.develop import DevelopSettings
 from statcmp.evaluation.reportable import analysis
@@ -42,8 +42,8 @@ from statcmp.models.stored.model import FinalModel
 from statcmp.stats.study_size import sample_size
 
 # Of a comparison's findings, `develop` words the first for itself, and the second is about accuracy.
-NOT_OURS = ("few_events", "few_events_found")
-FLATTERED = Finding(
+OMITTED_FINDINGS = ("few_events", "few_events_found")
+OPTIMISTIC_BOOTSTRAP = Finding(
     "flattering_bootstrap",
     "The regression fits its own rows so closely that the bootstrap removes too little of its optimism.",
     "Leave `validation` out, so that it is cross-validated.",
@@ -63,8 +63,35 @@ def develop(data: Any, *, settings: DevelopSettings, progress: bool = True) -> D
 
     Parameters
     ----------
-    data : a DataFrame, an array, a polars frame, or a file that `read_table` reads.
-    progress : whether to show a progress bar.
+    data : pandas.DataFrame, array, polars.DataFrame or path
+        The table, with a row for each case, or a file that `read_table` reads.
+    progress : bool, default True
+        Whether to show a progress bar.
+
+    Returns
+    -------
+    Development
+        The final `model`, its apparent and validated `performance`, its `effects` and the `sample_size`
+        that it needs. Its `save` writes the report and model.json.
+
+    Raises
+    ------
+    InputError
+        If a parameter or the table cannot be used as it is, as with an outcome of more than two classes.
+    FitError
+        If a fit fails. The message names the fold or resample, and the cause.
+
+    See Also
+    --------
+    compare : Choose among several models first.
+
+    References
+    ----------
+    .. [1] Harrell FE, Lee KL, Mark DB (1996). Multivariable prognostic models: issues in developing models,
+       evaluating assumptions and adequacy, and measuring and reducing errors. Statistics in Medicine 15,
+       361-387.
+    .. [2] Riley RD et al. (2019). Minimum sample size for developing a multivariable prediction model:
+       PART II - binary and time-to-event outcomes. Statistics in Medicine 38, 1276-1296.
 
     Examples
     --------
@@ -75,14 +102,12 @@ def develop(data: Any, *, settings: DevelopSettings, progress: bool = True) -> D
     ('bootstrap', 0.83)
     """
     dataset, held_out = _held_out(data, settings, progress)
-    [(name, entrant)] = held_out.fitted.entrants.items()
-    refitter = Refitter(entrant, settings.n_jobs, settings.cache, progress)
+    [(name, spec)] = held_out.fitted.specs.items()
+    refitter = Refitter(spec, settings.n_jobs, settings.cache, progress)
     model = held_out.refit(name)
     if settings.sensitivity is not None:
         model = model.with_threshold(_cutoff(settings.sensitivity, refitter, dataset, settings.seed))
-    contrasts = Contrasts.from_estimator(
-        dataset, entrant.predictors, model.estimator_, is_regression(entrant.entry)
-    )
+    contrasts = Contrasts.from_estimator(dataset, spec.predictors, model.estimator_, is_regression(spec))
     refits = Refits.fit(refitter, dataset, contrasts, settings.resamples, settings.seed)
     apparent = apparent_performance(dataset.y, refits.risks, dataset.weights)
     is_trusted = refits.optimism is not None and can_be_trusted(apparent, refits.optimism)
@@ -90,17 +115,20 @@ def develop(data: Any, *, settings: DevelopSettings, progress: bool = True) -> D
     if validation == "bootstrap":
         validated = corrected(apparent, refits.optimism, validated)
     size = StudySize.by_riley(
-        candidate_parameters(model.estimator_, dataset, entrant.predictors),
+        candidate_parameters(model.estimator_, dataset, spec.predictors),
         float(dataset.y.mean()),
         len(Units.from_outcome(dataset.y, dataset.clusters).strata),
         nagelkerke(validated["estimate"]["log_loss"], held_out.predictions.y, held_out.predictions.weights),
         settings.cox_snell,
     )
-    is_narrow = len(entrant.predictors) <= MAX_PREDICTORS
-    findings = [*(finding for finding in held_out.findings if finding.code not in NOT_OURS), *size.findings()]
+    is_narrow = len(spec.predictors) <= MAX_PREDICTORS
+    findings = [
+        *(finding for finding in held_out.findings if finding.code not in OMITTED_FINDINGS),
+        *size.findings(),
+    ]
     findings += contrasts.findings(dataset)
     if validation == "bootstrap" and not is_trusted:
-        findings.append(FLATTERED)
+        findings.append(OPTIMISTIC_BOOTSTRAP)
     if not np.ptp(refits.risks):
         findings.insert(0, SAME_RISK)
     return Development(
@@ -129,30 +157,33 @@ def develop(data: Any, *, settings: DevelopSettings, progress: bool = True) -> D
 
 def _held_out(data: Any, settings: DevelopSettings, progress: bool) -> tuple[Dataset, Comparison]:
     comparison = settings.as_comparison()
-    lineup, dataset = prepared(data, comparison)
-    [entry] = lineup.entries.values()
+    dataset = prepare_table(data, comparison)
     _check_table(dataset, settings)
-    _check_model(entry, dataset, settings)
     thresholds = {*(settings.thresholds or usual_thresholds(np.average(dataset.y, weights=dataset.weights)))}
     if settings.threshold != DEFAULT_THRESHOLD:
         thresholds.add(settings.threshold)
     comparison = comparison.model_copy(update={"thresholds": sorted(thresholds)})
-    more = {"n_imputations": settings.n_imputations, "cheaper": CHEAPER}
-    return dataset, compared(data, lineup, dataset, comparison, progress, **more)
+    experiment = Experiment.from_dataset(data, dataset, comparison, settings.n_imputations)
+    [spec] = experiment.specs.values()
+    _check_model(spec, settings)
+    return dataset, experiment.run(progress, LONG_RUN_HINT)
 
 
 def _cutoff(sensitivity: float, refitter: Refitter, dataset: Dataset, seed: int) -> float:
-    """Chosen on all rows as it was in each training set."""
-    entrant, rows = refitter.entrant, np.arange(len(dataset.y))
+    """Choose the threshold for a sensitivity on all rows, as it was chosen in each training set."""
+    spec, rows = refitter.spec, np.arange(len(dataset.y))
 
     def fit(plan: Plan) -> dict[str, list[FoldFit]]:
-        return {entrant.name: refitter.fits(plan, entrant.problem)}
+        return {spec.name: refitter.fits(plan, spec.problem)}
 
-    return float(cutoffs_for(sensitivity, [Fold(rows, rows[:0], seed)], dataset, fit)[entrant.name][0])
+    return float(cutoffs_for(sensitivity, [Fold(rows, rows[:0], seed)], dataset, fit)[spec.name][0])
 
 
 def _main_threshold(model: FinalModel, held_out: Comparison) -> float:
-    """The one to speak of. Nobody chose the default, and with rare events hardly a risk reaches it."""
+    """Return the threshold that the report speaks of: the model's own, or else that nearest the prevalence.
+
+    Nobody chose the default, and with rare events hardly a risk reaches it.
+    """
     if model.threshold != DEFAULT_THRESHOLD and not np.isnan(model.threshold):
         return float(model.threshold)
     prevalence = held_out.predictions.prevalence
@@ -176,22 +207,22 @@ def _check_table(dataset: Dataset, settings: DevelopSettings) -> None:
     sample_size(parameters=1, prevalence=dataset.y.mean(), cox_snell=settings.cox_snell)
 
 
-def _check_model(entry: Entry, dataset: Dataset, settings: DevelopSettings) -> None:
+def _check_model(spec: ModelSpec, settings: DevelopSettings) -> None:
     from statcmp.models.foreign.outputs import output_of
 
-    if not entry.predictors(dataset):
+    if not spec.predictors:
         raise InputError("The model has no predictors. Name some with `predictors`.")
-    if not entry.model.is_named and any(output_of(own, 2) != "probabilities" for own in entry.estimators()):
+    if not spec.model.is_named and any(output_of(own, 2) != "probabilities" for own in spec.candidates()):
         raise InputError(
             "`develop` needs predicted risks, and this model has no `predict_proba`. "
             "Wrap it in scikit-learn's CalibratedClassifierCV."
         )
-    if settings.impute == "multiple" and not is_own_regression(entry):
+    if settings.impute == "multiple" and not is_own_regression(spec):
         raise InputError(
             "`impute` 'multiple' pools coefficients, so it needs a regression: logistic, ridge, lasso or "
             "splines. Use 'regression' for this model."
         )
-    if settings.validation == "bootstrap" and not is_regression(entry):
+    if settings.validation == "bootstrap" and not is_regression(spec):
         raise InputError(
             "The bootstrap flatters a model that can memorise its rows, so it validates regressions only. "
             "Leave `validation` out."

@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 
 from statcmp.data.dataset import Dataset
-from statcmp.evaluation.engine.cache.store import FitCache
-from statcmp.evaluation.engine.lineup.entrants import Entrant, Record, fit_missing
-from statcmp.evaluation.engine.lineup.entries import Entry
+from statcmp.evaluation.engine.fitting import fit_specs
 from statcmp.evaluation.engine.predictions import Plan
+from statcmp.evaluation.engine.specification import ModelSpec
 from statcmp.evaluation.enough_rows import parameters_of
 from statcmp.models.folds import FoldFit, Problem
 from statcmp.models.logistic import IRLSLogisticRegression
@@ -20,52 +19,58 @@ from statcmp.models.splines import MIN_VALUES
 OWN_REGRESSIONS = (IRLSLogisticRegression, PenalisedLogisticRegression)
 # For effects and importance: each made-up row holds every predictor, so the cost grows with their square.
 MAX_PREDICTORS, MAX_CELLS = 100, 4_000_000
-CHEAPER = "Fewer `repeats` and `resamples` shorten it."
+LONG_RUN_HINT = "Fewer `repeats` and `resamples` shorten it."
 
 
-def is_own_regression(entry: Entry) -> bool:
-    return entry.inputs != "raw" and all(type(own) in OWN_REGRESSIONS for own in entry.estimators())
+def is_own_regression(spec: ModelSpec) -> bool:
+    return spec.inputs != "raw" and all(type(own) in OWN_REGRESSIONS for own in spec.candidates())
 
 
-def is_regression(entry: Entry) -> bool:
-    """Only those whose every inner split is statcmp's, which keeps a resample's copies together."""
+def is_regression(spec: ModelSpec) -> bool:
+    """Return whether the model is a regression that the bootstrap can validate.
+
+    Its inner splits, if it has any, must be statcmp's, which keep a resample's copies of a row together.
+    """
     from sklearn.linear_model import LogisticRegression
 
-    is_plain = entry.inputs != "raw" and all(type(own) is LogisticRegression for own in entry.estimators())
-    return is_plain or is_own_regression(entry)
+    is_plain = spec.inputs != "raw" and all(type(own) is LogisticRegression for own in spec.candidates())
+    return is_plain or is_own_regression(spec)
 
 
 def candidate_parameters(estimator: Any, dataset: Dataset, predictors: tuple[str, ...]) -> int:
-    """Those that selection or a penalty removed count too. Other models count as a plain regression."""
+    """Count the candidate parameters, with those that selection or a penalty removed.
+
+    A model that is no regression counts as a plain regression on its predictors.
+    """
     X = dataset.X[[name for name in predictors if name in dataset.X]]
     if isinstance(estimator, IRLSLogisticRegression):
         return len(estimator.solution_.design.names) - 1
     if isinstance(estimator, PenalisedLogisticRegression) and estimator.kind == "splines":
-        n_bending = int((X.select_dtypes("number").nunique() >= MIN_VALUES).sum())
-        return parameters_of(X) + n_bending * (estimator.n_knots - 2)
+        n_nonlinear = int((X.select_dtypes("number").nunique() >= MIN_VALUES).sum())
+        return parameters_of(X) + n_nonlinear * (estimator.n_knots - 2)
     return parameters_of(X) + len(predictors) - X.shape[1]
 
 
 @dataclass(frozen=True)
 class Refitter:
-    """The model with its rows, fitted by the workers and through the cache of its validation."""
+    """Fits one model to further plans, with the same workers and cache as its validation."""
 
-    entrant: Entrant
+    spec: ModelSpec
     n_jobs: int
     cache: str | None
     progress: bool
 
     def fits(self, plan: Plan, problem: Problem) -> list[FoldFit]:
-        store = None if self.cache is None else FitCache.at(self.cache)
-        record = Record(replace(self.entrant, problem=problem), plan, store)
-        fit_missing([record], n_jobs=self.n_jobs, progress=self.progress, cheaper=CHEAPER)
-        return record.fits
+        """Return the model's fit in each fold of a plan over the rows of `problem`."""
+        specs, cache, n_jobs = [replace(self.spec, problem=problem)], self.cache, self.n_jobs
+        fits = fit_specs(specs, plan, cache=cache, n_jobs=n_jobs, progress=self.progress, hint=LONG_RUN_HINT)
+        return fits[self.spec.name].by_fold
 
 
 def with_made_up_rows(
     problem: Problem, donors: np.ndarray, numbers: np.ndarray | None = None
 ) -> tuple[Problem, np.ndarray]:
-    """The problem with more rows, and their positions.
+    """Return the problem with made-up rows added, and their positions.
 
     Cell (i, j) is `numbers[i, j]` or, where that is NaN, predictor j of row `donors[i, j]`. Borrowing cells
     serves coded and raw inputs alike. With an external table, the donors are its rows.
@@ -80,6 +85,8 @@ def with_made_up_rows(
     }
     if problem.clusters is not None:
         more["clusters"] = np.concatenate([problem.clusters, problem.clusters[first]])
+    if problem.weights is not None:
+        more["weights"] = np.concatenate([problem.weights, problem.weights[first]])
     if problem.later_table is not None:
         more["later_table"] = _with_borrowed(problem.later_table, donors - len(problem.table), numbers)
     elif problem.table is not None:

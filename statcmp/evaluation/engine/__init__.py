@@ -1,1 +1,5 @@
-"""Designs, the fits that they call for, and the stored predictions."""
+"""Fitting models to the folds of a plan.
+
+`specification` binds each model to a table, as a `ModelSpec`. `fitting` makes its `ModelFits`, through the
+`cache` and the `workers`. `predictions` and `fitted` hold what a result keeps of them.
+"""

@@ -30,7 +30,7 @@ def cutoffs_for(
     dataset: Dataset,
     fit: Callable[[Plan], Mapping[str, Sequence[FoldFit]]],
 ) -> dict[str, np.ndarray]:
-    """Each model's threshold in each fold. `fit` fits the models to a plan over the rows of `dataset`.
+    """Return each model's threshold in each fold. `fit` fits the models to a plan over the rows of `dataset`.
 
     A model's risks for its own training rows are too sure of themselves, so held-out ones are used.
     """
@@ -38,17 +38,18 @@ def cutoffs_for(
     weights = np.ones(len(dataset.y)) if dataset.weights is None else dataset.weights
     cutoffs = {}
     for model, fits in fit(plan).items():
-        events = [
-            np.vstack([one.probabilities[:, 1], weights[fold.test]])[:, dataset.y[fold.test] == 1]
-            for one, fold in zip(fits, plan.folds, strict=True)
-        ]
-        by_fold = (np.hstack(events[at : at + plan.n_folds]) for at in range(0, len(events), plan.n_folds))
-        cutoffs[model] = np.array([cutoff(risks, sensitivity, own) for risks, own in by_fold])
+        cutoffs[model] = np.empty(len(folds))
+        for position in range(len(folds)):
+            inner = slice(position * plan.n_folds, (position + 1) * plan.n_folds)
+            rows = np.concatenate([fold.test for fold in plan.folds[inner]])
+            risks = np.concatenate([own.probabilities[:, 1] for own in fits[inner]])
+            is_event = dataset.y[rows] == 1
+            cutoffs[model][position] = cutoff(risks[is_event], sensitivity, weights[rows][is_event])
     return cutoffs
 
 
 def cutoff(event_risks: np.ndarray, sensitivity: float, weights: np.ndarray | None = None) -> float:
-    """The highest of these risks that a new event reaches with at least this probability, or the lowest.
+    """Return the highest of these risks that a new event reaches with this probability, or else the lowest.
 
     A new event falls below the k-th lowest of n with probability k / (n + 1). With `weights`, k is the
     total weight of those events, scaled to a mean of 1.

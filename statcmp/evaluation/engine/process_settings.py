@@ -20,13 +20,13 @@ def set_up_worker(parent: int) -> None:
 
 
 def collect_garbage_seldom() -> None:
-    """Importing torch and pandas makes a million lasting objects, which each collection would walk again."""
+    """Collect garbage less often: torch and pandas make a million objects that each collection walks."""
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
 
 
 def keep_freed_memory() -> None:
-    """glibc hands each freed tensor's pages back to the system, and then faults them in again."""
+    """Stop glibc handing each freed tensor's pages back to the system, only to fault them in again."""
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(M_MMAP_THRESHOLD, 2**25)
@@ -34,7 +34,7 @@ def keep_freed_memory() -> None:
 
 
 def _exit_after(parent: int) -> None:
-    """A parent that is killed cannot stop its workers."""
+    """Exit once the parent process has gone, since one that is killed cannot stop its workers."""
     import psutil
 
     with suppress(psutil.NoSuchProcess):

@@ -38,6 +38,8 @@ class _KernelBar(io.StringIO):
 
 
 class Bar(tqdm):
+    """A progress bar that can show notices above itself."""
+
     def __init__(self, *, file: Any, **options: Any) -> None:
         super().__init__(file=file, **options)
         self._file = file
@@ -66,7 +68,7 @@ def _kernel_terminal() -> TextIO | None:
 
 @contextmanager
 def progress_bar(total: int, description: str, unit: str, *, show: bool = True) -> Iterator[Bar]:
-    """A tqdm bar that appears after a second. Setting TQDM_DISABLE=1 hides it."""
+    """Open a tqdm bar that appears after a second. Setting TQDM_DISABLE=1 hides it."""
     in_kernel = show and type(sys.stderr).__module__.startswith("ipykernel")
     terminal = _kernel_terminal() if in_kernel else sys.stderr
     on_screen = terminal is not None and terminal.isatty()
@@ -100,7 +102,7 @@ class FitKind:
 
 
 def running_order(kinds: Sequence[FitKind]) -> list[int]:
-    """One task of each kind comes first, for the forecast.
+    """Return the order in which to run tasks. One of each kind comes first, for the forecast.
 
     Kinds that are cut into many tasks come last: theirs are short, so the workers finish together.
     """
@@ -111,8 +113,8 @@ def running_order(kinds: Sequence[FitKind]) -> list[int]:
 class Forecast:
     """Takes the time of each finished task, and says once how long a long run will take."""
 
-    def __init__(self, n_fits: Counter[FitKind], n_workers: int, cheaper: str) -> None:
-        self.left, self.n_workers, self.cheaper = n_fits.copy(), n_workers, cheaper
+    def __init__(self, n_fits: Counter[FitKind], n_workers: int, hint: str) -> None:
+        self.left, self.n_workers, self.hint = n_fits.copy(), n_workers, hint
         self.started = perf_counter()
         self._seconds_per_fit: dict[FitKind, list[float]] = {}
         self._told: set[str] = set()
@@ -127,21 +129,21 @@ class Forecast:
         return len(self._seconds_per_fit) == len(self.left)
 
     def time_left(self) -> str:
-        """In words; empty while it is unknown, and near the end."""
+        """Return the time left in words; nothing while it is unknown, and near the end."""
         seconds = self._seconds_left()
         return f"about {duration(seconds)} left" if self.is_whole and seconds > SHORT_SECONDS else ""
 
     def news(self) -> str:
-        """A notice that has not been given yet, or nothing."""
+        """Return a notice of the time left if one is due and has not been given, or else nothing."""
         bound = "about" if self.is_whole else "at least"
         is_early = not self.is_whole and perf_counter() - self.started < SHORT_SECONDS
         if bound in self._told or is_early or self._seconds_left() < LONG_SECONDS:
             return ""
         sentences = [f"Fitting will take {bound} {duration(self._seconds_left())} more."]
         if self.is_whole:
-            sentences.append(self._dearest())
+            sentences.append(self._slowest_model())
         if not self._told:
-            sentences.append(self.cheaper)
+            sentences.append(self.hint)
         self._told.add(bound)
         return " ".join(filter(None, sentences))
 
@@ -154,13 +156,13 @@ class Forecast:
         here = sum(seconds for kind, seconds in work.items() if kind.stays_here)
         return max(here, sum(work.values()) / self.n_workers)
 
-    def _dearest(self) -> str:
+    def _slowest_model(self) -> str:
         by_model: dict[str, float] = defaultdict(float)
         for kind, seconds in self._work_left().items():
             by_model[kind.model] += seconds
-        dearest = max(by_model, key=by_model.__getitem__)
-        share = by_model[dearest] / sum(by_model.values())
-        return f"The model {dearest!r} is {share:.0%} of the work." if len(by_model) > 1 else ""
+        slowest = max(by_model, key=by_model.__getitem__)
+        share = by_model[slowest] / sum(by_model.values())
+        return f"The model {slowest!r} is {share:.0%} of the work." if len(by_model) > 1 else ""
 
 
 def duration(seconds: float) -> str:

@@ -1,6 +1,7 @@
 """Spreading independent tasks over this computer's cores, or over a cluster.
 
-Under `joblib.Parallel` that process would only wait, and one more worker would spend seconds on imports.
+The calling process works too. Under `joblib.Parallel` it would only wait, and one more worker would
+spend seconds on imports.
 """
 
 import os
@@ -20,6 +21,7 @@ from multiprocessing.util import Finalize
 from pathlib import Path
 from queue import SimpleQueue
 from threading import Event, RLock, Thread
+from time import time
 from typing import Any, TypeVar
 
 from joblib import Parallel, delayed, effective_n_jobs, parallel_config
@@ -27,6 +29,7 @@ from joblib.parallel import LokyBackend, get_active_backend
 
 from statcmp.errors import FitError, InputError
 from statcmp.evaluation.engine.process_settings import ONE_THREAD, set_up_worker
+from statcmp.evaluation.engine.user_code import was_edited_since
 from statcmp.models.threads import single_thread
 
 Result = TypeVar("Result")
@@ -41,13 +44,19 @@ _one_at_a_time = RLock()
 
 @dataclass
 class _Pool:
-    """The workers outlast a run, so that the next one need not start them."""
+    """The local worker processes. They outlast a run, so that the next one need not start them."""
 
     n_started: int = 0
+    created: float = 0
 
     def executor(self, n_workers: int) -> Any:
         from loky import get_reusable_executor
 
+        # A worker that has imported one of the user's modules would not see an edit.
+        if is_outdated := self.n_started and was_edited_since(self.created):
+            self.n_started = 0
+        if not self.n_started:
+            self.created = time()
         # loky warns that adding workers waits for the others' imports.
         with _one_at_a_time, warnings.catch_warnings(action="ignore"):
             executor = get_reusable_executor(
@@ -56,6 +65,7 @@ class _Pool:
                 initializer=set_up_worker,
                 initargs=(os.getpid(),),
                 env=ENVIRONMENT,
+                reuse=False if is_outdated else "auto",
             )
         # A child of `multiprocessing` would wait, as it exits, until its idle workers gave up.
         if parent_process():
@@ -82,24 +92,18 @@ def _working_folder() -> str:
 
 
 @dataclass(frozen=True)
-class _Place:
+class _SearchPath:
     """Where this process finds files and modules now. A worker may have started somewhere else."""
 
     folder: str = field(default_factory=_working_folder)
     path: list[str] = field(default_factory=lambda: list(sys.path))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """The worker moves as it unpickles this, in time to import what the call after it needs."""
+        """Make a worker move here as it unpickles this, in time to import what its task needs."""
         return _move_to, (self.folder, self.path)
 
 
-def start(n_workers: int, imports: Sequence[str]) -> None:
-    executor = _pool.executor(n_workers)
-    for _ in range(n_workers):
-        _pool.start(executor, n_workers, imports)
-
-
-def run(
+def _on_local_workers(
     own: Sequence[Callable[[], Result]],
     shared: Sequence[Callable[[], Result]],
     n_workers: int,
@@ -108,25 +112,25 @@ def run(
     """Yield the results as they come. This process makes its `own` calls, then joins the workers."""
     executor, waiting = _pool.executor(n_workers), deque(shared)
     arrived: SimpleQueue[Result | BaseException] = SimpleQueue()
-    is_over, place = Event(), _Place()
+    is_over, place = Event(), _SearchPath()
 
     def serve_a_worker() -> None:
         try:
             if _pool.n_started or not is_over.wait(PATIENCE_SECONDS):
                 _pool.start(executor, n_workers, imports).result()
-                for call in _taken_from(waiting):
+                for call in _drain(waiting):
                     arrived.put(executor.submit(_in_worker, place, call).result())
         except BaseException as error:
             arrived.put(error)
 
     n_left = len(own) + len(shared)
-    calls = chain(own, _taken_from(waiting))
+    calls = chain(own, _drain(waiting))
     try:
         for _ in range(n_workers):
             Thread(target=serve_a_worker, daemon=True).start()
         while n_left:
             call = next(calls, None) if arrived.empty() else None
-            yield _beside_others(call) if call else _unless_failed(arrived.get())
+            yield _call_exclusively(call) if call else _raise_if_failed(arrived.get())
             n_left -= 1
     finally:
         is_over.set()
@@ -136,13 +140,13 @@ def run(
             _pool.n_started = 0
 
 
-def _taken_from(waiting: deque[Result]) -> Iterator[Result]:
+def _drain(waiting: deque[Result]) -> Iterator[Result]:
     with suppress(IndexError):
         while True:
             yield waiting.popleft()
 
 
-def _unless_failed(outcome: Result | BaseException) -> Result:
+def _raise_if_failed(outcome: Result | BaseException) -> Result:
     if isinstance(outcome, BrokenExecutor):
         raise FitError(
             "A worker process died, perhaps for lack of memory. Try a lower `n_jobs`."
@@ -158,11 +162,11 @@ def _move_to(folder: str, path: list[str]) -> None:
         os.chdir(folder)
 
 
-def _in_worker(_: _Place, call: Callable[[], Result]) -> Result:
-    return _beside_others(call)
+def _in_worker(_: _SearchPath, call: Callable[[], Result]) -> Result:
+    return _call_exclusively(call)
 
 
-def _beside_others(call: Callable[[], Result]) -> Result:
+def _call_exclusively(call: Callable[[], Result]) -> Result:
     # An estimator with an `n_jobs` of its own would start a set of processes in every worker.
     with _one_at_a_time, parallel_config(backend="threading"):
         return call()
@@ -191,7 +195,7 @@ def run_tasks(
     if n_jobs != 1 and shared and not _is_local():
         yield from _on_backend(own, shared, n_jobs)
     elif n_workers := min(_n_local_workers(n_jobs, len(calls)), len(shared)):
-        yield from run(own, shared, n_workers, imports)
+        yield from _on_local_workers(own, shared, n_workers, imports)
     else:
         yield from (call() for call in calls)
 
@@ -199,7 +203,9 @@ def run_tasks(
 def start_workers(n_jobs: int, imports: Sequence[str], n_tasks: int) -> None:
     """Have the workers import modules while this process imports the same."""
     if n_workers := _n_local_workers(n_jobs, n_tasks):
-        start(n_workers, imports)
+        executor = _pool.executor(n_workers)
+        for _ in range(n_workers):
+            _pool.start(executor, n_workers, imports)
 
 
 def count_workers(n_jobs: int) -> int:
@@ -216,7 +222,7 @@ def _is_local() -> bool:
 
 
 def _n_local_workers(n_jobs: int, n_tasks: int) -> int:
-    """This process is one of the `n_jobs`."""
+    """Return how many workers to start. This process is one of the `n_jobs`."""
     return max(min(effective_n_jobs(n_jobs), n_tasks) - 1, 0) if _is_local() else 0
 
 
@@ -236,6 +242,11 @@ def _on_backend(
             yield from outcomes
 
 
-def _run(position: int, task: Callable[[], Result]) -> tuple[int, Result]:
+def run_here(task: Callable[[], Result]) -> Result:
+    """Run a task in this process as a worker would, on one thread."""
     with single_thread():
-        return position, task()
+        return task()
+
+
+def _run(position: int, task: Callable[[], Result]) -> tuple[int, Result]:
+    return position, run_here(task)

@@ -17,17 +17,13 @@ from statcmp.models.catalog import COLUMN_SETTINGS
 from statcmp.models.folds import IMPUTING, Inputs, Problem
 from statcmp.models.foreign.parts import core_of, is_frozen, parts_of, settings_of
 
-TERM_SETTINGS = {
-    "interactions",
-    "keep",
-    "reference_levels",
-    "splines",
-}  # those of statcmp's logistic regression
+# The settings of statcmp's logistic regression that name columns.
+TERM_SETTINGS = {"interactions", "keep", "reference_levels", "splines"}
 TAKE_CATEGORIES = {"LGBMClassifier", "XGBClassifier", "HistGradientBoostingClassifier"}  # but not text
 
 
 def inputs_for(candidates: Sequence[Any], asked: str | None) -> Inputs:
-    """The form that was asked for, or else the one that suits all the candidates of a search."""
+    """Return the form of inputs that was asked for, or else one that suits all candidates of a search."""
     if asked == "raw":
         return "raw"
     if asked is None:
@@ -67,12 +63,12 @@ def _column_setting(estimators: Any, names: set[str]) -> str | None:
 
 
 def _is_list(value: Any) -> bool:
-    """LightGBM and XGBoost take a list of positions as text, too."""
+    """Return whether a setting lists anything. LightGBM and XGBoost also take positions as text."""
     return any(map(str.isdigit, value)) if isinstance(value, str) else np.iterable(value) and bool([*value])
 
 
 def _precision_for(estimator: Any) -> str:
-    """A skorch net takes only numbers of its own precision, which it knows once it is initialised."""
+    """Return the dtype to feed an estimator. A skorch net takes only that of its initialised weights."""
     core = core_of(estimator)
     if not (hasattr(core, "initialize") and hasattr(core, "module")):
         return "float64"
@@ -121,7 +117,7 @@ def _takes_categories(estimator: Any) -> bool:
 
 
 def _text_levels(table: Any) -> dict[Any, pd.Index]:
-    """Text that spells numbers is left alone, since scikit-learn reads it as numbers."""
+    """Return the levels of each text column, except text that scikit-learn would read as numbers."""
     if not isinstance(table, pd.DataFrame):
         return {}
     texts = table.select_dtypes(["object", "string"]).items()
@@ -130,7 +126,7 @@ def _text_levels(table: Any) -> dict[Any, pd.Index]:
 
 
 def _typed(problem: Problem, rows: np.ndarray) -> pd.DataFrame:
-    """The predictors as floats and categories under their names, neither filled nor scaled."""
+    """Return the predictors as floats and categories under their names, neither filled nor scaled."""
     typed = problem.columns.decode(problem.values[rows])
     typed.attrs[IMPUTING] = problem.imputing
     return typed

@@ -15,10 +15,10 @@ from sklearn import config_context, get_config
 from sklearn.base import clone
 
 from statcmp.models.folds import Fold, FoldFit, Inputs, LabelledFoldFit, Problem
-from statcmp.models.foreign.groups import fit_with_groups
 from statcmp.models.foreign.inputs import Reader
 from statcmp.models.foreign.outputs import number_class_weights, predictions_of
 from statcmp.models.foreign.parts import is_frozen, parts_of, predicting_parts
+from statcmp.models.foreign.routing import check_takes_weights, fit_with_metadata
 from statcmp.models.spelling import spelt
 
 ROWS_PER_TASK = 5_000
@@ -79,6 +79,11 @@ class ForeignModel:
     def describe(self) -> str:
         return spelt(self.estimator)
 
+    def check_weights(self, problem: Problem) -> None:
+        """Refuse a problem whose rows have weights if the estimator cannot take them."""
+        if problem.weights is not None:
+            check_takes_weights(self.estimator)
+
     def train(self, problem: Problem, fold: Fold) -> Trained:
         """Fit a clone. Call it within `repeatably`."""
         labels = np.arange(problem.n_classes) if self.labels is None else self.labels
@@ -89,7 +94,8 @@ class ForeignModel:
             estimator = _seeded_clone(self.estimator, fold.seed)
             if self.labels is not None:
                 number_class_weights(estimator, labels)
-            fit_with_groups(estimator, reader.read(problem, fold.train), y, clusters)
+            X, weights = reader.read(problem, fold.train), problem.row_weights(fold.train)
+            fit_with_metadata(estimator, X, y, clusters, weights)
         return Trained(estimator, reader, labels, self.config)
 
 

@@ -3,6 +3,8 @@
 They are 0, 1, ... with the event last, which every library takes, unless a setting speaks of classes.
 """
 
+import re
+from ast import literal_eval
 from collections.abc import Mapping
 from typing import Any
 
@@ -36,7 +38,7 @@ def restore_class_keys(estimator: Any, outcome: OutcomeLabels) -> None:
 
 
 def labels_for(estimator: Any, outcome: OutcomeLabels) -> np.ndarray | None:
-    """Each class's label, spelt as the estimator's settings spell them; None if none speaks of classes."""
+    """Return each class's label as the estimator's settings write it; None if no setting names classes."""
     named = _labels_named(estimator)
     if not named:
         is_ordered = any(n in IN_ORDER_OF_CLASSES and v is not None for n, v in settings_of(estimator))
@@ -77,11 +79,17 @@ def _labels_named(estimator: Any) -> list[Any]:
             named.append(value)
         elif name == "scoring":
             scorers = value.values() if isinstance(value, Mapping) else [value]
-            keywords = (getattr(scorer, "_kwargs", {}) for scorer in scorers)
-            named += [own["pos_label"] for own in keywords if own.get("pos_label") is not None]
+            named += [label for scorer in scorers if (label := _positive_label(scorer)) is not None]
     for part in filter(is_frozen, parts_of(estimator)):
         named += list(getattr(part, "classes_", ()))
     return list(dict.fromkeys(label.item() if isinstance(label, np.generic) else label for label in named))
+
+
+def _positive_label(scorer: Any) -> Any:
+    """Return the `pos_label` that was given to `make_scorer`, which only the scorer's repr shows."""
+    literal = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?\d[\d.]*|True|False"""
+    found = re.search(rf"\bpos_label=(?:np\.(?:\w+\()?)?({literal})", repr(scorer))
+    return literal_eval(found[1]) if found else None
 
 
 def output_of(estimator: Any, n_classes: int) -> Output:
@@ -91,7 +99,7 @@ def output_of(estimator: Any, n_classes: int) -> Output:
 
 
 def _decides_by_class(estimator: Any, n_classes: int) -> bool:
-    """One-against-one decisions have a column for each pair of classes."""
+    """Return whether `decision_function` has a column for each class, and not for each pair of classes."""
     if not hasattr(estimator, "decision_function"):
         return False
     shapes = (value for name, value in settings_of(estimator) if name == "decision_function_shape")
@@ -99,7 +107,7 @@ def _decides_by_class(estimator: Any, n_classes: int) -> bool:
 
 
 def predictions_of(estimator: Any, X: Any, class_labels: np.ndarray) -> LabelledFoldFit:
-    """`class_labels` are those under which the estimator was shown the classes."""
+    """Predict rows with a fitted estimator, which was shown the classes under `class_labels`."""
     class_of = {label: position for position, label in enumerate(class_labels.tolist())}
     n_classes = len(class_of)
     labels = _classes(estimator.predict(X), class_of, "`predict` gives values that are")
@@ -118,7 +126,7 @@ def predictions_of(estimator: Any, X: Any, class_labels: np.ndarray) -> Labelled
         if (values < -SUM_TOLERANCE).any() or (np.abs(values.sum(axis=1) - 1) > SUM_TOLERANCE).any():
             raise ValueError("its `predict_proba` gives no probabilities: a row must sum to 1")
     else:
-        values = np.eye(n_classes)[labels] if decisions is None else as_scores(decisions)
+        values = np.eye(n_classes)[labels] if decisions is None else _as_scores(decisions)
     details: dict[str, Any] = {"chosen": chosen} if (chosen := chosen_by(estimator)) else {}
     *_, core = predicting_parts(estimator)
     if isinstance(coefficients := getattr(core, "coef_", None), np.ndarray) and not coefficients.any():
@@ -134,7 +142,7 @@ def _classes(labels: Any, class_of: Mapping[Any, int], subject: str) -> np.ndarr
 
 
 def _by_class(output: Any, n_rows: int, n_classes: int, opposite: float) -> np.ndarray:
-    """With two classes a single column is the second's, and the first has `opposite` minus it."""
+    """Return a column for each class. A lone column is the second's, and `opposite` minus it the first's."""
     values = np.asarray(output, dtype=float)
     if values.ndim == 3 and len(values) == 1:  # a list with an array for each outcome
         values = values[0]
@@ -145,14 +153,14 @@ def _by_class(output: Any, n_rows: int, n_classes: int, opposite: float) -> np.n
     return values
 
 
-def as_scores(decisions: np.ndarray) -> np.ndarray:
-    """Decision values as one column per class in (0, 1). Unlike a sigmoid, arctan keeps far values apart."""
+def _as_scores(decisions: np.ndarray) -> np.ndarray:
+    """Map decision values to a column per class in (0, 1). Unlike a sigmoid, arctan keeps far ones apart."""
     scores = 0.5 + np.arctan(decisions) / np.pi
     return np.column_stack([1 - scores, scores]) if scores.ndim == 1 else scores
 
 
 def chosen_by(estimator: Any) -> dict[str, Any]:
-    """The settings that a fitted estimator, or a step of it, chose for itself."""
+    """Return the settings that a fitted estimator, or a step of it, chose for itself."""
     chosen: dict[str, Any] = {}
     for step in steps_of(estimator):
         learnt = getattr(step, "__dict__", {})

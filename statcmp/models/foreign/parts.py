@@ -4,34 +4,34 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
-from sklearn.model_selection._search import BaseSearchCV
 from sklearn.pipeline import Pipeline
 
-# These hand their columns to the estimator inside unchanged.
-WRAPPERS = (BaseSearchCV, CalibratedClassifierCV, FixedThresholdClassifier, TunedThresholdClassifierCV)
+# These, like a search, hand their columns to the estimator inside unchanged.
+WRAPPERS = (CalibratedClassifierCV, FixedThresholdClassifier, TunedThresholdClassifierCV)
 GRIDS = ("param_grid", "param_distributions")
 # LightGBM and XGBoost have a `device` too, with other names and other builds.
 TORCH_PACKAGES = {"statcmp", "skorch"}
 
 
 def is_frozen(part: Any) -> bool:
-    """Whether it stays fitted when it is cloned, as a `FrozenEstimator` does."""
-    return (
-        hasattr(part, "__sklearn_clone__") and _overrides_cloning(part) and part.__sklearn_clone__() is part
-    )
+    """Return whether an estimator stays fitted when it is cloned, as a `FrozenEstimator` does."""
+    own_clone = getattr(type(part), "__sklearn_clone__", BaseEstimator.__sklearn_clone__)
+    return own_clone is not BaseEstimator.__sklearn_clone__ and own_clone(part) is part
 
 
-def _overrides_cloning(part: Any) -> bool:
-    return type(part).__sklearn_clone__.__qualname__ != "BaseEstimator.__sklearn_clone__"
+def is_search(part: Any) -> bool:
+    """Return whether an estimator is a search such as `GridSearchCV`. Their base class is not public."""
+    return {"estimator", "cv", "refit", "error_score"} <= getattr(part, "__dict__", {}).keys()
 
 
 def parts_of(value: Any, within: Any = object) -> Iterator[Any]:
-    """Every estimator in a value, outermost first, looking only `within` those classes.
+    """Yield every estimator in a value, outermost first, looking only `within` those classes.
 
-    A frozen one stays shut, and so unchanged.
+    The inside of a frozen estimator is left out, so that nothing changes it.
     """
     if hasattr(value, "get_params") and not isinstance(value, type):
         yield value
@@ -43,7 +43,7 @@ def parts_of(value: Any, within: Any = object) -> Iterator[Any]:
 
 
 def settings_of(estimator: Any) -> Iterator[tuple[str, Any]]:
-    """The name and value of each setting of each part, with the values that a search will try."""
+    """Yield the name and value of each setting of each part, with the values that a search will try."""
     for part in parts_of(estimator):
         for name, value in part.get_params(deep=False).items():
             if name in GRIDS:
@@ -60,14 +60,14 @@ def _tried(grids: Any) -> Iterator[tuple[str, Any]]:
 
 
 def core_of(estimator: Any) -> Any:
-    """The estimator inside any searches, calibrators and thresholds."""
-    while isinstance(estimator, WRAPPERS) and estimator.estimator is not None:
+    """Return the estimator inside any searches, calibrators and thresholds."""
+    while (is_search(estimator) or isinstance(estimator, WRAPPERS)) and estimator.estimator is not None:
         estimator = estimator.estimator
     return estimator
 
 
 def steps_of(estimator: Any) -> Iterator[Any]:
-    """The estimator and, if it is a pipeline, its steps: the parts that are fitted to all of its rows."""
+    """Yield the estimator and, if it is a pipeline, its steps, which are fitted to all of its rows."""
     yield estimator
     if isinstance(estimator, Pipeline):
         for _, step in estimator.steps:
@@ -79,7 +79,7 @@ def predicting_parts(fitted: Any) -> Iterator[Any]:
     yield fitted
     if isinstance(fitted, Pipeline):
         yield from predicting_parts(fitted.steps[-1][1])
-    elif isinstance(fitted, BaseSearchCV):
+    elif is_search(fitted):
         yield from predicting_parts(fitted.best_estimator_)
     elif isinstance(fitted, FrozenEstimator):
         yield from predicting_parts(fitted.estimator)
@@ -88,10 +88,9 @@ def predicting_parts(fitted: Any) -> Iterator[Any]:
 
 
 def tunes_itself(estimator: Any) -> bool:
-    """Whether a part searches its settings. By convention the names of such classes end in CV."""
+    """Return whether a part searches its settings. By convention the names of such classes end in CV."""
     return any(
-        isinstance(part, BaseSearchCV)
-        or (type(part).__name__.endswith("CV") and not isinstance(part, WRAPPERS))
+        is_search(part) or (type(part).__name__.endswith("CV") and not isinstance(part, WRAPPERS))
         for part in parts_of(estimator)
     )
 

@@ -21,10 +21,20 @@ from statcmp.errors import InputError, quoted
 
 
 class GivenTable:
-    """A table that is read once, however many models take it."""
+    """A table as the user passed it. It is read only if a model takes raw inputs, and then once."""
 
     def __init__(self, data: Any) -> None:
-        self.data, self.columns = data, given_columns(data)
+        self.data = data
+
+    @cached_property
+    def columns(self) -> Mapping[str, pd.Series]:
+        return given_columns(self.data)
+
+    @property
+    def array_width(self) -> int | None:
+        """The number of columns of an array without names, which are known by position alone; else None."""
+        is_array = isinstance(self.data, np.ndarray) and not self.data.dtype.names
+        return self.data.shape[1] if is_array else None
 
     @cached_property
     def typed(self) -> tuple[pd.DataFrame, Source]:
@@ -33,7 +43,7 @@ class GivenTable:
 
 @dataclass(frozen=True)
 class RawColumns:
-    """What one model takes from any table."""
+    """The columns that one model takes from any table, and their form in the table that it learns from."""
 
     labels: Mapping[str, Any]  # statcmp's name for each column -> the label that the model knows it by
     missing: Mapping[str, Sequence[str]]  # the declared codes
@@ -43,29 +53,32 @@ class RawColumns:
     # For each level of a categorical column, the first table's cells at it, the commonest first.
     spellings: Mapping[str, Mapping[str, list[Any]]] = field(default_factory=dict)
 
-    def typed_like(self, first: GivenTable, dataset: Dataset) -> Self:
-        taken, spellings = self._taken(first), {}
-        for name in self.labels.keys() & set(dataset.X.select_dtypes("category")):
-            cells = taken[self.labels[name]].take(dataset.rows - 1).astype(object)
+    @classmethod
+    def from_table(cls, table: GivenTable, dataset: Dataset, predictors: Sequence[str]) -> Self:
+        labels = {name: table.columns[name].name for name in predictors}
+        raw = cls(labels, dataset.missing_codes, dataset.source.substitutions, table.array_width is not None)
+        columns, spellings = raw._columns(table), {}
+        for name in dataset.X.select_dtypes("category").columns.intersection(list(labels)):
+            cells = columns[labels[name]].take(dataset.rows - 1).astype(object)
             by_level = cells.groupby(dataset.X[name].to_numpy())
             spellings[name] = {
                 level: list(own.value_counts().index) for level, own in by_level if level != POOLED
             }
-        return replace(self, dtypes={label: _dtype(x) for label, x in taken.items()}, spellings=spellings)
+        return replace(raw, dtypes={label: _dtype(x) for label, x in columns.items()}, spellings=spellings)
 
-    def of(self, table: GivenTable, rows: np.ndarray, X: pd.DataFrame | None = None) -> Any:
-        """The model's input for these rows. For a later table, `X` holds what their cells were read as."""
-        columns = {label: own.take(rows) for label, own in self._taken(table).items()}
+    def take(self, table: GivenTable, rows: np.ndarray, X: pd.DataFrame | None = None) -> Any:
+        """Return the model's input for some rows. For a later table, `X` holds its cells as read."""
+        columns = {label: own.take(rows) for label, own in self._columns(table).items()}
         for name in () if X is None else self.labels.keys() & set(X.columns):
             label, read = self.labels[name], X[name]  # type: ignore[index]
             columns[label] = _as_first_written(columns[label], read, self.spellings.get(name))
-        typed = {label: _typed_as(own, self.dtypes[label]) for label, own in columns.items()}
+        typed = {label: _cast(own, self.dtypes[label]) for label, own in columns.items()}
         frame = pd.DataFrame(typed, index=pd.Index(rows))
         if self.is_array:
             return frame.to_numpy()
         return frame.set_axis(table.data.index[rows]) if isinstance(table.data, pd.DataFrame) else frame
 
-    def _taken(self, table: GivenTable) -> dict[Any, pd.Series]:
+    def _columns(self, table: GivenTable) -> dict[Any, pd.Series]:
         columns, labels = dict(table.columns), self.labels
         spare = [name for name in columns if name not in labels]
         found = {name: name if name in columns else find(name, spare) or "" for name in labels}
@@ -74,10 +87,10 @@ class RawColumns:
                 f"The second table lacks {counted(len(absent), 'column')} that the first has: "
                 f"{quoted(absent)}. Add or rename them, or leave them out of the predictors."
             )
-        return {labels[name]: self._declared(table, name, found[name]) for name in labels}
+        return {labels[name]: self._apply_declarations(table, name, found[name]) for name in labels}
 
-    def _declared(self, table: GivenTable, name: str, found: str) -> pd.Series:
-        """The column that is `found` for `name`, with what the user declared about it applied."""
+    def _apply_declarations(self, table: GivenTable, name: str, found: str) -> pd.Series:
+        """Return the table's column `found`, with the missing codes and substitutions declared for `name`."""
         given, codes = table.columns[found], {found: self.missing.get(name, [])}
         if not (codes[found] or name in self.substitutions):
             return given
@@ -105,11 +118,11 @@ def _dtype(column: pd.Series) -> Any:
     return pd.StringDtype(na_value=np.nan) if infer_dtype(column) == "string" else column.dtype
 
 
-def _typed_as(column: pd.Series, dtype: Any) -> pd.Series:
-    """A few new rows may not show a column's type: all blank, or stages 1 and 2 without "3a"."""
+def _cast(column: pd.Series, dtype: Any) -> pd.Series:
+    """Give a column the first table's type, which a few new rows may not show: all may be blank, say."""
     if isinstance(dtype, pd.CategoricalDtype):
         if column.dtype != "category":
-            column = _typed_as(column, dtype.categories.dtype).astype("category")
+            column = _cast(column, dtype.categories.dtype).astype("category")
         unseen = column.cat.categories.difference(dtype.categories)
         levels = dtype.categories.append(unseen) if len(unseen) else dtype.categories
         return column.cat.set_categories(levels, ordered=dtype.ordered)

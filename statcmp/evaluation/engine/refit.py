@@ -11,13 +11,13 @@ import statcmp
 from statcmp.data.dataset import Dataset
 from statcmp.data.external.later_table import LaterTable
 from statcmp.errors import InputError
-from statcmp.evaluation.engine.fitting import failure, naming_model
-from statcmp.evaluation.engine.lineup.entrants import Entrant
-from statcmp.evaluation.engine.lineup.raw_inputs import GivenTable
 from statcmp.evaluation.engine.predictions import DEFAULT_THRESHOLD
+from statcmp.evaluation.engine.raw_inputs import GivenTable
+from statcmp.evaluation.engine.specification import ModelSpec, naming_failures
 from statcmp.models.folds import Fold, LabelledFoldFit, Problem
 from statcmp.models.foreign.model import Trained, repeatably
 from statcmp.models.foreign.outputs import chosen_by, output_of
+from statcmp.models.outcome_labels import OutcomeLabels
 from statcmp.models.search import Searched
 from statcmp.models.spelling import plain
 from statcmp.models.stored.export import export, predictors_of
@@ -27,51 +27,44 @@ from statcmp.models.threads import single_thread
 from statcmp.stats.scoring import predicted_classes
 
 
-def refit(entrant: Entrant, dataset: Dataset, seed: int, array_width: int | None) -> FinalModel:
-    """Everything that was done in a training fold, the search included, done on the rows of `dataset`."""
-    context, model, rows = entrant.context, entrant.model, np.arange(len(dataset.y))
+def refit(spec: ModelSpec, dataset: Dataset, seed: int, array_width: int | None) -> FinalModel:
+    """Do on all rows of `dataset` everything that was done in a training fold, the search included."""
+    fitter, rows = spec.fitter, np.arange(len(dataset.y))
     fold = Fold(rows, rows[:0], seed)
-    with naming_model(entrant.name), single_thread(), repeatably(seed):
-        try:
-            choice = int(model.choose(entrant.problem, [fold])[0]) if isinstance(model, Searched) else 0
-            estimator = entrant.entry.estimators(context.dtype)[choice]
-            if not hasattr(estimator, "fit"):
-                raise InputError("It has no `fit`, so it cannot be fitted outside a comparison.")
-            trained = entrant.entry.as_foreign(estimator, context).train(entrant.problem, fold)
-        except InputError:
-            raise
-        except Exception as error:
-            raise failure(entrant.name, "the fit to all rows", error, entrant.advice) from error
-    searched = model.chosen(choice) if isinstance(model, Searched) else {}
-    return final_model(entrant, dataset, trained, {**searched, **chosen_by(trained.estimator)}, array_width)
+    with naming_failures(spec.name, "the fit to all rows", spec.advice), single_thread(), repeatably(seed):
+        choice = int(fitter.choose(spec.problem, [fold])[0]) if isinstance(fitter, Searched) else 0
+        estimator = spec.candidates()[choice]
+        if not hasattr(estimator, "fit"):
+            raise InputError("It has no `fit`, so it cannot be fitted outside a comparison.")
+        trained = spec.wrap(estimator).train(spec.problem, fold)
+    searched = fitter.chosen(choice) if isinstance(fitter, Searched) else {}
+    return _final_model(spec, dataset, trained, {**searched, **chosen_by(trained.estimator)}, array_width)
 
 
-def final_model(
-    entrant: Entrant, dataset: Dataset, trained: Trained, chosen: Mapping[str, Any], array_width: int | None
+def _final_model(
+    spec: ModelSpec, dataset: Dataset, trained: Trained, chosen: Mapping[str, Any], array_width: int | None
 ) -> FinalModel:
-    """One of statcmp's own estimators predicts from its model.json, so that a loaded copy cannot differ."""
-    context, estimator = entrant.context, trained.estimator
-    outcome = Outcome(
-        name=dataset.target, classes=context.outcome.natural.tolist(), threshold=context.threshold
-    )
+    """Wrap a fitted estimator. statcmp's own predict from their model.json, as a loaded copy does."""
+    estimator, classes = trained.estimator, OutcomeLabels.from_dataset(dataset).natural.tolist()
+    outcome = Outcome(name=dataset.target, classes=classes, threshold=spec.threshold)
     about = About(
         kind=KIND,
         format=FORMAT,
         statcmp=statcmp.__version__,
-        name=entrant.name,
-        description=entrant.model.describe(),
+        name=spec.name,
+        description=spec.fitter.describe(),
         rows=len(dataset.y),
         chosen=dict(chosen),
         outcome=outcome,
         array_widths=_array_widths(dataset, array_width),
-        predictors=predictors_of(dataset, [name for name in entrant.predictors if name in dataset.X]),
+        predictors=predictors_of(dataset, [name for name in spec.predictors if name in dataset.X]),
     )
     exported = export(estimator) if trained.reader.inputs == "typed" else None
     predictors = about.predictors if exported is None else exported.predictors(about.predictors)
     has_all = {own.name for own in predictors} >= {*dataset.X, *dataset.raw_predictors}
     about = about.model_copy(update={"predictors": predictors, "refuses_blank_rows": has_all})
     if exported is None:
-        model: FinalModel = KeptEstimator(about, entrant, trained)
+        model: FinalModel = KeptEstimator(about, spec, trained)
     else:
         own = getattr(estimator, "threshold", DEFAULT_THRESHOLD)
         stored = {
@@ -81,12 +74,12 @@ def final_model(
         }
         model = FinalModel(ModelFile.model_validate(dict(about) | stored), estimator)
     # As in the folds, a given threshold replaces the estimator's own.
-    is_given = context.threshold != DEFAULT_THRESHOLD and hasattr(model, "predict_proba")
-    return model.with_threshold(context.threshold) if is_given else model
+    is_given = spec.threshold != DEFAULT_THRESHOLD and hasattr(model, "predict_proba")
+    return model.with_threshold(spec.threshold) if is_given else model
 
 
 def _array_widths(dataset: Dataset, width: int | None) -> list[int]:
-    """Only an outcome that came last may be left off."""
+    """Return the widths that a later array may have. Only an outcome that came last may be left off."""
     if width is None:
         return []
     return [width - 1, width] if dataset.table.columns[width - 1] == dataset.target else [width]
@@ -95,13 +88,13 @@ def _array_widths(dataset: Dataset, width: int | None) -> list[int]:
 class KeptEstimator(FinalModel):
     """A model that has no model.json, and predicts through its fitted estimator."""
 
-    def __init__(self, about: About, entrant: Entrant, trained: Trained) -> None:
+    def __init__(self, about: About, spec: ModelSpec, trained: Trained) -> None:
         super().__init__(about, trained.estimator)
-        self._trained, self._raw, self._columns = trained, entrant.raw, entrant.problem.columns
+        self._trained, self._raw, self._columns = trained, spec.raw, spec.problem.columns
         self._output = output_of(trained.estimator, len(self.classes_))
         self._has_own_rule = True
         if self.event_ is not None:
-            own = trained.threshold(entrant.problem, np.arange(about.rows))
+            own = trained.threshold(spec.problem, np.arange(about.rows))
             outcome = about.outcome.model_copy(update={"threshold": own})
             self.about = about.model_copy(update={"outcome": outcome})
 
@@ -118,19 +111,19 @@ class KeptEstimator(FinalModel):
 
     @available_if(lambda self: self._output == "scores")
     def decision_function(self, X: Any, *, allow: Any = None) -> np.ndarray:
-        decisions = np.asarray(self._fit_of(X, self._read_whole(X, allow)).decisions)
+        decisions = np.asarray(self._predict_rows(X, self._read_whole(X, allow)).decisions)
         if decisions.ndim > 1:
             return decisions[:, self._order]
         return decisions if self._order[1] == 1 else -decisions
 
     def _predictions(self, X: Any, later: LaterTable) -> tuple[np.ndarray | None, np.ndarray]:
-        fit = self._fit_of(X, later)
+        fit = self._predict_rows(X, later)
         labels = fit.labels if self._has_own_rule else predicted_classes(fit.probabilities, self.threshold)
         return fit.probabilities if fit.output == "probabilities" else None, np.asarray(labels)
 
-    def _fit_of(self, X: Any, later: LaterTable) -> LabelledFoldFit:
+    def _predict_rows(self, X: Any, later: LaterTable) -> LabelledFoldFit:
         if self._raw:
-            table = self._raw.of(GivenTable(X), later.X.index.to_numpy(), later.X)
+            table = self._raw.take(GivenTable(X), later.X.index.to_numpy(), later.X)
             values = np.empty((len(table), 0))
         else:
             table, values = None, self._values(later)

@@ -1,1 +1,0 @@
-"""Keeping fits, and telling whether the code and data that made them are still the same."""
