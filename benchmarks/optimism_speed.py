@@ -40,11 +40,11 @@ def made_up_table(n_rows: int) -> pd.DataFrame:
 def races(rounds: int = 3) -> Iterator[Race | Skipped]:
     table = made_up_table(500)
     study = develop(table, model="logistic")
-    [entrant], y = study.held_out.fitted.entrants.values(), study.dataset.y
+    [spec], y = study.held_out.fitted.specs.values(), study.dataset.y
 
     def bootstrap() -> float:
         plan = Bootstraps.draw(Units.from_outcome(y, None), SAMPLES, np.arange(len(y)), seed=0)
-        risks = risks_of(Refitter(entrant, n_jobs=1, cache=None, progress=False).fits(plan, entrant.problem))
+        risks = risks_of(Refitter(spec, n_jobs=1, cache=None, progress=False).fits(plan, spec.problem))
         return study.performance["apparent"]["auc"] - optimisms(y, risks, plan.folds)["auc"].mean()
 
     def whole() -> float:

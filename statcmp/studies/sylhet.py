@@ -26,8 +26,8 @@ from statcmp.errors import InputError
 from statcmp.evaluation.comparison.verdicts import verdict_table
 from statcmp.evaluation.designs.choice import plan_splits
 from statcmp.evaluation.designs.cross_validation import CrossValidated, CrossValidation
+from statcmp.evaluation.engine.fitted import fit_findings
 from statcmp.evaluation.engine.fitting import fit_models, problem_of
-from statcmp.evaluation.engine.lineup.fit_findings import fit_findings
 from statcmp.evaluation.engine.predictions import Predictions
 from statcmp.evaluation.reportable import Call, as_recorded
 from statcmp.findings import Finding, Severity

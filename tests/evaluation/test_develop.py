@@ -16,7 +16,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import statcmp
 from statcmp.data.examples import breast_cancer
-from statcmp.evaluation.engine.fitting import Stack
+from statcmp.evaluation.engine import fitting
 from statcmp.run.cluster import on_cluster
 
 develop = partial(statcmp.develop, target="ill", repeats=1, resamples=20, n_jobs=1, progress=False)
@@ -259,7 +259,7 @@ def test_a_wanted_sensitivity_sets_the_models_threshold(table, patients):
 
 def test_a_cached_study_fits_no_stack_again(table, tmp_path, monkeypatch):
     first = develop(table, cache=tmp_path)
-    monkeypatch.setattr(Stack, "__call__", None)
+    monkeypatch.setattr(fitting, "_predict_folds", None)
     again = develop(table, cache=tmp_path)
     for name in ("performance", "effects", "importance"):
         pd.testing.assert_frame_equal(getattr(again, name), getattr(first, name))

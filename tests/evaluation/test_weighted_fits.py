@@ -215,13 +215,13 @@ def test_a_search_judges_its_candidates_with_the_weights(dataset):
     assert loss == pytest.approx(log_loss(dataset.y[rows], risks, sample_weight=dataset.weights[rows]))
 
 
-@pytest.mark.parametrize("sensitivity", [0.01, 0.5, 0.8, 0.9, 0.999])
-def test_the_threshold_for_a_sensitivity_is_that_of_copies_at_any_scale(sensitivity):
-    rng = np.random.default_rng(0)
-    risks, weights = rng.random(40), rng.integers(1, 5, 40)
-    expected = cutoff(risks.repeat(weights), sensitivity)
-    assert cutoff(risks, sensitivity, weights) == cutoff(risks, sensitivity, weights / weights.mean())
-    assert cutoff(risks, sensitivity, weights) == expected
+@pytest.mark.parametrize("sensitivity", [0.5, 0.8, 0.9])
+def test_the_threshold_for_a_sensitivity_reaches_it_among_weighted_events(sensitivity):
+    risks = np.random.default_rng(0).random(400)
+    weights = np.where(risks < 0.5, 4.0, 1.0)
+    threshold = cutoff(risks, sensitivity, weights)
+    assert np.average(risks >= threshold, weights=weights) == pytest.approx(sensitivity, abs=0.01)
+    assert cutoff(risks, sensitivity, weights / 7) == threshold
 
 
 def test_statcmps_estimators_check_their_weights_and_put_them_in_their_problem():

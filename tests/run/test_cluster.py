@@ -9,7 +9,7 @@ import pytest
 
 import statcmp
 from statcmp.errors import InputError
-from statcmp.evaluation.engine.fitting import Stack
+from statcmp.evaluation.engine import fitting
 from statcmp.run import batch, cluster
 from statcmp.run.cli import main
 
@@ -53,7 +53,7 @@ def test_a_model_is_developed_alike_on_a_cluster(scheduler, patients, monkeypatc
     table.loc[::9, table.select_dtypes("float").columns[0]] = None
     options = {"model": model, "impute": impute, "n_imputations": 2, "resamples": 20, "repeats": 1}
     here = statcmp.develop(table, target="ill", n_jobs=1, **options)
-    monkeypatch.setattr(Stack, "_fit", None)  # only workers can still fit
+    monkeypatch.setattr(fitting, "_predict_folds", None)  # only workers can still fit
     with cluster.on_cluster(scheduler):
         there = statcmp.develop(table, target="ill", **options)
     pd.testing.assert_frame_equal(there.performance, here.performance, check_exact=True)

@@ -24,7 +24,7 @@ from statcmp.evaluation.comparison.verdicts import (
     finding_few_events,
 )
 from statcmp.evaluation.designs.holdout import units_per_class
-from statcmp.evaluation.engine.lineup import Fitted
+from statcmp.evaluation.engine.fitted import Fitted
 from statcmp.evaluation.engine.predictions import DEFAULT_THRESHOLD, Predictions
 from statcmp.evaluation.enough_rows import few_rows, nagelkerke, parameters_of
 from statcmp.findings import Finding, Severity

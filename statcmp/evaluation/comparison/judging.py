@@ -24,7 +24,7 @@ from statcmp.evaluation.designs.cross_validation import FoldScores
 from statcmp.evaluation.designs.holdout import OneTestSet
 from statcmp.evaluation.designs.sites import BySite
 from statcmp.evaluation.designs.split_half import SplitHalf
-from statcmp.evaluation.engine.lineup import Fitted
+from statcmp.evaluation.engine.fitted import Fitted
 from statcmp.evaluation.engine.predictions import Predictions
 
 MCNEMAR_COUNTS = ("both_correct", "only_a_correct", "only_b_correct", "both_wrong")

@@ -14,7 +14,7 @@ from statcmp.evaluation.clinical import calibration_table
 from statcmp.evaluation.comparison.criteria import Criteria
 from statcmp.evaluation.comparison.verdicts import FLATTERING, NO_VERDICT, finding_few_events, rank, recommend
 from statcmp.evaluation.designs.base import Design, PairedTest
-from statcmp.evaluation.engine.lineup import Fitted
+from statcmp.evaluation.engine.fitted import Fitted
 from statcmp.evaluation.engine.predictions import Predictions
 from statcmp.evaluation.reportable import Reportable
 from statcmp.evaluation.saved.own_scores import saved_scores

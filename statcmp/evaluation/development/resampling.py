@@ -90,15 +90,15 @@ class Refits:
         cls, refitter: Refitter, dataset: Dataset, contrasts: Contrasts, n_resamples: int | None, seed: int
     ) -> Self:
         """Fit the model to all rows, and to bootstrap samples if it is a regression or else to halves."""
-        entrant, rows = refitter.entrant, np.arange(len(dataset.y))
-        is_bootstrapped = is_regression(entrant.entry)
-        own = extended = replace(entrant.problem.of_rows(rows), later_table=None, weights=dataset.weights)
+        spec, rows = refitter.spec, np.arange(len(dataset.y))
+        is_bootstrapped = is_regression(spec)
+        own = extended = replace(spec.problem.of_rows(rows), later_table=None)
         grid = None
-        if len(entrant.predictors) <= MAX_PREDICTORS:
-            as_text = _given_as_text(own.table, entrant.predictors)
+        if len(spec.predictors) <= MAX_PREDICTORS:
+            as_text = _given_as_text(own.table, spec.predictors)
             grid = EffectGrid.from_dataset(
                 dataset,
-                entrant.predictors,
+                spec.predictors,
                 contrasts,
                 is_averaged=not is_bootstrapped,
                 seed=seed,
@@ -160,7 +160,7 @@ def permutation_importance(refitter: Refitter, validation: Comparison, seed: int
     The table has the most important first. Its intervals allow for the sampling of the held-out units, and
     take the fits as they are.
     """
-    problem, names = refitter.entrant.problem, refitter.entrant.predictors
+    problem, names = refitter.spec.problem, refitter.spec.predictors
     folds, rng = validation.plan.folds[: validation.plan.n_folds], np.random.default_rng(seed).spawn(4)[3]
     most_rows = min(MAX_CELLS // len(names) ** 2, MAX_ROWS)
     scored = validation.dataset

@@ -11,7 +11,7 @@ from statcmp.data.dataset import Dataset
 from statcmp.evaluation.clinical import held_out_curve
 from statcmp.evaluation.comparison.result import Comparison
 from statcmp.evaluation.development.validation import Instability, held_out_risks
-from statcmp.evaluation.engine.lineup.accounts import Account
+from statcmp.evaluation.engine.fitted import Account
 from statcmp.evaluation.enough_rows import StudySize
 from statcmp.evaluation.reportable import Reportable
 from statcmp.findings import Finding

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from statcmp.evaluation.comparison.result import Comparison
-from statcmp.evaluation.engine.lineup.accounts import Account
+from statcmp.evaluation.engine.fitted import Account
 from statcmp.findings import Severity
 from statcmp.models.spelling import in_words
 from statcmp.report.data_section import findings_block, imputation_methods
