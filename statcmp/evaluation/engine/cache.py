@@ -9,13 +9,13 @@ import io
 import json
 import platform
 import sys
+import types
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from functools import cache, cached_property
 from importlib import metadata
 from math import prod
 from pathlib import Path
-from types import CodeType, ModuleType
 from typing import Any, TypeVar
 from uuid import uuid4
 
@@ -37,6 +37,7 @@ BOOKKEEPING = {
     *("__builtins__", "__cached__", "__file__", "__loader__", "__path__", "__spec__", "__warningregistry__"),
     *("_abc_impl", "__annotate_func__", "__annotations_cache__"),
 }
+BUILTIN_TYPES = [kind for kind in vars(types).values() if isinstance(kind, type)]
 CACHED_FUNCTION = type(cache(print))
 ARRAYS = ("probabilities", "labels", "decisions")
 
@@ -116,12 +117,15 @@ class _StablePickler(UserCodePickler):
 
     def reducer_override(self, value: Any) -> Any:
         """Leave out where code was typed, and the random number by which cloudpickle knows a class."""
-        if isinstance(value, CodeType):
+        if isinstance(value, types.CodeType):
             unplaced = value.replace(co_filename="", co_firstlineno=1, co_linetable=b"")
-            return self.dispatch_table[CodeType](unplaced)
+            return self.dispatch_table[types.CodeType](unplaced)
         reduced = super().reducer_override(value)
-        is_own_module = isinstance(value, ModuleType) and not self.is_library[value.__name__]
-        if is_own_module or (isinstance(value, type) and reduced is not NotImplemented):
+        is_own_module = isinstance(value, types.ModuleType) and not self.is_library[value.__name__]
+        is_own_class = (
+            isinstance(value, type) and reduced is not NotImplemented and value not in BUILTIN_TYPES
+        )
+        if is_own_module or is_own_class:
             members = {name: member for name, member in vars(value).items() if name not in BOOKKEEPING}
             return str, (value.__name__,), (getattr(value, "__bases__", ()), members)
         return reduced
