@@ -20,9 +20,9 @@ def refresh(name: str) -> None:
     for cell in notebook.cells:
         tags = cell.metadata.get("tags", [])
         if "parameters" in tags:
-            cell.source = parameters_of(name).cell()
+            cell.source = parameters_of(name).parameters_cell()
         if "further-parameters" in tags:
-            cell.source = parameters_of(name).table_of_others()
+            cell.source = parameters_of(name).further_parameters_cell()
     nbformat.write(notebook, path)
     scratch = path.with_suffix(".tmp.ipynb")
     try:

@@ -1,15 +1,18 @@
 """Parameters that are declared once, for the library, the notebooks, the command and batch files.
 
-A declaration imports nothing heavy, so that the command checks its arguments at once.
+A `Declaration` is a pydantic model whose fields give each parameter's type, default and description.
+Modules that declare parameters import nothing heavy, so that the command checks its arguments at once.
 """
 
 import inspect
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass
 from functools import wraps
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar, get_args
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Self, TypeVar, Union, get_args, get_origin
 
 import yaml
 from pydantic import (
@@ -29,23 +32,23 @@ from statcmp.slow_imports import loading
 INPUT = "input file"
 # Marks the parameters that take several values on the command line.
 MANY = "many values"
-# The context in which a library function's keywords are checked.
+# The validation context of a library function's keywords, as opposed to a notebook's or a command's.
 IN_LIBRARY = frozenset({"(a call of the library)"})
 Result = TypeVar("Result")
 
 
-class _Decimal(str):
-    """A decimal that ends in 0, as it was typed: the diagnosis 250.10 is not 250.1."""
+class _DecimalText(str):
+    """A decimal that ends in 0, kept as it was typed: the diagnosis 250.10 is not 250.1."""
 
 
 class AsTypedLoader(yaml.SafeLoader):
-    """Leaves as text the labels that YAML would turn into a date or another number: `010` into 8.
+    """A YAML loader that keeps labels as text where YAML would change them, as it turns `010` into 8.
 
     Where a value cannot be a label, pass it through `with_numbers`.
     """
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        """Both sides of a substitution are text: `Yes` is no truth value there."""
+        """Read a mapping, with both sides of `substitutions` as text, so that `Yes` does not become True."""
         mapping = super().construct_mapping(node, deep)
         for key, value in node.value:
             if key.value == "substitutions" and isinstance(value, yaml.MappingNode):
@@ -53,18 +56,17 @@ class AsTypedLoader(yaml.SafeLoader):
         return mapping
 
     def construct_number(self, node: yaml.ScalarNode) -> Any:
+        """Read a number only if it is plainly one: not octal, not a time, and with no trailing zero."""
         if re.fullmatch(r"[-+]?(0|[1-9]\d*|[1-9]\d{0,2}(_\d{3})+)", node.value):
             return self.construct_yaml_int(node)
         if re.fullmatch(r"-?\d+\.\d+0", node.value):
-            return _Decimal(node.value)
+            return _DecimalText(node.value)
         is_decimal = node.tag.endswith("float") and ":" not in node.value
         return self.construct_yaml_float(node) if is_decimal else node.value
 
 
 AsTypedLoader.add_constructor("tag:yaml.org,2002:int", AsTypedLoader.construct_number)
-
 AsTypedLoader.add_constructor("tag:yaml.org,2002:float", AsTypedLoader.construct_number)
-
 AsTypedLoader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
 
 
@@ -77,14 +79,21 @@ def with_numbers(value: Any) -> Any:
         }
     if isinstance(value, list):
         return [with_numbers(item) for item in value]
-    return float(value) if isinstance(value, _Decimal) else value
+    return float(value) if isinstance(value, _DecimalText) else value
+
+
+@dataclass(frozen=True)
+class TypeName:
+    """Names a parameter's type in docstrings, where its annotation is `Any` or would mislead."""
+
+    text: str
 
 
 def _unless_in_library(value: Any, check: Callable[[Any], Any], info: ValidationInfo) -> Any:
     return value if info.context is IN_LIBRARY else check(value)
 
 
-# Marks the parameters that the library takes as objects too, such as a DataFrame for a file.
+# Marks the parameters that the library takes unchecked, since they may be objects such as a DataFrame.
 AS_GIVEN = WrapValidator(_unless_in_library)
 
 
@@ -94,13 +103,13 @@ def _as_text(value: Any) -> Any:
     return str(value) if isinstance(value, int | float) and not isinstance(value, bool) else value
 
 
-def _name(value: Any) -> Any:
+def _check_name(value: Any) -> Any:
     if not isinstance(value, str | bool | int | float):
         raise ValueError(f"give one name, not {value!r}")
     return value
 
 
-def _existing(path: str) -> str:
+def _check_file_exists(path: str) -> str:
     file = Path(path).expanduser()
     if not file.is_file():
         raise ValueError(f"there is no file {path!r}")
@@ -113,7 +122,7 @@ def _unless_a_table(value: Any, check: Callable[[Any], Any]) -> Any:
 
 
 def as_list(value: Any, info: ValidationInfo) -> Any:
-    """One value, "a,b", "[a, b]" or a list. Text that the table itself holds is never split."""
+    """Turn one value, "a,b" or "[a, b]" into a list. A column's name or a label is never split."""
     if value is None or isinstance(value, dict):
         return value
     whole = info.context or ()
@@ -122,13 +131,13 @@ def as_list(value: Any, info: ValidationInfo) -> Any:
         if not isinstance(item, str) or item in whole:
             items.append(item)
         elif item.lstrip().startswith(("[", "{")):
-            items += _parsed(item)
+            items += _parse_yaml_list(item)
         else:
             items += [part.strip() for part in item.split(",") if part.strip()]
     return items
 
 
-def _parsed(text: str) -> list[Any]:
+def _parse_yaml_list(text: str) -> list[Any]:
     try:
         parsed = yaml.load(text, AsTypedLoader)
     except yaml.YAMLError:
@@ -136,44 +145,51 @@ def _parsed(text: str) -> list[Any]:
     return parsed if isinstance(parsed, list) else [parsed]
 
 
-def one_of(kind: str, known: Collection[str]) -> AfterValidator:
-    """For `Annotated[str, one_of(...)]`: any case is accepted, and a misspelling gets the near name."""
+@dataclass(frozen=True)
+class _ChoiceCheck:
+    kind: str
+    choices: tuple[str, ...]
 
-    def check(name: str) -> str:
-        if str(name).casefold() not in known:
-            raise unknown_name(kind, name, known)
+    def __call__(self, name: str) -> str:
+        if str(name).casefold() not in self.choices:
+            raise unknown_name(self.kind, name, self.choices)
         return name.casefold()
 
-    return AfterValidator(check)
+
+def one_of(kind: str, choices: Iterable[str]) -> AfterValidator:
+    """Restrict an annotated type to `choices`, in any case. A misspelling is told the nearest one."""
+    return AfterValidator(_ChoiceCheck(kind, tuple(choices)))
 
 
+# Reads a list of values that are not labels, so that 0.10 is a number.
 Many = BeforeValidator(lambda value, info: with_numbers(as_list(value, info)))
 
 Text = Annotated[str, BeforeValidator(_as_text)]
-
 # A column or label: papermill makes 2020 a number and YAML makes `no` False, so the data decide the match.
-Name = Annotated[Any, AfterValidator(_name), AS_GIVEN]
-
-Names = Annotated[list[Name] | None, BeforeValidator(as_list), AS_GIVEN, MANY]
-
+Name = Annotated[Any, AfterValidator(_check_name), AS_GIVEN, TypeName("str")]
+Names = Annotated[list[Name] | None, BeforeValidator(as_list), AS_GIVEN, MANY, TypeName("str or list of str")]
 InputFile = Annotated[
-    Annotated[Text, AfterValidator(_existing)] | None, WrapValidator(_unless_a_table), AS_GIVEN, INPUT
+    Annotated[Text, AfterValidator(_check_file_exists)] | None,
+    WrapValidator(_unless_a_table),
+    AS_GIVEN,
+    INPUT,
+    TypeName("path-like or DataFrame"),
 ]
 
 
 def holds_names(annotation: Any) -> bool:
-    """Whether a parameter of this type takes columns or labels."""
+    """Tell whether a parameter of this type takes columns or labels."""
     return annotation == Name or any(map(holds_names, get_args(annotation)))
 
 
 class Declaration(BaseModel):
-    """Parameters with their defaults, limits and descriptions."""
+    """A set of parameters with their defaults, limits and descriptions."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
     @classmethod
     def check(cls, values: Mapping[str, Any], whole: Collection[str] = ()) -> Self:
-        """Validate, raising a one-line InputError. Text in `whole` is not split at its commas."""
+        """Validate `values`, or raise a one-line InputError. Text in `whole` is not split at its commas."""
         for name in values:
             if name not in cls.model_fields:
                 raise unknown_name("parameter", name, cls.model_fields)
@@ -190,14 +206,15 @@ class Declaration(BaseModel):
             ) from None
 
     def part(self, declaration: type["Declaration"]) -> dict[str, Any]:
-        """The values of the parameters that `declaration` has too, to pass on as keywords."""
+        """Return the values of the parameters that `declaration` has too, to pass on as keywords."""
         return {name: value for name, value in self if name in declaration.model_fields}
 
 
 def declared(declaration: type[Declaration]) -> Callable[[Callable[..., Result]], Callable[..., Result]]:
     """Give a function a keyword for each declared parameter; it receives them, checked, as `settings`.
 
-    Its signature and docstring list them. Its other arguments, `**more` among them, pass through.
+    The keywords follow the function's positional parameters, in its signature and in the Parameters
+    section of its docstring. Its other arguments, `**more` among them, pass through.
     """
 
     def decorate(function: Callable[..., Result]) -> Callable[..., Result]:
@@ -221,14 +238,48 @@ def declared(declaration: type[Declaration]) -> Callable[[Callable[..., Result]]
         ]
         parameters = sorted([*added, *own], key=lambda parameter: parameter.kind)
         call.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-        call.__doc__ = _with_parameters(inspect.getdoc(function) or "", declaration)
+        later = [parameter.name for parameter in own if parameter.kind >= parameter.KEYWORD_ONLY]
+        call.__doc__ = _add_entries(inspect.getdoc(function) or "", _numpydoc_entries(declaration), later)
         return call
 
     return decorate
 
 
-def _with_parameters(docstring: str, declaration: type[Declaration]) -> str:
-    entries = (f"{name} : {field.description}" for name, field in declaration.model_fields.items())
-    section = "\n".join(["Other Parameters", "----------------", *entries])
-    before, heading, examples = docstring.partition("Examples\n--------")
-    return f"{before.rstrip()}\n\n{section}\n\n{heading}{examples}".rstrip()
+def _add_entries(docstring: str, entries: str, later: Iterable[str]) -> str:
+    """Put `entries` in the Parameters section, before those of the parameters named in `later`."""
+    heading = "\n\nParameters\n----------"
+    next_section = r"\n\n(?=\w[\w ]*\n-{3,}\n)|\Z"
+    if heading not in docstring:
+        docstring = re.sub(next_section, lambda end: heading + end[0], docstring, count=1)
+    ends = re.compile("|".join([*(rf"\n\**{name}( :|\n)" for name in later), next_section]))
+    position = next(ends.finditer(docstring, docstring.index(heading) + len(heading))).start()
+    return f"{docstring[:position]}\n{entries}{docstring[position:]}\n"
+
+
+def _numpydoc_entries(declaration: type[Declaration]) -> str:
+    lines = []
+    for name, field in declaration.model_fields.items():
+        default = "optional" if field.default is None else f"default {field.default!r}"
+        lines.append(f"{name} : {_type_name(field.annotation, field.metadata)}, {default}")
+        lines.append(f"    {field.description}")
+    return "\n".join(lines)
+
+
+def _type_name(annotation: Any, metadata: Iterable[Any] = ()) -> str:
+    """Describe a type as numpydoc does, such as "list of float" or "{'wald', 'profile'}"."""
+    for marker in metadata:
+        match marker:
+            case TypeName(text):
+                return text
+            case AfterValidator(func=_ChoiceCheck(choices=choices)):
+                return _type_name(Literal[choices])
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        return _type_name(arguments[0], arguments[1:])
+    if origin is Literal:
+        return f"{{{', '.join(map(repr, arguments))}}}"
+    if origin in (Union, UnionType):
+        return " or ".join(_type_name(option) for option in arguments if option is not NoneType)
+    if origin is list:
+        return f"list of {_type_name(arguments[0])}"
+    return annotation.__name__

@@ -13,20 +13,20 @@ from traceback import walk_stack
 from types import FrameType
 from typing import Any
 
-SECONDS_BETWEEN_LOOKS = 0.2
+POLL_SECONDS = 0.2
 
 
 @contextmanager
 def loading() -> Iterator[None]:
-    """Watch over the block's imports. Outside a kernel's cell, and in another such block, do nothing."""
+    """Announce the block's slow imports and defer a Stop during them. This acts only in a kernel's cell."""
     if not (
         type(sys.stderr).__module__.startswith("ipykernel")
         and threading.current_thread() is threading.main_thread()
-        and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+        and signal.getsignal(signal.SIGINT) is signal.default_int_handler  # not in another such block
     ):
         yield
         return
-    watch = _Watch()
+    watch = _ImportWatcher()
     watch.start()
     signal.signal(signal.SIGINT, watch.on_stop)
     try:
@@ -39,7 +39,9 @@ def loading() -> Iterator[None]:
         raise KeyboardInterrupt
 
 
-class _Watch(threading.Thread):
+class _ImportWatcher(threading.Thread):
+    """A thread that shows which library the main thread is importing, and then delivers a held Stop."""
+
     def __init__(self) -> None:
         super().__init__(daemon=True)
         self.is_over = threading.Event()
@@ -53,7 +55,7 @@ class _Watch(threading.Thread):
             raise KeyboardInterrupt
 
     def run(self) -> None:
-        while not self.is_over.wait(SECONDS_BETWEEN_LOOKS):
+        while not self.is_over.wait(POLL_SECONDS):
             if library := _library_loading(sys._current_frames()[threading.main_thread().ident or 0]):
                 self._show(
                     f"Stopping once {library} has loaded…" if self.holds_stop else f"Loading {library}…"
@@ -76,10 +78,10 @@ class _Watch(threading.Thread):
 
 
 def _library_loading(frame: FrameType | None) -> str:
-    """The outermost package but statcmp whose import this frame is a part of, if there is one."""
-    names = [
-        caller.f_locals["name"].partition(".")[0]
+    """Name the outermost package, other than statcmp, that is being imported in this frame's stack."""
+    packages = [
+        caller.f_globals["__name__"].partition(".")[0]
         for caller, _ in walk_stack(frame)
-        if caller.f_code.co_name == "_find_and_load"
+        if caller.f_code.co_name == "<module>" and "__name__" in caller.f_globals
     ]
-    return next((name for name in reversed(names) if name != "statcmp"), "")
+    return next((name for name in reversed(packages) if name not in ("statcmp", "__main__")), "")

@@ -1,12 +1,15 @@
 import inspect
 
 import pytest
+from numpydoc.docscrape import FunctionDoc
+from numpydoc.validate import validate
 
 import statcmp
+from statcmp.data.parameters import ReadingOptions
+from statcmp.declarations import declared
 from statcmp.evaluation.logistic import analyse_logistic
 from statcmp.evaluation.parameters.mlp import MLPSettings
-from statcmp.run.parameters import parameters_of
-from statcmp.run.parameters.base import TableParameters
+from statcmp.run.parameters import COMMANDS, TableParameters, parameters_of
 
 FRONT_DOORS = {
     "compare": statcmp.compare,
@@ -45,3 +48,44 @@ def test_a_misspelt_keyword_gets_the_near_name(patients):
 def test_the_outcome_must_be_named(patients):
     with pytest.raises(statcmp.InputError, match="`target`"):
         statcmp.compare(patients(), n_jobs=1)
+
+
+@pytest.mark.parametrize("notebook", COMMANDS)
+def test_declared_parameters_are_valid_numpydoc(notebook, monkeypatch):
+    def analyse(table, *, settings, progress=True, **more):
+        """Analyse a table.
+
+        Parameters
+        ----------
+        table : DataFrame
+            The table.
+        progress : bool, default True
+            Whether to show progress.
+        **more
+            Further settings.
+
+        Notes
+        -----
+        There are none.
+        """
+
+    monkeypatch.setattr(statcmp, "analyse", declared(parameters_of(notebook))(analyse), raising=False)
+    optional = {"ES01", "SA01", "EX01", "GL01"}
+    assert [error for error in validate("statcmp.analyse")["errors"] if error[0] not in optional] == []
+
+
+def test_declared_parameters_state_their_type_and_default():
+    entries = {entry.name: entry.type for entry in FunctionDoc(statcmp.compare)["Parameters"]}
+    assert entries["thresholds"] == "list of float, optional"
+    assert entries["impute"] == "{'mean', 'regression'}, default 'mean'"
+    assert entries["external"] == "path-like or DataFrame, optional"
+
+
+@pytest.mark.parametrize("rest", ["", "\n\nReturns\n-------\nint\n    The count."])
+def test_a_docstring_without_parameters_gets_the_section(rest):
+    def count(*, settings): ...
+
+    count.__doc__ = f"Count.{rest}"
+    sections = FunctionDoc(declared(ReadingOptions)(count))
+    assert [entry.name for entry in sections["Parameters"]] == list(ReadingOptions.model_fields)
+    assert (sections["Summary"], len(sections["Returns"])) == (["Count."], bool(rest))

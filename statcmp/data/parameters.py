@@ -5,11 +5,21 @@ from typing import Annotated, Any, Literal
 import yaml
 from pydantic import BeforeValidator, Field, ValidationInfo
 
-from statcmp.declarations import AS_GIVEN, MANY, Declaration, InputFile, Name, Names, as_list, one_of
+from statcmp.declarations import (
+    AS_GIVEN,
+    MANY,
+    Declaration,
+    InputFile,
+    Name,
+    Names,
+    TypeName,
+    as_list,
+    one_of,
+)
 
 
 def _as_codes(value: Any, info: ValidationInfo) -> Any:
-    """`drinks=98,99` stays whole until the columns are known, or its 99 would count in every column."""
+    """List the codes for missing. `drinks=98,99` stays whole, or its 99 would count in every column."""
     if value is None or isinstance(value, dict):
         return value
     codes: list[Any] = []
@@ -19,11 +29,8 @@ def _as_codes(value: Any, info: ValidationInfo) -> Any:
     return codes
 
 
-Codes = Annotated[list[Name] | dict[Name, Any] | None, BeforeValidator(_as_codes), AS_GIVEN, MANY]
-
-
 def _as_entries(value: Any) -> Any:
-    """Text stays whole, since its commas may be decimal marks, unless it spells a mapping."""
+    """List the entries of a setting by column. Text is not split, since its commas may be decimal marks."""
     if value is None or isinstance(value, dict):
         return value
     items = value if isinstance(value, list | tuple) else [value]
@@ -35,47 +42,72 @@ def _as_entries(value: Any) -> Any:
         raise ValueError(f"{value!r} begins like a mapping, but is none") from None
 
 
-ByColumn = Annotated[list[Any] | dict[Any, Any] | None, BeforeValidator(_as_entries), AS_GIVEN, MANY]
+ByColumn = Annotated[
+    list[Any] | dict[Any, Any] | None,
+    BeforeValidator(_as_entries),
+    AS_GIVEN,
+    MANY,
+    TypeName("dict, str or list of str"),
+]
+Missing = Annotated[
+    list[Name] | dict[Name, Any] | None,
+    BeforeValidator(_as_codes),
+    AS_GIVEN,
+    MANY,
+    TypeName("list or dict"),
+    # papermill overlooks a parameter whose description holds an equals sign.
+    Field(description="Further codes for missing; for one column, its name, an equals sign and the code."),
+]
+Target = Annotated[Name | None, Field(description="The outcome column.")]
+Positive = Annotated[Names, Field(description="The outcome's label, or labels, that count as the event.")]
+Groups = Annotated[
+    Name | None, Field(description="Column that names the patient, if patients have several rows; or none.")
+]
+CodebookFile = Annotated[
+    InputFile, Field(description="File of roles, types and labels, from statcmp inspect.")
+]
+Substitutions = Annotated[
+    ByColumn,
+    Field(description="What a column's text, codes or blanks stand for: its name, a colon, then the pairs."),
+]
+StackedImputation = Annotated[
+    int | None,
+    Field(ge=0, description="In a file of stacked imputations, the version to use; 0 is the original."),
+]
+CopiesRule = Annotated[
+    str,
+    one_of("value of `copies`", ("auto", "together", "apart")),
+    Field(description="Identical rows: auto, together (they are copies) or apart (they are not)."),
+]
+PredictorNames = Annotated[Names, Field(description="Columns to predict from; by default all that can.")]
+Allow = Annotated[Names, Field(description="Columns of the second table to take as they stand, however odd.")]
 
 
 class ReadingOptions(Declaration):
+    """The parameters of `read_table`."""
+
     sheet: int | str | None = Field(None, description="Excel sheet, by name or number.")
     encoding: str | None = Field(None, description="Text encoding, such as cp1252.")
     separator: str | None = Field(None, description="Column separator: a character, tab or space.")
     decimal: Literal[".", ","] | None = Field(None, description="Decimal mark.")
     header: int | None = Field(None, ge=0, description="Row that holds the column names; 0 if none does.")
     footer: int | None = Field(None, ge=0, description="Rows to leave out at the end, such as totals.")
-    # papermill overlooks a parameter whose description holds an equals sign.
-    missing: Codes = Field(
-        None, description="Further codes for missing; for one column, its name, an equals sign and the code."
-    )
+    missing: Missing = None
     repair: bool = Field(False, description="Pad short rows, number repeated names, accept row names.")
 
 
-class CaseRoles(Declaration):
-    """What every analysis of cases takes, whether or not it fits a model."""
+class Roles(Declaration):
+    """The parameters of `prepare` and `inspect`, which every analysis that fits a model inherits."""
 
-    target: Name | None = Field(None, description="The outcome column.")
-    positive: Names = Field(None, description="The outcome's label, or labels, that count as the event.")
-    groups: Name | None = Field(
-        None, description="Column that names the patient, if patients have several rows; or none."
-    )
-    codebook: InputFile = Field(None, description="File of roles, types and labels, from statcmp inspect.")
-    missing: Codes = Field(None, description=ReadingOptions.model_fields["missing"].description)
-    substitutions: ByColumn = Field(
-        None,
-        description="What a column's text, codes or blanks stand for: its name, a colon, then the pairs.",
-    )
-    imputation: int | None = Field(
-        None, ge=0, description="In a file of stacked imputations, the version to use; 0 is the original."
-    )
-    copies: Annotated[str, one_of("value of `copies`", ("auto", "together", "apart"))] = Field(
-        "auto", description="Identical rows: auto, together (they are copies) or apart (they are not)."
-    )
-
-
-class Roles(CaseRoles):
-    predictors: Names = Field(None, description="Columns to predict from; by default all that can.")
+    target: Target = None
+    positive: Positive = None
+    groups: Groups = None
+    codebook: CodebookFile = None
+    missing: Missing = None
+    substitutions: Substitutions = None
+    imputation: StackedImputation = None
+    copies: CopiesRule = "auto"
+    predictors: PredictorNames = None
     exclude: Names = Field(None, description="Columns to leave out.")
     categorical: Names = Field(None, description="Columns whose values are categories, as written.")
     numeric: Names = Field(None, description="Columns whose values are all real amounts.")
@@ -84,16 +116,11 @@ class Roles(CaseRoles):
     )
 
 
-class LaterTableOptions(Declaration):
-    """What the analyses take that apply a model to a second table."""
-
-    allow: Names = Field(None, description="Columns of the second table to take as they stand, however odd.")
-
-
-class ScoreOptions(ReadingOptions, LaterTableOptions):
+class ScoreOptions(ReadingOptions):
     """Give each row of a new table its risk by a saved model."""
 
-    substitutions: ByColumn = Field(None, description=CaseRoles.model_fields["substitutions"].description)
+    allow: Allow = None
+    substitutions: Substitutions = None
 
 
 class InspectOptions(ReadingOptions, Roles):

@@ -3,14 +3,16 @@
 import argparse
 import signal
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn
 
+from pydantic.fields import FieldInfo
+
 import statcmp
 from statcmp.data.parameters import InspectOptions, ReadingOptions, Roles, ScoreOptions
-from statcmp.declarations import MANY, Declaration
+from statcmp.declarations import MANY
 from statcmp.errors import InputError, StatcmpError, unknown_name
 from statcmp.evaluation.engine.process_settings import collect_garbage_seldom
 from statcmp.run.parameters import COMMANDS, parameters_of
@@ -19,6 +21,8 @@ BAD_INPUT, FAILED, INTERRUPTED = 2, 1, 130
 
 
 class _Parser(argparse.ArgumentParser):
+    """An argument parser that lists its flags, and raises InputError where argparse would exit."""
+
     def __init__(self, **options: Any) -> None:
         self.flags: list[str] = []
         super().__init__(**options, allow_abbrev=False, argument_default=argparse.SUPPRESS)
@@ -33,7 +37,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def command() -> NoReturn:
-    """The entry point of the program, which unlike `main` has its process to itself."""
+    """Run the program. Unlike `main`, it has its process to itself, and so may change global settings."""
     collect_garbage_seldom()
     # If JupyterLab is installed, nbformat's jsonschema spends a second building this unused IRI parser.
     sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
@@ -41,6 +45,7 @@ def command() -> NoReturn:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status. A failure is printed as one line."""
     arguments = list(sys.argv[1:] if argv is None else argv)
     for stream in (sys.stdout, sys.stderr):
         # A console that is not UTF-8 must not turn a Bengali column name into a crash.
@@ -54,7 +59,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"statcmp: {error}", file=sys.stderr)
         return BAD_INPUT if isinstance(error, InputError) else FAILED
     except OSError as error:
-        print(f"statcmp: {_system_fault(error)}", file=sys.stderr)
+        print(f"statcmp: {_describe_os_error(error)}", file=sys.stderr)
         return FAILED
     except KeyboardInterrupt:
         print("statcmp: interrupted. Earlier output is as it was.", file=sys.stderr)
@@ -63,8 +68,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         signal.signal(signal.SIGTERM, previous)
 
 
-def _system_fault(error: OSError) -> str:
-    """A full disk, say, wherever it was met: the temporary folder and the cache are written too."""
+def _describe_os_error(error: OSError) -> str:
+    """Describe an error such as a full disk, with its file, which may be a temporary or cached one."""
     from statcmp.report.writers.folders import NO_ROOM
 
     place = f": {str(error.filename)!r}" if error.filename else ""
@@ -77,14 +82,17 @@ def _parse(arguments: list[str]) -> dict[str, Any]:
     parser.add_argument("--version", action="version", version=f"statcmp {statcmp.__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for notebook in COMMANDS:
-        _add_notebook_command(commands, notebook)
+        declaration = parameters_of(notebook)
+        analysis = _add_command(commands, notebook, _analyse, declaration.__doc__)
+        analysis.set_defaults(notebook=notebook)
+        _add_parameters(analysis, declaration.ordered_fields())
 
     score = _add_command(commands, "score", _score, ScoreOptions.__doc__)
     score.add_argument("model", type=Path, metavar="MODEL", help="A model.json, or the folder that holds it.")
     score.add_argument("file", type=Path, metavar="NEW_DATA", help="The data file.")
     score.add_argument("--out", type=Path, required=True, help="The CSV file to write.")
     score.add_argument("--force", action="store_true", help="Replace a file that holds something else.")
-    _add_parameters(score, ScoreOptions, ScoreOptions.model_fields)
+    _add_parameters(score, ScoreOptions.model_fields)
 
     batch = _add_command(commands, "batch", _batch, "Run the jobs of a YAML file, and index their reports.")
     batch.add_argument("jobs", type=Path, help="The batch file; `statcmp init` writes an example.")
@@ -97,7 +105,7 @@ def _parse(arguments: list[str]) -> dict[str, Any]:
     inspect.add_argument("file", type=Path, metavar="DATA", help="The data file.")
     inspect.add_argument("--out", type=Path, help="The codebook to write, a CSV file.")
     inspect.add_argument("--force", action="store_true", help="Replace a codebook that differs.")
-    _add_parameters(inspect, InspectOptions, InspectOptions.model_fields)
+    _add_parameters(inspect, InspectOptions.model_fields)
 
     init = _add_command(commands, "init", _init, "Make a working folder with the notebooks and a batch file.")
     init.add_argument("folder", type=Path)
@@ -122,19 +130,9 @@ def _add_command(commands: Any, name: str, action: Any, summary: str | None) -> 
     return command
 
 
-def _add_notebook_command(commands: Any, notebook: str) -> None:
-    declared = parameters_of(notebook)
-    command = _add_command(commands, notebook, _analyse, declared.__doc__)
-    command.set_defaults(notebook=notebook)
-    _add_parameters(command, declared, declared.names())
-
-
-def _add_parameters(command: _Parser, declared: type[Declaration], names: Iterable[str]) -> None:
-    for name in names:
-        field = declared.model_fields[name]
-        default = (
-            " ".join(map(str, field.default)) if isinstance(field.default, list | tuple) else field.default
-        )
+def _add_parameters(command: _Parser, fields: Mapping[str, FieldInfo]) -> None:
+    for name, field in fields.items():
+        default = " ".join(map(str, field.default)) if isinstance(field.default, list) else field.default
         has_default = default is not None and default is not False and default != ""
         text = f"{field.description}{f' Default: {default}.' if has_default else ''}".replace("%", "%%")
         flag = _flag(name)
@@ -155,7 +153,7 @@ def _flag(name: str) -> str:
 
 
 def _as_flags(message: str, names: Iterable[str]) -> str:
-    """The library's messages name a parameter in backticks, where a shell needs its flag."""
+    """Replace each parameter that a message names in backticks with its flag."""
     for name in set(names) - {"data"}:
         message = message.replace(f"`{name}`", _flag(name))
     return message
@@ -217,8 +215,6 @@ def _batch(jobs: Path, out: Path, **options: Any) -> int:
 
 def _inspect(file: Path, out: Path | None = None, force: bool = False, **values: Any) -> int:
     options = InspectOptions.check(values)
-    if out is not None and out.expanduser().resolve() == file.expanduser().resolve():
-        raise InputError("`out` is the data file. Name another file for the codebook.")
 
     from statcmp.data.inspection import inspect, local_separator
     from statcmp.data.reading import read_table

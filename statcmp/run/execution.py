@@ -17,14 +17,9 @@ from statcmp.errors import FitError, InputError, StatcmpError
 from statcmp.report.writers.folders import FOLDER_VARIABLE, NOTEBOOK, PAGE, staged_apart
 from statcmp.run.templates import shipped
 
-OWN_ERRORS = {
-    "InputError": InputError,
-    "OpenQuestions": InputError,
-    "UnknownName": InputError,
-    "FitError": FitError,
-}
 EXPLORING = "explore"  # tags the cells that show a part of the report, or lead up to it
 NEVER_RUN = "skip-execution"  # nbclient's own tag
+# The kernel runs this while the command prepares the notebook.
 WARM_UP = (
     "from statcmp.evaluation.engine.process_settings import collect_garbage_seldom, keep_freed_memory; "
     "collect_garbage_seldom(); keep_freed_memory(); import statcmp.run.session, statcmp.data.reading"
@@ -32,6 +27,8 @@ WARM_UP = (
 
 
 class Kernel(KernelManager):
+    """A kernel in this interpreter's environment, which keeps its clients so that they can be closed."""
+
     def __init__(self) -> None:
         super().__init__(
             # With no folders to search, a stale kernelspec of the user's cannot win over this environment.
@@ -110,6 +107,7 @@ def execute_and_render(
     environment: Mapping[str, str] | None = None,
     first: str = "",
 ) -> None:
+    """Execute a notebook, whose report goes to `folder`, and write it there as a notebook and a page."""
     # In a user's copy, a later cell may build on any earlier one.
     skipping = EXPLORING if notebook == shipped(notebook.name) else NEVER_RUN
     # The kernel starts first, so that its imports and this process's take place side by side.
@@ -133,8 +131,8 @@ def execute(
     logging.getLogger("papermill").setLevel(logging.ERROR)
     try:
         return papermill.execute_notebook(
-            _literal(notebook),
-            _literal(output),
+            _escape_braces(notebook),
+            _escape_braces(output),
             dict(parameters),
             kernel_name="python3",
             language="python",
@@ -145,9 +143,9 @@ def execute(
             autosave_cell_every=0,
         )
     except papermill.PapermillExecutionError as error:
-        # Only the name of an error's class comes back from the kernel.
-        if own := OWN_ERRORS.get(error.ename):
-            raise own(error.evalue) from None
+        # An error's class does not come back from the kernel, but only statcmp's have no traceback.
+        if error.traceback == [f"{error.ename}: {error.evalue}"]:
+            raise (FitError if error.ename == FitError.__name__ else InputError)(error.evalue) from None
         message = " ".join(error.evalue.split())
         raise NotebookError(
             f"Cell {error.exec_count} of {notebook.name} raised {error.ename}: {message}"
@@ -165,6 +163,6 @@ def execute(
         ) from None
 
 
-def _literal(path: Path) -> str:
-    """papermill passes paths through `str.format`."""
+def _escape_braces(path: Path) -> str:
+    """Protect a path from papermill, which passes it through `str.format`."""
     return str(path.resolve()).replace("{", "{{").replace("}", "}}")

@@ -9,11 +9,11 @@ from statcmp.errors import InputError
 from statcmp.models.stored.model import MARKS, ScoredCases, load_model, model_path
 from statcmp.report.writers.files import write_csv
 
-LONGEST_HEADER = 2**22
+MAX_HEADER_LENGTH = 2**22
 
 
 def score_file(model: Path, data: Path, out: Path, reading: Mapping[str, Any], *, force: bool) -> ScoredCases:
-    """`reading` holds the options of `score_cases`. `out` changes only if all goes well."""
+    """Write each row's risk to `out`, unless anything fails. `reading` holds `score_cases`' options."""
     out = out.expanduser()
     _check_out(out, {"the model": model_path(model), "the data file": data.expanduser()}, force)
     scored = load_model(model).score_cases(data, **reading)
@@ -36,9 +36,9 @@ def _check_out(out: Path, inputs: Mapping[str, Path], force: bool) -> None:
 
 
 def _holds_risks(path: Path) -> bool:
-    """A file to which someone has added a column no longer counts."""
+    """Tell whether `statcmp score` wrote this file. One to which a column was added does not count."""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        header = file.readline(LONGEST_HEADER).rstrip()
+        header = file.readline(MAX_HEADER_LENGTH).rstrip()
     return header.startswith("row,") and header.removesuffix(",not_scored").endswith(
         ",".join(["predicted", *MARKS])
     )

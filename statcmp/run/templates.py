@@ -15,7 +15,7 @@ EXAMPLE_JOBS = "jobs.yml"
 
 
 def shipped(name: str) -> Path:
-    """A wheel holds the notebooks' folder inside the package, a checkout beside it."""
+    """Find a file of the notebooks' folder: inside the package in a wheel, beside it in a checkout."""
     inside = _PACKAGE / "notebooks"
     return (inside if inside.is_dir() else _PACKAGE.parent / "notebooks") / name
 
@@ -25,7 +25,7 @@ def notebook_path(notebook: str) -> Path:
 
 
 def init_folder(folder: Path) -> list[str]:
-    """Copy the notebooks and an example batch file. Returns the names that were there and were kept."""
+    """Copy the notebooks and an example batch file. Return the names of files that were kept."""
     sources = [*map(notebook_path, (*NOTEBOOKS, *LESSONS)), shipped(EXAMPLE_JOBS)]
     kept = [source.name for source in sources if (folder / source.name).exists()]
     try:

@@ -53,6 +53,7 @@ def snapshot():
 @dataclass
 class Ran:
     shown: list[str] = field(default_factory=list)  # each display's text, at each update
+    printed: str = ""  # to either stream
     error: str = ""
 
 
@@ -73,6 +74,8 @@ class Lab:
             content = message["content"]
             if message["msg_type"] == "error":
                 ran.error = f"{content['ename']}: {content['evalue']}"
+            elif message["msg_type"] == "stream":
+                ran.printed += content["text"]
             elif text := content.get("data", {}).get("text/plain"):
                 if stop_at and stop_at in text and not any(stop_at in earlier for earlier in ran.shown):
                     self.kernel.interrupt_kernel()

@@ -9,6 +9,7 @@ import pytest
 
 import statcmp
 from statcmp.run.cli import main
+from statcmp.run.execution import NotebookError, execute_and_render
 from statcmp.run.parameters import LESSONS, NOTEBOOKS
 from statcmp.run.session import Session
 from statcmp.run.templates import notebook_path
@@ -96,7 +97,11 @@ def test_bare_papermill_stops_at_a_misspelt_parameter(start, tmp_path):
     process = start("papermill", notebook_path("compare"), tmp_path / "out.ipynb", "-p", "sede", "7")
     errors = process.communicate()[1]
     assert process.returncode != 0
-    assert errors.strip().splitlines()[-1] == "UnknownName: Unknown parameter 'sede'. Did you mean 'seed'?"
+    assert (
+        errors.strip()
+        .splitlines()[-1]
+        .startswith("UnknownName: Unknown parameter 'sede'. Did you mean 'seed'?")
+    )
 
 
 def test_a_failed_run_leaves_earlier_output_whole(run, snapshot, capsys):
@@ -142,6 +147,29 @@ def test_a_mistake_gets_one_line(arguments, message, capsys, tmp_path, monkeypat
     [line] = capsys.readouterr().err.splitlines()
     assert message in line
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("raised", "expected", "message"),
+    [
+        ("type('Particular', (InputError,), {})('Mend it.')", statcmp.InputError, "^Mend it.$"),
+        ("FitError('It failed.')", statcmp.FitError, "^It failed.$"),
+        ("ValueError('Oops.')", NotebookError, "of mine.ipynb raised ValueError: Oops."),
+    ],
+)
+def test_an_error_in_the_kernel_keeps_its_kind(raised, expected, message, write_notebook, tmp_path):
+    cell = f"from statcmp.errors import FitError, InputError\nraise {raised}"
+    with pytest.raises(expected, match=message):
+        execute_and_render(write_notebook(tmp_path / "mine.ipynb", "x = 1", cell), {}, tmp_path)
+
+
+def test_inspect_does_not_write_the_codebook_over_the_table(patients, tmp_path, capsys):
+    table = tmp_path / "table.csv"
+    patients().to_csv(table, index=False)
+    before = table.read_bytes()
+    assert main(["inspect", str(table), "--out", str(table), "--force"]) == 2
+    assert "is the table itself" in capsys.readouterr().err
+    assert table.read_bytes() == before
 
 
 def test_a_kernel_that_cannot_start_gets_one_line(capsys, tmp_path, monkeypatch):

@@ -8,12 +8,9 @@ import pytest
 from statcmp.run.templates import notebook_path
 
 CELLS = [cell.source for cell in nbformat.read(notebook_path("compare"), 4).cells if cell.cell_type == "code"]
-PARAMETERS, CHECK, READ = CELLS[:3]
-COMPARE = next(cell for cell in CELLS if "result = statcmp.compare(" in cell)
-SAVE = next(cell for cell in CELLS if "run.save" in cell)
-# The cells of the notebooks that version 0.2 copied.
-EARLIER_COMPARE = "result = statcmp.compare(run.table, **run.roles, **run.options)"
-EARLIER_REPORT = "from statcmp.report.comparison import comparison_report\nreport = comparison_report(result)"
+PARAMETERS, IMPORTS, INSPECT = CELLS[:3]
+COMPARE = next(cell for cell in CELLS if "run.save" in cell)
+MARKER = next(cell for cell in CELLS if "base, marker =" in cell)
 
 QUICK = """
 data = "patients.csv"
@@ -35,15 +32,16 @@ class Slow(GaussianNB):
 
 @pytest.fixture
 def run(lab, patients, tmp_path):
-    """Runs cells that must succeed, and returns what the last showed."""
+    """Runs cells that must succeed, and returns the outcome of the last."""
     patients().to_csv(tmp_path / "patients.csv", index=False)
 
     def run(*cells):
         for cell in cells:
             ran = lab.run(cell)
             assert not ran.error
-        return ran.shown
+        return ran
 
+    run(IMPORTS)
     return run
 
 
@@ -58,73 +56,57 @@ def with_argument(argument):
 
 def test_edits_of_the_call_and_of_the_parameters_are_run_and_recorded(run, lab, saved):
     edited = with_argument("threshold=0.3").replace("models=models", 'models=["logistic", "tree"]')
-    shown = run(PARAMETERS + QUICK + "threshold = 0.4", CHECK, READ, edited, SAVE)
-    assert shown[-1].startswith("Saved out")
-    assert (saved()["settings"]["threshold"], list(saved()["models"])) == (0.3, ["logistic", "tree"])
+    ran = run(PARAMETERS + QUICK + "margin = 0.1", INSPECT, "%%time\n" + edited)
+    assert ran.shown[-1].startswith("Saved out")
+    assert "Further parameters: margin=0.1, test='holdout', n_jobs=1." in ran.printed
+    assert (saved()["settings"]["threshold"], saved()["settings"]["margin"]) == (0.3, 0.1)
+    assert list(saved()["models"]) == ["logistic", "tree"]
+    assert "multiple values for keyword argument 'margin'" in lab.run(with_argument("margin=0.2")).error
 
-    # Deleted lines, in a cell that has also lost its heading; and a variable named like a parameter.
-    run(PARAMETERS + QUICK + "seed = 5\nmargin = 0.1", CHECK, "import time; cv = 3")
-    lines = [line for line in PARAMETERS.splitlines() if not line.startswith(("#", "seed"))]
-    run("\n".join(lines) + QUICK, CHECK, READ, COMPARE, SAVE)
-    assert [saved()["settings"][name] for name in ("seed", "margin", "threshold")] == [0, None, 0.5]
+    assert run("import time; out = None", COMPARE).shown[-1].startswith("Nothing was saved")
 
-    # A result need not be computed again only to be saved elsewhere, or nowhere.
-    run(PARAMETERS + QUICK + "out = 'other'")
-    assert "Run the cell with `Session` again" in lab.run(SAVE).error
-    run(CHECK, SAVE)
-    assert saved("other") == saved()
-    assert run(PARAMETERS + QUICK + "out = None", CHECK, SAVE)[-1].startswith("Nothing was saved")
-
-    # A DataFrame as the data, made with a helper variable.
-    own = "\nimport pandas as pd\nfile = 'patients.csv'\ndata = pd.read_csv(file).head(100)"
-    run(PARAMETERS + QUICK + own, CHECK, READ, COMPARE, SAVE)
-    assert saved()["data"]["rows"] == 100
+    # A DataFrame as the data, made with a helper variable, and models that are objects.
+    own = "import pandas as pd\nfile = 'patients.csv'\ndata = pd.read_csv(file).head(100)"
+    models = "models = {'small': statcmp.Model('tree', max_depth=2), 'bayes': 'naive_bayes'}"
+    run(PARAMETERS + QUICK + own, models, COMPARE)
+    assert (saved()["data"]["rows"], list(saved()["models"])) == (100, ["small", "bayes"])
 
 
-def test_the_users_own_names_magics_and_later_cells_are_followed(run, lab, saved):
-    helper = "study = 'trial'\nout = study\nthreshold = 0.4"
-    timed = "%%time\n" + with_argument("threshold=0.3")
-    run(PARAMETERS + QUICK + helper, CHECK, READ, "table = table.head(110)", timed, SAVE)
-    assert (saved("trial")["settings"]["threshold"], saved("trial")["data"]["rows"]) == (0.3, 110)
-    assert lab.run(timed.replace("threshold", "treshold")).error
-    assert "`result` is left" in lab.run(SAVE).error
+def test_no_skipped_cell_saves_an_old_analysis_into_a_new_folder(run, saved, patients, tmp_path):
+    patients(90, 1).to_csv(tmp_path / "later.csv", index=False)
+    codebook = tmp_path / "codebook.csv"
+    codebook.write_text("column,role\nill,outcome\n")
+    run(PARAMETERS + QUICK + "codebook = 'codebook.csv'", *CELLS[2:])
+    assert run("'weight' in result.dataset.X").shown == ["True"]
 
-    # The old `result` stays, but the report is not made from it.
-    compare, save = (cell.replace("result", "mine") for cell in (COMPARE, SAVE))
-    own_table = "import pandas as pd\ndata = pd.read_csv('patients.csv').head(100)"
-    run(PARAMETERS + QUICK + "seed = 2", CHECK, own_table, READ, compare, "out = 'later'", save)
-    assert (saved("later")["seed"], saved("later")["data"]["rows"]) == (2, 100)
-    run(PARAMETERS + QUICK + "seed = 2\nn_jobs = 2", CHECK, save)
-    run(PARAMETERS + QUICK + "seed = 3", CHECK)
-    assert "`mine` is left" in lab.run(save).error
+    codebook.write_text("column,role\nill,outcome\nweight,excluded\n")
+    run(PARAMETERS + QUICK + "data = 'later.csv'\nout = 'later'")
+    run(*(cell for cell in CELLS[1:] if cell != COMPARE))
+    assert not (tmp_path / "later").exists()
+
+    run(PARAMETERS + QUICK + "data = 'later.csv'\nout = 'later'", COMPARE)
+    assert (saved("later")["settings"]["data"], saved("later")["data"]["rows"]) == ("later.csv", 90)
+    assert run("'weight' in result.dataset.X").shown == ["False"]
 
 
-def test_a_result_left_by_a_stop_or_an_error_is_not_saved(run, lab, saved, snapshot, tmp_path):
-    run(SLOW_MODEL, PARAMETERS + QUICK, CHECK, READ, COMPARE, SAVE)
+def test_a_stop_or_an_error_saves_nothing(run, lab, snapshot, tmp_path):
+    run(SLOW_MODEL, PARAMETERS + QUICK, COMPARE)
     before = snapshot(tmp_path / "out")
-
-    def is_refused(name):
-        error = lab.run(SAVE).error
-        return f"Nothing was saved: `{name}` is left" in error and snapshot(tmp_path / "out") == before
-
+    run("seed = 3")
     assert lab.run(COMPARE.replace("=models", "=[Slow()]"), stop_at="fitting").error
-    assert is_refused("result")
-    run(COMPARE)
     assert lab.run(with_argument("metric_=1")).error
-    assert is_refused("result")
-    run(COMPARE)
-    assert lab.run(READ.replace("keep_mixed", "sheet=2, keep_mixed")).error
-    run(COMPARE)
-    assert is_refused("table")
-    run(PARAMETERS + QUICK + "seed = 3", CHECK, READ)
-    assert is_refused("result")
-    run(COMPARE, SAVE)
-    assert saved()["seed"] == 3
+    assert lab.run(COMPARE.replace("run.read(data)", "run.read(data, sheet=2)")).error
+    assert snapshot(tmp_path / "out") == before
 
-    run(PARAMETERS + QUICK + "exclude = 'wieght'", CHECK)
-    assert lab.run(EARLIER_COMPARE).error
-    run(EARLIER_REPORT)
-    assert "`result` is left" in lab.run("run.save(report)").error
-    shown = run(PARAMETERS + QUICK + "seed = 4", CHECK, EARLIER_COMPARE, EARLIER_REPORT, "run.save(report)")
-    assert saved()["seed"] == 4
-    assert shown[-2].startswith("Saved out") and shown[-1].startswith("Reproducing this report")
+
+def test_the_marker_step_keeps_the_design_or_says_that_it_was_skipped(run):
+    parameters = PARAMETERS + QUICK + "test = 'corrected_t'\nfolds = 3\nthresholds = [0.3]"
+    assert "was skipped" in run(parameters, with_argument("repeats=2"), MARKER).printed
+
+    own = MARKER.replace('["mean radius", "mean smoothness"], "mean texture"', '["weight"], "glucose"')
+    assert "net_benefit" in run(own).shown[-1]
+    design = run("[gain.settings[name] for name in ('test', 'folds', 'repeats', 'thresholds')]")
+    assert design.shown == ["['corrected_t', 3, 2, [0.3]]"]
+
+    # None of the notebook's own variables passes for a misspelt parameter.
+    assert "Unknown parameter" not in run(COMPARE).printed

@@ -8,6 +8,7 @@ import papermill
 import pytest
 
 import statcmp
+from statcmp.data.parameters import ReadingOptions
 from statcmp.errors import InputError
 from statcmp.report.validity import validity_report
 from statcmp.report.writers.folders import read_results
@@ -25,10 +26,10 @@ def test_a_notebooks_parameters_cell_is_its_declaration(name):
     cells = nbformat.read(notebook_path(name), 4).cells
     declared = parameters_of(name)
     sources = {tag: cell.source for cell in cells for tag in cell.metadata.get("tags", [])}
-    assert sources["parameters"] == declared.cell()
+    assert sources["parameters"] == declared.parameters_cell()
     assert list(papermill.inspect_notebook(str(notebook_path(name)))) == list(declared.in_cell())
     if set(declared.model_fields) - set(declared.in_cell()):
-        assert sources["further-parameters"] == declared.table_of_others()
+        assert sources["further-parameters"] == declared.further_parameters_cell()
 
 
 @pytest.mark.parametrize("name", COMMANDS)
@@ -39,7 +40,7 @@ def test_every_parameter_reaches_a_call_of_its_notebook(name):
     ]
     source, declared = "\n".join(cell.source for cell in always_run), parameters_of(name)
     assert set(declared.shown) - {"data"} <= set(re.findall(r"(\w+)=\1\b", source))
-    reached = {"scheduler", "second_sheet", *declared.in_cell()}
+    reached = {"scheduler", "second_sheet", *ReadingOptions.model_fields, *declared.in_cell()}
     if name == "scores":
         reached.add("seed")  # its tests draw nothing at random
     for function in re.findall(r"run\.others\(statcmp\.(\w+)\)", source):
@@ -63,39 +64,24 @@ def test_further_parameters_go_to_the_functions_that_take_them():
     assert run.others(statcmp.analyse_mlp) == {"numeric": ["a"], "solver": "batch", "dtype": "float64"}
 
 
-def test_a_keyword_wins_in_its_own_call_alone_and_without_a_kernel():
-    run = Session("compare", {"folds": 3, "time": time})
-    spelt_out = dict(folds=5, **run.others(statcmp.compare))
-    left_out = dict(seed=1, **run.others(statcmp.compare))
-    assert (spelt_out["folds"], left_out["folds"], "time" in left_out) == (5, 3, False)
+def test_a_module_or_a_variable_of_ones_own_is_no_parameter():
+    namespace = {"folds": 3, "time": time, "test": "held out", "seed": "sesame"}
+    run = Session("compare", namespace, own=["test", "seed"])
+    assert run.others(statcmp.compare) == {"folds": 3, "dtype": "float64"}
+    assert namespace["seed"] == "sesame"
 
 
-def test_papermills_cell_adds_to_the_parameters_cell_and_replaces_none_of_it():
-    history = [
-        "",
-        "# Parameters\nseed = 5  # Mine.\nfolds = 3",
-        '# Parameters\nmodels = "tree,ridge"\nout = "a#b"',
-    ]
-    namespace = {"In": history, "seed": 5, "folds": 3, "models": "tree,ridge", "out": "a#b"}
-    assert Session("compare", namespace).parameters.folds == 3
-    assert (namespace["seed"], namespace["models"]) == (5, ["tree", "ridge"])
+def test_the_variables_get_their_checked_values_and_further_ones_are_shown():
+    namespace = {"data": __file__, "seed": "5", "folds": 3, "models": "tree,ridge", "n_jobs": -1}
+    assert repr(Session("compare", namespace)) == "Further parameters: folds=3."
+    assert (namespace["seed"], namespace["models"], namespace["metric"]) == (5, ["tree", "ridge"], None)
 
 
-def test_a_parameters_cell_of_the_users_own_making_counts_under_papermill():
-    namespace = {"In": ["", "folds = 3", "# Parameters\nseed = 5"], "folds": 3, "seed": 5}
-    assert Session("compare", namespace).others(statcmp.compare)["folds"] == 3
-
-
-def test_a_users_further_cell_of_settings_adds_to_the_parameters_cell():
-    own = "# Parameters of our study\ntarget = 'y'  # Ours.\nfolds = 3"
-    namespace = {"In": [COMPARE.cell() + "\nseed = 5", own], "seed": 5, "target": "y", "folds": 3}
-    parameters = Session("compare", namespace).parameters
-    assert (parameters.seed, parameters.target, parameters.folds) == (5, "y", 3)
-
-
-def test_an_unused_variable_in_the_parameters_cell_is_told_where_it_belongs():
-    with pytest.raises(InputError, match=r"Unknown parameter 'outcome'.* belongs in another cell"):
-        Session("compare", {"In": ["# Parameters\noutcome = 'ill'"], "outcome": "ill"})
+def test_read_takes_a_file_a_table_or_nothing(patients, tmp_path):
+    patients(40).to_csv(tmp_path / "t.csv", index=False)
+    run = Session("compare", {"footer": 2})
+    assert [len(run.read(data)) for data in (tmp_path / "t.csv", patients(30), None)] == [38, 30, 569]
+    assert len(run.read(tmp_path / "t.csv", footer=5)) == 35
 
 
 @pytest.mark.parametrize(
@@ -134,14 +120,34 @@ def test_a_second_file_keeps_its_last_rows_and_has_a_sheet_of_its_own(patients, 
     assert run.options["external"]["glucose"].tolist() == pytest.approx(patients(40, 1)["glucose"].tolist())
 
 
-def test_only_the_newest_parameters_cell_is_checked_for_unknown_names():
-    mistyped, corrected = "# Parameters\nsede = 7  # Mine.", "# Parameters\nseed = 7  # Mine."
-    with pytest.raises(InputError, match="Did you mean 'seed'"):
-        Session("summary", {"In": [corrected, mistyped], "sede": 7})
-    assert (
-        Session(
-            "summary", {"In": [mistyped, corrected, "x = 1"], "sede": 7, "seed": 7, "x": 1}
-        ).parameters.seed
-        == 7
-    )
-    assert Session("summary", {"In": [mistyped], "sede": 7}, own=["sede"]).parameters.seed == 0
+def test_a_second_files_error_names_its_own_options(patients, tmp_path):
+    patients(40).to_excel(tmp_path / "t.xlsx", index=False)
+    patients(40).to_csv(tmp_path / "t.csv", index=False)
+    run = Session("compare", {"data": tmp_path / "t.xlsx", "external": tmp_path / "t.csv", "second_sheet": 2})
+    with pytest.raises(InputError, match=r"In `external`: .*`second_sheet`"):
+        run.others(statcmp.compare)
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"), [("sede", "seed"), ("Folds", "folds"), ("treshold", "threshold")]
+)
+def test_a_misspelt_parameter_is_refused_unless_it_is_ones_own(typed, meant):
+    with pytest.raises(InputError, match=f"Did you mean '{meant}'"):
+        Session("compare", {typed: 7})
+    assert Session("compare", {typed: 7}, own=[typed]).parameters.seed == 0
+
+
+def test_a_later_variable_named_like_a_parameter_only_gets_a_warning():
+    namespace = {"study": "trial", "Out": {}}
+    namespace["run"] = Session("compare", namespace)
+    with pytest.warns(UserWarning, match="Did you mean 'folds'"):
+        assert Session("compare", namespace | {"fold": 3}).parameters.folds is None
+
+
+@pytest.mark.parametrize("name", NOTEBOOKS)
+def test_the_cell_that_saves_also_checks_the_parameters_and_runs_the_analysis(name):
+    cells = [cell.source for cell in nbformat.read(notebook_path(name), 4).cells if cell.cell_type == "code"]
+    [saving] = [cell for cell in cells if "run.save(" in cell]
+    assert saving.startswith(f'run = Session("{name}", globals())')
+    assert "\nreport = " in saving
+    assert ("table = run.read(data)" in saving) == (name in COMMANDS)

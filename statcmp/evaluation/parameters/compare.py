@@ -1,32 +1,67 @@
 """The parameters of `compare`."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
-from statcmp.data.parameters import LaterTableOptions, Roles
-from statcmp.declarations import AS_GIVEN, MANY, Many, Text
-from statcmp.evaluation.parameters.clinical import SensitivitySettings
-from statcmp.evaluation.parameters.fitting import Device, Dtype, Jobs
-from statcmp.evaluation.parameters.imputing import CompareImpute
-from statcmp.evaluation.parameters.splits import SplitSettings
-from statcmp.evaluation.parameters.verdict import VerdictSettings
+from statcmp.data.parameters import Allow, Roles
+from statcmp.declarations import AS_GIVEN, MANY, Many, TypeName, one_of
+from statcmp.evaluation.designs import TESTS
+from statcmp.evaluation.parameters import shared
 from statcmp.models.catalog import DEFAULT_MODELS, NAMED, parse_models
 
 
-def _known_models(models: Any) -> Any:
-    # Building a model would import torch, seconds before the kernel and its workers can start to.
+def _check_models(models: Any) -> Any:
+    # The models are only parsed: building one would import torch, which takes seconds.
     parse_models(models)
     return models
 
 
-class CompareSettings(SplitSettings, SensitivitySettings, VerdictSettings, LaterTableOptions, Roles):
-    models: Annotated[Any, Many, AfterValidator(_known_models), AS_GIVEN, MANY] = Field(
-        list(DEFAULT_MODELS),
-        description=f"Any of {', '.join(NAMED)}; an import path; or a mapping to settings.",
+class CompareSettings(Roles):
+    """The parameters of `compare`."""
+
+    allow: Allow = None
+    reference: shared.ReferenceModel = None
+    margin: shared.Margin = None
+    threshold: shared.Threshold = 0.5
+    thresholds: shared.Thresholds = None
+    subgroup: shared.Subgroup = None
+    metric: shared.PrimaryMetric = None
+    seed: shared.Seed = 0
+    sensitivity: shared.WantedSensitivity = None
+    test: Annotated[str, one_of("test", TESTS)] | None = Field(
+        None, description=f"One of {', '.join(TESTS)}; the first by default."
     )
-    impute: CompareImpute = "mean"
-    cache: Text | None = Field(None, description="Folder that keeps the fits, so that a rerun reuses them.")
-    dtype: Dtype = None
-    device: Device = "cpu"
-    n_jobs: Jobs = -1
+    folds: shared.FoldCount = None
+    repeats: shared.RepeatCount = None
+    cv: Annotated[Any, TypeName("str, array-like or splitter")] = Field(
+        None, description="Your own splits: a column of fold numbers, or a scikit-learn splitter."
+    )
+    site: shared.SiteColumn = None
+    time: shared.TimeColumn = None
+    split_at: shared.SplitAt = None
+    external: shared.ExternalFile = None
+    models: Annotated[Any, Many, AfterValidator(_check_models), AS_GIVEN, MANY, TypeName("list or dict")] = (
+        Field(
+            list(DEFAULT_MODELS),
+            description=f"Any of {', '.join(NAMED)}; an import path; or a mapping to settings.",
+        )
+    )
+    impute: Annotated[Any, one_of("way of imputing", ("mean", "regression"))] = Field(
+        "mean", description="Fill gaps in each fold by the mean or commonest level, or by regression."
+    )
+    cache: shared.CacheFolder = None
+    dtype: shared.Dtype = None
+    device: shared.Device = "cpu"
+    n_jobs: shared.Jobs = -1
+
+    @property
+    def columns(self) -> dict[Any, str]:
+        """The columns that split the table, and so are no predictors, each with its role."""
+        roles = {self.site: "site", self.time: "time", self.cv if isinstance(self.cv, str) else None: "fold"}
+        return {name: role for name, role in roles.items() if name is not None}
+
+    @model_validator(mode="after")
+    def _check_design(self) -> Self:
+        shared.check_design(dict(self))
+        return self

@@ -5,15 +5,14 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
-from statcmp.data.parameters import LaterTableOptions, Roles
-from statcmp.declarations import AS_GIVEN, MANY, InputFile, Name, Names, as_list, one_of
+from statcmp.data.parameters import Allow, Roles
+from statcmp.declarations import AS_GIVEN, MANY, Name, Names, TypeName, as_list, one_of
 from statcmp.errors import InputError
-from statcmp.evaluation.parameters.fitting import Jobs, Seed, Threshold
-from statcmp.evaluation.parameters.imputing import Imputations, LogisticImpute
+from statcmp.evaluation.parameters import shared
 
 
 def _as_mapping(value: Any, info: ValidationInfo) -> Any:
-    """A mapping as it is, or pairs written `race=white` or `race:white`."""
+    """Turn pairs written `race=white` or `race:white` into a mapping."""
     items = as_list(value, info)
     if not isinstance(items, list):
         return items
@@ -29,26 +28,36 @@ def _as_mapping(value: Any, info: ValidationInfo) -> Any:
     return mapping
 
 
-class LogisticSettings(LaterTableOptions, Roles):
+LevelByColumn = Annotated[
+    dict[Name, Name] | None, BeforeValidator(_as_mapping), AS_GIVEN, MANY, TypeName("dict")
+]
+
+
+class LogisticSettings(Roles):
+    """The parameters of `analyse_logistic`."""
+
+    allow: Allow = None
     interactions: Names = Field(None, description="Products of predictors, such as age*sex.")
     splines: Names = Field(None, description="Numbers whose effect may curve, by a restricted cubic spline.")
     n_knots: int = Field(4, ge=3, le=7, description="Knots of each spline.")
     reference: Annotated[Any, one_of("reference", ("first", "last"))] = Field(
         "last", description="The level that the others are compared with: last, as in SPSS, or first."
     )
-    reference_levels: Annotated[dict[Name, Name] | None, BeforeValidator(_as_mapping), AS_GIVEN, MANY] = (
-        Field(None, description="Reference levels of particular columns, such as race:white.")
+    reference_levels: LevelByColumn = Field(
+        None, description="Reference levels of particular columns, such as race:white."
     )
     weights: Name | None = Field(None, description="Column that counts the cases in each row.")
     counts: bool = Field(False, description="The weights count cases, however large they are.")
     trials: Name | None = Field(
         None, description="Column that counts each row's trials; target counts events."
     )
-    impute: LogisticImpute = "none"
-    n_imputations: Imputations = 20
+    impute: Annotated[Any, one_of("way of imputing", ("none", "multiple"))] = Field(
+        "none", description="With none, incomplete rows are dropped as in SPSS; multiple imputes and pools."
+    )
+    n_imputations: shared.Imputations = 20
     pool: bool = Field(False, description="Pool the stacked imputations of a file by Rubin's rules.")
     selection: Annotated[Any, one_of("selection", ("enter", "forward", "backward"))] = Field(
-        "enter", description="enter (all terms), or stepwise forward or backward."
+        "enter", description="Which terms are fitted: enter (all), or stepwise forward or backward."
     )
     removal: Annotated[Any, one_of("removal test", ("conditional", "lr", "wald"))] = Field(
         "conditional", description="The test by which selection removes a term: conditional, lr or wald."
@@ -60,13 +69,13 @@ class LogisticSettings(LaterTableOptions, Roles):
     intervals: Annotated[Any, one_of("kind of intervals", ("wald", "profile"))] = Field(
         "wald", description="For the odds ratios: wald or profile."
     )
-    threshold: Threshold = 0.5
-    new_cases: InputFile = Field(None, description="A second file to score, into new_cases.csv.")
-    seed: Seed = 0
-    n_jobs: Jobs = -1
+    threshold: shared.Threshold = 0.5
+    new_cases: shared.NewCases = None
+    seed: shared.Seed = 0
+    n_jobs: shared.Jobs = -1
 
     @model_validator(mode="after")
-    def _is_consistent(self) -> Self:
+    def _check_combination(self) -> Self:
         if self.weights is not None and self.trials is not None:
             raise InputError("Give `weights` or `trials`, not both.")
         if self.p_enter > self.p_remove:

@@ -4,12 +4,16 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from statcmp.declarations import Name, Names, Text
+from statcmp.declarations import Declaration, Name, Names, Text
 from statcmp.errors import InputError
-from statcmp.evaluation.parameters.verdict import PairSettings
+from statcmp.evaluation.parameters import shared
 
 
-class ScoresSettings(PairSettings):
+class ScoresSettings(Declaration):
+    """The parameters of `compare_scores`."""
+
+    reference: shared.ReferenceModel = None
+    margin: shared.Margin = None
     metric: Text | None = Field(None, description="What the scores measure, such as auc; or which to use.")
     higher_is_better: bool | None = Field(None, description="True or false, for a metric that statcmp lacks.")
     folds: int | None = Field(
@@ -23,7 +27,7 @@ class ScoresSettings(PairSettings):
     model: Name | None = Field(None, description="Column that names the model, in a long table.")
 
     @model_validator(mode="after")
-    def _has_one_design(self) -> Self:
+    def _check_design(self) -> Self:
         if sum(value is not None for value in (self.folds, self.test_share, self.dataset)) > 1:
             raise InputError("Give only one of `folds`, `test_share` and `dataset`.")
         return self
