@@ -10,7 +10,7 @@ from statcmp.report.document.blocks import Figure, Table
 from statcmp.report.document.plotting import Canvas
 from statcmp.report.logistic import logistic_report
 from statcmp.report.writers.files import write_report
-from statcmp.run.parameters.logistic import EXAMPLE_PREDICTORS, Parameters
+from statcmp.run.parameters import EXAMPLE_PREDICTORS, LogisticParameters
 
 
 def cohort(n=120):
@@ -99,12 +99,12 @@ def test_users_text_stays_text_and_no_patient_is_on_the_page():
     "given", ["race=white", "race: white", ["race:white"], {"race": "white"}, "{race: white}"]
 )
 def test_reference_levels_may_be_typed_in_any_usual_way(given):
-    assert Parameters.check({"reference_levels": given}).reference_levels == {"race": "white"}
+    assert LogisticParameters.check({"reference_levels": given}).reference_levels == {"race": "white"}
 
 
 def test_only_the_untouched_example_gets_its_short_list_of_predictors():
-    assert Parameters.check({}).predictors == list(EXAMPLE_PREDICTORS)
-    assert Parameters.check({"data": __file__, "target": "ill"}).predictors is None
+    assert LogisticParameters.check({}).predictors == list(EXAMPLE_PREDICTORS)
+    assert LogisticParameters.check({"data": __file__, "target": "ill"}).predictors is None
 
 
 @pytest.mark.parametrize(
@@ -112,7 +112,7 @@ def test_only_the_untouched_example_gets_its_short_list_of_predictors():
 )
 def test_contradictory_parameters_fail_before_the_run(values):
     with pytest.raises(InputError):
-        Parameters.check(values)
+        LogisticParameters.check(values)
 
 
 def test_many_copies_put_spsss_figures_beside_the_widened_ones():

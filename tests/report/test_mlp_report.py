@@ -9,7 +9,7 @@ from statcmp.evaluation.mlp import analyse_mlp
 from statcmp.report.document.blocks import Figure, Table
 from statcmp.report.mlp import mlp_report
 from statcmp.report.writers.files import write_report
-from statcmp.run.parameters.mlp import Parameters
+from statcmp.run.parameters import MLPParameters
 
 
 def made_up(n_rows, n_columns, classes=("no", "yes")):
@@ -69,6 +69,6 @@ def test_users_text_stays_text():
 
 
 def test_the_notebooks_defaults_are_the_estimators():
-    given = {name: value for name, value in Parameters() if value is not None}
+    given = {name: value for name, value in MLPParameters() if value is not None}
     defaults = SPSSMLPClassifier().get_params()
     assert defaults | {name: given[name] for name in given.keys() & defaults.keys()} == defaults

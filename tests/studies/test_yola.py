@@ -10,7 +10,7 @@ from statcmp.evaluation.mlp import analyse_mlp
 from statcmp.models.logistic import IRLSLogisticRegression
 from statcmp.report.document.blocks import Figure, Table
 from statcmp.report.study_yola import yola_report
-from statcmp.run.parameters.study_yola import Parameters
+from statcmp.run.parameters import YolaParameters
 from statcmp.studies import yola
 from statcmp.studies.yola import TRUTH, synthetic_cohort, synthetic_population, true_risk
 from statcmp.studies.yola_published import correct_by_class_rates, paired_tables
@@ -103,6 +103,6 @@ def test_real_records_run_with_gaps_groups_and_unrounded_numbers(n):
 
 
 def test_real_records_get_the_valid_test_and_roles_need_records():
-    assert Parameters.check({"data": __file__, "target": "ill"}).protocol["test"] == "split_half"
+    assert YolaParameters.check({"data": __file__, "target": "ill"}).protocol["test"] == "split_half"
     with pytest.raises(InputError, match="Name their file"):
-        Parameters.check({"target": "ill"})
+        YolaParameters.check({"target": "ill"})

@@ -16,7 +16,8 @@ from statcmp.errors import InputError
 from statcmp.evaluation.clinical import check_subgroups
 from statcmp.evaluation.designs.base import Scoring
 from statcmp.evaluation.engine.predictions import DEFAULT_THRESHOLD
-from statcmp.evaluation.parameters.verdict import VerdictSettings
+from statcmp.evaluation.parameters.compare import CompareSettings
+from statcmp.evaluation.parameters.predictions import PredictionsSettings
 from statcmp.models.catalog import imported
 from statcmp.stats.metrics import METRICS, Metric, Needs, name_of
 from statcmp.stats.samples import Folds, Predicted
@@ -174,7 +175,7 @@ class Criteria:
         cls,
         models: Collection[str],
         dataset: Dataset,
-        settings: VerdictSettings,
+        settings: CompareSettings | PredictionsSettings,
         sensitivity: float | None = None,
     ) -> Self:
         """Make the criteria from the user's settings, and refuse those that do not suit the data."""

@@ -13,7 +13,7 @@ from statcmp.evaluation.designs.own_splits import own_design
 from statcmp.evaluation.designs.sites import Sites
 from statcmp.evaluation.designs.split_half import SplitHalf
 from statcmp.evaluation.designs.temporal import Temporal
-from statcmp.evaluation.parameters.splits import SplitSettings
+from statcmp.evaluation.parameters.compare import CompareSettings
 from statcmp.models.folds import Fold
 
 BY_TEST: dict[str, Any] = {
@@ -36,7 +36,7 @@ def plan_splits(
     return BY_TEST[test].make(y, clusters, seed, folds, repeats)
 
 
-def choose_design(dataset: Dataset, external: Dataset | None, settings: SplitSettings) -> Design:
+def choose_design(dataset: Dataset, external: Dataset | None, settings: CompareSettings) -> Design:
     """Make the design that the settings ask for. An external table's rows follow those of `dataset`."""
     test, seed = settings.test or SplitHalf.name, settings.seed
     if external is not None:

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 import statcmp
-from statcmp.evaluation.parameters.output import Output
+from statcmp.evaluation.parameters.shared import SavingOptions
 from statcmp.report.document.blocks import Figure, Report, Table
 from statcmp.report.writers.html import page
 from statcmp.report.writers.latex import latex_files
@@ -60,7 +60,7 @@ def write_report(
     files |= {f"tables/{table.name}.csv": table.frame for table in report.blocks(Table)}
     files |= {f"{name}.csv": cases for name, cases in report.cases.items()}
     files |= report.files
-    for format in Output.check({"formats": formats}).formats:
+    for format in SavingOptions.check({"formats": formats}).formats:
         files |= WRITERS[format](report)
     results = {
         **run,

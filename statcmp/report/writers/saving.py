@@ -13,7 +13,7 @@ import pandas as pd
 
 from statcmp.data.names import counted
 from statcmp.errors import InputError
-from statcmp.evaluation.parameters.output import Output
+from statcmp.evaluation.parameters.shared import SavingOptions
 from statcmp.models.spelling import in_words
 from statcmp.report.document.blocks import Block, Paragraph, Report, Section, Table
 from statcmp.report.document.wording import listed, without_folders
@@ -118,7 +118,7 @@ def save_report(
     """Without a folder it goes to that of the command or batch that runs the notebook, if one does."""
     if not isinstance(folder, str | PathLike | None) or folder == "":
         raise InputError(f"Name a folder to save in, not {folder!r}.")
-    formats = Output.check({"formats": formats}).formats
+    formats = SavingOptions.check({"formats": formats}).formats
     call, report = report.call, with_provenance(report)
     run = {
         "format": RESULTS_FORMAT,
