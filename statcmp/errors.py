@@ -7,14 +7,17 @@ MAX_NAMES_LISTED = 12
 
 
 class StatcmpError(Exception):
-    """Shown without a traceback, by the command and in notebooks."""
+    """The base class of statcmp's errors, which the command and notebooks show without a traceback."""
 
     def _render_traceback_(self) -> list[str]:
         return [f"{type(self).__name__}: {self}"]
 
 
 class InputError(StatcmpError, ValueError):
-    """A file, table or setting cannot be used as given."""
+    """A file, table or setting cannot be used as given.
+
+    It is a ``ValueError``. Its message names the cause and the remedy, and the command exits with status 2.
+    """
 
 
 class UnknownName(InputError):
@@ -22,10 +25,14 @@ class UnknownName(InputError):
 
 
 class FitError(StatcmpError, RuntimeError):
-    """A model could not be fitted."""
+    """A model could not be fitted.
+
+    It is a ``RuntimeError``, and the command exits with status 1.
+    """
 
 
 def require(holds: bool, name: str, value: object, expected: str) -> None:
+    """Raise an `InputError` about the parameter `name` unless the condition `holds`."""
     if not holds:
         raise InputError(f"`{name}` must be {expected}, not {value!r}.")
 
@@ -43,7 +50,7 @@ def quoted(names: Iterable[object]) -> str:
 
 
 def unknown_name(kind: str, name: object, known: Iterable[object]) -> UnknownName:
-    """The error for a misspelt parameter, column, model or label, with the nearest known one."""
+    """Return the error for a misspelt parameter, column, model or label, suggesting the nearest name."""
     by_folded = {str(candidate).casefold(): candidate for candidate in known}
     advice = did_you_mean(name, by_folded.values()) or f"Choose from {quoted(by_folded.values())}."
     return UnknownName(f"Unknown {kind} {str(name)!r}. {advice}")

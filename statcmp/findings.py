@@ -16,7 +16,19 @@ class Severity(IntEnum):
 
 @dataclass(frozen=True)
 class Finding:
-    """Something the reader must know. `code` is stable; `message` holds aggregates only."""
+    """A caveat on a result, which its reader must know.
+
+    Parameters
+    ----------
+    code : str
+        A name for this kind of finding, such as "missing_outcome". It stays the same between releases.
+    message : str
+        What was found. It holds aggregates only, never a row's values.
+    remedy : str, default=""
+        What the user can do about it.
+    severity : Severity, default=Severity.WARNING
+        CRITICAL if it may void the result, WARNING if it qualifies it, and NOTE for routine handling.
+    """
 
     code: str
     message: str
@@ -25,6 +37,6 @@ class Finding:
 
 
 def answer_lines(results: Mapping[str, Any]) -> list[str]:
-    """The answer in a stored results.json, which is never quoted without the findings that may void it."""
+    """Return the answer in a results.json, followed by the critical findings that may void it."""
     critical = (finding for finding in results.get("findings", ()) if finding["severity"] == "critical")
     return [results.get("answer", "Done."), *(f"Caution: {finding['message']}" for finding in critical)]

@@ -4,10 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import wraps
-from importlib import import_module
 from os import PathLike
 from pathlib import Path
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -21,22 +20,24 @@ from statcmp.models.spelling import MAX_VALUES, spelt
 from statcmp.slow_imports import loading
 
 # These take a column's name, or else a value for each row, which a report may not hold.
-BY_ROW = ("target", "groups", "cv")
-NAMING_LEVELS = ("positive", "reference_levels")
-Hidden = Mapping[str, Mapping[str, str]]
+ROW_WISE_SETTINGS = ("target", "groups", "cv")
+SETTINGS_WITH_LEVELS = ("positive", "reference_levels")
+HiddenLevels = Mapping[str, Mapping[str, str]]  # column -> rare level -> its placeholder
 
 
 @dataclass(frozen=True)
 class Call:
+    """The record of the call that made a result: the analysis, its settings and its input files."""
+
     analysis: str = ""  # as the command names it
     settings: Mapping[str, Any] = field(default_factory=dict)  # JSON's types; files by their names alone
     inputs: tuple[str, ...] = field(default=(), repr=False)  # paths that saving must not overwrite
 
     @classmethod
     def from_settings(
-        cls, analysis: str, given: Declaration, source: Source | None, hidden: Hidden | None = None
+        cls, analysis: str, given: Declaration, source: Source | None, hidden: HiddenLevels | None = None
     ) -> Self:
-        """`source` is that of the table analysed, and `hidden` the stand-ins for its rare levels."""
+        """Record a call on the table from `source`, with placeholders for its `hidden` rare levels."""
         settings: dict[str, Any] = {"data": source and source.name, "second_sheet": None}
         paths = [source.path if source else None]
         for name, value in given:
@@ -46,19 +47,19 @@ class Call:
                 paths.append(file.path)
                 if "sheet" in file.options and name != "codebook":
                     settings["second_sheet"] = file.options["sheet"]
-            elif name in BY_ROW and hasattr(value, "__len__") and not isinstance(value, str):
+            elif name in ROW_WISE_SETTINGS and hasattr(value, "__len__") and not isinstance(value, str):
                 settings[name] = f"<{len(value)} values>"
             else:
                 settings[name] = as_recorded(value)
-        stand_ins = {level: shown for own in (hidden or {}).values() for level, shown in own.items()}
-        for name in settings.keys() & NAMING_LEVELS:
-            settings[name] = _without_rare_levels(settings[name], stand_ins)
+        placeholders = {level: shown for own in (hidden or {}).values() for level, shown in own.items()}
+        for name in settings.keys() & SETTINGS_WITH_LEVELS:
+            settings[name] = _without_rare_levels(settings[name], placeholders)
         settings |= _reading_options(source.options if source else {}, settings)
         return cls(analysis, settings, tuple(filter(None, paths)))
 
 
 def _reading_options(given: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
-    """`missing` can be given both in reading and to the analysis, and then both are kept."""
+    """Return the options by which the table was read. One that the analysis also got is kept twice."""
     options = {}
     for name, declaration in ReadingOptions.model_fields.items():
         value = given.get(name, declaration.default)
@@ -77,20 +78,20 @@ def _as_source(file: Any) -> Source:
     return recorded or Source("a table in memory", "")
 
 
-def _without_rare_levels(value: Any, stand_ins: Mapping[str, str]) -> Any:
+def _without_rare_levels(value: Any, placeholders: Mapping[str, str]) -> Any:
     if isinstance(value, dict):
-        return {key: _without_rare_levels(item, stand_ins) for key, item in value.items()}
+        return {key: _without_rare_levels(item, placeholders) for key, item in value.items()}
     if isinstance(value, list):
-        return [_without_rare_levels(item, stand_ins) for item in value]
-    if value is not None and (level := find(value, stand_ins)):
-        return stand_ins[level]
+        return [_without_rare_levels(item, placeholders) for item in value]
+    if value is not None and (level := find(value, placeholders)):
+        return placeholders[level]
     if isinstance(value, str) and "," in value:  # a list typed as one text
-        return ",".join(_without_rare_levels(value.split(","), stand_ins))
+        return ",".join(_without_rare_levels(value.split(","), placeholders))
     return value
 
 
 def as_recorded(value: Any) -> Any:
-    """A copy of a setting in JSON's types. An object is spelt out, and data only counted."""
+    """Copy a setting in JSON's types. An object becomes its description, and data only their number."""
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, PathLike):
@@ -110,14 +111,11 @@ def as_recorded(value: Any) -> Any:
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Reportable:
-    """Base of the results. A subclass is a frozen dataclass with `repr=False`.
+    """The base class of results. A subclass is a frozen dataclass with `repr=False`.
 
-    `presenter` names the package of `statcmp.report` that has three functions of the result:
-    `report` gives its `Report`, `summary` a short `Section`, and `plots` a `Plot` for each kind.
-    Loading that package is the one link upwards between the layers.
+    `statcmp.report.presenters` chooses its report, display and plots by its type.
     """
 
-    presenter: ClassVar[str]
     call: Call = field(default_factory=Call)
 
     @property
@@ -127,39 +125,74 @@ class Reportable:
 
     @loading()
     def report(self) -> Any:
-        """The whole report. It displays in a notebook, and so does a section such as `report["methods"]`."""
-        return _presenting("writers.saving").with_provenance(_presenting(self.presenter).report(self))
+        """Build the whole report on this result.
+
+        Returns
+        -------
+        Report
+            The report. It displays in a notebook, and so does one section, such as ``report["methods"]``.
+        """
+        return self._presenter().report(self)
 
     @loading()
     def plot(self, kind: str | None = None, ax: Any = None) -> Any:
-        """Draw a figure of the report on the matplotlib Axes `ax`, or on a new one, and return the Axes.
+        """Draw one of the report's figures.
 
-        A wrong `kind` lists the kinds that this result has. Without one, the first is drawn.
+        Parameters
+        ----------
+        kind : str, optional
+            The figure, such as "roc"; by default the first. The error for an unknown kind lists those
+            that this result has.
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on, which keep their style. By default a new figure in the report's style.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
         """
-        return _presenting("document.plots").drawn(_presenting(self.presenter).plots(self), kind, ax)
+        return self._presenter().plot(self, kind, ax)
 
     @loading()
     def save(self, folder: str | PathLike[str] | None, formats: str | Sequence[str] = ()) -> Any:
-        """Write the page, results.json, tables and figures to `folder`, in place of an earlier run's.
+        """Write the report's page, results.json, tables and figures to a folder.
 
-        `formats` adds files for a journal. Returns what was written, which displays with a link.
+        Parameters
+        ----------
+        folder : str, path-like or None
+            Where to write. An earlier run of this analysis there is replaced. With None, nothing is
+            written, unless the command or a batch runs the notebook and has a folder of its own.
+        formats : str or list of str, optional
+            Further files for a journal: any of "docx", "latex", "pdf" and "png".
+
+        Returns
+        -------
+        SavedFiles
+            The `folder` and the `files` that were written. A notebook shows a link to the page.
+
+        Raises
+        ------
+        InputError
+            If the folder cannot be written to, or holds files that would be lost.
         """
-        return _presenting("writers.saving").save_report(self.report(), folder, formats)
+        return self._presenter().save(self.report(), folder, formats)
 
     def __repr__(self) -> str:
-        return repr(_presenting(self.presenter).summary(self))
+        return repr(self._presenter().summary(self))
 
     def _repr_html_(self) -> str:
-        return _presenting(self.presenter).summary(self).styled_html()
+        return self._presenter().summary(self).styled_html()
+
+    @loading()
+    def _presenter(self) -> Any:
+        # The one import that leads up through the layers. It is deferred, since reports need matplotlib.
+        from statcmp.report.presenters import presenter_for
+
+        return presenter_for(self)
 
     def _source(self) -> Source | None:
-        """Where the table that was given came from."""
+        """Return the source of the table that was analysed."""
         return self.dataset.source  # type: ignore[attr-defined]
-
-
-@loading()
-def _presenting(module: str) -> Any:
-    return import_module(f"statcmp.report.{module}")
 
 
 Result = TypeVar("Result", bound=Reportable)
@@ -168,7 +201,7 @@ Result = TypeVar("Result", bound=Reportable)
 def analysis(
     name: str, declaration: type[Declaration]
 ) -> Callable[[Callable[..., Result]], Callable[..., Result]]:
-    """`declared`, for a function whose result is to carry its settings. `name` is the command's."""
+    """Decorate an analysis as `declared` does, and record each call on its result under `name`."""
 
     def decorate(function: Callable[..., Result]) -> Callable[..., Result]:
         @wraps(function)

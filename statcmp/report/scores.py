@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from statcmp.evaluation.saved.scores import ScoreComparison
 from statcmp.report.comparison import verdict_results
 from statcmp.report.comparison.answer import answer_section, verdict_figures
-from statcmp.report.comparison.answer import summary as summary
 from statcmp.report.comparison.manuscript import tests_methods
 from statcmp.report.comparison.sentences import metric_name
 from statcmp.report.comparison.tests import tests_section
@@ -116,9 +115,6 @@ def scores_report(result: ScoreComparison) -> Report:
     data = {"name": source.name, "sha256": source.sha256} if source else {}
     results = verdict_results(result) | {"data": data, "friedman": result.friedman}
     return Report(heading, sections, results, call=result.call)
-
-
-report = scores_report
 
 
 def plots(result: ScoreComparison) -> dict[str, Plot]:

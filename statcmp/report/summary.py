@@ -6,15 +6,14 @@ import pandas as pd
 
 from statcmp.evaluation.saved.scores import AcrossTables, JobResult, ScoreComparison, across_tables
 from statcmp.findings import answer_lines
+from statcmp.printout.table import SCREEN, Link
 from statcmp.report.comparison.answer import ranking_table
 from statcmp.report.comparison.sentences import metric_name, verdict
 from statcmp.report.comparison.tests import tests_section
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import (
-    MAX_ROWS_SHOWN,
     Block,
     Heading,
-    Link,
     Paragraph,
     Report,
     Section,
@@ -75,9 +74,9 @@ def _job_tables(jobs: Sequence[JobResult]) -> list[Block]:
         Table(
             f"jobs_{part + 1}" if part else "jobs",
             "The jobs, continued." if part else "The jobs.",
-            frame[start : start + MAX_ROWS_SHOWN],
+            frame[start : start + SCREEN.max_rows],
         )
-        for part, start in enumerate(range(0, len(frame), MAX_ROWS_SHOWN))
+        for part, start in enumerate(range(0, len(frame), SCREEN.max_rows))
     ]
 
 

@@ -5,7 +5,6 @@ import pytest
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import SCREEN, Section, Table
 from statcmp.report.writers.files import as_json, write_csv
-from statcmp.report.writers.layout import lay_out
 
 
 @pytest.mark.parametrize(
@@ -34,7 +33,7 @@ def test_a_long_table_is_cut_on_the_page_and_says_so():
 
 def test_a_wide_table_is_printed_in_parts_that_lose_no_column():
     frame = pd.DataFrame("0.956\n(0.909 to 0.999)", pd.Index(["AUC"], name="Metric"), list("abcdefghi"))
-    parts = lay_out(Table("wide", "Wide.", frame), SCREEN).parts
+    parts = Table("wide", "Wide.", frame).lay_out(SCREEN).parts
     assert ["".join(column.header for column in part.columns) for part in parts] == [
         "Metricabcde",
         "Metricfghi",
@@ -53,4 +52,18 @@ def test_what_is_unavailable_is_null_in_json():
     assert as_json(pd.DataFrame({"a": [np.nan, 1.5], "n": np.array([1, 2])})) == [
         {"a": None, "n": 1},
         {"a": 1.5, "n": 2},
+    ]
+
+
+def test_plain_text_prints_a_spanning_header_and_a_repeated_row_heading_once():
+    index = pd.MultiIndex.from_product([["sex"], ["female", "male"]], names=["Term", "Level"])
+    columns = pd.MultiIndex.from_product([["Predicted"], ["no", "yes"]])
+    table = Table("counts", "Counts.", pd.DataFrame([[1200, 3], [40, 5]], index, columns), note="A note.")
+    assert str(table).splitlines() == [
+        "Counts.",
+        "              Predicted",
+        "Term  Level          no  yes",
+        "sex   female      1,200    3",
+        "      male           40    5",
+        "A note.",
     ]

@@ -16,10 +16,10 @@ from matplotlib.font_manager import FontProperties, findfont
 from PIL import Image, ImageFont
 
 from statcmp.errors import InputError
+from statcmp.printout.table import Medium
 from statcmp.report.document.blocks import Bullets, Figure, Heading, Paragraph, Report, Section, Table
 from statcmp.report.writers.files import write_report
 from statcmp.report.writers.latex import escaped
-from statcmp.report.writers.layout import Medium, lay_out
 
 NAMES = [
     r"\input{x} 50% & $a_b^2$ #1 ~{",
@@ -195,6 +195,6 @@ def test_latex_text_leaves_no_group_formula_or_comment_open(text):
 @given(st.lists(st.text("ab 1.", max_size=40), min_size=1, max_size=30), st.integers(30, 120))
 def test_a_layout_keeps_every_column_in_order_and_within_the_page(cells, width):
     frame = pd.DataFrame([cells], pd.Index(["row"], name="Name"))
-    parts = lay_out(Table("t", "T.", frame), Medium(width)).parts
+    parts = Table("t", "T.", frame).lay_out(Medium(width)).parts
     assert [cell for part in parts for cell in part.rows[0][1:]] == cells
     assert all(part.rows[0][0] == "row" and sum(part.widths) <= width + 1e-9 for part in parts)

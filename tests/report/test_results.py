@@ -4,7 +4,8 @@ import json
 import pickle
 import re
 import signal
-from importlib import import_module
+import subprocess
+import sys
 
 import matplotlib
 import nbformat
@@ -21,6 +22,7 @@ import statcmp
 from statcmp import InputError
 from statcmp.data.prepare import prepare
 from statcmp.report.document.blocks import Figure
+from statcmp.report.presenters import presenter_for
 from statcmp.report.writers.folders import FOLDER_VARIABLE, read_results
 
 QUIET = {"n_jobs": 1, "progress": False}
@@ -57,7 +59,7 @@ def no_figures_left():
 
 
 def kinds_of(result):
-    return list(import_module(f"statcmp.report.{result.presenter}").plots(result))
+    return list(presenter_for(result).plots(result))
 
 
 @pytest.mark.parametrize("name", ANALYSES)
@@ -278,3 +280,12 @@ def test_a_notebook_shows_a_plot_once_with_its_edits():
         for c in notebook.cells
     ]
     assert list(map(len, images)) == [0, 1, 1, 0] and images[1] != images[2]
+
+
+def test_showing_a_result_loads_no_other_analysis():
+    code = (
+        "import sys, statcmp; scores = {'a': [0.8, 0.7, 0.9], 'b': [0.7, 0.7, 0.6]}; "
+        "repr(statcmp.compare_scores(scores, metric='auc', folds=3)); print(*sys.modules)"
+    )
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert not {"torch", "statcmp.evaluation.logistic"} & set(loaded.split())

@@ -35,8 +35,6 @@ class ScoreComparison(Verdicts):
     friedman : for data sets, Friedman's test with `mean_ranks` and `critical_difference`; otherwise None.
     """
 
-    presenter = "scores"
-
     table: pd.DataFrame
     friedman: Friedman | None = None
     source: Source | None = None

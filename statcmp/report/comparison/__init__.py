@@ -5,7 +5,6 @@ from typing import Any
 
 from statcmp.evaluation.comparison.result import Comparison, Verdicts
 from statcmp.report.comparison.answer import answer_section, verdict_figures
-from statcmp.report.comparison.answer import summary as summary
 from statcmp.report.comparison.manuscript import methods_section
 from statcmp.report.comparison.models import models_section
 from statcmp.report.comparison.performance import (
@@ -18,7 +17,7 @@ from statcmp.report.comparison.risks import risk_plots, risks_section
 from statcmp.report.comparison.sentences import headline
 from statcmp.report.comparison.tests import tests_section
 from statcmp.report.data_section import data_results, data_section, subtitle
-from statcmp.report.document.blocks import Heading, Report, Section
+from statcmp.report.document.blocks import Heading, Paragraph, Report, Section
 from statcmp.report.document.plots import Plot, plots_among
 
 
@@ -46,9 +45,6 @@ def comparison_report(result: Comparison) -> Report:
         cases["predictions"] = result.predictions_table()
     heading = Heading(f"{title} for “{outcome}”", subtitle(dataset))
     return Report(heading, sections, comparison_results(result), cases, call=result.call)
-
-
-report = comparison_report
 
 
 def plots(result: Comparison) -> dict[str, Plot]:
@@ -100,4 +96,6 @@ def comparison_data_section(result: Comparison) -> Section:
         f"Development set: {result.development.source.name}": own,
         f"External test set: {scored.source.name}": new,
     }
-    return Section.joined("Data", parts)
+    return Section(
+        "Data", [b for name, part in parts.items() for b in (Paragraph(name, "heading"), *part.blocks)]
+    )

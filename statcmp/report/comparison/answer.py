@@ -192,7 +192,7 @@ def _difference_rows(result: Verdicts, table: pd.DataFrame) -> Iterator[Interval
         )
 
 
-def summary(result: Verdicts) -> Section:
+def verdict_summary(result: Verdicts) -> Section:
     blocks: list[Block] = [Paragraph(headline(result), "lead")]
     blocks += findings_block(result.findings, Severity.CRITICAL)
     blocks.append(ranking_table(result))

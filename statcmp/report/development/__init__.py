@@ -23,7 +23,7 @@ from statcmp.report.document.plots import Plot
 from statcmp.report.final_model import model_files
 
 
-def report(study: Development) -> Report:
+def development_report(study: Development) -> Report:
     dataset, held_out = study.dataset, study.held_out
     sections = {
         "answer": summary(study),

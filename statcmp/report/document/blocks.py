@@ -4,20 +4,19 @@ from base64 import b64encode
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import pandas as pd
 
 from statcmp.errors import unknown_name
 from statcmp.evaluation.reportable import Call
 from statcmp.findings import Finding
-from statcmp.report.document import plotting, wording
+from statcmp.printout.table import SCREEN, Table
+from statcmp.printout.table import Link as Link
+from statcmp.report.document import plotting
 from statcmp.report.writers.html import template
-from statcmp.report.writers.layout import Medium
 
-MAX_ROWS_SHOWN = 120
-MAX_COLUMNS_SHOWN = 20
-SCREEN = Medium(116, MAX_ROWS_SHOWN, MAX_COLUMNS_SHOWN)  # as wide as the page is when printed
+MAX_COLUMNS_SHOWN = SCREEN.max_columns
 WORKS = {
     "alpaydin": "Alpaydin E. Combined 5×2 cv F test for comparing supervised classification learning "
     "algorithms. Neural Comput 1999;11:1885–92.",
@@ -110,6 +109,8 @@ class Paragraph:
 
 @dataclass(frozen=True)
 class Bullets:
+    """A list of items."""
+
     items: Sequence[str]
     style: str = ""  # "references" numbers them
 
@@ -119,74 +120,12 @@ class Bullets:
 
 @dataclass(frozen=True)
 class Findings:
+    """Caveats, each shown with its remedy and its code."""
+
     findings: Sequence[Finding]
 
     def __str__(self) -> str:
         return "\n".join(f"- [{f.code}] {f.message} {f.remedy}".rstrip() for f in self.findings)
-
-
-@dataclass(frozen=True)
-class Link:
-    """A table cell that leads to another page."""
-
-    text: str
-    url: str
-
-    def __str__(self) -> str:
-        return self.text
-
-
-@dataclass(frozen=True, eq=False)
-class Table:
-    """A table, saved whole and at full precision as tables/`name`.csv.
-
-    The page prints `shown` if given, else `frame`: each column through its entry in `formats`, other
-    floats to three decimals, None as an empty cell. A named index becomes the row headings, printed
-    once per run of equal values. Two-level columns get a spanning header. A large table is cut.
-    """
-
-    name: str
-    caption: str
-    frame: pd.DataFrame
-    formats: Mapping[Any, Callable[[Any], str]] = field(default_factory=dict)
-    note: str = ""
-    shown: pd.DataFrame | None = None
-
-    def cells(self, most_rows: int = MAX_ROWS_SHOWN, most_columns: int = MAX_COLUMNS_SHOWN) -> pd.DataFrame:
-        printed = self._printed.iloc[:most_rows, :most_columns]
-        columns = [
-            ["" if cell is None else self.formats.get(name, _format_cell)(cell) for cell in column.tolist()]
-            for name, column in printed.items()
-        ]
-        return pd.DataFrame(list(zip(*columns, strict=True)), printed.index, printed.columns, dtype=object)
-
-    def note_within(self, most_rows: int = MAX_ROWS_SHOWN, most_columns: int = MAX_COLUMNS_SHOWN) -> str:
-        """The note, which also says what `cells` leaves out."""
-        sizes = zip(self._printed.shape, (most_rows, most_columns), ("rows", "columns"), strict=True)
-        cuts = [f"{most:,} of {size:,} {unit}" for size, most, unit in sizes if size > most]
-        if not cuts:
-            return self.note
-        return f"{self.note} Shown are the first {' and '.join(cuts)}; see tables/{self.name}.csv.".strip()
-
-    @property
-    def _printed(self) -> pd.DataFrame:
-        return self.frame if self.shown is None else self.shown
-
-    def __str__(self) -> str:
-        cells = self.cells().map(lambda cell: str(cell).replace("\n", " "))
-        return "\n".join(
-            filter(None, [self.caption, cells.to_string(index=any(cells.index.names)), self.note_within()])
-        )
-
-
-def _format_cell(cell: object) -> object:
-    if isinstance(cell, bool):
-        return "yes" if cell else "no"
-    if isinstance(cell, int):
-        return wording.count(cell)
-    if isinstance(cell, float):
-        return wording.fixed(cell)
-    return cell if isinstance(cell, Link) else str(cell)
 
 
 @dataclass(frozen=True)
@@ -201,7 +140,7 @@ class Figure:
     height: float  # in inches
 
     def image(self, format: str) -> bytes:
-        """The figure in any format that matplotlib writes, such as "png" or "pdf"."""
+        """Draw the figure in any format that matplotlib writes, such as "png" or "pdf"."""
         return plotting.image(self.draw, self.height, format)
 
     @cached_property
@@ -225,23 +164,16 @@ Block = Paragraph | Bullets | Findings | Table | Figure
 
 @dataclass(frozen=True, repr=False)
 class Section:
-    """What one notebook cell shows. Without blocks it shows nothing, not even its title."""
+    """A titled part of a report, as one notebook cell shows it. Without blocks it shows nothing at all."""
 
     title: str
     blocks: Sequence[Block]
-
-    @classmethod
-    def joined(cls, title: str, parts: Mapping[str, "Section"]) -> Self:
-        """Several sections as one, each under a subheading."""
-        return cls(
-            title, [b for name, part in parts.items() for b in (Paragraph(name, "heading"), *part.blocks)]
-        )
 
     def _repr_html_(self) -> str:
         return template("section.html").render(section=self, medium=SCREEN)
 
     def styled_html(self) -> str:
-        """With the styles, for a notebook that may show no `Heading`."""
+        """Render the section with the style sheet, for a notebook that shows no `Heading` to bring it."""
         return template("styles.html").render() + self._repr_html_()
 
     def __repr__(self) -> str:
@@ -250,7 +182,7 @@ class Section:
 
 @dataclass(frozen=True, repr=False)
 class Heading:
-    """The title block. In a notebook it also brings the styles."""
+    """A report's title and subtitle. In a notebook it also brings the style sheet."""
 
     title: str
     subtitle: str
@@ -264,7 +196,7 @@ class Heading:
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """Sections by key, with what a run stores beside the page."""
+    """A report's sections by key, with the results and files that are saved beside its page."""
 
     heading: Heading
     sections: Mapping[str, Section]
@@ -279,6 +211,7 @@ class Report:
         return self.sections[key]
 
     def blocks(self, kind: type) -> list[Any]:
+        """List the blocks of one type, such as `Table`, from all sections."""
         return [
             block for section in self.sections.values() for block in section.blocks if isinstance(block, kind)
         ]
@@ -293,13 +226,17 @@ class Report:
 
 
 class Citations:
+    """The works that a section cites, numbered in the order of their first citation."""
+
     def __init__(self) -> None:
         self.numbers: dict[str, int] = {}
 
     def cite(self, *works: str) -> str:
+        """Cite works by their keys in `WORKS`, and return their numbers, as in "[1, 2]"."""
         numbers = sorted(self.numbers.setdefault(work, len(self.numbers) + 1) for work in works)
         return f"[{', '.join(map(str, numbers))}]"
 
     def blocks(self) -> list[Block]:
+        """Return the list of references, under its heading."""
         references = Bullets([WORKS[work] for work in self.numbers], "references")
         return [Paragraph("References", "heading"), references] if self.numbers else []

@@ -3,20 +3,11 @@
 import math
 import re
 from collections.abc import Iterable
-from unicodedata import east_asian_width
 
 from statcmp.data.names import counted as counted
-
-UNAVAILABLE = "n/a"
-
-
-def fixed(value: float, digits: int = 3) -> str:
-    if math.isnan(value):
-        return UNAVAILABLE
-    if math.isinf(value):
-        return "∞" if value > 0 else "−∞"
-    text = f"{value:.2e}" if abs(value) >= 1e9 else f"{value:z,.{digits}f}"
-    return text.replace("-", "−")
+from statcmp.printout.text import UNAVAILABLE, fixed
+from statcmp.printout.text import p_equals as p_equals
+from statcmp.printout.text import pvalue as pvalue
 
 
 def signed(value: float, digits: int = 3) -> str:
@@ -24,7 +15,7 @@ def signed(value: float, digits: int = 3) -> str:
 
 
 def significant(value: float, figures: int = 3) -> str:
-    """For numbers in the data's own units, whose size is not known beforehand."""
+    """Format a number to significant figures, which suits values in the data's own units."""
     if not math.isfinite(value) or value == 0:
         return fixed(value, 0)
     if abs(value) < 1e-5:
@@ -44,20 +35,10 @@ def count_and_share(part: float, whole: float) -> str:
     return f"{count(part)} ({percent(part / whole)})" if whole else count(part)
 
 
-def pvalue(value: float) -> str:
-    return "<0.001" if value < 0.001 else fixed(value)
-
-
-def p_equals(value: float) -> str:
-    return "p < 0.001" if value < 0.001 else f"p = {fixed(value)}"
-
-
 def interval(low: float, high: float, digits: int = 3) -> str:
-    return (
-        UNAVAILABLE
-        if math.isnan(low) or math.isnan(high)
-        else f"{fixed(low, digits)} to {fixed(high, digits)}"
-    )
+    if math.isnan(low) or math.isnan(high):
+        return UNAVAILABLE
+    return f"{fixed(low, digits)} to {fixed(high, digits)}"
 
 
 def with_interval(value: float, low: float, high: float, digits: int = 3) -> str:
@@ -67,7 +48,7 @@ def with_interval(value: float, low: float, high: float, digits: int = 3) -> str
 
 
 def listed(items: Iterable[object], most: int = 8, last: str = "and") -> str:
-    """ "a, b and c"; a long list ends in how many more there are."""
+    """Join items as "a, b and c". A list of over `most` items ends in how many more there are."""
     words = [str(item) for item in items]
     if len(words) > most:
         words = [*words[: most - 1], f"{len(words) - most + 1:,} more"]
@@ -78,16 +59,6 @@ def capitalized(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def printable(text: str) -> str:
-    """Without the control characters that XML and TeX forbid. Each leaves a mark, so names stay apart."""
-    text = re.sub(r"\r\n?|[\v\f\x85\u2028\u2029]", "\n", text).replace("\t", " ")
-    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", "\ufffd", text)
-
-
-def length_on_screen(text: str) -> int:
-    return len(text) if text.isascii() else sum(1 + (east_asian_width(letter) in "WF") for letter in text)
-
-
 def without_folders(text: str) -> str:
-    """Text from a user's machine, with each absolute path cut down to its last part."""
+    """Cut each absolute path in a text down to its last part, so that no user's folder is named."""
     return re.sub(r"(?<![\w.:/])(?:[A-Za-z]:)?(?:[\\/]+[^\\/'\"\n]+)+[\\/]+(?=[^\\/\s])", "", text)

@@ -5,11 +5,11 @@ from functools import cache
 from html import unescape
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, Template
+from jinja2 import ChoiceLoader, PackageLoader, Template
 from markupsafe import Markup, escape
 
-from statcmp.report.document.wording import printable
-from statcmp.report.writers.layout import lay_out
+from statcmp.printout.table import environment
+from statcmp.printout.text import printable
 
 HIDDEN_TAG = "remove-cell"
 MIN_SECTIONS_LISTED = 3
@@ -18,21 +18,10 @@ _SECTION_HEADING = re.compile(r"<h2\b([^>]*)>(.*?)</h2>", re.DOTALL)
 
 @cache
 def template(name: str) -> Template:
-    environment = Environment(
-        loader=PackageLoader("statcmp.report.writers"),
-        autoescape=True,
-        finalize=_printable,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["kind"] = lambda block: type(block).__name__
-    environment.filters["lay_out"] = lay_out
-    environment.filters["settings_as_code"] = _settings_as_code
-    return environment.get_template(name)
-
-
-def _printable(value: object) -> object:
-    return value if isinstance(value, Markup) else printable(str(value))
+    """Load a report's template, which may use those of `statcmp.printout`."""
+    packages = ("statcmp.report.writers", "statcmp.printout")
+    overlay = environment().overlay(loader=ChoiceLoader([PackageLoader(package) for package in packages]))
+    return overlay.get_template(name, globals={"settings_as_code": _settings_as_code})
 
 
 def _settings_as_code(text: str) -> Markup:

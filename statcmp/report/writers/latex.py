@@ -7,17 +7,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from itertools import zip_longest
 
-from statcmp.report.document.blocks import Report, Table
-from statcmp.report.document.wording import printable
-from statcmp.report.writers.layout import (
-    LONGEST_WORD,
+from statcmp.printout.table import (
+    MAX_WORD_WIDTH,
     PADDING,
     Medium,
     TableLayout,
     TablePart,
-    lay_out,
     serif_width,
 )
+from statcmp.printout.text import printable
+from statcmp.report.document.blocks import Report, Table
 
 # pdflatex has no font for most scripts. It prints a letter's code, unless the preamble has set the letter up.
 LETTER = r"\statcmpletter"
@@ -101,7 +100,7 @@ def length_in_print(text: str) -> int:
 
 def _word(word: str) -> str:
     """TeX would let a long name run into the next column. It breaks best after a sign."""
-    if len(word) <= LONGEST_WORD // 2 or length_in_print(word) <= LONGEST_WORD:
+    if len(word) <= MAX_WORD_WIDTH // 2 or length_in_print(word) <= MAX_WORD_WIDTH:
         return "".join(map(_spelt, word))
     pieces = re.findall(r"[^\W_]{1,6}[\W_]?|[\W_]", word)
     return r"\allowbreak{}".join("".join(map(_spelt, piece)) for piece in pieces)
@@ -159,7 +158,7 @@ def latex_files(report: Report) -> dict[str, str]:
 
 def latex_table(table: Table) -> str:
     """In the smaller type only if that keeps more columns side by side."""
-    layouts = {size: lay_out(table, medium) for size, medium in SIZES.items()}
+    layouts = {size: table.lay_out(medium) for size, medium in SIZES.items()}
     size, layout = min(layouts.items(), key=lambda item: len(item[1].parts))
     caption = rf"\caption{{{escaped(table.caption)}}}\label{{tab:{table.name}}}"
     is_long = sum(part.n_lines for part in layout.parts) > MAX_LINES_IN_A_FLOAT

@@ -13,11 +13,11 @@ from docx.oxml.ns import qn
 from docx.shared import Inches, Mm
 from docx.text.paragraph import Paragraph as WordParagraph
 
+from statcmp.printout.table import MAX_LINES_KEPT_TOGETHER, Medium, TablePart, serif_width
+from statcmp.printout.text import printable
 from statcmp.report.document.blocks import Block, Bullets, Figure, Findings, Paragraph, Report, Table
 from statcmp.report.document.plotting import WIDTH
-from statcmp.report.document.wording import printable
 from statcmp.report.writers.html import template
-from statcmp.report.writers.layout import MAX_LINES_KEPT_TOGETHER, Medium, TablePart, lay_out, serif_width
 
 PAGE_WIDTH, PAGE_HEIGHT, MARGIN = Mm(210), Mm(297), Mm(20)
 TEXT_WIDTH = Mm(170)
@@ -133,7 +133,7 @@ class _Writer:
         return self.document.add_paragraph(printable(text), style)
 
     def _table(self, table: Table) -> None:
-        layout = lay_out(table, WORD_PAGE)
+        layout = table.lay_out(WORD_PAGE)
         above = self._caption("Table", table.caption, "Table Caption")
         for position, part in enumerate(layout.parts):
             if position:
