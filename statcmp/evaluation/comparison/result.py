@@ -29,8 +29,6 @@ class Verdicts(Reportable):
     `Comparison` describes the fields.
     """
 
-    presenter = "comparison"
-
     scores: pd.DataFrame
     intervals: pd.DataFrame
     differences: pd.DataFrame

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -70,8 +69,6 @@ class Development(Reportable):
     .. [2] Riley RD, Collins GS. Stability of clinical prediction models developed using statistical or
        machine learning methods. Biom J 2023;65:e2200302.
     """
-
-    presenter: ClassVar[str] = "development"
 
     dataset: Dataset
     model: FinalModel

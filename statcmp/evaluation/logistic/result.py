@@ -22,8 +22,6 @@ RATIOS = ["odds_ratio", "low", "high"]
 class LogisticAnalysis(Reportable, SignificanceTables):
     """The fitted model and its tables. Tests have the columns statistic, df and pvalue; NaN is withheld."""
 
-    presenter = "logistic"
-
     cases: Cases
     model: IRLSLogisticRegression
     label: Labels

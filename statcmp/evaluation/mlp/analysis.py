@@ -36,8 +36,6 @@ FEW_HOLDOUT_UNITS = 10
 class MLPAnalysis(Reportable):
     """A fitted network and its tables. The model's classes are positions in `dataset.classes`."""
 
-    presenter = "mlp"
-
     dataset: Dataset  # the complete rows
     partition: Partition
     model: SPSSMLPClassifier

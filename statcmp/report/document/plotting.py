@@ -13,7 +13,7 @@ from matplotlib.font_manager import FontEntry, FontProperties, findfont, fontMan
 from matplotlib.rcsetup import cycler
 from matplotlib.text import Text
 
-from statcmp.report.document.wording import length_on_screen, printable
+from statcmp.printout.text import length_on_screen, printable
 
 REGULAR = 400  # many such fonts come in no other weight
 WIDTH = 7.0  # inches: a journal's full text width

@@ -103,9 +103,6 @@ def logistic_report(analysis: LogisticAnalysis) -> Report:
     return Report(heading, sections, _results(analysis), cases, call=analysis.call)
 
 
-report = logistic_report
-
-
 def plots(analysis: LogisticAnalysis) -> dict[str, Plot]:
     figures = [
         *equation.forest_plot(analysis),

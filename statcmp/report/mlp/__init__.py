@@ -56,9 +56,6 @@ def mlp_report(analysis: MLPAnalysis) -> Report:
     return Report(heading, sections, _results(analysis), cases, call=analysis.call)
 
 
-report = mlp_report
-
-
 def summary(analysis: MLPAnalysis) -> Section:
     blocks: list[Block] = [Paragraph(_answer(analysis), "lead")]
     blocks += findings_block(analysis.findings, Severity.CRITICAL)
