@@ -9,8 +9,8 @@ import pandas as pd
 
 from statcmp.data.privacy import POOLED
 from statcmp.data.reading.substitutions import substitutions_text
+from statcmp.models.stored import MODEL_FILE
 from statcmp.models.stored.arithmetic import ScoredRows, probabilities
-from statcmp.models.stored.files import MODEL_FILE
 from statcmp.models.stored.model import FinalModel
 from statcmp.models.stored.schema import (
     INTERCEPT,

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from statcmp.errors import InputError
-from statcmp.report.writers import folders as exchange
+from statcmp.report.writers import folders
 from statcmp.report.writers.folders import CHECKSUMS, check_folder, staged, staged_apart
 
 OLD = ["report.html", "old.csv", "tables/both.csv", "gone/old.svg"]
@@ -33,7 +33,7 @@ def write(folder, contents):
 
 
 def read(folder):
-    names = (name for name in exchange.files_in(folder) if Path(name).name != CHECKSUMS)
+    names = (name for name in folders.files_in(folder) if Path(name).name != CHECKSUMS)
     return {name: (folder / name).read_text() for name in names}
 
 
@@ -207,7 +207,7 @@ def test_a_file_open_in_excel_leaves_the_earlier_run_whole_and_the_new_one_named
 
 @pytest.mark.parametrize("room", range(2 * len(run_of(NEW, ""))))
 def test_a_disk_that_fills_up_loses_neither_run(used, monkeypatch, room):
-    copy, copied = exchange.shutil.copyfile, []
+    copy, copied = folders.shutil.copyfile, []
 
     def until_full(source, target):
         if len(copied) == room:
@@ -215,7 +215,7 @@ def test_a_disk_that_fills_up_loses_neither_run(used, monkeypatch, room):
             raise OSError(errno.ENOSPC, "No space left on device", str(target))
         copied.append(copy(source, target))
 
-    monkeypatch.setattr(exchange.shutil, "copyfile", until_full)
+    monkeypatch.setattr(folders.shutil, "copyfile", until_full)
     with pytest.raises(InputError, match=r"^Cannot write to .*: No space left on device\. The fin") as raised:
         write_run(used, NEW, stage=staged_apart)
     assert visible(used) == run_of(OLD, "old") | MINE
@@ -243,7 +243,7 @@ def test_the_leftovers_of_killed_runs_are_cleared(used):
 
 
 def test_a_live_runs_work_is_left_alone(used, monkeypatch):
-    monkeypatch.setattr(exchange, "LONGEST_WAIT", 0.1)
+    monkeypatch.setattr(folders, "LOCK_TIMEOUT", 0.1)
     with staged(used, []) as staging, ThreadPoolExecutor() as other:
         write(staging, run_of(NEW, "new"))
         with pytest.raises(InputError, match="Another run is still writing"):

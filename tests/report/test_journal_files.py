@@ -19,7 +19,7 @@ from statcmp.errors import InputError
 from statcmp.printout.table import Medium
 from statcmp.report.document.blocks import Bullets, Figure, Heading, Paragraph, Report, Section, Table
 from statcmp.report.writers.files import write_report
-from statcmp.report.writers.latex import escaped
+from statcmp.report.writers.latex import escape_latex
 
 NAMES = [
     r"\input{x} 50% & $a_b^2$ #1 ~{",
@@ -187,7 +187,7 @@ def test_pdflatex_prints_every_table_inside_its_margins(tmp_path):
 
 @given(st.text())
 def test_latex_text_leaves_no_group_formula_or_comment_open(text):
-    bare = re.sub(r"\\[#$%&_{}^~]", "", escaped(text))
+    bare = re.sub(r"\\[#$%&_{}^~]", "", escape_latex(text))
     assert (bare.count("{"), bare.count("$") % 2) == (bare.count("}"), 0)
     assert not re.search(r"[#%&_\n]", bare)
 

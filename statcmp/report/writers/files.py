@@ -62,12 +62,7 @@ def write_report(
     files |= report.files
     for format in SavingOptions.check({"formats": formats}).formats:
         files |= WRITERS[format](report)
-    results = {
-        **run,
-        "versions": versions(),
-        **report.results,
-        "files": [*files, *also],
-    }
+    results = {**run, "versions": versions(), **report.results, "files": [*files, *also]}
     files["results.json"] = json.dumps(as_json(results), indent=1, allow_nan=False)
     for name, content in files.items():
         path = folder / name
@@ -81,24 +76,27 @@ def write_report(
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
-    """Write text so that a spreadsheet shows it as text; the BOM tells Excel that it is UTF-8."""
+    """Write a table as CSV in which no text can run as a formula. The BOM tells Excel that it is UTF-8."""
     index = [(name, frame.index.get_level_values(at)) for at, name in enumerate(frame.index.names)]
     named = [*index, *frame.items()] if any(frame.index.names) else list(frame.items())
     header = [" ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name) for name, _ in named]
-    columns = {position: _as_text(column).array for position, (_, column) in enumerate(named)}
-    pd.DataFrame(columns).to_csv(path, header=list(map(_defused, header)), index=False, encoding="utf-8-sig")
+    columns = {position: _escape_formulas(column).array for position, (_, column) in enumerate(named)}
+    pd.DataFrame(columns).to_csv(
+        path, header=list(map(_escape_formula, header)), index=False, encoding="utf-8-sig"
+    )
 
 
-def _as_text(column: pd.Series | pd.Index) -> pd.Series | pd.Index:
-    return column if pd.api.types.is_numeric_dtype(column) else column.map(_defused, na_action="ignore")
+def _escape_formulas(column: pd.Series | pd.Index) -> pd.Series | pd.Index:
+    is_numeric = pd.api.types.is_numeric_dtype(column)
+    return column if is_numeric else column.map(_escape_formula, na_action="ignore")
 
 
-def _defused(cell: object) -> object:
+def _escape_formula(cell: object) -> object:
     return cell if isinstance(cell, int | float) else _FORMULA.sub("'", str(cell))
 
 
 def as_json(value: Any) -> Any:
-    """JSON's own types; what is unavailable becomes null."""
+    """Convert a value to JSON's types. A table becomes a list of rows, and NaN or infinity becomes null."""
     if isinstance(value, pd.DataFrame):
         return as_json(value.reset_index(drop=not any(value.index.names)).to_dict("records"))
     if isinstance(value, Mapping | pd.Series):

@@ -1,9 +1,13 @@
 """A run's folder changes only once the run has succeeded, and only in files that statcmp wrote.
 
-No system replaces several files at once. So the new run is first kept whole in a subfolder of its own.
-Then all the earlier files move out before any new one moves in, with results.json out first and in last:
-runs never mix, and where there is a results.json its run is whole. An exchange that did not end is undone,
-at once after an error, and after a kill by whoever next holds the folder.
+No file system replaces several files at once, so a save takes three steps under the folder's lock:
+
+1. The run is written into a hidden *work folder*, then renamed to a visible *kept folder*.
+2. A copy of it is prepared in the work folder, with a *journal* that lists its files.
+3. The earlier files move out and the new ones in, with results.json out first and in last.
+
+So runs never mix, and where there is a results.json its run is whole. An unfinished swap is rolled back:
+at once after an error, and after a kill by whoever next locks the folder.
 """
 
 import errno
@@ -18,11 +22,13 @@ from hashlib import file_digest
 from pathlib import Path
 from secrets import token_hex
 from tempfile import gettempdir, mkdtemp
-from typing import Any
+from typing import Any, Self
 
 from statcmp.errors import InputError
+from statcmp.models.stored import MODEL_FILE
 
-# Its input ends empty only if its parent has died. It clears twice, since a kernel outlives that by a second.
+# A watchdog's program. Its input is empty only if its parent was killed. It deletes the folder twice, since
+# a notebook's kernel may go on writing for a second after that.
 _CLEAR_AFTER_A_KILL = """
 import sys
 if not sys.stdin.read():
@@ -31,26 +37,106 @@ if not sys.stdin.read():
         time.sleep(pause)
         shutil.rmtree(sys.argv[1], ignore_errors=True)
 """
-RESULTS = "results.json"
-WORK_PREFIX, KEPT_PREFIX, LOCK = ".statcmp-unfinished-", "statcmp-finished-", ".statcmp-lock"
-LONGEST_WAIT = 30  # seconds
-# The parts of a folder of work.
-WRITTEN, INCOMING, OUTGOING, PLAN = "written", "incoming", "outgoing", "plan.json"
-NOTEBOOK, PAGE = "report.ipynb", "report.html"
+RESULTS, PAGE, NOTEBOOK = "results.json", "report.html", "report.ipynb"
 RESULTS_FORMAT = 1
+CHECKSUMS = "checksums.json"  # of the run's other files, as they were written
+EXECUTED = (RESULTS, PAGE, NOTEBOOK)  # what the command and batches always write
 # The command and batches name the folder here, so that a kept notebook, run again, overwrites nothing.
 FOLDER_VARIABLE = "STATCMP_OUT"
-EXECUTED = (RESULTS, PAGE, NOTEBOOK)  # what the command and batches always write
-CHECKSUMS = "checksums.json"  # of the run's other files, as they were written
-MODEL = "model.json"
-STUDY = ("name", "target", "event")  # the keys under "data" in results.json that tell studies apart
+WORK_PREFIX, KEPT_PREFIX, LOCK = ".statcmp-unfinished-", "statcmp-finished-", ".statcmp-lock"
+WRITTEN, INCOMING, OUTGOING, JOURNAL = "written", "incoming", "outgoing", "plan.json"  # in a work folder
+LOCK_TIMEOUT = 30  # seconds
+STUDY_KEYS = ("name", "target", "event")  # the keys under "data" in results.json that tell studies apart
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-KEPT = "The finished run is kept in"
+
+
+class RunKeptError(InputError):
+    """A finished run could not be put in its folder. The message says where it is kept instead."""
+
+    @classmethod
+    def from_cause(cls, cause: InputError, kept: Path) -> Self:
+        return cls(f"{cause} The finished run is kept in {str(kept)!r}.")
+
+
+def read_results(folder: Path) -> dict[str, Any]:
+    """Read the folder's results.json. Return nothing if it is absent, or statcmp did not write it."""
+    try:
+        results = json.loads((folder / RESULTS).read_text(encoding="utf-8"))
+        return results if "statcmp" in results["versions"] else {}
+    except (OSError, ValueError, KeyError, TypeError):
+        return {}
+
+
+def files_in(folder: Path) -> list[str]:
+    """List the files in a folder and its subfolders by their relative paths, with results.json last."""
+    return _results_last(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+
+
+def check_folder(folder: Path, inputs: Iterable[str], names: Iterable[str] = (RESULTS, PAGE)) -> None:
+    """Refuse a folder where writing `names`, or clearing an earlier run, would destroy someone's file."""
+    _check_path(folder)
+    with _locked(folder) if folder.is_dir() else nullcontext():  # another run may be replacing the files
+        _check_files(folder, list(inputs), names, _replaceable_files(folder, names))
+
+
+def check_analysis(folder: Path, analysis: str) -> None:
+    """Refuse a folder that holds the results of another analysis, which saving would destroy."""
+    _check_path(folder)
+    _check_analysis(folder, analysis)
+
+
+@contextmanager
+def staged(
+    folder: Path,
+    inputs: Iterable[str],
+    names: Iterable[str] = (RESULTS, PAGE),
+    *,
+    analysis: str | None = None,
+) -> Iterator[Path]:
+    """Yield an empty folder to write in, whose files replace the earlier run's if the block succeeds.
+
+    Others who would write to `folder` wait meanwhile, so the block must be quick.
+    """
+    inputs = list(inputs)
+    check_folder(folder, inputs, names)
+    with _locked(folder):
+        _check_analysis(folder, analysis)
+        # Not `mkdtemp`, whose owner-only rights the files would keep on Windows.
+        work = folder / f"{WORK_PREFIX}{time.strftime('%Y%m%d-%H%M%S')}-{token_hex(2)}"
+        (work / WRITTEN).mkdir(parents=True)
+        try:
+            yield work / WRITTEN
+            _put_in_place(work, inputs)
+        finally:
+            with suppress(OSError):  # then whoever next locks the folder does it
+                _clean_up(work)
+
+
+@contextmanager
+def staged_apart(
+    folder: Path, inputs: Iterable[str], names: Iterable[str] = EXECUTED, *, analysis: str | None = None
+) -> Iterator[Path]:
+    """Stage a long run in a temporary folder, without the lock. It is kept there if it cannot be saved."""
+    inputs = list(inputs)
+    check_folder(folder, inputs, names)
+    with _locked(folder):  # which also shows, before the run, that it can be written to
+        _check_analysis(folder, analysis)
+    with _report_full_disk(Path(gettempdir())), scratch_folder("statcmp-run-") as scratch:
+        try:
+            with _report_full_disk(scratch.parent):
+                yield scratch
+            with staged(folder, inputs, names, analysis=analysis) as staging:
+                _copy_files(scratch, staging)
+        except InputError as error:
+            if isinstance(error, RunKeptError) or not read_results(scratch):  # kept already, or unfinished
+                raise
+            kept = scratch.rename(scratch.with_name(scratch.name.replace("-run-", "-finished-")))
+            raise RunKeptError.from_cause(error, kept) from None
 
 
 @contextmanager
 def scratch_folder(prefix: str) -> Iterator[Path]:
-    """A killed process runs no more code, so a small one beside it removes the folder then."""
+    """Yield a temporary folder, which a watchdog process removes even if this process is killed."""
     folder = Path(mkdtemp(prefix=prefix))
     watcher = subprocess.Popen(
         [sys.executable, "-I", "-S", "-c", _CLEAR_AFTER_A_KILL, folder],
@@ -67,161 +153,8 @@ def scratch_folder(prefix: str) -> Iterator[Path]:
 
 
 @contextmanager
-def held(folder: Path) -> Iterator[None]:
-    """Have the folder to oneself. A lock ends with its process, so any work found here has no live owner."""
-    from filelock import FileLock
-
-    with FileLock(folder / LOCK, timeout=LONGEST_WAIT):
-        try:
-            for work in sorted(folder.glob(f"{WORK_PREFIX}*/")):
-                wind_up(work)
-            yield
-        finally:
-            with suppress(OSError):  # on Windows it goes when it is released
-                (folder / LOCK).unlink()
-
-
-def new_work(folder: Path) -> Path:
-    """Not by `mkdtemp`, whose owner-only rights the files would keep on Windows."""
-    work = folder / f"{WORK_PREFIX}{time.strftime('%Y%m%d-%H%M%S')}-{token_hex(2)}"
-    (work / WRITTEN).mkdir(parents=True)
-    return work
-
-
-def kept_beside(work: Path) -> Path:
-    """Where the finished run lies until it is in place, and stays if it cannot be."""
-    return work.with_name(KEPT_PREFIX + work.name.removeprefix(WORK_PREFIX))
-
-
-def files_in(folder: Path) -> list[str]:
-    return _results_last(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
-
-
-def copy_files(source: Path, target: Path) -> None:
-    """Their contents alone: the copies get the rights of the folder that they are made in."""
-    for name in files_in(source):
-        (target / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source / name, target / name)
-
-
-def exchange(work: Path, earlier: Iterable[str]) -> None:
-    """Put the run that is kept beside `work` in place of the files `earlier`. Call `wind_up` afterwards."""
-    folder = work.parent
-    copy_files(kept_beside(work), work / INCOMING)
-    names = files_in(work / INCOMING)
-    (work / PLAN).write_text(json.dumps(names), encoding="utf-8")
-    _move(reversed(_results_last(earlier)), folder, work / OUTGOING)
-    _move(names, work / INCOMING, folder)
-
-
-def wind_up(work: Path) -> None:
-    """Remove a folder of work, undoing an exchange that did not end. Each step can be taken again."""
-    folder, kept = work.parent, kept_beside(work)
-    if names := _planned(work):
-        if (work / INCOMING / names[-1]).exists():
-            _move([name for name in names if not (work / INCOMING / name).exists()], folder, work / INCOMING)
-            _move(files_in(work / OUTGOING), work / OUTGOING, folder)
-        elif kept.exists():
-            kept.replace(work / WRITTEN)
-        for subfolder in {(folder / name).parent for name in (*names, *files_in(work / OUTGOING))} - {folder}:
-            with suppress(OSError):  # unless it is empty
-                subfolder.rmdir()
-        (work / PLAN).unlink()
-    shutil.rmtree(work, ignore_errors=True)
-
-
-def _planned(work: Path) -> list[str]:
-    """The files to move in. Nothing moves before the plan is written whole."""
-    try:
-        return json.loads((work / PLAN).read_text(encoding="utf-8"))
-    except (FileNotFoundError, ValueError):
-        return []
-
-
-def _move(names: Iterable[str], source: Path, target: Path) -> None:
-    """Never over a file, which after a kill may be one that the user has put there since."""
-    for name in names:
-        if (source / name).exists() and not (target / name).exists():
-            (target / name).parent.mkdir(parents=True, exist_ok=True)
-            (source / name).replace(target / name)
-
-
-def _results_last(names: Iterable[str]) -> list[str]:
-    return sorted(names, key=lambda name: (name == RESULTS, name))
-
-
-def check_folder(folder: Path, inputs: Iterable[str], names: Iterable[str] = (RESULTS, PAGE)) -> None:
-    """Refuse a folder where writing `names`, or clearing an earlier run, would destroy someone's file."""
-    _make_ready(folder)
-    with _held(folder) if folder.is_dir() else nullcontext():  # another run may be replacing the files
-        _check_files(folder, list(inputs), names, _replaced_files(folder, names))
-
-
-def check_analysis(folder: Path, analysis: str) -> None:
-    """Running an analysis again replaces it. Another analysis would only destroy it."""
-    _make_ready(folder)
-    _check_analysis(folder, analysis)
-
-
-@contextmanager
-def staged(
-    folder: Path,
-    inputs: Iterable[str],
-    names: Iterable[str] = (RESULTS, PAGE),
-    *,
-    analysis: str | None = None,
-) -> Iterator[Path]:
-    """Give an empty folder to write in, whose files replace the earlier run's if the block succeeds.
-
-    Others who would write to `folder` wait meanwhile, so the block must be quick.
-    """
-    inputs = list(inputs)
-    check_folder(folder, inputs, names)
-    with _held(folder):
-        _check_analysis(folder, analysis)
-        work = new_work(folder)
-        try:
-            yield work / WRITTEN
-            _put_in_place(work, inputs)
-        finally:
-            with suppress(OSError):  # then whoever next holds the folder does it
-                wind_up(work)
-
-
-@contextmanager
-def staged_apart(
-    folder: Path, inputs: Iterable[str], names: Iterable[str] = EXECUTED, *, analysis: str | None = None
-) -> Iterator[Path]:
-    """`staged`, for a long block. It writes to a temporary folder, which is kept if `folder` has no room."""
-    inputs = list(inputs)
-    check_folder(folder, inputs, names)
-    with _held(folder):  # which also shows, before the run, that it can be written to
-        _check_analysis(folder, analysis)
-    with _naming_no_room(Path(gettempdir())), scratch_folder("statcmp-run-") as scratch:
-        try:
-            with _naming_no_room(scratch.parent):
-                yield scratch
-            with staged(folder, inputs, names, analysis=analysis) as staging:
-                copy_files(scratch, staging)
-        except InputError as error:
-            if not read_results(scratch) or KEPT in str(error):  # unfinished, or kept in `folder` already
-                raise
-            kept = scratch.rename(scratch.with_name(scratch.name.replace("-run-", "-finished-")))
-            raise InputError(f"{error} {KEPT} {str(kept)!r}.") from None
-
-
-def read_results(folder: Path) -> dict[str, Any]:
-    """The folder's results.json; empty if there is none, or if statcmp did not write it."""
-    try:
-        results = json.loads((folder / RESULTS).read_text(encoding="utf-8"))
-        return results if "statcmp" in results["versions"] else {}
-    except (OSError, ValueError, KeyError, TypeError):
-        return {}
-
-
-@contextmanager
 def naming_cause(folder: Path) -> Iterator[None]:
-    """Turn what stops the writing into one line."""
+    """Turn a failure to write to `folder` into an `InputError` that names the cause."""
     try:
         yield
     except TimeoutError:
@@ -233,8 +166,8 @@ def naming_cause(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _naming_no_room(folder: Path) -> Iterator[None]:
-    """For a block whose other errors need not come from writing."""
+def _report_full_disk(folder: Path) -> Iterator[None]:
+    """Turn a full disk into an `InputError`. Other errors pass, as they need not come from writing."""
     try:
         yield
     except OSError as error:
@@ -247,45 +180,37 @@ def _cannot_write(folder: Path, error: OSError) -> InputError:
     return InputError(f"Cannot write to {str(folder)!r}: {error.strerror or error}.")
 
 
-def _put_in_place(work: Path, inputs: list[str]) -> None:
-    folder, kept = work.parent, kept_beside(work)
-    written = work / WRITTEN
-    checksums = {name: _checksum(written / name) for name in sorted(files_in(written))}
-    (written / CHECKSUMS).write_text(json.dumps(checksums, indent=1), encoding="utf-8")
-    written.replace(kept)
-    try:
-        with naming_cause(folder):
-            names = files_in(kept)
-            _check_study(folder, read_results(kept))
-            replaced = _replaced_files(folder, names)
-            _check_files(folder, inputs, names, replaced)
-            exchange(work, replaced)
-    except InputError as error:
-        raise InputError(f"{error} {KEPT} {str(kept)!r}.") from None
-
-
 @contextmanager
-def _held(folder: Path) -> Iterator[None]:
-    """A folder that was made for nothing goes again."""
+def _locked(folder: Path) -> Iterator[None]:
+    """Lock the folder, and clean up after any killed run. A new folder that stays empty is removed again."""
+    from filelock import FileLock
+
     is_new = not folder.exists()
     try:
         with naming_cause(folder):
             folder.mkdir(parents=True, exist_ok=True)
-            with held(folder):
-                yield
+            with FileLock(folder / LOCK, timeout=LOCK_TIMEOUT):
+                try:
+                    # A lock ends with its process, so no live run owns a work folder that is found now.
+                    for work in sorted(folder.glob(f"{WORK_PREFIX}*/")):
+                        _clean_up(work)
+                    yield
+                finally:
+                    with suppress(OSError):  # Windows deletes it when it is released
+                        (folder / LOCK).unlink()
     finally:
         if is_new:
             with suppress(OSError):
                 folder.rmdir()
 
 
-def _make_ready(folder: Path) -> None:
-    """Refuse a name that no folder can have. Clear up after a kill, or wait for a run being stored."""
+def _check_path(folder: Path) -> None:
+    """Refuse a path that no folder can have. Clean up after a kill, or wait for a run being saved."""
     with naming_cause(folder):
         if blocker := next((path for path in (folder, *folder.parents) if path.is_file()), None):
             raise InputError(f"`out` must name a folder, and {str(blocker)!r} is a file.")
     if any(folder.glob(f"{WORK_PREFIX}*/")):
-        with _held(folder):
+        with _locked(folder):
             pass
 
 
@@ -298,10 +223,10 @@ def _check_analysis(folder: Path, analysis: str | None) -> None:
 
 def _check_study(folder: Path, results: dict[str, Any]) -> None:
     """Refuse to replace the model of another table or outcome."""
-    if MODEL not in _listed_files(folder):
+    if MODEL_FILE not in _listed_files(folder):
         return
     earlier, own = (
-        [run.get("data", {}).get(key) for key in STUDY] for run in (read_results(folder), results)
+        [run.get("data", {}).get(key) for key in STUDY_KEYS] for run in (read_results(folder), results)
     )
     if earlier != own:
         name, target, event = earlier
@@ -312,6 +237,7 @@ def _check_study(folder: Path, results: dict[str, Any]) -> None:
 
 
 def _check_files(folder: Path, inputs: list[str], names: Iterable[str], replaced: set[str]) -> None:
+    """Refuse to overwrite an input, or any file that is not among those that may be `replaced`."""
     listed = _listed_files(folder)
     subfolders = {parent.as_posix() for name in names for parent in Path(name).parents}
     in_the_way = {name for name in subfolders if (folder / name).is_file()}
@@ -328,6 +254,7 @@ def _check_files(folder: Path, inputs: list[str], names: Iterable[str], replaced
 
 
 def _listed_files(folder: Path) -> set[str]:
+    """Return the files inside the folder that its results.json lists as the earlier run's."""
     if not (results := read_results(folder)):
         return set()
     paths = {name: folder / name for name in (*results["files"], RESULTS, CHECKSUMS)}
@@ -335,18 +262,94 @@ def _listed_files(folder: Path) -> set[str]:
     return {name for name, path in paths.items() if path.is_file() and path.resolve().is_relative_to(inside)}
 
 
-def _replaced_files(folder: Path, names: Iterable[str]) -> set[str]:
-    """The earlier run's files that are as it wrote them, and so may go for a run that writes `names`."""
+def _replaceable_files(folder: Path, names: Iterable[str]) -> set[str]:
+    """Return the earlier run's unedited files, which a run that writes `names` may delete."""
     listed = _listed_files(folder)
     try:
         checksums = dict(json.loads((folder / CHECKSUMS).read_text(encoding="utf-8")))
     except (OSError, ValueError, TypeError):
-        # Then what people are meant to edit stays, and so does a notebook that papermill may be running.
-        precious = {name for name in listed if name.endswith((".docx", ".tex", MODEL))}
-        return listed - precious - ({NOTEBOOK} - set(names))
+        # Edits cannot be detected, so spare what people edit, and a notebook that papermill may be running.
+        editable = {name for name in listed if name.endswith((".docx", ".tex", MODEL_FILE))}
+        return listed - editable - ({NOTEBOOK} - set(names))
     return {name for name in listed if name == CHECKSUMS or checksums.get(name) == _checksum(folder / name)}
 
 
 def _checksum(path: Path) -> str:
     with path.open("rb") as file:
         return file_digest(file, "sha256").hexdigest()
+
+
+def _put_in_place(work: Path, inputs: list[str]) -> None:
+    """Add checksums to the run that was written in `work`, keep it, and swap it for the earlier run."""
+    folder, kept = work.parent, _kept_folder(work)
+    written = work / WRITTEN
+    checksums = {name: _checksum(written / name) for name in sorted(files_in(written))}
+    (written / CHECKSUMS).write_text(json.dumps(checksums, indent=1), encoding="utf-8")
+    written.replace(kept)
+    try:
+        with naming_cause(folder):
+            names = files_in(kept)
+            _check_study(folder, read_results(kept))
+            replaced = _replaceable_files(folder, names)
+            _check_files(folder, inputs, names, replaced)
+            _swap(work, replaced)
+    except InputError as error:
+        raise RunKeptError.from_cause(error, kept) from None
+
+
+def _kept_folder(work: Path) -> Path:
+    """Return where the finished run lies until it is in place, and stays if it cannot be put there."""
+    return work.with_name(KEPT_PREFIX + work.name.removeprefix(WORK_PREFIX))
+
+
+def _swap(work: Path, earlier: Iterable[str]) -> None:
+    """Move the `earlier` files out of the folder and the kept run in. Call `_clean_up` afterwards."""
+    folder = work.parent
+    _copy_files(_kept_folder(work), work / INCOMING)
+    names = files_in(work / INCOMING)
+    (work / JOURNAL).write_text(json.dumps(names), encoding="utf-8")
+    _move(reversed(_results_last(earlier)), folder, work / OUTGOING)
+    _move(names, work / INCOMING, folder)
+
+
+def _clean_up(work: Path) -> None:
+    """Remove a work folder, rolling back an unfinished swap. It can be interrupted and called again."""
+    folder, kept = work.parent, _kept_folder(work)
+    if names := _read_journal(work):
+        if (work / INCOMING / names[-1]).exists():
+            _move([name for name in names if not (work / INCOMING / name).exists()], folder, work / INCOMING)
+            _move(files_in(work / OUTGOING), work / OUTGOING, folder)
+        elif kept.exists():
+            kept.replace(work / WRITTEN)
+        for subfolder in {(folder / name).parent for name in (*names, *files_in(work / OUTGOING))} - {folder}:
+            with suppress(OSError):  # unless it is empty
+                subfolder.rmdir()
+        (work / JOURNAL).unlink()
+    shutil.rmtree(work, ignore_errors=True)
+
+
+def _read_journal(work: Path) -> list[str]:
+    """List the files to move in. Without a whole journal, nothing has moved yet and the list is empty."""
+    try:
+        return json.loads((work / JOURNAL).read_text(encoding="utf-8"))
+    except (FileNotFoundError, ValueError):
+        return []
+
+
+def _copy_files(source: Path, target: Path) -> None:
+    """Copy the files' contents alone, so that the copies get the rights of their new folder."""
+    for name in files_in(source):
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source / name, target / name)
+
+
+def _move(names: Iterable[str], source: Path, target: Path) -> None:
+    """Move files, but never over another, which the user may have put there after a kill."""
+    for name in names:
+        if (source / name).exists() and not (target / name).exists():
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            (source / name).replace(target / name)
+
+
+def _results_last(names: Iterable[str]) -> list[str]:
+    return sorted(names, key=lambda name: (name == RESULTS, name))

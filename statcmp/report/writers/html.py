@@ -25,6 +25,7 @@ def template(name: str) -> Template:
 
 
 def _settings_as_code(text: str) -> Markup:
+    """Escape a text, and set each `parameter` in it as code."""
     return Markup(re.sub(r"`([a-z_]+)`", r"<code>\1</code>", str(escape(printable(text)))))
 
 
@@ -41,7 +42,7 @@ def _with_contents(body: str) -> str:
     """Give each section an anchor, and list them below the title. A notebook's Markdown has sections too."""
     contents: dict[str, str] = {}
 
-    def anchored(heading: re.Match[str]) -> str:
+    def add_anchor(heading: re.Match[str]) -> str:
         attributes, title = heading[1], unescape(re.sub(r"<[^>]*>", "", heading[2]))
         own = re.search(r' id="([^"]*)"', attributes)  # the user's Markdown may link to it
         anchor = unescape(own[1]) if own else "-".join(re.findall(r"\w+", title.lower())) or "section"
@@ -51,7 +52,7 @@ def _with_contents(body: str) -> str:
         others = attributes.replace(own[0], "") if own else attributes
         return f'<h2 id="{escape(anchor)}"{others}>{heading[2]}</h2>'
 
-    body = _SECTION_HEADING.sub(anchored, body)
+    body = _SECTION_HEADING.sub(add_anchor, body)
     if len(contents) < MIN_SECTIONS_LISTED:
         return body
     title_block = re.search(r"</header>", body) or re.search(r"</h1>", body)
@@ -60,7 +61,7 @@ def _with_contents(body: str) -> str:
 
 
 def notebook_page(notebook: Any) -> str:
-    """An executed notebook's Markdown and outputs, less the cells tagged `remove-cell`."""
+    """Render an executed notebook's Markdown and outputs as a page, less the cells tagged `remove-cell`."""
     import nbformat
     from nbconvert import HTMLExporter
 

@@ -26,7 +26,7 @@ LETTER_DEFINITION = (
     rf"\ifdefined{LETTER}\else\protected\gdef{LETTER}#1#2{{\ifdefined\Umathchar#1\else"
     r"\ifcsname u8:\detokenize{#1}\endcsname#1\else[U+#2]\allowbreak\fi\fi}\fi"
 )
-CODE_LENGTH = 10
+CODE_LENGTH = 10  # the width of such a code, in characters
 _GREEK = {
     letter: unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
     for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
@@ -79,55 +79,57 @@ _ACCENTS = {
 _MATH_ACCENTS = {"\u0300": "grave", "\u0301": "acute", "\u0303": "tilde", "\u0304": "bar", "\u0308": "ddot"}
 _SHIFTS = {"<super>": r"\textsuperscript", "<sub>": r"\textsubscript"}
 _LIGATURE = re.compile(r"([-',])(?=\1)")
-ONE_OF_TWO_COLUMNS = 48
+TWO_COLUMN_WIDTH = 48  # the characters that fit in one column of a two-column page
 MAX_LINES_IN_A_FLOAT = 44
-TALLEST_ROW = 16  # in lines: TeX cannot break a page inside a row
+MAX_ROW_LINES = 16  # in lines: TeX cannot break a page inside a row
 PACKAGES = r"\usepackage{array,booktabs,longtable}"
 
 
-def escaped(text: str) -> str:
-    r"""
-    >>> print(escaped("χ² of kg_m & −5%"))
+def escape_latex(text: str) -> str:
+    r"""Spell a text in LaTeX, so that pdflatex prints its signs, accents and Greek letters.
+
+    >>> print(escape_latex("χ² of kg_m & −5%"))
     $\chi$\textsuperscript{2} of kg\_m \& $-$5\%
     """
     words = unicodedata.normalize("NFC", printable(text)).split(" ")
-    return _LIGATURE.sub(r"\1{}", " ".join(map(_word, words)))
+    return _LIGATURE.sub(r"\1{}", " ".join(map(_escape_word, words)))
 
 
 def length_in_print(text: str) -> int:
+    """Estimate the width of a text as LaTeX sets it, in characters."""
     return round(sum(map(_width, printable(text))))
 
 
-def _word(word: str) -> str:
-    """TeX would let a long name run into the next column. It breaks best after a sign."""
+def _escape_word(word: str) -> str:
+    """Escape a word, and let a long one break, best after a sign, before it runs into the next column."""
     if len(word) <= MAX_WORD_WIDTH // 2 or length_in_print(word) <= MAX_WORD_WIDTH:
-        return "".join(map(_spelt, word))
+        return "".join(map(_escape_character, word))
     pieces = re.findall(r"[^\W_]{1,6}[\W_]?|[\W_]", word)
-    return r"\allowbreak{}".join("".join(map(_spelt, piece)) for piece in pieces)
+    return r"\allowbreak{}".join("".join(map(_escape_character, piece)) for piece in pieces)
 
 
 @cache
 def _width(character: str) -> float:
-    return CODE_LENGTH if LETTER in _spelt(character) else serif_width(character)
+    return CODE_LENGTH if LETTER in _escape_character(character) else serif_width(character)
 
 
 @cache
-def _spelt(character: str) -> str:
+def _escape_character(character: str) -> str:
     if character in _SPELLINGS or character.isascii():
         return _SPELLINGS.get(character, character)
     letter, *marks = list(unicodedata.normalize("NFD", character))
     if marks and (letter.isascii() or letter in _GREEK) and all(mark in _ACCENTS for mark in marks):
-        return _accented(letter, marks)
+        return _add_accents(letter, marks)
     # Such as a raised digit, a thin space, or the micro sign for mu.
     if (plain := unicodedata.normalize("NFKC", character)) != character:
         shift = _SHIFTS.get(unicodedata.decomposition(character).split()[0], "")
-        return f"{shift}{{{''.join(map(_spelt, plain))}}}"
+        return f"{shift}{{{''.join(map(_escape_character, plain))}}}"
     return f"{LETTER}{{{character}}}{{{ord(character):04X}}}"
 
 
-def _accented(letter: str, marks: list[str]) -> str:
-    """A text accent sits only on one plain letter. A math accent sits on anything."""
-    spelling = _spelt(letter)
+def _add_accents(letter: str, marks: list[str]) -> str:
+    """Put accents on a letter. A text accent sits only on a plain letter, a math accent on anything."""
+    spelling = _escape_character(letter)
     for mark in sorted(marks, key=unicodedata.combining, reverse=True):  # those above come first
         if spelling != letter and mark in _MATH_ACCENTS:
             spelling = rf"$\{_MATH_ACCENTS[mark]}{{\mbox{{{spelling}}}}}$"
@@ -149,30 +151,30 @@ def latex_files(report: Report) -> dict[str, str]:
         r"\documentclass[a4paper]{article}",
         PACKAGES,
         r"\begin{document}",
-        rf"\section*{{\raggedright {escaped(report.heading.title)}}}",
+        rf"\section*{{\raggedright {escape_latex(report.heading.title)}}}",
         *(rf"\input{{{name}}}\clearpage" for name in tables),
         r"\end{document}",
     ]
-    return {**tables, "tables.tex": _file(document)}
+    return {**tables, "tables.tex": _join_file(document)}
 
 
 def latex_table(table: Table) -> str:
-    """In the smaller type only if that keeps more columns side by side."""
+    """Write one table, in the smaller type only if that keeps more columns side by side."""
     layouts = {size: table.lay_out(medium) for size, medium in SIZES.items()}
     size, layout = min(layouts.items(), key=lambda item: len(item[1].parts))
-    caption = rf"\caption{{{escaped(table.caption)}}}\label{{tab:{table.name}}}"
+    caption = rf"\caption{{{escape_latex(table.caption)}}}\label{{tab:{table.name}}}"
     is_long = sum(part.n_lines for part in layout.parts) > MAX_LINES_IN_A_FLOAT
     lines = _long_tables(layout, caption, size) if is_long else _float(layout, caption, size)
-    return _file([f"% Needs {PACKAGES}", *lines])
+    return _join_file([f"% Needs {PACKAGES}", *lines])
 
 
-def _file(lines: Sequence[str]) -> str:
+def _join_file(lines: Sequence[str]) -> str:
     definitions = [LETTER_DEFINITION] if any(LETTER in line for line in lines) else []
     return "\n".join([*definitions, *lines, ""])
 
 
 def _float(layout: TableLayout, caption: str, size: str) -> Iterator[str]:
-    is_wide = any(part.natural_width > ONE_OF_TWO_COLUMNS or _wraps(part) for part in layout.parts)
+    is_wide = any(part.natural_width > TWO_COLUMN_WIDTH or _wraps(part) for part in layout.parts)
     environment = "table*" if is_wide else "table"
     yield from (rf"\begin{{{environment}}}[htbp]", caption, rf"\centering{size}")
     for part in layout.parts:
@@ -184,7 +186,7 @@ def _float(layout: TableLayout, caption: str, size: str) -> Iterator[str]:
 
 
 def _long_tables(layout: TableLayout, caption: str, size: str) -> Iterator[str]:
-    """They run over pages, and repeat their header on each. Fixed widths spare a second run of LaTeX."""
+    """Yield a table that runs over pages and repeats its header. Fixed widths spare a second LaTeX run."""
     yield rf"\begingroup{size}\setlength{{\LTcapwidth}}{{\linewidth}}\setlength{{\LTpost}}{{0pt}}"
     continued = r"\caption[]{Continued.}"
     for position, part in enumerate(layout.parts):
@@ -200,7 +202,7 @@ def _long_tables(layout: TableLayout, caption: str, size: str) -> Iterator[str]:
 
 def _note(layout: TableLayout) -> Iterator[str]:
     if layout.note:
-        yield rf"\smallskip{{\raggedright\noindent {escaped(layout.note)}\par}}"
+        yield rf"\smallskip{{\raggedright\noindent {escape_latex(layout.note)}\par}}"
 
 
 def _wraps(part: TablePart) -> bool:
@@ -213,12 +215,12 @@ def _natural_columns(part: TablePart) -> str:
 
 def _fixed_columns(part: TablePart) -> str:
     return "".join(
-        "\n  " + _wrapping("raggedleft" if column.is_number else "raggedright", width / part.room)
+        "\n  " + _paragraph_column("raggedleft" if column.is_number else "raggedright", width / part.room)
         for column, width in zip(part.columns, part.widths, strict=True)
     )
 
 
-def _wrapping(alignment: str, share: float) -> str:
+def _paragraph_column(alignment: str, share: float) -> str:
     width = rf"\dimexpr{int(1000 * share) / 1000}\linewidth-2\tabcolsep"
     return rf">{{\{alignment}\arraybackslash}}p{{{width}}}"
 
@@ -229,8 +231,8 @@ def _header(part: TablePart) -> Iterator[str]:
     for label, covered in part.spans:
         width = sum(part.widths[position] for position in covered)
         fits = length_in_print(label) <= width - PADDING
-        column_type = "c" if fits else _wrapping("centering", width / part.room)
-        cells.append(rf"\multicolumn{{{len(covered)}}}{{{column_type}}}{{{escaped(label)}}}")
+        column_type = "c" if fits else _paragraph_column("centering", width / part.room)
+        cells.append(rf"\multicolumn{{{len(covered)}}}{{{column_type}}}{{{escape_latex(label)}}}")
         if label:
             rules.append(rf"\cmidrule(lr){{{covered[0] + 1}-{covered[-1] + 1}}}")
     if cells:
@@ -241,17 +243,18 @@ def _header(part: TablePart) -> Iterator[str]:
 
 def _body(part: TablePart) -> Iterator[str]:
     for row, height in zip(part.rows, part.heights, strict=True):
-        if height <= TALLEST_ROW:
+        if height <= MAX_ROW_LINES:
             yield _row(map(str, row))
         else:
             cells = zip(row, part.widths, strict=True)
-            pieces = (_pieces(str(cell), TALLEST_ROW * (width - PADDING)) for cell, width in cells)
+            pieces = (_split_text(str(cell), MAX_ROW_LINES * (width - PADDING)) for cell, width in cells)
             yield from map(_row, zip_longest(*pieces, fillvalue=""))
         if height > 1:
             yield r"\addlinespace[2pt]"
 
 
-def _pieces(text: str, room: float) -> list[str]:
+def _split_text(text: str, room: float) -> list[str]:
+    """Cut a cell's text into pieces that each fit in `room` characters."""
     length = length_in_print(text)
     return [text] if length <= room else textwrap.wrap(text, max(int(room * len(text) / length), 1))
 
@@ -262,4 +265,4 @@ def _row(cells: Iterable[str]) -> str:
 
 def _cell(text: str) -> str:
     indent = r"\quad " if text.startswith("  ") else ""
-    return indent + r"\endgraf ".join(map(escaped, text.strip().splitlines()))
+    return indent + r"\endgraf ".join(map(escape_latex, text.strip().splitlines()))

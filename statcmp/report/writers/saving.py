@@ -1,4 +1,4 @@
-"""Saving a report under the settings that it carries: the one way in which a run is written."""
+"""Saving a report, with the settings and software that made it. Every run is written through here."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -43,6 +43,7 @@ APPLY_IF: dict[str, Callable[[Mapping[str, Any]], bool]] = {
 
 
 def provenance_section(settings: Mapping[str, Any], results: Mapping[str, Any]) -> Section:
+    """Build the section that lists the settings that took effect, and the software's versions."""
     used = {name: value for name, value in settings.items() if _was_used(name, settings)}
     if "models" in used and results.get("models"):
         used["models"] = list(results["models"])  # their settings have a table of their own
@@ -62,7 +63,7 @@ def _was_used(name: str, settings: Mapping[str, Any]) -> bool:
 
 
 def _in_words(value: Any) -> str:
-    """A list of columns is given whole, however long."""
+    """Describe a setting's value. A list of names is given whole, however long."""
     is_names = isinstance(value, list) and all(isinstance(item, str) for item in value)
     return ", ".join(value) if is_names else in_words(value)
 
@@ -99,7 +100,7 @@ class SavedFiles:
 
 
 def _url(page: Path) -> str:
-    """Jupyter follows a link that starts from the notebook's folder, and a browser none to `file:`."""
+    """Return a relative link to the page: Jupyter follows those, and a browser blocks links to `file:`."""
     page = page.absolute()
     if page.anchor != Path.cwd().anchor:  # another drive, to which no relative path leads
         return page.as_uri()
@@ -107,7 +108,7 @@ def _url(page: Path) -> str:
 
 
 def with_provenance(report: Report) -> Report:
-    """The report, ending in the section "provenance": its settings and the software used."""
+    """Return the report with a last section, "provenance", on its settings and software."""
     section = provenance_section(report.call.settings, report.results)
     return replace(report, sections={**report.sections, "provenance": section})
 
@@ -115,7 +116,7 @@ def with_provenance(report: Report) -> Report:
 def save_report(
     report: Report, folder: str | PathLike[str] | None, formats: str | Sequence[str] = ()
 ) -> SavedFiles:
-    """Without a folder it goes to that of the command or batch that runs the notebook, if one does."""
+    """Save a report in `folder`, or without one, in that of the command or batch that runs the notebook."""
     if not isinstance(folder, str | PathLike | None) or folder == "":
         raise InputError(f"Name a folder to save in, not {folder!r}.")
     formats = SavingOptions.check({"formats": formats}).formats
@@ -132,7 +133,7 @@ def save_report(
             write_report(report, staging, run, formats=formats)
             files = read_results(staging)["files"]
         return SavedFiles(folder, (RESULTS, *files, CHECKSUMS))
-    if commands := os.environ.get(FOLDER_VARIABLE):
-        with naming_cause(Path(commands)):
-            write_report(report, Path(commands), run, also=[NOTEBOOK], formats=formats)
-    return SavedFiles(is_silent=bool(commands))
+    if run_folder := os.environ.get(FOLDER_VARIABLE):
+        with naming_cause(Path(run_folder)):
+            write_report(report, Path(run_folder), run, also=[NOTEBOOK], formats=formats)
+    return SavedFiles(is_silent=bool(run_folder))

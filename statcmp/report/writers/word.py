@@ -21,15 +21,16 @@ from statcmp.report.writers.html import template
 
 PAGE_WIDTH, PAGE_HEIGHT, MARGIN = Mm(210), Mm(297), Mm(20)
 TEXT_WIDTH = Mm(170)
-TALLEST_FIGURE = Mm(230)  # leaves room for its caption
+MAX_FIGURE_HEIGHT = Mm(230)  # leaves room for its caption
 # Times at 9 points would give 107. A number must stay whole in a wider font too, or between wider margins.
 WORD_PAGE = Medium(width=90, length=lambda text: round(sum(map(serif_width, text))))
-NARROWEST_TABLE, SLACK = 0.5, 1.2
+MIN_TABLE_WIDTH = 0.5  # as a share of the text's width
+SLACK = 1.2  # a table's width over the width that its cells need
 FULL_WIDTH = 5000  # Word counts in fiftieths of a percent
 PARAGRAPH_STYLES = {"lead": "Lead", "heading": "Heading 2", "small": "Note"}
 
 
-def blank_document(title: str) -> Document:
+def _blank_document(title: str) -> Document:
     document = docx.Document()
     _replace_styles(document.styles.element)
     page = document.sections[0]
@@ -37,7 +38,7 @@ def blank_document(title: str) -> Document:
     page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = MARGIN
     footer = page.footer.paragraphs[0]
     footer.alignment = WD_ALIGN_PARAGRAPH.CENTER
-    add_field(footer, "PAGE", "1")
+    _add_field(footer, "PAGE", "1")
     # python-docx's template is Word 2010's, which later versions open in compatibility mode.
     for setting in document.settings.element.xpath("//w:compatSetting[@w:name='compatibilityMode']"):
         setting.set(qn("w:val"), "15")
@@ -48,11 +49,18 @@ def blank_document(title: str) -> Document:
     return document
 
 
-def add_field(paragraph: WordParagraph, instruction: str, value: str, style: str | None = None) -> None:
-    """Word shows `value` until it updates the field."""
+def _add_field(paragraph: WordParagraph, instruction: str, value: str, style: str | None = None) -> None:
+    """End the newest paragraph with a field, for which Word shows `value` until it updates it."""
+    paragraph.add_run(value, style)
+    run = _last_element(paragraph, "w:r")
     field = OxmlElement("w:fldSimple", {qn("w:instr"): f" {instruction} "})
-    field.append(paragraph.add_run(value, style)._r)
-    paragraph._p.append(field)
+    run.addprevious(field)
+    field.append(run)
+
+
+def _last_element(paragraph: WordParagraph, tag: str) -> Any:
+    """Return the newest XML element with this tag in the paragraph's part: the body or the footer."""
+    return paragraph.part.element.xpath(f"(//{tag})[last()]")[0]
 
 
 def _replace_styles(styles: Any) -> None:
@@ -62,10 +70,10 @@ def _replace_styles(styles: Any) -> None:
         styles.append(ours)
 
 
-def table_element(part: TablePart, description: str) -> Any:
-    """Its widths are shares of the text's, so it fits whatever page it is pasted into."""
+def _table_element(part: TablePart, description: str) -> Any:
+    """Build a table's XML. Its widths are relative, so it fits whatever page it is pasted into."""
     total = sum(part.widths)
-    of_page = min(max(SLACK * total / part.room, NARROWEST_TABLE), 1)
+    of_page = min(max(SLACK * total / part.room, MIN_TABLE_WIDTH), 1)
     shares = [width / total for width in part.widths]
     xml = template("word/table.xml").render(
         part=part,
@@ -80,7 +88,10 @@ def table_element(part: TablePart, description: str) -> Any:
 
 
 def _kept_with_next(part: TablePart) -> list[bool]:
-    """A short table stays on one page. A long one breaks between headings, and not just before its note."""
+    """Say of each row whether Word must keep it on one page with the next.
+
+    A short table stays whole. A long one breaks between row headings, and not just before its note.
+    """
     if part.is_short:
         return [True] * len(part.rows)
     kept = [
@@ -92,7 +103,7 @@ def _kept_with_next(part: TablePart) -> list[bool]:
 
 
 def word_files(report: Report) -> dict[str, bytes]:
-    writer = _Writer(blank_document(printable(report.heading.title)))
+    writer = _WordWriter(_blank_document(printable(report.heading.title)))
     writer.paragraph(report.heading.title, "Title")
     writer.paragraph(report.heading.subtitle, "Subtitle")
     for section in report.sections.values():
@@ -105,10 +116,12 @@ def word_files(report: Report) -> dict[str, bytes]:
     return {"report.docx": file.getvalue()}
 
 
-class _Writer:
+class _WordWriter:
+    """Appends a report's blocks to a Word document, numbering its tables and figures."""
+
     def __init__(self, document: Document) -> None:
         self.document = document
-        self.captioned: Counter[str] = Counter()
+        self.n_captions: Counter[str] = Counter()
 
     def add(self, block: Block) -> None:
         match block:
@@ -137,23 +150,23 @@ class _Writer:
         above = self._caption("Table", table.caption, "Table Caption")
         for position, part in enumerate(layout.parts):
             if position:
-                above = self.paragraph(f"Table {self.captioned['Table']}, continued.", "Table Continued")
-            above._p.addnext(table_element(part, printable(table.caption)))
+                above = self.paragraph(f"Table {self.n_captions['Table']}, continued.", "Table Continued")
+            _last_element(above, "w:p").addnext(_table_element(part, printable(table.caption)))
         self.paragraph(layout.note, "Note")  # even if empty: Word would join two tables that touch
 
     def _figure(self, figure: Figure) -> None:
-        scale = min(TEXT_WIDTH.inches / WIDTH, TALLEST_FIGURE.inches / figure.height)
-        run = self.paragraph("", "Figure").add_run()
-        picture = run.add_picture(io.BytesIO(figure.png), width=Inches(scale * WIDTH))
-        picture._inline.docPr.set("descr", printable(figure.alt))
+        scale = min(TEXT_WIDTH.inches / WIDTH, MAX_FIGURE_HEIGHT.inches / figure.height)
+        paragraph = self.paragraph("", "Figure")
+        paragraph.add_run().add_picture(io.BytesIO(figure.png), width=Inches(scale * WIDTH))
+        _last_element(paragraph, "wp:docPr").set("descr", printable(figure.alt))
         self._caption("Figure", figure.caption, "Caption")
 
     def _caption(self, kind: str, text: str, style: str) -> WordParagraph:
-        """Numbered by the field that Word's own captions have, so it can be renumbered and referred to."""
-        self.captioned[kind] += 1
+        """Add a caption, numbered by Word's own field so that it can be renumbered and referred to."""
+        self.n_captions[kind] += 1
         paragraph = self.paragraph("", style)
         paragraph.add_run(f"{kind} ", "Strong")
-        add_field(paragraph, rf"SEQ {kind} \* ARABIC", str(self.captioned[kind]), "Strong")
+        _add_field(paragraph, rf"SEQ {kind} \* ARABIC", str(self.n_captions[kind]), "Strong")
         paragraph.add_run(". ", "Strong")
         paragraph.add_run(printable(text))
         return paragraph
