@@ -2,3 +2,5 @@
 
 Only `export` knows the estimators. The rest needs neither scikit-learn nor torch.
 """
+
+MODEL_FILE = "model.json"

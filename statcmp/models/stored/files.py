@@ -10,9 +10,9 @@ from pydantic import ValidationError
 import statcmp
 from statcmp.data.replacing import replacing
 from statcmp.errors import InputError
+from statcmp.models.stored import MODEL_FILE
 from statcmp.models.stored.schema import FORMAT, KIND, ModelFile
 
-MODEL_FILE = "model.json"
 MAX_BYTES = 2 * 10**9  # a net of the most parameters allowed takes about half
 MAX_CAUSE_LENGTH = 200
 _SIGNATURE = re.compile(rf'"kind":\s*"{KIND}"'.encode())
