@@ -12,15 +12,17 @@ from statcmp.data.imputation.rule import MAX_TERMS
 from statcmp.data.names import MIN_CELL_COUNT
 from statcmp.data.privacy import POOLED, is_yes_or_no
 from statcmp.data.ranges import MIN_FOR_THREE_DIGITS, MIN_SUMMARISED, published_centiles
+from statcmp.evaluation.designs.base import Design
 from statcmp.findings import Finding, Severity
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Citations, Findings, Paragraph, Section, Table
 
 MAX_LEVELS_LISTED = 12
+MAX_INCOMPLETE_NAMED = 3  # predictors, in the sentence on missing values
 
 
 def subtitle(dataset: Dataset) -> str:
-    """The data, their size and the event, for a report's first lines."""
+    """Name the data, their size and the event, for the line below a report's title."""
     n_rows, counts = len(dataset.y), np.bincount(dataset.y, minlength=len(dataset.classes))
     if dataset.is_binary:
         outcome = f"event “{dataset.classes[1]}” in {wording.count_and_share(counts[1], n_rows)}"
@@ -32,12 +34,13 @@ def subtitle(dataset: Dataset) -> str:
 
 
 def findings_block(findings: Sequence[Finding], *severities: Severity) -> list[Block]:
+    """Return a block of the findings of these severities, in a list that is empty if there are none."""
     chosen = [finding for severity in severities for finding in findings if finding.severity == severity]
     return [Findings(chosen)] if chosen else []
 
 
 def data_results(dataset: Dataset) -> dict[str, Any]:
-    """The "data" entry of results.json."""
+    """Describe a data set for the "data" entry of results.json."""
     return {
         "name": dataset.source.name,
         "sha256": dataset.source.sha256,
@@ -59,13 +62,14 @@ def data_section(
     prefix: str = "",
     missing: Mapping[str, int] | None = None,
 ) -> Section:
-    """How the file was read, the routine findings, participant flow, the baseline table and the roles.
+    """Describe how the file was read, the participant flow, the baseline table and the columns' roles.
 
-    `missing` counts each predictor's gaps before incomplete rows were left out.
+    `prefix` goes before the tables' file names. `missing` counts each predictor's missing values before
+    incomplete rows were left out.
     """
     blocks: list[Block] = [Paragraph(" ".join(dataset.source.notes))] if dataset.source.notes else []
     if dataset.hidden:
-        blocks.append(Paragraph(_on_hidden_levels(dataset)))
+        blocks.append(Paragraph(_describe_hidden_levels(dataset)))
     blocks += findings_block(findings, Severity.NOTE)
     blocks.append(_flow_table(dataset, prefix))
     if dataset.X.shape[1]:
@@ -75,7 +79,20 @@ def data_section(
     return Section(title, blocks)
 
 
-def _on_hidden_levels(dataset: Dataset) -> str:
+def validation_data_section(scored: Dataset, development: Dataset | None) -> Section:
+    """Describe the data that were scored and, if those are an external test set, the development set too."""
+    if development is None:
+        return data_section(scored, scored.findings)
+    blocks = [
+        Paragraph(f"Development set: {development.source.name}", "heading"),
+        *data_section(development, development.findings).blocks,
+        Paragraph(f"External test set: {scored.source.name}", "heading"),
+        *data_section(scored, scored.findings, prefix="external_").blocks,
+    ]
+    return Section("Data", blocks)
+
+
+def _describe_hidden_levels(dataset: Dataset) -> str:
     columns = wording.listed(map(dataset.label, dataset.hidden), most=MAX_LEVELS_LISTED)
     is_pooled = any(POOLED in own.values() for own in dataset.hidden.values())
     treated = (
@@ -89,12 +106,8 @@ def _on_hidden_levels(dataset: Dataset) -> str:
 
 def _flow_table(dataset: Dataset, prefix: str) -> Table:
     steps = [(wording.capitalized(step), rows) for step, rows in dataset.flow]
-    steps += [
-        (f"   with outcome “{name}”", n)
-        for name, n in zip(
-            dataset.classes, np.bincount(dataset.y, minlength=len(dataset.classes)), strict=True
-        )
-    ]
+    counts = np.bincount(dataset.y, minlength=len(dataset.classes))
+    steps += [(f"   with outcome “{name}”", n) for name, n in zip(dataset.classes, counts, strict=True)]
     if dataset.clusters is not None:
         steps.append(("Independent clusters among them", len(np.unique(dataset.clusters))))
     frame = pd.DataFrame(steps, columns=["Step", "n"]).set_index("Step")
@@ -104,14 +117,17 @@ def _flow_table(dataset: Dataset, prefix: str) -> Table:
 def _roles_table(dataset: Dataset) -> Table:
     by_role = dataset.roles.groupby(["role", "type"], sort=False, observed=True, dropna=False)
     shown = pd.DataFrame(
-        [(role, kind, len(group), _with_labels(dataset, group.index)) for (role, kind), group in by_role],
+        [
+            (role, kind, len(group), _list_with_labels(dataset, group.index))
+            for (role, kind), group in by_role
+        ],
         columns=["Role", "Read as", "n", "Columns"],
     )
     return Table("columns", "The role of each column.", dataset.roles.rename_axis("column"), shown=shown)
 
 
-def _with_labels(dataset: Dataset, names: Iterable[str]) -> str:
-    """The one place that ties each label to the name that options and findings use."""
+def _list_with_labels(dataset: Dataset, names: Iterable[str]) -> str:
+    """List columns with their labels, which ties each label to the name that options and findings use."""
     labels = {name: dataset.label(name) for name in names}
     if all(name == label for name, label in labels.items()):
         return ", ".join(labels)
@@ -127,7 +143,7 @@ def _baseline_table(dataset: Dataset, prefix: str, left_out: Mapping[str, int]) 
     rows = [
         (dataset.label(name), *row)
         for name, values in dataset.X.items()
-        for row in _describe(
+        for row in _baseline_rows(
             values,
             list(columns.values()),
             dataset.patients,
@@ -144,23 +160,23 @@ def _baseline_table(dataset: Dataset, prefix: str, left_out: Mapping[str, int]) 
     return Table(f"{prefix}baseline", "Predictors by outcome.", frame.set_index(["Predictor", ""]), note=note)
 
 
-def _describe(
+def _baseline_rows(
     values: pd.Series,
     subsets: Sequence[np.ndarray],
     patients: np.ndarray | None,
     hidden: Iterable[str],
     missing: int | None,
 ) -> Iterator[tuple[Any, ...]]:
+    """Yield a predictor's rows of the baseline table: its level, a cell for each subset, and `missing`."""
     if not isinstance(values.dtype, pd.CategoricalDtype):
         numbers = values.to_numpy()
         present = numbers[~np.isnan(numbers)]
         if not np.isin(present, (0, 1)).all():
             is_whole = bool((present == present.round()).all())
-            yield (
-                "",
-                *(_quartiles(np.where(subset, numbers, np.nan), patients, is_whole) for subset in subsets),
-                missing,
+            cells = (
+                _format_quartiles(np.where(rows, numbers, np.nan), patients, is_whole) for rows in subsets
             )
+            yield "", *cells, missing
             return
         values = values.astype("Int8").astype("category")
     codes, levels = values.cat.codes.to_numpy(), list(map(str, values.cat.categories))
@@ -178,26 +194,60 @@ def _describe(
         yield wording.counted(len(others), "other level"), *shares, missing
 
 
-def _quartiles(numbers: np.ndarray, patients: np.ndarray | None, is_whole: bool) -> str:
+def _format_quartiles(numbers: np.ndarray, patients: np.ndarray | None, is_whole: bool) -> str:
     if not len(present := numbers[~np.isnan(numbers)]):
         return wording.UNAVAILABLE
     quartiles = published_centiles(np.quantile(present, [0.5, 0.25, 0.75]), numbers, patients)
     if np.isnan(quartiles).any():
         return wording.UNAVAILABLE
     is_rough = len(present) < MIN_FOR_THREE_DIGITS
-    median, low, high = (_quartile(quartile, is_whole, is_rough) for quartile in quartiles)
+    median, low, high = (_format_quartile(quartile, is_whole, is_rough) for quartile in quartiles)
     return f"{median} ({low} to {high})"
 
 
-def _quartile(value: float, is_whole: bool, is_rough: bool) -> str:
-    """Four digits have no separator, since they may be a year. A digit that was rounded off is not shown."""
+def _format_quartile(value: float, is_whole: bool, is_rough: bool) -> str:
+    """Format a quartile without a digit that was rounded off, or a comma in what may be a year."""
     figures = 2 if is_rough and value == float(f"{value:.2g}") else 3
     text = wording.count(value) if is_whole and value.is_integer() else wording.significant(value, figures)
     return text.replace(",", "") if abs(value) < 10_000 else text
 
 
+def rows_and_events(dataset: Dataset) -> str:
+    """Count the rows and events of a binary outcome, to follow a verb such as "included"."""
+    n_rows = len(dataset.y)
+    return f"{n_rows:,} rows, of which {wording.count_and_share(dataset.y.sum(), n_rows)} had the event"
+
+
+def count_missing(dataset: Dataset, predictors: Iterable[str]) -> dict[str, int]:
+    """Count the missing values of each predictor that has any, the most first."""
+    missing = dataset.X.filter(list(predictors)).isna().sum()
+    return dict(missing[missing > 0].sort_values(ascending=False, kind="stable"))
+
+
+def describe_participants(dataset: Dataset, predictors: Iterable[str], subject: str) -> Iterator[str]:
+    """Yield a paper's sentences on the rows included and left out, and on their missing values."""
+    yield f"{subject} included {rows_and_events(dataset)}."
+    for step, n_dropped in dataset.flow[1:-1]:
+        yield f"We left out another {n_dropped:,} ({step.partition(': ')[2]})."
+    if not (missing := count_missing(dataset, predictors)):
+        yield "No predictor had missing values."
+        return
+    n_rows, n_incomplete = len(dataset.y), dataset.X[list(missing)].isna().any(axis=1).sum()
+    shares = [f"{dataset.label(name)} ({wording.percent(n / n_rows)})" for name, n in missing.items()]
+    which = ", most often" if len(shares) > MAX_INCOMPLETE_NAMED else ":"
+    yield (
+        f"At least one predictor was missing in {wording.count_and_share(n_incomplete, n_rows)}{which} "
+        f"{wording.listed(shares[:MAX_INCOMPLETE_NAMED])}."
+    )
+
+
+def describe_exclusions(plan: Design) -> list[str]:
+    """Return the sentences on the rows or splits that a design left out, which are its lesser findings."""
+    return [finding.message for finding in plan.findings if finding.severity != Severity.CRITICAL]
+
+
 def imputation_methods(impute: str, n_imputations: int, citations: Citations) -> str:
-    """For a model that is fitted again in every training set."""
+    """Describe the imputation for a model that is refitted in every training set."""
     if impute == "mean":
         return "Missing values were replaced by the mean or the commonest level of the training rows."
     if impute == "regression":
@@ -210,6 +260,7 @@ def imputation_methods(impute: str, n_imputations: int, citations: Citations) ->
 
 
 def by_rule(citations: Citations) -> str:
+    """Describe regression imputation, to follow "imputed"."""
     return (
         f"from up to {MAX_TERMS} related terms of the other predictors, without the outcome "
         f"{citations.cite('sisk')}, by ridge regression for numbers and linear discriminant analysis for "
@@ -218,6 +269,7 @@ def by_rule(citations: Citations) -> str:
 
 
 def by_chains(n_imputations: int, citations: Citations) -> str:
+    """Describe multiple imputation by chained equations, to follow "imputed"."""
     return (
         f"{n_imputations} times by chained equations {citations.cite('van_buuren')} from the other "
         f"predictors and the outcome, assuming them missing at random ({CYCLES} cycles of predictive mean "
@@ -226,6 +278,7 @@ def by_chains(n_imputations: int, citations: Citations) -> str:
 
 
 def new_cases_section(scored: pd.DataFrame | None) -> Section:
+    """Say how many new cases were scored, and why any were not."""
     if scored is None:
         return Section("New cases", [])
     reasons = scored["not_scored"]

@@ -30,10 +30,10 @@ from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Paragraph, Table
 
 MIN_DIGITS, MAX_DIGITS = 6, 17
-SCORE_DECIMALS = 5  # that the printed numbers are to get right
+SCORE_DECIMALS = 5  # decimals of the linear predictor that the printed coefficients must reproduce
 BY_RULE = "by its rule"
 # Plain letters, since LaTeX and many fonts lack subscripts.
-BENDS = (
+SPLINE_FORMULA = (
     "A number x with knots is a restricted cubic spline. Call its first knot a, its last but one b and its "
     "last c. The term x′ takes the first knot as t, x′′ the second, and so on, and each is "
     "(P(x − t) − P(x − b) × (c − t) / (c − b) + P(x − c) × (b − t) / (c − b)) / (c − a)², "
@@ -43,6 +43,8 @@ BENDS = (
 
 @dataclass(frozen=True)
 class PrintedModel:
+    """A regression written out in full, so that a reader can compute a risk by hand."""
+
     file: ModelFile
     regression: Regression
 
@@ -51,25 +53,28 @@ class PrintedModel:
         if self.file.predictors:
             blocks.append(self._predictors())
         if any(factor.bend for factor in self.regression.factors):
-            blocks.append(Paragraph(BENDS))
+            blocks.append(Paragraph(SPLINE_FORMULA))
         if any(predictor.rule for predictor in self.file.predictors):
             blocks.append(self._rules())
         return [*blocks, *self._example()] if self.regression.terms else blocks
 
     @cached_property
-    def _digits(self) -> int:
-        """More than usual where large products cancel, as with a calendar year or its interactions."""
-        largest = {own.name: max(map(abs, own.range)) for own in self.file.predictors if own.type == "number"}
+    def _n_digits(self) -> int:
+        """The significant digits to print: more where large products cancel, as with a calendar year."""
+        numbers = [predictor for predictor in self.file.predictors if isinstance(predictor, Number)]
+        largest = {number.name: max(map(abs, number.range)) for number in numbers}
         size = max(map(abs, self.regression.intercepts))
         for term in self.regression.terms:
-            # A bend is at most about three times its number, and moves as fast with a knot.
-            factors = (largest.get(own.predictor, 1) * (3 if own.bend else 1) for own in term.factors)
+            # A non-linear spline term, and its derivative by a knot, are at most about 3 times as large.
+            factors = (
+                largest.get(factor.predictor, 1) * (3 if factor.bend else 1) for factor in term.factors
+            )
             size += max(map(abs, term.coefficients)) * math.prod(factors)
         return min(max(round(math.log10(size + 1)) + SCORE_DECIMALS, MIN_DIGITS), MAX_DIGITS)
 
     def _number(self, value: float) -> str:
-        """Without thousands' commas, to be typed into a calculator."""
-        rounded = float(f"{value:.{self._digits}g}")
+        """Format a number without commas between thousands, so that it can be typed into a calculator."""
+        rounded = float(f"{value:.{self._n_digits}g}")
         if rounded and not 1e-7 <= abs(rounded) < 1e16:
             return repr(rounded).replace("-", "−")
         return np.format_float_positional(rounded + 0.0, trim="-").replace("-", "−")
@@ -105,7 +110,7 @@ class PrintedModel:
         return Table("equation", "The full model", frame, dict.fromkeys(self._score_columns, self._number))
 
     def _predictors(self) -> Table:
-        frame = pd.DataFrame(map(self._described, self.file.predictors)).set_index("Predictor")
+        frame = pd.DataFrame(map(self._predictor_row, self.file.predictors)).set_index("Predictor")
         note = "The range of the rows fitted is rounded outwards; beyond it the model extrapolates."
         if any(isinstance(predictor, Category) for predictor in self.file.predictors):
             note += (
@@ -124,7 +129,7 @@ class PrintedModel:
             by_predictor[factor.predictor].append(factor)
         return by_predictor
 
-    def _described(self, predictor: Predictor) -> dict[str, str]:
+    def _predictor_row(self, predictor: Predictor) -> dict[str, str]:
         factors = self._factors[predictor.name]
         knots, references = [], []
         if isinstance(predictor, Number):
@@ -150,11 +155,12 @@ class PrintedModel:
         for predictor in self.file.predictors:
             if isinstance(predictor, Number) and predictor.rule:
                 held = f"held within {' to '.join(map(self._number, predictor.rule.bounds))}"
-                rows.append((predictor.name, held, self._sum(predictor.rule, 0)))
+                rows.append((predictor.name, held, self._rule_formula(predictor.rule, 0)))
             elif isinstance(predictor, Category) and predictor.rule:
                 levels = enumerate(predictor.rule.levels)
                 rows += [
-                    (predictor.name, f"score of {own}", self._sum(predictor.rule, at)) for at, own in levels
+                    (predictor.name, f"score of {level}", self._rule_formula(predictor.rule, at))
+                    for at, level in levels
                 ]
         note = (
             "A missing number is the value of its rule. A missing level is the one with the highest score. "
@@ -163,25 +169,30 @@ class PrintedModel:
         frame = pd.DataFrame(rows, columns=["Predictor", "Result", "Rule"]).set_index("Predictor")
         return Table("equation_imputation", "Rules for missing values", frame, note=note)
 
-    def _sum(self, rule: Scores, score: int) -> str:
-        products = (f"{self._added(term.coefficients[score])} × {self._centred(term)}" for term in rule.terms)
+    def _rule_formula(self, rule: Scores, score: int) -> str:
+        products = (
+            f"{self._signed_number(term.coefficients[score])} × {self._centred_term(term)}"
+            for term in rule.terms
+        )
         return " ".join([self._number(rule.intercepts[score]), *products])
 
-    def _centred(self, term: Term) -> str:
-        return " × ".join(f"({factor_name(own)} {self._added(-(own.center or 0))})" for own in term.factors)
+    def _centred_term(self, term: Term) -> str:
+        return " × ".join(
+            f"({factor_name(factor)} {self._signed_number(-(factor.center or 0))})" for factor in term.factors
+        )
 
-    def _added(self, value: float) -> str:
+    def _signed_number(self, value: float) -> str:
         return f"{'−' if value < 0 else '+'} {self._number(abs(value))}"
 
     def _example(self) -> list[Block]:
         predictors, regression = self.file.predictors, self.regression
         rows = ScoredRows.from_values(
-            predictors, np.array([[_typical(predictor) for predictor in predictors]])
+            predictors, np.array([[_typical_value(predictor) for predictor in predictors]])
         )
         case = "; ".join(
-            f"{own.name} = {own.levels[int(value)] if isinstance(own, Category) else self._number(value)}"
-            for own, value in zip(predictors, rows.values[0], strict=True)
-            if self._factors[own.name]
+            f"{predictor.name} = {self._format_value(predictor, value)}"
+            for predictor, value in zip(predictors, rows.values[0], strict=True)
+            if self._factors[predictor.name]
         )
         values = [1.0, *(rows.term(term).item() for term in regression.terms)]
         coefficients = [regression.intercepts, *(term.coefficients for term in regression.terms)]
@@ -195,10 +206,13 @@ class PrintedModel:
         return [
             Paragraph(f"As an example, take an invented patient with typical values: {case}."),
             Table("equation_example", "The worked example", frame, formats, note),
-            Paragraph(self._result(rows)),
+            Paragraph(self._example_result(rows)),
         ]
 
-    def _result(self, rows: ScoredRows) -> str:
+    def _format_value(self, predictor: Predictor, value: float) -> str:
+        return predictor.levels[int(value)] if isinstance(predictor, Category) else self._number(value)
+
+    def _example_result(self, rows: ScoredRows) -> str:
         scores = [wording.fixed(score, 4) for score in rows.scores(self.regression)[0]]
         risks = [wording.fixed(risk, 4) for risk in probabilities(self.file, rows.values)[0]]
         if len(scores) == 1:
@@ -210,8 +224,8 @@ class PrintedModel:
         return f"The sums give: {'; '.join(each)}."
 
 
-def _typical(predictor: Predictor) -> float:
-    """The commonest level, or a round number near the mean: a whole one where it may be a count."""
+def _typical_value(predictor: Predictor) -> float:
+    """Return the commonest level's code, or a round number near the mean: a whole one for a count."""
     if isinstance(predictor, Category):
         return predictor.levels.index(predictor.fill)
     low, high = predictor.range
@@ -221,7 +235,7 @@ def _typical(predictor: Predictor) -> float:
 
 
 def model_blocks(model: FinalModel) -> list[Block]:
-    """For a regression, all that a risk by hand takes. For any model, how to keep and use it."""
+    """Say how to keep and use a model, and for a regression, give all that a risk by hand takes."""
     about = model.about
     if not isinstance(about, ModelFile):
         return [
@@ -242,5 +256,5 @@ def model_blocks(model: FinalModel) -> list[Block]:
 
 
 def model_files(model: FinalModel) -> dict[str, str]:
-    """For `Report.files`."""
+    """Return model.json for `Report.files`, if the model can be stored."""
     return {MODEL_FILE: model.to_json()} if model.is_storable else {}

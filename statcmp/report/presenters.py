@@ -11,7 +11,6 @@ from statcmp.evaluation.comparison.result import Verdicts
 from statcmp.evaluation.development.result import Development
 from statcmp.evaluation.saved.scores import ScoreComparison
 from statcmp.report import comparison, development, scores
-from statcmp.report.comparison.answer import verdict_summary
 from statcmp.report.document.blocks import Report, Section
 from statcmp.report.document.plots import Plot, drawn
 from statcmp.report.writers.saving import SavedFiles, save_report, with_provenance
@@ -37,9 +36,9 @@ class Presenter:
 
 def presenter_for(result: object) -> Presenter:
     if isinstance(result, ScoreComparison):
-        return Presenter(scores.scores_report, verdict_summary, scores.plots)
+        return Presenter(scores.scores_report, comparison.summary, scores.plots)
     if isinstance(result, Verdicts):
-        return Presenter(comparison.comparison_report, verdict_summary, comparison.plots)
+        return Presenter(comparison.comparison_report, comparison.summary, comparison.plots)
     if isinstance(result, Development):
         return Presenter(development.development_report, development.summary, development.plots)
 

@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from statcmp.evaluation.saved.scores import ScoreComparison
 from statcmp.report.comparison import verdict_results
 from statcmp.report.comparison.answer import answer_section, verdict_figures
-from statcmp.report.comparison.manuscript import tests_methods
+from statcmp.report.comparison.manuscript import describe_tests
 from statcmp.report.comparison.sentences import metric_name
-from statcmp.report.comparison.tests import tests_section
+from statcmp.report.comparison.tests import PAIR, pair_names, tests_section
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import (
     Block,
@@ -30,8 +30,37 @@ from statcmp.stats.many_tables import Friedman
 GAP = "\N{NO-BREAK SPACE}" * 2  # SVG drops ordinary spaces at the ends of a text
 
 
+def scores_report(result: ScoreComparison) -> Report:
+    """Build the sections "answer", "ranks" (for data sets), "data", "tests" and "methods"."""
+    source = result.source
+    notes = [Paragraph(" ".join(source.notes))] if source and source.notes else []
+    sections = {
+        "answer": answer_section(result),
+        "ranks": Section("Ranks across the data sets", rank_blocks(result)),
+        "data": Section("Scores", [*notes, scores_table(result)]),
+        "tests": tests_section(result),
+        "methods": methods_section(result),
+    }
+    about = [source.name if source else "", f"{metric_name(result.measure)} on {result.plan.phrase}"]
+    heading = Heading(f"Comparison of {len(result.scores)} classifiers", " · ".join(filter(None, about)))
+    data = {"name": source.name, "sha256": source.sha256} if source else {}
+    results = verdict_results(result) | {"data": data, "friedman": result.friedman}
+    return Report(heading, sections, results, call=result.call)
+
+
+def plots(result: ScoreComparison) -> dict[str, Plot]:
+    return plots_among([*verdict_figures(result).values(), *rank_blocks(result)])
+
+
+def scores_table(result: ScoreComparison) -> Table:
+    table, measure = result.table, wording.capitalized(metric_name(result.measure))
+    if result.friedman is None:
+        return Table("scores", f"{measure} by split.", table, shown=table.rename_axis(["Repeat", "Fold"]))
+    return Table("scores", f"{measure} by data set.", table)
+
+
 def rank_blocks(result: ScoreComparison) -> list[Block]:
-    """None for the scores of folds, which are not independent."""
+    """Report Friedman's test across data sets. Folds get none, since they are not independent."""
     if (test := result.friedman) is None:
         return []
     summary = (
@@ -54,7 +83,7 @@ def rank_blocks(result: ScoreComparison) -> list[Block]:
 def _pairs_table(pairs: pd.DataFrame) -> Table:
     shown = pd.DataFrame(
         {
-            "First − second": pairs["model_a"] + " − " + pairs["model_b"],
+            PAIR: pair_names(pairs),
             "Median difference": pairs["difference"].map(wording.signed),
             "Difference in mean rank": [wording.signed(gap, 2) for gap in pairs["rank_difference"]],
             "Wilcoxon p, by Holm": pairs["pvalue_adjusted"].map(wording.pvalue),
@@ -65,6 +94,7 @@ def _pairs_table(pairs: pd.DataFrame) -> Table:
 
 
 def _draw_ranks(test: Friedman, axes: Axes) -> None:
+    """Draw Demšar's critical-difference diagram: a bar joins models that Nemenyi's test does not separate."""
     ranks = test.mean_ranks.sort_values(kind="stable")
     n_models = len(ranks)
     reaches = [int((ranks <= rank + test.critical_difference).sum()) - 1 for rank in ranks]
@@ -99,47 +129,18 @@ def _draw_ranks(test: Friedman, axes: Axes) -> None:
     axes.set_title("Mean rank (1 is best)", loc="center", fontweight="normal")
 
 
-def scores_report(result: ScoreComparison) -> Report:
-    """The sections "answer", "ranks" (for data sets), "data", "tests" and "methods"."""
-    source = result.source
-    notes = [Paragraph(" ".join(source.notes))] if source and source.notes else []
-    sections = {
-        "answer": answer_section(result),
-        "ranks": Section("Ranks across the data sets", rank_blocks(result)),
-        "data": Section("Scores", [*notes, scores_table(result)]),
-        "tests": tests_section(result),
-        "methods": Section("Methods", methods_blocks(result)),
-    }
-    about = [source.name if source else "", f"{metric_name(result.measure)} on {result.plan.phrase}"]
-    heading = Heading(f"Comparison of {len(result.scores)} classifiers", " · ".join(filter(None, about)))
-    data = {"name": source.name, "sha256": source.sha256} if source else {}
-    results = verdict_results(result) | {"data": data, "friedman": result.friedman}
-    return Report(heading, sections, results, call=result.call)
-
-
-def plots(result: ScoreComparison) -> dict[str, Plot]:
-    return plots_among([*verdict_figures(result).values(), *rank_blocks(result)])
-
-
-def scores_table(result: ScoreComparison) -> Table:
-    table, measure = result.table, wording.capitalized(metric_name(result.measure))
-    if result.friedman is None:
-        return Table("scores", f"{measure} by split.", table, shown=table.rename_axis(["Repeat", "Fold"]))
-    return Table("scores", f"{measure} by data set.", table)
-
-
-def methods_blocks(result: ScoreComparison) -> list[Block]:
+def methods_section(result: ScoreComparison) -> Section:
     citations = Citations()
-    return [Paragraph(" ".join(_methods(result, citations))), *citations.blocks()]
+    return citations.methods_section(_describe_methods(result, citations))
 
 
-def _methods(result: ScoreComparison, citations: Citations) -> Iterator[str]:
+def _describe_methods(result: ScoreComparison, citations: Citations) -> Iterator[str]:
     direction = "higher" if result.measure.higher_is_better else "lower"
     models = wording.listed(result.scores.index, 20)
     yield f"We compared {models} by {metric_name(result.measure)}, where {direction} is better."
     yield from result.plan.describe_splits(citations.cite)
     if result.plan.gives_verdicts:
-        yield from tests_methods(result, citations.cite)
+        yield from describe_tests(result, citations.cite)
     if result.friedman is None:
         yield (
             "The folds' variance for each model's own interval leaves out how the classes' shares would vary "

@@ -8,7 +8,7 @@ from statcmp.evaluation.saved.scores import AcrossTables, JobResult, ScoreCompar
 from statcmp.findings import answer_lines
 from statcmp.printout.table import SCREEN, Link
 from statcmp.report.comparison.answer import ranking_table
-from statcmp.report.comparison.sentences import metric_name, verdict
+from statcmp.report.comparison.sentences import describe_verdict, metric_name
 from statcmp.report.comparison.tests import tests_section
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import (
@@ -19,11 +19,11 @@ from statcmp.report.document.blocks import (
     Section,
     Table,
 )
-from statcmp.report.scores import methods_blocks, rank_blocks, scores_table
+from statcmp.report.scores import methods_section, rank_blocks, scores_table
 
 
 def summary_report(jobs: Sequence[JobResult]) -> Report:
-    """The sections "answer", "jobs" and "across"."""
+    """Build the sections "answer", "jobs" and "across"."""
     across = across_tables(jobs)
     result = across.verdicts() if across else None
     n_failed = sum(bool(job.cause) for job in jobs)
@@ -52,23 +52,13 @@ def _answer(across: AcrossTables, result: ScoreComparison | None) -> str:
         )
     if result is None:
         return "Fewer than two models ran on every data set, so there is no test across data sets."
-    claim = verdict(result)
+    claim = describe_verdict(result)
     sentences = [f"Across {len(across.scores)} data sets: {claim[0].lower()}{claim[1:]}"]
     return " ".join([*sentences, *(finding.message for finding in result.plan.findings)])
 
 
 def _job_tables(jobs: Sequence[JobResult]) -> list[Block]:
-    frame = pd.DataFrame(
-        [
-            (
-                Link(job.name, job.link) if job.link else job.name,
-                job.results.get("data", {}).get("name", ""),
-                _verdict(job),
-            )
-            for job in jobs
-        ],
-        columns=["Job", "Data", "Result"],
-    )
+    frame = pd.DataFrame(map(_job_row, jobs), columns=["Job", "Data", "Result"])
     # An index must list every job, however many there are.
     return [
         Table(
@@ -80,10 +70,10 @@ def _job_tables(jobs: Sequence[JobResult]) -> list[Block]:
     ]
 
 
-def _verdict(job: JobResult) -> str:
-    if job.cause:
-        return f"Failed. {wording.without_folders(job.cause)}"
-    return " ".join(answer_lines(job.results))
+def _job_row(job: JobResult) -> tuple[Link | str, str, str]:
+    name = Link(job.name, job.link) if job.link else job.name
+    lines = ["Failed.", wording.without_folders(job.cause)] if job.cause else answer_lines(job.results)
+    return name, job.results.get("data", {}).get("name", ""), " ".join(lines)
 
 
 def _across_blocks(across: AcrossTables, result: ScoreComparison) -> list[Block]:
@@ -99,5 +89,5 @@ def _across_blocks(across: AcrossTables, result: ScoreComparison) -> list[Block]
         scores_table(result),
         ranking_table(result),
         *tests_section(result).blocks,
-        *methods_blocks(result),
+        *methods_section(result).blocks,
     ]

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from statcmp.evaluation.comparison.result import Comparison, Verdicts
-from statcmp.report.comparison.answer import answer_section, verdict_figures
+from statcmp.report.comparison.answer import answer_section, ranking_table, verdict_figures, with_headline
 from statcmp.report.comparison.manuscript import methods_section
 from statcmp.report.comparison.models import models_section
 from statcmp.report.comparison.performance import (
@@ -15,25 +15,23 @@ from statcmp.report.comparison.performance import (
 )
 from statcmp.report.comparison.risks import risk_plots, risks_section
 from statcmp.report.comparison.sentences import headline
-from statcmp.report.comparison.tests import tests_section
-from statcmp.report.data_section import data_results, data_section, subtitle
-from statcmp.report.document.blocks import Heading, Paragraph, Report, Section
+from statcmp.report.comparison.tests import short_pairs_table, tests_section
+from statcmp.report.data_section import data_results, subtitle, validation_data_section
+from statcmp.report.document.blocks import Heading, Report, Section
 from statcmp.report.document.plots import Plot, plots_among
 
 
 def comparison_report(result: Comparison) -> Report:
-    """The sections "answer", "data", "performance", "risks", "tests", "models" and "methods"."""
+    """Build the sections "answer", "data", "performance", "risks", "tests", "models" and "methods"."""
     dataset, n_models = result.dataset, len(result.scores)
     outcome = dataset.label(dataset.target)
-    title = (
-        f"Comparison of {n_models} classifiers"
-        if n_models > 1
-        else f"Performance of {result.scores.index[0]}"
-    )
+    title = f"Comparison of {n_models} classifiers"
+    if n_models == 1:
+        title = f"Performance of {result.scores.index[0]}"
     tests = tests_section(result)
     sections = {
         "answer": answer_section(result),
-        "data": comparison_data_section(result),
+        "data": validation_data_section(result.dataset, result.development),
         "performance": performance_section(result),
         "risks": risks_section(result),
         "tests": replace(tests, blocks=[*tests.blocks, *site_difference_blocks(result)]),
@@ -47,13 +45,19 @@ def comparison_report(result: Comparison) -> Report:
     return Report(heading, sections, comparison_results(result), cases, call=result.call)
 
 
+def summary(result: Verdicts) -> Section:
+    """Build a comparison's own short display: the answer, the ranking, the pairs and any warnings."""
+    pairs = [short_pairs_table(result)] if len(result.differences) else []
+    return with_headline(result, [ranking_table(result), *pairs])
+
+
 def plots(result: Comparison) -> dict[str, Plot]:
     by_site = plots_among([*site_score_blocks(result), *site_difference_blocks(result)])
     return plots_among(verdict_figures(result).values()) | curve_plots(result) | risk_plots(result) | by_site
 
 
 def verdict_results(result: Verdicts) -> dict[str, Any]:
-    """The entries of results.json that every kind of comparison has."""
+    """Return the entries of results.json that every kind of comparison has."""
     return {
         "answer": headline(result),
         "metric": result.metric,
@@ -84,18 +88,3 @@ def comparison_results(result: Comparison) -> dict[str, Any]:
         "sites": result.sites,
         "site_differences": result.site_differences,
     }
-
-
-def comparison_data_section(result: Comparison) -> Section:
-    scored = result.dataset
-    if result.development is None:
-        return data_section(scored, scored.findings)
-    own = data_section(result.development, result.development.findings)
-    new = data_section(scored, scored.findings, prefix="external_")
-    parts = {
-        f"Development set: {result.development.source.name}": own,
-        f"External test set: {scored.source.name}": new,
-    }
-    return Section(
-        "Data", [b for name, part in parts.items() for b in (Paragraph(name, "heading"), *part.blocks)]
-    )

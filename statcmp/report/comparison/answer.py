@@ -1,6 +1,6 @@
-"""The first screen: the answer in words, the models side by side, and each against the best of the others."""
+"""A comparison's first screen: the answer in words, the ranking, and the figures of the verdicts."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import pandas as pd
 
@@ -9,44 +9,44 @@ from statcmp.evaluation.enough_rows import null_log_loss
 from statcmp.findings import Severity
 from statcmp.report.comparison.sentences import (
     MEANINGS,
-    adjustment,
-    advice,
-    details,
+    adjustment_name,
+    default_model,
+    describe_details,
     digits_for,
+    explain_advice,
     headline,
+    main_pairs,
     metric_name,
-    model_in_question,
     model_label,
     risk_faults,
-    verdict_words,
 )
 from statcmp.report.data_section import findings_block
 from statcmp.report.document import wording
-from statcmp.report.document.blocks import Block, Figure, Paragraph, Section, Table
+from statcmp.report.document.blocks import Block, Figure, Paragraph, Section, Table, paragraphs
 from statcmp.report.document.plots import Interval, Scale, interval_figure
 from statcmp.report.document.plotting import COLORS, GREY, short_labels
 
 MAX_MODELS_SHOWN = 20
 MAX_PAIRS_PLOTTED = 28
 VERDICT_COLORS = {"better": COLORS[0], "worse": COLORS[0], "equivalent": COLORS[2]}
-MAX_PAIRS_SHOWN = 10
 
 
 def answer_section(result: Verdicts) -> Section:
-    blocks: list[Block] = [Paragraph(headline(result), "lead")]
-    blocks += findings_block(result.findings, Severity.CRITICAL)
-    if reasons := advice(result):
-        blocks.append(Paragraph(reasons))
-    blocks.append(ranking_table(result))
-    if figure := first_figure(verdict_figures(result)):
-        blocks.append(figure)
-    if figures := details(result):
-        blocks.append(Paragraph(figures))
-    return Section("", [*blocks, *findings_block(result.findings, Severity.WARNING)])
+    figure = first_figure(verdict_figures(result))
+    blocks: list[Block] = [*paragraphs([explain_advice(result)]), ranking_table(result)]
+    blocks += [figure] if figure else []
+    return with_headline(result, [*blocks, *paragraphs([describe_details(result)])])
+
+
+def with_headline(result: Verdicts, blocks: Iterable[Block]) -> Section:
+    """Put the answer and the findings that may void it above the blocks, and the warnings below."""
+    critical = findings_block(result.findings, Severity.CRITICAL)
+    warnings = findings_block(result.findings, Severity.WARNING)
+    return Section("", [Paragraph(headline(result), "lead"), *critical, *blocks, *warnings])
 
 
 def verdict_figures(result: Verdicts) -> dict[str, Figure]:
-    """The figures of the scores and their differences, by name."""
+    """Return the figures of the scores and their differences, by name."""
     figures = []
     if len(result.scores) > 1 and result.ranking["low"].notna().any():
         figures.append(_ranking_figure(result))
@@ -58,12 +58,12 @@ def verdict_figures(result: Verdicts) -> dict[str, Figure]:
 
 
 def first_figure(figures: Mapping[str, Figure]) -> Figure | None:
-    """The one of the `verdict_figures` that goes on the first screen."""
+    """Choose which of the `verdict_figures` goes on the first screen."""
     return figures.get("against_best") or figures.get("differences") or figures.get("ranking")
 
 
 def ranking_table(result: Verdicts) -> Table:
-    """The metric that decides, discrimination and the accuracy of the risks, side by side."""
+    """Tabulate each model's primary metric, AUC, log loss, calibration faults and standing."""
     ranking, scored = result.ranking, result.scores.columns[result.scores.notna().any()]
     models, faults = ranking.index[:MAX_MODELS_SHOWN], risk_faults(result)
     metrics = list(dict.fromkeys([result.metric, *(name for name in MEANINGS if name in scored)]))
@@ -74,14 +74,14 @@ def ranking_table(result: Verdicts) -> Table:
         for metric in metrics
     }
     if faults:
-        in_words = {model: ", ".join(own) or "no fault shown" for model, own in faults.items()}
+        in_words = {model: ", ".join(found) or "no fault shown" for model, found in faults.items()}
         columns["Risks"] = [in_words.get(model, "none given") for model in models]
     if result.has_verdicts:
         columns["Standing"] = [_standing(result, row) for _, row in ranking.loc[models].iterrows()]
     notes = [MEANINGS[metric] for metric in metrics if metric in MEANINGS]
     if isinstance(result, Comparison) and "log_loss" in metrics:
-        blind = null_log_loss(result.predictions.y)
-        notes.append(f"Giving every case the same risks would have a log loss of {wording.fixed(blind)}.")
+        null_loss = null_log_loss(result.predictions.y)
+        notes.append(f"Giving every case the same risks would have a log loss of {wording.fixed(null_loss)}.")
     if isinstance(result, Comparison) and not result.dataset.is_binary and "auc" in metrics:
         notes.append("For the AUC, each class in turn counts as the event.")
     if rest := len(ranking) - len(models):
@@ -134,12 +134,14 @@ def _against_best_figure(result: Verdicts) -> Figure:
 def _ranking_figure(result: Verdicts) -> Figure:
     ranking, intervals = result.ranking, []
     for label, row in zip(short_labels(ranking.index, 24), ranking.to_dict("records"), strict=True):
-        stands = row["unbeaten"] and result.has_verdicts
-        mark = ", unbeaten" if stands else ", beaten" if row["beaten_by"] else ""
+        is_unbeaten = row["unbeaten"] and result.has_verdicts
+        mark = ", unbeaten" if is_unbeaten else ", beaten" if row["beaten_by"] else ""
         bounds = (row["estimate"], row["low"], row["high"])
         text = wording.with_interval(*bounds) + mark
         intervals.append(
-            Interval(label, *bounds, text, color=COLORS[0] if stands else GREY, is_hollow=not stands)
+            Interval(
+                label, *bounds, text, color=COLORS[0] if is_unbeaten else GREY, is_hollow=not is_unbeaten
+            )
         )
     direction = "higher" if result.measure.higher_is_better else "lower"
     return interval_figure(
@@ -153,21 +155,17 @@ def _ranking_figure(result: Verdicts) -> Figure:
 
 
 def _differences_figure(result: Verdicts) -> Figure:
-    table = shown = result.differences
-    if len(table) > MAX_PAIRS_PLOTTED:
-        is_its = (table[["model_a", "model_b"]] == model_in_question(result)).any(axis=1)
-        shown = table[is_its].head(MAX_PAIRS_PLOTTED)
+    table, shown, margin = result.differences, main_pairs(result, MAX_PAIRS_PLOTTED), result.criteria.margin
     caption = (
         f"Differences in {metric_name(result.measure)}, by {result.paired_test.title}, with 95% intervals"
     )
-    caption += f" that hold together, by {adjustment(result)}." if len(table) > 1 else "."
+    caption += f" that hold together, by {adjustment_name(result)}." if len(table) > 1 else "."
     if len(shown) < len(table):
-        caption += f" Of the {len(table)} pairs, {len(shown)} with {model_in_question(result)} are shown."
-    if result.criteria.margin:
+        caption += f" Of the {len(table)} pairs, {len(shown)} with {default_model(result)} are shown."
+    if margin:
         caption += " The shaded band is the margin of equivalence."
     caption = f"{caption} {result.paired_test.note}".strip()
     left, right = ("second", "first") if result.measure.higher_is_better else ("first", "second")
-    margin = result.criteria.margin
     scale = Scale(
         f"← favours the {left} | favours the {right} →",
         reference=0,
@@ -190,36 +188,3 @@ def _difference_rows(result: Verdicts, table: pd.DataFrame) -> Iterator[Interval
             color=VERDICT_COLORS.get(pair["verdict"], GREY),
             is_hollow=pair["verdict"] not in VERDICT_COLORS,
         )
-
-
-def verdict_summary(result: Verdicts) -> Section:
-    blocks: list[Block] = [Paragraph(headline(result), "lead")]
-    blocks += findings_block(result.findings, Severity.CRITICAL)
-    blocks.append(ranking_table(result))
-    if len(result.differences):
-        blocks.append(_pairs_table(result))
-    return Section("", [*blocks, *findings_block(result.findings, Severity.WARNING)])
-
-
-def _pairs_table(result: Verdicts) -> Table:
-    pairs, digits = result.differences, digits_for(result)
-    if len(pairs) > MAX_PAIRS_SHOWN:
-        is_its = (pairs[["model_a", "model_b"]] == model_in_question(result)).any(axis=1)
-        pairs = pairs[is_its].head(MAX_PAIRS_SHOWN)
-    is_adjusted = len(result.differences) > 1
-    shown = pd.DataFrame(
-        {
-            "First − second": pairs["model_a"] + " − " + pairs["model_b"],
-            "Difference": [wording.signed(gap, digits) for gap in pairs["difference"]],
-            "95% CI": [
-                wording.interval(low, high, digits) for low, high in pairs[["low", "high"]].to_numpy()
-            ],
-            "p": pairs["pvalue_adjusted"].map(wording.pvalue),
-            "The first is": verdict_words(pairs),
-        }
-    ).set_index("First − second")
-    notes = [f"Intervals and p-values allow for the {len(result.differences)} pairs."] if is_adjusted else []
-    if len(pairs) < len(result.differences):
-        notes.append("All are in .differences.")
-    caption = f"Differences in {metric_name(result.measure)}, by {result.paired_test.title}."
-    return Table("differences", caption, shown, note=" ".join(notes))

@@ -1,6 +1,7 @@
-"""The methods paragraphs, which say exactly what ran."""
+"""The Methods of a comparison, which say exactly what ran."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 
@@ -8,15 +9,15 @@ from statcmp import __version__
 from statcmp.evaluation.comparison.result import Comparison, Verdicts
 from statcmp.evaluation.comparison.verdicts import NEARLY_AS_GOOD
 from statcmp.evaluation.designs.base import Cite
-from statcmp.findings import Severity
 from statcmp.report.clinical import classification_rule, clinical_methods
 from statcmp.report.comparison.models import methods_sentences
-from statcmp.report.comparison.sentences import adjustment, metric_name
+from statcmp.report.comparison.sentences import adjustment_name, metric_name
+from statcmp.report.data_section import describe_exclusions, rows_and_events
 from statcmp.report.document import wording
-from statcmp.report.document.blocks import Citations, Paragraph, Section
+from statcmp.report.document.blocks import Citations, Section
 from statcmp.stats import METRICS
 
-GIVEN = {"labels": "labels", "scores": "risks or scores", "probabilities": "risks"}
+METRIC_INPUTS = {"labels": "labels", "scores": "risks or scores", "probabilities": "risks"}
 # Where a test departs from the works cited for it, and its design does not say so.
 MODIFICATIONS = {
     "delong": "The test was modified from DeLong's original, a z test, to have Welch's degrees of freedom.",
@@ -25,7 +26,7 @@ MODIFICATIONS = {
 MAX_T_MODIFIED = (
     "modified to simulate a separate variance estimate for each pair and never to exceed Bonferroni's rule"
 )
-SCALES = (
+INTERVAL_SCALES = (
     "Each model's own intervals were formed on the logit scale for a metric with two bounds, and on the "
     "log scale for one with only a lower bound."
 )
@@ -33,41 +34,34 @@ SCALES = (
 
 def methods_section(result: Comparison) -> Section:
     citations = Citations()
-    cite = citations.cite
-    # A design's lesser findings say which rows or splits it left out.
-    left_out = [finding.message for finding in result.plan.findings if finding.severity != Severity.CRITICAL]
-    paragraphs = [
-        list(_data(result)),
-        list(methods_sentences(result, citations)),
-        [*result.plan.describe_splits(cite), *left_out, *_metrics(result)],
-        list(_inference(result, cite)),
-        [
-            *clinical_methods(result),
-            *_risks(result, cite),
-            f"The analysis was done with statcmp {__version__}.",
-        ],
-    ]
-    return Section("Methods", [*(Paragraph(" ".join(own)) for own in paragraphs), *citations.blocks()])
+    cite, plan = citations.cite, result.plan
+    software = f"The analysis was done with statcmp {__version__}."
+    return citations.methods_section(
+        _describe_data(result),
+        methods_sentences(result, citations),
+        chain(plan.describe_splits(cite), describe_exclusions(plan), _describe_metrics(result)),
+        _describe_inference(result, cite),
+        chain(clinical_methods(result), _describe_calibration(result, cite), [software]),
+    )
 
 
-def _inference(result: Comparison, cite: Cite) -> Iterator[str]:
+def _describe_inference(result: Comparison, cite: Cite) -> Iterator[str]:
     if result.plan.too_few_units:
         yield "The rarest class was too small for tests or intervals."
     elif result.plan.gives_verdicts:
         yield from result.plan.describe_variances(cite, result.predictions)
-        yield SCALES
-        yield from tests_methods(result, cite)
-        yield from _mcnemar(result, cite)
+        yield INTERVAL_SCALES
+        yield from describe_tests(result, cite)
+        yield from _describe_mcnemar(result, cite)
     else:
         yield "No test has a known error rate for these splits, so none was made."
 
 
-def _data(result: Comparison) -> Iterator[str]:
+def _describe_data(result: Comparison) -> Iterator[str]:
     dataset, is_saved = result.development or result.dataset, not result.fitted.descriptions
     n_rows = len(dataset.y)
     if dataset.is_binary:
-        events = wording.count_and_share(dataset.y.sum(), n_rows)
-        yield f"We analysed {n_rows:,} rows, of which {events} had the event, “{dataset.classes[1]}”."
+        yield f"We analysed {rows_and_events(dataset)}, “{dataset.classes[1]}”."
     else:
         yield f"We analysed {n_rows:,} rows; the outcome had {len(dataset.classes)} classes."
     if n_dropped := dataset.flow[0][1] - n_rows:
@@ -84,11 +78,11 @@ def _data(result: Comparison) -> Iterator[str]:
         )
 
 
-def _metrics(result: Comparison) -> Iterator[str]:
+def _describe_metrics(result: Comparison) -> Iterator[str]:
     measure, detail = result.measure, ""
     if result.metric not in METRICS:
         direction = "higher" if measure.higher_is_better else "lower"
-        detail = f", computed from the predicted {GIVEN[measure.needs]}; {direction} is better"
+        detail = f", computed from the predicted {METRIC_INPUTS[measure.needs]}; {direction} is better"
     elif not result.dataset.is_binary and result.metric in ("auc", "average_precision", "f1"):
         detail = " (the mean over classes, each against the rest)"
     yield f"The primary metric was {metric_name(measure)}{detail}."
@@ -96,7 +90,7 @@ def _metrics(result: Comparison) -> Iterator[str]:
         yield f"Rows were classified {classification_rule(result)}."
 
 
-def tests_methods(result: Verdicts, cite: Cite) -> Iterator[str]:
+def describe_tests(result: Verdicts, cite: Cite) -> Iterator[str]:
     n_pairs, criteria, test = len(result.differences), result.criteria, result.paired_test
     if not n_pairs:
         return
@@ -116,7 +110,7 @@ def tests_methods(result: Verdicts, cite: Cite) -> Iterator[str]:
         source = f" {cite('hothorn')}, {MAX_T_MODIFIED}" if is_max_t else ""
         yield (
             f"P-values and intervals were adjusted for the {n_pairs} {family} by "
-            f"{adjustment(result)}{source}."
+            f"{adjustment_name(result)}{source}."
         )
     if criteria.margin:
         yield (
@@ -131,7 +125,7 @@ def tests_methods(result: Verdicts, cite: Cite) -> Iterator[str]:
         )
 
 
-def _mcnemar(result: Comparison, cite: Cite) -> Iterator[str]:
+def _describe_mcnemar(result: Comparison, cite: Cite) -> Iterator[str]:
     if "mcnemar" not in result.other_tests:
         return
     if result.dataset.clusters is None:
@@ -148,14 +142,11 @@ def _mcnemar(result: Comparison, cite: Cite) -> Iterator[str]:
     yield f"For accuracy we report {test}."
 
 
-def _risks(result: Comparison, cite: Cite) -> Iterator[str]:
+def _describe_calibration(result: Comparison, cite: Cite) -> Iterator[str]:
     has_risks = any(output.kind == "probabilities" for output in result.predictions.models.values())
     if has_risks and not result.plan.too_few_units:
-        repeats = (
-            ", counting each row once however often it was predicted"
-            if result.predictions.times_tested > 1
-            else ""
-        )
+        is_repeated = result.predictions.times_tested > 1
+        repeats = ", counting each row once however often it was predicted" if is_repeated else ""
         yield f"Calibration was assessed by its slope and intercept {cite('cox')}{repeats}."
         if result.dataset.is_binary:
             yield f"Clinical use was assessed by net benefit {cite('vickers')}."

@@ -1,4 +1,4 @@
-"""What was fitted, what each model was given, and what it chose for itself."""
+"""The models of a comparison: what was fitted, to which inputs, and what tuning chose."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -25,19 +25,21 @@ def models_section(result: Comparison) -> Section:
         return Section("Models", [])
     rows = {
         name: (
-            " ".join([f"{wording.capitalized(account.prose)}.", *_libraries([account], "From {}.")]),
-            wording.capitalized(_predictors(result, name)),
-            _form(account),
+            " ".join([f"{wording.capitalized(account.prose)}.", *_describe_libraries([account], "From {}.")]),
+            wording.capitalized(_describe_predictors(result, name)),
+            _input_form(account),
         )
         for name, account in accounts.items()
     }
     frame = pd.DataFrame.from_dict(rows, orient="index", columns=["What was fitted", "Predictors", "Inputs"])
-    note = " ".join(f"{form.capitalize()}: {_meaning(result, form)}." for form in _by_form(result))
+    note = " ".join(
+        f"{form.capitalize()}: {_describe_form(result, form)}." for form in _models_by_form(result)
+    )
     blocks: list[Any] = [Table("models", "The models.", frame.rename_axis("Model"), note=note)]
     if any(account.settings for account in accounts.values()):
         blocks.append(_settings_table(accounts))
-    blocks += [Paragraph(sentence) for sentence in _untuned(result)]
-    if choices := _choices(result):
+    blocks += [Paragraph(sentence) for sentence in _describe_untuned(result)]
+    if choices := _summarise_tuning(result):
         index = pd.MultiIndex.from_tuples(choices, names=["Model", "Setting"])
         caption = "What the models chose inside their training rows, with the share of folds."
         blocks.append(Table("chosen", caption, pd.DataFrame({"Chosen": list(choices.values())}, index)))
@@ -58,10 +60,11 @@ def _settings_table(accounts: Mapping[str, Account]) -> Table:
 
 
 def methods_sentences(result: Comparison, citations: Citations) -> Iterator[str]:
+    """Yield the Methods' sentences on the models, their inputs and their tuning."""
     accounts, used = result.fitted.accounts, _all_predictors(result)
     if not accounts:
         yield (
-            f"The predictions of {wording.listed(result.scores.index, 20)} had been made elsewhere, "
+            f"The predictions of {wording.listed(result.scores.index, 20)} had been made beforehand, "
             "and were taken to be for rows that the models had not seen."
         )
         return
@@ -69,26 +72,27 @@ def methods_sentences(result: Comparison, citations: Citations) -> Iterator[str]
     for name, account in accounts.items():
         yield f"The model “{name}” was {account.prose}."
         if len(account.predictors) < len(used):
-            yield f"It was given {_predictors(result, name)}."
+            yield f"It was given {_describe_predictors(result, name)}."
     if any(account.settings for account in accounts.values()):
         yield "Further details are in the table of the models' settings."
-    yield from _libraries(accounts.values(), "We used {}.")
-    for form, names in _by_form(result).items():
-        subject = "Every model" if len(names) == len(accounts) > 1 else _named(names)
-        yield f"{subject} received the predictors {_meaning(result, form)}."
-    if _imputes_by_regression(result) and any(_has_gaps(result, form) for form in _by_form(result)):
+    yield from _describe_libraries(accounts.values(), "We used {}.")
+    for form, names in _models_by_form(result).items():
+        subject = "Every model" if len(names) == len(accounts) > 1 else _name_models(names)
+        yield f"{subject} received the predictors {_describe_form(result, form)}."
+    if _imputes_by_regression(result) and any(_has_missing(result, form) for form in _models_by_form(result)):
         yield imputation_methods("regression", 0, citations)
     if frozen := [name for name, account in accounts.items() if account.is_frozen]:
-        yield f"{_named(frozen)} had been fitted beforehand, in whole or in part, on rows not described here."
+        subject = _name_models(frozen)
+        yield f"{subject} had been fitted beforehand, in whole or in part, on rows not described here."
     if len(frozen) < len(accounts):
         subject = "All other" if frozen else "All"
         yield f"{subject} preprocessing, and every choice that a model makes, used the training rows alone."
-    yield from _untuned(result)
-    yield from _penalties(result, citations)
+    yield from _describe_untuned(result)
+    yield from _describe_fallback_penalties(result, citations)
 
 
-def _penalties(result: Comparison, citations: Citations) -> Iterator[str]:
-    """What a logistic regression used in the folds where maximum likelihood could not serve."""
+def _describe_fallback_penalties(result: Comparison, citations: Citations) -> Iterator[str]:
+    """Say which penalty a logistic regression used in folds where maximum likelihood failed."""
 
     def models_with(key: str) -> list[str]:
         details = result.fitted.details.items()
@@ -102,12 +106,12 @@ def _penalties(result: Comparison, citations: Citations) -> Iterator[str]:
         yield f"Where the coefficients were too many, {wording.listed(too_wide)} used a ridge penalty."
 
 
-def _named(names: Sequence[str]) -> str:
+def _name_models(names: Sequence[str]) -> str:
     quoted = wording.listed((f"“{name}”" for name in names), MAX_NAMES_LISTED)
     return f"The model {quoted}" if len(names) == 1 else f"The models {quoted}"
 
 
-def _libraries(accounts: Iterable[Account], sentence: str) -> Iterator[str]:
+def _describe_libraries(accounts: Iterable[Account], sentence: str) -> Iterator[str]:
     versions = {library: version for account in accounts for library, version in account.versions.items()}
     if versions:
         yield sentence.format(wording.listed(map(" ".join, versions.items())))
@@ -117,8 +121,8 @@ def _all_predictors(result: Comparison) -> list[str]:
     return list(dict.fromkeys(name for own in result.fitted.accounts.values() for name in own.predictors))
 
 
-def _predictors(result: Comparison, model: str) -> str:
-    """Which of the comparison's predictors a model got, by the shorter list."""
+def _describe_predictors(result: Comparison, model: str) -> str:
+    """Say which predictors a model got, by naming those or the others, whichever are fewer."""
     own, used = result.fitted.accounts[model].predictors, _all_predictors(result)
     others = [name for name in used if name not in own]
     if not own:
@@ -129,49 +133,50 @@ def _predictors(result: Comparison, model: str) -> str:
     return f"{words} {wording.listed(map(result.dataset.label, names), MAX_NAMES_LISTED)}"
 
 
-def _form(account: Account) -> str:
-    """statcmp's estimators code typed columns as statcmp would."""
+def _input_form(account: Account) -> str:
+    """Return the form of a model's inputs. statcmp's own estimators make "typed" columns "coded"."""
     return "coded" if account.inputs == "typed" else account.inputs
 
 
-def _by_form(result: Comparison) -> dict[str, list[str]]:
+def _models_by_form(result: Comparison) -> dict[str, list[str]]:
     by_form = defaultdict(list)
     for name, account in result.fitted.accounts.items():
         if account.predictors:
-            by_form[_form(account)].append(name)
+            by_form[_input_form(account)].append(name)
     return by_form
 
 
-def _meaning(result: Comparison, form: str) -> str:
-    """What the form did to the columns that these models had."""
+def _describe_form(result: Comparison, form: str) -> str:
+    """Say how the columns were preprocessed for the models of one input form."""
     if form == "raw":
         return "unprocessed"
-    tables, is_filled, steps = _tables(result, form), form == "coded", []
+    tables, is_filled, steps = _inputs_given(result, form), form == "coded", []
     if tables[0].select_dtypes("number").shape[1]:
         steps.append("numbers scaled" if is_filled else "numbers as they are")
     if tables[0].select_dtypes("category").shape[1]:
         steps.append("categories as indicators")
-    if _has_gaps(result, form):
+    if _has_missing(result, form):
         handling = "filled by the mean or the commonest level" if is_filled else "left missing"
         steps.append(f"missing values {'imputed' if _imputes_by_regression(result) else handling}")
     return f"with {wording.listed(steps)}"
 
 
-def _tables(result: Comparison, form: str) -> list[pd.DataFrame]:
-    accounts = [account for account in result.fitted.accounts.values() if _form(account) == form]
+def _inputs_given(result: Comparison, form: str) -> list[pd.DataFrame]:
+    """Return the columns that the models of one input form got, from the training and any external data."""
+    accounts = [account for account in result.fitted.accounts.values() if _input_form(account) == form]
     names = list(dict.fromkeys(name for account in accounts for name in account.predictors))
     return [dataset.X[names] for dataset in (result.development, result.dataset) if dataset]
 
 
-def _has_gaps(result: Comparison, form: str) -> bool:
-    return form != "raw" and any(table.isna().any(axis=None) for table in _tables(result, form))
+def _has_missing(result: Comparison, form: str) -> bool:
+    return form != "raw" and any(table.isna().any(axis=None) for table in _inputs_given(result, form))
 
 
 def _imputes_by_regression(result: Comparison) -> bool:
     return result.call.settings.get("impute") == "regression"
 
 
-def _untuned(result: Comparison) -> Iterator[str]:
+def _describe_untuned(result: Comparison) -> Iterator[str]:
     chosen = result.fitted.chosen
     choosers = set(chosen["model"][chosen["setting"] != "threshold"])  # a threshold leaves the model as it is
     untuned = [
@@ -181,29 +186,30 @@ def _untuned(result: Comparison) -> Iterator[str]:
     ]
     if untuned:
         verb = "was" if len(untuned) == 1 else "were"
-        yield f"{_named(untuned)} {verb} not tuned, so the results hold for the stated settings alone."
+        yield f"{_name_models(untuned)} {verb} not tuned, so the results hold for the stated settings alone."
 
 
-def _choices(result: Comparison) -> dict[tuple[str, str], str]:
+def _summarise_tuning(result: Comparison) -> dict[tuple[str, str], str]:
     n_fits = result.plan.n_main
     by_setting = result.fitted.chosen.groupby(["model", "setting"], sort=False)["value"]
-    return {
-        (model, setting): _terms(list(values), n_fits)
-        if setting == "selected"
-        else _values(list(values), n_fits)
-        for (model, setting), values in by_setting
-    }
+    summaries = {}
+    for (model, setting), values in by_setting:
+        summarise = _summarise_terms if setting == "selected" else _summarise_values
+        summaries[model, setting] = summarise(list(values), n_fits)
+    return summaries
 
 
-def _terms(selections: Sequence[Sequence[str]], n_fits: int) -> str:
+def _summarise_terms(selections: Sequence[Sequence[str]], n_fits: int) -> str:
     counts = Counter(term for terms in selections for term in terms)
     return wording.listed(_with_shares(counts, n_fits), MAX_NAMES_LISTED) or "nothing"
 
 
-def _values(values: Sequence[Any], n_fits: int) -> str:
-    counts = Counter(_number(value) if isinstance(value, float) else in_words(value) for value in values)
+def _summarise_values(values: Sequence[Any], n_fits: int) -> str:
+    counts = Counter(
+        _format_number(value) if isinstance(value, float) else in_words(value) for value in values
+    )
     if len(counts) > MAX_VALUES_LISTED and all(isinstance(value, int | float) for value in values):
-        middle, low, high = (_number(pick(values)) for pick in (np.median, min, max))
+        middle, low, high = (_format_number(pick(values)) for pick in (np.median, min, max))
         return f"{middle} (median; range {low} to {high})"
     return wording.without_folders(wording.listed(_with_shares(counts, n_fits), MAX_VALUES_LISTED + 1))
 
@@ -214,5 +220,5 @@ def _with_shares(counts: Counter[str], n_fits: int) -> list[str]:
     return [f"{value} ({wording.percent(count / n_fits, 0)})" for value, count in counts.most_common()]
 
 
-def _number(value: float) -> str:
+def _format_number(value: float) -> str:
     return f"{value:.3g}" if value % 1 else f"{value:.0f}"

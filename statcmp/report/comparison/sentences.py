@@ -32,12 +32,12 @@ MEANINGS = {
     "auc": "AUC is how often a case with the event ranks above one without: 0.5 is chance, and 1 perfect.",
     "log_loss": "Log loss is the error of the predicted risks: lower is better.",
 }
-MAX_NAMED = 4
-MAX_GROWTH = 100
+MAX_NAMED = 4  # models in a sentence
+MAX_GROWTH = 100  # a study that must grow by a larger factor is not given a size
 
 
 def model_name(result: Verdicts, model: str) -> str:
-    """A named model in words, as inside a sentence. A name that the user chose stays as it is."""
+    """Name a built-in model in words, as inside a sentence. A name that the user chose stays as it is."""
     return FAMILIES.get(model, model) if result.fitted.kinds.get(model) == model else model
 
 
@@ -46,98 +46,110 @@ def model_names(result: Verdicts, models: Iterable[str], last: str = "and") -> s
 
 
 def model_label(result: Verdicts, model: str) -> str:
-    """A model in words, followed by the name that the rest of the report uses."""
+    """Name a model in words, followed by the short name that the rest of the report uses."""
     words = model_name(result, model)
     return model if words == model else f"{wording.capitalized(words.removeprefix('the '))} ({model})"
 
 
 def metric_name(metric: str | Metric) -> str:
-    """As written inside a sentence."""
+    """Name a metric as it is written inside a sentence."""
     known = metric if isinstance(metric, Metric) else METRICS.get(metric)
     return known.in_a_sentence if known else str(metric)
 
 
 def loss_name(metric: Metric) -> str:
-    """A score's distance from the best possible one, as inside a sentence."""
+    """Name a metric's loss, which is a score's distance from the best possible one."""
     least, most = metric.range
     if metric.higher_is_better:
         return f"error ({most:g} − {metric_name(metric)})"
     return f"{metric_name(metric)} above {least:g}" if least else metric_name(metric)
 
 
-def verdict_words(pairs: pd.DataFrame) -> pd.Series:
-    """Each pair's verdict, or "non-inferior" where that is all that was shown."""
-    return pairs["verdict"].mask(
-        pairs["non_inferior"].fillna(False) & pairs["verdict"].eq("inconclusive"), "non-inferior"
-    )
-
-
-def adjustment(result: Verdicts) -> str:
+def adjustment_name(result: Verdicts) -> str:
     return ADJUSTMENTS[result.differences["adjustment"].iloc[0]]
 
 
 def digits_for(result: Verdicts) -> int:
-    """Three decimals, or as many as it takes to show the width of the intervals."""
+    """Return the decimals for differences: three, or as many as show the width of the intervals."""
     widths = (result.differences["high"] - result.differences["low"]).dropna()
     typical = widths.median() if len(widths) else 1
     return 3 if typical >= 0.02 else 4 if typical >= 0.002 else 5
 
 
 def headline(result: Verdicts) -> str:
-    """The choice, the verdict behind it, and the most that is at stake."""
-    claims = _one_model(result) if len(result.scores) == 1 else [*_choice(result), verdict(result)]
-    return " ".join([*_useless(result), *claims])
+    """State the recommended model, the verdict behind it, and by how much another could be better."""
+    claims = (
+        _describe_only_model(result)
+        if len(result.scores) == 1
+        else [*_describe_choice(result), describe_verdict(result)]
+    )
+    return " ".join([*_warn_of_misleading_metric(result), *claims])
 
 
-def verdict(result: Verdicts) -> str:
-    """What the tests of the pairs showed."""
+def describe_verdict(result: Verdicts) -> str:
+    """State what the paired tests showed."""
     if not result.has_verdicts:
         return f"No verdict on {metric_name(result.measure)} can be given from these data."
-    return " ".join([_winners(result), *_alike(result), *_non_inferior(result), *_at_stake(result)])
+    return " ".join(
+        [
+            _describe_winners(result),
+            *_describe_equivalence(result),
+            *_describe_non_inferiority(result),
+            *_describe_largest_shortfall(result),
+        ]
+    )
 
 
-def advice(result: Verdicts) -> str:
-    """Why the recommended model was chosen, and what speaks against the others."""
+def explain_advice(result: Verdicts) -> Iterator[str]:
+    """Say why the recommended model was chosen, and what speaks against the others."""
     if len(result.scores) == 1:
-        return ""
-    sentences = [*_reason(result), *_against_others(result)]
+        return
+    yield from _explain_choice(result)
+    yield from _warn_of_other_models(result)
     if result.has_verdicts and not result.compares_all_pairs:
         reference = model_name(result, str(result.criteria.reference))
-        sentences.append(f"The models were compared with {reference} only, not with each other.")
-    return " ".join(sentences)
+        yield f"The models were compared with {reference} only, not with each other."
 
 
-def details(result: Verdicts) -> str:
-    """The figures behind a single verdict, and what it would take to settle an open one."""
-    return " ".join([*_one_difference(result), *_still_open(result)]) if len(result.scores) > 1 else ""
+def describe_details(result: Verdicts) -> list[str]:
+    """Give the figures behind a single verdict, and what it would take to settle an open one."""
+    return [*_describe_only_difference(result), *_describe_power(result)] if len(result.scores) > 1 else []
 
 
 def risk_faults(result: Verdicts) -> dict[str, list[str]]:
-    """How each model's risks of the event were shown to be wrong, where the predictions are at hand."""
+    """List the ways in which each model was shown to be miscalibrated, if its predictions are at hand."""
     if not (isinstance(result, Comparison) and result.dataset.is_binary and result.plan.gives_verdicts):
         return {}
     by_model = result.calibration.droplevel("class").groupby("model", sort=False)
     return {str(model): calibration_faults(table.droplevel("model")) for model, table in by_model}
 
 
-def on_risks(faults: list[str]) -> str:
+def describe_faults(faults: list[str]) -> str:
     return f"Its risks cannot be believed as they stand: they were {wording.listed(faults)}."
 
 
 def pair_in_question(result: Verdicts) -> pd.Series:
-    """The pair on which the choice turns: the model that one would use, and its closest rival."""
+    """Return the row of `differences` for the default model and its closest rival."""
     table = result.differences.set_index(["model_a", "model_b"], drop=False)
-    choice = model_in_question(result)
+    choice = default_model(result)
     pairs = [pair for rival in result.ranking.index for pair in ((rival, choice), (choice, rival))]
     return table.loc[next(pair for pair in pairs if pair in table.index)]
 
 
-def model_in_question(result: Verdicts) -> str:
-    """The one that would be used unless another proved better."""
+def default_model(result: Verdicts) -> str:
+    """Return the model that would be used unless another proved better."""
     return result.criteria.reference or result.recommended or result.ranking.index[0]
 
 
-def _useless(result: Verdicts) -> Iterator[str]:
+def main_pairs(result: Verdicts, max_pairs: int) -> pd.DataFrame:
+    """Return the rows of `differences`, or if they are too many, the first that hold the default model."""
+    pairs = result.differences
+    if len(pairs) <= max_pairs:
+        return pairs
+    return pairs[(pairs[["model_a", "model_b"]] == default_model(result)).any(axis=1)].head(max_pairs)
+
+
+def _warn_of_misleading_metric(result: Verdicts) -> Iterator[str]:
     if models := result.flattered:
         yield (
             f"Almost no events were found by {model_names(result, models)}, so {metric_name(result.measure)} "
@@ -145,44 +157,45 @@ def _useless(result: Verdicts) -> Iterator[str]:
         )
 
 
-def _one_model(result: Verdicts) -> Iterator[str]:
+def _describe_only_model(result: Verdicts) -> Iterator[str]:
     model = result.scores.index[0]
     name = model_name(result, model)
     if np.isnan(result.scores.loc[model, result.metric]):
         yield f"On {result.plan.phrase}, {metric_name(result.measure)} cannot be had for {name}."
         return
-    scores = wording.listed(_score(result, model, metric) for metric in _headlined(result))
+    scores = wording.listed(_describe_score(result, model, metric) for metric in _headline_metrics(result))
     yield f"On {result.plan.phrase}, {name} had {scores}."
     if result.plan.gives_verdicts and result.at_chance:
         yield "It was not shown to do better than chance."
     elif faults := risk_faults(result).get(model):
-        yield on_risks(faults)
+        yield describe_faults(faults)
 
 
-def _score(result: Verdicts, model: str, metric: str) -> str:
+def _describe_score(result: Verdicts, model: str, metric: str) -> str:
     estimate, low, high = result.intervals.loc[model, metric]
-    bounds = "" if np.isnan(low) else f" (95% CI {wording.interval(low, high)})"
-    return f"{metric_name(result.criteria.metrics[metric])} {wording.fixed(estimate)}{bounds}"
+    score = wording.with_interval(estimate, low, high, label="95% CI ")
+    return f"{metric_name(result.criteria.metrics[metric])} {score}"
 
 
-def _headlined(result: Verdicts) -> list[str]:
+def _headline_metrics(result: Verdicts) -> list[str]:
     has_accuracy = "accuracy" in result.scores and result.scores["accuracy"].notna().all()
     if result.metric == "accuracy" or not has_accuracy or finding_few_events(result.scores):
         return [result.metric]
     return [result.metric, "accuracy"]
 
 
-def _choice(result: Verdicts) -> Iterator[str]:
+def _describe_choice(result: Verdicts) -> Iterator[str]:
     if (model := result.recommended) is not None:
-        yield f"The model to use is {model_name(result, model)}, with {_score(result, model, result.metric)}."
+        score = _describe_score(result, model, result.metric)
+        yield f"The model to use is {model_name(result, model)}, with {score}."
         if faults := risk_faults(result).get(model):
-            yield on_risks(faults)
+            yield describe_faults(faults)
     elif result.has_verdicts and result.best and {*result.best} <= {*result.at_chance}:
         which = "model" if len(result.at_chance) == len(result.scores) else "unbeaten model"
         yield f"No {which} was shown to do better than chance, so none is recommended."
 
 
-def _reason(result: Verdicts) -> Iterator[str]:
+def _explain_choice(result: Verdicts) -> Iterator[str]:
     candidates, metric = result.candidates, result.advice_metric
     if len(candidates) < 2:
         return
@@ -199,7 +212,7 @@ def _reason(result: Verdicts) -> Iterator[str]:
     )
 
 
-def _against_others(result: Verdicts) -> Iterator[str]:
+def _warn_of_other_models(result: Verdicts) -> Iterator[str]:
     if result.recommended is None:
         return
     if result.at_chance:
@@ -209,24 +222,24 @@ def _against_others(result: Verdicts) -> Iterator[str]:
         yield f"The risks given by {model_names(result, others)} cannot be believed as they stand."
 
 
-def _winners(result: Verdicts) -> str:
+def _describe_winners(result: Verdicts) -> str:
     ranking, best, metric = result.ranking, result.best, metric_name(result.measure)
     beaten = list(ranking.index[ranking["beaten_by"].map(len) > 0])
     if not beaten:
-        return _none_beaten(result)
+        return _describe_no_winner(result)
     if not result.compares_all_pairs:
-        return _against_reference(result)
+        return _compare_with_reference(result)
     if not best:
         return f"In {metric}, each model was beaten by another."
     rest = f"{len(beaten)} other models" if len(beaten) > MAX_NAMED else model_names(result, beaten)
     if len(best) <= MAX_NAMED and all({*best} <= {*ranking["beaten_by"][loser]} for loser in beaten):
-        return f"In {metric}, {_were(result, best)} better than {rest}."
-    losers = f"{len(beaten)} models were" if len(beaten) > MAX_NAMED else _were(result, beaten)
+        return f"In {metric}, {_names_with_verb(result, best)} better than {rest}."
+    losers = f"{len(beaten)} models were" if len(beaten) > MAX_NAMED else _names_with_verb(result, beaten)
     standing = model_names(result, best, "or") if len(best) <= 2 else f"any of the other {len(best)}"
     return f"In {metric}, {losers} beaten, and no model was shown to beat {standing}."
 
 
-def _none_beaten(result: Verdicts) -> str:
+def _describe_no_winner(result: Verdicts) -> str:
     if not result.compares_all_pairs:
         reference = model_name(result, str(result.criteria.reference))
         claim = f"No model was shown to be better or worse than {reference}"
@@ -239,37 +252,39 @@ def _none_beaten(result: Verdicts) -> str:
     return f"{claim} in {metric_name(result.measure)}{enough}."
 
 
-def _against_reference(result: Verdicts) -> str:
+def _compare_with_reference(result: Verdicts) -> str:
     ranking, reference = result.ranking, str(result.criteria.reference)
     sides = {
         "better": list(ranking["beaten_by"][reference]),
         "worse": [model for model, winners in ranking["beaten_by"].items() if reference in winners],
     }
     name = model_name(result, reference)
-    claims = [f"{_were(result, models)} {side} than {name}" for side, models in sides.items() if models]
+    claims = [
+        f"{_names_with_verb(result, models)} {side} than {name}" for side, models in sides.items() if models
+    ]
     return f"In {metric_name(result.measure)}, {', and '.join(claims)}."
 
 
-def _were(result: Verdicts, models: list) -> str:
+def _names_with_verb(result: Verdicts, models: list) -> str:
     return f"{model_names(result, models)} {'was' if len(models) == 1 else 'were'}"
 
 
-def _alike(result: Verdicts) -> Iterator[str]:
+def _describe_equivalence(result: Verdicts) -> Iterator[str]:
     table = result.differences
     if (equivalent := table["verdict"] == "equivalent").any():
-        yield f"Equivalent within ±{result.criteria.margin:g}: {_pairs(result, equivalent)}."
+        yield f"Equivalent within ±{result.criteria.margin:g}: {_list_pairs(result, equivalent)}."
     if (same := never_differ(table) & table["model_a"].isin(result.best)).any():
-        yield f"Identical in {metric_name(result.measure)} throughout: {_pairs(result, same)}."
+        yield f"Identical in {metric_name(result.measure)} throughout: {_list_pairs(result, same)}."
 
 
-def _pairs(result: Verdicts, chosen: pd.Series) -> str:
+def _list_pairs(result: Verdicts, chosen: pd.Series) -> str:
     if chosen.sum() > 2:
         return f"{chosen.sum()} of {len(chosen)} pairs"
     pairs = result.differences.loc[chosen, ["model_a", "model_b"]].to_numpy()
     return "; ".join(model_names(result, pair) for pair in pairs)
 
 
-def _non_inferior(result: Verdicts) -> Iterator[str]:
+def _describe_non_inferiority(result: Verdicts) -> Iterator[str]:
     if (margin := result.criteria.margin) is None:
         return
     if (reference := result.criteria.reference) is None:
@@ -278,12 +293,12 @@ def _non_inferior(result: Verdicts) -> Iterator[str]:
     else:
         models = pd.Index(result.differences.loc[result.differences["non_inferior"], "model_a"])
         rival = model_name(result, reference)
-    subject = _were(result, list(models)) if len(models) else "no model was shown to be"
+    subject = _names_with_verb(result, list(models)) if len(models) else "no model was shown to be"
     yield f"Within a margin of {margin:g}, {subject} non-inferior to {rival}."
 
 
-def _at_stake(result: Verdicts) -> Iterator[str]:
-    choice, ranking = model_in_question(result), result.ranking
+def _describe_largest_shortfall(result: Verdicts) -> Iterator[str]:
+    choice, ranking = default_model(result), result.ranking
     if ranking["unbeaten"][choice] and 0 < (bound := ranking["most_behind"][choice]) < math.inf:
         step = 10 ** (math.floor(math.log10(bound)) - 1)
         at_most = wording.significant(math.ceil(bound / step) * step, 2)  # a bound may only round up
@@ -296,7 +311,7 @@ def _at_stake(result: Verdicts) -> Iterator[str]:
             yield "So large a gap is possible only if the estimate flatters that model."
 
 
-def _one_difference(result: Verdicts) -> Iterator[str]:
+def _describe_only_difference(result: Verdicts) -> Iterator[str]:
     if len(result.differences) == 1 and not np.isnan((pair := result.differences.iloc[0])["low"]):
         digits = digits_for(result)
         yield (
@@ -309,7 +324,8 @@ def _one_difference(result: Verdicts) -> Iterator[str]:
             yield f"The first had {ratio} times the second's {loss_name(result.measure)}."
 
 
-def _still_open(result: Verdicts) -> Iterator[str]:
+def _describe_power(result: Verdicts) -> Iterator[str]:
+    """For an inconclusive pair, give the detectable difference and the sample size that would settle it."""
     pair, margin = pair_in_question(result), result.criteria.margin
     if pair["verdict"] != "inconclusive" or np.isnan(pair["detectable"]):
         return

@@ -1,12 +1,21 @@
-"""The tables of the tests: the one that decides, and those shown beside it."""
+"""The tables of a comparison's paired tests: the one that gives the verdicts, and those shown beside it."""
 
 import pandas as pd
 
 from statcmp.evaluation.comparison.result import Comparison, Verdicts
 from statcmp.report.comparison.answer import first_figure, verdict_figures
-from statcmp.report.comparison.sentences import adjustment, digits_for, loss_name, metric_name, verdict_words
+from statcmp.report.comparison.sentences import (
+    adjustment_name,
+    digits_for,
+    loss_name,
+    main_pairs,
+    metric_name,
+)
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Paragraph, Section, Table
+
+PAIR = "First − second"
+MAX_PAIRS_SHOWN = 10
 
 
 def tests_section(result: Verdicts) -> Section:
@@ -27,17 +36,40 @@ def tests_section(result: Verdicts) -> Section:
     return Section("Tests", blocks)
 
 
-def _pair_columns(table: pd.DataFrame, digits: int) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            "First − second": table["model_a"] + " − " + table["model_b"],
-            "Difference": [wording.signed(difference, digits) for difference in table["difference"]],
-            "Interval": [
-                wording.interval(low, high, digits) for low, high in table[["low", "high"]].to_numpy()
-            ],
-            "p": table["pvalue"].map(wording.pvalue),
-        }
-        | ({"Adjusted p": table["pvalue_adjusted"].map(wording.pvalue)} if len(table) > 1 else {})
+def short_pairs_table(result: Verdicts) -> Table:
+    """Tabulate the main pairs with their adjusted p-values, for a result's own display."""
+    pairs, n_pairs = main_pairs(result, MAX_PAIRS_SHOWN), len(result.differences)
+    shown = _pair_columns(pairs, digits_for(result)).iloc[:, :3].rename(columns={"Interval": "95% CI"})
+    shown["p"] = pairs["pvalue_adjusted"].map(wording.pvalue)
+    shown["The first is"] = _verdict_words(pairs)
+    notes = [f"Intervals and p-values allow for the {n_pairs} pairs."] if n_pairs > 1 else []
+    if len(pairs) < n_pairs:
+        notes.append("All are in .differences.")
+    caption = f"Differences in {metric_name(result.measure)}, by {result.paired_test.title}."
+    return Table("differences", caption, shown.set_index(PAIR), note=" ".join(notes))
+
+
+def pair_names(pairs: pd.DataFrame) -> pd.Series:
+    return pairs["model_a"] + " − " + pairs["model_b"]
+
+
+def _pair_columns(pairs: pd.DataFrame, digits: int) -> pd.DataFrame:
+    """Format the columns that every table of pairs starts with."""
+    columns = {
+        PAIR: pair_names(pairs),
+        "Difference": [wording.signed(difference, digits) for difference in pairs["difference"]],
+        "Interval": [wording.interval(low, high, digits) for low, high in pairs[["low", "high"]].to_numpy()],
+        "p": pairs["pvalue"].map(wording.pvalue),
+    }
+    if len(pairs) > 1:
+        columns["Adjusted p"] = pairs["pvalue_adjusted"].map(wording.pvalue)
+    return pd.DataFrame(columns)
+
+
+def _verdict_words(pairs: pd.DataFrame) -> pd.Series:
+    """Return each pair's verdict, or "non-inferior" where that is all that was shown."""
+    return pairs["verdict"].mask(
+        pairs["non_inferior"].fillna(False) & pairs["verdict"].eq("inconclusive"), "non-inferior"
     )
 
 
@@ -49,12 +81,13 @@ def _verdicts_table(result: Verdicts) -> Table:
         ratios = table[["ratio", "ratio_low", "ratio_high"]].to_numpy()
         shown.insert(3, "Ratio", [wording.with_interval(ratio, low, high, 2) for ratio, low, high in ratios])
     shown["Detectable"] = [wording.fixed(size, digits) for size in table["detectable"]]
-    shown["The first is"] = verdict_words(table)
-    level = f"{100 * table['confidence_level'].iloc[0]:.4g}%"
+    shown["The first is"] = _verdict_words(table)
+    coverage = "The interval is a 95% interval."
+    if len(table) > 1:
+        level, method = f"{100 * table['confidence_level'].iloc[0]:.4g}%", adjustment_name(result)
+        coverage = f"The intervals hold together with 95% confidence: by {method}, each is at {level}."
     notes = [
-        "The interval is a 95% interval."
-        if len(table) == 1
-        else f"The intervals hold together with 95% confidence: by {adjustment(result)}, each is at {level}.",
+        coverage,
         f"Ratio: the first model's {loss_name(result.measure)} over the second's." if has_ratios else "",
         "Detectable: the true difference that these data would find with 80% power.",
         result.paired_test.note,

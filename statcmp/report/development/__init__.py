@@ -4,10 +4,9 @@ from typing import Any
 
 from statcmp.evaluation.development.result import Development
 from statcmp.findings import Severity
-from statcmp.report.comparison import comparison_data_section
-from statcmp.report.data_section import data_results, findings_block, subtitle
+from statcmp.report.data_section import data_results, findings_block, subtitle, validation_data_section
 from statcmp.report.development.effects import effect_plots, effects_section
-from statcmp.report.development.methods import methods_section, tripod_section
+from statcmp.report.development.manuscript import methods_section, results_section, tripod_section
 from statcmp.report.development.performance import (
     clinical_section,
     curve_plots,
@@ -16,7 +15,6 @@ from statcmp.report.development.performance import (
     performance_table,
     stability_section,
 )
-from statcmp.report.development.results import results_section
 from statcmp.report.development.sentences import headline, model_section
 from statcmp.report.document.blocks import Heading, Paragraph, Report, Section
 from statcmp.report.document.plots import Plot
@@ -27,7 +25,7 @@ def development_report(study: Development) -> Report:
     dataset, held_out = study.dataset, study.held_out
     sections = {
         "answer": summary(study),
-        "data": comparison_data_section(held_out),
+        "data": validation_data_section(held_out.dataset, held_out.development),
         "performance": performance_section(study),
         "clinical": clinical_section(study),
         "effects": effects_section(study),

@@ -1,5 +1,6 @@
 """What each predictor does to the risk, and how much the model needs it."""
 
+import math
 import textwrap
 from collections.abc import Mapping
 from functools import partial
@@ -17,7 +18,7 @@ from statcmp.report.document.blocks import Block, Figure, Paragraph, Section, Ta
 from statcmp.report.document.plots import Interval, Plot, Scale, interval_figure, plots_among
 from statcmp.report.document.plotting import COLORS, Canvas, panels, short_labels
 
-MAX_DRAWN, ACROSS = 40, 4
+MAX_DRAWN, PANELS_PER_ROW = 40, 4
 LABEL_WIDTH = 21  # characters under a panel
 
 
@@ -26,21 +27,21 @@ def effects_section(study: Development) -> Section:
         text = f"Effects and importance are given for up to {MAX_PREDICTORS} predictors."
         return Section("Predictors", [Paragraph(text)])
     blocks: list[Block] = []
-    if effects := _effects(study):
+    if effects := _effects_by_predictor(study):
         blocks.append(_effects_figure(study, effects))
     if study.odds_ratios is not None and len(study.odds_ratios):
         blocks.append(_odds_ratio_table(study, study.odds_ratios))
     return Section("Predictors", [*blocks, _importance_figure(study, study.importance)])
 
 
-def contrast(row: Mapping[Any, Any]) -> str:
-    """What a row of `odds_ratios` compares."""
+def describe_contrast(row: Mapping[Any, Any]) -> str:
+    """Say which two values or levels a row of `odds_ratios` compares."""
     if np.isnan(row["value"]):
         return f"“{row['level']}” against “{row['against_level']}”"
-    return " against ".join(_number(row[name]) for name in ("value", "against_value"))
+    return " against ".join(_format_number(row[name]) for name in ("value", "against_value"))
 
 
-def _number(value: float) -> str:
+def _format_number(value: float) -> str:
     return f"{value:.0f}".replace("-", "−") if value.is_integer() else wording.significant(value)
 
 
@@ -53,7 +54,7 @@ def _typical_values(study: Development) -> str:
 
 def _odds_ratio_table(study: Development, table: pd.DataFrame) -> Table:
     rows = table.to_dict("records")
-    labels = [table.index.map(study.dataset.label), list(map(contrast, rows))]
+    labels = [table.index.map(study.dataset.label), list(map(describe_contrast, rows))]
     ratios = [
         "not estimable" if np.isnan(ratio) else wording.with_interval(ratio, low, high, 2)
         for ratio, low, high in table[["odds_ratio", "low", "high"]].to_numpy()
@@ -69,7 +70,7 @@ def _odds_ratio_table(study: Development, table: pd.DataFrame) -> Table:
 
 
 def effect_plots(study: Development) -> dict[str, Plot]:
-    """Each predictor's curve is the kind "effect of NAME"."""
+    """Return the plot of importance, and each predictor's curve as the kind "effect of NAME"."""
     if study.importance is None:
         return {}
 
@@ -77,18 +78,21 @@ def effect_plots(study: Development) -> dict[str, Plot]:
         _draw_effect(table, axes)
         axes.set(xlabel=short_labels([study.dataset.label(name)], 60)[0], ylabel="Predicted risk")
 
-    curves = {f"effect of {n}": Plot(partial(draw_one, n, t), height=3) for n, t in _effects(study).items()}
+    curves = {
+        f"effect of {n}": Plot(partial(draw_one, n, t), height=3)
+        for n, t in _effects_by_predictor(study).items()
+    }
     return plots_among([_importance_figure(study, study.importance)]) | curves
 
 
-def _effects(study: Development) -> dict[str, pd.DataFrame]:
-    """The most important first."""
+def _effects_by_predictor(study: Development) -> dict[str, pd.DataFrame]:
+    """Split the table of effects by predictor, the most important first."""
     if study.effects is None or study.importance is None:
         return {}
     return {name: study.effects.loc[[name]] for name in study.importance.index if name in study.effects.index}
 
 
-def _shown_part(n_predictors: int) -> str:
+def _note_on_cut(n_predictors: int) -> str:
     if n_predictors <= MAX_DRAWN:
         return ""
     return f" Shown are the {MAX_DRAWN} most important of {n_predictors}; results.json has all."
@@ -99,7 +103,7 @@ def _effects_figure(study: Development, effects: dict[str, pd.DataFrame]) -> Fig
 
     def draw(canvas: Canvas) -> None:
         labels = short_labels(map(study.dataset.label, names), 2 * LABEL_WIDTH - 4)
-        for axes, name, label in zip(panels(canvas, len(names), ACROSS), names, labels, strict=True):
+        for axes, name, label in zip(panels(canvas, len(names), PANELS_PER_ROW), names, labels, strict=True):
             _draw_effect(effects[name], axes)
             axes.set_xlabel(textwrap.fill(label, LABEL_WIDTH))
         canvas.supylabel("Predicted risk")
@@ -117,10 +121,10 @@ def _effects_figure(study: Development, effects: dict[str, pd.DataFrame]) -> Fig
         caption += f" Of many levels, the {MAX_LEVELS} commonest are shown."
     return Figure(
         "effects",
-        caption + _shown_part(len(effects)),
+        caption + _note_on_cut(len(effects)),
         alt="Predicted risk against each predictor, one panel each.",
         draw=draw,
-        height=0.3 + 1.75 * -(-len(names) // ACROSS),
+        height=0.3 + 1.75 * math.ceil(len(names) / PANELS_PER_ROW),
     )
 
 
@@ -155,7 +159,7 @@ def _importance_figure(study: Development, importance: pd.DataFrame) -> Figure:
     ]
     caption = (
         "Permutation importance on held-out rows, with 95% intervals that take the fitted models as "
-        f"they are. Correlated predictors share their importance.{_shown_part(len(importance))}"
+        f"they are. Correlated predictors share their importance.{_note_on_cut(len(importance))}"
     )
     scale = Scale("Fall in AUC when shuffled", reference=0)
     return interval_figure("importance", caption, intervals, scale, alt="Each predictor's fall in AUC.")

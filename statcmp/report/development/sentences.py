@@ -1,19 +1,19 @@
-"""What the answer, the tables and the manuscript of `develop` all say of the final model."""
+"""The answer of `develop`, its section on the final model, and phrases that its other sections share."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
-from statcmp.data.dataset import Dataset
 from statcmp.evaluation.clinical import INTERCEPT, SLOPE, calibration_faults
 from statcmp.evaluation.development.result import Development
 from statcmp.evaluation.development.validation import MAX_OPTIMISM, MAX_SHARE_OF_ERRORS, mean_optimism
 from statcmp.models.spelling import in_words
 from statcmp.report.comparison.models import models_section
-from statcmp.report.comparison.sentences import model_name, on_risks
+from statcmp.report.comparison.sentences import describe_faults, model_name
+from statcmp.report.data_section import count_missing
 from statcmp.report.document import wording
-from statcmp.report.document.blocks import Paragraph, Section
+from statcmp.report.document.blocks import Section, paragraphs
 from statcmp.report.final_model import model_blocks
 from statcmp.stats.metrics import METRICS
 
@@ -24,29 +24,30 @@ LABELS = {name: metric.label for name, metric in METRICS.items()} | {
 MAX_NAMED = 30
 PENALTIES = {
     "alpha": "penalty on the standardised coefficients",
-    "bend_alpha": "penalty on the splines' bends",
+    "bend_alpha": "penalty on the non-linear spline terms",
 }
 
 
 def digits(metric: str) -> int:
+    """Return the number of decimals to which a metric is printed."""
     return 2 if metric in (SLOPE, INTERCEPT) else 3
 
 
 def validated(study: Development, metric: str, *, names_interval: bool = False) -> str:
+    """Format a metric's validated estimate with its interval."""
     value, low, high = study.performance.loc[metric, ["validated", "low", "high"]]
-    text = wording.with_interval(value, low, high, digits(metric))
-    return text.replace("(", "(95% CI ") if names_interval else text
+    return wording.with_interval(value, low, high, digits(metric), label="95% CI " if names_interval else "")
 
 
 def basis(study: Development) -> str:
-    """What the validated figures rest on, to open or end a sentence."""
+    """Say what the validated figures rest on, to open or end a sentence."""
     if study.validation == "bootstrap":
         return f"after correction for optimism by {study.n_resamples:,} bootstrap samples"
     return f"on {study.held_out.plan.phrase}"
 
 
-def against_bootstrap(study: Development) -> str:
-    """Why the bootstrap cannot be trusted, to follow "since"."""
+def why_not_bootstrap(study: Development) -> str:
+    """Say why the bootstrap's correction for optimism was not used, to follow "since"."""
     if study.optimism is None:
         return "it flatters a model that can memorise its rows"
     optimism = mean_optimism(study.optimism)
@@ -59,22 +60,25 @@ def against_bootstrap(study: Development) -> str:
 
 
 def is_pooled(study: Development) -> bool:
-    """Whether the final model averages its fits to several imputations."""
-    return study.settings["impute"] == "multiple" and bool(gaps(study, study.dataset))
+    """Tell whether the final model averages its fits to several imputations."""
+    return study.settings["impute"] == "multiple" and bool(
+        count_missing(study.dataset, study.account.predictors)
+    )
 
 
 def resamples(study: Development) -> str:
+    """Say how many resamples the model was refitted to, and of what kind."""
     kind = "bootstrap samples" if study.is_regression else "random halves of the data"
     return f"{study.n_resamples:,} {kind}"
 
 
 def cases(study: Development) -> str:
-    """What the sample size counts."""
+    """Name the units that the sample size counts."""
     return "rows" if study.dataset.clusters is None else "independent units"
 
 
 def headline(study: Development) -> str:
-    """How good the model is on new cases, and whether its risks can be believed."""
+    """State how good the model is on new cases, and whether its risks can be believed."""
     held_out, table = study.held_out, study.performance.rename(columns={"validated": "estimate"})
     name = model_name(held_out, held_out.scores.index[0])
     subject = "the model" if name == held_out.scores.index[0] else name
@@ -83,7 +87,7 @@ def headline(study: Development) -> str:
     if table["low"]["auc"] <= 0.5:
         claims.append("It was not shown to do better than chance, so it should not be used.")
     elif faults := calibration_faults(table):
-        claims.append(on_risks(faults))
+        claims.append(describe_faults(faults))
     elif not np.isnan(table["low"][SLOPE]):
         claims.append(
             f"Its risks showed no clear fault: the calibration slope is {validated(study, SLOPE)}, where "
@@ -92,28 +96,19 @@ def headline(study: Development) -> str:
     return " ".join(claims)
 
 
-def gaps(study: Development, dataset: Dataset) -> dict[str, int]:
-    """How many values each predictor lacks, the most first."""
-    missing = dataset.X.filter(study.account.predictors).isna().sum()
-    return dict(missing[missing > 0].sort_values(ascending=False, kind="stable"))
-
-
-def paragraphs(parts: Iterable[Iterable[str]]) -> list[Paragraph]:
-    texts = (" ".join(filter(None, sentences)) for sentences in parts)
-    return [Paragraph(text) for text in texts if text]
-
-
 def model_section(study: Development) -> Section:
-    # The methods say what a comparison's table of models would.
+    # The table of models is left out, since the Methods say all that it would.
     in_folds = [b for b in models_section(study.held_out).blocks if getattr(b, "name", "") != "models"]
-    return Section("The model", [*paragraphs([final_choices(study)]), *model_blocks(study.model), *in_folds])
+    return Section(
+        "The model", [*paragraphs([describe_tuning(study)]), *model_blocks(study.model), *in_folds]
+    )
 
 
-def final_choices(study: Development) -> Iterator[str]:
-    """Sentences on what the fit to all rows selected and tuned."""
+def describe_tuning(study: Development) -> Iterator[str]:
+    """Yield sentences on what the fit to all rows selected and tuned."""
     estimator, chosen = study.model.estimator_, dict(study.model.chosen_)
     if study.selected is not None:
-        yield from _selection(study, study.selected)
+        yield from _describe_selection(study, study.selected)
     if getattr(estimator, "method_", "") == "firth" and estimator.separated_:
         yield "The outcome was separated, so the final model was fitted by Firth's penalised likelihood."
     if isinstance(chosen.get("bend_alpha"), str):
@@ -121,16 +116,16 @@ def final_choices(study: Development) -> Iterator[str]:
         yield "Splines did not improve on straight lines, so every effect is linear in the log odds."
     chosen.pop("selected", None)
     names = PENALTIES if study.is_regression else {}
-    settings = [
-        f"{_shown(value)} for the {names[name]}" if name in names else f"{_shown(value)} for “{name}”"
-        for name, value in chosen.items()
-    ]
+    settings = []
+    for name, value in chosen.items():
+        setting = f"the {names[name]}" if name in names else f"“{name}”"
+        settings.append(f"{wording.without_folders(in_words(value))} for {setting}")
     if settings:
         which = " (medians over the imputations)" if is_pooled(study) else ""
         yield f"Tuning on all rows chose {wording.listed(settings, MAX_NAMED)}{which}."
 
 
-def _selection(study: Development, shares: pd.Series) -> Iterator[str]:
+def _describe_selection(study: Development, shares: pd.Series) -> Iterator[str]:
     def with_share(term: str) -> str:
         return f"{study.dataset.label(term)} ({wording.percent(shares.get(term, 0), 0)})"
 
@@ -142,7 +137,3 @@ def _selection(study: Development, shares: pd.Series) -> Iterator[str]:
         yield "Stepwise selection kept no predictor."
     if others := [term for term in shares.index if term not in kept]:
         yield f"Of those left out, {with_share(others[0])} was selected most often."
-
-
-def _shown(value: object) -> str:
-    return wording.without_folders(in_words(value))

@@ -1,7 +1,7 @@
 """The pieces of a report. They hold plain text, which each writer escapes in its own way."""
 
 from base64 import b64encode
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Any
@@ -225,6 +225,12 @@ class Report:
         return "\n\n".join(filter(None, map(repr, (self.heading, *self.sections.values()))))
 
 
+def paragraphs(parts: Iterable[Iterable[str]]) -> list[Paragraph]:
+    """Join each part's sentences into a paragraph, skipping the parts that say nothing."""
+    texts = (" ".join(filter(None, sentences)) for sentences in parts)
+    return [Paragraph(text) for text in texts if text]
+
+
 class Citations:
     """The works that a section cites, numbered in the order of their first citation."""
 
@@ -240,3 +246,7 @@ class Citations:
         """Return the list of references, under its heading."""
         references = Bullets([WORKS[work] for work in self.numbers], "references")
         return [Paragraph("References", "heading"), references] if self.numbers else []
+
+    def methods_section(self, *parts: Iterable[str]) -> Section:
+        """Build a Methods section: a paragraph of each part's sentences, then the works that they cited."""
+        return Section("Methods", [*paragraphs(parts), *self.blocks()])

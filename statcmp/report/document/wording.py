@@ -41,10 +41,11 @@ def interval(low: float, high: float, digits: int = 3) -> str:
     return f"{fixed(low, digits)} to {fixed(high, digits)}"
 
 
-def with_interval(value: float, low: float, high: float, digits: int = 3) -> str:
+def with_interval(value: float, low: float, high: float, digits: int = 3, *, label: str = "") -> str:
+    """Format an estimate and any interval, as in "0.81 (95% CI 0.76 to 0.86)" with the label "95% CI "."""
     if math.isnan(value) or math.isnan(low) or math.isnan(high):
         return fixed(value, digits)
-    return f"{fixed(value, digits)} ({interval(low, high, digits)})"
+    return f"{fixed(value, digits)} ({label}{interval(low, high, digits)})"
 
 
 def listed(items: Iterable[object], most: int = 8, last: str = "and") -> str:
