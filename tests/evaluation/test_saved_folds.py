@@ -1,4 +1,4 @@
-"""Cross-validation that was done elsewhere. The layouts are those of caret 6.0, tune 2.0 and mlr3 1.5."""
+"""Cross-validation by other tools. The layouts are those of caret 6.0, tune 2.0 and mlr3 1.5."""
 
 import numpy as np
 import pandas as pd

@@ -1,1 +1,1 @@
-"""Reading the predictions and scores that other programs saved, and how they were split."""
+"""Comparing models that statcmp did not fit, from their saved predictions or scores."""

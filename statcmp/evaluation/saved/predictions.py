@@ -1,247 +1,74 @@
-"""`compare_predictions`: models that were fitted elsewhere, judged from a table of their predictions."""
+"""`compare_predictions`: models compared by their saved predictions, and the designs behind those."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from statcmp.data.dataset import Dataset
-from statcmp.data.names import as_text, counted, listed, says_none
-from statcmp.data.parameters import Roles
-from statcmp.data.prepare import prepare
-from statcmp.data.provenance import with_notes
-from statcmp.data.reading import read_table
-from statcmp.data.reading.column_types import columns_of
-from statcmp.data.reading.frames import as_frame
-from statcmp.data.roles.choices import are_values
+from statcmp.data.names import as_text, counted
 from statcmp.data.roles.questions import OpenQuestions, Question
 from statcmp.errors import InputError, quoted
 from statcmp.evaluation.comparison.criteria import Criteria
 from statcmp.evaluation.comparison.judging import judge
 from statcmp.evaluation.comparison.result import Comparison
-from statcmp.evaluation.complete_cases import keep_rows
+from statcmp.evaluation.designs.base import Cite, Design
+from statcmp.evaluation.designs.cross_validation import TRAINING_ROWS, CrossValidation
+from statcmp.evaluation.designs.holdout import SavedTestSet
+from statcmp.evaluation.designs.own_splits import MAX_SPLITS, Unjudged, design_of
+from statcmp.evaluation.designs.sites import HELD_OUT_SITE, Sites
 from statcmp.evaluation.engine.predictions import Predictions
 from statcmp.evaluation.parameters.predictions import PredictionsSettings
 from statcmp.evaluation.reportable import analysis
-from statcmp.evaluation.saved.conventions import ABOUT_SPLITS, column_named, number_splits
-from statcmp.evaluation.saved.designs import saved_design
-from statcmp.evaluation.saved.layout import (
-    PredictionsLayout,
-    repeated_outcomes,
-    repeated_patients,
-    several_datasets,
-    training_rows,
+from statcmp.evaluation.saved.conventions import (
+    duplicate_splits_finding,
 )
-from statcmp.evaluation.saved.outputs import SavedModel, doubts, find_models, is_own_table, read_output
+from statcmp.evaluation.saved.prediction_table import read_predictions
 from statcmp.findings import Finding, Severity
+from statcmp.models.folds import Fold
 
 REVERSED_BELOW_AUC = 0.5
-
-
-@dataclass(frozen=True)
-class _Wide:
-    """A line for each row in each split, and each model's cells in those lines."""
-
-    lines: np.ndarray  # positions in the table, of the first model's lines
-    splits: np.ndarray
-    models: dict[str, tuple[SavedModel, pd.DataFrame]]
-
-
-def read_saved(data: Any, settings: PredictionsSettings) -> tuple[Dataset, Predictions, pd.DataFrame]:
-    """Each row once, however many splits tested it; the predictions; and what is stated of each split."""
-    frame = read_table(data, keep_mixed=True) if isinstance(data, str | Path) else as_frame(data)
-    roles, names = settings.part(Roles), list(columns_of(frame))
-    if names[:1] == ["row"] and settings.positive is None and settings.categorical is None:
-        # Each label in statcmp's own table was meant. In any other, a stray one has no column of predictions.
-        roles["categorical"] = column_named(settings.target, names)
-    # The outcome and the columns' types are read first, with no thought yet of which lines belong together.
-    apart = roles | {"groups": "none", "copies": "apart"}
-    lines = prepare(frame, **apart, predictors=[], reserved=names)
-    models = find_models(lines, settings)
-    used = [column for model in models for column in model.used]
-    others = lines.table.drop(columns=[lines.target, *used])
-    if is_own_table(lines) and "cluster" in others and settings.groups is None:
-        roles["groups"] = "cluster"
-    layout = PredictionsLayout.from_table(others, lines.y, settings, len(models))
-    wide = _widened(lines, layout, models)
-    rows, findings = _rows(lines, layout, wide, settings)
-    first_lines = wide.lines[np.unique(rows, return_index=True)[1]]
-    roles["questions"] = list(_questions(lines, others, layout, wide, settings, frame.index))
-    dataset = _patients(frame, lines, first_lines, roles, layout, used)
-    is_complete = _complete_rows(dataset, rows, wide)
-    if not is_complete.all():
-        message = (
-            f"Left out for all models, as a prediction is missing: {counted(np.sum(~is_complete), 'row')}."
-        )
-        findings.append(Finding("missing_predictions", message))
-        dataset = keep_rows(dataset, is_complete, "a prediction is missing")
-    kept = np.lexsort((rows, wide.splits))
-    kept = kept[is_complete[rows[kept]]]
-    outputs = {
-        name: read_output(model, cells.iloc[kept], dataset, settings.threshold)
-        for name, (model, cells) in wide.models.items()
-    }
-    rows = (np.cumsum(is_complete) - 1)[rows[kept]]
-    predictions = Predictions(rows, pd.factorize(wide.splits[kept])[0], dataset.y[rows], outputs)
-    findings += [finding for finding in lines.findings if finding.code == "missing_outcome"]
-    stated = others.filter(ABOUT_SPLITS).iloc[wide.lines[kept]].groupby(predictions.folds).first()
-    findings = list(dict.fromkeys([*dataset.findings, *findings]))
-    return replace(dataset, findings=tuple(findings)), predictions, stated
-
-
-def _widened(lines: Dataset, layout: PredictionsLayout, models: list[SavedModel]) -> _Wide:
-    table = lines.table
-    splits, split_names = number_splits(table[layout.splits])
-    if layout.model is None:
-        wide = _Wide(np.arange(len(table)), splits, {m.name: (m, table[m.used]) for m in models})
-    elif len(models) > 1:
-        raise InputError("With `model`, `predictions` names the one column that holds every model's.")
-    else:
-        wide = _from_long(lines, layout, models[0], splits)
-    for name, (_, own) in wide.models.items():
-        has_any = own.notna().all(axis=1).groupby(wide.splits).any()
-        if not has_any.all():
-            raise InputError(f"Model {name!r} has no predictions in {split_names[has_any.idxmin()]}.")
-    return wide
-
-
-def _from_long(lines: Dataset, layout: PredictionsLayout, saved: SavedModel, splits: np.ndarray) -> _Wide:
-    """Pair the models' lines by row or, where no column numbers the rows, by their order in each split."""
-    table = lines.table
-    names = table[layout.model].astype(object).map(as_text)
-    rows = names.groupby([names, splits]).cumcount() if layout.row is None else table[layout.row]
-    keys = pd.MultiIndex.from_arrays([splits, rows])
-    distinct, first = keys.unique(), np.flatnonzero(~keys.duplicated())
-    models = {}
-    for name, own in table[saved.used].groupby(names, sort=False):
-        if len(own) < len(distinct) and (layout.splits or layout.row is None):
-            raise _unpaired(str(name))
-        outcomes = pd.Series(lines.y[own.index], keys[own.index])
-        if layout.row is None and (outcomes.reindex(distinct) != lines.y[first]).any():
-            raise _unpaired(str(name))
-        cells = own.set_axis(keys[own.index]).reindex(distinct).reset_index(drop=True)
-        models[str(name)] = (replace(saved, name=str(name)), cells)
-    return _Wide(first, splits[first], models)
-
-
-def _unpaired(model: str) -> InputError:
-    return InputError(
-        f"Model {model!r} was not tested on the same rows and splits as the others, so they cannot be "
-        "paired. Give every model the same splits, and name the column that numbers the patients with `row`."
-    )
-
-
-def _rows(
-    lines: Dataset, layout: PredictionsLayout, wide: _Wide, settings: PredictionsSettings
-) -> tuple[np.ndarray, list[Finding]]:
-    """A number for each line's row, counted from 0 as they first appear."""
-    table = lines.table.iloc[wide.lines].reset_index(drop=True)
-    if layout.row is not None:
-        return pd.factorize(table[layout.row])[0], []
-    repeats = layout.repeats(table)
-    if repeats is None:
-        return np.arange(len(table)), []
-    # The test needs only the folds. For the rest, matching by rank errs towards wider intervals.
-    known = [*column_named(settings.groups, table), *_subgroup_columns(settings, table)]
-    kinds = table[[lines.target, *known]].astype(str)
-    alike = pd.Series(pd.MultiIndex.from_frame(kinds).factorize()[0])
-    _, first_cells = next(iter(wide.models.values()))
-    predicted = pd.Series(pd.factorize(first_cells.iloc[:, -1], sort=True)[0])
-    ranks = predicted.groupby([repeats, alike]).rank(method="first")
-    rows = pd.MultiIndex.from_arrays([alike, ranks]).factorize()[0]
-    if np.ptp(np.bincount(rows)):
-        raise InputError(
-            f"The repeats in {layout.repeat or layout.fold!r} do not hold the same patients. Name the column "
-            "that numbers those with `row`, or set `repeat` to 'none' if these are no repeats."
-        )
-    message = (
-        "No column numbers the patients, so their repeats were matched by outcome and rank of prediction. "
-        "That bears on the calibration's intervals, and on no verdict."
-    )
-    return rows, [Finding("rows_unnumbered", message, "Name such a column with `row`.", Severity.NOTE)]
-
-
-def _patients(
-    frame: pd.DataFrame,
-    lines: Dataset,
-    first: np.ndarray,
-    roles: dict[str, Any],
-    layout: PredictionsLayout,
-    used: list[str],
-) -> Dataset:
-    """The data set of each row's first line."""
-    positions, source = lines.rows[first] - 1, lines.source
-    is_whole = len(first) == len(lines.y)
-    if not is_whole:
-        frame = frame.iloc[positions]
-        roles = roles | {name: _at(roles[name], positions) for name in ("target", "groups")}
-        source = with_notes(
-            source, [f"Its {len(lines.y):,} lines of predictions are for {len(first):,} rows."]
-        )
-    splits = [*layout.splits, *lines.table.filter(ABOUT_SPLITS)]
-    jobs = dict.fromkeys(used, "predictions") | dict.fromkeys(splits, "split")
-    jobs |= {name: job for name, job in ((layout.row, "row number"), (layout.model, "model")) if name}
-    dataset = prepare(frame, **roles, predictors=[], reserved=jobs)
-    return replace(dataset, source=source, rows=lines.rows[first])
-
-
-def _at(given: Any, positions: np.ndarray) -> Any:
-    """Some of the values given line by line. A column's name stays as it is."""
-    if not are_values(given):
-        return given
-    return given.iloc[positions] if isinstance(given, pd.Series) else np.asarray(given)[positions]
-
-
-def _questions(
-    lines: Dataset,
-    others: pd.DataFrame,
-    layout: PredictionsLayout,
-    wide: _Wide,
-    settings: PredictionsSettings,
-    index: pd.Index,
-) -> Iterator[Question]:
-    is_own = is_own_table(lines)
-    for model, cells in wide.models.values():
-        yield from doubts(model, cells.dropna(), lines, is_own=is_own)
-    unexplained = others.drop(columns=_subgroup_columns(settings, others))
-    yield from training_rows(unexplained)
-    yield from several_datasets(unexplained.drop(columns=layout.columns, errors="ignore"))
-    is_grouped = settings.groups is not None and not says_none(settings.groups, others.columns)
-    if layout.splits or (is_own and layout.row) or is_grouped or says_none(settings.fold, others.columns):
-        return
-    others = pd.concat([others, pd.Series(index[lines.rows - 1], name="the index")], axis=1).iloc[wide.lines]
-    repeated = list(repeated_patients(others, lines.y[wide.lines]))
-    yield from repeated or repeated_outcomes(lines.target, lines.y[wide.lines])
-
-
-def _complete_rows(dataset: Dataset, rows: np.ndarray, wide: _Wide) -> np.ndarray:
-    gaps = {name: cells.isna().any(axis=1).to_numpy() for name, (_, cells) in wide.models.items()}
-    is_complete = np.bincount(rows, np.any(list(gaps.values()), axis=0)) == 0
-    if len(np.unique(dataset.y[is_complete])) < len(dataset.classes):
-        lacking = quoted(name for name, gap in gaps.items() if gap.any())
-        raise InputError(f"Some class has no row with every prediction: cells are missing in {lacking}.")
-    return is_complete
-
-
-def _subgroup_columns(settings: PredictionsSettings, table: pd.DataFrame) -> list[str]:
-    return [column for name in listed(settings.subgroup) for column in column_named(name, table)]
+MIN_ROWS_PER_FOLD = 3
+SAVE_FOLDS = "Save the `row` and `fold` of a stratified cross-validation, or let `compare` fit the models."
 
 
 @analysis("predictions", PredictionsSettings)
 def compare_predictions(data: Any, *, settings: PredictionsSettings) -> Comparison:
     """Compare models from their predictions for one test set, or for the folds of a cross-validation.
 
-    One test set is judged by DeLong's test, McNemar's test or a paired bootstrap, and folds by the
-    corrected resampled t test. Each name in `predictions` is a column of risks of the event, of scores or
-    of labels; with more than two classes, the probabilities of model NAME are the columns NAME_CLASS.
-    The tables of statcmp, caret, tidymodels and mlr3 need only `target`.
+    One test set is judged by DeLong's test [1]_, McNemar's test [2]_ or a paired bootstrap, and folds by
+    the corrected resampled t test [3]_. Each name in `predictions` is a column of risks of the event, of
+    scores or of labels; with more than two classes, the probabilities of model NAME are the columns
+    NAME_CLASS. The tables of statcmp, caret, tidymodels and mlr3 need only `target`.
 
     Parameters
     ----------
-    data : a DataFrame or a file's path.
+    data : DataFrame, str or path-like
+        The outcome and the predictions, or the path of a file that holds them. It has a line for each
+        case in each split that tested it, with a column for each model or one that names the model.
+
+    Returns
+    -------
+    Comparison
+        The scores, the paired tests and the recommended model, as from `compare`.
+
+    Raises
+    ------
+    OpenQuestions
+        If the table leaves in doubt what a column holds, or whether it comes from cross-validation.
+    InputError
+        If the models were not tested on the same rows and splits.
+
+    References
+    ----------
+    .. [1] DeLong ER, DeLong DM, Clarke-Pearson DL. Comparing the areas under two or more correlated
+       receiver operating characteristic curves: a nonparametric approach. Biometrics 1988;44:837–45.
+    .. [2] McNemar Q. Note on the sampling error of the difference between correlated proportions or
+       percentages. Psychometrika 1947;12:153–7.
+    .. [3] Nadeau C, Bengio Y. Inference for the generalization error. Mach Learn 2003;52:239–81.
 
     Examples
     --------
@@ -251,18 +78,12 @@ def compare_predictions(data: Any, *, settings: PredictionsSettings) -> Comparis
     >>> result.scores["auc"].tolist()
     [1.0, 0.75]
     """
-    dataset, saved, stated = read_saved(data, settings)
+    dataset, saved, split_details = read_predictions(data, settings)
     criteria = Criteria.checked(list(saved.models), dataset, settings)
     _check_comparable(saved)
-    result = judge(dataset, *saved_design(dataset, saved, stated), criteria)
-    return replace(
-        result,
-        findings=(
-            *_reversed(result, is_event_declared=settings.positive is not None),
-            *result.findings,
-            *_points(saved),
-        ),
-    )
+    result = judge(dataset, *_design_from_splits(dataset, saved, split_details), criteria)
+    direction = _check_direction(result, is_event_declared=settings.positive is not None)
+    return replace(result, findings=(*direction, *result.findings, *_warn_of_points_scores(saved)))
 
 
 def _check_comparable(saved: Predictions) -> None:
@@ -275,7 +96,7 @@ def _check_comparable(saved: Predictions) -> None:
         )
 
 
-def _points(saved: Predictions) -> Iterator[Finding]:
+def _warn_of_points_scores(saved: Predictions) -> Iterator[Finding]:
     if models := [name for name, output in saved.models.items() if not output.has_labels]:
         yield Finding(
             "points_score",
@@ -284,12 +105,11 @@ def _points(saved: Predictions) -> Iterator[Finding]:
         )
 
 
-def _reversed(result: Comparison, *, is_event_declared: bool) -> Iterator[Finding]:
+def _check_direction(result: Comparison, *, is_event_declared: bool) -> Iterator[Finding]:
+    """Warn of models that are worse than chance. If all are, ask whether the event is the other class."""
     auc = result.intervals.xs("auc", level="metric")
-    models, dataset = (
-        list(auc.index[auc["high"].fillna(auc["estimate"]) < REVERSED_BELOW_AUC]),
-        result.dataset,
-    )
+    models = list(auc.index[auc["high"].fillna(auc["estimate"]) < REVERSED_BELOW_AUC])
+    dataset = result.dataset
     if models and dataset.is_binary and not is_event_declared and auc["estimate"].max() < REVERSED_BELOW_AUC:
         other, event = dataset.classes
         text = (
@@ -304,3 +124,92 @@ def _reversed(result: Comparison, *, is_event_declared: bool) -> Iterator[Findin
             "Check `positive`, or use 1 − risk, or minus the score.",
             Severity.CRITICAL,
         )
+
+
+@dataclass(frozen=True)
+class PooledFits(Unjudged):
+    """A design without a valid test, in which each "fold" holds every row and so pools many fits."""
+
+    @property
+    def phrase(self) -> str:
+        return f"{counted(self.n_folds, 'set')} of predictions for the same {self.size:,} rows"
+
+    def describe_splits(self, cite: Cite) -> Iterator[str]:
+        yield f"Scores were averaged over {self.phrase}."
+
+
+@dataclass(frozen=True, kw_only=True)
+class PartlyTestedSplits(CrossValidation):
+    """Random splits of `n_rows` rows, of which the saved table holds only those that were tested."""
+
+    n_rows: int
+
+    @cached_property
+    def test_train_ratio(self) -> float:
+        n_test = float(np.mean([len(fold.test) for fold in self.folds]))
+        return n_test / (self.n_rows - n_test)
+
+    @property
+    def size(self) -> float:
+        return self.n_rows
+
+
+def _design_from_splits(
+    dataset: Dataset, saved: Predictions, split_details: pd.DataFrame
+) -> tuple[Design, Predictions]:
+    """Return the design that the saved splits allow, and the predictions less those of duplicate splits.
+
+    A split is taken to have trained on all the rows that it did not test, unless its row in `split_details`
+    says otherwise.
+    """
+    rows, n_splits = np.arange(len(dataset.y)), int(saved.folds[-1]) + 1
+    if n_splits == 1:
+        return SavedTestSet.on(Fold(rows[:0], rows, 0), dataset.y, dataset.clusters), saved
+    if HELD_OUT_SITE in split_details and saved.times_tested == 1:
+        sites = Sites.on(saved.folds[np.argsort(saved.rows)], dataset.y, dataset.clusters, 0)
+        return replace(
+            sites, sites=tuple(map(as_text, split_details[HELD_OUT_SITE])), column=HELD_OUT_SITE
+        ), saved
+    if saved.times_tested == n_splits:
+        cause = "Every repeat holds every row, so their spread shows nothing of the luck of the sample."
+        return _pooled_design(rows, n_splits, cause), saved
+    if saved.times_tested == 1 and (n_splits * MIN_ROWS_PER_FOLD > len(rows) or n_splits > MAX_SPLITS):
+        cause = "The folds are too small to be scored, as in leave-one-out, and were pooled."
+        return _pooled_design(rows, 1, cause), replace(saved, folds=np.zeros_like(rows))
+    if n_splits > MAX_SPLITS:
+        raise InputError(f"The table holds {n_splits:,} splits. Keep at most {MAX_SPLITS:,}.")
+    tests = np.split(saved.rows, np.flatnonzero(np.diff(saved.folds)) + 1)
+    splits = [(np.delete(rows, test), test) for test in tests]
+    design = design_of(splits, dataset, "the saved table", CrossValidation, 0)
+    if TRAINING_ROWS in split_details.select_dtypes("number") and isinstance(design, CrossValidation):
+        design = _with_training_sizes(
+            design, split_details[TRAINING_ROWS].to_numpy(), np.bincount(saved.folds)
+        )
+    findings = [replace(finding, remedy=SAVE_FOLDS) for finding in design.findings]
+    if len(design.folds) < n_splits:
+        findings.append(duplicate_splits_finding(n_splits - len(design.folds)))
+    first_split = {test.tobytes(): split for split, test in reversed(list(enumerate(tests)))}
+    kept = [np.flatnonzero(saved.folds == first_split[fold.test.tobytes()]) for fold in design.folds]
+    folds = np.repeat(np.arange(len(kept)), list(map(len, kept)))
+    return replace(design, findings=tuple(findings)), replace(saved.where(np.concatenate(kept)), folds=folds)
+
+
+def _with_training_sizes(design: CrossValidation, n_train: np.ndarray, n_test: np.ndarray) -> Design:
+    """Correct a design by the stated sizes of the training sets, which may hold untested rows."""
+    sizes = (design.folds, 1, design.n_main)
+    traits: dict[str, Any] = {"given_by": design.given_by, "tests_each_row": False}
+    if np.ptp(n_train + n_test):
+        finding = _no_valid_test("The splits did not train on just the rows that they did not test.")
+        return Unjudged(*sizes, **traits, findings=(finding,))
+    if not design.gives_verdicts:
+        return design
+    return PartlyTestedSplits(*sizes, **traits, n_rows=int(n_train[0] + n_test[0]))
+
+
+def _no_valid_test(cause: str) -> Finding:
+    message = f"{cause} No test has a known error rate there, so there is no verdict."
+    return Finding("no_valid_test", message, SAVE_FOLDS, Severity.CRITICAL)
+
+
+def _pooled_design(rows: np.ndarray, n_sets: int, cause: str) -> PooledFits:
+    return PooledFits((Fold(rows[:0], rows, 0),) * n_sets, 1, n_sets, findings=(_no_valid_test(cause),))

@@ -1,6 +1,6 @@
-"""False winners of the tests for work done elsewhere, when the methods are equally good.
+"""False winners of the tests for saved predictions and scores, when the methods are equally good.
 
-Usage: python benchmarks/elsewhere.py
+Usage: python benchmarks/saved_results.py
 """
 
 from itertools import combinations
@@ -11,7 +11,7 @@ from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedShuffleSp
 
 from statcmp.evaluation.engine.fitting import fit_models
 from statcmp.evaluation.engine.predictions import Plan, Predictions
-from statcmp.evaluation.saved.designs import OUT_OF_BAG_SHARE
+from statcmp.evaluation.saved.scores import OUT_OF_BAG_SHARE
 from statcmp.models.folds import Fold
 from statcmp.stats import corrected_t
 from statcmp.stats.decisions import ALPHA, bonferroni
