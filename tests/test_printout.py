@@ -55,6 +55,12 @@ def test_a_printout_is_aligned_cut_and_escaped():
     assert all(part in printout.html() for part in ("A &lt;title&gt;", ">&lt;b&gt;<", "0.1235", "A &amp; B."))
 
 
+def test_a_printout_without_a_table_shows_its_title_and_notes():
+    printout = Printout("A title", notes=["One.", "Two."])
+    assert printout.text() == "A title\nOne.\nTwo."
+    assert "<table" not in printout.html() and ">One.</p>" in printout.html()
+
+
 @pytest.mark.parametrize("name", TESTS)
 def test_a_test_shows_a_short_table(name):
     run, attribute = TESTS[name]

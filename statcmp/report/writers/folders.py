@@ -1,4 +1,4 @@
-"""A run's folder changes only once the run has succeeded, and only in files that statcmp wrote.
+"""The safe replacement of a run's folder: only after the run succeeds, and only of files statcmp wrote.
 
 No file system replaces several files at once, so a save takes three steps under the folder's lock:
 
