@@ -8,34 +8,32 @@ import pandas as pd
 from statcmp import stats
 from statcmp.evaluation.clinical import CALIBRATION, CHOSEN, MIN_SUBGROUP_ROWS
 from statcmp.evaluation.comparison.result import Comparison
+from statcmp.evaluation.curves import benefit_of_treating_all
 from statcmp.evaluation.engine.cutoffs import INNER_FOLDS
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Table
 
 
-def stacked_cells(intervals: pd.DataFrame) -> pd.Series:
-    """The estimate above its interval, which keeps many columns side by side."""
+def _stacked_cells(intervals: pd.DataFrame) -> pd.Series:
+    """Format each estimate above its interval, which lets many columns stand side by side."""
     rows = intervals[["estimate", "low", "high"]].itertuples(index=False)
     return pd.Series([wording.with_interval(*row).replace(" (", "\n(") for row in rows], intervals.index)
 
 
-def spread(cells: pd.Series, level: str) -> pd.DataFrame:
-    """A column for each value of `level`. Rows and columns keep their order, and gaps stay empty."""
+def _unstack(cells: pd.Series, level: str) -> pd.DataFrame:
+    """Make a column of each value of `level`. Rows and columns keep their order, and gaps stay empty."""
     rows, columns = cells.index.droplevel(level).unique(), cells.index.unique(level)
     table = cells.unstack(level).reindex(index=rows, columns=columns).astype(object)
     return table.where(table.notna(), None).rename_axis(columns=None)
 
 
 def classification_rule(result: Comparison) -> str:
-    """How rows got their labels, to follow "classified"."""
+    """Say how rows got their labels, in a phrase that follows "classified"."""
     own = result.predictions.with_own_rule(result.criteria.threshold)
     if len(own) == len(result.predictions.with_labels):
         return "by each model's own rule"
-    rule = (
-        f"at a threshold of {result.criteria.threshold:g}"
-        if result.dataset.is_binary
-        else "by highest probability"
-    )
+    threshold = result.criteria.threshold
+    rule = f"at a threshold of {threshold:g}" if result.dataset.is_binary else "by highest probability"
     return f"{rule}, or for {wording.listed(own)} by the model's own rule" if own else rule
 
 
@@ -43,13 +41,13 @@ def threshold_blocks(result: Comparison) -> list[Block]:
     table, criteria = result.thresholds, result.criteria
     if table is None:
         return []
-    shown = spread(stacked_cells(table), "metric").rename(columns=lambda name: stats.METRICS[name].label)
+    shown = _unstack(_stacked_cells(table), "metric").rename(columns=lambda name: stats.METRICS[name].label)
     models, rules, risks = (shown.index.get_level_values(level) for level in ("model", "rule", "threshold"))
     is_chosen = rules == CHOSEN
     notes = ["A row is classed an event from the threshold upwards."]
     if criteria.thresholds:
-        treating_all = {risk: wording.fixed(_treating_all(result, risk)) for risk in criteria.thresholds}
-        shown["Treat all"] = np.where(is_chosen, "", risks.map(treating_all))
+        benefits = {risk: benefit_of_treating_all(result.predictions, risk) for risk in criteria.thresholds}
+        shown["Treat all"] = np.where(is_chosen, "", risks.map(benefits).map(wording.fixed))
         notes.append(
             "Net benefit is the share of rows that are true positives, less that of false positives weighted "
             "by the threshold's odds. A model helps where it exceeds both zero and that of treating all."
@@ -72,14 +70,6 @@ def threshold_blocks(result: Comparison) -> list[Block]:
     return [Table("thresholds", caption, table, note=" ".join(notes), shown=shown)]
 
 
-def _treating_all(result: Comparison, risk: float) -> float:
-    """Averaged over folds as the models' own net benefit is."""
-    stored = result.predictions
-    everyone = np.ones(len(stored.y))
-    by_fold = stats.score_folds(stored.y, everyone, stored.folds, threshold=risk, metrics="net_benefit")
-    return float(by_fold["net_benefit"].mean())
-
-
 def added_value_blocks(result: Comparison) -> list[Block]:
     table, base = result.added_value, result.criteria.reference
     if table is None:
@@ -89,14 +79,9 @@ def added_value_blocks(result: Comparison) -> list[Block]:
         for metric, risk in zip(table["metric"], table["threshold"], strict=True)
     ]
     bounds = table[["difference", "low", "high"]].to_numpy()
-    shown = pd.DataFrame(
-        {
-            "Difference (95% interval)": [
-                wording.with_interval(gain, low, high, 4) for gain, low, high in bounds
-            ]
-        },
-        pd.MultiIndex.from_arrays([table["model"], measures], names=["Model", "Measure"]),
-    )
+    cells = [wording.with_interval(gain, low, high, 4) for gain, low, high in bounds]
+    index = pd.MultiIndex.from_arrays([table["model"], measures], names=["Model", "Measure"])
+    shown = pd.DataFrame({"Difference (95% interval)": cells}, index)
     note = (
         "A gain is a higher AUC or net benefit, and a lower Brier score. These intervals are not adjusted "
         "for their number, so they describe; only the verdict is a test."
@@ -109,22 +94,22 @@ def subgroup_blocks(result: Comparison) -> list[Block]:
         return []
     by_column = enumerate(result.subgroups.groupby("column", sort=False), start=1)
     return [
-        _table(result, "subgroups" if number == 1 else f"subgroups_{number}", str(column), table)
+        _subgroup_table(result, "subgroups" if number == 1 else f"subgroups_{number}", str(column), table)
         for number, (column, table) in by_column
     ]
 
 
-def _table(result: Comparison, name: str, column: str, table: pd.DataFrame) -> Table:
+def _subgroup_table(result: Comparison, name: str, column: str, table: pd.DataFrame) -> Table:
     label = result.dataset.label(column)
     metrics = {name: metric.label for name, metric in result.criteria.metrics.items()} | CALIBRATION
-    levels = map(_level_label, table["level"], table["rows"], table["events"])
+    levels = map(with_size, table["level"], table["rows"], table["events"])
     keys = [list(levels), table.index.get_level_values("model"), table.index.get_level_values("metric")]
-    cells = stacked_cells(table).set_axis(pd.MultiIndex.from_arrays(keys, names=table.index.names))
+    cells = _stacked_cells(table).set_axis(pd.MultiIndex.from_arrays(keys, names=table.index.names))
     cells = cells.rename(metrics, level="metric")
     if len(result.scores) == 1:
-        shown = spread(cells.droplevel("model"), "metric").rename_axis(label)
+        shown = _unstack(cells.droplevel("model"), "metric").rename_axis(label)
     else:
-        shown = spread(cells, "model").rename_axis([label, "Metric"])
+        shown = _unstack(cells, "model").rename_axis([label, "Metric"])
     notes = [
         "Every subgroup is scored by the same fits. These figures describe; they are not tests.",
         f"Fewer than {MIN_SUBGROUP_ROWS} rows, or those of one patient, are never shown alone.",
@@ -143,12 +128,16 @@ def _table(result: Comparison, name: str, column: str, table: pd.DataFrame) -> T
     )
 
 
-def _level_label(level: str, rows: float, events: float) -> str:
+def with_size(level: str, rows: float, events: float) -> str:
+    """Add to the name of a subgroup or site its counts of rows and events, where it has them."""
+    if np.isnan(rows):
+        return level
     with_events = "" if np.isnan(events) else f", {wording.counted(int(events), 'event')}"
     return f"{level} (n = {rows:,.0f}{with_events})"
 
 
 def clinical_methods(result: Comparison) -> Iterator[str]:
+    """Yield the sentences of the methods that describe these tables."""
     criteria = result.criteria
     if result.thresholds is not None and criteria.thresholds:
         risks = wording.listed((f"{risk:g}" for risk in criteria.thresholds), most=len(criteria.thresholds))

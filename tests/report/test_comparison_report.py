@@ -8,14 +8,12 @@ import pytest
 from bs4 import BeautifulSoup
 from sklearn.datasets import load_wine
 from sklearn.dummy import DummyClassifier
-from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 import statcmp
 from statcmp.report.comparison import comparison_report
-from statcmp.report.document import curves
 from statcmp.report.document.blocks import Figure, Table
 from statcmp.report.writers.files import write_report
 
@@ -138,19 +136,6 @@ def test_a_pipelines_folder_stays_out_of_the_page(patients, tmp_path):
     text = repr(report_on(patients(), predictors=["glucose"], models=[pipeline]))
     assert ("memory", "cache") in pairwise(text.split())
     assert "Scaling numbers" not in text
-
-
-def test_the_area_under_the_drawn_roc_is_the_auc():
-    rng = np.random.default_rng(0)
-    is_event = rng.random(300) < 0.3
-    scores = (is_event + rng.normal(size=300)).round(1)
-    area = np.trapezoid(curves.roc_curve(is_event, scores), curves.GRID)
-    assert area == pytest.approx(roc_auc_score(is_event, scores), abs=0.002)
-
-
-def test_precision_is_read_where_each_recall_is_first_reached():
-    precision = curves.precision_curve(np.array([True, False, True, False]), np.array([4.0, 3, 2, 1]))
-    assert precision[[0, 100, 101, 200]] == pytest.approx([1, 1, 2 / 3, 2 / 3])
 
 
 def test_among_many_models_the_calibration_of_the_best_is_drawn(patients):

@@ -15,6 +15,7 @@ from statcmp.data.privacy import real_levels, shown_level
 from statcmp.data.provenance import with_source
 from statcmp.data.reading import typed_table
 from statcmp.errors import InputError
+from statcmp.evaluation.curves import record_from_probabilities
 from statcmp.evaluation.engine.fitting import problem_of
 from statcmp.evaluation.logistic import model_tables
 from statcmp.evaluation.logistic.cases import Cases, read_cases
@@ -164,6 +165,7 @@ def _analysis(
     folds = cross_validate(
         model, cases, threshold=threshold, seed=settings.seed, n_jobs=settings.n_jobs, progress=progress
     )
+    apparent = record_from_probabilities(dataset.y, fitted, threshold, cases.weights)
     return LogisticAnalysis(
         **vars(tests),
         cases=cases,
@@ -176,7 +178,7 @@ def _analysis(
         steps=tables.steps(threshold),
         iterations=tables.iterations(column_names(tests.coefficients)) if has_history else None,
         collinearity=collinearity,
-        apparent=Classification.apparent(cases, fitted, threshold),
+        apparent=Classification(apparent, dataset.classes, threshold),
         cross_validation=folds,
         fitted=fitted,
         casewise=casewise,

@@ -49,8 +49,8 @@ class Dependence:
         copies = _copies_outside(dataset, groups) if dataset.n_copies else None
         return cls(groups if is_grouped else None, copies)
 
-    def of_rows(self, rows: np.ndarray) -> Self:
-        """For rows that hold every group."""
+    def take(self, rows: np.ndarray) -> Self:
+        """Select or repeat rows. Every group must remain among them."""
         return replace(
             self, **{name: values[rows] for name, values in vars(self).items() if values is not None}
         )
@@ -204,6 +204,6 @@ def _one_row_per_class(dataset: Dataset, by_class: np.ndarray, all_rows: np.ndar
     return Cases(
         hide_rare_levels(spread, counts),
         counts,
-        Dependence.from_dataset(dataset, has_counts=True).of_rows(rows),
+        Dependence.from_dataset(dataset, has_counts=True).take(rows),
         column,
     )

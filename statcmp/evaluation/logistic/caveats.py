@@ -10,7 +10,7 @@ from statcmp.errors import quoted
 from statcmp.evaluation.engine.fitting import problem_of
 from statcmp.evaluation.enough_rows import few_events, nagelkerke
 from statcmp.evaluation.logistic.cases import Cases
-from statcmp.evaluation.logistic.classification import CrossValidation
+from statcmp.evaluation.logistic.classification import CrossValidatedFit
 from statcmp.evaluation.logistic.coefficients import Basis, Inference, Labels
 from statcmp.findings import Finding, Severity
 from statcmp.models.logistic.estimation import Estimation
@@ -30,7 +30,7 @@ def caveats(
     inference: Inference,
     collinearity: pd.DataFrame,
     label: Labels,
-    folds: CrossValidation | None,
+    folds: CrossValidatedFit | None,
 ) -> Iterator[Finding]:
     """The model's, and then those of its data."""
     dataset, solution = cases.dataset, inference.estimation.solution
@@ -82,7 +82,7 @@ def caveats(
         yield _copies(cases) if finding.code == "copied_rows" else finding
 
 
-def _too_few_cases(cases: Cases, n_candidates: int, folds: CrossValidation | None) -> Iterator[Finding]:
+def _too_few_cases(cases: Cases, n_candidates: int, folds: CrossValidatedFit | None) -> Iterator[Finding]:
     """Candidates count whether or not selection kept them."""
     y, validated = cases.dataset.y, np.nan
     if folds is not None and cases.dataset.is_binary:

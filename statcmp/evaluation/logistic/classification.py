@@ -1,56 +1,43 @@
-"""Classification of the fitted cases, and of cases that each fit did not see."""
+"""How a logistic regression classifies its own cases, and those held out in cross-validation."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from statcmp.errors import InputError
+from statcmp.evaluation.curves import confusion_matrix, mean_scores, records_by_model
 from statcmp.evaluation.designs.choice import plan_splits
 from statcmp.evaluation.engine.fitting import fit_models, problem_of
 from statcmp.evaluation.engine.predictions import Predictions
 from statcmp.evaluation.logistic.cases import Cases, Dependence
 from statcmp.models.folds import Fold, FoldFit, Problem
 from statcmp.models.logistic import IRLSLogisticRegression
-from statcmp.stats.scoring import confusion_counts, predicted_classes, score_folds
 
 MAX_WORK_FOR_REPEATS = 2_000_000_000  # rows times coefficients squared
 MAX_PIECES = 20_000
 MIN_CLUSTERS_PER_FOLD = 10
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Classification:
-    """`counts` is observed by predicted, per repeat; `scores` holds each metric's mean over folds."""
+    """A model's predictions, with their classification table and scores. The weights count cases."""
 
-    counts: pd.DataFrame
-    scores: pd.Series
+    predictions: Predictions
+    classes: tuple[str, ...]
+    threshold: float
 
-    @classmethod
-    def of(
-        cls,
-        cases: Cases,
-        rows: np.ndarray,
-        folds: np.ndarray,
-        weights: np.ndarray,
-        probabilities: np.ndarray,
-        threshold: float,
-    ) -> Self:
-        y, labels = cases.dataset.y[rows], pd.Index(cases.dataset.classes)
-        counts = confusion_counts(y, predicted_classes(probabilities, threshold), len(labels), weights)
-        n_repeats = weights.sum() / cases.weights.sum()
-        scores = score_folds(y, probabilities, folds, threshold=threshold, weights=weights)
-        return cls(
-            pd.DataFrame(counts / n_repeats, labels.rename("observed"), labels),
-            pd.DataFrame(scores).mean(),
-        )
+    @cached_property
+    def counts(self) -> pd.DataFrame:
+        """The cases of each observed class by predicted class, as a mean over any repeats."""
+        return confusion_matrix(self.predictions, self.classes)
 
-    @classmethod
-    def apparent(cls, cases: Cases, fitted: np.ndarray, threshold: float) -> Self:
-        rows = np.arange(len(fitted))
-        return cls.of(cases, rows, np.zeros_like(rows), cases.weights, fitted, threshold)
+    @cached_property
+    def scores(self) -> pd.Series:
+        """Each metric's mean over the folds."""
+        return mean_scores(self.predictions, self.threshold)
 
     @property
     def correct(self) -> pd.Series:
@@ -61,20 +48,25 @@ class Classification:
     def accuracy(self) -> float:
         return float(np.trace(self.counts) / self.counts.to_numpy().sum())
 
+    def __repr__(self) -> str:
+        return f"Classification(accuracy={self.accuracy:.3f}, auc={self.scores['auc']:.3f})"
+
 
 @dataclass(frozen=True)
-class CrossValidation:
+class CrossValidatedFit:
+    """What came of repeating the analysis in every fold."""
+
     classification: Classification
     n_repeats: int
     n_folds: int
     is_pooled: bool  # scored by repeat, not by fold
-    n_separated: int  # fits
+    n_separated: int  # the fits in which the classes were separated
     selected: pd.Series  # the share of fits in which each term was selected; empty without selection
 
 
 def cross_validate(
     model: IRLSLogisticRegression, cases: Cases, *, threshold: float, seed: int, n_jobs: int, progress: bool
-) -> CrossValidation | None:
+) -> CrossValidatedFit | None:
     """Repeat the whole procedure, selection included, in each fold. None if the cases are too few.
 
     Gaps are filled within the fold and without the outcome, as they would be for a new patient.
@@ -84,41 +76,32 @@ def cross_validate(
     if np.isnan(problem.values).any():
         problem = replace(problem, impute="regression")
     repeats = 1 if len(rows) * model.coef_.size**2 > MAX_WORK_FOR_REPEATS else None
+    in_folds = _ModelWithCounts(model, weights, cases.dependence.take(rows))
     try:
         plan = plan_splits(problem.y, problem.clusters, test="corrected_t", seed=seed, repeats=repeats)
-        fits = fit_models(
-            {"logistic": _AsAnalysed(model, weights, cases.dependence.of_rows(rows))},
-            problem,
-            plan,
-            n_jobs=n_jobs,
-            progress=progress,
-        )
+        fits = fit_models({"logistic": in_folds}, problem, plan, n_jobs=n_jobs, progress=progress)
     except InputError:
         return None
-    tested = Predictions.of_fits(problem.y, plan.folds, fits)
+    [record] = records_by_model(Predictions.of_fits(problem.y, plan.folds, fits, threshold)).values()
     # Within a fold of few clusters, an AUC would ignore the differences between clusters.
-    is_pooled = (
-        problem.clusters is not None
-        and int(problem.clusters.max()) + 1 < MIN_CLUSTERS_PER_FOLD * plan.n_folds
-    )
-    classification = Classification.of(
-        cases,
-        rows[tested.rows],
-        tested.folds // plan.n_folds if is_pooled else tested.folds,
-        weights[tested.rows],
-        tested.models["logistic"].values,
-        threshold,
-    )
+    n_clusters = np.inf if problem.clusters is None else int(problem.clusters.max()) + 1
+    is_pooled = n_clusters < MIN_CLUSTERS_PER_FOLD * plan.n_folds
+    folds = record.folds // plan.n_folds if is_pooled else record.folds
+    record = replace(record, folds=folds, weights=weights[record.rows])
     details = [fit.details for fit in fits["logistic"]]
-    selected = pd.Series([fold.get("selected", ()) for fold in details]).explode().value_counts() / len(
-        details
+    times_selected = pd.Series([fold.get("selected", ()) for fold in details]).explode().value_counts()
+    return CrossValidatedFit(
+        Classification(record, cases.dataset.classes, threshold),
+        plan.n_repeats,
+        plan.n_folds,
+        is_pooled,
+        sum("separated" in fold for fold in details),
+        times_selected / len(details),
     )
-    n_separated = sum("separated" in fold for fold in details)
-    return CrossValidation(classification, plan.n_repeats, plan.n_folds, is_pooled, n_separated, selected)
 
 
 def _pieces(cases: Cases) -> tuple[np.ndarray, np.ndarray]:
-    """Cut rows of many cases into pieces, so that folds sample cases and not whole populations."""
+    """Cut rows of many cases into pieces, so that folds sample cases. Return each piece's row and count."""
     size = np.ceil(cases.weights.sum() / MAX_PIECES)
     n_pieces = np.ceil(cases.weights / size).astype(np.intp)
     rows = np.repeat(np.arange(len(n_pieces)), n_pieces)
@@ -128,8 +111,8 @@ def _pieces(cases: Cases) -> tuple[np.ndarray, np.ndarray]:
 
 
 @dataclass(frozen=True)
-class _AsAnalysed:
-    """Selects in each fold by the tests that the analysis itself uses."""
+class _ModelWithCounts:
+    """The model with its counts of cases, groups and copies, so that folds select by the analysis's tests."""
 
     model: IRLSLogisticRegression
     weights: np.ndarray

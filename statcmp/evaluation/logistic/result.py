@@ -8,7 +8,7 @@ import pandas as pd
 
 from statcmp.data.dataset import Dataset
 from statcmp.evaluation.logistic.cases import Cases
-from statcmp.evaluation.logistic.classification import Classification, CrossValidation
+from statcmp.evaluation.logistic.classification import Classification, CrossValidatedFit
 from statcmp.evaluation.logistic.coefficients import Basis, Labels, SplineEffects
 from statcmp.evaluation.logistic.model_tables import SignificanceTables
 from statcmp.evaluation.reportable import Reportable
@@ -33,7 +33,7 @@ class LogisticAnalysis(Reportable, SignificanceTables):
     iterations: pd.DataFrame | None
     collinearity: pd.DataFrame
     apparent: Classification
-    cross_validation: CrossValidation | None
+    cross_validation: CrossValidatedFit | None
     fitted: np.ndarray  # rows by classes
     casewise: pd.DataFrame
     new_cases: pd.DataFrame | None

@@ -1,7 +1,8 @@
 """One perceptron on one partition of a table, with the tables of SPSS's Multilayer Perceptron."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,12 @@ from statcmp.data.parameters import Roles
 from statcmp.data.prepare import prepare
 from statcmp.declarations import declared
 from statcmp.errors import InputError, quoted, unknown_name
+from statcmp.evaluation.clinical import intervals_of
 from statcmp.evaluation.complete_cases import complete_cases
+from statcmp.evaluation.curves import MODEL, confusion_matrix, mean_scores, record_from_probabilities
 from statcmp.evaluation.designs.base import Scoring
 from statcmp.evaluation.designs.holdout import OneTestSet, units_per_class
-from statcmp.evaluation.engine.predictions import ModelOutput, Predictions
+from statcmp.evaluation.engine.predictions import Predictions
 from statcmp.evaluation.enough_rows import few_rows, parameters_of
 from statcmp.evaluation.mlp.partition import HOLDOUT, SAMPLES, TESTING, TRAINING, Partition
 from statcmp.evaluation.mlp.sensitivity import Sensitivity, sensitivity_analysis
@@ -26,7 +29,6 @@ from statcmp.evaluation.parameters.mlp import MLPSettings
 from statcmp.evaluation.reportable import Call, Reportable, as_recorded
 from statcmp.findings import Finding, Severity
 from statcmp.models.spss_mlp import SPSSMLPClassifier
-from statcmp.stats.scoring import confusion_counts
 
 HOLDOUT_METRICS = ("auc", "accuracy", "sensitivity", "specificity")
 FEW_HOLDOUT_UNITS = 10
@@ -34,24 +36,75 @@ FEW_HOLDOUT_UNITS = 10
 
 @dataclass(frozen=True, repr=False)
 class MLPAnalysis(Reportable):
-    """A fitted network and its tables. The model's classes are positions in `dataset.classes`."""
+    """What `analyse_mlp` returns: a fitted network and its tables.
 
-    dataset: Dataset  # the complete rows
+    Attributes
+    ----------
+    dataset : Dataset
+        The complete rows.
+    partition : Partition
+        Each row's sample.
+    model : SPSSMLPClassifier
+        The fitted network, whose classes are positions in `dataset.classes`.
+    record : Predictions
+        The network's predictions for every row.
+    holdout : DataFrame or None
+        Estimate, low and high of each metric in the holdout.
+    importance : DataFrame
+        Each predictor's importance, plain and normalized.
+    sensitivity : Sensitivity or None
+        Cross-validated performance under other settings, if it was asked for.
+    new_cases : DataFrame or None
+        The second table with its predictions.
+    findings : tuple of Finding
+        What the reader must know.
+    """
+
+    dataset: Dataset
     partition: Partition
     model: SPSSMLPClassifier
-    probabilities: np.ndarray  # rows by classes; NaN where a level is absent from training
-    case_processing: pd.DataFrame  # n, and share of the valid cases
-    summary: pd.DataFrame  # by sample: error, incorrect (a share), auc
-    classification: pd.DataFrame  # counts: (sample, observed) by predicted
-    holdout: pd.DataFrame | None  # by metric: estimate, low, high
+    record: Predictions
+    holdout: pd.DataFrame | None
     importance: pd.DataFrame
     sensitivity: Sensitivity | None
     new_cases: pd.DataFrame | None
     findings: tuple[Finding, ...]
 
     @property
+    def probabilities(self) -> np.ndarray:
+        """The probabilities, rows by classes. They are NaN where a level is absent from training."""
+        return self.record.models[MODEL].values
+
+    @property
+    def samples(self) -> dict[str, Predictions]:
+        """The predictions for each sample that has any rows."""
+        return {name: self.record.where(rows) for name, rows in self.partition.present.items()}
+
+    @cached_property
+    def case_processing(self) -> pd.DataFrame:
+        """Each sample's count `n`, and its `share` of the valid cases."""
+        sizes = {name: len(rows) for name, rows in self.partition.present.items()}
+        valid, total = sum(sizes.values()), self.dataset.flow[0][1]
+        counts = pd.Series({**sizes, "Valid": valid, "Excluded": total - valid, "Total": total})
+        return pd.DataFrame({"n": counts, "share": counts[:-2] / valid}, counts.index).rename_axis("sample")
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """Each sample's `error`, the share that it classifies `incorrect`, and its `auc`."""
+        scores = pd.DataFrame({name: mean_scores(own) for name, own in self.samples.items()}).T
+        errors = pd.Series({"Training": self.model.training_error_, "Testing": self.model.testing_error_})
+        columns = {"error": errors, "incorrect": 1 - scores["accuracy"], "auc": scores["auc"]}
+        return pd.DataFrame(columns, scores.index, dtype=float).rename_axis("sample")
+
+    @cached_property
+    def classification(self) -> pd.DataFrame:
+        """The cases of each sample and observed class, by predicted class."""
+        matrices = {name: confusion_matrix(own, self.dataset.classes) for name, own in self.samples.items()}
+        return pd.concat(matrices, names=["sample"]).astype(int)
+
+    @property
     def predictions(self) -> pd.DataFrame:
-        """A row per case, numbered as in the table read."""
+        """Each case's row number in the table read, its sample, and its observed and predicted class."""
         known = {
             "row": self.dataset.rows,
             "sample": np.array([*SAMPLES, "Excluded"])[self.partition.samples],
@@ -70,15 +123,39 @@ def analyse_mlp(
     progress: bool = True,
     **network: Any,
 ) -> MLPAnalysis:
-    """Drop incomplete rows, partition the rest, fit a copy of `model`, and tabulate it.
+    """Fit and tabulate a multilayer perceptron, as SPSS's procedure of that name does.
 
-    Only the holdout gives an unbiased error.
+    Incomplete rows are dropped, and the rest are divided into training, testing and holdout samples.
+    The testing sample steers the training, so only the holdout gives an unbiased error.
 
     Parameters
     ----------
-    data : a DataFrame, a file's path, or a `Dataset` from `prepare`, with any `partition` as `reserved`.
-    network : settings of `SPSSMLPClassifier`. Those that are not None replace the model's own, and the
+    data : DataFrame, path or Dataset
+        The table. A `Dataset` from `prepare` must have any `partition` column as `reserved`.
+    model : SPSSMLPClassifier, optional
+        The network of which a copy is fitted. By default it has SPSS's settings.
+    progress : bool, default True
+        Whether to show a progress bar during the sensitivity analysis.
+    **network : dict
+        Settings of `SPSSMLPClassifier`. Those that are not None replace the model's own, and the
         partition replaces its `validation_fraction`.
+
+    Returns
+    -------
+    MLPAnalysis
+        The fitted `model`, with `case_processing`, `summary`, `classification`, `holdout`, `importance`
+        and `predictions` as DataFrames. It displays its answer, and has `plot`, `report` and `save`.
+
+    Raises
+    ------
+    InputError
+        If a setting does not fit the table, or if over half of the cases or of a class are incomplete.
+
+    References
+    ----------
+    .. [1] IBM Corporation. IBM SPSS Neural Networks: Multilayer Perceptron.
+    .. [2] Møller MF. A scaled conjugate gradient algorithm for fast supervised learning. Neural Netw
+       1993;6:525–33.
 
     Examples
     --------
@@ -88,8 +165,8 @@ def analyse_mlp(
     {'Training': 341, 'Testing': 115, 'Holdout': 113, 'Valid': 569, 'Excluded': 0, 'Total': 569}
     """
     model, seed = _with_settings(model, network), settings.seed
-    dataset = complete_cases(_prepared(data, settings))
-    call = _call(settings, dataset, model)
+    dataset = complete_cases(_as_dataset(data, settings))
+    call = _record_call(settings, dataset, model)
     if settings.partition is None:
         parts = Partition.by_shares(dataset, settings.shares, seed)
     else:
@@ -98,10 +175,11 @@ def analyse_mlp(
     _fit(model, dataset, parts, seed)
     training, seen = dataset.X.iloc[parts.rows(TRAINING)], parts.rows(TRAINING, TESTING)
     probabilities, _ = known_probabilities(model, dataset.X, training)
-    judged = {
-        name: _test_set(dataset, rows, probabilities, model, seed) for name, rows in parts.present.items()
-    }
-    scored = varied = None
+    record = record_from_probabilities(dataset.y, probabilities, model.threshold, clusters=dataset.clusters)
+    holdout = scored = varied = None
+    if len(held := parts.rows(HOLDOUT)):
+        test_set = OneTestSet(record.where(held), dataset.clusters, Scoring(seed, model.threshold))
+        holdout = intervals_of(test_set, [MODEL], HOLDOUT_METRICS).droplevel("model")
     if settings.new_cases is not None:
         scored = scored_cases(
             model, dataset, training, settings.new_cases, model.threshold, allow=settings.allow
@@ -114,11 +192,8 @@ def analyse_mlp(
         dataset=dataset,
         partition=parts,
         model=model,
-        probabilities=probabilities,
-        case_processing=_case_processing(dataset, parts),
-        summary=_summary(judged, model),
-        classification=_classification(judged, dataset.classes),
-        holdout=_holdout_estimates(judged["Holdout"]) if "Holdout" in judged else None,
+        record=record,
+        holdout=holdout,
         importance=model.variable_importance(dataset.X.iloc[seen]),
         sensitivity=varied,
         new_cases=scored,
@@ -144,7 +219,7 @@ def _with_settings(model: SPSSMLPClassifier | None, network: Mapping[str, Any]) 
     return model
 
 
-def _prepared(data: Any, settings: MLPSettings) -> Dataset:
+def _as_dataset(data: Any, settings: MLPSettings) -> Dataset:
     if not isinstance(data, Dataset):
         return prepare(data, **settings.part(Roles), reserved=settings.partition)
     if late := [name for name in Roles.model_fields if name in settings.model_fields_set]:
@@ -152,8 +227,8 @@ def _prepared(data: Any, settings: MLPSettings) -> Dataset:
     return data
 
 
-def _call(settings: MLPSettings, dataset: Dataset, model: SPSSMLPClassifier) -> Call:
-    """With the roles that the data set was prepared by, and the network's own settings."""
+def _record_call(settings: MLPSettings, dataset: Dataset, model: SPSSMLPClassifier) -> Call:
+    """Record the settings, with the roles that the data set was prepared by and the network's own."""
     with_roles = settings.model_copy(update=dict(dataset.settings or {}))
     call = Call.from_settings("mlp", with_roles, dataset.source, dataset.hidden)
     network = model.get_params()
@@ -162,7 +237,7 @@ def _call(settings: MLPSettings, dataset: Dataset, model: SPSSMLPClassifier) -> 
 
 
 def _fit(model: SPSSMLPClassifier, dataset: Dataset, parts: Partition, seed: int) -> None:
-    """The model is never shown a holdout row."""
+    """Fit the model to the training and testing samples. It never sees a holdout row."""
     rows = parts.rows(TRAINING, TESTING)
     trains = parts.samples[rows] == TRAINING
     own_seed = seed if model.random_state is None else model.random_state
@@ -170,48 +245,6 @@ def _fit(model: SPSSMLPClassifier, dataset: Dataset, parts: Partition, seed: int
     clusters = None if dataset.clusters is None else dataset.clusters[rows]
     model.fit(dataset.X.iloc[rows], dataset.y[rows], clusters, partition=trains)
     model.hidden_levels_ = dataset.hidden
-
-
-def _test_set(
-    dataset: Dataset, rows: np.ndarray, probabilities: np.ndarray, model: SPSSMLPClassifier, seed: int
-) -> OneTestSet:
-    output = ModelOutput.of_probabilities(probabilities[rows], model.threshold)
-    return OneTestSet(
-        Predictions(rows, np.zeros_like(rows), dataset.y[rows], {"mlp": output}).with_weights_and_clusters(
-            dataset
-        ),
-        Scoring(seed, model.threshold),
-    )
-
-
-def _case_processing(dataset: Dataset, parts: Partition) -> pd.DataFrame:
-    sizes = {name: len(rows) for name, rows in parts.present.items()}
-    valid, total = sum(sizes.values()), dataset.flow[0][1]
-    counts = pd.Series({**sizes, "Valid": valid, "Excluded": total - valid, "Total": total})
-    return pd.DataFrame({"n": counts, "share": counts[:-2] / valid}, index=counts.index).rename_axis("sample")
-
-
-def _summary(judged: dict[str, OneTestSet], model: SPSSMLPClassifier) -> pd.DataFrame:
-    errors = {"Training": model.training_error_, "Testing": model.testing_error_, "Holdout": np.nan}
-    rows = {}
-    for name, test_set in judged.items():
-        scores = test_set.predictions.scores("mlp", 1, ("accuracy", "auc"))
-        rows[name] = {"error": errors[name], "incorrect": 1 - scores["accuracy"][0], "auc": scores["auc"][0]}
-    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("sample")
-
-
-def _classification(judged: dict[str, OneTestSet], classes: Sequence[str]) -> pd.DataFrame:
-    tested = [each.predictions for each in judged.values()]
-    counts = np.concatenate(
-        [confusion_counts(own.y, own.models["mlp"].labels, len(classes)) for own in tested]
-    )
-    index = pd.MultiIndex.from_product([list(judged), classes], names=["sample", "observed"])
-    return pd.DataFrame(counts, index, list(classes))
-
-
-def _holdout_estimates(test_set: OneTestSet) -> pd.DataFrame:
-    rows = {metric: asdict(test_set.estimate("mlp", metric)) for metric in HOLDOUT_METRICS}
-    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("metric")[["estimate", "low", "high"]]
 
 
 def _caveats(dataset: Dataset, parts: Partition, model: SPSSMLPClassifier) -> Iterator[Finding]:

@@ -2,31 +2,37 @@
 
 from functools import partial
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from statcmp.evaluation.curves import (
+    Records,
+    record_from_probabilities,
+    records_by_model,
+    smoothed_calibration,
+)
 from statcmp.evaluation.development.result import Development
-from statcmp.evaluation.development.validation import held_out_risks, mean_optimism
+from statcmp.evaluation.development.validation import mean_optimism
 from statcmp.report.clinical import subgroup_blocks, threshold_blocks
 from statcmp.report.comparison.performance import site_score_blocks
 from statcmp.report.comparison.sentences import MEANINGS
-from statcmp.report.development.sentences import (
-    LABELS,
-    basis,
-    cases,
-    digits,
-    paragraphs,
-    resamples,
-    validated,
-)
+from statcmp.report.development.sentences import basis, cases, paragraphs, resamples
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Figure, Paragraph, Section, Table
-from statcmp.report.document.curves import draw_calibration, draw_roc, mean_over_folds, roc_curve
-from statcmp.report.document.plots import Plot
-from statcmp.report.document.plotting import COLORS, GREY, INK, Canvas, line_style, reference_line
+from statcmp.report.document.plots import Plot, plots_among
+from statcmp.report.document.plotting import COLORS, Canvas, reference_line
+from statcmp.report.performance import (
+    APPARENT,
+    calibration_plot,
+    decision_figure,
+    draw_roc,
+    metrics_table,
+    with_legend,
+)
 
-APPARENT = line_style(1)
-BASES = {
+HELD_OUT = "Held out"
+R_SQUARED_SOURCES = {
     "anticipated": "anticipated",
     "validated": "the validated one, not one anticipated beforehand",
     "assumed": "15% of the largest possible, as is customary where no higher one is known",
@@ -35,45 +41,59 @@ BASES = {
 
 def performance_table(study: Development) -> Table:
     table = study.performance
-    shown = pd.DataFrame(
-        {
-            "Apparent": [
-                wording.fixed(value, digits(str(name))) for name, value in table["apparent"].items()
-            ],
-            "Validated (95% interval)": [validated(study, name) for name in table.index],
-        },
-        pd.Index(table.index.map(LABELS), name="Measure"),
-    )
+    columns = {
+        APPARENT: table["apparent"].to_frame("estimate"),
+        "Validated (95% interval)": table.rename(columns={"validated": "estimate"}),
+    }
     note = (
         f"Apparent: on the rows that the model was fitted to. Validated: {basis(study)}. "
         f"{MEANINGS['auc']} The Brier score and log loss are errors of the risks: lower is better. "
         "The ideal slope is 1 and the ideal intercept 0; below them, risks are too extreme and too high."
     )
-    return Table("performance", "Apparent and validated performance.", table, note=note, shown=shown)
+    return metrics_table("performance", "Apparent and validated performance.", table, columns, note=note)
 
 
 def performance_section(study: Development) -> Section:
-    phrase = study.held_out.plan.phrase
-    blocks: list[Block] = [
-        *paragraphs([[why_this_validation(study)]]),
-        Figure(
-            "calibration",
-            f"ROC and smoothed calibration curves, apparent and on {phrase}, the latter with a pointwise 95% "
-            "band. Risks that can be believed follow the diagonal.",
-            alt="Left, sensitivity against 1 − specificity. Right, observed share against predicted risk.",
-            draw=partial(_draw_both, study),
-            height=3.3,
-        ),
-        Figure(
-            "decision_curve",
-            f"Decision curve, apparent and on {phrase}, with a pointwise 95% band. The model is useful at "
-            "the thresholds where it lies above treating all and treating none.",
-            alt="Net benefit against the treatment threshold.",
-            draw=Plot(partial(_draw_decisions, study)),
-            height=2.7,
-        ),
-    ]
+    plots = curve_plots(study)
+
+    def draw(canvas: Canvas) -> None:
+        left, right = canvas.subplots(1, 2)
+        plots["roc"].draw(left)
+        plots["calibration"].draw(right)
+
+    figure = Figure(
+        "calibration",
+        f"ROC and smoothed calibration curves, apparent and on {study.held_out.plan.phrase}, the latter with "
+        "a pointwise 95% band. Risks that can be believed follow the diagonal.",
+        alt="Left, sensitivity against 1 − specificity. Right, observed share against predicted risk.",
+        draw=draw,
+        height=3.3,
+    )
+    blocks: list[Block] = [*paragraphs([[why_this_validation(study)]]), figure, _decision_figure(study)]
     return Section("Performance", [*blocks, *site_score_blocks(study.held_out)])
+
+
+def curve_plots(study: Development) -> dict[str, Plot]:
+    records, curve = _records(study), partial(smoothed_calibration, plan=study.held_out.plan)
+    return {
+        "calibration": calibration_plot({HELD_OUT: records[HELD_OUT]}, curve, apparent=records[APPARENT]),
+        "roc": with_legend(draw_roc, records, loc="lower right"),
+        **plots_among([_decision_figure(study)]),
+    }
+
+
+def _records(study: Development) -> Records:
+    dataset, probabilities = study.dataset, np.column_stack([1 - study.risks, study.risks])
+    [held_out] = records_by_model(study.held_out.predictions, study.held_out.dataset.clusters).values()
+    apparent = record_from_probabilities(
+        dataset.y, probabilities, weights=dataset.weights, clusters=dataset.clusters
+    )
+    return {HELD_OUT: held_out, APPARENT: apparent}
+
+
+def _decision_figure(study: Development) -> Figure:
+    subject = f"Decision curve, apparent and on {study.held_out.plan.phrase}"
+    return decision_figure("decision_curve", subject, _records(study), band=HELD_OUT)
 
 
 def clinical_section(study: Development) -> Section:
@@ -82,7 +102,7 @@ def clinical_section(study: Development) -> Section:
 
 
 def why_this_validation(study: Development) -> str:
-    """For a regression, what the other internal validation gave."""
+    """Say what the kind of internal validation that was not used would have given, for a regression."""
     if study.optimism is None:
         return ""
     optimism = mean_optimism(study.optimism)["auc"]
@@ -95,52 +115,6 @@ def why_this_validation(study: Development) -> str:
     if not study.trusts_bootstrap:
         return f"The bootstrap gave an AUC of {corrected}, which is likely to be too high."
     return f"Within the development data, the bootstrap gave an optimism-corrected AUC of {corrected}."
-
-
-def curve_plots(study: Development) -> dict[str, Plot]:
-    return {
-        "calibration": Plot(partial(_draw_calibration, study)),
-        "roc": Plot(partial(_draw_roc, study)),
-        "decision_curve": Plot(partial(_draw_decisions, study), width=6, height=3),
-    }
-
-
-def _draw_both(study: Development, canvas: Canvas) -> None:
-    left, right = canvas.subplots(1, 2)
-    _draw_roc(study, left)
-    _draw_calibration(study, right)
-
-
-def _draw_roc(study: Development, axes: Axes) -> None:
-    y, risk, _ = held_out_risks(study.held_out)
-    curves = {1: roc_curve(study.dataset.y == 1, study.risks)}
-    if study.held_out.scores["auc"].notna().all():
-        curves[0] = mean_over_folds(roc_curve, y == 1, risk, study.held_out.predictions.folds)
-    axes.legend(draw_roc(axes, curves), ["Apparent", "Held out"][: len(curves)], loc="lower right")
-
-
-def _draw_calibration(study: Development, axes: Axes) -> None:
-    apparent, held_out = (study.calibration.loc[[curve]] for curve in ("apparent", "held_out"))
-    lines = axes.plot(apparent["predicted"], apparent["observed"], **APPARENT)
-    lines.append(draw_calibration(axes, held_out, COLORS[0]))
-    # Rare events would leave the curves in a corner.
-    top = min(1.1 * max(held_out["predicted"].max(), held_out["high"].max()), 1)
-    limits = (-0.01 * top, 1.01 * top)
-    axes.set(xlabel="Predicted risk", ylabel="Observed share", xlim=limits, ylim=limits)
-    axes.legend(lines, ["Apparent", "Held out"], loc="lower right")
-
-
-def _draw_decisions(study: Development, axes: Axes) -> None:
-    curve = study.decision_curve
-    prevalence = curve[["apparent", "treat_all"]].iloc[0].max()
-    axes.fill_between(curve.index, curve["low"], curve["high"], color=COLORS[0], alpha=0.18, linewidth=0)
-    axes.plot(curve["apparent"], label="Apparent", **APPARENT)
-    axes.plot(curve["held_out"], label="Held out", color=COLORS[0])
-    axes.plot(curve["treat_all"], label="Treat all", color=GREY, linewidth=0.8)
-    axes.axhline(0, label="Treat none", color=INK, linewidth=0.8)
-    axes.set(xlabel="Risk at which one would treat", ylabel="Net benefit")
-    axes.set(xlim=(0, curve.index[-1]), ylim=(-0.1 * prevalence, 1.15 * prevalence))
-    axes.legend(loc="upper right")
 
 
 def stability_section(study: Development) -> Section:
@@ -169,7 +143,7 @@ def instability_text(study: Development) -> str:
 
 def r_squared(study: Development) -> str:
     size = study.sample_size
-    return f"a Cox-Snell R² of {wording.significant(size.needed.cox_snell)} ({BASES[size.basis]})"
+    return f"a Cox-Snell R² of {wording.significant(size.needed.cox_snell)} ({R_SQUARED_SOURCES[size.basis]})"
 
 
 def instability_plot(study: Development) -> Plot:

@@ -1,4 +1,4 @@
-"""Drawings on one Axes, which serve the report and `plot`, among them the plot of intervals."""
+"""Plots on one Axes, which serve both the report and a result's `plot`, and the forest plot."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,11 +8,13 @@ from typing import Any, Literal
 
 import matplotlib.style
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.colors import same_color
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from statcmp.errors import InputError, quoted
 from statcmp.report.document.blocks import Block, Figure
@@ -27,7 +29,7 @@ POINT_SIZE, LARGEST_SQUARE = 5, 9
 
 @dataclass(frozen=True)
 class Plot:
-    """It may be given as the `draw` of a `Figure`. The size, in inches, is that of a figure of its own."""
+    """A drawing on one Axes, with its size in inches when alone. It can be the `draw` of a `Figure`."""
 
     draw: Callable[[Axes], None]
     width: float = SQUARE
@@ -38,7 +40,7 @@ class Plot:
 
 
 def plots_among(blocks: Iterable[Block]) -> dict[str, Plot]:
-    """The figures that consist of one plot, by name and at their size."""
+    """Return the figures that consist of one plot, by name and at their size."""
     return {
         block.name: replace(block.draw, width=WIDTH, height=block.height)
         for block in blocks
@@ -46,16 +48,16 @@ def plots_among(blocks: Iterable[Block]) -> dict[str, Plot]:
     }
 
 
-def legend_on(axes: Axes, lines: Sequence[Line2D], names: Iterable[object], **place: Any) -> None:
-    """The lines keep their names, so that the user's own `ax.legend()` finds them."""
-    labels = short_labels(names)
-    for line, label in zip(lines, labels, strict=True):
+def legend_on(axes: Axes, lines: Mapping[str, Artist], **place: Any) -> None:
+    """Add a legend of these lines by name. They keep the names, so the user's `ax.legend()` finds them."""
+    labels = short_labels(lines)
+    for line, label in zip(lines.values(), labels, strict=True):
         line.set_label(label)
-    axes.legend(lines, labels, **place)
+    axes.legend(list(lines.values()), labels, **place)
 
 
 def drawn(plots: Mapping[str, Plot], kind: str | None, axes: Axes | None) -> Axes:
-    """The user's Axes keeps the user's style. A new one has the report's."""
+    """Draw one kind of plot on the user's Axes in the user's style, or on a new one in the report's."""
     if not plots:
         raise InputError("This result has nothing to plot.")
     kind = next(iter(plots)) if kind is None else kind
@@ -67,14 +69,14 @@ def drawn(plots: Mapping[str, Plot], kind: str | None, axes: Axes | None) -> Axe
         raise InputError(f"`ax` must be one matplotlib Axes, not a {type(axes).__name__}.")
     with matplotlib.style.context(LITERAL_TEXT):
         plots[kind].draw(axes)
-        for label in axes.get_yticklabels():  # the first is older than this style
+        for label in axes.get_yticklabels():  # the first was made before this style applied
             label.set(parse_math=False, usetex=False)
-    _take_ink_from_labels(axes)
+    _recolour_black(axes)
     return axes
 
 
-def _take_ink_from_labels(axes: Axes) -> None:
-    """What the report draws in black would vanish on a dark Axes."""
+def _recolour_black(axes: Axes) -> None:
+    """Give black lines and patches the colour of the axis labels, or they would vanish on a dark Axes."""
     ink = axes.xaxis.label.get_color()
     for artist in (*axes.findobj(Line2D), *axes.patches):
         is_line = isinstance(artist, Line2D) and same_color(artist.get_color(), INK)
@@ -83,7 +85,7 @@ def _take_ink_from_labels(axes: Axes) -> None:
 
 
 def _on_new_figure(plot: Plot) -> Axes:
-    """The figure is pyplot's, so that a notebook shows it when the cell ends and `plt.show()` finds it."""
+    """Draw on a pyplot figure, so that a notebook shows it when the cell ends and `plt.show()` finds it."""
     from matplotlib import pyplot
 
     # Made outside the style, whose end would undo what the backend sets up with its first figure.
@@ -97,7 +99,7 @@ def _on_new_figure(plot: Plot) -> Axes:
 
 @dataclass(frozen=True)
 class Interval:
-    """One row, with `label` on its left and `text` on its right. A missing number is not drawn.
+    """A forest plot's row, with `label` on the left and `text` on the right. NaN is not drawn.
 
     A "pooled" row is a diamond, and a "prediction" a bar without a point.
     """
@@ -116,7 +118,7 @@ class Interval:
 
 @dataclass(frozen=True)
 class Scale:
-    """The horizontal axis."""
+    """A forest plot's horizontal axis."""
 
     label: str
     reference: float | None = None  # a vertical line
@@ -129,17 +131,17 @@ class Scale:
 def interval_figure(
     name: str, caption: str, intervals: Iterable[Interval], scale: Scale, *, alt: str
 ) -> Figure:
-    """The rows from the top down. Shorten users' labels first, with `short_labels`."""
+    """Make a forest plot of these rows, from the top down. Shorten users' labels first, with `short_labels`."""
     lines: list[Interval | str] = []
     for heading, run in groupby(intervals, lambda row: row.heading):
         if heading:
             lines.append(heading)
         lines += run
     height = 0.7 + 0.21 * max(len(lines), 2)
-    return Figure(name, caption, alt=alt, draw=Plot(partial(_draw, lines, scale)), height=height)
+    return Figure(name, caption, alt=alt, draw=Plot(partial(_draw_forest, lines, scale)), height=height)
 
 
-def _draw(lines: Sequence[Interval | str], scale: Scale, axes: Axes) -> None:
+def _draw_forest(lines: Sequence[Interval | str], scale: Scale, axes: Axes) -> None:
     rows = {height: line for height, line in enumerate(lines) if isinstance(line, Interval)}
     heaviest = max((row.weight for row in rows.values() if row.weight), default=1)
     if scale.is_log:
@@ -187,9 +189,14 @@ def _mark_scale(axes: Axes, scale: Scale) -> None:
         reach = np.abs(axes.get_xlim()).max()
         axes.set_xlim(-reach, reach)
     if scale.is_log:
-        decades = np.ptp(np.log10(axes.get_xlim()))
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 2.4 else (1,), numticks=8))
-        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.4g}"))
-        axes.xaxis.set_minor_formatter(NullFormatter())
+        set_log_ticks(axes.xaxis)
     else:
         axes.locator_params(axis="x", nbins="auto")
+
+
+def set_log_ticks(axis: Axis) -> None:
+    """Label a logarithmic axis with plain numbers, at 1, 2 and 5 in each decade if it spans few."""
+    decades = np.ptp(np.log10(axis.get_view_interval()))
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 2.4 else (1,), numticks=8))
+    axis.set_major_formatter("{x:.4g}")
+    axis.set_minor_formatter(NullFormatter())

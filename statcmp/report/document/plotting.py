@@ -9,13 +9,13 @@ from typing import Any
 import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
-from matplotlib.font_manager import FontEntry, FontProperties, findfont, fontManager, get_font
+from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
 from matplotlib.rcsetup import cycler
 from matplotlib.text import Text
 
 from statcmp.printout.text import length_on_screen, printable
 
-REGULAR = 400  # many such fonts come in no other weight
+REGULAR = 400  # a font weight; many fallback fonts come in no other
 WIDTH = 7.0  # inches: a journal's full text width
 INK, GREY, FAINT = "#1c1c1c", "#6b6b6b", "#d9d9d9"
 # Okabe and Ito's colours, which colour-blind readers can tell apart; dashes do the same in print.
@@ -48,7 +48,7 @@ STYLE: dict[Any, Any] = {
     "xtick.major.width": 0.7,
     "ytick.major.width": 0.7,
 }
-# What would make two runs' files differ.
+# Metadata that is left out, since it would make two runs' files differ.
 NO_STAMPS: dict[str, dict[str, None]] = {
     "svg": {"Date": None, "Creator": None},
     "pdf": {"CreationDate": None},
@@ -56,6 +56,7 @@ NO_STAMPS: dict[str, dict[str, None]] = {
 
 
 def add_fallback_fonts(canvas: Canvas) -> None:
+    """Give each text the installed fonts that hold the letters which the default font lacks."""
     known = _letters_of(findfont(FontProperties()))
     lacking = {text: set("".join(text.get_text().split())) - known for text in canvas.findobj(Text)}
     families = list(_families_for(set().union(*lacking.values())))
@@ -65,21 +66,15 @@ def add_fallback_fonts(canvas: Canvas) -> None:
 
 
 def _families_for(lacking: set[str]) -> Iterator[str]:
-    for font in sorted(filter(_is_usable, fontManager.ttflist), key=_preference):
+    """Yield font families until these letters are covered, sans-serif ones first."""
+    fonts = [font for font in fontManager.ttflist if font.weight == REGULAR and font.style == "normal"]
+    for font in sorted(fonts, key=lambda own: (own.name != "DejaVu Sans", "Sans" not in own.name, own.name)):
         if not lacking:
             return
-        if found := lacking & _letters_of(font.fname):
+        # Matplotlib's last resort has a box for every letter.
+        if not font.name.startswith("Last Resort") and (found := lacking & _letters_of(font.fname)):
             lacking = lacking - found
             yield font.name
-
-
-def _is_usable(font: FontEntry) -> bool:
-    """Matplotlib's last resort has a box for every letter."""
-    return font.weight == REGULAR and font.style == "normal" and not font.name.startswith("Last Resort")
-
-
-def _preference(font: FontEntry) -> tuple[bool, bool, str]:
-    return font.name != "DejaVu Sans", "Sans" not in font.name, font.name
 
 
 def _letters_of(path: str) -> set[str]:
@@ -87,6 +82,7 @@ def _letters_of(path: str) -> set[str]:
 
 
 def image(draw: Callable[[Canvas], None], height: float, format: str) -> bytes:
+    """Draw a figure of the page's width in the report's style, and return its file's contents."""
     with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
         canvas = Canvas(figsize=(WIDTH, height), layout="constrained")
         draw(canvas)
@@ -102,7 +98,7 @@ def image(draw: Callable[[Canvas], None], height: float, format: str) -> bytes:
 
 
 def line_style(position: int) -> dict[str, Any]:
-    """The colour and dashes of the series at this position, the same in every figure."""
+    """Return the colour and dashes of the series at this position, the same in every figure."""
     return {"color": COLORS[position % len(COLORS)], "linestyle": DASHES[position % len(DASHES)]}
 
 
@@ -116,13 +112,13 @@ def _grid(n_panels: int, across: int) -> tuple[int, int]:
 
 
 def panel_height(n_panels: int, across: int = 3) -> float:
-    """The height, in inches, of a figure whose panels are about square."""
+    """Return the height, in inches, of a figure whose panels are about square."""
     rows, columns = _grid(n_panels, across)
     return 0.3 + rows * (0.35 + min((WIDTH - 0.7) / columns, 2.4))
 
 
 def panels(canvas: Canvas, n_panels: int, across: int = 3) -> list[Axes]:
-    """Small multiples on one vertical scale."""
+    """Add a grid of panels that share their vertical scale."""
     grid = canvas.subplots(*_grid(n_panels, across), sharey=True, squeeze=False).ravel()
     for spare in grid[n_panels:]:
         spare.remove()
@@ -130,7 +126,7 @@ def panels(canvas: Canvas, n_panels: int, across: int = 3) -> list[Axes]:
 
 
 def short_labels(labels: Iterable[object], most: int = 32) -> list[str]:
-    """Users' labels, each on one line and cut to fit a figure. Labels that differ still do.
+    """Put each of the user's labels on one line, and cut it to fit a figure. Distinct labels stay distinct.
 
     >>> short_labels([f"random forest of depth {depth} with class weights" for depth in (3, 9)], 20)
     ['rando…pth 3 with cl…', 'rando…pth 9 with cl…']
@@ -155,7 +151,7 @@ def _one_line(text: str) -> str:
 
 
 def _letters_that_fit(text: str, width: int) -> int:
-    """Chinese and Japanese letters are twice as wide."""
+    """Count the letters that fit in `width`, given that Chinese and Japanese ones are twice as wide."""
     return max(width * len(text) // max(length_on_screen(text), 1), 2)
 
 

@@ -2,27 +2,30 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from statcmp.evaluation.curves import grouped_calibration
 from statcmp.evaluation.logistic import LogisticAnalysis
-from statcmp.evaluation.logistic.classification import Classification
 from statcmp.evaluation.logistic.model_tables import MAX_DFBETA_CELLS
 from statcmp.report.data_section import data_section
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Figure, Paragraph, Section, Table
-from statcmp.report.document.curves import GRID, confusion_table, draw_roc
 from statcmp.report.document.plots import Plot, legend_on
-from statcmp.report.document.plotting import COLORS, GREY, reference_line, short_labels
-from statcmp.stats import METRICS
-from statcmp.stats.samples import Ranking, dense_ranks
+from statcmp.report.performance import (
+    APPARENT,
+    calibration_plot,
+    classification_table,
+    draw_risks,
+    draw_roc,
+    metrics_table,
+    with_legend,
+)
 
-SHOWN_METRICS = ("auc", "brier", "log_loss")
-BINS = np.linspace(0, 1, 21)
+SHOWN_METRICS = ["auc", "brier", "log_loss"]
 
 
 def cases_section(analysis: LogisticAnalysis) -> Section:
@@ -63,37 +66,33 @@ def _codings(analysis: LogisticAnalysis) -> Iterator[Block]:
 
 
 def classification_blocks(analysis: LogisticAnalysis) -> Iterator[Block]:
-    results = {"Apparent": analysis.apparent}
-    if analysis.cross_validation is not None:
-        results["Cross-validated"] = analysis.cross_validation.classification
-    yield _classification_table(analysis, results)
-    scores = pd.DataFrame({name: result.scores for name, result in results.items()}).T.rename_axis("Figures")
-    shown = scores[list(SHOWN_METRICS)].rename(columns=lambda name: METRICS[name].label)
-    note = ""
-    if analysis.cross_validation is not None and analysis.cross_validation.is_pooled:
+    dataset, folds, results = analysis.dataset, analysis.cross_validation, {APPARENT: analysis.apparent}
+    if folds is not None:
+        results["Cross-validated"] = folds.classification
+    records = {name: result.predictions for name, result in results.items()}
+    rule = f"at the cut {analysis.threshold:g}" if dataset.is_binary else "by the most probable class"
+    caption, note = f"Classification {rule}.", _classification_note(analysis)
+    yield classification_table("classification", caption, records, dataset.classes, by="Figures", note=note)
+
+    scores = pd.DataFrame({name: result.scores for name, result in results.items()})
+    columns = {name: scores[name][SHOWN_METRICS].to_frame("estimate") for name in results}
+    caption, note = "Discrimination and accuracy of the risks.", ""
+    if folds is not None and folds.is_pooled:
         note = "The folds of each repeat were scored together, as each holds few clusters."
-    yield Table("performance", "Discrimination and accuracy of the risks.", scores, note=note, shown=shown)
-    if analysis.dataset.is_binary:
-        yield Figure(
-            "classification_plot",
-            f"Fitted risks by observed outcome. The line marks the cut, {analysis.threshold:g}.",
-            alt="Two histograms of fitted risk, events above the axis and the other cases below it.",
-            draw=Plot(partial(_draw_risks, analysis)),
-            height=2.5,
-        )
+    yield metrics_table("performance", caption, scores.T.rename_axis("Figures"), columns, note=note)
+
+    def draw(axes: Axes) -> None:
+        steps = draw_risks(records[APPARENT], dataset.classes, analysis.threshold, axes)
+        axes.set(ylabel="Cases")
+        legend_on(axes, steps, loc="lower right", bbox_to_anchor=(1, 1), ncols=2)
+
+    if dataset.is_binary:
+        caption = f"Fitted risks by observed outcome. The line marks the cut, {analysis.threshold:g}."
+        alt = "Two histograms of fitted risk, events above the axis and the other cases below it."
+        yield Figure("classification_plot", caption, alt=alt, draw=Plot(draw), height=2.5)
 
 
-def _classification_table(analysis: LogisticAnalysis, results: dict[str, Classification]) -> Table:
-    frame = pd.concat({name: result.counts for name, result in results.items()}, names=["figures"])
-    rule = (
-        f"at the cut {analysis.threshold:g}" if analysis.dataset.is_binary else "by the most probable class"
-    )
-    return confusion_table(
-        "classification", f"Classification {rule}.", frame, by="Figures", note=_note(analysis)
-    )
-
-
-def _note(analysis: LogisticAnalysis) -> str:
+def _classification_note(analysis: LogisticAnalysis) -> str:
     note = "Apparent figures, which SPSS prints, come from the fitted cases and flatter the model."
     if (folds := analysis.cross_validation) is None:
         return f"{note} The cases are too few to cross-validate."
@@ -104,19 +103,14 @@ def _note(analysis: LogisticAnalysis) -> str:
     return note
 
 
-def _draw_risks(analysis: LogisticAnalysis, axes: Axes) -> None:
-    bars = []
-    for code, side in ((1, 1), (0, -1)):
-        rows = analysis.dataset.y == code
-        counts = np.histogram(analysis.fitted[rows, 1], BINS, weights=analysis.cases.weights[rows])[0]
-        bars.append(axes.bar(BINS[:-1] + 0.025, side * counts, 0.046, color=COLORS[code]))
-    axes.axvline(analysis.threshold, color=GREY, linewidth=0.8)
-    axes.axhline(0, color=GREY, linewidth=0.6)
-    axes.yaxis.set_major_formatter(lambda value, _: f"{abs(value):,.10g}")
-    axes.set(xlabel="Fitted risk", ylabel="Cases", xlim=(0, 1))
-    axes.legend(
-        bars, short_labels(analysis.dataset.classes[::-1]), loc="lower right", bbox_to_anchor=(1, 1), ncols=2
-    )
+def curve_plots(analysis: LogisticAnalysis) -> dict[str, Plot]:
+    if not analysis.dataset.is_binary:
+        return {}
+    record = analysis.apparent.predictions
+    return {
+        "roc": with_legend(draw_roc, {APPARENT: record}, loc="lower right"),
+        "calibration": calibration_plot({"Apparent, by risk group": record}, grouped_calibration),
+    }
 
 
 def diagnostic_blocks(analysis: LogisticAnalysis) -> Iterator[Block]:
@@ -154,27 +148,3 @@ def diagnostic_blocks(analysis: LogisticAnalysis) -> Iterator[Block]:
         note += " They are those of the fit to the first imputation."
     formats: dict[str, Any] = {"Cases": wording.count, "Share": wording.percent}
     yield Table("influence", "Outlying and influential cases.", frame, formats, note)
-
-
-def curve_plots(analysis: LogisticAnalysis) -> dict[str, Plot]:
-    if analysis.hosmer_lemeshow is None:  # more than two classes
-        return {}
-    return {
-        "roc": Plot(partial(_draw_roc, analysis)),
-        "calibration": Plot(partial(_draw_groups, analysis.hosmer_lemeshow.groups)),
-    }
-
-
-def _draw_roc(analysis: LogisticAnalysis, axes: Axes) -> None:
-    ranks, y, cases = dense_ranks(analysis.fitted[:, 1]), analysis.dataset.y, analysis.cases.weights
-    ranking = Ranking(ranks, np.bincount(ranks, cases * y), np.bincount(ranks, cases * (1 - y)))
-    legend_on(axes, draw_roc(axes, {0: ranking.sensitivity_at(GRID)}), ["Apparent"], loc="lower right")
-
-
-def _draw_groups(groups: pd.DataFrame, axes: Axes) -> None:
-    shares = groups[["expected_events", "observed_events"]].div(groups["cases"], axis=0).to_numpy()
-    reference_line(axes, [0, 1], [0, 1])
-    lines = axes.plot(*shares.T, color=COLORS[0], marker="o", markersize=4)
-    limits = np.array([-0.02, 1.02]) * min(1.1 * shares.max(), 1)  # rare events would be left in a corner
-    axes.set(xlabel="Mean fitted risk", ylabel="Observed share", xlim=limits, ylim=limits, aspect="equal")
-    legend_on(axes, lines, ["Apparent, by risk group"], loc="lower right")

@@ -19,11 +19,10 @@ from statcmp.report.data_section import (
 )
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Citations, Heading, Paragraph, Report, Section, Table
-from statcmp.report.document.curves import confusion_table
 from statcmp.report.document.plots import Plot, plots_among
 from statcmp.report.mlp import charts, network
 from statcmp.report.mlp.network import sensitivity_section
-from statcmp.stats import METRICS
+from statcmp.report.performance import classification_table, metrics_table
 
 STOPPING_RULES = {
     "no_decrease": "{steps} with no decrease in error",
@@ -122,9 +121,6 @@ def _answer_blocks(analysis: MLPAnalysis) -> Iterator[Block]:
 
 
 def _holdout_table(analysis: MLPAnalysis, holdout: pd.DataFrame) -> Table:
-    shown = pd.DataFrame(
-        [{METRICS[metric].label: wording.with_interval(*row) for metric, row in holdout.iterrows()}]
-    )
     if analysis.dataset.is_binary:
         method = f"DeLong's for the AUC, otherwise by the bootstrap; the cut is {analysis.model.threshold:g}."
     else:
@@ -132,16 +128,16 @@ def _holdout_table(analysis: MLPAnalysis, holdout: pd.DataFrame) -> Table:
     note = f"Intervals are {method} They describe this network; another seed gives another."
     if holdout["low"].isna().any():
         note += " A figure has none where the cases are too few or show no variation."
-    caption = "Performance in the holdout" + (
-        ", with 95% intervals." if holdout["low"].notna().any() else "."
-    )
-    return Table("holdout", caption, holdout, note=note, shown=shown)
+    caption = f"Performance in the holdout{', with 95% intervals' if holdout['low'].notna().any() else ''}."
+    return metrics_table("holdout", caption, holdout, {"Holdout": holdout}, note=note)
 
 
 def _performance_blocks(analysis: MLPAnalysis) -> Iterator[Block]:
     yield _case_processing_table(analysis)
     yield _summary_table(analysis)
-    yield confusion_table("classification", "Classification.", analysis.classification, by="Sample")
+    classes = analysis.dataset.classes
+    table = classification_table("classification", "Classification.", analysis.samples, classes, by="Sample")
+    yield replace(table, frame=analysis.classification)  # whole numbers
     yield charts.curves_chart(analysis)
     yield charts.gains_table(analysis)
     yield charts.predicted_chart(analysis)

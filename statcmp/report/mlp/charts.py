@@ -5,33 +5,30 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from statcmp.evaluation.curves import (
+    MODEL,
+    TENTHS,
+    Records,
+    against_rest,
+    commonest_classes,
+    gain_curve,
+    mean_scores,
+)
+from statcmp.evaluation.engine.predictions import Predictions
 from statcmp.evaluation.mlp import MLPAnalysis
 from statcmp.evaluation.mlp.partition import HOLDOUT, TESTING, TRAINING
 from statcmp.report.document.blocks import Figure, Table
-from statcmp.report.document.curves import draw_roc, roc_curve
 from statcmp.report.document.plots import Plot, legend_on
-from statcmp.report.document.plotting import (
-    COLORS,
-    INK,
-    Canvas,
-    legend_below,
-    line_style,
-    reference_line,
-    short_labels,
-)
-from statcmp.stats import auc_interval
-from statcmp.stats.samples import Ranking
+from statcmp.report.document.plotting import COLORS, INK, Canvas, legend_below, line_style, short_labels
+from statcmp.report.performance import draw_gain, draw_lift, draw_roc
 
 MAX_CLASSES = 6
 MAX_BARS = 30
 LONGEST_LABEL = 50
 MIN_IN_A_BOX = 5  # a smaller box would show single patients
-TENTHS = np.linspace(0, 1, 11)
-
-Pairs = dict[int, tuple[np.ndarray, np.ndarray]]
+CURVES = {"roc": draw_roc, "gain": draw_gain, "lift": draw_lift}
 
 
 def search_chart(path: pd.DataFrame) -> Figure:
@@ -78,15 +75,15 @@ def importance_chart(analysis: MLPAnalysis) -> Figure:
 
 
 def curves_chart(analysis: MLPAnalysis) -> Figure:
-    samples, classes = _samples(analysis), _charted_classes(analysis)
+    samples = _samples(analysis)
 
     def draw(canvas: Canvas) -> None:
-        grid = canvas.subplots(len(samples), 3, squeeze=False)
-        for (name, rows), panels in zip(samples.items(), grid, strict=True):
+        grid, lines = canvas.subplots(len(samples), 3, squeeze=False), {}
+        for (name, record), panels in zip(samples.items(), grid, strict=True):
             for draw_curves, axes in zip(CURVES.values(), panels, strict=True):
-                draw_curves(axes, _one_against_rest(analysis, rows, classes))
+                lines |= draw_curves(_by_class(analysis, record), axes)
             panels[0].set_title(name)
-        legend_below(canvas, *_key(analysis))
+        legend_below(canvas, list(lines.values()), list(lines))
 
     return Figure(
         "roc_gain_lift",
@@ -100,35 +97,23 @@ def curves_chart(analysis: MLPAnalysis) -> Figure:
 
 
 def curve_plots(analysis: MLPAnalysis) -> dict[str, Plot]:
-    """Those of the holdout, if there is one."""
-    sample, rows = _samples(analysis).popitem()
+    """Return the curves of the holdout or, without one, of the cases that built the network."""
+    sample, record = _samples(analysis).popitem()
 
     def draw(kind: str, axes: Axes) -> None:
-        pairs, names = _one_against_rest(analysis, rows, _charted_classes(analysis)), _key(analysis)[1]
-        CURVES[kind](axes, pairs)
-        lines = axes.get_lines()
-        legend_on(axes, lines[len(lines) - len(pairs) :], [names[position] for position in pairs])
+        legend_on(axes, CURVES[kind](_by_class(analysis, record), axes))
         axes.set_title(sample)
 
     return {kind: Plot(partial(draw, kind)) for kind in CURVES}
 
 
-def _key(analysis: MLPAnalysis) -> tuple[list[Line2D], list[str]]:
-    names = [analysis.dataset.classes[label] for label in _charted_classes(analysis)]
-    return [Line2D([], [], **line_style(position)) for position in range(len(names))], names
-
-
 def gains_table(analysis: MLPAnalysis) -> Table:
-    classes, tenths = _charted_classes(analysis), [f"{share:.0%}" for share in TENTHS[1:-1]]
+    tenths = [f"{share:.0%}" for share in TENTHS[1:-1]]
     rows = [
-        (
-            name,
-            analysis.dataset.classes[classes[at]],
-            auc_interval(*pair).estimate,
-            *Ranking.from_scores(*pair).gain_at(TENTHS[1:-1]),
-        )
-        for name, rows in _samples(analysis).items()
-        for at, pair in _one_against_rest(analysis, rows, classes).items()
+        (sample, label, mean_scores(own)["auc"], *gains.iloc[1:-1])
+        for sample, record in _samples(analysis).items()
+        for label, own in _by_class(analysis, record).items()
+        if (gains := gain_curve(own)) is not None
     ]
     frame = pd.DataFrame(rows, columns=["Sample", "Class", "AUC", *tenths]).set_index(["Sample", "Class"])
     caption = "Area under each ROC curve, and cumulative gain in the top tenths of cases."
@@ -142,8 +127,8 @@ def predicted_chart(analysis: MLPAnalysis) -> Figure:
 
     def draw(canvas: Canvas) -> None:
         panels = canvas.subplots(n_rows, len(samples) // n_rows, squeeze=False).flat
-        for (name, rows), axes in zip(samples.items(), panels, strict=True):
-            boxes = [_draw_boxes(axes, analysis, rows, classes, at) for at in range(len(classes))]
+        for (name, record), axes in zip(samples.items(), panels, strict=True):
+            boxes = [_draw_boxes(axes, record, classes, at) for at in range(len(classes))]
             axes.set_xticks(range(len(names)), short_labels(names, min(96 // len(names), 22)))
             axes.set(title=name, xlabel="Observed class", ylabel="Predicted probability", ylim=(-0.02, 1.02))
         legend_below(canvas, boxes, names)
@@ -157,16 +142,20 @@ def predicted_chart(analysis: MLPAnalysis) -> Figure:
     return Figure("predicted_by_observed", caption, alt=alt, draw=draw, height=0.7 + 2.1 * n_rows)
 
 
-def _samples(analysis: MLPAnalysis) -> dict[str, np.ndarray]:
-    """SPSS pools the training and testing cases in its charts; the holdout is set beside them."""
+def _samples(analysis: MLPAnalysis) -> dict[str, Predictions]:
+    """Pool the training and testing cases, as SPSS's charts do, and set the holdout beside them."""
     parts = analysis.partition
     pooled = "Training and testing" if len(parts.rows(TESTING)) else "Training"
     samples = {pooled: parts.rows(TRAINING, TESTING), "Holdout": parts.rows(HOLDOUT)}
-    return {name: rows for name, rows in samples.items() if len(rows)}
+    return {name: analysis.record.where(rows) for name, rows in samples.items() if len(rows)}
 
 
-def _charted_classes(analysis: MLPAnalysis) -> np.ndarray:
-    return np.sort(np.argsort(-np.bincount(analysis.dataset.y), kind="stable")[:MAX_CLASSES])
+def _charted_classes(analysis: MLPAnalysis) -> list[int]:
+    return sorted(commonest_classes(analysis.dataset.y, MAX_CLASSES))
+
+
+def _by_class(analysis: MLPAnalysis, record: Predictions) -> Records:
+    return {analysis.dataset.classes[at]: against_rest(record, at) for at in _charted_classes(analysis)}
 
 
 def _classes_note(analysis: MLPAnalysis) -> str:
@@ -175,50 +164,10 @@ def _classes_note(analysis: MLPAnalysis) -> str:
     return f" The {MAX_CLASSES} largest classes are shown."
 
 
-def _one_against_rest(analysis: MLPAnalysis, rows: np.ndarray, classes: np.ndarray) -> Pairs:
-    """By position among `classes`: membership and probability, if the rows hold members and others."""
-    pairs = ((analysis.dataset.y[rows] == label, analysis.probabilities[rows, label]) for label in classes)
-    return {position: pair for position, pair in enumerate(pairs) if 0 < pair[0].mean() < 1}
-
-
-def _draw_roc(axes: Axes, pairs: Pairs) -> None:
-    draw_roc(axes, {position: roc_curve(*pair) for position, pair in pairs.items()})
-
-
-def _draw_gain(axes: Axes, pairs: Pairs) -> None:
-    reference_line(axes, [0, 1], [0, 1])
-    _draw_by_share(
-        axes, TENTHS, {at: Ranking.from_scores(*pair).gain_at(TENTHS) for at, pair in pairs.items()}
-    )
-    axes.set(ylabel="Gain", ylim=(0, 1.01))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
-
-
-def _draw_lift(axes: Axes, pairs: Pairs) -> None:
-    shares = TENTHS[1:]
-    reference_line(axes, [0, 1], [1, 1])
-    _draw_by_share(
-        axes, shares, {at: Ranking.from_scores(*pair).gain_at(shares) / shares for at, pair in pairs.items()}
-    )
-    axes.set(ylabel="Lift", ylim=(0, None))
-
-
-def _draw_by_share(axes: Axes, shares: np.ndarray, curves: dict[int, np.ndarray]) -> None:
-    for position, curve in curves.items():
-        axes.plot(shares, curve, marker=".", clip_on=False, **line_style(position))
-    axes.set(xlabel="Share of cases", xlim=(0, 1), box_aspect=1)
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
-
-
-CURVES = {"roc": _draw_roc, "gain": _draw_gain, "lift": _draw_lift}
-
-
-def _draw_boxes(
-    axes: Axes, analysis: MLPAnalysis, rows: np.ndarray, classes: np.ndarray, position: int
-) -> object:
-    """One class's probability within each observed class."""
-    y, probability = analysis.dataset.y[rows], analysis.probabilities[rows, classes[position]]
-    groups, width = [probability[y == label] for label in classes], 0.7 / len(classes)
+def _draw_boxes(axes: Axes, record: Predictions, classes: list[int], position: int) -> object:
+    """Draw one class's probability within each observed class, and return a box for the legend."""
+    probability = record.models[MODEL].values[:, classes[position]]
+    groups, width = [probability[record.y == label] for label in classes], 0.7 / len(classes)
     boxes = axes.boxplot(
         [group if len(group) >= MIN_IN_A_BOX else [] for group in groups],
         positions=np.arange(len(classes)) + (position - (len(classes) - 1) / 2) * width,
