@@ -47,7 +47,7 @@ def complete_cases(dataset: Dataset, counts: np.ndarray | None = None, remedy: s
 
 
 def keep_rows(dataset: Dataset, kept: np.ndarray, reason: str = "") -> Dataset:
-    """The data set with only the marked rows and the levels that they hold. `reason` goes into `flow`."""
+    """Keep only the marked rows and the levels that they hold. `reason` goes into the participant flow."""
     *earlier, (last_step, _) = flow = dataset.flow
     if reason:
         flow = (*earlier, (f"Left out: {reason}", int(np.sum(~kept))), (last_step, int(np.sum(kept))))
@@ -57,9 +57,8 @@ def keep_rows(dataset: Dataset, kept: np.ndarray, reason: str = "") -> Dataset:
     clusters = None if dataset.clusters is None else pd.factorize(dataset.clusters[kept])[0]
     n_copies = 0
     if clusters is not None:
-        n_copies = min(
-            dataset.n_copies, int(X.set_index(clusters).reset_index(allow_duplicates=True).duplicated().sum())
-        )
+        is_copy = X.set_index(clusters).reset_index(allow_duplicates=True).duplicated()
+        n_copies = min(dataset.n_copies, int(is_copy.sum()))
         if clusters.max() + 1 == len(clusters):
             clusters = None
     subset = replace(

@@ -15,6 +15,7 @@ from statcmp.evaluation.designs.base import Design
 from statcmp.evaluation.engine.predictions import DEFAULT_THRESHOLD, ModelOutput, Predictions
 from statcmp.stats import risk_curves
 from statcmp.stats.calibration import hosmer_lemeshow
+from statcmp.stats.metrics import Metrics
 from statcmp.stats.samples import Ranking, dense_ranks
 from statcmp.stats.scoring import confusion_counts, score_folds
 
@@ -169,9 +170,11 @@ def confusion_matrix(record: Predictions, classes: Sequence[str]) -> pd.DataFram
     return pd.DataFrame(counts / record.times_tested, pd.Index(classes, name="observed"), list(classes))
 
 
-def mean_scores(record: Predictions, threshold: float = DEFAULT_THRESHOLD) -> pd.Series:
-    """Return each built-in metric's mean over the folds. `threshold` is the one that gave the labels."""
-    return pd.DataFrame(record.scores(MODEL, record.folds.max() + 1, threshold=threshold)).mean()
+def mean_scores(
+    record: Predictions, metrics: Metrics = None, threshold: float = DEFAULT_THRESHOLD
+) -> pd.Series:
+    """Return each metric's mean over the folds. `threshold` is the one that gave the labels."""
+    return pd.DataFrame(record.scores(MODEL, record.folds.max() + 1, metrics, threshold)).mean()
 
 
 def _risks(record: Predictions) -> np.ndarray:

@@ -16,7 +16,7 @@ from statcmp.models.base import TableClassifier
 from statcmp.stats.scoring import predicted_classes
 
 
-def scored_cases(
+def score_new_cases(
     model: TableClassifier,
     dataset: Dataset,
     training: pd.DataFrame,
@@ -26,7 +26,7 @@ def scored_cases(
     allow: object,
     imputes: bool = False,
 ) -> pd.DataFrame:
-    """The second table with its predictions. It needs only the columns of `training`, which the model uses.
+    """Return a second table with its predictions. It needs only the columns of `training`.
 
     If the model `imputes`, it scores cases with gaps too, and `imputed` marks them.
     `extrapolated` marks a case with a number outside the training range, and `not_scored` gives the reason
@@ -39,9 +39,8 @@ def scored_cases(
     marks = {}
     if imputes:
         marks = {"imputed": (reasons != "") & (later.reasons == "")}
-        is_blank = blank_rows(later.X, dataset.source.substitutions) & (
-            training.shape[1] == dataset.X.shape[1]
-        )
+        uses_all = training.shape[1] == dataset.X.shape[1]
+        is_blank = uses_all & blank_rows(later.X, dataset.source.substitutions)
         probabilities, reasons = model.predict_proba(X), np.where(is_blank, "no predictor", "")
     reasons = np.where(later.reasons == "", reasons, later.reasons)
     probabilities[reasons != ""] = np.nan
@@ -56,7 +55,7 @@ def scored_cases(
 def known_probabilities(
     model: TableClassifier, X: pd.DataFrame, training: pd.DataFrame
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Probabilities, NaN where a column of `training` is missing or has an unseen level; and the reasons."""
+    """Return the probabilities, which are NaN for a row with a gap or an unseen level, and those reasons."""
     used = X[training.columns]
     faults = [used.isna().any(axis=1), unseen_levels(used, training).any(axis=1)]
     reasons = np.select(faults, ["a predictor is missing", "level absent from training"], "")
@@ -64,7 +63,7 @@ def known_probabilities(
 
 
 def unseen_levels(X: pd.DataFrame, training: pd.DataFrame) -> pd.DataFrame:
-    """For each factor, the rows of `X` whose level no training row has."""
+    """Mark, for each categorical column, the rows of `X` whose level no training row has."""
     factors = X.select_dtypes("category").items()
     unseen = {name: column.notna() & ~column.isin(training[name].unique()) for name, column in factors}
     return pd.DataFrame(unseen, index=X.index, dtype=bool)

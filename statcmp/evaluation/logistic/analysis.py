@@ -1,6 +1,6 @@
 """`analyse_logistic`: every table of SPSS's logistic regression, from one table of cases."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -11,32 +11,25 @@ from sklearn.base import clone
 
 from statcmp.data.dataset import Dataset
 from statcmp.data.names import find, listed, match, match_all
-from statcmp.data.privacy import real_levels, shown_level
 from statcmp.data.provenance import with_source
 from statcmp.data.reading import typed_table
 from statcmp.errors import InputError
 from statcmp.evaluation.curves import record_from_probabilities
 from statcmp.evaluation.engine.fitting import problem_of
 from statcmp.evaluation.logistic import model_tables
-from statcmp.evaluation.logistic.cases import Cases, read_cases
-from statcmp.evaluation.logistic.caveats import caveats
+from statcmp.evaluation.logistic.cases import Cases, read_cases, reference_levels
+from statcmp.evaluation.logistic.caveats import caveats, pooled_findings
 from statcmp.evaluation.logistic.classification import Classification, cross_validate
 from statcmp.evaluation.logistic.coefficients import Inference, Labels
 from statcmp.evaluation.logistic.model_tables import ModelTables, SignificanceTables
-from statcmp.evaluation.logistic.pooled import (
-    Pool,
-    check_poolable,
-    count_versions,
-    imputed_versions,
-    pooled_findings,
-)
+from statcmp.evaluation.logistic.pooled import Pool, check_poolable, count_versions, imputed_versions
 from statcmp.evaluation.logistic.result import LogisticAnalysis, column_names
-from statcmp.evaluation.new_cases import scored_cases
+from statcmp.evaluation.new_cases import score_new_cases
 from statcmp.evaluation.parameters.logistic import LogisticSettings
 from statcmp.evaluation.reportable import analysis
 from statcmp.models.logistic import IRLSLogisticRegression
 from statcmp.models.logistic.estimation import Estimation, made_alike
-from statcmp.models.logistic.solution import MAX_COEFFICIENTS, Solution
+from statcmp.models.logistic.solution import MAX_COEFFICIENTS
 from statcmp.models.splines import MIN_VALUES
 
 Data: TypeAlias = pd.DataFrame | str | Path
@@ -44,7 +37,39 @@ Data: TypeAlias = pd.DataFrame | str | Path
 
 @analysis("logistic", LogisticSettings)
 def analyse_logistic(data: Data, *, settings: LogisticSettings, progress: bool = True) -> LogisticAnalysis:
-    """Fit a binary or multinomial logistic regression to a table: its complete rows, unless it imputes.
+    """Fit a binary or multinomial logistic regression, and give the tables of SPSS's procedure.
+
+    Incomplete rows are dropped, unless `impute` or `pool` is set. If the classes are separated, the fit
+    is Firth's or, with more than two classes, a ridge. The whole procedure is also cross-validated.
+
+    Parameters
+    ----------
+    data : DataFrame or path
+        The table, with a row for each case, or for several if `weights` or `trials` counts them.
+    progress : bool, default True
+        Whether to show a progress bar during slow steps.
+
+    Returns
+    -------
+    LogisticAnalysis
+        The fitted `model`, with `odds_ratios`, `coefficients`, `terms`, `summary`, `casewise` and
+        SPSS's other tables. It displays its odds ratios, and has `plot`, `report` and `save`.
+
+    Raises
+    ------
+    InputError
+        If a setting does not fit the table, if over half of the cases or of a class are incomplete, or
+        if the model has more coefficients than can be estimated.
+
+    References
+    ----------
+    .. [1] Hosmer DW, Lemeshow S. Goodness of fit tests for the multiple logistic regression model.
+       Commun Stat Theory Methods 1980;9:1043–69.
+    .. [2] Heinze G, Schemper M. A solution to the problem of separation in logistic regression.
+       Stat Med 2002;21:2409–19.
+    .. [3] Bell RM, McCaffrey DF. Bias reduction in standard errors for linear regression with
+       multi-stage samples. Surv Methodol 2002;28:169–81.
+    .. [4] Rubin DB. Multiple Imputation for Nonresponse in Surveys. New York: Wiley; 1987.
 
     Examples
     --------
@@ -54,36 +79,39 @@ def analyse_logistic(data: Data, *, settings: LogisticSettings, progress: bool =
     [0.33, 9.0]
     """
     if settings.pool:
-        first, *others = _stacked_versions(data, settings)
-        return _pooled(*first, [first[0], *(cases for cases, _ in others)], settings, progress)
-    cases, model = _read(data, settings)
-    if cases.dataset.X.isna().any(axis=None):
-        return _pooled(cases, model, list(imputed_versions(cases, model, settings)), settings, progress)
-    return _analysis(cases, model, Inference(_fit(model, cases), settings.intervals), settings, progress)
+        versions = _read_stacked_versions(data, settings)
+        cases = versions[0]
+    else:
+        cases, versions = read_cases(data, settings), []
+    model = _specify_model(cases.dataset, settings)
+    if not settings.pool and cases.dataset.X.isna().any(axis=None):
+        versions = list(imputed_versions(cases, model, settings))
+    if versions:
+        return _analyse_versions(cases, model, versions, settings, progress)
+    return _tabulate(cases, model, Inference(_fit(model, cases), settings.intervals), settings, progress)
 
 
-def _stacked_versions(
-    data: Data, settings: LogisticSettings
-) -> Iterator[tuple[Cases, IRLSLogisticRegression]]:
+def _read_stacked_versions(data: Data, settings: LogisticSettings) -> list[Cases]:
     table, source = typed_table(data)
     data = with_source(table, source) if isinstance(data, str | Path) else data  # read a file once
-    for number in range(count_versions(table)):
-        yield _read(data, settings.model_copy(update={"imputation": number + 1}))
+    numbers = range(1, count_versions(table) + 1)
+    return [read_cases(data, settings.model_copy(update={"imputation": number})) for number in numbers]
 
 
-def _pooled(
+def _analyse_versions(
     cases: Cases,
     model: IRLSLogisticRegression,
     versions: Sequence[Cases],
     settings: LogisticSettings,
     progress: bool,
 ) -> LogisticAnalysis:
+    """Fit every imputed version, and give the first one's tables with the estimates and tests pooled."""
     estimations = [_fit(model, versions[0])]
     estimations += [_fit(clone(model), version, model.knots_) for version in versions[1:]]
     check_poolable(estimations)
     rule = replace(problem_of(cases.dataset), impute="regression").learn_coding().rule
     estimations = model.pool(made_alike(estimations, firth=model.firth), rule)
-    first = _analysis(cases, model, Inference(estimations[0], "wald", is_pooled=True), settings, progress)
+    first = _tabulate(cases, model, Inference(estimations[0], "wald", is_pooled=True), settings, progress)
     result = Pool(estimations).tables(first)
     spss = result.spss and Pool([fit.as_independent() for fit in estimations]).tables(result.spss)
     others = (finding for finding in result.findings if finding.code != "single_imputation")
@@ -91,26 +119,19 @@ def _pooled(
     return replace(result, spss=spss, n_pooled=len(versions), findings=findings)
 
 
-def _read(data: Data, settings: LogisticSettings) -> tuple[Cases, IRLSLogisticRegression]:
-    """The cases, and the model that is to be fitted to them."""
-    cases = read_cases(data, settings)
-    levels = _reference_levels(cases.dataset, settings.reference_levels or {})
-    if not cases.dataset.is_binary:
-        classes = cases.dataset.classes
-        first = levels.pop(cases.dataset.target, classes[0 if settings.reference == "first" else -1])
-        cases = cases.with_first_class(classes.index(first))
-    dataset = cases.dataset
-    return cases, IRLSLogisticRegression(
+def _specify_model(dataset: Dataset, settings: LogisticSettings) -> IRLSLogisticRegression:
+    levels = reference_levels(dataset, settings)
+    return IRLSLogisticRegression(
         selection=settings.selection,
         removal=settings.removal,
         p_enter=settings.p_enter,
         p_remove=settings.p_remove,
-        keep=_terms(settings.keep, dataset),
-        interactions=_terms(settings.interactions, dataset),
-        splines=_splines(settings.splines, dataset),
+        keep=_match_terms(settings.keep, dataset),
+        interactions=_match_terms(settings.interactions, dataset),
+        splines=_match_splines(settings.splines, dataset),
         n_knots=settings.n_knots,
         reference=settings.reference,
-        reference_levels=levels,
+        reference_levels={name: level for name, level in levels.items() if name != dataset.target},
         firth=settings.firth,
     )
 
@@ -128,35 +149,37 @@ def _fit(
         class_names=dataset.classes,
         knots=knots,
     )
-    _check_estimable(cases, estimation.solution)
+    if estimation.solution.too_wide:
+        raise InputError(
+            f"{len(estimation.solution.beta):,} coefficients are too many: there are "
+            f"{cases.weights.sum():,.0f} cases, and the limit on any table is {MAX_COEFFICIENTS:,}. "
+            "Choose fewer `predictors`, or merge levels."
+        )
+    if cases.dependence.n_groups == 1:
+        raise InputError("All rows form one cluster, so nothing can be tested. Check `groups`.")
     model.hidden_levels_ = dataset.hidden
     return estimation
 
 
-def _analysis(
+def _tabulate(
     cases: Cases,
     model: IRLSLogisticRegression,
     inference: Inference,
     settings: LogisticSettings,
     progress: bool,
 ) -> LogisticAnalysis:
-    estimation = inference.estimation
+    estimation, solution = inference.estimation, inference.estimation.solution
     dataset, threshold, tables = cases.dataset, settings.threshold, ModelTables(estimation)
-    fitted, label = model.predict_proba(dataset.X), Labels.from_design(dataset, estimation.solution.design)
+    fitted, label = model.predict_proba(dataset.X), Labels.from_design(dataset, solution.design)
     scored = None
     if settings.new_cases is not None:
-        terms = (estimation.solution.design.formula.terms[term] for term in estimation.solution.terms)
+        terms = (solution.design.formula.terms[term] for term in solution.terms)
         used = dataset.X.iloc[:, sorted(set().union(*terms))]
         imputes = bool(dataset.X.isna().any(axis=None))
-        scored = scored_cases(
+        scored = score_new_cases(
             model, dataset, used, settings.new_cases, threshold, allow=settings.allow, imputes=imputes
         )
 
-    casewise = model_tables.casewise(dataset, fitted, threshold)
-    if cases.counted_in is not None:
-        casewise.insert(1, "cases", cases.weights)
-    if dataset.is_binary:
-        casewise = casewise.join(model_tables.influence(estimation))
     tests, spss = SignificanceTables.from_inference(inference, cases, model, fitted, progress), None
     if cases.dependence.copies is not None:
         as_in_spss = replace(inference, estimation=estimation.as_independent())
@@ -181,14 +204,14 @@ def _analysis(
         apparent=Classification(apparent, dataset.classes, threshold),
         cross_validation=folds,
         fitted=fitted,
-        casewise=casewise,
+        casewise=model_tables.casewise(cases, estimation, fitted, threshold),
         new_cases=scored,
         findings=tuple(caveats(cases, inference, collinearity, label, folds)),
     )
 
 
-def _terms(names: Sequence[Any] | None, dataset: Dataset) -> list[str]:
-    """Predictors, or products such as `age*sex`, spelt as in the table."""
+def _match_terms(names: Sequence[Any] | None, dataset: Dataset) -> list[str]:
+    """Return predictors, or products such as `age*sex`, under the names that they have in the table."""
     known = list(dataset.X)
     return [
         find(name, known)
@@ -197,7 +220,7 @@ def _terms(names: Sequence[Any] | None, dataset: Dataset) -> list[str]:
     ]
 
 
-def _splines(names: Sequence[Any] | None, dataset: Dataset) -> list[str]:
+def _match_splines(names: Sequence[Any] | None, dataset: Dataset) -> list[str]:
     splines = list(dict.fromkeys(match_all("predictor", listed(names), list(dataset.X))))
     for name in splines:
         if dataset.X[name].dtype.kind == "f" and (count := dataset.X[name].nunique()) < MIN_VALUES:
@@ -206,32 +229,3 @@ def _splines(names: Sequence[Any] | None, dataset: Dataset) -> list[str]:
                 "Name it in `categorical` instead."
             )
     return splines
-
-
-def _reference_levels(dataset: Dataset, chosen: Mapping[Any, Any]) -> dict[str, str]:
-    """The codebook's and then the user's, under the names that they have in the data set."""
-    known = {name: real_levels(dataset, name) for name in map(str, dataset.X.select_dtypes("category"))}
-    if not dataset.is_binary:
-        known[dataset.target] = list(dataset.class_of)
-    levels = {}
-    for name, level in {**dataset.codebook.reference_levels, **chosen}.items():
-        column = match("column", name, list(dataset.table))
-        if column not in known:
-            remedy = "Name the event with `positive`" if column == dataset.target else "See `categorical`"
-            raise InputError(f"{column!r} is not a categorical predictor, so it has no reference. {remedy}.")
-        codes = dataset.source.codes.get(column)
-        levels[column] = shown_level(
-            dataset, column, match_all(f"{column} level", [level], known[column], codes)[0]
-        )
-    return levels
-
-
-def _check_estimable(cases: Cases, solution: Solution) -> None:
-    n_coefficients = len(solution.beta)
-    if solution.too_wide:
-        raise InputError(
-            f"{n_coefficients:,} coefficients are too many: there are {cases.weights.sum():,.0f} cases, and "
-            f"the limit on any table is {MAX_COEFFICIENTS:,}. Choose fewer `predictors`, or merge levels."
-        )
-    if cases.dependence.n_groups == 1:
-        raise InputError("All rows form one cluster, so nothing can be tested. Check `groups`.")

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from statcmp.data.dataset import Dataset
-from statcmp.data.names import match
+from statcmp.data.names import match, match_all
 from statcmp.data.parameters import Roles
 from statcmp.data.prepare import declared_table, prepare
-from statcmp.data.privacy import hide_rare_levels
+from statcmp.data.privacy import hide_rare_levels, real_levels, shown_level
 from statcmp.data.provenance import with_source
 from statcmp.data.roles.choices import are_values
 from statcmp.data.roles.copies import patterns_of
@@ -20,29 +20,25 @@ from statcmp.errors import InputError
 from statcmp.evaluation.complete_cases import complete_cases, keep_rows
 from statcmp.evaluation.parameters.logistic import LogisticSettings
 
-FEW_COPIES = 0.1  # of the rows. Fewer leave SPSS's figures as they are
+FEW_COPIES = 0.1  # as a share of the rows; fewer copies leave SPSS's figures as they are
 OR_IMPUTE = " To keep them all, set `impute` to multiple."
 TRIAL_CLASSES = ("no", "yes")
+# The signs of a survey: so many rows, and so large a 5th centile or median of their weights.
 MIN_SURVEYED, LARGE_LEAST_WEIGHT, LARGE_MEDIAN_WEIGHT = 50, 20, 1000
 # These count rows, which say nothing where a row stands for many cases.
-FINDINGS_ABOUT_ROWS = (
-    "determining_predictor",
-    "missingness_follows_outcome",
-    "rare_classes",
-    "rare_levels",
-)
+FINDINGS_ABOUT_ROWS = ("determining_predictor", "missingness_follows_outcome", "rare_classes", "rare_levels")
 
 
 @dataclass(frozen=True)
 class Dependence:
-    """What the tests allow for. Splits keep all copies together, however few: see `Dataset.clusters`."""
+    """The groups and copies that tests allow for. Splits keep even a few copies together, by `clusters`."""
 
-    groups: np.ndarray | None = None  # 0..G-1
+    groups: np.ndarray | None = None  # each row's group, numbered from 0
     copies: np.ndarray | None = None  # how many copies of each row lie outside its group
 
     @classmethod
     def from_dataset(cls, dataset: Dataset, *, has_counts: bool = False) -> Self:
-        """With `has_counts` a row stands for many cases, so even a group of one row is a cluster."""
+        """Find the groups and copies. With `has_counts`, even a group of one row is a cluster of cases."""
         n_rows = len(dataset.y)
         groups = np.arange(n_rows) if dataset.patients is None else pd.factorize(dataset.patients)[0]
         is_grouped = dataset.patients is not None and (has_counts or groups.max() + 1 < n_rows)
@@ -61,7 +57,7 @@ class Dependence:
 
 
 def _copies_outside(dataset: Dataset, groups: np.ndarray) -> np.ndarray | None:
-    """None if they are few. Copies inside a group need nothing more than the group's sandwich."""
+    """Count each row's copies in other groups, or None if few. The sandwich covers those in its own."""
     patterns = patterns_of(dataset.table[list(dataset.compared)])
     in_group = patterns_of(pd.DataFrame({"pattern": patterns, "group": groups}))
     if in_group.max() - patterns.max() < FEW_COPIES * len(groups):
@@ -71,15 +67,13 @@ def _copies_outside(dataset: Dataset, groups: np.ndarray) -> np.ndarray | None:
 
 @dataclass(frozen=True, repr=False)
 class Cases:
-    """With events and trials, a row of the table becomes one for its events and one for the rest."""
+    """A data set with each row's count of cases. A row of trials is split into its events and the rest."""
 
     dataset: Dataset
     weights: np.ndarray
     dependence: Dependence
     counted_in: str | None = None  # the column of frequencies or trials
-    missing: Mapping[str, int] = field(
-        default_factory=dict
-    )  # each predictor's gaps, before any row was dropped
+    missing: Mapping[str, int] = field(default_factory=dict)  # by predictor, before any row was dropped
     n_dropped: int = 0  # rows, for lack of a predictor
 
     @property
@@ -89,35 +83,69 @@ class Cases:
     def __repr__(self) -> str:
         return f"Cases({self.weights.sum():,.0f} in {len(self.weights):,} rows of {self.dataset.source.name})"
 
-    def with_first_class(self, first: int) -> "Cases":
-        """The same cases with one class moved to the front, as the reference."""
-        order = [first, *(code for code in range(len(self.dataset.classes)) if code != first)]
-        classes = tuple(self.dataset.classes[code] for code in order)
-        class_of = {label: order.index(code) for label, code in self.dataset.class_of.items()}
-        y = np.argsort(order)[self.dataset.y]
-        return replace(self, dataset=replace(self.dataset, classes=classes, class_of=class_of, y=y))
-
 
 def read_cases(data: Any, settings: LogisticSettings) -> Cases:
-    """With `trials`, the target counts each row's events."""
-    roles, weights, trials = settings.part(Roles), settings.weights, settings.trials
-    if weights is None and trials is None:
-        whole = prepare(data, **roles)
+    """Read the cases to be analysed. With more than two classes, the reference class comes first."""
+    if settings.weights is None and settings.trials is None:
+        whole = prepare(data, **settings.part(Roles))
         dataset = whole if settings.impute == "multiple" else complete_cases(whole, remedy=OR_IMPUTE)
-        return _with_gaps(Cases(dataset, np.ones(len(dataset.y)), Dependence.from_dataset(dataset)), whole)
+        cases = Cases(dataset, np.ones(len(dataset.y)), Dependence.from_dataset(dataset))
+    else:
+        cases, whole = _read_counted_cases(data, settings)
+    return replace(
+        cases,
+        dataset=cases.dataset if whole.is_binary else _with_reference_first(cases.dataset, settings),
+        missing={str(name): int(count) for name, count in whole.X.isna().sum().items()},
+        n_dropped=len(whole.rows) - len(np.unique(cases.dataset.rows)),
+    )
+
+
+def reference_levels(dataset: Dataset, settings: LogisticSettings) -> dict[str, str]:
+    """Return the codebook's reference levels, overridden by the user's, as the data set names them."""
+    known = {name: real_levels(dataset, name) for name in map(str, dataset.X.select_dtypes("category"))}
+    if not dataset.is_binary:
+        known[dataset.target] = list(dataset.class_of)
+    levels = {}
+    for name, level in {**dataset.codebook.reference_levels, **(settings.reference_levels or {})}.items():
+        column = match("column", name, list(dataset.table))
+        if column not in known:
+            remedy = "Name the event with `positive`" if column == dataset.target else "See `categorical`"
+            raise InputError(f"{column!r} is not a categorical predictor, so it has no reference. {remedy}.")
+        codes = dataset.source.codes.get(column)
+        levels[column] = shown_level(
+            dataset, column, match_all(f"{column} level", [level], known[column], codes)[0]
+        )
+    return levels
+
+
+def _with_reference_first(dataset: Dataset, settings: LogisticSettings) -> Dataset:
+    default = dataset.classes[0 if settings.reference == "first" else -1]
+    first = dataset.classes.index(reference_levels(dataset, settings).get(dataset.target, default))
+    order = [first, *(code for code in range(len(dataset.classes)) if code != first)]
+    classes = tuple(dataset.classes[code] for code in order)
+    class_of = {label: order.index(code) for label, code in dataset.class_of.items()}
+    return replace(dataset, classes=classes, class_of=class_of, y=np.argsort(order)[dataset.y])
+
+
+def _read_counted_cases(data: Any, settings: LogisticSettings) -> tuple[Cases, Dataset]:
+    """Read rows that stand for several cases. Also return the data set before incomplete rows were dropped.
+
+    With `trials`, the target counts each row's events.
+    """
+    roles, weights, trials = settings.part(Roles), settings.weights, settings.trials
     table, source, choices = declared_table(data, **roles)
     target, column = str(choices.target), match("column", trials if weights is None else weights, list(table))
-    totals, questions = _counts(table[column]), []
+    totals, questions = _read_counts(table[column]), []
     roles["target"] = target
     if choices.groups is not None and are_values(roles["groups"]):
         roles["groups"] = choices.groups.column
     if roles["copies"] == "auto":
         roles["copies"] = "apart"
     if trials is not None:
-        events = _events(table[target], totals, column, roles)
-        table[target] = np.arange(len(table)) % 2 == 0  # a stand-in, so that the other columns can be read
+        events = _read_events(table[target], totals, column, roles)
+        table[target] = np.arange(len(table)) % 2 == 0  # a placeholder, so that the other columns can be read
     elif not settings.counts:
-        questions = list(_sampling_weights(column, totals))
+        questions = list(_ask_if_sampling_weights(column, totals))
     job = {column: "weights" if trials is None else "trials"}
     dataset = prepare(with_source(table, source), **roles, reserved=job, questions=questions)
     if trials is None:
@@ -127,17 +155,13 @@ def read_cases(data: Any, settings: LogisticSettings) -> Cases:
     else:
         by_class = np.column_stack([totals - events, events])
         dataset = replace(dataset, classes=TRIAL_CLASSES, class_of={"no": 0, "yes": 1})
-    counted = _with_cases(dataset, by_class)
+    counted = _drop_rows_without_cases(dataset, by_class)
     complete = complete_cases(counted, by_class[np.searchsorted(dataset.rows, counted.rows)])
-    return _with_gaps(_one_row_per_class(complete, by_class, dataset.rows, column), counted)
+    by_class = by_class[np.searchsorted(dataset.rows, complete.rows)]
+    return _one_row_per_class(complete, by_class, column), counted
 
 
-def _with_gaps(cases: Cases, whole: Dataset) -> Cases:
-    missing = {str(name): int(count) for name, count in whole.X.isna().sum().items()}
-    return replace(cases, missing=missing, n_dropped=len(whole.rows) - len(np.unique(cases.dataset.rows)))
-
-
-def _counts(column: pd.Series) -> np.ndarray:
+def _read_counts(column: pd.Series) -> np.ndarray:
     numbers = pd.to_numeric(column.astype(object), errors="coerce").to_numpy(dtype=float)
     is_count = np.isfinite(numbers) & (numbers >= 0) & (numbers == np.rint(numbers))
     if (wrong := column.notna().to_numpy() & ~is_count).any():
@@ -148,8 +172,8 @@ def _counts(column: pd.Series) -> np.ndarray:
     return numbers
 
 
-def _sampling_weights(name: str, weights: np.ndarray) -> Iterator[Question]:
-    """A table of frequencies has few rows, or else some small counts. A survey's has neither."""
+def _ask_if_sampling_weights(name: str, weights: np.ndarray) -> Iterator[Question]:
+    """Ask if the weights look like a survey's. A table of frequencies has few rows, or some small counts."""
     given = weights[weights > 0]
     if len(given) < MIN_SURVEYED:
         return
@@ -162,10 +186,10 @@ def _sampling_weights(name: str, weights: np.ndarray) -> Iterator[Question]:
         )
 
 
-def _events(column: pd.Series, totals: np.ndarray, trials: str, roles: dict[str, Any]) -> np.ndarray:
+def _read_events(column: pd.Series, totals: np.ndarray, trials: str, roles: dict[str, Any]) -> np.ndarray:
     if roles.get("positive") is not None:
         raise InputError("With `trials`, the target counts the events. Leave `positive` out.")
-    events = _counts(column)
+    events = _read_counts(column)
     if (excess := events > totals).any():
         row = excess.argmax()
         raise InputError(
@@ -175,16 +199,15 @@ def _events(column: pd.Series, totals: np.ndarray, trials: str, roles: dict[str,
     return events
 
 
-def _with_cases(dataset: Dataset, by_class: np.ndarray) -> Dataset:
-    """The rows that stand for at least one case."""
+def _drop_rows_without_cases(dataset: Dataset, by_class: np.ndarray) -> Dataset:
     has_cases = by_class.sum(axis=1) > 0
     if not (totals := by_class[has_cases].sum(axis=0)).all():
         raise InputError(f"No case has the outcome {dataset.classes[totals.argmin()]!r}. Check the counts.")
     return dataset if has_cases.all() else keep_rows(dataset, has_cases, "no cases counted")
 
 
-def _one_row_per_class(dataset: Dataset, by_class: np.ndarray, all_rows: np.ndarray, column: str) -> Cases:
-    by_class = by_class[np.searchsorted(all_rows, dataset.rows)]
+def _one_row_per_class(dataset: Dataset, by_class: np.ndarray, column: str) -> Cases:
+    """Give each row's cases of each class a row of their own. `by_class` is rows by classes."""
     rows, y = np.nonzero(by_class)
     clusters = dataset.clusters
     if clusters is None and dataset.groups is not None:
@@ -201,9 +224,5 @@ def _one_row_per_class(dataset: Dataset, by_class: np.ndarray, all_rows: np.ndar
         findings=tuple(findings),
     )
     counts = by_class[rows, y]
-    return Cases(
-        hide_rare_levels(spread, counts),
-        counts,
-        Dependence.from_dataset(dataset, has_counts=True).take(rows),
-        column,
-    )
+    dependence = Dependence.from_dataset(dataset, has_counts=True).take(rows)
+    return Cases(hide_rare_levels(spread, counts), counts, dependence, column)

@@ -12,11 +12,13 @@ from statcmp.evaluation.enough_rows import few_events, nagelkerke
 from statcmp.evaluation.logistic.cases import Cases
 from statcmp.evaluation.logistic.classification import CrossValidatedFit
 from statcmp.evaluation.logistic.coefficients import Basis, Inference, Labels
+from statcmp.evaluation.parameters.logistic import LogisticSettings
 from statcmp.findings import Finding, Severity
 from statcmp.models.logistic.estimation import Estimation
 
 MIN_CLUSTERS, MIN_CLUSTER_DF = 10, 4  # below these the small-sample correction is itself rough
 HIGH_VIF = 10
+MUCH_MISSING_INFORMATION = 0.5
 MAX_SEPARATING_NAMED = 6
 UNDER_SEPARATION = {
     "penalised": "Firth's penalised estimates are shown, with profile intervals in place of Wald output.",
@@ -32,7 +34,7 @@ def caveats(
     label: Labels,
     folds: CrossValidatedFit | None,
 ) -> Iterator[Finding]:
-    """The model's, and then those of its data."""
+    """Yield the findings about the model, and then those about its data."""
     dataset, solution = cases.dataset, inference.estimation.solution
     if solution.separated:
         yield _separation(list(map(label, solution.separated)), inference.basis)
@@ -83,7 +85,7 @@ def caveats(
 
 
 def _too_few_cases(cases: Cases, n_candidates: int, folds: CrossValidatedFit | None) -> Iterator[Finding]:
-    """Candidates count whether or not selection kept them."""
+    """Check the sample size against all candidate coefficients, whether or not selection kept them."""
     y, validated = cases.dataset.y, np.nan
     if folds is not None and cases.dataset.is_binary:
         validated = nagelkerke(folds.classification.scores["log_loss"], y, cases.weights)
@@ -109,7 +111,7 @@ def _cluster_caveats(n_groups: int, estimation: Estimation, label: Labels) -> It
 
 
 def _copies(cases: Cases) -> Finding:
-    """In place of the data's own finding, since here a few copies change no interval."""
+    """Replace the data set's finding about copies, since here a few of them change no interval."""
     n_copies, remedy = cases.dataset.n_copies, "If they are different patients, set `copies` to 'apart'."
     copied = f"Copies of other rows: {n_copies:,} of the {len(np.unique(cases.dataset.rows)):,} analysed."
     if cases.dependence.copies is not None:
@@ -130,3 +132,30 @@ def _separation(terms: list[str], basis: Basis) -> Finding:
         f"solution. {UNDER_SEPARATION[basis]}",
         "Merge rare levels or classes, or choose fewer `predictors`.",
     )
+
+
+def pooled_findings(
+    cases: Cases, settings: LogisticSettings, coefficients: pd.DataFrame, n_versions: int
+) -> Iterator[Finding]:
+    """Yield the caveats of an analysis that pools imputed versions."""
+    if settings.pool:
+        yield Finding(
+            "pooled_imputations",
+            f"The equation pools {n_versions} imputed versions by Rubin's rules. Its fit and performance "
+            "are those in the first version.",
+            "If the imputation used the outcome, as it should for odds ratios, performance is overstated.",
+        )
+    if not settings.pool and not (cases.dependence.groups is None and cases.dependence.copies is None):
+        yield Finding(
+            "imputed_as_independent",
+            "Rows were imputed one by one, so a patient's rows or copies may get different values.",
+            "Fill in what is the same in all of a patient's rows first.",
+        )
+    if (most := coefficients["fmi"].max()) > n_versions / 100:
+        yield Finding(
+            "missing_information",
+            f"Up to {most:.0%} of the information on a coefficient is missing, so its interval and p-value "
+            f"would change a little with another {n_versions} imputations.",
+            f"For a paper, use at least {np.ceil(most * 10) * 10:.0f} imputations.",
+            Severity.WARNING if most > MUCH_MISSING_INFORMATION else Severity.NOTE,
+        )

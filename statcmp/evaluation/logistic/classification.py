@@ -37,7 +37,7 @@ class Classification:
     @cached_property
     def scores(self) -> pd.Series:
         """Each metric's mean over the folds."""
-        return mean_scores(self.predictions, self.threshold)
+        return mean_scores(self.predictions, threshold=self.threshold)
 
     @property
     def correct(self) -> pd.Series:

@@ -1,9 +1,9 @@
 """A logistic regression's coefficients, odds ratios and tests, for its terms and its splines."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,7 @@ Basis = Literal["wald", "profile", "penalised", "none"]
 # Rows times coefficients squared. Beyond these, the refits of a profile would take minutes.
 MAX_WORK_FOR_RESTARTS = 5_000_000
 MAX_WORK_FOR_ALL_DIGITS = 50_000_000
-MAX_PROFILED_IN_A_TERM = 50  # on a table beyond that work
+MAX_PROFILED_IN_A_TERM = 50  # on a table beyond MAX_WORK_FOR_ALL_DIGITS
 WITHHELD = ChiSquare(np.nan, 0, np.nan)
 OVERALL, NON_LINEAR = "overall", "non-linear"
 CONTRASTED_CENTILES = (0.1, 0.25, 0.75, 0.9)
@@ -34,13 +34,15 @@ CURVE_STEPS = 40
 
 @dataclass(frozen=True)
 class Labels:
+    """The display labels of a model's terms and of its design matrix's columns."""
+
     terms: dict[str, str]  # age*race -> Age in years × Race
     columns: dict[str, str]  # age*race[white] -> Age in years × Race: white
 
     @classmethod
     def from_design(cls, dataset: Dataset, design: DesignMatrix) -> Self:
         predictors, formula = [dataset.label(name) for name in dataset.X], design.formula
-        coded = [_of_part(predictors[part.source], part) for part in design.parts]
+        coded = [_factor_label(predictors[part.source], part) for part in design.parts]
         terms = (" × ".join(predictors[position] for position in term) for term in formula.terms)
         columns = (" × ".join(coded[factor] for factor in factors) for factors in design.factors)
         return cls(
@@ -49,24 +51,26 @@ class Labels:
         )
 
     def __call__(self, name: str) -> str:
-        """The label of a term or else of a column; any other name as it is."""
+        """Return the label of a term or else of a column, and any other name as it is."""
         return self.terms.get(name) or self.columns.get(name, name)
 
 
-def _of_part(predictor: str, part: ColumnFactor) -> str:
+def _factor_label(predictor: str, part: ColumnFactor) -> str:
     if part.level is not None:
         return f"{predictor}: {part.level}"
-    return f"{predictor}: bend {part.bend}" if part.bend else predictor
+    return f"{predictor}: non-linear {part.bend}" if part.bend else predictor
 
 
-def tabulated(tests: Iterable[tuple[str, ChiSquare]], name: str) -> pd.DataFrame:
+def chi_square_frame(tests: Iterable[tuple[Any, ChiSquare]], *names: str) -> pd.DataFrame:
+    """Tabulate pairs of a key and a test. With several `names` for the index, a key is a tuple."""
     pairs = list(tests)
-    index = pd.Index([label for label, _ in pairs], name=name)
+    keys = [key for key, _ in pairs]
+    index = pd.MultiIndex.from_tuples(keys, names=names) if len(names) > 1 else pd.Index(keys, name=names[0])
     return pd.DataFrame([asdict(test) for _, test in pairs], index, list(asdict(WITHHELD)), float)
 
 
 def with_odds_ratios(coefficients: pd.DataFrame) -> pd.DataFrame:
-    """The constant's has no interval, and a part of a spline, which has no step, has none at all."""
+    """Add exp(B) and its interval. The constant gets no interval, and a spline's column no odds ratio."""
     with np.errstate(over="ignore"):
         ratios = np.exp(coefficients[["B", "B_low", "B_high"]].to_numpy())
     ratios[coefficients["term"] == "", 1:] = ratios[coefficients["step"].isna()] = np.nan
@@ -84,6 +88,7 @@ class Inference:
     estimation: Estimation
     intervals: Intervals
     is_pooled: bool = False
+    _known_tests: dict[tuple[int, ...], ChiSquare] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def basis(self) -> Basis:
@@ -99,19 +104,25 @@ class Inference:
         close = 1e-5 if work <= MAX_WORK_FOR_ALL_DIGITS else 0.02
         if self.basis != "penalised":
             return Profile(likelihood, beta, close=close)
-        return Profile(
-            Firth.from_likelihood(likelihood), beta, restart=work <= MAX_WORK_FOR_RESTARTS, close=close
-        )
+        penalised = Firth.from_likelihood(likelihood)
+        return Profile(penalised, beta, restart=work <= MAX_WORK_FOR_RESTARTS, close=close)
 
     @cached_property
     def unprofiled(self) -> np.ndarray:
-        """Marks the coefficients of a term with so many that their own refits would take up to hours."""
+        """A mask of the coefficients whose term has so many that profiling each could take hours."""
         solution, likelihood = self.estimation.solution, self.estimation.likelihood
         owners = np.resize(solution.design.owners[solution.columns] + 1, likelihood.size)
         is_costly = self.basis in ("profile", "penalised") and likelihood.work > MAX_WORK_FOR_ALL_DIGITS
         return is_costly & (np.bincount(owners)[owners] > MAX_PROFILED_IN_A_TERM) & (owners > 0)
 
     def test(self, block: np.ndarray) -> ChiSquare:
+        """Test that the coefficients at these positions are all zero."""
+        # A term of one column shares its coefficient's test, which may have needed a refit.
+        if (key := tuple(block)) not in self._known_tests:
+            self._known_tests[key] = self._test(block)
+        return self._known_tests[key]
+
+    def _test(self, block: np.ndarray) -> ChiSquare:
         uncertainty = self.estimation.uncertainty
         if self.basis == "none" or not len(block):
             return WITHHELD
@@ -123,7 +134,7 @@ class Inference:
         return referred(statistic, len(block), uncertainty.block_df(block))
 
     def coefficients(self, dataset: Dataset, null_deviance: float, progress: bool) -> pd.DataFrame:
-        """A row per coefficient, in the order of the estimator's `params_` and in the data's own units."""
+        """Tabulate the coefficients, in the order of the estimator's `params_` and in the data's units."""
         solution = self.estimation.solution
         columns = pd.DataFrame(_describe_columns(self.estimation, dataset.X)).set_index("column")
         table = pd.concat(dict.fromkeys(dataset.classes[1:], columns), names=["outcome"])
@@ -132,7 +143,7 @@ class Inference:
         rows = []
         with progress_bar(len(table), "Intervals", "coefficient", show=progress) as bar:
             for position, (b, error) in enumerate(zip(table["B"], table["SE"], strict=True)):
-                rows.append(self._row(position, b, error))
+                rows.append(self._test_and_interval(position, b, error))
                 bar.update()
         table = table.assign(**pd.DataFrame(rows).to_dict("list"))
         if self.estimation.likelihood.clusters is not None:
@@ -143,65 +154,45 @@ class Inference:
         return table
 
     def terms(self, null_deviance: float) -> pd.DataFrame:
-        """One test per term, over all its coefficients."""
+        """Test each term, over all its coefficients."""
         solution = self.estimation.solution
-        tests = (self._test_of(tuple(self.estimation.block(term))) for term in solution.terms)
-        table = tabulated(zip(solution.term_names, tests, strict=True), "term")
+        tests = (self.test(self.estimation.block(term)) for term in solution.terms)
+        table = chi_square_frame(zip(solution.term_names, tests, strict=True), "term")
         return table.assign(R=self._partial_correlation(table, null_deviance))
 
-    def tests(self, blocks: Mapping[tuple[str, str], np.ndarray], names: list[str]) -> pd.DataFrame:
-        """One test for each block of coefficients."""
-        tests = [asdict(self._test_of(tuple(block))) for block in blocks.values()]
-        return pd.DataFrame(
-            tests, pd.MultiIndex.from_tuples(blocks, names=names), list(asdict(WITHHELD)), float
-        )
+    def spline_tests(self) -> pd.DataFrame:
+        """Test each spline for any association, and for non-linearity."""
+        blocks = spline_blocks(self.estimation)
+        return chi_square_frame(((key, self.test(block)) for key, block in blocks.items()), "term", "test")
 
-    @cached_property
-    def _tests(self) -> dict[tuple[int, ...], ChiSquare]:
-        return {}
-
-    def _test_of(self, block: tuple[int, ...]) -> ChiSquare:
-        """A term of one column shares its coefficient's test, which may have needed a refit."""
-        if block not in self._tests:
-            self._tests[block] = self.test(np.array(block, dtype=np.intp))
-        return self._tests[block]
-
-    def _row(self, position: int, b: float, error: float) -> dict[str, float]:
-        solution, likelihood = self.estimation.solution, self.estimation.likelihood
-        column, cluster_df = (
-            solution.columns[position % likelihood.width],
-            self.estimation.cluster_df[position],
-        )
-        quantile, low, high = stdtrit(cluster_df, 0.975), np.nan, np.nan
-        is_unprofiled = self.unprofiled[position]
-        if is_unprofiled and self.basis == "penalised":
-            test = WITHHELD
-        elif column != 0:
-            test = self._test_of((position,))
-        elif self.basis in ("wald", "profile"):
-            test = referred((b / error) ** 2, 1, cluster_df)
-        else:
-            test = WITHHELD
+    def _test_and_interval(self, position: int, b: float, error: float) -> dict[str, float]:
+        estimation, block = self.estimation, np.array([position])
+        column = estimation.solution.columns[position % estimation.likelihood.width]
+        is_constant, is_unprofiled = column == 0, self.unprofiled[position]
+        df = estimation.cluster_df[position]
+        test, quantile, low, high = WITHHELD, stdtrit(df, 0.975), np.nan, np.nan
+        if is_constant and self.basis in ("wald", "profile"):
+            test = referred((b / error) ** 2, 1, df)
+        elif not is_constant and not (is_unprofiled and self.basis == "penalised"):
+            test = self.test(block)
         if self.basis == "wald":
             low, high = b - quantile * error, b + quantile * error
-        elif (
-            self.basis != "none"
-            and column != 0
-            and not (is_unprofiled or self.estimation.untestable[position])
-        ):
-            cutoff = quantile**2 * self.estimation.uncertainty.design_effect(np.array([position]))
-            low, high = np.array(self.profile.interval(position, cutoff)) / solution.design.scale[column]
+        elif not (self.basis == "none" or is_constant or is_unprofiled or estimation.untestable[position]):
+            limits = self.profile.interval(
+                position, quantile**2 * estimation.uncertainty.design_effect(block)
+            )
+            low, high = np.array(limits) / estimation.solution.design.scale[column]
         return asdict(test) | {"B_low": low, "B_high": high}
 
     def _partial_correlation(self, tests: pd.DataFrame, null_deviance: float) -> pd.Series:
-        """√((Wald − 2 df) / D₀), or 0 if that is negative: the R of SPSS's older output."""
+        """Return the R of SPSS's older output: √((Wald − 2 df) / D₀), or 0 if Wald is below 2 df."""
         is_defined = self.basis in ("wald", "profile") and self.estimation.likelihood.is_independent
         excess = (tests["statistic"] - 2 * tests["df"]).clip(lower=0)
         return np.sqrt(excess / null_deviance) * (1 if is_defined else np.nan)
 
 
 def _describe_columns(estimation: Estimation, X: pd.DataFrame) -> Iterator[dict[str, object]]:
-    """Each column's term, its comparison in words, and a round step for which to draw its odds ratio."""
+    """Yield each column's term, its comparison in words, and a round step for its odds ratio."""
     design = estimation.solution.design
     steps = {source: _round_step(X.iloc[:, source].dropna()) for source in design.coding.numeric}
     for column in estimation.solution.columns:
@@ -220,27 +211,29 @@ def _contrast(design: DesignMatrix, part: ColumnFactor) -> str:
         return f"{part.level} vs {design.references[part.source]}"
     if part.source not in design.spline_knots:
         return ""
-    return f"bend {part.bend}" if part.bend else "line"
+    return f"non-linear {part.bend}" if part.bend else "linear"
 
 
 def _round_step(numbers: pd.Series) -> float:
-    """The largest power of ten within two standard deviations; at least 1 for whole numbers."""
+    """Return the largest power of ten within two standard deviations, and at least 1 for whole numbers."""
     step = float(10.0 ** np.floor(np.log10(2 * numbers.std())))
     return max(step, 1.0) if (numbers % 1 == 0).all() else step
 
 
 def spline_blocks(estimation: Estimation) -> dict[tuple[str, str], np.ndarray]:
-    """The coefficients that hold each spline's predictor, and its bends. Interactions count, as in rms."""
+    """Return the positions of all of each spline's coefficients, and of its non-linear ones.
+
+    As in R's rms, both include the spline's interactions.
+    """
     solution, blocks = estimation.solution, {}
     design = solution.design
     parts = [[design.parts[factor] for factor in design.factors[column]] for column in solution.columns]
     for source in design.spline_knots:
-        for test, first_bend in ((OVERALL, 0), (NON_LINEAR, 1)):
-            holds = [any(part.source == source and part.bend >= first_bend for part in own) for own in parts]
+        for test, first_term in ((OVERALL, 0), (NON_LINEAR, 1)):
+            holds = [any(part.source == source and part.bend >= first_term for part in own) for own in parts]
             if any(holds):
-                blocks[design.formula.names[source], test] = estimation.likelihood.positions(
-                    np.flatnonzero(holds)
-                )
+                name = design.formula.names[source]
+                blocks[name, test] = estimation.likelihood.positions(np.flatnonzero(holds))
     return blocks
 
 
@@ -255,22 +248,20 @@ class SplineEffects:
     weights: np.ndarray
 
     def contrasts(self) -> pd.DataFrame:
-        """At a few centiles of each predictor."""
+        """Return the odds ratios at a few centiles of each predictor."""
         return self._table({source: self._centiles(source, CONTRASTED_CENTILES) for source in self._sources})
 
     def curves(self) -> pd.DataFrame:
-        """At round steps over most of each predictor's range."""
+        """Return the odds ratios at round steps over most of each predictor's range."""
         ranges = {source: self._centiles(source, CURVE_CENTILES) for source in self._sources}
-        return self._table(
-            {source: round_steps(low, high, CURVE_STEPS) for source, (low, high) in ranges.items()}
-        )
+        return self._table({at: round_steps(low, high, CURVE_STEPS) for at, (low, high) in ranges.items()})
 
     @property
     def _sources(self) -> list[int]:
         return [source for source in self.solution.design.spline_knots if source in self.solution.terms]
 
     def _centiles(self, source: int, shares: tuple[float, ...]) -> np.ndarray:
-        """Rounded to a hundredth or so of the spread, which a reader can quote."""
+        """Return a predictor's centiles, rounded to about a hundredth of its spread for quoting."""
         numbers = self.X.iloc[:, source].to_numpy()
         known = ~np.isnan(numbers)
         centiles = np.quantile(numbers[known], shares, weights=self.weights[known], method="inverted_cdf")
@@ -292,15 +283,14 @@ class SplineEffects:
         table = self.coefficients.reset_index()
         for outcome, own in table[table["term"] == name].groupby("outcome", sort=False):
             estimates = contrasts @ own["B"].to_numpy()
-            variances = np.einsum(
-                "ij,jk,ik->i", contrasts, self.covariance[np.ix_(own.index, own.index)], contrasts
-            )
+            covariance = self.covariance[np.ix_(own.index, own.index)]
+            variances = np.einsum("ij,jk,ik->i", contrasts, covariance, contrasts)
             has_errors = own["SE"].notna().all() and self.solution.method != "ridge"
             errors = np.sqrt(variances) if has_errors else np.full(len(values), np.nan)
             # The fewest degrees of freedom among the spline's coefficients.
             df = own.filter(["cluster_df", "pooled_df"]).to_numpy().min(initial=np.inf)
-            reach = stdtrit(df, 0.975) * errors
+            half_width = stdtrit(df, 0.975) * errors
             with np.errstate(over="ignore"):
-                ratios = np.exp([estimates, estimates - reach, estimates + reach])
+                ratios = np.exp([estimates, estimates - half_width, estimates + half_width])
             for row in zip(values, *ratios, 2 * stdtr(df, -np.abs(estimates) / errors), strict=True):
                 yield outcome, name, row[0], reference, *row[1:]

@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, xlogy
 
-from statcmp.data.dataset import Dataset
 from statcmp.evaluation.logistic.cases import Cases
-from statcmp.evaluation.logistic.coefficients import WITHHELD, Inference, spline_blocks, tabulated
+from statcmp.evaluation.logistic.coefficients import WITHHELD, Inference, chi_square_frame
 from statcmp.evaluation.new_cases import prediction_columns
 from statcmp.models.logistic import IRLSLogisticRegression
 from statcmp.models.logistic.estimation import Estimation
@@ -30,7 +29,7 @@ MAX_DFBETA_CELLS = 2_000_000
 
 @dataclass(frozen=True)
 class ModelTables:
-    """The final model beside the constant-only one and those in between."""
+    """The tables that set the final model beside the constant-only one and those in between."""
 
     estimation: Estimation
 
@@ -48,7 +47,7 @@ class ModelTables:
         return -2 * self.null.log_likelihood
 
     def summary(self) -> pd.Series:
-        """Cox–Snell R² = 1 − exp(−(D₀ − D) / n); Nagelkerke's divides it by its maximum."""
+        """Return SPSS's "Model Summary", with McFadden's R², AIC and BIC."""
         likelihood, beta = self.estimation.likelihood, self.estimation.solution.beta
         deviance = -2 * likelihood.value_and_gradient(beta)[0]
         return pd.Series(
@@ -62,7 +61,7 @@ class ModelTables:
         )
 
     def omnibus(self, inference: Inference, keep: Iterable[int]) -> pd.DataFrame:
-        """The final model against the previous step, the terms in `keep`, and the constant alone."""
+        """Test the final model against the previous step, the terms in `keep`, and the constant alone."""
         submodels, steps = self.estimation.submodels, self.estimation.steps
         tests = {}
         if len(steps) > 1:
@@ -75,43 +74,41 @@ class ModelTables:
                 tests[name] = inference.test(np.concatenate(added))
             else:
                 tests[name] = submodels.nested_test(base, self.final)
-        return tabulated(tests.items(), "test")
+        return chi_square_frame(tests.items(), "test")
 
     def null_equation(self, classes: tuple[str, ...]) -> pd.DataFrame:
-        """Each outcome's log odds in the constant-only model, with its Wald test."""
+        """Tabulate each outcome's log odds in the constant-only model, with its Wald test."""
         whole = self.estimation.submodels.likelihood
         likelihood, beta = whole.on(self.null.columns), self.null.beta[whole.positions(self.null.columns)]
         uncertainty = Uncertainty(likelihood, beta, inverse(likelihood.information(beta)))
         tests = (uncertainty.wald_test(np.array([at])) for at in range(len(beta)))
-        table = tabulated(zip(classes[1:], tests, strict=True), "outcome")
+        table = chi_square_frame(zip(classes[1:], tests, strict=True), "outcome")
         table = table.assign(B=beta, SE=np.sqrt(uncertainty.covariance.diagonal()), odds=np.exp(beta))
         return table[["B", "SE", "statistic", "df", "pvalue", "odds"]]
 
     def left_out(self, model: Submodel) -> pd.DataFrame:
-        """SPSS's "Variables not in the Equation": score tests by term, by column, and of all together."""
+        """Return SPSS's "Variables not in the Equation": score tests by term, by column and overall."""
         submodels, design = self.estimation.submodels, self.estimation.solution.design
         outside = [term for term in range(len(design.formula.terms)) if term not in model.terms]
         if not outside or model.log_likelihood == 0:
-            return tabulated([], "term")
+            return chi_square_frame([], "term")
         test, rows = submodels.score_tests(model), []
         for term in outside:
             block = submodels.added(model, [term])
             rows.append((design.formula.names[term], test(block)))
             if submodels.likelihood.n_classes == 2 and len(block) > 1:
                 rows += [(design.names[column], test(np.array([column]))) for column in block]
-        return tabulated([*rows, (OVERALL, test(submodels.added(model, outside)))], "term")
+        return chi_square_frame([*rows, (OVERALL, test(submodels.added(model, outside)))], "term")
 
     def if_removed(self, removal: Removal) -> pd.DataFrame:
-        """SPSS's "Model if Term Removed", which is also its multinomial "Likelihood Ratio Tests"."""
+        """Return SPSS's "Model if Term Removed", which is also its multinomial "Likelihood Ratio Tests"."""
         tests = self.estimation.submodels.removal_tests(self.final, self.final.terms, removal)
-        return tabulated(zip(self.estimation.solution.term_names, tests.values(), strict=True), "term")
+        return chi_square_frame(zip(self.estimation.solution.term_names, tests.values(), strict=True), "term")
 
     def steps(self, threshold: float) -> pd.DataFrame:
-        """Each model on the selection path, with the test that decided its step."""
-        likelihood, names = (
-            self.estimation.submodels.likelihood,
-            self.estimation.solution.design.formula.names,
-        )
+        """Tabulate each model on the selection path, with the test that decided its step."""
+        likelihood = self.estimation.submodels.likelihood
+        names = self.estimation.solution.design.formula.names
         rows = []
         for step in self.estimation.steps:
             risks = probabilities(likelihood.X, step.model.beta)
@@ -131,7 +128,7 @@ class ModelTables:
         return pd.DataFrame(rows).rename_axis("step")
 
     def iterations(self, names: pd.Index) -> pd.DataFrame:
-        """SPSS's history: from zero until no coefficient changes by 0.001, or for 20 iterations."""
+        """Return SPSS's iteration history: from zero until no coefficient moves by 0.001, at most 20."""
         likelihood, solution = self.estimation.likelihood, self.estimation.solution
         previous, rows = np.zeros(likelihood.size), []
         for point, _ in islice(ascend(likelihood, previous), 1, SPSS_MAX_ITERATIONS + 1):
@@ -143,7 +140,7 @@ class ModelTables:
         return pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1, name="iteration"), ["minus_2ll", *names])
 
     def goodness_of_fit(self, fitted: np.ndarray) -> pd.DataFrame:
-        """Pearson's and the deviance χ² over the populations, which are the distinct predictor patterns."""
+        """Return Pearson's and the deviance χ² over the distinct predictor patterns ("populations")."""
         likelihood = self.estimation.likelihood
         _, first, population = np.unique(likelihood.X, axis=0, return_index=True, return_inverse=True)
         observed = np.zeros((len(first), likelihood.n_classes))
@@ -155,14 +152,12 @@ class ModelTables:
         df = observed[:, 1:].size - likelihood.size
         # Cochran's rule for when the χ² approximation holds.
         is_testable = df > 0 and likelihood.is_independent and np.mean(expected < 5) <= 0.2
-        table = {
-            "statistic": statistics,
-            "df": df,
-            "pvalue": chdtrc(df, statistics) if is_testable else np.nan,
-        }
+        pvalues = chdtrc(df, statistics) if is_testable else np.nan
+        table = {"statistic": statistics, "df": df, "pvalue": pvalues}
         return pd.DataFrame(table, pd.Index(["Pearson", "Deviance"], name="test"))
 
     def _fit_measures(self, deviance: float) -> dict[str, float]:
+        """Return Cox and Snell's R², 1 − exp(−(D₀ − D) / n), and that over its maximum (Nagelkerke's)."""
         n = self.estimation.likelihood.weights.sum()
         cox_snell = -np.expm1((deviance - self.null_deviance) / n)
         nagelkerke = cox_snell / -np.expm1(-self.null_deviance / n)
@@ -171,6 +166,8 @@ class ModelTables:
 
 @dataclass(frozen=True)
 class SignificanceTables:
+    """The tables whose figures depend on whether the rows count as independent."""
+
     coefficients: pd.DataFrame  # index: outcome, column
     covariance: np.ndarray  # of the coefficients, in their order
     terms: pd.DataFrame
@@ -191,7 +188,7 @@ class SignificanceTables:
         tables, is_stepwise = ModelTables(estimation), bool(estimation.steps)
         wald_says_all = dataset.is_binary and inference.basis not in ("profile", "none")
         has_removal_tests = not wald_says_all or (is_stepwise and model.removal != "wald")
-        fit_test = None
+        removal, fit_test = model.removal if is_stepwise else "lr", None
         if dataset.is_binary:
             fit_test = hosmer_lemeshow(dataset.y, fitted[:, 1], weights=cases.weights)
             if not estimation.likelihood.is_independent:
@@ -200,10 +197,8 @@ class SignificanceTables:
             coefficients=inference.coefficients(dataset, tables.null_deviance, progress),
             covariance=estimation.own_covariance,
             terms=inference.terms(tables.null_deviance),
-            spline_tests=inference.tests(spline_blocks(estimation), ["term", "test"]),
-            if_removed=tables.if_removed(model.removal if is_stepwise else "lr")
-            if has_removal_tests
-            else None,
+            spline_tests=inference.spline_tests(),
+            if_removed=tables.if_removed(removal) if has_removal_tests else None,
             omnibus=tables.omnibus(inference, set(map(estimation.solution.design.formula.find, model.keep))),
             null_equation=tables.null_equation(dataset.classes),
             null_scores=tables.left_out(tables.null),
@@ -214,9 +209,10 @@ class SignificanceTables:
 
 
 def collinearity(estimation: Estimation) -> pd.DataFrame:
-    """Fox and Monette's (1992) generalised VIF, det R_bb · det (R⁻¹)_bb, from the columns' correlations R.
+    """Return each term's generalised variance inflation factor (Fox and Monette 1992).
 
-    For one column it is 1 / (1 − R²). `per_df`, its df-th root, is comparable across terms.
+    For a term's block b of the columns' correlations R it is det R_bb · det (R⁻¹)_bb, which for one
+    column is 1 / (1 − R²). `per_df`, its df-th root, is comparable across terms.
     """
     solution = estimation.solution
     columns = solution.columns[1:]
@@ -230,16 +226,18 @@ def collinearity(estimation: Estimation) -> pd.DataFrame:
     return pd.DataFrame(rows.values(), pd.Index(list(rows), name="term"), ["vif", "df", "per_df"])
 
 
-def casewise(dataset: Dataset, fitted: np.ndarray, threshold: float) -> pd.DataFrame:
-    """Each row's observed and predicted class and fitted probabilities."""
-    known = pd.DataFrame(
-        {"row": dataset.rows, "observed": pd.Categorical.from_codes(dataset.y, dataset.classes)}
-    )
-    return known.join(prediction_columns(fitted, dataset.classes, threshold))
+def casewise(cases: Cases, estimation: Estimation, fitted: np.ndarray, threshold: float) -> pd.DataFrame:
+    """Tabulate each row's observed and predicted class and probabilities and, for two classes, influence."""
+    dataset = cases.dataset
+    counts = {} if cases.counted_in is None else {"cases": cases.weights}
+    observed = pd.Categorical.from_codes(dataset.y, dataset.classes)
+    table = pd.DataFrame({"row": dataset.rows, **counts, "observed": observed})
+    table = table.join(prediction_columns(fitted, dataset.classes, threshold))
+    return table.join(_influence(estimation)) if dataset.is_binary else table
 
 
-def influence(estimation: Estimation) -> pd.DataFrame:
-    """SPSS's saved values for two classes, each for one case of its row.
+def _influence(estimation: Estimation) -> pd.DataFrame:
+    """Return the residuals and measures of influence that SPSS saves, each for one case of its row.
 
     With e = y − π, v = π(1 − π) and covariance C: leverage h = v·xᵀCx, Cook = (e²/v)·h / (1 − h), and
     DFBETA = Cx·e / (1 − h) (Pregibon 1981), which a very large table goes without.

@@ -16,14 +16,11 @@ from statcmp.evaluation.logistic.cases import Cases
 from statcmp.evaluation.logistic.coefficients import spline_blocks, with_odds_ratios
 from statcmp.evaluation.logistic.model_tables import SignificanceTables
 from statcmp.evaluation.parameters.logistic import LogisticSettings
-from statcmp.findings import Finding, Severity
 from statcmp.models.logistic import IRLSLogisticRegression
 from statcmp.models.logistic.estimation import Estimation, rubins_rules
-from statcmp.stats.imputations import Imputations, PooledTest
+from statcmp.stats.imputations import Imputations
 
 Tables = TypeVar("Tables", bound=SignificanceTables)
-
-MUCH_MISSING_INFORMATION = 0.5
 
 
 def count_versions(table: pd.DataFrame) -> int:
@@ -61,12 +58,12 @@ def check_poolable(estimations: Sequence[Estimation]) -> None:
 
 @dataclass(frozen=True)
 class Pool:
-    """The fits to the versions. Degrees of freedom are Barnard and Rubin's."""
+    """The fits to all imputed versions, pooled with Barnard and Rubin's degrees of freedom."""
 
     estimations: Sequence[Estimation]
 
     def tables(self, first: Tables) -> Tables:
-        """The first version's tables, with the coefficients, their covariance and their tests pooled."""
+        """Return the first version's tables, with the coefficients, covariance and tests pooled."""
         fit = self.estimations[0]
         terms = dict(zip(first.terms.index, map(fit.block, fit.solution.terms), strict=True))
         slopes = fit.likelihood.positions(np.arange(1, fit.likelihood.width))
@@ -74,9 +71,9 @@ class Pool:
             first,
             coefficients=self._coefficients(first.coefficients),
             covariance=self._versions.covariance,
-            terms=self._retested(first.terms.assign(R=np.nan), terms),
-            spline_tests=self._retested(first.spline_tests, spline_blocks(fit)),
-            omnibus=self._retested(first.omnibus.loc[["Model"]], {"Model": slopes}),
+            terms=self._pool_tests(first.terms.assign(R=np.nan), terms),
+            spline_tests=self._pool_tests(first.spline_tests, spline_blocks(fit)),
+            omnibus=self._pool_tests(first.omnibus.loc[["Model"]], {"Model": slopes}),
             if_removed=None,
         )
 
@@ -91,19 +88,17 @@ class Pool:
 
     def _coefficients(self, first: pd.DataFrame) -> pd.DataFrame:
         versions = self._versions
-        complete_df = np.minimum(
-            np.mean([fit.cluster_df for fit in self.estimations], axis=0), self._residual_df
-        )
-        tests = pd.DataFrame(
-            [versions.test(np.array([at]), df) for at, df in enumerate(complete_df)], first.index
-        )
+        cluster_df = np.mean([fit.cluster_df for fit in self.estimations], axis=0)
+        complete_df = np.minimum(cluster_df, self._residual_df)
+        rows = [versions.test(np.array([at]), df) for at, df in enumerate(complete_df)]
+        tests = pd.DataFrame(rows, first.index)
         estimates, errors = versions.estimate, np.sqrt(versions.covariance.diagonal())
-        reach = stdtrit(tests["denominator_df"].to_numpy(), 0.975) * errors
+        half_width = stdtrit(tests["denominator_df"].to_numpy(), 0.975) * errors
         table = first.assign(
             B=estimates,
             SE=errors,
-            B_low=estimates - reach,
-            B_high=estimates + reach,
+            B_low=estimates - half_width,
+            B_high=estimates + half_width,
             statistic=tests["statistic"],
             pvalue=tests["pvalue"],
             R=np.nan,
@@ -112,45 +107,13 @@ class Pool:
         )
         return with_odds_ratios(table)
 
-    def _retested(self, first: pd.DataFrame, blocks: Mapping[Any, np.ndarray]) -> pd.DataFrame:
+    def _pool_tests(self, first: pd.DataFrame, blocks: Mapping[Any, np.ndarray]) -> pd.DataFrame:
+        """Replace the first version's test of each block of coefficients by the pooled one (D1)."""
         table = first.assign(fmi=np.nan)
         for key, block in blocks.items():
             if len(block):
-                test = self._test(block)
-                table.loc[key, ["statistic", "df", "pvalue", "fmi"]] = (
-                    test.statistic,
-                    test.df,
-                    test.pvalue,
-                    test.missing_information,
-                )
+                df = np.mean([fit.uncertainty.block_df(block) for fit in self.estimations]) - len(block) + 1
+                test = self._versions.test(block, min(df, self._residual_df) if df > 0 else np.nan)
+                values = test.statistic, test.df, test.pvalue, test.missing_information
+                table.loc[key, ["statistic", "df", "pvalue", "fmi"]] = values
         return table
-
-    def _test(self, block: np.ndarray) -> PooledTest:
-        df = np.mean([fit.uncertainty.block_df(block) for fit in self.estimations]) - len(block) + 1
-        return self._versions.test(block, min(df, self._residual_df) if df > 0 else np.nan)
-
-
-def pooled_findings(
-    cases: Cases, settings: LogisticSettings, coefficients: pd.DataFrame, n_versions: int
-) -> Iterator[Finding]:
-    if settings.pool:
-        yield Finding(
-            "pooled_imputations",
-            f"The equation pools {n_versions} imputed versions by Rubin's rules. Its fit and performance "
-            "are those in the first version.",
-            "If the imputation used the outcome, as it should for odds ratios, performance is overstated.",
-        )
-    if not settings.pool and not (cases.dependence.groups is None and cases.dependence.copies is None):
-        yield Finding(
-            "imputed_as_independent",
-            "Rows were imputed one by one, so a patient's rows or copies may get different values.",
-            "Fill in what is the same in all of a patient's rows first.",
-        )
-    if (most := coefficients["fmi"].max()) > n_versions / 100:
-        yield Finding(
-            "missing_information",
-            f"Up to {most:.0%} of the information on a coefficient is missing, so its interval and p-value "
-            f"would change a little with another {n_versions} imputations.",
-            f"For a paper, use at least {np.ceil(most * 10) * 10:.0f} imputations.",
-            Severity.WARNING if most > MUCH_MISSING_INFORMATION else Severity.NOTE,
-        )

@@ -20,7 +20,11 @@ RATIOS = ["odds_ratio", "low", "high"]
 
 @dataclass(frozen=True, repr=False)
 class LogisticAnalysis(Reportable, SignificanceTables):
-    """The fitted model and its tables. Tests have the columns statistic, df and pvalue; NaN is withheld."""
+    """A fitted logistic regression and its tables.
+
+    A table of tests has the columns statistic, df and pvalue. NaN marks a figure that is withheld because
+    the fit does not support it.
+    """
 
     cases: Cases
     model: IRLSLogisticRegression
@@ -60,7 +64,7 @@ class LogisticAnalysis(Reportable, SignificanceTables):
 
     @cached_property
     def odds_ratios(self) -> pd.DataFrame:
-        """Each slope's odds ratio over a round step of its predictor, and a spline's between some centiles.
+        """The odds ratio over a round step of each predictor, and a spline's between some centiles.
 
         `comparison` names the step, the levels or the two values.
         """
@@ -90,7 +94,7 @@ class LogisticAnalysis(Reportable, SignificanceTables):
 
     @cached_property
     def spline_curves(self) -> pd.DataFrame:
-        """The same at round steps over the middle 95% of the values."""
+        """Odds ratios at round steps over the middle 95% of each spline's values, against its median."""
         return self._spline_effects.curves()
 
     @property
@@ -108,6 +112,6 @@ def _comparison(contrast: str, step: float) -> str:
 
 
 def column_names(coefficients: pd.DataFrame) -> pd.Index:
-    """One name per coefficient, with its outcome where there are several."""
+    """Name each coefficient, with its outcome where there are several."""
     is_binary = len(coefficients.index.unique("outcome")) == 1
     return pd.Index([name if is_binary else f"{outcome}: {name}" for outcome, name in coefficients.index])

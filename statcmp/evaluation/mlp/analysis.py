@@ -24,7 +24,7 @@ from statcmp.evaluation.engine.predictions import Predictions
 from statcmp.evaluation.enough_rows import few_rows, parameters_of
 from statcmp.evaluation.mlp.partition import HOLDOUT, SAMPLES, TESTING, TRAINING, Partition
 from statcmp.evaluation.mlp.sensitivity import Sensitivity, sensitivity_analysis
-from statcmp.evaluation.new_cases import known_probabilities, prediction_columns, scored_cases
+from statcmp.evaluation.new_cases import known_probabilities, prediction_columns, score_new_cases
 from statcmp.evaluation.parameters.mlp import MLPSettings
 from statcmp.evaluation.reportable import Call, Reportable, as_recorded
 from statcmp.findings import Finding, Severity
@@ -91,7 +91,9 @@ class MLPAnalysis(Reportable):
     @cached_property
     def summary(self) -> pd.DataFrame:
         """Each sample's `error`, the share that it classifies `incorrect`, and its `auc`."""
-        scores = pd.DataFrame({name: mean_scores(own) for name, own in self.samples.items()}).T
+        scores = pd.DataFrame(
+            {name: mean_scores(own, ["accuracy", "auc"]) for name, own in self.samples.items()}
+        ).T
         errors = pd.Series({"Training": self.model.training_error_, "Testing": self.model.testing_error_})
         columns = {"error": errors, "incorrect": 1 - scores["accuracy"], "auc": scores["auc"]}
         return pd.DataFrame(columns, scores.index, dtype=float).rename_axis("sample")
@@ -181,7 +183,7 @@ def analyse_mlp(
         test_set = OneTestSet(record.where(held), dataset.clusters, Scoring(seed, model.threshold))
         holdout = intervals_of(test_set, [MODEL], HOLDOUT_METRICS).droplevel("model")
     if settings.new_cases is not None:
-        scored = scored_cases(
+        scored = score_new_cases(
             model, dataset, training, settings.new_cases, model.threshold, allow=settings.allow
         )
     if settings.sensitivity:

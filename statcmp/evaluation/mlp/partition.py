@@ -17,7 +17,7 @@ from statcmp.findings import Finding, Severity
 
 SAMPLES = ("Training", "Testing", "Holdout")
 TRAINING, TESTING, HOLDOUT, EXCLUDED = range(4)
-NOTABLE_LOSS = 0.05
+NOTABLE_LOSS = 0.05  # as a share of the testing and holdout cases
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Partition:
 
     @classmethod
     def by_shares(cls, dataset: Dataset, shares: Sequence[float], seed: int) -> Self:
-        """Stratified by outcome, in relative shares, with each patient and each set of copies kept whole."""
+        """Draw samples of these relative sizes, stratified by outcome, with patients and copies whole."""
         if len(shares) != 3 or shares[0] <= 0 or min(shares) < 0:
             raise InputError(
                 f"The shares of training, testing and holdout cannot be {list(shares)}. "
@@ -48,7 +48,7 @@ class Partition:
 
     @classmethod
     def by_column(cls, dataset: Dataset, name: object) -> Self:
-        """Above 0 trains, 0 tests and below 0 is held out. The samples' names may stand for the numbers."""
+        """Read the samples from a column: their names, or above 0 to train, 0 to test, below to hold out."""
         column = match("column", name, list(dataset.table))
         if column in dataset.X:
             raise InputError(f"{column!r} cannot both assign the samples and be a predictor.")
@@ -84,13 +84,13 @@ class Partition:
         unseen = unseen_levels(dataset.X, dataset.X[self.samples == TRAINING])
         unseen[self.samples == EXCLUDED] = False
         lost = unseen.any(axis=1).to_numpy()
-        n_judged = len(self.rows(TESTING, HOLDOUT))
+        n_tested = len(self.rows(TESTING, HOLDOUT))
         finding = Finding(
             "unseen_levels",
             f"Excluded, as in SPSS, for a level that no training case has: {lost.sum():,} of "
-            f"{counted(n_judged, 'testing and holdout case')}, in {quoted(unseen.columns[unseen.any()])}.",
+            f"{counted(n_tested, 'testing and holdout case')}, in {quoted(unseen.columns[unseen.any()])}.",
             "Merge rare levels, and enter measurements as numbers.",
-            Severity.WARNING if lost.sum() > NOTABLE_LOSS * n_judged else Severity.NOTE,
+            Severity.WARNING if lost.sum() > NOTABLE_LOSS * n_tested else Severity.NOTE,
         )
         return self._without(lost, "level absent from training", finding)
 

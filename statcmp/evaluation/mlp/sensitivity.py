@@ -30,7 +30,7 @@ SPECIFIED = "As specified"
 
 @dataclass(frozen=True)
 class Sensitivity:
-    """Means over the folds of one cross-validation, which every variant shares.
+    """The performance of a network's variants, as means over the folds of one shared cross-validation.
 
     `variants` has the index (setting, value), the model as specified first, and the columns auc, accuracy,
     difference (in AUC, from the model as specified), low and high (its corrected-t 95% interval).
@@ -60,9 +60,8 @@ def sensitivity_analysis(
     """
     problem = _problem_within(dataset, rows, seed)
     plan = plan_splits(problem.y, problem.clusters, test="corrected_t", seed=seed).shortened(MAX_REPEATS)
-    variants = {
-        key: clone(model).set_params(random_state=None, **own) for key, own in _variants(model).items()
-    }
+    changes = _changed_settings(model)
+    variants = {key: clone(model).set_params(random_state=None, **own) for key, own in changes.items()}
     # Variants with the same settings are fitted once, under the first one's name.
     first: dict[Any, str] = {}
     names = {key: first.setdefault(variant.settings, ": ".join(key)) for key, variant in variants.items()}
@@ -83,7 +82,8 @@ def sensitivity_analysis(
     return Sensitivity(_summarise(by_variant, plan), thresholds, len(problem.y), plan.n_repeats, plan.n_folds)
 
 
-def _variants(model: SPSSMLPClassifier) -> dict[tuple[str, str], dict[str, Any]]:
+def _changed_settings(model: SPSSMLPClassifier) -> dict[tuple[str, str], dict[str, Any]]:
+    """Return the parameters that each variant changes, by the setting and value that the report shows."""
     variants: dict[tuple[str, str], dict[str, Any]] = {(SPECIFIED, ""): {}}
     for units in HIDDEN_UNITS:
         variants["Hidden units", str(units)] = {"hidden_layer_sizes": units}

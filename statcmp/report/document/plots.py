@@ -131,7 +131,7 @@ class Scale:
 def interval_figure(
     name: str, caption: str, intervals: Iterable[Interval], scale: Scale, *, alt: str
 ) -> Figure:
-    """Make a forest plot of these rows, from the top down. Shorten users' labels first, with `short_labels`."""
+    """Make a forest plot of these rows, from the top down. First pass users' labels to `short_labels`."""
     lines: list[Interval | str] = []
     for heading, run in groupby(intervals, lambda row: row.heading):
         if heading:

@@ -13,7 +13,6 @@ from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Heading, Paragraph, Report, Section, Table
 from statcmp.report.document.plots import Plot, plots_among
 from statcmp.report.logistic import checks, equation, fit, splines
-from statcmp.report.logistic.checks import cases_section, curve_plots
 from statcmp.report.logistic.equation import interval_name, ratio
 from statcmp.report.logistic.methods import methods_section
 from statcmp.stats.calibration import HosmerLemeshow
@@ -26,9 +25,8 @@ MAX_TERMS_NAMED = 6
 def summary(analysis: LogisticAnalysis) -> Section:
     blocks: list[Block] = [Paragraph(_title(analysis), "lead")]
     blocks += findings_block(analysis.findings, Severity.CRITICAL)
-    blocks.append(
-        _odds_ratios(analysis) if len(analysis.odds_ratios) else Paragraph("No term entered the model.")
-    )
+    has_terms = len(analysis.odds_ratios) > 0
+    blocks.append(_odds_ratios(analysis) if has_terms else Paragraph("No term entered the model."))
     if remarks := " ".join(_remarks(analysis)):
         blocks.append(Paragraph(remarks))
     return Section("", [*blocks, *findings_block(analysis.findings, Severity.WARNING)])
@@ -76,15 +74,11 @@ def _remarks(analysis: LogisticAnalysis) -> Iterator[str]:
 
 def logistic_report(analysis: LogisticAnalysis) -> Report:
     dataset = analysis.dataset
-    coefficients = [
-        equation.equation_table(analysis),
-        *equation.spss_equation(analysis),
-        *fit.term_tests(analysis),
-    ]
+    equations = [equation.equation_table(analysis), *equation.spss_equation(analysis)]
     estimation = [*equation.covariance_blocks(analysis), *fit.estimation_blocks(analysis)]
     sections = {
         "answer": Section("", list(_answer_blocks(analysis))),
-        "equation": Section("The equation", coefficients),
+        "equation": Section("The equation", [*equations, *fit.term_tests(analysis)]),
         "splines": Section("Splines", list(splines.spline_blocks(analysis))),
         "selection": Section("Selection", list(fit.selection_blocks(analysis))),
         "fit": Section("Fit", list(fit.fit_blocks(analysis))),
@@ -92,7 +86,7 @@ def logistic_report(analysis: LogisticAnalysis) -> Report:
         "diagnostics": Section("Diagnostics", list(checks.diagnostic_blocks(analysis))),
         "estimation": Section("Estimation", estimation),
         "new_cases": new_cases_section(analysis.new_cases),
-        "data": cases_section(analysis),
+        "data": checks.cases_section(analysis),
         "methods": methods_section(analysis),
     }
     cases = {"cases": analysis.casewise}
@@ -104,12 +98,8 @@ def logistic_report(analysis: LogisticAnalysis) -> Report:
 
 
 def plots(analysis: LogisticAnalysis) -> dict[str, Plot]:
-    figures = [
-        *equation.forest_plot(analysis),
-        *splines.curve_figures(analysis),
-        *checks.classification_blocks(analysis),
-    ]
-    return plots_among(figures) | curve_plots(analysis)
+    effects = [*equation.forest_plot(analysis), *splines.curve_figures(analysis)]
+    return plots_among([*effects, *checks.classification_blocks(analysis)]) | checks.curve_plots(analysis)
 
 
 def _subtitle(analysis: LogisticAnalysis) -> str:
@@ -161,11 +151,8 @@ def _test_results(test: HosmerLemeshow | None) -> dict[str, Any] | None:
 
 def _answer_blocks(analysis: LogisticAnalysis) -> Iterator[Block]:
     yield Paragraph(_associations(analysis), "lead")
-    yield Paragraph(
-        " ".join(
-            [*splines.linearity(analysis), *equation.interaction_note(analysis), *_performance(analysis)]
-        )
-    )
+    sentences = [*splines.linearity(analysis), *equation.interaction_note(analysis), *_performance(analysis)]
+    yield Paragraph(" ".join(sentences))
     yield from findings_block(analysis.findings, Severity.CRITICAL)
     yield from equation.forest_plot(analysis)
     yield from findings_block(analysis.findings, Severity.WARNING)
@@ -186,9 +173,8 @@ def _associations(analysis: LogisticAnalysis) -> str:
     if len(pvalues) > 1:
         adjusted, count = "Allowing for the other terms, ", f"; {len(names)} of {len(pvalues)} terms"
     if not names:
-        return wording.capitalized(
-            f"{adjusted}no term was clearly associated with {outcome} (none had p < 0.05)."
-        )
+        sentence = f"{adjusted}no term was clearly associated with {outcome} (none had p < 0.05)."
+        return wording.capitalized(sentence)
     verb = "was" if len(names) == 1 else "were"
     terms = wording.listed(names, MAX_TERMS_NAMED)
     return f"{adjusted}{terms} {verb} associated with {outcome} (p\u00a0<\u00a00.05{count})."

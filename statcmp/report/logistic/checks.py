@@ -30,9 +30,8 @@ SHOWN_METRICS = ["auc", "brier", "log_loss"]
 
 def cases_section(analysis: LogisticAnalysis) -> Section:
     dataset = analysis.dataset
-    section = data_section(
-        dataset, analysis.findings, missing=analysis.cases.missing if analysis.cases.n_dropped else None
-    )
+    missing = analysis.cases.missing if analysis.cases.n_dropped else None
+    section = data_section(dataset, analysis.findings, missing=missing)
     blocks = list(section.blocks)
     if analysis.cases.counted_in is not None:
         # The shared tables count rows, and here a row is many cases.
@@ -40,23 +39,20 @@ def cases_section(analysis: LogisticAnalysis) -> Section:
         counts = analysis.cases.per_class.astype(int)
         steps = [*dataset.flow, ("Cases in them", counts.sum())]
         steps += [(f"   with outcome “{name}”", n) for name, n in zip(dataset.classes, counts, strict=True)]
-        blocks.insert(
-            -1, Table("flow", "Rows and cases.", pd.DataFrame(steps, columns=["Step", "n"]).set_index("Step"))
-        )
+        frame = pd.DataFrame(steps, columns=["Step", "n"]).set_index("Step")
+        blocks.insert(-1, Table("flow", "Rows and cases.", frame))
     return replace(section, blocks=[*blocks, *_codings(analysis)])
 
 
 def _codings(analysis: LogisticAnalysis) -> Iterator[Block]:
-    """SPSS's "Categorical Variables Codings", with each level's outcomes, which show an empty cell."""
+    """Yield SPSS's "Categorical Variables Codings", with counts by outcome that reveal an empty cell."""
     dataset, design = analysis.dataset, analysis.model.solution_.design
     tables = {}
     for position, reference in design.references.items():
         column = dataset.X.iloc[:, position]
         counts = np.zeros((len(column.cat.categories), len(dataset.classes)), dtype=int)
-        known = column.notna().to_numpy()
-        np.add.at(
-            counts, (column.cat.codes[known], dataset.y[known]), analysis.cases.weights[known].astype(int)
-        )
+        known, weights = column.notna().to_numpy(), analysis.cases.weights.astype(int)
+        np.add.at(counts, (column.cat.codes[known], dataset.y[known]), weights[known])
         levels = [f"{level} (reference)" if level == reference else level for level in column.cat.categories]
         tables[dataset.label(str(column.name))] = pd.DataFrame(counts, levels, list(dataset.classes))
     if tables:
@@ -115,11 +111,8 @@ def curve_plots(analysis: LogisticAnalysis) -> dict[str, Plot]:
 
 def diagnostic_blocks(analysis: LogisticAnalysis) -> Iterator[Block]:
     if len(table := analysis.collinearity) > 1:
-        shown = (
-            table.rename(index=analysis.label)
-            .set_axis(["VIF", "df", "VIF per df"], axis=1)
-            .rename_axis("Term")
-        )
+        shown = table.set_axis(["VIF", "df", "VIF per df"], axis=1)
+        shown = shown.rename(index=analysis.label).rename_axis("Term")
         note = "For a term of several columns the VIF is the generalised one; compare its df-th root with 10."
         if (table["df"] == 1).all():
             shown, note = shown[["VIF"]], "A VIF above 10 is a common sign of trouble."
@@ -128,20 +121,20 @@ def diagnostic_blocks(analysis: LogisticAnalysis) -> Iterator[Block]:
         yield Paragraph("Each case's fitted probabilities are in cases.csv.")
         return
     cases, weights = analysis.casewise, analysis.cases.weights
+    mean_leverage = np.average(cases["leverage"], weights=weights)
     signs = {
         "Studentized residual beyond ±2": cases["studentized_residual"].abs() > 2,
         "Studentized residual beyond ±3": cases["studentized_residual"].abs() > 3,
-        "Leverage over three times the mean": cases["leverage"]
-        > 3 * np.average(cases["leverage"], weights=weights),
+        "Leverage over three times the mean": cases["leverage"] > 3 * mean_leverage,
         "Cook's influence above 1": cases["cook"] > 1,
     }
     counts = pd.Series({name: weights @ marked for name, marked in signs.items()})
     frame = pd.DataFrame({"Cases": counts, "Share": counts / weights.sum()}).rename_axis("Sign")
     note = "Each row's residuals, leverage and Cook's influence are in cases.csv"
-    has_dfbeta = "dfbeta_const" in cases
-    note += (
-        ", with its DFBETAs." if has_dfbeta else f"; past {MAX_DFBETA_CELLS:,} values, DFBETAs are left out."
-    )
+    if "dfbeta_const" in cases:
+        note += ", with its DFBETAs."
+    else:
+        note += f"; past {MAX_DFBETA_CELLS:,} values, DFBETAs are left out."
     if analysis.is_clustered:
         note += " They describe single rows, not clusters."
     if analysis.n_pooled:

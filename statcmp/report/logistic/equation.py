@@ -10,62 +10,25 @@ import pandas as pd
 from statcmp.evaluation.logistic.model_tables import SignificanceTables
 from statcmp.evaluation.logistic.result import LogisticAnalysis, column_names
 from statcmp.report.document import wording
-from statcmp.report.document.blocks import MAX_COLUMNS_SHOWN, Block, Citations, Paragraph, Table
+from statcmp.report.document.blocks import MAX_COLUMNS_SHOWN, Block, Paragraph, Table
 from statcmp.report.document.plots import Interval, Scale, interval_figure
 from statcmp.report.document.plotting import short_labels
 
 SPSS_NOTE = "SPSS's figures, for the same terms, count every copy as a new patient."
 MAX_ROWS_PLOTTED = 40
 WIDEST_RATIO = 1000
-
-
-def beside_spss(analysis: LogisticAnalysis, table: str, columns: list[str]) -> pd.DataFrame:
-    """One of the analysis's tables; if copies widened it, with SPSS's `columns` under the prefix spss_."""
-    frame: pd.DataFrame = getattr(analysis, table)
-    if analysis.spss is None:
-        return frame
-    theirs = getattr(analysis.spss, table)
-    return frame.assign(**{f"spss_{column}": theirs[column].to_numpy() for column in columns})
+TEST_FORMATS: dict[str, Any] = {"df": wording.count, "p": wording.pvalue, "SPSS p": wording.pvalue}
 
 
 def adjusted(analysis: LogisticAnalysis, kind: str) -> str:
-    """The name of a kind of test or interval, as it was computed here."""
+    """Prefix the name of a test or interval with what it was adjusted for, if anything."""
     if analysis.is_clustered:
         return f"cluster-adjusted {kind}"
     return f"copy-adjusted {kind}" if analysis.is_adjusted else kind
 
 
-def ratio_note(analysis: LogisticAnalysis, plain: str) -> str:
-    """What stands in for a likelihood-ratio test, of which `plain` speaks."""
-    if analysis.is_clustered:
-        return "Cluster-robust score tests: a likelihood ratio would assume independent rows."
-    if analysis.is_adjusted:
-        return "Likelihood-ratio tests, divided by the design effect of the copies."
-    return plain
-
-
-def methods(analysis: LogisticAnalysis, citations: Citations) -> Iterator[str]:
-    dataset, dependence = analysis.dataset, analysis.cases.dependence
-    if analysis.is_clustered:
-        column = dataset.label(str(dataset.groups))
-        yield f"Rows with the same {column} formed {dependence.n_groups:,} clusters."
-        if not analysis.model.separated_:
-            yield (
-                f"Variances are sandwich estimates {citations.cite('liang')} with the CR2 correction for few "
-                f"clusters, and tests have Satterthwaite's degrees of freedom {citations.cite('bell')}."
-            )
-        elif analysis.basis != "none":
-            yield "The rows of a cluster were taken as perfectly correlated, which is cautious."
-    if dependence.copies is not None:
-        yield f"Variances were widened for the {dataset.n_copies:,} rows that are copies of others."
-    elif dataset.n_copies and not analysis.is_clustered:
-        yield f"Rows that are copies of others ({dataset.n_copies:,}) were counted as separate cases."
-    if analysis.is_adjusted and analysis.basis in ("profile", "penalised"):
-        yield f"Profile statistics were divided by their design effects {citations.cite('rao')}."
-
-
 def ratio(value: float) -> str:
-    """An odds ratio: three decimals near 1, and an exponent when far from it."""
+    """Format an odds ratio: three decimals near 1, and an exponent when far from it."""
     if 0 < value < 1e-3 or 1e5 <= value < np.inf:
         return f"{value:.1e}".replace("e-0", "e−").replace("e-", "e−").replace("e+0", "e").replace("e+", "e")
     return wording.fixed(value) if 0.1 <= value < 10 else wording.significant(value)
@@ -77,6 +40,13 @@ def ratio_with_interval(value: float, low: float, high: float) -> str:
 
 def coefficient(value: float) -> str:
     return wording.fixed(value) if 0.01 <= abs(value) < 1000 else wording.significant(value, 2)
+
+
+EQUATION_FORMATS = TEST_FORMATS | {
+    "B": coefficient,
+    "SE": coefficient,
+    "FMI": partial(wording.percent, digits=0),
+}
 
 
 def forest_plot(analysis: LogisticAnalysis) -> list[Block]:
@@ -107,94 +77,63 @@ def interval_name(analysis: LogisticAnalysis) -> str:
 
 def _odds_ratio_rows(table: pd.DataFrame, *, has_headings: bool) -> Iterator[Interval]:
     ratios = table[["odds_ratio", "low", "high"]].to_numpy()
-    names, comparisons = short_labels(table["name"], 28), short_labels(table["comparison"], 36)
+    labels = map("{}, {}".format, short_labels(table["name"], 28), short_labels(table["comparison"], 36))
     outcomes = short_labels(table.index.get_level_values("outcome"))
-    for name, comparison, outcome, (value, low, high) in zip(
-        names, comparisons, outcomes, ratios, strict=True
-    ):
+    for label, outcome, (value, low, high) in zip(labels, outcomes, ratios, strict=True):
         text = ratio_with_interval(value, low, high)
-        yield Interval(f"{name}, {comparison}", value, low, high, text, outcome if has_headings else "")
+        yield Interval(label, value, low, high, text, outcome if has_headings else "")
 
 
 def equation_table(analysis: LogisticAnalysis) -> Table:
-    """SPSS's "Variables in the Equation"."""
-    shown, formats = _equation_cells(analysis, analysis)
+    """Return SPSS's "Variables in the Equation"."""
+    shown = _equation_cells(analysis, analysis)
     if analysis.spss is not None and "p" in shown:
-        shown["SPSS p"] = _equation_cells(analysis, analysis.spss)[0]["p"].to_numpy()
-        formats["SPSS p"] = wording.pvalue
+        shown["SPSS p"] = _equation_cells(analysis, analysis.spss)["p"].to_numpy()
     frame, note = analysis.coefficients.drop(columns="step"), " ".join(_equation_notes(analysis))
-    return Table("coefficients", "Variables in the equation.", frame, formats, note, shown)
+    return Table("coefficients", "Variables in the equation.", frame, EQUATION_FORMATS, note, shown)
 
 
 def spss_equation(analysis: LogisticAnalysis) -> Iterator[Table]:
-    """SPSS's own, where copies widen the intervals."""
+    """Yield the equation as SPSS would print it, if copies have widened the intervals here."""
     if analysis.spss is not None and analysis.basis != "none":
-        shown, formats = _equation_cells(analysis, analysis.spss)
+        shown = _equation_cells(analysis, analysis.spss)
         caption = "The same equation with every copy counted as a new patient, as SPSS does."
         frame, note = analysis.spss.coefficients.drop(columns="step"), "These intervals are too narrow."
-        yield Table("coefficients_spss", caption, frame, formats, note, shown)
+        yield Table("coefficients_spss", caption, frame, EQUATION_FORMATS, note, shown)
 
 
-def _equation_cells(
-    analysis: LogisticAnalysis, tables: SignificanceTables
-) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """A term's overall test, then its columns; then any aliased columns, and the constant last.
-
-    The columns' formats come with them.
-    """
-    statistic = "LR χ²" if analysis.basis == "penalised" else "Wald"
-    ratios = "Odds ratio" if analysis.basis == "none" else "Odds ratio (95% CI)"
-    formats: dict[str, Any] = {
-        "B": coefficient,
-        "SE": coefficient,
-        statistic: wording.fixed,
-        "df": wording.count,
-        "p": wording.pvalue,
-        "R": wording.fixed,
-        ratios: str,
-        "FMI": partial(wording.percent, digits=0),
-    }
-    keys = ["Outcome", "Term", "Comparison"]
-    shown = pd.DataFrame(_equation_rows(analysis, tables), columns=[*keys, *formats], dtype=object)
-    shown = shown.where(shown.notna(), None).set_index(keys).dropna(axis=1, how="all")
-    if analysis.dataset.is_binary:
-        shown = shown.droplevel("Outcome")
-    if (shown.index.get_level_values("Comparison") == "").all():
-        shown = shown.droplevel("Comparison")
-    return shown, formats
-
-
-def _equation_rows(analysis: LogisticAnalysis, tables: SignificanceTables) -> Iterator[tuple[Any, ...]]:
+def _equation_cells(analysis: LogisticAnalysis, tables: SignificanceTables) -> pd.DataFrame:
+    """Lay the equation out: each term's overall test and columns, any aliased columns, and the constant."""
+    is_binary, rows = analysis.dataset.is_binary, []
     for outcome in analysis.dataset.classes[1:]:
         by_term = dict(iter(tables.coefficients.loc[outcome].groupby("term", sort=False)))
-        for term in (*list(by_term)[1:], ""):
-            label = analysis.label(term) if term else "Constant"
+        by_term[""] = by_term.pop("")  # SPSS prints the constant last
+        for term, own in by_term.items():
+            place = {"outcome": outcome, "label": analysis.label(term) if term else "Constant"}
             for name in () if term else analysis.model.aliased_:
-                yield outcome, analysis.label(name), "", *(None,) * 6, "not estimable", None
-            if len(by_term[term]) > 1 and analysis.dataset.is_binary:
-                test = tables.terms.loc[term]
-                yield (
-                    outcome,
-                    label,
-                    "overall",
-                    None,
-                    None,
-                    *test[["statistic", "df", "pvalue", "R"]],
-                    None,
-                    test.get("fmi"),
-                )
-            for row in by_term[term].itertuples():
-                test = (None,) * 3 if np.isnan(row.statistic) else (row.statistic, row.df, row.pvalue)
-                cells = row.B, row.SE, *test, row.R, _odds_ratio_cell(row), getattr(row, "fmi", None)
-                yield outcome, label, row.contrast, *cells
+                rows.append(place | {"label": analysis.label(name), "contrast": "", "ratio": "not estimable"})
+            if len(own) > 1 and is_binary:
+                rows.append(place | {"contrast": "overall", **tables.terms.loc[term].to_dict()})
+            for _, row in own.iterrows():
+                cells = row.drop(["df", "pvalue"]) if np.isnan(row["statistic"]) else row
+                rows.append(place | {**cells.to_dict(), "ratio": _odds_ratio_cell(row)})
+    keys = ["outcome", "label", "contrast", "B", "SE", "statistic", "df", "pvalue", "R", "ratio", "fmi"]
+    statistic = "LR χ²" if analysis.basis == "penalised" else "Wald"
+    ratios = "Odds ratio" if analysis.basis == "none" else "Odds ratio (95% CI)"
+    headings = ["Outcome", "Term", "Comparison", "B", "SE", statistic, "df", "p", "R", ratios, "FMI"]
+    shown = pd.DataFrame(rows, columns=keys, dtype=object).set_axis(headings, axis=1)
+    shown = shown.where(shown.notna(), None).set_index(["Outcome", "Term", "Comparison"])
+    shown = shown.dropna(axis=1, how="all").droplevel("Outcome" if is_binary else [])
+    has_comparisons = (shown.index.get_level_values("Comparison") != "").any()
+    return shown if has_comparisons else shown.droplevel("Comparison")
 
 
 def _odds_ratio_cell(row: Any) -> str | None:
-    """Per unit, as SPSS's Exp(B), unless the unit makes it unreadably large or near 1."""
+    """Format the odds ratio per unit, as SPSS's Exp(B), or per step if that is huge or too near 1."""
     if np.isnan(row.step):
         return None
-    reach = np.nanmax(np.abs([row.B, row.B_low, row.B_high]))
-    if not ((reach > np.log(1e4) and row.step < 1) or (reach < 0.002 and row.step > 1)):
+    largest = np.nanmax(np.abs([row.B, row.B_low, row.B_high]))
+    if not ((largest > np.log(1e4) and row.step < 1) or (largest < 0.002 and row.step > 1)):
         return ratio_with_interval(row.odds_ratio, row.low, row.high)
     with np.errstate(over="ignore"):
         stepped = np.exp(row.step * np.array([row.B, row.B_low, row.B_high]))
@@ -202,10 +141,8 @@ def _odds_ratio_cell(row: Any) -> str | None:
 
 
 def _equation_notes(analysis: LogisticAnalysis) -> Iterator[str]:
-    dataset = analysis.dataset
-    outcome = (
-        f"“{dataset.classes[1]}”" if dataset.is_binary else f"each outcome against “{dataset.classes[0]}”"
-    )
+    classes = analysis.dataset.classes
+    outcome = f"“{classes[1]}”" if len(classes) == 2 else f"each outcome against “{classes[0]}”"
     yield f"B is the change in the log odds of {outcome} per unit, or against the level named second."
     if analysis.basis == "none":
         yield "The estimates are shrunk by a ridge, and support no tests or intervals."
@@ -222,7 +159,7 @@ def _equation_notes(analysis: LogisticAnalysis) -> Iterator[str]:
     if analysis.coefficients["R"].notna().any():
         yield "R is the partial correlation of SPSS's older output."
     if analysis.coefficients["step"].isna().any():
-        yield "A spline's line and bends have no odds ratios of their own; see the splines' section."
+        yield "A spline's terms have no odds ratios of their own; see the splines' section."
     yield from interaction_note(analysis)
 
 
@@ -235,7 +172,7 @@ def interaction_note(analysis: LogisticAnalysis) -> Iterator[str]:
 
 
 def coefficient_labels(analysis: LogisticAnalysis) -> list[str]:
-    """One for each coefficient, with its outcome where there are several."""
+    """Label each coefficient, with its outcome where there are several."""
     labels, index = analysis.label.columns, analysis.coefficients.index
     if analysis.dataset.is_binary:
         return [labels[name] for _, name in index]
@@ -259,9 +196,7 @@ def covariance_blocks(analysis: LogisticAnalysis) -> list[Block]:
 def _matrix(name: str, caption: str, frame: pd.DataFrame, labels: list[str], number: Any) -> Table:
     shown = frame.iloc[:MAX_COLUMNS_SHOWN, :MAX_COLUMNS_SHOWN].map(number)
     numbers = [f"({position + 1})" for position in range(len(shown))]
-    shown.index = pd.Index(
-        [f"{n} {label}" for n, label in zip(numbers, labels, strict=False)], name="Coefficient"
-    )
+    shown.index = pd.Index(map("{} {}".format, numbers, labels), name="Coefficient")
     note = ""
     if len(shown) < len(frame):
         note = f"The first {len(shown)} of {len(frame):,} are shown; see tables/{name}.csv."

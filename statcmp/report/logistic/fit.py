@@ -11,15 +11,13 @@ from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Paragraph, Table
 from statcmp.report.logistic.equation import (
     SPSS_NOTE,
+    TEST_FORMATS,
     adjusted,
-    beside_spss,
     coefficient,
     coefficient_labels,
-    ratio_note,
 )
 from statcmp.stats.calibration import HosmerLemeshow
 
-TEST_FORMATS: dict[str, Any] = {"df": wording.count, "p": wording.pvalue, "SPSS p": wording.pvalue}
 TEST_HEADINGS = {
     "statistic": "χ²",
     "df": "df",
@@ -27,6 +25,7 @@ TEST_HEADINGS = {
     "spss_statistic": "SPSS χ²",
     "spss_pvalue": "SPSS p",
 }
+FILE_NAMES = {"left_out": "not_in_equation", "null_scores": "block_0_scores"}
 SUMMARY = {
     "minus_2ll": "−2 log likelihood",
     "cox_snell": "Cox–Snell R²",
@@ -37,37 +36,48 @@ SUMMARY = {
 }
 
 
-def _chi_square_table(analysis: LogisticAnalysis, name: str, caption: str, table: str, note: str) -> Table:
-    """`table` names one of the analysis's tables of tests."""
-    tests = beside_spss(analysis, table, ["statistic", "pvalue"])
+def _beside_spss(analysis: LogisticAnalysis, table: str, columns: list[str]) -> pd.DataFrame:
+    """Return one of the analysis's tables and, if copies widened it, SPSS's `columns` as spss_*."""
+    frame: pd.DataFrame = getattr(analysis, table)
+    if analysis.spss is None:
+        return frame
+    theirs = getattr(analysis.spss, table)
+    return frame.assign(**{f"spss_{column}": theirs[column].to_numpy() for column in columns})
+
+
+def _likelihood_ratio_note(analysis: LogisticAnalysis, plain: str) -> str:
+    """Say which test replaced the likelihood ratio for dependent rows, or else return `plain`."""
+    if analysis.is_clustered:
+        return "Cluster-robust score tests: a likelihood ratio would assume independent rows."
+    if analysis.is_adjusted:
+        return "Likelihood-ratio tests, divided by the design effect of the copies."
+    return plain
+
+
+def _chi_square_table(analysis: LogisticAnalysis, table: str, caption: str, note: str) -> Table:
+    """Show the analysis's table of tests that has this name."""
+    tests = _beside_spss(analysis, table, ["statistic", "pvalue"])
     shown = tests.rename(index=analysis.label) if tests.index.name == "term" else tests
-    shown = (
-        shown.filter(TEST_HEADINGS).rename(columns=TEST_HEADINGS).rename_axis(str(tests.index.name).title())
-    )
-    return Table(
-        name,
-        caption,
-        tests,
-        TEST_FORMATS,
-        note if analysis.spss is None else f"{note} {SPSS_NOTE}".strip(),
-        shown,
-    )
+    shown = shown.filter(TEST_HEADINGS).rename(columns=TEST_HEADINGS)
+    note = note if analysis.spss is None else f"{note} {SPSS_NOTE}".strip()
+    name, heading = FILE_NAMES.get(table, table), str(tests.index.name).title()
+    return Table(name, caption, tests, TEST_FORMATS, note, shown.rename_axis(heading))
 
 
 def term_tests(analysis: LogisticAnalysis) -> Iterator[Block]:
     if not analysis.dataset.is_binary and analysis.basis != "none" and len(analysis.terms):
         caption = f"{wording.capitalized(adjusted(analysis, 'Wald test'))} of each term, over all outcomes."
-        yield _chi_square_table(analysis, "terms", caption, "terms", "")
+        yield _chi_square_table(analysis, "terms", caption, "")
     if analysis.if_removed is None or analysis.if_removed.empty:
         return
     model = analysis.model
     note = "χ² is the rise in −2 log likelihood when the model is refitted without the term."
     if model.selection != "enter" and model.removal == "conditional" and not model.separated_:
         note = "χ² is the rise in −2 log likelihood at the conditional estimates."
-    note = ratio_note(analysis, note)
+    note = _likelihood_ratio_note(analysis, note)
     if model.method_ != "maximum_likelihood":
         note += " These tests use the unpenalised likelihood, and under separation are rough."
-    yield _chi_square_table(analysis, "if_removed", "Model if term removed.", "if_removed", note)
+    yield _chi_square_table(analysis, "if_removed", "Model if term removed.", note)
 
 
 def fit_blocks(analysis: LogisticAnalysis) -> Iterator[Block]:
@@ -79,7 +89,7 @@ def fit_blocks(analysis: LogisticAnalysis) -> Iterator[Block]:
             "or if over a fifth of the expected counts are below 5."
         )
         caption = "Goodness of fit over populations."
-        yield _chi_square_table(analysis, "goodness_of_fit", caption, "goodness_of_fit", note)
+        yield _chi_square_table(analysis, "goodness_of_fit", caption, note)
     if analysis.hosmer_lemeshow is not None:
         yield _hosmer_lemeshow_table(analysis, analysis.hosmer_lemeshow)
 
@@ -88,21 +98,17 @@ def _omnibus_table(analysis: LogisticAnalysis) -> Table:
     against = {"Step": "the previous step", "Block": "the terms in `keep`", "Model": "the constant alone"}
     note = " ".join(f"{name}: against {against[name]}." for name in analysis.omnibus.index)
     kind = "Penalised likelihood-ratio tests." if analysis.basis == "penalised" else "Likelihood-ratio tests."
-    note += (
-        " A Wald test, pooled over the imputations."
-        if analysis.n_pooled
-        else f" {ratio_note(analysis, kind)}"
-    )
+    pooled = "A Wald test, pooled over the imputations."
+    note += f" {pooled if analysis.n_pooled else _likelihood_ratio_note(analysis, kind)}"
     if analysis.basis == "none" and not analysis.is_clustered:
         note += " They take the unpenalised likelihood at its limit, which the ridge estimates do not reach."
-    return _chi_square_table(analysis, "omnibus", "Omnibus tests of model coefficients.", "omnibus", note)
+    return _chi_square_table(analysis, "omnibus", "Omnibus tests of model coefficients.", note)
 
 
 def _summary_table(analysis: LogisticAnalysis) -> Table:
     summary = analysis.summary.to_frame().T
-    notes = [
-        f"With the constant alone, −2 log likelihood is {wording.fixed(analysis.summary['null_minus_2ll'])}."
-    ]
+    null_deviance = wording.fixed(analysis.summary["null_minus_2ll"])
+    notes = [f"With the constant alone, −2 log likelihood is {null_deviance}."]
     if analysis.model.method_ != "maximum_likelihood":
         notes.append("The figures are those of the ordinary likelihood at the penalised estimates.")
     if analysis.n_pooled:
@@ -118,21 +124,20 @@ def _hosmer_lemeshow_table(analysis: LogisticAnalysis, test: HosmerLemeshow) -> 
         caption = "Observed and expected cases by group of risk."
         note = "The Hosmer–Lemeshow test assumes independent rows, and is withheld."
         if (theirs := analysis.spss and analysis.spss.hosmer_lemeshow) and not np.isnan(theirs.pvalue):
-            note += f" SPSS prints {_result(theirs)}."
+            note += f" SPSS prints {_format_test(theirs)}."
     elif np.isnan(test.pvalue):
         caption, note = "Observed and expected cases by group of risk.", "The groups are too few for a test."
     else:
-        caption = f"Hosmer–Lemeshow test: {_result(test)}."
+        caption = f"Hosmer–Lemeshow test: {_format_test(test)}."
         note = "A small p-value is evidence of misfit; a large one is no proof of fit."
     columns = [(label, kind) for label in analysis.dataset.classes for kind in ("Observed", "Expected")]
-    shown = test.groups.iloc[:, [1, 2, 3, 4, 0]].set_axis(
-        pd.MultiIndex.from_tuples([*columns, ("", "Total")]), axis=1
-    )
+    headings = pd.MultiIndex.from_tuples([*columns, ("", "Total")])
+    shown = test.groups.iloc[:, [1, 2, 3, 4, 0]].set_axis(headings, axis=1)
     formats = {column: wording.count for column in shown if column[1] != "Expected"}
     return Table("hosmer_lemeshow", caption, test.groups, formats, note, shown.rename_axis("Risk group"))
 
 
-def _result(test: HosmerLemeshow) -> str:
+def _format_test(test: HosmerLemeshow) -> str:
     return f"χ² = {wording.fixed(test.statistic)}, df = {test.df}, {wording.p_equals(test.pvalue)}"
 
 
@@ -142,30 +147,18 @@ def selection_blocks(analysis: LogisticAnalysis) -> Iterator[Block]:
     yield _steps_table(analysis)
     if len(analysis.left_out):
         note = f"{_score_name(analysis)} for adding each term to the final model."
-        yield _chi_square_table(
-            analysis, "not_in_equation", "Variables not in the equation.", "left_out", note
-        )
+        yield _chi_square_table(analysis, "left_out", "Variables not in the equation.", note)
     if (folds := analysis.cross_validation) is not None and len(folds.selected):
         is_final = folds.selected.index.isin(analysis.model.selected_)
-        frame = pd.DataFrame({"In the final model": is_final, "Selected in": folds.selected}).rename_axis(
-            "Term"
-        )
+        frame = pd.DataFrame({"In the final model": is_final, "Selected in": folds.selected})
+        frame, formats = frame.rename_axis("Term"), {"Selected in": wording.percent}
         caption = f"Stability of the selection over {folds.n_repeats * folds.n_folds} cross-validation fits."
-        yield Table(
-            "selection_stability",
-            caption,
-            frame,
-            {"Selected in": wording.percent},
-            shown=frame.rename(index=analysis.label),
-        )
+        yield Table("selection_stability", caption, frame, formats, shown=frame.rename(index=analysis.label))
 
 
 def _steps_table(analysis: LogisticAnalysis) -> Table:
     steps = analysis.steps
-    headings = {
-        "statistic": "χ²",
-        "df": "df",
-        "pvalue": "p",
+    headings = TEST_HEADINGS | {
         "minus_2ll": "−2LL",
         "cox_snell": "Cox–Snell",
         "nagelkerke": "Nagelkerke",
@@ -203,9 +196,7 @@ def estimation_blocks(analysis: LogisticAnalysis) -> Iterator[Block]:
     yield _null_table(analysis)
     if len(analysis.null_scores):
         note = f"{_score_name(analysis)} for adding each term, on its own, to the constant."
-        yield _chi_square_table(
-            analysis, "block_0_scores", "Block 0: variables not in the equation.", "null_scores", note
-        )
+        yield _chi_square_table(analysis, "null_scores", "Block 0: variables not in the equation.", note)
     if (history := analysis.iterations) is None:
         yield Paragraph("The iteration history is shown for maximum likelihood fits only.")
         return
@@ -219,14 +210,9 @@ def estimation_blocks(analysis: LogisticAnalysis) -> Iterator[Block]:
 
 
 def _null_table(analysis: LogisticAnalysis) -> Table:
-    frame = beside_spss(analysis, "null_equation", ["SE", "statistic", "pvalue"])
-    headings = TEST_HEADINGS | {
-        "statistic": "Wald",
-        "odds": "Odds",
-        "spss_SE": "SPSS SE",
-        "spss_statistic": "SPSS Wald",
-    }
-    shown = frame.rename(columns=headings).rename_axis("Outcome")
+    frame = _beside_spss(analysis, "null_equation", ["SE", "statistic", "pvalue"])
+    headings = {"statistic": "Wald", "odds": "Odds", "spss_SE": "SPSS SE", "spss_statistic": "SPSS Wald"}
+    shown = frame.rename(columns=TEST_HEADINGS | headings).rename_axis("Outcome")
     counts = analysis.cases.per_class
     note = (
         f"Always predicting “{analysis.dataset.classes[counts.argmax()]}” is right for "

@@ -9,7 +9,6 @@ from statcmp.report.data_section import by_chains, by_rule
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Citations, Paragraph, Section
 from statcmp.report.logistic import equation, splines
-from statcmp.report.logistic.equation import methods
 
 MAX_NAMED = 20
 
@@ -69,7 +68,7 @@ def _terms(analysis: LogisticAnalysis, citations: Citations) -> Iterator[str]:
             f"splines with {model.n_knots} knots at Harrell's centiles {citations.cite('harrell_rms')}."
         )
         if analysis.basis != "none":
-            yield f"Non-linearity was judged by the {splines.test_name(analysis)} test of their bends."
+            yield f"Their non-linear terms were tested together by the {splines.test_name(analysis)} test."
     if model.selection != "enter":
         kept = f", always keeping {wording.listed(map(analysis.label, model.keep))}" if model.keep else ""
         yield (
@@ -97,8 +96,28 @@ def _estimates(analysis: LogisticAnalysis, citations: Citations) -> Iterator[str
             f"{citations.cite('barnard')}. Several coefficients were tested together by the D1 statistic, "
             f"with Reiter's degrees of freedom {citations.cite('reiter')} where those are defined."
         )
-    yield from methods(analysis, citations)
+    yield from _dependence(analysis, citations)
     yield "P-values are two-sided and not adjusted for their number."
+
+
+def _dependence(analysis: LogisticAnalysis, citations: Citations) -> Iterator[str]:
+    dataset, dependence = analysis.dataset, analysis.cases.dependence
+    if analysis.is_clustered:
+        column = dataset.label(str(dataset.groups))
+        yield f"Rows with the same {column} formed {dependence.n_groups:,} clusters."
+        if not analysis.model.separated_:
+            yield (
+                f"Variances are sandwich estimates {citations.cite('liang')} with the CR2 correction for few "
+                f"clusters, and tests have Satterthwaite's degrees of freedom {citations.cite('bell')}."
+            )
+        elif analysis.basis != "none":
+            yield "The rows of a cluster were taken as perfectly correlated, which is cautious."
+    if dependence.copies is not None:
+        yield f"Variances were widened for the {dataset.n_copies:,} rows that are copies of others."
+    elif dataset.n_copies and not analysis.is_clustered:
+        yield f"Rows that are copies of others ({dataset.n_copies:,}) were counted as separate cases."
+    if analysis.is_adjusted and analysis.basis in ("profile", "penalised"):
+        yield f"Profile statistics were divided by their design effects {citations.cite('rao')}."
 
 
 def _performance(analysis: LogisticAnalysis, citations: Citations) -> Iterator[str]:

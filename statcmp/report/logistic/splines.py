@@ -6,16 +6,21 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, NullFormatter
 
 from statcmp.evaluation.logistic import LogisticAnalysis
 from statcmp.evaluation.logistic.coefficients import NON_LINEAR
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Figure, Table
-from statcmp.report.document.plots import Plot
+from statcmp.report.document.plots import Plot, set_log_ticks
 from statcmp.report.document.plotting import GREY, line_style, short_labels
-from statcmp.report.logistic.equation import WIDEST_RATIO, adjusted, interaction_note, ratio_with_interval
-from statcmp.report.logistic.fit import TEST_FORMATS, TEST_HEADINGS
+from statcmp.report.logistic.equation import (
+    TEST_FORMATS,
+    WIDEST_RATIO,
+    adjusted,
+    interaction_note,
+    ratio_with_interval,
+)
+from statcmp.report.logistic.fit import TEST_HEADINGS
 
 
 def spline_blocks(analysis: LogisticAnalysis) -> Iterator[Block]:
@@ -30,7 +35,7 @@ def spline_blocks(analysis: LogisticAnalysis) -> Iterator[Block]:
 
 
 def linearity(analysis: LogisticAnalysis) -> Iterator[str]:
-    """A sentence for each spline that could be tested."""
+    """Yield a sentence on non-linearity for each spline that could be tested."""
     tests = analysis.spline_tests["pvalue"].dropna()
     for (term, test), pvalue in zip(tests.index, tests, strict=True):
         if test == NON_LINEAR:
@@ -45,46 +50,24 @@ def test_name(analysis: LogisticAnalysis) -> str:
 
 def _tests_table(analysis: LogisticAnalysis) -> Table:
     tests = analysis.spline_tests
-    shown = (
-        tests.filter(TEST_HEADINGS).rename(columns=TEST_HEADINGS).rename(index=analysis.label, level="term")
-    )
+    shown = tests.filter(TEST_HEADINGS).rename(columns=TEST_HEADINGS)
+    shown = shown.rename(index=analysis.label, level="term").rename_axis(["Term", "Test"])
     note = (
         f"{wording.capitalized(test_name(analysis))} tests. Overall: that the predictor has no association. "
         "Non-linear: that its log odds follow a straight line. Both include its interactions."
     )
-    return Table(
-        "spline_tests",
-        "Tests of the splines.",
-        tests,
-        TEST_FORMATS,
-        note,
-        shown.rename_axis(["Term", "Test"]),
-    )
+    return Table("spline_tests", "Tests of the splines.", tests, TEST_FORMATS, note, shown)
 
 
 def _contrasts_table(analysis: LogisticAnalysis) -> Table:
     frame = analysis.spline_contrasts
-    number = "{:,.12g}".format
-    shown = (
-        pd.DataFrame(
-            {
-                "Value": frame["value"].map(number),
-                "Against": frame["reference"].map(number),
-                "Odds ratio (95% CI)": list(
-                    map(ratio_with_interval, frame["odds_ratio"], frame["low"], frame["high"])
-                ),
-            }
-        )
-        .rename(index=analysis.label, level="term")
-        .rename_axis(["Outcome", "Term"])
-    )
-    note = " ".join(
-        [
-            f"The 10th, 25th, 75th and 90th centiles against the median. {_intervals(analysis)}",
-            *interaction_note(analysis),
-        ]
-    )
+    shown = frame[["value", "reference"]].map("{:,.12g}".format).set_axis(["Value", "Against"], axis=1)
+    ratios = map(ratio_with_interval, frame["odds_ratio"], frame["low"], frame["high"])
+    shown["Odds ratio (95% CI)"] = list(ratios)
+    shown = shown.rename(index=analysis.label, level="term").rename_axis(["Outcome", "Term"])
     shown = shown.droplevel("Outcome") if analysis.dataset.is_binary else shown
+    centiles = "The 10th, 25th, 75th and 90th centiles against the median."
+    note = " ".join([centiles, _intervals(analysis), *interaction_note(analysis)])
     return Table("spline_contrasts", "Odds ratios along the splines.", frame, note=note, shown=shown)
 
 
@@ -98,7 +81,7 @@ def _knots_table(analysis: LogisticAnalysis) -> Table:
     frame = pd.DataFrame(analysis.model.knots_).T.rename(columns=lambda at: f"Knot {at + 1}")
     formats = dict.fromkeys(frame, partial(wording.significant, figures=5))
     shown = frame.rename(index=analysis.label).rename_axis("Term")
-    note = "The bends are the terms of R's rms::rcs with these knots."
+    note = "The non-linear terms are those of R's rms::rcs with these knots."
     return Table("spline_knots", "Knots of the splines.", frame.rename_axis("term"), formats, note, shown)
 
 
@@ -119,18 +102,13 @@ def _draw_curves(curves: pd.DataFrame, label: str, axes: Axes) -> None:
     lines, by_outcome = [], dict(iter(curves.groupby("outcome", sort=False)))
     for position, curve in enumerate(by_outcome.values()):
         x = np.append(curve["value"], curve["reference"].iloc[0])
-        ratios = np.vstack([curve[["odds_ratio", "low", "high"]], np.ones(3)]).clip(
-            1 / WIDEST_RATIO, WIDEST_RATIO
-        )
-        ratio, low, high = ratios[x.argsort()].T
+        ratios = np.vstack([curve[["odds_ratio", "low", "high"]], np.ones(3)])
+        ratio, low, high = ratios.clip(1 / WIDEST_RATIO, WIDEST_RATIO)[x.argsort()].T
         style = line_style(position)
         axes.fill_between(np.sort(x), low, high, color=style["color"], alpha=0.15, linewidth=0)
         lines += axes.plot(np.sort(x), ratio, **style)
     axes.axhline(1, color=GREY, linewidth=0.6, zorder=0)
     axes.set(yscale="log", xlabel=short_labels([label], 60)[0], ylabel="Odds ratio (log scale)")
-    lowest, highest = axes.get_ylim()
-    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if highest / lowest < 1000 else (1,)))
-    axes.yaxis.set_major_formatter("{x:g}")
-    axes.yaxis.set_minor_formatter(NullFormatter())
+    set_log_ticks(axes.yaxis)
     if len(lines) > 1:
         axes.legend(lines, short_labels(by_outcome))

@@ -60,9 +60,8 @@ def summary(analysis: MLPAnalysis) -> Section:
     blocks += findings_block(analysis.findings, Severity.CRITICAL)
     blocks.append(replace(_summary_table(analysis), note=""))
     if not analysis.model.settings.hidden:
-        blocks.append(
-            Table("searches", "The search for the hidden units.", searches_table(analysis.model.search_path_))
-        )
+        searches = searches_table(analysis.model.search_path_)
+        blocks.append(Table("searches", "The search for the hidden units.", searches))
     return Section("", [*blocks, *findings_block(analysis.findings, Severity.WARNING)])
 
 
@@ -88,11 +87,7 @@ def _results(analysis: MLPAnalysis) -> dict[str, Any]:
 
 def _answer(analysis: MLPAnalysis) -> str:
     sizes = [layer.shape[1] for layer in analysis.model.weights_[:-1]]
-    units = (
-        wording.counted(sizes[0], "hidden unit")
-        if len(sizes) == 1
-        else f"{sizes[0]} and {sizes[1]} hidden units"
-    )
+    units = f"{' and '.join(map(str, sizes))} hidden unit{'' if sizes == [1] else 's'}"
     sample = analysis.summary.index[-1]
     scores, n = analysis.summary.loc[sample], analysis.case_processing["n"][sample]
     opening = (
@@ -153,9 +148,8 @@ def _case_processing_table(analysis: MLPAnalysis) -> Table:
     reasons = "; ".join(f"{reason}, {n:,}" for reason, n in (*before, *analysis.partition.exclusions))
     shown = _blank_if_missing(frame, "share").set_axis(["N", "Percent"], axis=1).rename_axis("Sample")
     note = f"Excluded: {reasons}." if reasons else ""
-    return Table(
-        "case_processing", "Case processing summary.", frame, {"Percent": wording.percent}, note, shown
-    )
+    formats = {"Percent": wording.percent}
+    return Table("case_processing", "Case processing summary.", frame, formats, note, shown)
 
 
 def _summary_table(analysis: MLPAnalysis) -> Table:
@@ -181,16 +175,11 @@ def _importance_blocks(analysis: MLPAnalysis) -> Iterator[Block]:
     )
     yield charts.importance_chart(analysis)
     shown = labelled[: charts.MAX_BARS].set_axis(["Importance", "Normalized importance"], axis=1)
-    yield Table(
-        "importance",
-        "Independent variable importance.",
-        analysis.importance,
-        {"Normalized importance": lambda value: wording.percent(value / 100)},
-        f"All {len(labelled):,} predictors are in tables/importance.csv."
-        if len(shown) < len(labelled)
-        else "",
-        shown,
-    )
+    formats = {"Normalized importance": lambda value: wording.percent(value / 100)}
+    note = ""
+    if len(shown) < len(labelled):
+        note = f"All {len(labelled):,} predictors are in tables/importance.csv."
+    yield Table("importance", "Independent variable importance.", analysis.importance, formats, note, shown)
 
 
 def _search_blocks(analysis: MLPAnalysis) -> Iterator[Block]:
@@ -205,37 +194,36 @@ def _search_blocks(analysis: MLPAnalysis) -> Iterator[Block]:
         "error was kept. Sizes often differ little in error, so the size chosen varies with the seed."
     )
     yield charts.search_chart(path)
-    shown = path.assign(chosen=np.where(path["chosen"], "chosen", ""))
+    shown = path.assign(chosen=np.where(path["chosen"], "chosen", "")).rename(columns={"chosen": ""})
     shown = shown.rename(columns=lambda name: wording.capitalized(name.replace("_", " "))).set_index("Search")
     note = (
         "Errors are those of the search sample, which has about 1,000 cases at most. The ratio is the "
         "training error over that of always predicting the class shares; 0.1 or less ends the searching."
     )
-    yield Table(
-        "search_path", "Networks visited.", path, note=note, shown=shown.rename(columns={"Chosen": ""})
-    )
+    yield Table("search_path", "Networks visited.", path, note=note, shown=shown)
 
 
 def _methods_section(analysis: MLPAnalysis) -> Section:
-    parts, settings, citations = analysis.partition, analysis.model.settings, Citations()
-    how = (
-        f"by the column {analysis.dataset.label(parts.column)}"
-        if parts.column
-        else "at random, stratified by outcome,"
-    )
+    citations = Citations()
+    return Section("Methods", [Paragraph(" ".join(_methods(analysis, citations))), *citations.blocks()])
+
+
+def _methods(analysis: MLPAnalysis, citations: Citations) -> Iterator[str]:
+    parts, dataset = analysis.partition, analysis.dataset
+    how = "at random, stratified by outcome,"
+    if parts.column:
+        how = f"by the column {dataset.label(parts.column)}"
     samples = wording.listed(f"{name.lower()} (n = {len(rows):,})" for name, rows in parts.present.items())
-    sentences = [
-        f"Complete cases were assigned {how} to {samples}.",
-        "No patient or set of copied rows spanned two samples."
-        if analysis.dataset.clusters is not None
-        else "",
-        f"We fitted {settings.describe_network()}, by statcmp's modified reimplementation of SPSS's "
-        f"procedure {citations.cite('ibm_mlp')}, some of whose details are unpublished.",
-        "Starting weights came from alternated annealing and scaled conjugate gradient training "
-        f"{citations.cite('moller')}.",
-        "The testing sample selected the network and stopped its training."
-        if "Testing" in parts.present
-        else "",
-        "The holdout was used only to measure performance." if "Holdout" in parts.present else "",
-    ]
-    return Section("Methods", [Paragraph(" ".join(filter(None, sentences))), *citations.blocks()])
+    yield f"Complete cases were assigned {how} to {samples}."
+    if dataset.clusters is not None:
+        yield "No patient or set of copied rows spanned two samples."
+    yield (
+        f"We fitted {analysis.model.settings.describe_network()}, by statcmp's modified reimplementation of "
+        f"SPSS's procedure {citations.cite('ibm_mlp')}, some of whose details are unpublished. Starting "
+        "weights came from alternated annealing and scaled conjugate gradient training "
+        f"{citations.cite('moller')}."
+    )
+    if "Testing" in parts.present:
+        yield "The testing sample selected the network and stopped its training."
+    if "Holdout" in parts.present:
+        yield "The holdout was used only to measure performance."

@@ -36,9 +36,7 @@ def search_chart(path: pd.DataFrame) -> Figure:
         for position, (number, visits) in enumerate(path.groupby("search")):
             # Pruning and growing each lead away from the start, so the order of sizes is the path.
             walk, style = visits.sort_values("hidden_units"), line_style(position)
-            axes.plot(
-                "hidden_units", "testing_error", data=walk, marker=".", label=f"Search {number}", **style
-            )
+            axes.plot(walk["hidden_units"], walk["testing_error"], ".", label=f"Search {number}", **style)
         start, chosen = path[path["move"] == "start"], path[path["chosen"]]
         for label, marked, shape, size in ("Start", start, "s", 6), ("Chosen", chosen, "o", 11):
             place = marked["hidden_units"], marked["testing_error"]
@@ -49,9 +47,8 @@ def search_chart(path: pd.DataFrame) -> Figure:
         axes.legend(loc="center left", bbox_to_anchor=(1.01, 0.5))
 
     alt = "Testing error against hidden units, one line per search, with the lowest point circled."
-    return Figure(
-        "search_path", "The search for the number of hidden units.", alt=alt, draw=Plot(draw), height=2.7
-    )
+    caption = "The search for the number of hidden units."
+    return Figure("search_path", caption, alt=alt, draw=Plot(draw), height=2.7)
 
 
 def importance_chart(analysis: MLPAnalysis) -> Figure:
@@ -65,13 +62,10 @@ def importance_chart(analysis: MLPAnalysis) -> Figure:
         axes.xaxis.set_major_formatter(PercentFormatter())
         axes.set(xlabel="Normalized importance", xlim=(0, 100), ylim=(len(top) - 0.4, -0.6))
 
-    which = (
-        f" of the leading {len(top)} of {len(importance):,} predictors" if len(top) < len(importance) else ""
-    )
-    alt = "A bar for each predictor, longest first."
-    return Figure(
-        "importance", f"Normalized importance{which}.", alt=alt, draw=Plot(draw), height=0.7 + 0.17 * len(top)
-    )
+    caption, alt = "Normalized importance.", "A bar for each predictor, longest first."
+    if len(top) < len(importance):
+        caption = f"Normalized importance of the leading {len(top)} of {len(importance):,} predictors."
+    return Figure("importance", caption, alt=alt, draw=Plot(draw), height=0.7 + 0.17 * len(top))
 
 
 def curves_chart(analysis: MLPAnalysis) -> Figure:
@@ -110,7 +104,7 @@ def curve_plots(analysis: MLPAnalysis) -> dict[str, Plot]:
 def gains_table(analysis: MLPAnalysis) -> Table:
     tenths = [f"{share:.0%}" for share in TENTHS[1:-1]]
     rows = [
-        (sample, label, mean_scores(own)["auc"], *gains.iloc[1:-1])
+        (sample, label, mean_scores(own, "auc").item(), *gains.iloc[1:-1])
         for sample, record in _samples(analysis).items()
         for label, own in _by_class(analysis, record).items()
         if (gains := gain_curve(own)) is not None

@@ -37,10 +37,7 @@ def information_table(analysis: MLPAnalysis) -> Table:
         ("Input", "Units"): wording.count(len(weights[0]) - 1),
         ("Input", "Rescaling"): settings.rescale.replace("_", " "),
         ("Hidden", "Layers"): str(len(weights) - 1),
-        (
-            "Hidden",
-            "Units",
-        ): f"{sizes}, {'as specified' if settings.hidden else 'chosen by testing error'}",
+        ("Hidden", "Units"): f"{sizes}, {'as specified' if settings.hidden else 'chosen by testing error'}",
         ("Hidden", "Activation"): settings.activations.hidden,
         ("Output", "Outcome"): dataset.label(dataset.target),
         ("Output", "Units"): str(len(dataset.classes)),
@@ -48,9 +45,8 @@ def information_table(analysis: MLPAnalysis) -> Table:
         ("Output", "Error"): settings.error_function,
     }
     frame = pd.Series(rows).rename_axis(["Layer", "Property"]).to_frame("Value")
-    return Table(
-        "network_information", "Network information.", frame, note="Counts of units leave out the bias."
-    )
+    note = "Counts of units leave out the bias."
+    return Table("network_information", "Network information.", frame, note=note)
 
 
 def diagram(analysis: MLPAnalysis) -> Figure:
@@ -97,7 +93,7 @@ def _input_labels(analysis: MLPAnalysis) -> list[str]:
 
 
 def _leading_inputs(analysis: MLPAnalysis) -> np.ndarray:
-    """All inputs if they fit; else those of the most important predictors, and of a factor its heaviest."""
+    """Choose the inputs to show: if not all fit, the most important predictors', by largest weights."""
     sources = analysis.model.network_.coding.sources
     if len(sources) <= MAX_INPUTS:
         return np.arange(len(sources))
@@ -110,9 +106,8 @@ def _leading_inputs(analysis: MLPAnalysis) -> np.ndarray:
 def _omissions(analysis: MLPAnalysis, shown: list[pd.DataFrame]) -> str:
     whole, parts = analysis.model.weights_, []
     if len(shown[0]) < len(whole[0]):
-        parts.append(
-            f"{len(shown[0]) - 1} of {len(whole[0]) - 1:,} inputs, from the most important predictors"
-        )
+        n_shown, n_inputs = len(shown[0]) - 1, len(whole[0]) - 1
+        parts.append(f"{n_shown} of {n_inputs:,} inputs, from the most important predictors")
     if any(layer.shape[1] > MAX_UNITS_DRAWN for layer in whole):
         parts.append(f"the first {MAX_UNITS_DRAWN} units of a wider layer")
     return f" Shown are {', and '.join(parts)}." if parts else ""
@@ -135,9 +130,7 @@ def _draw_network(layers: list[pd.DataFrame], axes: Axes) -> None:
 def _draw_weights(axes: Axes, depth: int, weights: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> None:
     strength = np.abs(weights).ravel() / np.abs(weights).max()
     segments = [[(depth, start), (depth + 1, end)] for start in starts for end in ends]
-    colors = [
-        (COLORS[int(weight < 0)], 0.15 + 0.7 * s) for weight, s in zip(weights.flat, strength, strict=True)
-    ]
+    colors = [(COLORS[int(w < 0)], 0.15 + 0.7 * s) for w, s in zip(weights.flat, strength, strict=True)]
     axes.add_collection(LineCollection(segments, colors=colors, linewidths=0.15 + 1.9 * strength**1.5))
 
 
@@ -147,24 +140,14 @@ def _draw_units(axes: Axes, depth: int, names: list[str], heights: np.ndarray, *
             box = {"boxstyle": "round", "facecolor": "white" if position else FAINT, "linewidth": 0.7}
             axes.text(depth, height, name, ha="center", va="center", fontsize=8, bbox=box)
         return
-    axes.plot(
-        [depth] * len(names), heights, "o", color=INK, mfc="white", mew=0.7, markersize=6, clip_on=False
-    )
-    offset, side = (7, "left") if is_output else (-7, "right")
+    axes.plot([depth] * len(names), heights, "o", color=INK, mfc="white", mew=0.7, ms=6, clip_on=False)
+    offset, side = ((7, 0), "left") if is_output else ((-7, 0), "right")
     for name, height in zip(short_labels(names, LONGEST_LABEL), heights, strict=True):
-        axes.annotate(
-            name,
-            (depth, height),
-            (offset, 0),
-            textcoords="offset points",
-            ha=side,
-            va="center",
-            size=8,
-        )
+        axes.annotate(name, (depth, height), offset, textcoords="offset points", ha=side, va="center", size=8)
 
 
 def sensitivity_section(sensitivity: Sensitivity | None) -> Section:
-    """Empty without an analysis."""
+    """Return the section on the sensitivity analysis, which is empty if there was none."""
     if sensitivity is None:
         return Section(TITLE, [])
     variants = sensitivity.variants
@@ -195,14 +178,8 @@ def _summary(sensitivity: Sensitivity) -> str:
 
 def _variants_table(variants: pd.DataFrame) -> Table:
     changes = [wording.with_interval(*row) for row in variants[["difference", "low", "high"]].to_numpy()]
-    shown = pd.DataFrame(
-        {
-            "Accuracy": variants["accuracy"],
-            "AUC": variants["auc"],
-            "Change in AUC (95% CI)": [None, *changes[1:]],
-        },
-        dtype=object,
-    )
+    shown = variants[["accuracy", "auc"]].set_axis(["Accuracy", "AUC"], axis=1)
+    shown["Change in AUC (95% CI)"] = pd.Series([None, *changes[1:]], shown.index, dtype=object)
     return Table(
         "sensitivity",
         "Cross-validated performance under each setting.",
