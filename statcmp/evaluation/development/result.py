@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 
 from statcmp.data.dataset import Dataset
-from statcmp.evaluation.clinical import held_out_curve
+from statcmp.evaluation import curves
 from statcmp.evaluation.comparison.result import Comparison
-from statcmp.evaluation.development.validation import Instability, held_out_risks
+from statcmp.evaluation.development.validation import Instability
 from statcmp.evaluation.engine.fitted import Account
+from statcmp.evaluation.engine.predictions import Predictions
 from statcmp.evaluation.enough_rows import StudySize
 from statcmp.evaluation.reportable import Reportable
 from statcmp.findings import Finding
 from statcmp.models.stored.model import FinalModel
-from statcmp.stats.risk_curves import calibration_curve, decision_curve, net_benefit
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -107,30 +107,33 @@ class Development(Reportable):
         table = self.held_out.subgroups
         return None if table is None else table.droplevel("model")
 
+    @property
+    def records(self) -> tuple[Predictions, Predictions]:
+        """The apparent and the held-out predictions."""
+        dataset, probabilities = self.dataset, np.column_stack([1 - self.risks, self.risks])
+        apparent = curves.record_from_probabilities(
+            dataset.y, probabilities, weights=dataset.weights, clusters=dataset.clusters
+        )
+        [held_out] = curves.records_by_model(
+            self.held_out.predictions, self.held_out.dataset.clusters
+        ).values()
+        return apparent, held_out
+
     @cached_property
     def calibration(self) -> pd.DataFrame:
         """The "apparent" and the "held_out" curve: predicted, observed, low and high."""
-        dataset, held_out = self.dataset, self.held_out
-        curves = {
-            "apparent": calibration_curve(
-                dataset.y, self.risks, clusters=dataset.clusters, weights=dataset.weights
-            ),
-            "held_out": held_out_curve(
-                held_out.plan, *held_out_risks(held_out), held_out.predictions.weights
-            ),
+        apparent, held_out = self.records
+        both = {
+            "apparent": curves.smoothed_calibration(apparent),
+            "held_out": curves.smoothed_calibration(held_out, self.held_out.plan),
         }
-        return pd.concat(curves, names=["curve"]).droplevel(1)
+        return pd.concat(both, names=["curve"]).droplevel(1)
 
     @cached_property
     def decision_curve(self) -> pd.DataFrame:
         """Net benefit by threshold: apparent, held_out with its low and high, and treat_all."""
-        y, risk, units = held_out_risks(self.held_out)
-        dataset, stored = self.dataset, self.held_out.predictions
-        # With rare events, nobody would wait for a high risk before acting.
-        thresholds = np.arange(np.clip(round(500 * stored.prevalence), 20, 95) + 1) / 100
-        curve = decision_curve(y, risk, thresholds, clusters=units, weights=stored.weights).set_index(
-            "threshold"
-        )
-        curve.insert(0, "apparent", net_benefit(dataset.y, self.risks, thresholds, weights=dataset.weights))
-        curve["treat_all"] = net_benefit(y, np.ones(len(y)), thresholds, weights=stored.weights)
+        apparent, held_out = self.records
+        thresholds = curves.decision_thresholds(held_out)
+        curve = curves.decision_curve(held_out, thresholds, with_band=True)
+        curve.insert(0, "apparent", curves.decision_curve(apparent, thresholds)["net_benefit"])
         return curve.rename(columns={"net_benefit": "held_out"})

@@ -99,13 +99,6 @@ def _performance(
     return tables
 
 
-def held_out_risks(validation: Comparison) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-    """Return the outcome, the risk and the independent unit of each held-out prediction."""
-    stored = validation.predictions
-    [output] = stored.models.values()
-    return stored.y, output.values[:, 1], stored.units
-
-
 def held_out_performance(validation: Comparison) -> pd.DataFrame:
     """Tabulate the held-out scores and calibration: estimate, low and high by metric."""
     scores = validation.intervals.droplevel("model").loc[list(SCORES)]

@@ -2,14 +2,11 @@
 
 from functools import partial
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
 from statcmp.evaluation.curves import (
     Records,
-    record_from_probabilities,
-    records_by_model,
     smoothed_calibration,
 )
 from statcmp.evaluation.development.result import Development
@@ -83,11 +80,7 @@ def curve_plots(study: Development) -> dict[str, Plot]:
 
 
 def _records(study: Development) -> Records:
-    dataset, probabilities = study.dataset, np.column_stack([1 - study.risks, study.risks])
-    [held_out] = records_by_model(study.held_out.predictions, study.held_out.dataset.clusters).values()
-    apparent = record_from_probabilities(
-        dataset.y, probabilities, weights=dataset.weights, clusters=dataset.clusters
-    )
+    apparent, held_out = study.records
     return {HELD_OUT: held_out, APPARENT: apparent}
 
 
