@@ -31,6 +31,7 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python scripts/check_docstrings.py
 
 lab: $(INSTALLED)
 	$(BIN)/jupyter lab notebooks/compare.ipynb

@@ -28,7 +28,7 @@ class Reading:
     questions: list[str]
 
     @classmethod
-    def of(cls, table: RealTable) -> "Reading":
+    def from_table(cls, table: RealTable) -> "Reading":
         event = table.frame[table.target].dropna().iloc[0]
         inspection = inspect(table.frame, target=table.target, positive=[event])
         roles = inspection.columns.set_index("column")["role"]
@@ -66,7 +66,7 @@ def main() -> None:
     for half in arguments.halves:
         counts: Counter[str] = Counter()
         for table in (table for table in tables if table.half == half):
-            reading = Reading.of(table)
+            reading = Reading.from_table(table)
             doubts = [
                 text
                 for text in reading.questions

@@ -17,8 +17,9 @@ from sklearn.neural_network import MLPClassifier
 import statcmp
 from statcmp.data.prepare import prepare
 from statcmp.evaluation.designs.choice import plan_splits
-from statcmp.evaluation.engine.fitting import fit_models, problem_of
+from statcmp.evaluation.engine.fitting import fit_models
 from statcmp.evaluation.engine.predictions import Predictions
+from statcmp.models.folds import Problem
 from statcmp.models.foreign import ForeignModel
 
 PEER = "MLPClassifier"
@@ -78,8 +79,8 @@ def score(dataset, n_jobs: int) -> pd.Series:
     plan = plan_splits(dataset.y, dataset.clusters, test="corrected_t", seed=0)
     n_repeats = min(plan.n_repeats, MAX_REPEATS)
     plan = replace(plan, folds=plan.folds[: n_repeats * plan.n_folds], n_repeats=n_repeats)
-    fits = fit_models(MODELS, problem_of(dataset), plan, n_jobs=n_jobs, progress=False)
-    predictions = Predictions.of_fits(dataset.y, plan.folds, fits)
+    fits = fit_models(MODELS, Problem.from_dataset(dataset), plan, n_jobs=n_jobs, progress=False)
+    predictions = Predictions.from_fits(dataset.y, plan.folds, fits)
     means = {name: pd.DataFrame(predictions.scores(name, plan.n_main, METRICS)).mean() for name in MODELS}
     return pd.DataFrame(means).stack()
 

@@ -60,9 +60,9 @@ def cross_validation_races(rounds: int) -> Iterator[Race | Skipped]:
         return cross_validate(scaled(classifier), X, y, cv=splits, scoring="roc_auc")["test_score"].mean()
 
     def own(net) -> float:
-        problem = Problem(X.astype(float), Columns.of_numbers(X.shape[1]), y, 2)
+        problem = Problem(X.astype(float), Columns.from_numbers(X.shape[1]), y, 2)
         fits = fit_models({"net": net}, problem, plan, n_jobs=1, progress=False)
-        return Predictions.of_fits(y, plan.folds, fits).scores("net", plan.n_main, ["auc"])["auc"].mean()
+        return Predictions.from_fits(y, plan.folds, fits).scores("net", plan.n_main, ["auc"])["auc"].mean()
 
     for name, classifier, net, target in (
         ("Dense net", never_stopping({**SMALL, "shuffle": False}), statcmp.DenseClassifier(**SMALL), 8),

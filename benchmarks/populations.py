@@ -115,8 +115,8 @@ def _risks(problem: Problem, plan: Plan) -> np.ndarray:
 
 
 def _predictions(y: np.ndarray, plan: Plan, risks: np.ndarray) -> Predictions:
-    outputs = (ModelOutput.of_probabilities(np.column_stack([1 - own, own]), 0.5) for own in risks)
-    return replace(Predictions.of_fits(y, plan.folds, {}), models=dict(zip(LEARNERS, outputs, strict=True)))
+    outputs = (ModelOutput.from_probabilities(np.column_stack([1 - own, own]), 0.5) for own in risks)
+    return replace(Predictions.from_fits(y, plan.folds, {}), models=dict(zip(LEARNERS, outputs, strict=True)))
 
 
 DEVELOPMENT = (

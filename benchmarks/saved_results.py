@@ -40,7 +40,7 @@ def saved_folds(scenario):
         for name, share, splits in schemes(problem.y, seed):
             folds = tuple(Fold(train, test, 0) for train, test in splits)
             fits = fit_models(models, problem, Plan(folds, 1, len(folds)), n_jobs=1, progress=False)
-            predictions = Predictions.of_fits(problem.y, folds, fits)
+            predictions = Predictions.from_fits(problem.y, folds, fits)
             a, b = (predictions.scores(model, len(folds), scenario.metrics) for model in models)
             tests = {m: corrected_t(a[m] - b[m], test_train_ratio=share / (1 - share)) for m in a}
             rejected.append({"scheme": name} | {m: test.pvalue < ALPHA for m, test in tests.items()})

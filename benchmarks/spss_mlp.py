@@ -29,8 +29,9 @@ from statcmp.data.examples import breast_cancer
 from statcmp.data.prepare import prepare
 from statcmp.data.reading import read_table
 from statcmp.evaluation.designs.choice import plan_splits
-from statcmp.evaluation.engine.fitting import fit_models, problem_of
+from statcmp.evaluation.engine.fitting import fit_models
 from statcmp.evaluation.engine.predictions import Predictions
+from statcmp.models.folds import Problem
 from statcmp.models.threads import single_thread
 
 TARGET = 60
@@ -73,9 +74,9 @@ def run(dataset: Dataset, peer_folds: int, jobs: int) -> Race:
 
     def own() -> float:
         fits = fit_models(
-            {"mlp": SPSSMLPClassifier()}, problem_of(dataset), plan, n_jobs=jobs, progress=False
+            {"mlp": SPSSMLPClassifier()}, Problem.from_dataset(dataset), plan, n_jobs=jobs, progress=False
         )
-        scores = Predictions.of_fits(dataset.y, plan.folds, fits).scores("mlp", plan.n_main, ["auc"])
+        scores = Predictions.from_fits(dataset.y, plan.folds, fits).scores("mlp", plan.n_main, ["auc"])
         return scores["auc"][:peer_folds].mean()
 
     work = f"SPSS-style MLP, 10x10 CV, {dataset.source.name}; peer timed on {len(splits)} folds"

@@ -80,7 +80,7 @@ class Work:
 
 def races(peer_folds: int) -> Iterator[Race | Skipped]:
     X, y = table(500, 16)
-    problem = Problem(X.astype(float), Columns.of_numbers(X.shape[1]), y, 2)
+    problem = Problem(X.astype(float), Columns.from_numbers(X.shape[1]), y, 2)
     work = Work(problem, plan_splits(y, None, test="corrected_t", seed=0), peer_folds)
     regression = LogisticRegressionCV(scoring="neg_log_loss")
     net = never_stopping({**SMALL, "shuffle": False})

@@ -73,7 +73,7 @@ class Simulated:
         y = (rng.random(n_rows) < expit(self.log_odds(x.T))).astype(np.intp)
         *samples, test = np.split(np.arange(n_rows), self.n_train * np.arange(1, self.n_draws + 1))
         folds = [Fold(train, test, seed) for seed, train in enumerate(samples)]
-        return Problem(x, Columns.of_numbers(self.width), y, 2), folds
+        return Problem(x, Columns.from_numbers(self.width), y, 2), folds
 
 
 NO_HEADER = {"header": None}

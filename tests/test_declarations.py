@@ -8,7 +8,7 @@ import statcmp
 from statcmp.data.parameters import ReadingOptions
 from statcmp.declarations import declared
 from statcmp.evaluation.logistic import analyse_logistic
-from statcmp.evaluation.parameters.mlp import MLPSettings
+from statcmp.evaluation.mlp.parameters import MLPSettings
 from statcmp.run.parameters import COMMANDS, TableParameters, parameters_of
 
 FRONT_DOORS = {

@@ -92,7 +92,7 @@ class Columns:
         return {"references": self.references, "identities": self.identities}
 
     @classmethod
-    def of_numbers(cls, count: int) -> Self:
+    def from_numbers(cls, count: int) -> Self:
         """Return `count` numeric columns, named x0, x1, ..."""
         return cls(tuple(f"x{position}" for position in range(count)), (None,) * count)
 

@@ -36,14 +36,12 @@ def record_from_probabilities(
     clusters: np.ndarray | None = None,
 ) -> Predictions:
     """Make the record of one fitted model that predicts each row once. `probabilities` is rows by classes."""
-    rows, output = np.arange(len(y)), ModelOutput.of_probabilities(probabilities, threshold)
+    rows, output = np.arange(len(y)), ModelOutput.from_probabilities(probabilities, threshold)
     return Predictions(rows, np.zeros_like(rows), y, {MODEL: output}, weights, clusters)
 
 
-def records_by_model(predictions: Predictions, clusters: np.ndarray | None = None) -> dict[str, Predictions]:
-    """Split the predictions of several models into a record for each. `clusters` are the data set's."""
-    if clusters is not None:
-        predictions = replace(predictions, clusters=clusters[predictions.rows])
+def records_by_model(predictions: Predictions) -> dict[str, Predictions]:
+    """Split the predictions of several models into a record for each."""
     return {name: replace(predictions, models={MODEL: own}) for name, own in predictions.models.items()}
 
 
@@ -57,10 +55,6 @@ def against_rest(record: Predictions, event: int) -> Predictions:
 
 def has_risks(record: Predictions) -> bool:
     return record.is_binary and record.models[MODEL].kind == "probabilities"
-
-
-def prevalence(record: Predictions) -> float:
-    return float(np.average(record.y, weights=record.weights))
 
 
 def commonest_classes(y: np.ndarray, most: int | None = None) -> list[int]:
@@ -118,8 +112,10 @@ def _mean_over_folds(
 def smoothed_calibration(record: Predictions, plan: Design | None = None) -> pd.DataFrame:
     """Return predicted, observed, low and high. `plan` is the design that held the rows out, if any did."""
     if plan is None:
-        return risk_curves.calibration_curve(record.y, _risks(record), clusters=_units(record))
-    return held_out_curve(plan, record.y, _risks(record), _units(record))
+        return risk_curves.calibration_curve(
+            record.y, _risks(record), clusters=record.units, weights=record.weights
+        )
+    return held_out_curve(plan, record.y, _risks(record), record.units, record.weights)
 
 
 def grouped_calibration(record: Predictions) -> pd.DataFrame:
@@ -134,18 +130,18 @@ def decision_thresholds(record: Predictions) -> np.ndarray:
 
     With rare events, nobody would wait for a high risk before acting.
     """
-    return np.arange(np.clip(round(500 * prevalence(record)), 20, 95) + 1) / 100
+    return np.arange(np.clip(round(500 * record.prevalence), 20, 95) + 1) / 100
 
 
 def decision_curve(record: Predictions, thresholds: np.ndarray, *, with_band: bool = False) -> pd.DataFrame:
     """Return net_benefit and treat_all by threshold. The pointwise 95% band adds low and high."""
-    y, risks = record.y, _risks(record)
+    y, risks, weights = record.y, _risks(record), record.weights
     if with_band:
-        curve = risk_curves.decision_curve(y, risks, thresholds, clusters=_units(record))
+        curve = risk_curves.decision_curve(y, risks, thresholds, clusters=record.units, weights=weights)
     else:
-        benefits = risk_curves.net_benefit(y, risks, thresholds)
+        benefits = risk_curves.net_benefit(y, risks, thresholds, weights=weights)
         curve = pd.DataFrame({"threshold": thresholds, "net_benefit": benefits})
-    curve["treat_all"] = risk_curves.net_benefit(y, np.ones(len(y)), thresholds)
+    curve["treat_all"] = risk_curves.net_benefit(y, np.ones(len(y)), thresholds, weights=weights)
     return curve.set_index("threshold")
 
 
@@ -179,7 +175,3 @@ def mean_scores(
 
 def _risks(record: Predictions) -> np.ndarray:
     return record.models[MODEL].values[:, 1]
-
-
-def _units(record: Predictions) -> np.ndarray | None:
-    return record.units(None) if record.clusters is None else record.clusters

@@ -123,7 +123,7 @@ class TableClassifier(ClassifierMixin, ShownWhenFitted):
             assert_all_finite(y, input_name="y")
         else:
             values, y = validate_data(self, X, y, dtype=np.float64, ensure_all_finite="allow-nan")
-            self.columns_ = Columns.of_numbers(values.shape[1])
+            self.columns_ = Columns.from_numbers(values.shape[1])
         check_consistent_length(values, y, groups)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)

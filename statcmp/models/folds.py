@@ -88,7 +88,7 @@ class Problem:
             return self.later_table.take(rows - len(self.table), axis=0)
         return self.table.take(rows, axis=0)
 
-    def of_rows(self, rows: np.ndarray) -> Self:
+    def take_rows(self, rows: np.ndarray) -> Self:
         """Return the problem of some rows alone, with their clusters numbered afresh from 0."""
         clusters = None if self.clusters is None else pd.factorize(self.clusters[rows])[0]
         table = None if self.table is None else self.as_given(rows)
@@ -98,7 +98,7 @@ class Problem:
             self, values=values, y=y, weights=weights, clusters=clusters, table=table, unimputed=unimputed
         )
 
-    def of_columns(self, positions: Sequence[int]) -> Self:
+    def take_columns(self, positions: Sequence[int]) -> Self:
         """Return the problem with only the predictors at these positions."""
         return replace(self, values=self.values[:, positions], columns=self.columns.take(positions))
 

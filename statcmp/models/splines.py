@@ -54,7 +54,7 @@ def _quantiles(ordered: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> 
     return low + (positions - below) * (high - low)
 
 
-def bend_terms(numbers: np.ndarray, knots: np.ndarray) -> np.ndarray:
+def nonlinear_terms(numbers: np.ndarray, knots: np.ndarray) -> np.ndarray:
     """Return the non-linear terms x', x'', ... of R's `rms::rcs`, as (columns, terms, rows)."""
     x, knots = numbers.T, knots[:, :, None]
     first, last_but_one, last = knots[:, 0], knots[:, -2], knots[:, -1]
@@ -73,7 +73,7 @@ def append_nonlinear_terms(coded: np.ndarray, columns: np.ndarray, knots: np.nda
     """Return the coded columns, followed by the non-linear terms of those at the positions `columns`."""
     if not len(columns):
         return coded
-    return np.hstack([coded, bend_terms(coded[:, columns], knots).reshape(-1, len(coded)).T])
+    return np.hstack([coded, nonlinear_terms(coded[:, columns], knots).reshape(-1, len(coded)).T])
 
 
 def _positive_cube(values: np.ndarray) -> np.ndarray:

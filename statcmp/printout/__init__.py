@@ -27,7 +27,7 @@ class Printout:
     most_rows: int = MAX_ROWS
 
     @classmethod
-    def of_row(cls, title: str, cells: Mapping[str, object], notes: Sequence[str] = ()) -> "Printout":
+    def from_row(cls, title: str, cells: Mapping[str, object], notes: Sequence[str] = ()) -> "Printout":
         return cls(title, pd.DataFrame([cells]), notes)
 
     def text(self) -> str:

@@ -128,7 +128,7 @@ def draw_roc(records: Records, axes: Axes) -> Lines:
 
 
 def draw_precision(records: Records, axes: Axes) -> Lines:
-    reference_line(axes, [0, 1], [curves.prevalence(next(iter(records.values())))] * 2)
+    reference_line(axes, [0, 1], [next(iter(records.values())).prevalence] * 2)
     axes.set(xlabel="Sensitivity (recall)", ylabel="PPV (precision)")
     axes.set(xlim=(0, 1.01), ylim=(0, 1.01), aspect="equal")
     return _draw_curves(curves.precision_curve, records, axes)
@@ -171,7 +171,8 @@ def roc_figure(records: Records, classes: Sequence[str], averaged_over: str = ""
         legend_below(canvas, list(lines.values()), list(lines))
 
     def draw_classes(canvas: Canvas) -> None:
-        titles, lines = short_labels(classes, 24), {}
+        titles = short_labels(classes, 24)
+        lines: Lines = {}
         for axes, event in zip(panels(canvas, len(events)), events, strict=True):
             lines |= draw_roc({name: curves.against_rest(own, event) for name, own in records.items()}, axes)
             axes.set_title(titles[event])

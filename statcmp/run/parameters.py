@@ -13,14 +13,13 @@ from pydantic.fields import FieldInfo
 from statcmp.data.parameters import Groups, Positive, PredictorNames, ReadingOptions, Target
 from statcmp.declarations import INPUT, MANY, InputFile, Many, Text, one_of
 from statcmp.errors import InputError, unknown_name
+from statcmp.evaluation.comparison.parameters import CompareSettings
 from statcmp.evaluation.designs import TESTS
-from statcmp.evaluation.parameters.compare import CompareSettings
-from statcmp.evaluation.parameters.develop import DevelopSettings
-from statcmp.evaluation.parameters.logistic import LogisticSettings
-from statcmp.evaluation.parameters.mlp import MLPNetworkSettings, MLPSettings
-from statcmp.evaluation.parameters.predictions import PredictionsSettings
-from statcmp.evaluation.parameters.scores import ScoresSettings
-from statcmp.evaluation.parameters.shared import Jobs, SavingOptions, Seed
+from statcmp.evaluation.development.parameters import DevelopSettings
+from statcmp.evaluation.logistic.parameters import LogisticSettings
+from statcmp.evaluation.mlp.parameters import MLPNetworkSettings, MLPSettings
+from statcmp.evaluation.parameters import Jobs, SavingOptions, Seed
+from statcmp.evaluation.saved.parameters import PredictionsSettings, ScoresSettings
 from statcmp.models.catalog import check_models
 
 FURTHER_HEADING = """## Further parameters

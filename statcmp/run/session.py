@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 from statcmp.data.parameters import ReadingOptions, Roles
 from statcmp.errors import InputError, unknown_name
-from statcmp.evaluation.parameters.shared import SavingOptions
+from statcmp.evaluation.parameters import SavingOptions
 from statcmp.report.writers.folders import FOLDER_VARIABLE, check_analysis, check_folder
 from statcmp.run.parameters import parameters_of
 from statcmp.slow_imports import loading

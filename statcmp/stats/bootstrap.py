@@ -191,7 +191,7 @@ def resample(
     matrices: dict[Tally, csr_array] = {}
 
     def scores(model: str, samples: Samples) -> dict[str, np.ndarray]:
-        return {metric.name: metric.of(samples) for metric in metrics[model]}
+        return {metric.name: metric.compute(samples) for metric in metrics[model]}
 
     batches = [
         {
@@ -330,7 +330,7 @@ def variance_from_class_shares(
         return 0.0
     shift = np.eye(len(units_per_class))
     counts = COPIES + np.hstack([shift, -shift])
-    more, fewer = metric.of(Resamples(predicted, threshold, predicted.y, counts, {})).reshape(2, -1)
+    more, fewer = metric.compute(Resamples(predicted, threshold, predicted.y, counts, {})).reshape(2, -1)
     gradient = np.nan_to_num(more - fewer) * COPIES / 2
     return float(np.sum(gradient**2 / np.maximum(units_per_class, 1)))
 

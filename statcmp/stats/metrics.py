@@ -90,7 +90,7 @@ class Metric:
         """
         return self.range[1] - score if self.higher_is_better else score - self.range[0]
 
-    def of(self, samples: Samples) -> np.ndarray:
+    def compute(self, samples: Samples) -> np.ndarray:
         """Compute the metric in each of several samples. For plain arrays, use `stats.score_folds`.
 
         Parameters
@@ -145,7 +145,7 @@ def name_of(function: Callable[..., Any]) -> str:
 class _BuiltInMetric(Metric):
     """A metric whose function takes `Samples`, and scores them all at once from their tallies."""
 
-    def of(self, samples: Samples) -> np.ndarray:
+    def compute(self, samples: Samples) -> np.ndarray:
         return self.function(samples)
 
 

@@ -206,7 +206,7 @@ class Probabilities(Printable):
 
     def _printout(self) -> Printout:
         cells = {name.capitalize(): f"{chance:.3f}" for name, chance in vars(self).items()}
-        return Printout.of_row("Posterior probability of how a compares with b", cells)
+        return Printout.from_row("Posterior probability of how a compares with b", cells)
 
 
 def probabilities(result: Difference, margin: float = 0.0, *, higher_is_better: bool = True) -> Probabilities:

@@ -40,7 +40,7 @@ class Estimate(Printable):
 
     def _printout(self) -> Printout:
         cells = {"Estimate": self.estimate, "Interval": printout.interval(self.low, self.high)}
-        return Printout.of_row("Estimate with its confidence interval", cells)
+        return Printout.from_row("Estimate with its confidence interval", cells)
 
 
 @dataclass(frozen=True, repr=False)
@@ -167,7 +167,7 @@ class Difference(Printable):
         """Display the test as one row. `test` names the statistic and its df, unless it is t or z."""
         test = test or ({"z": self.statistic} if isinf(self.df) else {"t": self.statistic, "df": self.df})
         effect = {"Difference": self.difference, "95% CI": printout.interval(self.low, self.high)}
-        return Printout.of_row(title, {**effect, **test, "p": printout.pvalue(self.pvalue)}, notes)
+        return Printout.from_row(title, {**effect, **test, "p": printout.pvalue(self.pvalue)}, notes)
 
 
 def two_sided_p(t: float, df: float) -> float:

@@ -67,7 +67,7 @@ def score_folds(
     samples = Folds(
         Predicted(y, probabilities, labels, folds=folds, weights=weights), threshold, folds.max() + 1
     )
-    return {metric.name: metric.of(samples) for metric in chosen}
+    return {metric.name: metric.compute(samples) for metric in chosen}
 
 
 def checked_predictions(y: ArrayLike, probabilities: ArrayLike) -> tuple[np.ndarray, np.ndarray]:

@@ -27,7 +27,7 @@ from statcmp.evaluation.comparison.verdicts import verdict_table
 from statcmp.evaluation.designs.choice import plan_splits
 from statcmp.evaluation.designs.cross_validation import CrossValidated, CrossValidation
 from statcmp.evaluation.engine.fitted import fit_findings
-from statcmp.evaluation.engine.fitting import fit_models, problem_of
+from statcmp.evaluation.engine.fitting import fit_models
 from statcmp.evaluation.engine.predictions import Predictions
 from statcmp.evaluation.reportable import Call, as_recorded
 from statcmp.findings import Finding, Severity
@@ -221,7 +221,7 @@ class SylhetStudy:
 
 
 @dataclass(frozen=True)
-class _Design:
+class _FittedDesign:
     """Every model's fits under one way of splitting."""
 
     y: np.ndarray
@@ -230,7 +230,9 @@ class _Design:
 
     def evidence(self, protocol: str) -> CrossValidated:
         plan = self.plans[protocol]
-        return CrossValidated(plan, predictions=Predictions.of_fits(self.y, plan.folds, self.fits[protocol]))
+        return CrossValidated(
+            plan, predictions=Predictions.from_fits(self.y, plan.folds, self.fits[protocol])
+        )
 
 
 def run_study(
@@ -242,7 +244,7 @@ def run_study(
 ) -> SylhetStudy:
     """Run the study on a local copy of the table, or on the download."""
     settings, dataset = settings or Settings(), paper_rows(data)
-    problem = problem_of(dataset)
+    problem = Problem.from_dataset(dataset)
     width = problem.learn_coding().width
     nets = searched_nets(
         width, settings.hidden_units, settings.penalties, max_iter=settings.epochs, dtype=settings.dtype
@@ -259,7 +261,7 @@ def run_study(
             key: fit_models(models, own, plan, n_jobs=n_jobs, progress=progress)
             for key, plan in plans.items()
         }
-        designs[name] = _Design(problem.y, plans, fits)
+        designs[name] = _FittedDesign(problem.y, plans, fits)
     runs = {
         (name, key): _runs(design.evidence(key)) for name, design in designs.items() for key in design.plans
     }
@@ -308,7 +310,7 @@ def _baselines(settings: Settings) -> dict[str, FitsFolds]:
 def _cross_validation(problem: Problem, test: str, settings: Settings) -> CrossValidation:
     """Plan the test's usual splits, cut to one repeat for each seed and to the halvings asked for."""
     plan = plan_splits(problem.y, problem.clusters, test=test, seed=settings.seed)
-    return plan.shortened(settings.n_seeds, settings.n_halvings)
+    return plan.first_repeats(settings.n_seeds, settings.n_halvings)
 
 
 def _percentage_splits(problem: Problem, settings: Settings) -> CrossValidation:
@@ -342,7 +344,7 @@ def _against_dense(evidence: CrossValidated, nets: Sequence[str], metric: str) -
     return verdict_table(results, metric, None, evidence.deviations(list(results), metric))
 
 
-def _choices(name: str, net: Searched, designs: Mapping[str, _Design], width: int) -> pd.DataFrame:
+def _choices(name: str, net: Searched, designs: Mapping[str, _FittedDesign], width: int) -> pd.DataFrame:
     nets = cast(Sequence[NetClassifier], net.candidates)
     rows = [(c.hidden_layer_sizes, c.alpha, c.count_parameters(width)) for c in nets]
     table = pd.DataFrame(rows, columns=["units", "penalty", "parameters"])

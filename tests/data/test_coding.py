@@ -111,14 +111,14 @@ def test_a_weighted_imputation_rule_is_that_of_the_repeated_rows():
 def test_fractional_weights_give_statsmodels_mean_and_standard_deviation():
     rng = np.random.default_rng(0)
     values, weights = rng.normal(size=(50, 2)), rng.uniform(0.1, 2, 50)
-    coding = Coding.fit(values, Columns.of_numbers(2), weights=weights)
+    coding = Coding.fit(values, Columns.from_numbers(2), weights=weights)
     expected = DescrStatsW(values, weights, ddof=1)
     np.testing.assert_allclose([coding.center, coding.scale], [expected.mean, expected.std])
 
 
 def test_a_column_known_only_in_rows_of_tiny_weight_keeps_a_finite_scale():
     values = np.r_[np.arange(12.0), np.full(12, np.nan)][:, None]
-    coding = Coding.fit(values, Columns.of_numbers(1), weights=np.repeat([0.01, 1.99], 12))
+    coding = Coding.fit(values, Columns.from_numbers(1), weights=np.repeat([0.01, 1.99], 12))
     assert np.std(np.arange(12)) <= coding.scale[0] <= 2 * np.std(np.arange(12))
 
 

@@ -44,7 +44,7 @@ def test_a_perfect_ranking_finds_every_event_at_the_prevalence():
 @pytest.mark.parametrize(
     "compute",
     [
-        curves.prevalence,
+        lambda record: record.prevalence,
         curves.roc_curve,
         curves.precision_curve,
         curves.gain_curve,

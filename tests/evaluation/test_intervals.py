@@ -55,11 +55,11 @@ def test_the_slopes_interval_holds_the_final_models_slope_only_with_its_wider_va
         rng = np.random.default_rng(seed)
         problem, new = scenario.population.draw(rng, 100), scenario.population.draw(rng, 5000)
         rows, weak = np.arange(100), scenario.learners[1]
-        folds = base.folds_of([rows], [rng.permutation(rows) % 10], rng)
+        folds = base.folds_from_partitions([rows], [rng.permutation(rows) % 10], rng)
         risks = np.concatenate([fit.probabilities[:, 1] for fit in weak.predict_folds(problem, folds)])
         plain = stats.calibration(problem.y[np.concatenate([fold.test for fold in folds])], risks).slope
         both = type(problem)(np.vstack([problem.values, new.values]), new.columns, np.r_[problem.y, new.y], 2)
-        [final] = weak.predict_folds(both, base.seeded([(rows, np.arange(100, 5100))], rng))
+        [final] = weak.predict_folds(both, base.folds_with_seeds([(rows, np.arange(100, 5100))], rng))
         truth = stats.calibration(new.y, final.probabilities[:, 1]).slope.estimate
         covered.append([own.low <= truth <= own.high for own in (plain, _with_shared_training(plain, 1))])
     plain, widened = np.mean(covered, axis=0)

@@ -67,14 +67,14 @@ def risks_in(fold, dataset):
 def judged(dataset, plan, criteria):
     by_fold = [risks_in(fold, dataset) for fold in plan.folds]
     fits = {m: [FoldFit(np.c_[1 - risks[m], risks[m]]) for risks in by_fold] for m in ("old", "new")}
-    return judge(dataset, plan, Predictions.of_fits(dataset.y, plan.folds, fits), criteria)
+    return judge(dataset, plan, Predictions.from_fits(dataset.y, plan.folds, fits), criteria)
 
 
 def plan_for(design, dataset):
     if design == "site":
         return replace(Sites.on(np.arange(N) % 4, dataset.y, None, 0), sites=tuple("abcd"))
     if design == "split_half":
-        return plan_splits(dataset.y, None, test=design, seed=0, folds=3, repeats=2).shortened(2, 4)
+        return plan_splits(dataset.y, None, test=design, seed=0, folds=3, repeats=2).first_repeats(2, 4)
     return plan_splits(dataset.y, None, test=design, seed=0, folds=3, repeats=2)
 
 
@@ -92,7 +92,7 @@ def test_a_weighted_comparison_is_that_of_clustered_copies(design, dataset, copi
     weighted, copied = judged(dataset, plan, criteria), judged(copies, with_copies(plan, copies), criteria)
     # The split-half test adds half a row's worth of loss, and the copies are more rows.
     tolerance = 0.02 if design == "split_half" else 1e-6
-    of_rows = [
+    take_rows = [
         "rows",
         "events",
         "size_needed",
@@ -111,7 +111,7 @@ def test_a_weighted_comparison_is_that_of_clustered_copies(design, dataset, copi
     for (name, found), expected in zip(tables(weighted).items(), tables(copied).values(), strict=True):
         is_tested_on_losses = name in ("differences", "added_value")
         pd.testing.assert_frame_equal(
-            *(own.drop(columns=of_rows, errors="ignore") for own in (found, expected)),
+            *(own.drop(columns=take_rows, errors="ignore") for own in (found, expected)),
             rtol=tolerance if is_tested_on_losses else 1e-6,
             atol=tolerance / 10 if is_tested_on_losses else 1e-8,
             obj=name,

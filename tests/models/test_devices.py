@@ -13,7 +13,7 @@ from statcmp.models.threads import single_thread
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(90, 3))
-PROBLEM = Problem(X, Columns.of_numbers(3), np.digitize(X[:, 0] + RNG.normal(size=90), [-0.5, 0.5]), 3)
+PROBLEM = Problem(X, Columns.from_numbers(3), np.digitize(X[:, 0] + RNG.normal(size=90), [-0.5, 0.5]), 3)
 FOLDS = [Fold(np.arange(70), np.arange(70, 90), 0), Fold(np.arange(30, 90), np.arange(30), 1)]
 
 

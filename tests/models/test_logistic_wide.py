@@ -102,7 +102,7 @@ def test_many_classes_reach_the_maximum_or_find_separation(monkeypatch, is_separ
     y = pd.qcut(X[:, 0] + rng.logistic(size=700), 7, labels=False)
     if is_separated:
         y = np.where(X[:, 1] + X[:, 2] > 1.5, 6, np.minimum(y, 5))
-    problem = Problem(X, Columns.of_numbers(3), y, 7)
+    problem = Problem(X, Columns.from_numbers(3), y, 7)
     [fit] = statcmp.IRLSLogisticRegression().predict_folds(problem, [Fold(rows, rows, 0)])
     assert ("separated" in fit.details) == is_separated
     if not is_separated:
@@ -119,7 +119,7 @@ def test_many_columns_reach_the_maximum_or_find_separation(monkeypatch, is_separ
     if is_separated:  # in three rows alone, and by no single column
         X[:, 1] = X[:, 2]
         X[np.flatnonzero(y)[:3], 1] += 1
-    problem = Problem(X, Columns.of_numbers(110), y, 2)
+    problem = Problem(X, Columns.from_numbers(110), y, 2)
     [fit] = statcmp.IRLSLogisticRegression().predict_folds(problem, [Fold(rows, rows, 0)])
     assert fit.details.get("separated", ()) == (("x1", "x2") if is_separated else ())
     if not is_separated:

@@ -31,7 +31,7 @@ def two_folds(n_logits):
     values, y = rng.normal(size=(11, 4)), rng.integers(max(n_logits, 2), size=11)
     values[:7, 1] = 0
     folds = (np.arange(11), np.arange(7))
-    weights, columns = rng.uniform(0.2, 3, 11), Columns.of_numbers(4)
+    weights, columns = rng.uniform(0.2, 3, 11), Columns.from_numbers(4)
     return values, y, [CodedRows(Coding.fit(values[rows], columns), rows, weights[rows]) for rows in folds]
 
 

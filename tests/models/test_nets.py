@@ -209,7 +209,7 @@ def test_divergence_is_an_error(kind, early_stopping):
 def test_stacks_shrink_to_one_net_for_wide_or_long_tables():
     def size(net, n_rows, width):
         return net.stack_size(
-            Problem(np.empty((0, width)), Columns.of_numbers(width), np.empty(0), 2), n_rows
+            Problem(np.empty((0, width)), Columns.from_numbers(width), np.empty(0), 2), n_rows
         )
 
     assert isinstance(DenseClassifier(), FitsFolds)

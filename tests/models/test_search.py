@@ -18,7 +18,7 @@ SEARCH = Searched(tuple(DenseClassifier(8, dtype="float64", **own) for own in GR
 @pytest.fixture
 def problem():
     values = np.random.default_rng(0).normal(size=(240, 2))
-    return Problem(values, Columns.of_numbers(2), (values.prod(axis=1) > 0) * 1, 2, np.arange(240) // 2)
+    return Problem(values, Columns.from_numbers(2), (values.prod(axis=1) > 0) * 1, 2, np.arange(240) // 2)
 
 
 def test_the_search_refits_its_best_candidate_on_all_training_rows(problem):

@@ -17,7 +17,7 @@ from statcmp.errors import InputError
 from statcmp.models.catalog import NAMED, build
 from statcmp.models.folds import Fold, Problem
 from statcmp.models.tuned import boosting, trees
-from statcmp.models.tuned.base import Ladder, search_grids, validation_folds
+from statcmp.models.tuned.base import Grid, search_grids, validation_folds
 
 FAMILIES = [kind for kind, named in NAMED.items() if named.tuner]
 DISTINCT_FAMILIES = ["dense", "tree", "random_forest", "boosting"]
@@ -60,9 +60,7 @@ def test_a_local_search_finds_the_bottom_of_a_bowl_and_tries_nothing_twice(start
         tried.append((settings["a"], settings["b"]))
         return 1 + np.square(np.subtract(tried[-1], bottom)).sum()
 
-    best = search_grids(
-        {name: Ladder(tuple(range(9)), at) for name, at in zip("ab", start, strict=True)}, loss
-    )
+    best = search_grids({name: Grid(tuple(range(9)), at) for name, at in zip("ab", start, strict=True)}, loss)
     assert (best["a"], best["b"]) == bottom
     assert len(tried) == len(set(tried)) < 30
 
@@ -70,7 +68,7 @@ def test_a_local_search_finds_the_bottom_of_a_bowl_and_tries_nothing_twice(start
 def test_a_local_search_with_reach_steps_over_a_bump():
     losses = [5, 6, 3, 4, 4, 1]
     found = [
-        search_grids({"a": Ladder(tuple(range(6)), 0, reach)}, lambda s: losses[s["a"]]) for reach in (1, 2)
+        search_grids({"a": Grid(tuple(range(6)), 0, reach)}, lambda s: losses[s["a"]]) for reach in (1, 2)
     ]
     assert found == [{"a": 0}, {"a": 2}]
 
@@ -78,7 +76,7 @@ def test_a_local_search_with_reach_steps_over_a_bump():
 @pytest.mark.parametrize(("n_rows", "n_folds"), [(200, 3), (20_000, 1)])
 def test_a_large_table_is_validated_on_one_inner_fold(n_rows, n_folds):
     rows = np.arange(n_rows)
-    problem = Problem(np.zeros((n_rows, 1)), Columns.of_numbers(1), rows // 2 % 2, 2, rows // 2)
+    problem = Problem(np.zeros((n_rows, 1)), Columns.from_numbers(1), rows // 2 % 2, 2, rows // 2)
     assert len(validation_folds(problem, Fold(rows, rows[:0], 0), 3)) == n_folds
 
 

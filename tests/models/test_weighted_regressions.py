@@ -57,7 +57,7 @@ def assert_weights_act_as_clustered_copies(model, problem, weights):
         for fold in folds
     ]
     clusters = copies if problem.clusters is None else problem.clusters[copies]
-    expected = model.predict_folds(replace(problem.of_rows(copies), clusters=clusters), repeated)
+    expected = model.predict_folds(replace(problem.take_rows(copies), clusters=clusters), repeated)
     weighted = model.predict_folds(replace(problem, weights=weights * 1.0), folds)
     for fit, copied, plain in zip(weighted, expected, model.predict_folds(problem, folds), strict=True):
         assert_allclose(fit.probabilities, copied.probabilities, atol=1e-5)

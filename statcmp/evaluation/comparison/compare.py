@@ -16,6 +16,7 @@ from statcmp.data.privacy import pool_rare_levels
 from statcmp.errors import InputError
 from statcmp.evaluation.comparison.criteria import Criteria
 from statcmp.evaluation.comparison.judging import judge
+from statcmp.evaluation.comparison.parameters import CompareSettings
 from statcmp.evaluation.comparison.result import Comparison
 from statcmp.evaluation.designs.base import Design
 from statcmp.evaluation.designs.choice import choose_design
@@ -25,7 +26,6 @@ from statcmp.evaluation.engine.fitting import ModelFits, fit_specs
 from statcmp.evaluation.engine.predictions import Plan, Predictions
 from statcmp.evaluation.engine.raw_inputs import GivenTable
 from statcmp.evaluation.engine.specification import ModelSpec, choose_inputs, specify_models
-from statcmp.evaluation.parameters.compare import CompareSettings
 from statcmp.evaluation.reportable import analysis
 from statcmp.models.catalog import parse_models
 from statcmp.models.folds import FoldFit
@@ -108,7 +108,7 @@ class Experiment:
         models, external = parse_models(settings.models), None
         if settings.external is not None:
             external = prepare_external(dataset, settings.external, settings.allow)
-        criteria = Criteria.checked(list(models), external or dataset, settings, settings.sensitivity)
+        criteria = Criteria.from_settings(list(models), external or dataset, settings, settings.sensitivity)
         plan = choose_design(dataset, external, settings)
         metric = criteria.metrics[criteria.metric] if criteria.metric else None
         specs = specify_models(
@@ -136,7 +136,7 @@ class Experiment:
         fitted = Fitted.from_fits(fits, dataset, self.settings.seed, self.array_width)
         y = dataset.y if external is None else np.concatenate([dataset.y, external.y])
         by_fold = {name: own.by_fold for name, own in fits.items()}
-        predictions = Predictions.of_fits(y, plan.folds, by_fold, self.settings.threshold)
+        predictions = Predictions.from_fits(y, plan.folds, by_fold, self.settings.threshold)
         scored, development = dataset, None
         if external is not None:
             scored, development = external, dataset

@@ -14,10 +14,10 @@ from statcmp.data.dataset import Dataset
 from statcmp.data.names import match, match_all
 from statcmp.errors import InputError
 from statcmp.evaluation.clinical import check_subgroups
+from statcmp.evaluation.comparison.parameters import CompareSettings
 from statcmp.evaluation.designs.base import Scoring
 from statcmp.evaluation.engine.predictions import DEFAULT_THRESHOLD
-from statcmp.evaluation.parameters.compare import CompareSettings
-from statcmp.evaluation.parameters.predictions import PredictionsSettings
+from statcmp.evaluation.saved.parameters import PredictionsSettings
 from statcmp.models.catalog import imported
 from statcmp.stats.metrics import METRICS, Metric, Needs, name_of
 from statcmp.stats.samples import Folds, Predicted
@@ -142,7 +142,7 @@ def _from_function(function: Callable[..., Any], n_classes: int) -> Metric:
 
 
 def _score(metric: Metric, sample: Predicted) -> float:
-    return float(metric.of(Folds(sample, DEFAULT_THRESHOLD, 1))[0])
+    return float(metric.compute(Folds(sample, DEFAULT_THRESHOLD, 1))[0])
 
 
 def _trial_predictions(n_classes: int, share_right: float) -> Predicted:
@@ -171,7 +171,7 @@ class Criteria:
     seed: int = 0
 
     @classmethod
-    def checked(
+    def from_settings(
         cls,
         models: Collection[str],
         dataset: Dataset,

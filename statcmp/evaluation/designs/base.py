@@ -138,7 +138,7 @@ def has_every_class(parts: np.ndarray, n_parts: int, y: np.ndarray, n_classes: i
     return bool(np.bincount(parts * n_classes + y, minlength=n_parts * n_classes).all())
 
 
-def deal_samples(
+def partition_samples(
     samples: Sequence[Sample], y: np.ndarray, most_folds: int, rng: np.random.Generator
 ) -> list[np.ndarray]:
     """Partition each sample into the same number of folds: the most at which all hold every class.
@@ -154,7 +154,7 @@ def deal_samples(
     return []
 
 
-def folds_of(
+def folds_from_partitions(
     rows: Sequence[np.ndarray], partitions: Sequence[np.ndarray], rng: np.random.Generator
 ) -> list[Fold]:
     """Turn partitions of these sets of rows into folds, each part in turn being the test set."""
@@ -163,10 +163,10 @@ def folds_of(
         for own, parts in zip(rows, partitions, strict=True)
         for part in range(parts.max() + 1)
     ]
-    return seeded(splits, rng)
+    return folds_with_seeds(splits, rng)
 
 
-def seeded(splits: Sequence[tuple[np.ndarray, np.ndarray]], rng: np.random.Generator) -> list[Fold]:
+def folds_with_seeds(splits: Sequence[tuple[np.ndarray, np.ndarray]], rng: np.random.Generator) -> list[Fold]:
     """Turn (training, test) pairs into folds, each with a seed of its own."""
     seeds = rng.integers(2**31, size=len(splits)).tolist()
     return [Fold(train, test, seed) for (train, test), seed in zip(splits, seeds, strict=True)]

@@ -6,6 +6,7 @@ import numpy as np
 
 from statcmp.data.dataset import Dataset
 from statcmp.errors import unknown_name
+from statcmp.evaluation.comparison.parameters import CompareSettings
 from statcmp.evaluation.designs.base import Design
 from statcmp.evaluation.designs.cross_validation import CrossValidation, FiveByTwoF, FiveByTwoT
 from statcmp.evaluation.designs.holdout import External, Holdout
@@ -13,7 +14,6 @@ from statcmp.evaluation.designs.own_splits import own_design
 from statcmp.evaluation.designs.sites import Sites
 from statcmp.evaluation.designs.split_half import SplitHalf
 from statcmp.evaluation.designs.temporal import Temporal
-from statcmp.evaluation.parameters.compare import CompareSettings
 from statcmp.models.folds import Fold
 
 BY_TEST: dict[str, Any] = {

@@ -60,7 +60,7 @@ class CrossValidation(Design):
         units, rows = Units.from_outcome(y, clusters), np.arange(len(y))
         rng = np.random.default_rng(seed).spawn(1)[0]
         samples = [(rows, units)] * (repeats or repeats_for(len(units.strata)))
-        partitions = base.deal_samples(samples, y, folds or MAX_FOLDS, rng)
+        partitions = base.partition_samples(samples, y, folds or MAX_FOLDS, rng)
         if not partitions:
             raise base.cannot_split()
         if (n_folds := int(partitions[0].max()) + 1) < (folds or 0):
@@ -68,16 +68,16 @@ class CrossValidation(Design):
                 f"Every fold must hold every class, which allows {n_folds} `folds` here, not {folds}."
             )
         partitions = base.distinct_partitions(partitions)
-        main = base.folds_of([rows] * len(partitions), partitions, rng)
-        return cls(tuple(main), len(partitions), n_folds).completed(y, clusters, seed)
+        main = base.folds_from_partitions([rows] * len(partitions), partitions, rng)
+        return cls(tuple(main), len(partitions), n_folds).with_test_folds(y, clusters, seed)
 
-    def completed(self, y: np.ndarray, clusters: np.ndarray | None, seed: int) -> Self:
+    def with_test_folds(self, y: np.ndarray, clusters: np.ndarray | None, seed: int) -> Self:
         """Finish a design that has its main folds: check the units, and add any folds its test needs."""
         if Units.from_outcome(y, clusters).per_class.min() < MIN_UNITS_FOR_VERDICT:
             return replace(self, too_few_units=True)
         return self
 
-    def shortened(self, most_repeats: int, most_halvings: int = 0) -> Self:
+    def first_repeats(self, most_repeats: int, most_halvings: int = 0) -> Self:
         """Keep only the first `most_repeats` repeats."""
         n_repeats = min(self.n_repeats, most_repeats)
         return replace(self, folds=self.folds[: n_repeats * self.n_folds], n_repeats=n_repeats)
@@ -260,7 +260,7 @@ class CrossValidated(FoldScores):
         # The mean over folds is what scikit-learn gives, but the interval must hold a large test set's value.
         pooled = Folds(self._each_row_once.predicted(model, by_fold=False), self.scoring.threshold, 1)
         return replace(
-            score, low=score.low * min(self.scoring.metrics[metric].of(pooled)[0] / score.estimate, 1)
+            score, low=score.low * min(self.scoring.metrics[metric].compute(pooled)[0] / score.estimate, 1)
         )
 
     def _with_error(self, scores: np.ndarray, model: str, metric: str) -> Difference:
@@ -312,7 +312,7 @@ class FiveByTwoT(CrossValidation):
     ) -> Self:
         design = super().make(y, clusters, seed, 2, REPEATS)
         if design.n_repeats < REPEATS:  # some were the same
-            design = super().make(y, clusters, seed, 2, MAX_ATTEMPTS).shortened(REPEATS)
+            design = super().make(y, clusters, seed, 2, MAX_ATTEMPTS).first_repeats(REPEATS)
         return design if design.n_repeats == REPEATS else replace(design, too_few_units=True)
 
     def paired_test(self, by_fold: np.ndarray) -> Difference:

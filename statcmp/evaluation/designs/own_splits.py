@@ -54,7 +54,7 @@ def design_of(
         splits = [split for run in _distinct_runs(runs) for split in run]
     else:
         splits = list({(train.tobytes(), test.tobytes()): (train, test) for train, test in splits}.values())
-    folds = tuple(base.seeded(splits, np.random.default_rng(seed)))
+    folds = tuple(base.folds_with_seeds(splits, np.random.default_rng(seed)))
     if len(folds) == 1:
         return Holdout.on(folds[0], dataset.y, dataset.clusters, chosen=f"chosen by {source}")
     n_folds = len(runs[0]) if runs else len(folds)
@@ -71,7 +71,7 @@ def design_of(
         return Unjudged(
             *sizes, **traits, findings=(Finding("no_valid_test", message, remedy, Severity.CRITICAL),)
         )
-    return kind(*sizes, **traits).completed(dataset.y, dataset.clusters, seed)
+    return kind(*sizes, **traits).with_test_folds(dataset.y, dataset.clusters, seed)
 
 
 def _given_splits(dataset: Dataset, cv: Any, seed: int) -> tuple[str, Iterator[Split]]:

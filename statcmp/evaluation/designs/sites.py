@@ -86,7 +86,7 @@ class Sites(Design):
             )
             findings.append(Finding("shared_between_sites", message, severity=Severity.NOTE))
         is_small = units_per_class(y, clusters, np.arange(len(y))).min() < MIN_UNITS_FOR_VERDICT
-        folds = tuple(base.seeded(splits, np.random.default_rng(seed)))
+        folds = tuple(base.folds_with_seeds(splits, np.random.default_rng(seed)))
         return cls(folds, 1, len(folds), too_few_units=bool(is_small), findings=tuple(findings))
 
     def fold_name(self, position: int) -> str:

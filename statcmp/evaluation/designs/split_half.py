@@ -38,8 +38,8 @@ class SplitHalf(CrossValidation):
     n_half_folds: int = 0
     data_df: float = np.inf  # the degrees of freedom that the table's units can give a variance
 
-    def completed(self, y: np.ndarray, clusters: np.ndarray | None, seed: int) -> Self:
-        if (checked := super().completed(y, clusters, seed)).too_few_units:
+    def with_test_folds(self, y: np.ndarray, clusters: np.ndarray | None, seed: int) -> Self:
+        if (checked := super().with_test_folds(y, clusters, seed)).too_few_units:
             return checked
         # A stream of their own keeps the main folds the same whether or not halves follow.
         units, rng = Units.from_outcome(y, clusters), np.random.default_rng(seed).spawn(2)[1]
@@ -47,10 +47,12 @@ class SplitHalf(CrossValidation):
         cuts = base.distinct_partitions([cut for cut in drawn if cut is not None])
         halves = [np.flatnonzero(cut == side) for cut in cuts for side in (0, 1)]
         samples = [(rows, Units.among(rows, y, clusters)) for rows in halves]
-        partitions = base.deal_samples(samples, y, min(MAX_HALF_FOLDS, self.n_folds), rng) if samples else []
+        partitions = (
+            base.partition_samples(samples, y, min(MAX_HALF_FOLDS, self.n_folds), rng) if samples else []
+        )
         if not partitions:
             return replace(self, too_few_units=True)
-        folds = base.folds_of(halves, partitions, rng)
+        folds = base.folds_from_partitions(halves, partitions, rng)
         return replace(
             self,
             folds=(*self.folds, *folds),
@@ -59,9 +61,9 @@ class SplitHalf(CrossValidation):
             data_df=min(class_df(units.per_class), len(units.strata) - 1),
         )
 
-    def shortened(self, most_repeats: int, most_halvings: int = 0) -> Self:
+    def first_repeats(self, most_repeats: int, most_halvings: int = 0) -> Self:
         """Keep only the first repeats and the first halvings."""
-        short, n_halvings = super().shortened(most_repeats), min(self.n_halvings, most_halvings)
+        short, n_halvings = super().first_repeats(most_repeats), min(self.n_halvings, most_halvings)
         halves = self.folds[self.n_main :][: 2 * n_halvings * self.n_half_folds]
         return replace(short, folds=short.folds + halves, n_halvings=n_halvings)
 
@@ -159,6 +161,6 @@ def _cut_in_two(units: Units, y: np.ndarray, rng: np.random.Generator) -> np.nda
     per_class = units.per_class
     in_poorer_half = np.minimum(held := units.has_class[in_second].sum(axis=0), per_class - held)
     if (in_poorer_half >= np.minimum(per_class // 2, MAX_HALF_FOLDS)).all():
-        return in_second[units.of_row]
+        return in_second[units.from_row]
     # Clusters of mixed classes spread a class over several strata, and can leave it short.
     return base.assign_folds(units, 2, y, rng)

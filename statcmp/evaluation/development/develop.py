@@ -13,6 +13,7 @@ from statcmp.evaluation.comparison.compare import Experiment, prepare_table
 from statcmp.evaluation.comparison.result import Comparison
 from statcmp.evaluation.designs.base import MIN_UNITS_FOR_VERDICT
 from statcmp.evaluation.development.effects import Contrasts
+from statcmp.evaluation.development.parameters import DevelopSettings
 from statcmp.evaluation.development.refitting import (
     LONG_RUN_HINT,
     MAX_PREDICTORS,
@@ -27,14 +28,13 @@ from statcmp.evaluation.development.validation import (
     Instability,
     apparent_performance,
     can_be_trusted,
-    corrected,
+    correct_for_optimism,
     held_out_performance,
 )
 from statcmp.evaluation.engine.cutoffs import cutoffs_for
 from statcmp.evaluation.engine.predictions import DEFAULT_THRESHOLD, Plan
 from statcmp.evaluation.engine.specification import ModelSpec
 from statcmp.evaluation.enough_rows import StudySize, nagelkerke
-from statcmp.evaluation.parameters.develop import DevelopSettings
 from statcmp.evaluation.reportable import analysis
 from statcmp.findings import Finding, Severity
 from statcmp.models.folds import Fold, FoldFit
@@ -113,7 +113,7 @@ def develop(data: Any, *, settings: DevelopSettings, progress: bool = True) -> D
     is_trusted = refits.optimism is not None and can_be_trusted(apparent, refits.optimism)
     validation, validated = _validation(settings, held_out, is_trusted), held_out_performance(held_out)
     if validation == "bootstrap":
-        validated = corrected(apparent, refits.optimism, validated)
+        validated = correct_for_optimism(apparent, refits.optimism, validated)
     size = StudySize.by_riley(
         candidate_parameters(model.estimator_, dataset, spec.predictors),
         float(dataset.y.mean()),

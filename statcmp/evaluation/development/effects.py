@@ -15,7 +15,6 @@ from statcmp.data.derived import deduced, derived_columns, describe_identities
 from statcmp.data.names import MIN_CELL_COUNT
 from statcmp.data.ranges import common_values, published_centiles, round_steps, rounded_mean
 from statcmp.evaluation.development.refitting import MAX_CELLS
-from statcmp.evaluation.engine.fitting import problem_of
 from statcmp.findings import Finding
 from statcmp.models.folds import Problem
 from statcmp.models.logistic import IRLSLogisticRegression
@@ -49,7 +48,7 @@ class Contrasts:
     def from_estimator(
         cls, dataset: Dataset, predictors: tuple[str, ...], estimator: Any, is_regression: bool
     ) -> Self:
-        columns = problem_of(dataset).columns
+        columns = Problem.from_dataset(dataset).columns
         columns = columns.take([columns.names.index(name) for name in predictors if name in dataset.X])
         if not is_regression:
             return cls(columns, columns.references)

@@ -114,9 +114,7 @@ class Development(Reportable):
         apparent = curves.record_from_probabilities(
             dataset.y, probabilities, weights=dataset.weights, clusters=dataset.clusters
         )
-        [held_out] = curves.records_by_model(
-            self.held_out.predictions, self.held_out.dataset.clusters
-        ).values()
+        [held_out] = curves.records_by_model(self.held_out.predictions).values()
         return apparent, held_out
 
     @cached_property

@@ -66,7 +66,9 @@ def can_be_trusted(apparent: pd.Series, gaps: pd.DataFrame) -> bool:
     return bool(is_small and (apparent - optimism).notna().all())
 
 
-def corrected(apparent: pd.Series, gaps: pd.DataFrame, cross_validated: pd.DataFrame) -> pd.DataFrame:
+def correct_for_optimism(
+    apparent: pd.Series, gaps: pd.DataFrame, cross_validated: pd.DataFrame
+) -> pd.DataFrame:
     """Move the cross-validated intervals to the optimism-corrected estimates.
 
     The spread over resamples would be too narrow, since their models separate the rows better than is true.
@@ -93,7 +95,7 @@ def _performance(
     tables = []
     for counts in countings:
         samples = Folds(predicted, 0.5, n_samples, counts.ravel())
-        scores = [METRICS[name].of(samples) for name in SCORES]
+        scores = [METRICS[name].compute(samples) for name in SCORES]
         lines = slopes_and_intercepts(y == 1, risks, counts * row_weights(weights, len(y)))
         tables.append(np.column_stack([*scores, *lines]))
     return tables

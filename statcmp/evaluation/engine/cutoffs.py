@@ -68,8 +68,8 @@ def cutoff(event_risks: np.ndarray, sensitivity: float, weights: np.ndarray | No
 def _inner_plan(folds: Sequence[Fold], dataset: Dataset) -> InnerPlan:
     rng = np.random.default_rng([fold.seed for fold in folds])
     samples = [(fold.train, Units.among(fold.train, dataset.y, dataset.clusters)) for fold in folds]
-    deals = base.deal_samples(samples, dataset.y, INNER_FOLDS, rng)
-    if not deals:
+    partitions = base.partition_samples(samples, dataset.y, INNER_FOLDS, rng)
+    if not partitions:
         raise InputError("There are too few events to choose a threshold for a `sensitivity`.")
-    inner = base.folds_of([fold.train for fold in folds], deals, rng)
+    inner = base.folds_from_partitions([fold.train for fold in folds], partitions, rng)
     return InnerPlan(tuple(inner), len(folds), len(inner) // len(folds))

@@ -33,7 +33,7 @@ CHOSEN_COLUMNS = ["model", "repeat", "fold", "setting", "value"]
 TIME_COLUMNS = ["fits", "reused", "seconds", "seconds_per_fit"]
 THRESHOLD_WRAPPERS = ("FixedThresholdClassifier", "TunedThresholdClassifierCV")
 MAX_PREDICTORS_NAMED = 6
-INPUTS_IN_WORDS = {
+INPUTS_IN_WORDS: dict[Inputs, str] = {
     "coded": "filled, scaled and coded columns",
     "unfilled": "coded columns with missing values left missing",
     "raw": "the columns unprocessed",
@@ -225,7 +225,7 @@ def _versions(spec: ModelSpec) -> dict[str, str]:
 
 def _inputs_differ(specs: Mapping[str, ModelSpec]) -> Iterator[Finding]:
     """Report models that got their predictors in different forms, and so differ in more than method."""
-    by_form = defaultdict(list)
+    by_form: dict[Inputs, list[str]] = defaultdict(list)
     for name, spec in specs.items():
         # With no value missing, unfilled columns differ only in scale, which the trees that take them ignore.
         is_complete = spec.inputs == "unfilled" and not np.isnan(spec.problem.values).any()

@@ -28,8 +28,6 @@ TimedFits = tuple[list[FoldFit], float]  # a stack's fits, and the seconds that 
 USUAL_STACKS = 4  # a guess for each model, since only a model that has been built can tell
 REFIT_TOLERANCE = 1e-9  # an estimator's own threads may add in another order
 
-problem_of = Problem.from_dataset
-
 
 class ModelFits:
     """One model's fits to the folds of a plan. It starts with what the cache holds; see `fit_missing`."""

@@ -55,17 +55,17 @@ class ModelOutput:
     has_labels: bool = True  # a points score ranks rows, but has no threshold
 
     @classmethod
-    def of_probabilities(cls, probabilities: np.ndarray, threshold: float) -> Self:
+    def from_probabilities(cls, probabilities: np.ndarray, threshold: float) -> Self:
         """Classify the rows by their probabilities."""
         return cls(probabilities, predicted_classes(probabilities, threshold))
 
     @classmethod
-    def of_fits(cls, fits: Sequence[FoldFit], threshold: float) -> Self:
+    def from_fits(cls, fits: Sequence[FoldFit], threshold: float) -> Self:
         """Join the folds' predictions. An estimator's own labels stay, unless the user set a threshold."""
         values = np.concatenate([fit.probabilities for fit in fits])
         labelled: list[Any] = [fit for fit in fits if isinstance(fit, LabelledFoldFit)]
         if not labelled:
-            return cls.of_probabilities(values, threshold)
+            return cls.from_probabilities(values, threshold)
         kind, decisions = labelled[0].output, [fit.decisions for fit in labelled]
         own = np.concatenate(decisions) if all(part is not None for part in decisions) else None
         if kind == "probabilities" and threshold != DEFAULT_THRESHOLD:
@@ -79,7 +79,7 @@ class ModelOutput:
 
     def score(self, metric: Metric, folds: Folds) -> np.ndarray:
         """Compute the metric in each fold; NaN where the model or the fold cannot give it."""
-        return metric.of(folds) if self.gives(metric) else np.full(folds.n_folds, np.nan)
+        return metric.compute(folds) if self.gives(metric) else np.full(folds.n_folds, np.nan)
 
     def where(self, keep: np.ndarray) -> "ModelOutput":
         decisions = _take(self.decisions, keep)
@@ -102,7 +102,7 @@ class Predictions:
     clusters: np.ndarray | None = None  # of each prediction; None if every row stands alone
 
     @classmethod
-    def of_fits(
+    def from_fits(
         cls,
         y: np.ndarray,
         folds: Sequence[Fold],
@@ -113,7 +113,7 @@ class Predictions:
         rows = np.concatenate([fold.test for fold in folds])
         positions = np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds])
         return cls(
-            rows, positions, y[rows], {name: ModelOutput.of_fits(fits[name], threshold) for name in fits}
+            rows, positions, y[rows], {name: ModelOutput.from_fits(fits[name], threshold) for name in fits}
         )
 
     def with_weights_and_clusters(self, table: Dataset | Problem) -> Self:

@@ -15,10 +15,10 @@ import numpy as np
 from statcmp.data.dataset import Dataset
 from statcmp.data.names import match_all
 from statcmp.errors import FitError, InputError, quoted
+from statcmp.evaluation.comparison.parameters import CompareSettings
 from statcmp.evaluation.engine.cache import digest
 from statcmp.evaluation.engine.predictions import DEFAULT_THRESHOLD, Predictions, serves
 from statcmp.evaluation.engine.raw_inputs import GivenTable, RawColumns
-from statcmp.evaluation.parameters.compare import CompareSettings
 from statcmp.models.catalog import COLUMN_SETTINGS, NAMED, Model, with_settings
 from statcmp.models.folds import FitsFolds, Fold, FoldFit, Inputs, Output, Problem, fits_folds_itself
 from statcmp.models.outcome_labels import OutcomeLabels
@@ -212,12 +212,12 @@ def specify_models(
             raw = RawColumns.from_table(given, dataset, predictors)
             later = None if external is None else raw.take(given_later, external.rows - 1, external.X)
             problem = replace(
-                coded.of_columns([]), table=raw.take(given, dataset.rows - 1), later_table=later
+                coded.take_columns([]), table=raw.take(given, dataset.rows - 1), later_table=later
             )
         elif predictors == coded.columns.names:
             problem = coded
         else:
-            problem = coded.of_columns([coded.columns.names.index(column) for column in predictors])
+            problem = coded.take_columns([coded.columns.names.index(column) for column in predictors])
         uncodable = tuple(own for own in predictors if own not in dataset.X and _varies(dataset, own))
         specs[name] = spec = ModelSpec(
             name,
@@ -297,7 +297,7 @@ class MetricCriterion:
         return self.metric.in_a_sentence
 
     def losses(self, problem: Problem, folds: Sequence[Fold], fits: Sequence[FoldFit]) -> np.ndarray:
-        predictions = Predictions.of_fits(problem.y, folds, {"candidate": fits}, self.threshold)
+        predictions = Predictions.from_fits(problem.y, folds, {"candidate": fits}, self.threshold)
         predictions = replace(predictions, weights=problem.row_weights(predictions.rows))
         scores = predictions.scores("candidate", len(folds), [self.metric], self.threshold)[self.metric.name]
         return -scores if self.metric.higher_is_better else scores

@@ -15,18 +15,18 @@ from statcmp.data.provenance import with_source
 from statcmp.data.reading import typed_table
 from statcmp.errors import InputError
 from statcmp.evaluation.curves import record_from_probabilities
-from statcmp.evaluation.engine.fitting import problem_of
 from statcmp.evaluation.logistic import model_tables
 from statcmp.evaluation.logistic.cases import Cases, read_cases, reference_levels
 from statcmp.evaluation.logistic.caveats import caveats, pooled_findings
 from statcmp.evaluation.logistic.classification import Classification, cross_validate
 from statcmp.evaluation.logistic.coefficients import Inference, Labels
 from statcmp.evaluation.logistic.model_tables import ModelTables, SignificanceTables
-from statcmp.evaluation.logistic.pooled import Pool, check_poolable, count_versions, imputed_versions
+from statcmp.evaluation.logistic.parameters import LogisticSettings
+from statcmp.evaluation.logistic.pooled import PooledFits, check_poolable, count_versions, imputed_versions
 from statcmp.evaluation.logistic.result import LogisticAnalysis, column_names
 from statcmp.evaluation.new_cases import score_new_cases
-from statcmp.evaluation.parameters.logistic import LogisticSettings
 from statcmp.evaluation.reportable import analysis
+from statcmp.models.folds import Problem
 from statcmp.models.logistic import IRLSLogisticRegression
 from statcmp.models.logistic.estimation import Estimation, made_alike
 from statcmp.models.logistic.solution import MAX_COEFFICIENTS
@@ -109,11 +109,11 @@ def _analyse_versions(
     estimations = [_fit(model, versions[0])]
     estimations += [_fit(clone(model), version, model.knots_) for version in versions[1:]]
     check_poolable(estimations)
-    rule = replace(problem_of(cases.dataset), impute="regression").learn_coding().rule
+    rule = replace(Problem.from_dataset(cases.dataset), impute="regression").learn_coding().rule
     estimations = model.pool(made_alike(estimations, firth=model.firth), rule)
     first = _tabulate(cases, model, Inference(estimations[0], "wald", is_pooled=True), settings, progress)
-    result = Pool(estimations).tables(first)
-    spss = result.spss and Pool([fit.as_independent() for fit in estimations]).tables(result.spss)
+    result = PooledFits(estimations).tables(first)
+    spss = result.spss and PooledFits([fit.as_independent() for fit in estimations]).tables(result.spss)
     others = (finding for finding in result.findings if finding.code != "single_imputation")
     findings = (*pooled_findings(cases, settings, result.coefficients, len(versions)), *others)
     return replace(result, spss=spss, n_pooled=len(versions), findings=findings)

@@ -18,7 +18,7 @@ from statcmp.data.roles.copies import patterns_of
 from statcmp.data.roles.questions import Question
 from statcmp.errors import InputError
 from statcmp.evaluation.complete_cases import complete_cases, keep_rows
-from statcmp.evaluation.parameters.logistic import LogisticSettings
+from statcmp.evaluation.logistic.parameters import LogisticSettings
 
 FEW_COPIES = 0.1  # as a share of the rows; fewer copies leave SPSS's figures as they are
 OR_IMPUTE = " To keep them all, set `impute` to multiple."

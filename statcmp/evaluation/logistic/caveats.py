@@ -7,13 +7,13 @@ import pandas as pd
 
 from statcmp.data.derived import describe_identities
 from statcmp.errors import quoted
-from statcmp.evaluation.engine.fitting import problem_of
 from statcmp.evaluation.enough_rows import few_events, nagelkerke
 from statcmp.evaluation.logistic.cases import Cases
 from statcmp.evaluation.logistic.classification import CrossValidatedFit
 from statcmp.evaluation.logistic.coefficients import Basis, Inference, Labels
-from statcmp.evaluation.parameters.logistic import LogisticSettings
+from statcmp.evaluation.logistic.parameters import LogisticSettings
 from statcmp.findings import Finding, Severity
+from statcmp.models.folds import Problem
 from statcmp.models.logistic.estimation import Estimation
 
 MIN_CLUSTERS, MIN_CLUSTER_DF = 10, 4  # below these the small-sample correction is itself rough
@@ -56,7 +56,7 @@ def caveats(
             "Merge levels, or name a column of sites or patients in `groups` instead.",
         )
     if aliased := solution.aliased:
-        sources = describe_identities(problem_of(dataset).columns, label)
+        sources = describe_identities(Problem.from_dataset(dataset).columns, label)
         yield Finding(
             "aliased",
             "Constant, or a combination of other columns, and so not estimable and left out: "

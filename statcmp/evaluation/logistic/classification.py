@@ -10,7 +10,7 @@ import pandas as pd
 from statcmp.errors import InputError
 from statcmp.evaluation.curves import confusion_matrix, mean_scores, records_by_model
 from statcmp.evaluation.designs.choice import plan_splits
-from statcmp.evaluation.engine.fitting import fit_models, problem_of
+from statcmp.evaluation.engine.fitting import fit_models
 from statcmp.evaluation.engine.predictions import Predictions
 from statcmp.evaluation.logistic.cases import Cases, Dependence
 from statcmp.models.folds import Fold, FoldFit, Problem
@@ -72,7 +72,7 @@ def cross_validate(
     Gaps are filled within the fold and without the outcome, as they would be for a new patient.
     """
     rows, weights = _pieces(cases)
-    problem = problem_of(cases.dataset).of_rows(rows)
+    problem = Problem.from_dataset(cases.dataset).take_rows(rows)
     if np.isnan(problem.values).any():
         problem = replace(problem, impute="regression")
     repeats = 1 if len(rows) * model.coef_.size**2 > MAX_WORK_FOR_REPEATS else None
@@ -82,7 +82,7 @@ def cross_validate(
         fits = fit_models({"logistic": in_folds}, problem, plan, n_jobs=n_jobs, progress=progress)
     except InputError:
         return None
-    [record] = records_by_model(Predictions.of_fits(problem.y, plan.folds, fits, threshold)).values()
+    [record] = records_by_model(Predictions.from_fits(problem.y, plan.folds, fits, threshold)).values()
     # Within a fold of few clusters, an AUC would ignore the differences between clusters.
     n_clusters = np.inf if problem.clusters is None else int(problem.clusters.max()) + 1
     is_pooled = n_clusters < MIN_CLUSTERS_PER_FOLD * plan.n_folds

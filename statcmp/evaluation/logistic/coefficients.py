@@ -17,7 +17,7 @@ from statcmp.models.logistic.estimation import Estimation
 from statcmp.models.logistic.penalties import Firth
 from statcmp.models.logistic.significance import ChiSquare, Profile, referred
 from statcmp.models.logistic.solution import Solution
-from statcmp.models.splines import bend_terms
+from statcmp.models.splines import nonlinear_terms
 
 Intervals = Literal["wald", "profile"]
 Basis = Literal["wald", "profile", "penalised", "none"]
@@ -58,7 +58,7 @@ class Labels:
 def _factor_label(predictor: str, part: ColumnFactor) -> str:
     if part.level is not None:
         return f"{predictor}: {part.level}"
-    return f"{predictor}: non-linear {part.bend}" if part.bend else predictor
+    return f"{predictor}: non-linear {part.nonlinear}" if part.nonlinear else predictor
 
 
 def chi_square_frame(tests: Iterable[tuple[Any, ChiSquare]], *names: str) -> pd.DataFrame:
@@ -211,7 +211,7 @@ def _contrast(design: DesignMatrix, part: ColumnFactor) -> str:
         return f"{part.level} vs {design.references[part.source]}"
     if part.source not in design.spline_knots:
         return ""
-    return f"non-linear {part.bend}" if part.bend else "linear"
+    return f"non-linear {part.nonlinear}" if part.nonlinear else "linear"
 
 
 def _round_step(numbers: pd.Series) -> float:
@@ -230,7 +230,9 @@ def spline_blocks(estimation: Estimation) -> dict[tuple[str, str], np.ndarray]:
     parts = [[design.parts[factor] for factor in design.factors[column]] for column in solution.columns]
     for source in design.spline_knots:
         for test, first_term in ((OVERALL, 0), (NON_LINEAR, 1)):
-            holds = [any(part.source == source and part.bend >= first_term for part in own) for own in parts]
+            holds = [
+                any(part.source == source and part.nonlinear >= first_term for part in own) for own in parts
+            ]
             if any(holds):
                 name = design.formula.names[source]
                 blocks[name, test] = estimation.likelihood.positions(np.flatnonzero(holds))
@@ -277,7 +279,7 @@ class SplineEffects:
         design, [reference] = self.solution.design, self._centiles(source, (0.5,))
         values = np.unique(values[values != reference])
         x = np.append(values, reference)
-        terms = np.vstack([x, bend_terms(x[:, None], design.spline_knots[source][None])[0]]).T
+        terms = np.vstack([x, nonlinear_terms(x[:, None], design.spline_knots[source][None])[0]]).T
         in_model = np.isin(np.flatnonzero(design.owners == source), self.solution.columns)
         contrasts, name = (terms[:-1] - terms[-1])[:, in_model], design.formula.names[source]
         table = self.coefficients.reset_index()

@@ -11,11 +11,11 @@ from scipy.special import stdtrit
 
 from statcmp.data.roles.questions import imputation_column, version_numbers
 from statcmp.errors import InputError, quoted
-from statcmp.evaluation.engine.fitting import problem_of
 from statcmp.evaluation.logistic.cases import Cases
 from statcmp.evaluation.logistic.coefficients import spline_blocks, with_odds_ratios
 from statcmp.evaluation.logistic.model_tables import SignificanceTables
-from statcmp.evaluation.parameters.logistic import LogisticSettings
+from statcmp.evaluation.logistic.parameters import LogisticSettings
+from statcmp.models.folds import Problem
 from statcmp.models.logistic import IRLSLogisticRegression
 from statcmp.models.logistic.estimation import Estimation, rubins_rules
 from statcmp.stats.imputations import Imputations
@@ -32,7 +32,7 @@ def count_versions(table: pd.DataFrame) -> int:
 def imputed_versions(
     cases: Cases, model: IRLSLogisticRegression, settings: LogisticSettings
 ) -> Iterator[Cases]:
-    problem = replace(problem_of(cases.dataset), n_imputations=settings.n_imputations)
+    problem = replace(Problem.from_dataset(cases.dataset), n_imputations=settings.n_imputations)
     for version in problem.imputations(settings.seed, model.formula(problem.columns).partners):
         yield replace(cases, dataset=replace(cases.dataset, X=problem.columns.decode(version.values)))
 
@@ -57,7 +57,7 @@ def check_poolable(estimations: Sequence[Estimation]) -> None:
 
 
 @dataclass(frozen=True)
-class Pool:
+class PooledFits:
     """The fits to all imputed versions, pooled with Barnard and Rubin's degrees of freedom."""
 
     estimations: Sequence[Estimation]

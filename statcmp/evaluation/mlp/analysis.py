@@ -22,10 +22,10 @@ from statcmp.evaluation.designs.base import Scoring
 from statcmp.evaluation.designs.holdout import OneTestSet, units_per_class
 from statcmp.evaluation.engine.predictions import Predictions
 from statcmp.evaluation.enough_rows import few_rows, parameters_of
+from statcmp.evaluation.mlp.parameters import MLPSettings
 from statcmp.evaluation.mlp.partition import HOLDOUT, SAMPLES, TESTING, TRAINING, Partition
 from statcmp.evaluation.mlp.sensitivity import Sensitivity, sensitivity_analysis
 from statcmp.evaluation.new_cases import known_probabilities, prediction_columns, score_new_cases
-from statcmp.evaluation.parameters.mlp import MLPSettings
 from statcmp.evaluation.reportable import Call, Reportable, as_recorded
 from statcmp.findings import Finding, Severity
 from statcmp.models.spss_mlp import SPSSMLPClassifier
@@ -180,7 +180,7 @@ def analyse_mlp(
     record = record_from_probabilities(dataset.y, probabilities, model.threshold, clusters=dataset.clusters)
     holdout = scored = varied = None
     if len(held := parts.rows(HOLDOUT)):
-        test_set = OneTestSet(record.where(held), dataset.clusters, Scoring(seed, model.threshold))
+        test_set = OneTestSet(record.where(held), Scoring(seed, model.threshold))
         holdout = intervals_of(test_set, [MODEL], HOLDOUT_METRICS).droplevel("model")
     if settings.new_cases is not None:
         scored = score_new_cases(

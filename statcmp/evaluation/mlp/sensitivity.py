@@ -11,7 +11,7 @@ from statcmp.data.coding import Rescale
 from statcmp.data.dataset import Dataset
 from statcmp.data.units import Units
 from statcmp.evaluation.designs.choice import plan_splits
-from statcmp.evaluation.engine.fitting import fit_models, problem_of
+from statcmp.evaluation.engine.fitting import fit_models
 from statcmp.evaluation.engine.predictions import Plan, Predictions
 from statcmp.models.folds import FoldFit, Problem
 from statcmp.models.spss_mlp import SPSSMLPClassifier
@@ -59,7 +59,7 @@ def sensitivity_analysis(
     more). Pass the training and testing rows: the holdout is then never read, and nothing is selected.
     """
     problem = _problem_within(dataset, rows, seed)
-    plan = plan_splits(problem.y, problem.clusters, test="corrected_t", seed=seed).shortened(MAX_REPEATS)
+    plan = plan_splits(problem.y, problem.clusters, test="corrected_t", seed=seed).first_repeats(MAX_REPEATS)
     changes = _changed_settings(model)
     variants = {key: clone(model).set_params(random_state=None, **own) for key, own in changes.items()}
     # Variants with the same settings are fitted once, under the first one's name.
@@ -70,7 +70,7 @@ def sensitivity_analysis(
     specified = fits[names[SPECIFIED, ""]]
 
     def scores(own: list[FoldFit], threshold: float, *metrics: str) -> pd.DataFrame:
-        predictions = Predictions.of_fits(problem.y, plan.folds, {"mlp": own}, threshold)
+        predictions = Predictions.from_fits(problem.y, plan.folds, {"mlp": own}, threshold)
         return pd.DataFrame(predictions.scores("mlp", len(plan.folds), metrics))
 
     by_variant = {key: scores(fits[name], model.threshold, "auc", "accuracy") for key, name in names.items()}
@@ -108,7 +108,7 @@ def _problem_within(dataset: Dataset, rows: np.ndarray, seed: int) -> Problem:
     if len(rows) > MAX_ROWS:
         units = Units.among(rows, dataset.y, dataset.clusters)
         rows = rows[~units.hold_out(1 - MAX_ROWS / len(rows), np.random.default_rng(seed))]
-    return problem_of(dataset).of_rows(rows)
+    return Problem.from_dataset(dataset).take_rows(rows)
 
 
 def _summarise(by_variant: dict[tuple[str, str], pd.DataFrame], plan: Plan) -> pd.DataFrame:

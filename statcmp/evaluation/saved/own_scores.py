@@ -14,7 +14,6 @@ from statcmp.data.roles.kinds import words
 from statcmp.errors import InputError, quoted
 from statcmp.evaluation.designs.base import Cite, Design
 from statcmp.evaluation.designs.split_half import SplitHalf
-from statcmp.evaluation.parameters.scores import ScoresSettings
 from statcmp.evaluation.saved.conventions import (
     COUNTER,
     DATASET,
@@ -36,6 +35,7 @@ from statcmp.evaluation.saved.conventions import (
     placeholder_metric,
     repeat_columns,
 )
+from statcmp.evaluation.saved.parameters import ScoresSettings
 from statcmp.stats.metrics import METRICS, Metric
 
 MAX_DATASETS = 2_000  # Wilcoxon's interval takes memory for every two of them

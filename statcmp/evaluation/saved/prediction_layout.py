@@ -17,7 +17,6 @@ from statcmp.data.names import says_none
 from statcmp.data.roles.kinds import names_patients
 from statcmp.data.roles.questions import OpenQuestions, Question
 from statcmp.errors import InputError, quoted
-from statcmp.evaluation.parameters.predictions import PredictionsSettings
 from statcmp.evaluation.saved.conventions import (
     COUNTER,
     DATASET,
@@ -34,6 +33,7 @@ from statcmp.evaluation.saved.conventions import (
     marks_training_rows,
     repeat_columns,
 )
+from statcmp.evaluation.saved.parameters import PredictionsSettings
 
 MIN_PATIENTS = 20  # in a repeat; a shorter pattern may come from a matched design
 MIN_FOLD_SIZE = 8

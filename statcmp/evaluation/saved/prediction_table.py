@@ -23,8 +23,8 @@ from statcmp.data.roles.questions import Question
 from statcmp.errors import InputError, quoted, unknown_name
 from statcmp.evaluation.complete_cases import keep_rows
 from statcmp.evaluation.engine.predictions import ModelOutput, Predictions
-from statcmp.evaluation.parameters.predictions import PredictionsSettings
 from statcmp.evaluation.saved.conventions import SPLIT_DETAILS, given_column, number_splits
+from statcmp.evaluation.saved.parameters import PredictionsSettings
 from statcmp.evaluation.saved.prediction_layout import (
     PredictionsLayout,
     ask_about_datasets,
@@ -382,7 +382,9 @@ def _read_output(model: SavedModel, cells: pd.DataFrame, dataset: Dataset, thres
         )
     if None not in model.columns:
         values = values / values.sum(axis=1, keepdims=True)
-    return ModelOutput.of_probabilities(values, threshold) if labels is None else ModelOutput(values, labels)
+    return (
+        ModelOutput.from_probabilities(values, threshold) if labels is None else ModelOutput(values, labels)
+    )
 
 
 def _read_class_columns(model: SavedModel, cells: pd.DataFrame, dataset: Dataset) -> np.ndarray:

@@ -21,11 +21,11 @@ from statcmp.evaluation.designs.holdout import SavedTestSet
 from statcmp.evaluation.designs.own_splits import MAX_SPLITS, Unjudged, design_of
 from statcmp.evaluation.designs.sites import HELD_OUT_SITE, Sites
 from statcmp.evaluation.engine.predictions import Predictions
-from statcmp.evaluation.parameters.predictions import PredictionsSettings
 from statcmp.evaluation.reportable import analysis
 from statcmp.evaluation.saved.conventions import (
     duplicate_splits_finding,
 )
+from statcmp.evaluation.saved.parameters import PredictionsSettings
 from statcmp.evaluation.saved.prediction_table import read_predictions
 from statcmp.findings import Finding, Severity
 from statcmp.models.folds import Fold
@@ -79,7 +79,7 @@ def compare_predictions(data: Any, *, settings: PredictionsSettings) -> Comparis
     [1.0, 0.75]
     """
     dataset, saved, split_details = read_predictions(data, settings)
-    criteria = Criteria.checked(list(saved.models), dataset, settings)
+    criteria = Criteria.from_settings(list(saved.models), dataset, settings)
     _check_comparable(saved)
     result = judge(dataset, *_design_from_splits(dataset, saved, split_details), criteria)
     direction = _check_direction(result, is_event_declared=settings.positive is not None)

@@ -21,7 +21,6 @@ from statcmp.evaluation.comparison.result import Verdicts
 from statcmp.evaluation.comparison.verdicts import pairs_of
 from statcmp.evaluation.designs.base import Cite, Design, Pair, PairedTest
 from statcmp.evaluation.designs.cross_validation import CrossValidation, FoldScores
-from statcmp.evaluation.parameters.scores import ScoresSettings
 from statcmp.evaluation.reportable import analysis
 from statcmp.evaluation.saved.conventions import (
     FOLD_LABEL,
@@ -42,6 +41,7 @@ from statcmp.evaluation.saved.own_scores import (
     read_halves,
     read_scores,
 )
+from statcmp.evaluation.saved.parameters import ScoresSettings
 from statcmp.findings import Finding, Severity
 from statcmp.stats.decisions import ALPHA
 from statcmp.stats.many_tables import Friedman, friedman, signed_ranks

@@ -24,7 +24,7 @@ class ColumnFactor(NamedTuple):
 
     source: int  # the predictor's position
     level: object | None
-    bend: int  # which non-linear term, from 1; 0 for a linear term or an indicator
+    nonlinear: int  # which non-linear term, from 1; 0 for a linear term or an indicator
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,7 @@ class DesignMatrix:
         """The columns' names. One that is taken, as by a predictor called const, gains a prime."""
         coded, names = self.coding.names, {CONSTANT: None}
         coded += [
-            self.coding.columns.names[part.source] + "'" * part.bend for part in self.parts[len(coded) :]
+            self.coding.columns.names[part.source] + "'" * part.nonlinear for part in self.parts[len(coded) :]
         ]
         for column in self.factors[1:]:
             name = "*".join(coded[factor] for factor in column)
@@ -134,7 +134,7 @@ class DesignMatrix:
         names, identities = self.coding.columns.names, self.coding.columns.identities
         weights = np.zeros((len(self.factors), len(identities)))
         for column, factors in enumerate(self.factors if identities else ()):
-            if len(factors) == 1 and not (part := self.parts[factors[0]]).bend:
+            if len(factors) == 1 and not (part := self.parts[factors[0]]).nonlinear:
                 name, reference = names[part.source], self.references.get(part.source)
                 weights[column] = [identity.contrast(name, part.level, reference) for identity in identities]
         return weights * self.scale[:, None]

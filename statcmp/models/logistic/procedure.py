@@ -45,7 +45,7 @@ class TrainingRows:
         class_weight: ClassWeight = None,
         classes: np.ndarray | None = None,
     ) -> None:
-        problem = problem.of_rows(rows)
+        problem = problem.take_rows(rows)
         counts = np.ones(len(rows)) if frequencies is None else frequencies[rows]
         sampling = np.ones(len(rows)) if problem.weights is None else problem.weights
         sampling = sampling * class_weight_by_row(class_weight, problem.y, counts * sampling, classes)

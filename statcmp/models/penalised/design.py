@@ -12,7 +12,7 @@ from statcmp.data.units import Units
 from statcmp.models.folds import Fold, Problem
 from statcmp.models.logistic.likelihood import Likelihood, chunks
 from statcmp.models.logistic.weights import ClassWeight, class_weight_by_row
-from statcmp.models.splines import append_nonlinear_terms, bend_terms, place_knots
+from statcmp.models.splines import append_nonlinear_terms, nonlinear_terms, place_knots
 
 # Where the rows cannot tell two non-linear terms apart, the variance of their difference is rounding error.
 NEGLIGIBLE_VARIANCE = 1e-10
@@ -99,7 +99,7 @@ class PenalisedDesign:
             observed = problem.observed[fold.train][:, coding.numeric]
             self._spline_columns, self._knots = place_knots(observed, n_knots, self.cases)
             # In the data's units, as in a prediction: far beyond the knots, rounding would tell them apart.
-            terms = bend_terms(coding.filled(values)[:, self._spline_columns], self._knots)
+            terms = nonlinear_terms(coding.filled(values)[:, self._spline_columns], self._knots)
             nonlinear = self._whiten(terms, linear[:, self._spline_columns])
         self.linear = PenalisedColumns.from_columns(linear, rotate=rotate)
         self.nonlinear = PenalisedColumns.from_columns(nonlinear, rotate=rotate)

@@ -15,7 +15,7 @@ from statcmp.models.logistic.ridge import LargeRidge
 from statcmp.models.penalised.design import Equation, PenalisedDesign, column_penalties
 from statcmp.models.penalised.lasso import Lasso, symmetric_coefficients
 from statcmp.models.penalised.leave_one_out import ApproximateLeaveOneOut, is_suitable
-from statcmp.models.tuned.base import Ladder, Settings, has_choice, validation_masks, walk_together
+from statcmp.models.tuned.base import Grid, Settings, has_choice, validation_masks, walk_together
 
 # Shares of the penalised loss that a step may still gain when it is the last.
 SEARCH_TOLERANCE, FINAL_TOLERANCE = 1e-5, 1e-10
@@ -23,7 +23,7 @@ RIDGE_FOLDS, LASSO_FOLDS = 5, 10
 # With more non-linear terms, whitening them together costs more than the steps that it saves.
 MAX_WHITENED_NONLINEAR = 600
 STRONGEST, WEAKEST = 5, -4  # powers of ten
-FIRST_ALPHA, FIRST_BEND_ALPHA = 10, 32
+FIRST_ALPHA, FIRST_NONLINEAR_ALPHA = 10, 32
 # The lasso starts at this share of the least penalty that drops every predictor.
 FIRST_LASSO_SHARE = 0.15
 # In summed log loss: the price of one more parameter in Akaike's criterion. The splines pay it, and so does
@@ -88,8 +88,8 @@ def fit_lasso(design: PenalisedDesign, alpha: float | None) -> PenalisedFit:
     indicators = np.eye(n_classes)[design.y]
     null_residuals = (indicators - np.average(indicators, 0, weights)).T * weights
     alpha_max = np.abs(null_residuals @ design.linear.columns).max(initial=1)
-    grid = Ladder.of_powers(STRONGEST, WEAKEST, FIRST_LASSO_SHARE * alpha_max, per_decade=5, reach=2)
-    grids = {"alpha": grid if alpha is None else Ladder.fixed(alpha)}
+    grid = Grid.logarithmic(STRONGEST, WEAKEST, FIRST_LASSO_SHARE * alpha_max, per_decade=5, reach=2)
+    grids = {"alpha": grid if alpha is None else Grid.fixed(alpha)}
     scorer = InnerFolds(design, Lasso, LASSO_FOLDS, splines=False)
     settings = walk_together([grids], scorer.losses)[0].best if has_choice(grids) else {"alpha": alpha}
     [beta] = scorer.fit([0], [settings])
@@ -125,8 +125,8 @@ def _search(
     straight = walk_together([{"alpha": _grid(alpha, FIRST_ALPHA)} for _ in folds], linear.losses)
     winners = [(linear, search.best) for search in straight]
     if any(design.widths[1] for design in designs):
-        nonlinear, bend_grid = make_scorer(splines=True), _grid(bend_alpha, FIRST_BEND_ALPHA)
-        grids = [{"bend_alpha": bend_grid, "alpha": _grid(alpha, own.best["alpha"])} for own in straight]
+        nonlinear, nonlinear_grid = make_scorer(splines=True), _grid(bend_alpha, FIRST_NONLINEAR_ALPHA)
+        grids = [{"bend_alpha": nonlinear_grid, "alpha": _grid(alpha, own.best["alpha"])} for own in straight]
         # Losses are counted in independent units, so that neither copies nor weights pass for evidence.
         per_unit = np.array([design.weights.sum() / len(design.units.strata) for design in designs])
         curved = walk_together(
@@ -145,8 +145,8 @@ def _search(
     return [fits[fold] for fold in folds]
 
 
-def _grid(given: float | None, start: float) -> Ladder:
-    return Ladder.of_powers(STRONGEST, WEAKEST, start) if given is None else Ladder.fixed(given)
+def _grid(given: float | None, start: float) -> Grid:
+    return Grid.logarithmic(STRONGEST, WEAKEST, start) if given is None else Grid.fixed(given)
 
 
 def fit_imputed(
@@ -157,11 +157,11 @@ def fit_imputed(
     splines: bool,
 ) -> PenalisedFit:
     """Average the fits to a fold's imputations. Each chooses its own penalties; the medians are reported."""
-    training = problem.of_rows(fold.train)
+    training = problem.take_rows(fold.train)
     if not training.is_multiply_imputed():
         return fit_stack(problem, [fold])[0]
     # A resample's copies of a row must stay together when penalties are chosen.
-    training = replace(training, clusters=Units.among(fold.train, problem.y, problem.clusters).of_row)
+    training = replace(training, clusters=Units.among(fold.train, problem.y, problem.clusters).from_row)
     curved = problem.columns.numeric.tolist() if splines else []
     imputations, fits = training.imputations(fold.seed, dict.fromkeys(curved, ())), []
     while batch := list(islice(imputations, max(VALUES_AT_ONCE // training.values.size, 1))):
@@ -187,6 +187,6 @@ def fit_imputed(
 def _stack_imputations(imputations: Sequence[Problem], seed: int) -> tuple[Problem, list[Fold]]:
     """Join imputations into one long table with a fold for each, so that their fits advance together."""
     n_rows, values = len(imputations[0].y), np.concatenate([own.values for own in imputations])
-    repeated = imputations[0].of_rows(np.tile(np.arange(n_rows), len(imputations)))
+    repeated = imputations[0].take_rows(np.tile(np.arange(n_rows), len(imputations)))
     folds = [Fold(rows, rows[:0], seed) for rows in np.arange(len(values)).reshape(-1, n_rows)]
     return replace(repeated, values=values), folds

@@ -82,7 +82,7 @@ class TrainedWeights(NamedTuple):
         return len(self.net[0])
 
 
-class _Job(NamedTuple):
+class _PendingNet(NamedTuple):
     sample: int
     net: Net
     resume: Callable[[Any], None]
@@ -90,7 +90,7 @@ class _Job(NamedTuple):
 
 def run(tasks: Sequence[Task[Result]], samples: StackCases, activations: Activations) -> list[Result]:
     """Run each task to its end, on the sample at its own position."""
-    queues: dict[str, list[_Job]] = {"training": [], "testing": [], "train": []}
+    queues: dict[str, list[_PendingNet]] = {"training": [], "testing": [], "train": []}
     results: dict[int, Result] = {}
     for sample, task in enumerate(tasks):
         _advance(queues, sample, task, partial(results.__setitem__, sample), None)
@@ -136,7 +136,7 @@ def _evaluate(
     return [errors[start:stop] for start, stop in pairwise(np.cumsum([0, *counts]).tolist())]
 
 
-def _stacks(queue: list[_Job], samples: StackCases, kind: str) -> Iterator[list[_Job]]:
+def _stacks(queue: list[_PendingNet], samples: StackCases, kind: str) -> Iterator[list[_PendingNet]]:
     """Cut a queue into stacks of bounded size whose networks need little padding."""
     queue.sort(key=lambda job: job.net[0].shape[-2])
     largest = queue[-1].net
@@ -157,7 +157,7 @@ def training_memory(n_rows: int, stored_width: int, n_inputs: int, units: Sequen
 
 
 def _advance(
-    queues: dict[str, list[_Job]],
+    queues: dict[str, list[_PendingNet]],
     sample: int,
     task: Task[Any],
     finish: Callable[[Any], None],
@@ -176,7 +176,7 @@ def _advance(
             _advance(queues, sample, subtask, partial(collect, position), None)
     else:
         kind = "train" if isinstance(request, Train) else request.cases
-        queues[kind].append(_Job(sample, request.net, resume))
+        queues[kind].append(_PendingNet(sample, request.net, resume))
 
 
 def _collect(

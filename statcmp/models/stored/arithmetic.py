@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from statcmp.errors import InputError
-from statcmp.models.splines import bend_terms
+from statcmp.models.splines import nonlinear_terms
 from statcmp.models.stored.schema import (
     Category,
     Factor,
@@ -73,7 +73,7 @@ class ScoredRows:
         if isinstance(predictor, Category):
             values = np.where(np.isnan(values), np.nan, values == predictor.levels.index(str(factor.level)))
         elif factor.bend:
-            values = bend_terms(values[:, None], np.array([predictor.knots]))[0, factor.bend - 1]
+            values = nonlinear_terms(values[:, None], np.array([predictor.knots]))[0, factor.bend - 1]
         return (values - (factor.center or 0)) / (factor.scale or 1)
 
     def term(self, term: Term) -> np.ndarray:

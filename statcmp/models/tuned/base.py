@@ -34,7 +34,7 @@ SETTING_NAMES = {
 
 
 @dataclass(frozen=True)
-class Ladder:
+class Grid:
     """One setting's grid: the values that it may take, in order, and the one that is tried first."""
 
     values: tuple[Any, ...]
@@ -51,7 +51,7 @@ class Ladder:
         return cls(tuple(values), min(values, key=lambda value: abs(np.log(value / guess))), reach)
 
     @classmethod
-    def of_powers(cls, first: int, last: int, start: float, *, per_decade: int = 2, reach: int = 1) -> Self:
+    def logarithmic(cls, first: int, last: int, start: float, *, per_decade: int = 2, reach: int = 1) -> Self:
         """Make a logarithmic grid from 10**first to 10**last, to two digits, starting near `start`."""
         powers = np.linspace(first, last, abs(last - first) * per_decade + 1)
         return cls.near([float(f"{10**power:.2g}") for power in powers], start, reach)
@@ -64,7 +64,7 @@ class LocalSearch:
     result. A move must lower the loss by more than `min_gain`.
     """
 
-    def __init__(self, grids: Mapping[str, Ladder], min_gain: float = 0) -> None:
+    def __init__(self, grids: Mapping[str, Grid], min_gain: float = 0) -> None:
         self._grids, self._min_gain = grids, min_gain
         self._best = tuple(grid.values.index(grid.start) for grid in grids.values())
         self._next: GridPoint | None = self._best
@@ -105,7 +105,7 @@ class LocalSearch:
 
 
 def walk_together(
-    grids: Sequence[Mapping[str, Ladder]],
+    grids: Sequence[Mapping[str, Grid]],
     losses: Callable[[list[int], list[Settings]], Any],
     min_gain: float = 0,
 ) -> list[LocalSearch]:
@@ -123,7 +123,7 @@ def walk_together(
 
 
 def search_grids(
-    grids: Mapping[str, Ladder], loss: Callable[[Settings], float], min_gain: float = 0
+    grids: Mapping[str, Grid], loss: Callable[[Settings], float], min_gain: float = 0
 ) -> Settings:
     """Return the settings at which one local search ends. Where there is no choice, nothing is tried."""
     if not has_choice(grids):
@@ -131,7 +131,7 @@ def search_grids(
     return walk_together([grids], lambda _, settings: [loss(settings[0])], min_gain)[0].best
 
 
-def has_choice(grids: Mapping[str, Ladder]) -> bool:
+def has_choice(grids: Mapping[str, Grid]) -> bool:
     return any(len(grid.values) > 1 for grid in grids.values())
 
 

@@ -22,7 +22,7 @@ from statcmp.models.folds import Fold, Problem
 from statcmp.models.tuned.base import (
     MIN_LOSS_GAIN,
     MIN_RELATIVE_GAIN,
-    Ladder,
+    Grid,
     ProbabilityModel,
     Settings,
     TunedOnCodedRows,
@@ -237,13 +237,13 @@ class TunedBoosting(TunedOnCodedRows):
         best["max_iter"] = trial(best["max_leaf_nodes"])[1]
         return booster.fit(best), {name: best[name] for name in self.free_settings()}
 
-    def _leaf_grid(self, total_weight: float, n_classes: int) -> Ladder:
+    def _leaf_grid(self, total_weight: float, n_classes: int) -> Grid:
         if "max_leaf_nodes" in self.fixed:
-            return Ladder.fixed(self.estimator.max_leaf_nodes)
+            return Grid.fixed(self.estimator.max_leaf_nodes)
         most = 2 ** (self.estimator.max_depth or len(LEAVES))
         # Each class has trees of its own, which learn from that class's few rows.
         likely = math.sqrt(total_weight / (n_classes - 1)) / 5
-        return Ladder.near([leaves for leaves in LEAVES if leaves <= most], likely)
+        return Grid.near([leaves for leaves in LEAVES if leaves <= most], likely)
 
 
 def _sized_settings(n_rows: int, n_predictors: int) -> Settings:

@@ -17,7 +17,7 @@ from statcmp.models.nets.estimator import NetClassifier, make_trainer
 from statcmp.models.nets.training import NetTask, Schedule
 from statcmp.models.tuned.base import (
     MIN_LOSS_GAIN,
-    Ladder,
+    Grid,
     Settings,
     Tuned,
     describe_validation,
@@ -31,7 +31,7 @@ N_INNER = 3
 # Per epoch, so that a penalty means the same in an inner fold with fewer batches.
 PENALTIES = (0.03, 0.1, 0.3, 1, 2, 4, 8, 16, 32, 64, 128)
 # Multiples of the automatic epochs. Longer training is tried only at a penalty up to WEAK_PENALTY.
-LENGTHS, WEAK_PENALTY = Ladder((1, 3), start=1), 1
+LENGTHS, WEAK_PENALTY = Grid((1, 3), start=1), 1
 # Above WEAK_PENALTY, a trial divides its epochs and multiplies its rate by this, and ends much the same.
 TRIAL_SPEEDUP = 3
 
@@ -95,8 +95,8 @@ class TunedNet(Tuned):
             return [known[key] for key in keys]
 
         # More columns need a stronger penalty.
-        penalties = Ladder.near(PENALTIES, max(2 * math.sqrt(len(problem.columns.names)), 4))
-        grids = [{"penalty": penalties, "length": Ladder.fixed(1)}] * len(folds)
+        penalties = Grid.near(PENALTIES, max(2 * math.sqrt(len(problem.columns.names)), 4))
+        grids = [{"penalty": penalties, "length": Grid.fixed(1)}] * len(folds)
         searches = walk_together(grids, losses, MIN_LOSS_GAIN)
         grids = [self._second_grids(search.best["penalty"]) for search in searches]
         searches = walk_together(grids, losses, MIN_LOSS_GAIN)
@@ -105,9 +105,9 @@ class TunedNet(Tuned):
             for fold, search in zip(folds, searches, strict=True)
         ]
 
-    def _second_grids(self, penalty: float) -> dict[str, Ladder]:
-        lengths = LENGTHS if penalty <= WEAK_PENALTY and "max_iter" not in self.fixed else Ladder.fixed(1)
-        return {"length": lengths, "penalty": Ladder(PENALTIES, penalty)}
+    def _second_grids(self, penalty: float) -> dict[str, Grid]:
+        lengths = LENGTHS if penalty <= WEAK_PENALTY and "max_iter" not in self.fixed else Grid.fixed(1)
+        return {"length": lengths, "penalty": Grid(PENALTIES, penalty)}
 
     def _settings(self, schedule: Schedule, penalty: float, length: int) -> Settings:
         """Turn a penalty per epoch and a multiple of the epochs into the classifier's parameters."""

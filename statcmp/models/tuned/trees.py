@@ -7,7 +7,7 @@ import numpy as np
 
 from statcmp.models.folds import Fold, Problem
 from statcmp.models.tuned.base import (
-    Ladder,
+    Grid,
     ProbabilityModel,
     Settings,
     TunedOnCodedRows,
@@ -56,7 +56,7 @@ class _TunedTrees(TunedOnCodedRows):
     def stated_settings(self) -> Settings:
         return self._settings | super().stated_settings()
 
-    def _grids(self, total_weight: float, width: int) -> dict[str, Ladder]:
+    def _grids(self, total_weight: float, width: int) -> dict[str, Grid]:
         raise NotImplementedError
 
     def _tune(
@@ -94,10 +94,10 @@ class TunedTree(_TunedTrees):
         family = "scikit-learn's CART decision tree, its leaves smoothed"
         return self._describe(family, describe_validation(self._n_inner))
 
-    def _grids(self, total_weight: float, width: int) -> dict[str, Ladder]:
+    def _grids(self, total_weight: float, width: int) -> dict[str, Grid]:
         return {
-            "max_depth": Ladder.near(DEPTHS, np.log2(total_weight) / 3, reach=2),
-            "min_samples_leaf": Ladder.near(LEAF_SIZES, np.sqrt(total_weight), reach=2),
+            "max_depth": Grid.near(DEPTHS, np.log2(total_weight) / 3, reach=2),
+            "min_samples_leaf": Grid.near(LEAF_SIZES, np.sqrt(total_weight), reach=2),
         }
 
 
@@ -116,9 +116,9 @@ class TunedForest(_TunedTrees):
         family = "scikit-learn's random forest, its votes smoothed"
         return self._describe(family, describe_validation(self._n_inner))
 
-    def _grids(self, total_weight: float, width: int) -> dict[str, Ladder]:
+    def _grids(self, total_weight: float, width: int) -> dict[str, Grid]:
         counts = sorted({max(round(share * width), 1) for share in FEATURE_SHARES})
         return {
-            "min_samples_leaf": Ladder(LEAF_SIZES, start=5),
-            "max_features": Ladder.near(counts, 1.5 * np.sqrt(width)),
+            "min_samples_leaf": Grid(LEAF_SIZES, start=5),
+            "max_features": Grid.near(counts, 1.5 * np.sqrt(width)),
         }

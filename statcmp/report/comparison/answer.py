@@ -80,7 +80,7 @@ def ranking_table(result: Verdicts) -> Table:
         columns["Standing"] = [_standing(result, row) for _, row in ranking.loc[models].iterrows()]
     notes = [MEANINGS[metric] for metric in metrics if metric in MEANINGS]
     if isinstance(result, Comparison) and "log_loss" in metrics:
-        null_loss = null_log_loss(result.predictions.y)
+        null_loss = null_log_loss(result.predictions.y, result.predictions.weights)
         notes.append(f"Giving every case the same risks would have a log loss of {wording.fixed(null_loss)}.")
     if isinstance(result, Comparison) and not result.dataset.is_binary and "auc" in metrics:
         notes.append("For the AUC, each class in turn counts as the event.")

@@ -128,7 +128,7 @@ def describe_tests(result: Verdicts, cite: Cite) -> Iterator[str]:
 def _describe_mcnemar(result: Comparison, cite: Cite) -> Iterator[str]:
     if "mcnemar" not in result.other_tests:
         return
-    if result.dataset.clusters is None:
+    if not result.predictions.needs_robust_variance:
         test = f"McNemar's exact test {cite('mcnemar')} with Tango's interval {cite('tango')}"
         modified = ""
     else:

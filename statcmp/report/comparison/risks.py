@@ -38,7 +38,7 @@ def risk_plots(result: Comparison) -> dict[str, Plot]:
 
 def _records_if_risks(result: Comparison) -> Records:
     """Return every model's record, or none if no model has risks of an event that can be drawn."""
-    records = records_by_model(result.predictions, result.dataset.clusters)
+    records = records_by_model(result.predictions)
     return records if any(map(has_risks, records.values())) and not result.plan.too_few_units else {}
 
 

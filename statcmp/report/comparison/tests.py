@@ -123,7 +123,7 @@ def _mcnemar_table(result: Verdicts, table: pd.DataFrame) -> Table:
     shown = _pair_columns(table, 3)
     shown.insert(1, "Only first right", table["only_a_correct"])
     shown.insert(2, "Only second right", table["only_b_correct"])
-    is_clustered = isinstance(result, Comparison) and result.dataset.clusters is not None
+    is_clustered = isinstance(result, Comparison) and result.predictions.needs_robust_variance
     note = "The exact test, with Tango's score interval."
     if is_clustered:
         note = (

@@ -1,6 +1,6 @@
 """The equation: odds ratios, SPSS's coefficient table, the forest plot and the covariance matrix."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -42,7 +42,7 @@ def coefficient(value: float) -> str:
     return wording.fixed(value) if 0.01 <= abs(value) < 1000 else wording.significant(value, 2)
 
 
-EQUATION_FORMATS = TEST_FORMATS | {
+EQUATION_FORMATS: dict[str, Callable[[Any], str]] = TEST_FORMATS | {
     "B": coefficient,
     "SE": coefficient,
     "FMI": partial(wording.percent, digits=0),

@@ -22,7 +22,7 @@ from statcmp.evaluation.mlp.partition import HOLDOUT, TESTING, TRAINING
 from statcmp.report.document.blocks import Figure, Table
 from statcmp.report.document.plots import Plot, legend_on
 from statcmp.report.document.plotting import COLORS, INK, Canvas, legend_below, line_style, short_labels
-from statcmp.report.performance import draw_gain, draw_lift, draw_roc
+from statcmp.report.performance import Lines, draw_gain, draw_lift, draw_roc
 
 MAX_CLASSES = 6
 MAX_BARS = 30
@@ -72,7 +72,8 @@ def curves_chart(analysis: MLPAnalysis) -> Figure:
     samples = _samples(analysis)
 
     def draw(canvas: Canvas) -> None:
-        grid, lines = canvas.subplots(len(samples), 3, squeeze=False), {}
+        grid = canvas.subplots(len(samples), 3, squeeze=False)
+        lines: Lines = {}
         for (name, record), panels in zip(samples.items(), grid, strict=True):
             for draw_curves, axes in zip(CURVES.values(), panels, strict=True):
                 lines |= draw_curves(_by_class(analysis, record), axes)

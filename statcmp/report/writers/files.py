@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 import statcmp
-from statcmp.evaluation.parameters.shared import SavingOptions
+from statcmp.evaluation.parameters import SavingOptions
 from statcmp.report.document.blocks import Figure, Report, Table
 from statcmp.report.writers.html import page
 from statcmp.report.writers.latex import latex_files

@@ -13,7 +13,7 @@ import pandas as pd
 
 from statcmp.data.names import counted
 from statcmp.errors import InputError
-from statcmp.evaluation.parameters.shared import SavingOptions
+from statcmp.evaluation.parameters import SavingOptions
 from statcmp.models.spelling import in_words
 from statcmp.report.document.blocks import Block, Paragraph, Report, Section, Table
 from statcmp.report.document.wording import listed, without_folders

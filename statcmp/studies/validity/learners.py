@@ -92,10 +92,10 @@ class _CatalogLearner:
     name: str
 
     def stack_size(self, problem: Problem, n_train: int) -> int:
-        return self._model().stack_size(problem.of_columns(self.columns), n_train)
+        return self._model().stack_size(problem.take_columns(self.columns), n_train)
 
     def predict_folds(self, problem: Problem, folds: Sequence[Fold]) -> list[FoldFit]:
-        return self._model().predict_folds(problem.of_columns(self.columns), folds)
+        return self._model().predict_folds(problem.take_columns(self.columns), folds)
 
     def describe(self) -> str:
         return self._model().describe()

@@ -73,7 +73,7 @@ class Population:
         shifted_class = 1 + np.arange(width) % (len(self.shares) - 1)  # each but the first, in turn
         values += effects * (y[:, None] == shifted_class)
         clusters = None if self.unit == "row" else units
-        columns = _as_clinical(values, rng) if self.is_mixed else Columns.of_numbers(width)
+        columns = _as_clinical(values, rng) if self.is_mixed else Columns.from_numbers(width)
         return Problem(values, columns, y, len(self.shares), clusters)
 
     def _classes(self, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -88,7 +88,7 @@ def _as_clinical(values: np.ndarray, rng: np.random.Generator) -> Columns:
     values[:, 3::4] = np.digitize(values[:, 3::4], [0, 1])
     values[:, 1::2][rng.random(values[:, 1::2].shape) < MISSING_SHARE] = np.nan
     levels = (None, None, ("no", "yes"), ("low", "middle", "high")) * (values.shape[1] // 4)
-    return Columns(Columns.of_numbers(values.shape[1]).names, levels)
+    return Columns(Columns.from_numbers(values.shape[1]).names, levels)
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ class RealTable:
             )
         whole = _read(self, self._path)
         rows = rng.permutation(len(whole.y))
-        return whole.of_rows(rows[: self.n_units]), whole.of_rows(rows[self.n_units :][:NEW_ROWS])
+        return whole.take_rows(rows[: self.n_units]), whole.take_rows(rows[self.n_units :][:NEW_ROWS])
 
     @property
     def _path(self) -> Path:
@@ -146,7 +146,9 @@ class ByTest:
     def __call__(self, problem: Problem, seed: int) -> tuple[Problem, Design]:
         sizes = {"folds": self.folds, "repeats": self.repeats}
         design = plan_splits(problem.y, problem.clusters, test=self.test, seed=seed, **sizes)
-        return problem, design if self.halvings is None else design.shortened(design.n_repeats, self.halvings)
+        return problem, design if self.halvings is None else design.first_repeats(
+            design.n_repeats, self.halvings
+        )
 
 
 @dataclass(frozen=True)
@@ -159,9 +161,9 @@ class Shuffled:
     def __call__(self, problem: Problem, seed: int) -> tuple[Problem, Design]:
         rng, n_rows = np.random.default_rng(seed), len(problem.y)
         cuts = [np.split(rng.permutation(n_rows), [round(self.share * n_rows)]) for _ in range(self.n_splits)]
-        folds = tuple(base.seeded([(train, test) for test, train in cuts], rng))
+        folds = tuple(base.folds_with_seeds([(train, test) for test, train in cuts], rng))
         design = SplitHalf(folds, 1, self.n_splits, tests_each_row=False)
-        return problem, design.completed(problem.y, None, seed)
+        return problem, design.with_test_folds(problem.y, None, seed)
 
 
 @dataclass(frozen=True)
@@ -173,7 +175,7 @@ class SplitBySite:
     def __call__(self, problem: Problem, seed: int) -> tuple[Problem, Design]:
         design: Design = Sites.on(np.asarray(problem.clusters), problem.y, None, seed)
         if self.as_folds:
-            design = SplitHalf(design.folds, 1, design.n_folds).completed(problem.y, None, seed)
+            design = SplitHalf(design.folds, 1, design.n_folds).with_test_folds(problem.y, None, seed)
         return replace(problem, clusters=None), design
 
 

@@ -120,7 +120,7 @@ def _published_tests(scenario: Scenario, problem: Problem, evidence: Any, seed: 
 
 def _predict(scenario: Scenario, problem: Problem, plan: Plan) -> Predictions:
     models = dict(zip("abcdefg", scenario.learners, strict=False))
-    return Predictions.of_fits(
+    return Predictions.from_fits(
         problem.y, plan.folds, fit_models(models, problem, plan, n_jobs=1, progress=False)
     )
 
@@ -277,7 +277,7 @@ def simulate(
         folder = None if checkpoints is None else _folder(Path(checkpoints).expanduser(), scenario, seed)
         numbers = range(drawn[scenario.name])
         size = max(TABLES_PER_BATCH // scenario.cost, 1)
-        batches += [_Batch(scenario, seed, numbers[at : at + size], folder) for at in numbers[::size]]
+        batches += [_TableRange(scenario, seed, numbers[at : at + size], folder) for at in numbers[::size]]
     outcomes = {}
     with progress_bar(sum(drawn.values()), "Simulating", "table", show=progress) as bar:
         for position, frame in run_tasks(batches, n_jobs=n_jobs, imports=[__name__]):
@@ -300,7 +300,7 @@ def _select_scenarios(names: Sequence[str] | None, tables: int) -> list[Scenario
 
 def _folder(checkpoints: Path, scenario: Scenario, seed: int) -> Path:
     """Make a checkpoint folder, named after the first results so that a changed method starts afresh."""
-    first_table = _Batch(scenario, seed, range(1), None)
+    first_table = _TableRange(scenario, seed, range(1), None)
     probe = first_table().to_csv(float_format="{:z.6f}".format, lineterminator="\n")
     facts = f"{scenario.population} {scenario.learners} {scenario.splitting} {seed} {probe}"
     folder = checkpoints / f"{scenario.name}-{sha256(facts.encode()).hexdigest()[:12]}"
@@ -312,7 +312,7 @@ def _folder(checkpoints: Path, scenario: Scenario, seed: int) -> Path:
 
 
 @dataclass(frozen=True)
-class _Batch:
+class _TableRange:
     scenario: Scenario
     seed: int
     tables: range

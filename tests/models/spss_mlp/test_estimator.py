@@ -102,7 +102,7 @@ def test_a_partition_variable_sets_the_samples_and_only_training_rows_set_the_sc
 def test_no_split_cuts_a_group(seed, group_size, share):
     rng, rows = np.random.default_rng(seed), np.arange(1500)
     problem = Problem(
-        np.empty((1500, 0)), Columns.of_numbers(0), rng.integers(2, size=1500), 2, rows // group_size
+        np.empty((1500, 0)), Columns.from_numbers(0), rng.integers(2, size=1500), 2, rows // group_size
     )
     outer = fitting.TrainTestSplit.draw(problem, rows, share, rng)
     inner = fitting._search_split(problem, outer, rng)

@@ -6,8 +6,8 @@ from pydantic import AfterValidator, Field, model_validator
 
 from statcmp.data.parameters import Allow, Roles
 from statcmp.declarations import AS_GIVEN, MANY, Many, TypeName, one_of
+from statcmp.evaluation import parameters as shared
 from statcmp.evaluation.designs import TESTS
-from statcmp.evaluation.parameters import shared
 from statcmp.models.catalog import DEFAULT_MODELS, NAMED, parse_models
 
 

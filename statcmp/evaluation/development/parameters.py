@@ -7,8 +7,8 @@ from pydantic import AfterValidator, Field, model_validator
 from statcmp.data.parameters import Allow, Roles
 from statcmp.declarations import AS_GIVEN, Many, TypeName, one_of
 from statcmp.errors import InputError
-from statcmp.evaluation.parameters import shared
-from statcmp.evaluation.parameters.compare import CompareSettings
+from statcmp.evaluation import parameters as shared
+from statcmp.evaluation.comparison.parameters import CompareSettings
 from statcmp.models.catalog import NAMED, parse_models
 
 

@@ -6,7 +6,7 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from statcmp.data.parameters import Allow, Roles
 from statcmp.declarations import AS_GIVEN, MANY, Declaration, Many, Name, one_of
-from statcmp.evaluation.parameters import shared
+from statcmp.evaluation import parameters as shared
 
 RESCALINGS = ("standardized", "normalized", "adjusted_normalized", "none")
 SOLVERS = ("scg", "batch", "mini_batch", "online")

@@ -1,4 +1,9 @@
-"""The parameters that several analyses take, as annotated types, and the checks that they share."""
+"""The parameters that several analyses take, as annotated types, and the checks that they share.
+
+Each analysis lists its parameters in one class, in the `parameters` module of its package, with a line like
+`seed: Seed = 0` for each of these. The library's keywords and docstrings, the command's flags and the checks
+of a batch file all follow from that class.
+"""
 
 from collections.abc import Hashable, Mapping
 from numbers import Integral
