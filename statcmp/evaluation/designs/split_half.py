@@ -161,6 +161,6 @@ def _cut_in_two(units: Units, y: np.ndarray, rng: np.random.Generator) -> np.nda
     per_class = units.per_class
     in_poorer_half = np.minimum(held := units.has_class[in_second].sum(axis=0), per_class - held)
     if (in_poorer_half >= np.minimum(per_class // 2, MAX_HALF_FOLDS)).all():
-        return in_second[units.from_row]
+        return in_second[units.unit_of_row]
     # Clusters of mixed classes spread a class over several strata, and can leave it short.
     return base.assign_folds(units, 2, y, rng)

@@ -41,11 +41,11 @@ class Bootstraps(Plan):
     @classmethod
     def draw(cls, units: Units, n_resamples: int, test: np.ndarray, seed: int) -> Self:
         """Draw resamples that hold enough units of every class. Each is to predict the rows `test`."""
-        rng, rows = np.random.default_rng(seed).spawn(3)[2], np.arange(len(units.from_row))
+        rng, rows = np.random.default_rng(seed).spawn(3)[2], np.arange(len(units.unit_of_row))
         draws = cls._draws(len(units.strata), n_resamples, rng)
         usable = (drawn for drawn in draws if units.has_class[drawn > 0].sum(axis=0).min() >= MIN_DRAWN)
         folds = tuple(
-            Fold(rows.repeat(drawn[units.from_row]), test, int(rng.integers(2**31)))
+            Fold(rows.repeat(drawn[units.unit_of_row]), test, int(rng.integers(2**31)))
             for drawn in islice(usable, n_resamples)
         )
         return cls(folds, n_resamples)

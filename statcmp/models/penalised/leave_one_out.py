@@ -28,7 +28,7 @@ MAX_PRODUCTS, MAX_VALUES, MAX_CASES_IN_UNIT, MAX_UNIT_SHARE = 1e8, 2**23, 40, 0.
 def is_suitable(design: PenalisedDesign) -> bool:
     """Return whether the approximation is both cheap and accurate for this fold."""
     n_rows, width, n_logits = len(design.y), 1 + sum(design.widths), design.problem.n_classes - 1
-    size, units = width * n_logits, design.units.from_row
+    size, units = width * n_logits, design.units.unit_of_row
     max_cases = max(min(MAX_CASES_IN_UNIT, MAX_UNIT_SHARE * design.cases.sum()), 1)
     return bool(
         (n_rows + size) * size**2 <= MAX_PRODUCTS
@@ -50,7 +50,7 @@ class ApproximateLeaveOneOut:
         X = np.zeros((shape[0], 1 + self._n_linear + n_nonlinear, shape[1])).mT
         y, weights, self._unit_sizes = np.zeros(shape, np.intp), np.zeros(shape), np.zeros(shape, np.intp)
         for fold, design in enumerate(designs):
-            units, rows = design.units.from_row, slice(len(design.y))
+            units, rows = design.units.unit_of_row, slice(len(design.y))
             order = np.argsort(units, kind="stable")  # so that the rows of a unit lie together
             X[fold][rows, self._own_columns[fold]] = design.likelihood(splines=splines).X[order]
             y[fold, rows], weights[fold, rows] = design.y[order], design.weights[order]

@@ -161,7 +161,7 @@ def fit_imputed(
     if not training.is_multiply_imputed():
         return fit_stack(problem, [fold])[0]
     # A resample's copies of a row must stay together when penalties are chosen.
-    training = replace(training, clusters=Units.among(fold.train, problem.y, problem.clusters).from_row)
+    training = replace(training, clusters=Units.among(fold.train, problem.y, problem.clusters).unit_of_row)
     curved = problem.columns.numeric.tolist() if splines else []
     imputations, fits = training.imputations(fold.seed, dict.fromkeys(curved, ())), []
     while batch := list(islice(imputations, max(VALUES_AT_ONCE // training.values.size, 1))):
