@@ -8,8 +8,8 @@ from .evaluation.comparison.compare import compare as compare
 from .evaluation.comparison.result import Comparison as Comparison
 from .evaluation.development.develop import develop as develop
 from .evaluation.development.result import Development as Development
-from .evaluation.logistic import analyse_logistic as analyse_logistic
-from .evaluation.mlp import analyse_mlp as analyse_mlp
+from .evaluation.logistic.analysis import analyse_logistic as analyse_logistic
+from .evaluation.mlp.analysis import analyse_mlp as analyse_mlp
 from .evaluation.saved.predictions import compare_predictions as compare_predictions
 from .evaluation.saved.scores import compare_scores as compare_scores
 from .findings import Finding as Finding

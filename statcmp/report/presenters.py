@@ -43,13 +43,13 @@ def presenter_for(result: object) -> Presenter:
         return Presenter(development.development_report, development.summary, development.plots)
 
     # The last two are imported in turn, so that no other result waits for scikit-learn, or for torch.
-    from statcmp.evaluation.logistic import LogisticAnalysis
+    from statcmp.evaluation.logistic.result import LogisticAnalysis
     from statcmp.report import logistic
 
     if isinstance(result, LogisticAnalysis):
         return Presenter(logistic.logistic_report, logistic.summary, logistic.plots)
 
-    from statcmp.evaluation.mlp import MLPAnalysis
+    from statcmp.evaluation.mlp.analysis import MLPAnalysis
     from statcmp.report import mlp
 
     if isinstance(result, MLPAnalysis):

@@ -20,8 +20,9 @@ from statcmp.errors import InputError
 from statcmp.evaluation.comparison.compare import compare
 from statcmp.evaluation.comparison.result import Comparison
 from statcmp.evaluation.engine.progress import progress_bar
-from statcmp.evaluation.logistic import LogisticAnalysis, analyse_logistic
-from statcmp.evaluation.mlp import MLPAnalysis, analyse_mlp
+from statcmp.evaluation.logistic.analysis import analyse_logistic
+from statcmp.evaluation.logistic.result import LogisticAnalysis
+from statcmp.evaluation.mlp.analysis import MLPAnalysis, analyse_mlp
 from statcmp.evaluation.mlp.partition import HOLDOUT, SAMPLES, TESTING, TRAINING
 from statcmp.evaluation.reportable import Call, as_recorded
 from statcmp.models.base import TableClassifier

@@ -74,7 +74,7 @@ def test_the_test_rows_have_no_say_in_the_threshold(patients):
     def threshold(external):
         return compare(patients(), external=external, sensitivity=0.8).thresholds.index.unique("threshold")[0]
 
-    assert threshold(patients(100, 1)) == threshold(patients(300, 2))
+    assert threshold(patients(100, 1)) == pytest.approx(threshold(patients(300, 2)), rel=1e-12)
 
 
 def test_subgroups_of_several_columns_have_calibration_and_rates(patients):

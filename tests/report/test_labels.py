@@ -9,8 +9,8 @@ import pytest
 
 import statcmp
 from statcmp.data.prepare import prepare
-from statcmp.evaluation.logistic import analyse_logistic
-from statcmp.evaluation.mlp import analyse_mlp
+from statcmp.evaluation.logistic.analysis import analyse_logistic
+from statcmp.evaluation.mlp.analysis import analyse_mlp
 from statcmp.report.comparison import comparison_report
 from statcmp.report.document.blocks import Figure, Table
 from statcmp.report.logistic import logistic_report

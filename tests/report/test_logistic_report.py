@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from statcmp.errors import InputError
-from statcmp.evaluation.logistic import analyse_logistic
+from statcmp.evaluation.logistic.analysis import analyse_logistic
 from statcmp.report.document.blocks import Figure, Table
 from statcmp.report.document.plotting import Canvas
 from statcmp.report.logistic import logistic_report

@@ -5,7 +5,7 @@ import pandas as pd
 
 from statcmp import SPSSMLPClassifier
 from statcmp.data.prepare import prepare
-from statcmp.evaluation.mlp import analyse_mlp
+from statcmp.evaluation.mlp.analysis import analyse_mlp
 from statcmp.report.document.blocks import Figure, Table
 from statcmp.report.mlp import mlp_report
 from statcmp.report.writers.files import write_report

@@ -18,8 +18,8 @@ from sklearn.preprocessing import StandardScaler
 import statcmp
 from statcmp.data import privacy
 from statcmp.data.prepare import prepare
-from statcmp.evaluation.logistic import analyse_logistic
-from statcmp.evaluation.mlp import analyse_mlp
+from statcmp.evaluation.logistic.analysis import analyse_logistic
+from statcmp.evaluation.mlp.analysis import analyse_mlp
 from statcmp.report.comparison import comparison_report
 from statcmp.report.document.blocks import Table
 from statcmp.report.logistic import logistic_report

@@ -100,7 +100,7 @@ def test_bare_papermill_stops_at_a_misspelt_parameter(start, tmp_path):
     assert (
         errors.strip()
         .splitlines()[-1]
-        .startswith("UnknownName: Unknown parameter 'sede'. Did you mean 'seed'?")
+        .startswith("InputError: Unknown parameter 'sede'. Did you mean 'seed'?")
     )
 
 

@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import binomtest
 
 from statcmp.errors import InputError
-from statcmp.evaluation.mlp import analyse_mlp
+from statcmp.evaluation.mlp.analysis import analyse_mlp
 from statcmp.models.logistic import IRLSLogisticRegression
 from statcmp.report.document.blocks import Figure, Table
 from statcmp.report.study_yola import yola_report

@@ -1,6 +1,6 @@
 """SPSS's logistic regression procedure."""
 
-from statcmp.evaluation.logistic.analysis import analyse_logistic
-from statcmp.evaluation.logistic.result import LogisticAnalysis
+import lazy_loader
 
-__all__ = ["LogisticAnalysis", "analyse_logistic"]
+# The analysis loads on first use, so that the command can read its parameters quickly.
+__getattr__, __dir__, __all__ = lazy_loader.attach(__name__, submod_attrs={"analysis": ["analyse_logistic"]})

@@ -55,7 +55,7 @@ class LogisticSettings(Roles):
         "none", description="With none, incomplete rows are dropped as in SPSS; multiple imputes and pools."
     )
     n_imputations: shared.Imputations = 20
-    pool: bool = Field(False, description="PooledFits the stacked imputations of a file by Rubin's rules.")
+    pool: bool = Field(False, description="Pool the stacked imputations of a file by Rubin's rules.")
     selection: Annotated[Any, one_of("selection", ("enter", "forward", "backward"))] = Field(
         "enter", description="Which terms are fitted: enter (all), or stepwise forward or backward."
     )

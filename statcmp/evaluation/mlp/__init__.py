@@ -1,5 +1,6 @@
 """SPSS's multilayer perceptron procedure."""
 
-from statcmp.evaluation.mlp.analysis import MLPAnalysis, analyse_mlp
+import lazy_loader
 
-__all__ = ["MLPAnalysis", "analyse_mlp"]
+# The analysis loads on first use, so that the command can read its parameters quickly.
+__getattr__, __dir__, __all__ = lazy_loader.attach(__name__, submod_attrs={"analysis": ["analyse_mlp"]})

@@ -87,9 +87,11 @@ def _labels_named(estimator: Any) -> list[Any]:
 
 def _positive_label(scorer: Any) -> Any:
     """Return the `pos_label` that was given to `make_scorer`, which only the scorer's repr shows."""
-    literal = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?\d[\d.]*|True|False"""
-    found = re.search(rf"\bpos_label=(?:np\.(?:\w+\()?)?({literal})", repr(scorer))
-    return literal_eval(found[1]) if found else None
+    found = re.search(r"\bpos_label=(.*?)(?:, \w+=|\)$)", repr(scorer))
+    if found is None:
+        return None
+    is_literal = re.fullmatch(r"-?\d+(\.\d+)?|True|False|None", found[1])  # text is shown without quotes
+    return literal_eval(found[1]) if is_literal else found[1]
 
 
 def output_of(estimator: Any, n_classes: int) -> Output:

@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from statcmp.evaluation.logistic import LogisticAnalysis
 from statcmp.evaluation.logistic.model_tables import SignificanceTables
+from statcmp.evaluation.logistic.result import LogisticAnalysis
 from statcmp.findings import Severity
 from statcmp.report.data_section import data_results, findings_block, new_cases_section, subtitle
 from statcmp.report.document import wording

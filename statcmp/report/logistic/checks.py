@@ -9,8 +9,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from statcmp.evaluation.curves import grouped_calibration
-from statcmp.evaluation.logistic import LogisticAnalysis
 from statcmp.evaluation.logistic.model_tables import MAX_DFBETA_CELLS
+from statcmp.evaluation.logistic.result import LogisticAnalysis
 from statcmp.report.data_section import data_section
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Figure, Paragraph, Section, Table

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statcmp.evaluation.logistic import LogisticAnalysis
+from statcmp.evaluation.logistic.result import LogisticAnalysis
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Paragraph, Table
 from statcmp.report.logistic.equation import (

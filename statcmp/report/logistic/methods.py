@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from statcmp import __version__
-from statcmp.evaluation.logistic import LogisticAnalysis
+from statcmp.evaluation.logistic.result import LogisticAnalysis
 from statcmp.models.logistic.estimator import REMOVAL_TESTS
 from statcmp.report.data_section import by_chains, by_rule
 from statcmp.report.document import wording

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from statcmp.evaluation.logistic import LogisticAnalysis
 from statcmp.evaluation.logistic.coefficients import NON_LINEAR
+from statcmp.evaluation.logistic.result import LogisticAnalysis
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Figure, Table
 from statcmp.report.document.plots import Plot, set_log_ticks

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statcmp.evaluation.mlp import MLPAnalysis
+from statcmp.evaluation.mlp.analysis import MLPAnalysis
 from statcmp.findings import Severity
 from statcmp.models.spss_mlp.fitting import searches_table
 from statcmp.report.data_section import (

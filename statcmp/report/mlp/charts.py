@@ -17,7 +17,7 @@ from statcmp.evaluation.curves import (
     mean_scores,
 )
 from statcmp.evaluation.engine.predictions import Predictions
-from statcmp.evaluation.mlp import MLPAnalysis
+from statcmp.evaluation.mlp.analysis import MLPAnalysis
 from statcmp.evaluation.mlp.partition import HOLDOUT, TESTING, TRAINING
 from statcmp.report.document.blocks import Figure, Table
 from statcmp.report.document.plots import Plot, legend_on

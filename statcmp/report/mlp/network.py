@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 
-from statcmp.evaluation.mlp import MLPAnalysis
+from statcmp.evaluation.mlp.analysis import MLPAnalysis
 from statcmp.evaluation.mlp.sensitivity import SPECIFIED, Sensitivity
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import MAX_COLUMNS_SHOWN, Block, Figure, Paragraph, Section, Table
