@@ -16,6 +16,27 @@ from statcmp.findings import Finding
 
 
 @dataclass(frozen=True, repr=False)
+class Censoring:
+    """The follow-up of a cohort whose outcome is the event by a horizon."""
+
+    column: str  # of the follow-up times
+    horizon: float
+    counts: pd.DataFrame  # by time up to the horizon: at_risk, and events, competing and censored so far
+    cohort: "Dataset"  # every patient, also those who were censored before the horizon
+    is_censored: np.ndarray  # marks those among the rows of `cohort`
+    strata: np.ndarray  # of the rows analysed: the site or period within which censoring was estimated
+
+
+@dataclass(frozen=True, repr=False)
+class Weighting:
+    """The sources of a data set's row weights."""
+
+    column: str | None = None  # of sampling weights
+    prevalence: float | None = None
+    censoring: Censoring | None = None
+
+
+@dataclass(frozen=True, repr=False)
 class Dataset:
     """The predictors, outcome and clusters of the rows analysed, with the audit's findings."""
 
@@ -41,6 +62,7 @@ class Dataset:
     copies: str = "auto"  # the setting for equal rows
     settings: Roles | None = None  # the arguments of `prepare`
     weights: np.ndarray | None = None  # of the rows, as scikit-learn's `sample_weight`; None if all are 1
+    weighting: Weighting = field(default_factory=Weighting)
 
     def __repr__(self) -> str:
         size = f"{counted(len(self.y), 'row')}, {counted(self.X.shape[1], 'predictor')}"
@@ -49,6 +71,11 @@ class Dataset:
     @property
     def is_binary(self) -> bool:
         return len(self.classes) == 2
+
+    @property
+    def prevalence(self) -> float:
+        """The weighted share of events, if there are two classes."""
+        return float(np.average(self.y, weights=self.weights))
 
     @property
     def codebook(self) -> Codebook:

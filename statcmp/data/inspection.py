@@ -12,7 +12,7 @@ import pandas as pd
 from statcmp.data.codebook import HEADINGS, codebook_text, inferred_text
 from statcmp.data.description import describe_numbers
 from statcmp.data.names import MIN_CELL_COUNT, as_text, counted
-from statcmp.data.parameters import Roles
+from statcmp.data.parameters import WeightedRoles
 from statcmp.data.reading import as_written
 from statcmp.data.reading.levels import as_categorical
 from statcmp.data.reading.substitutions import substitutions_text
@@ -78,8 +78,8 @@ def local_separator() -> str:
         locale.setlocale(locale.LC_NUMERIC, previous)
 
 
-@declared(Roles)
-def inspect(data: Any, *, settings: Roles) -> Inspection:
+@declared(WeightedRoles)
+def inspect(data: Any, *, settings: WeightedRoles) -> Inspection:
     """Show how a table is read, and which questions it raises.
 
     No parameter but `data` is needed, not even `target`.
@@ -101,7 +101,7 @@ def inspect(data: Any, *, settings: Roles) -> Inspection:
     >>> inspect(table, target="ill").columns["role"].tolist()
     ['identifier', '', 'outcome']
     """
-    all_rows, source, choices = read_declared(data, settings)
+    all_rows, source, choices = read_declared(data, settings, settings.weight_columns)
     assignment = RoleAssignment(all_rows, source, choices, settings.positive, settings.imputation)
     questions, about = tuple(assignment.questions()), defaultdict(list)
     for question in questions:
@@ -150,7 +150,7 @@ def _role(assignment: RoleAssignment, name: str) -> str:
     if role in ("outcome", "predictor"):
         return role
     # Unlike `excluded`, this role is looked at again if the column repeats in a later export.
-    names_rows = assignment.kinds[name] in ROW_NAMING_KINDS
+    names_rows = assignment.kinds.get(name) in ROW_NAMING_KINDS
     is_settled = assignment.choices.independent or name in assignment.choices.not_groups
     is_identifier = names_rows and not is_settled and not Grouping(name).repeats_in(assignment.table)
     return "identifier" if is_identifier else "excluded"

@@ -1,9 +1,9 @@
 """The parameters that say how a table is read, and what its columns are."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import yaml
-from pydantic import BeforeValidator, Field, ValidationInfo
+from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from statcmp.declarations import (
     AS_GIVEN,
@@ -16,6 +16,7 @@ from statcmp.declarations import (
     as_list,
     one_of,
 )
+from statcmp.errors import InputError
 
 
 def _as_codes(value: Any, info: ValidationInfo) -> Any:
@@ -97,7 +98,7 @@ class ReadingOptions(Declaration):
 
 
 class Roles(Declaration):
-    """The parameters of `prepare` and `inspect`, which every analysis that fits a model inherits."""
+    """The parameters of `prepare`, which every analysis that fits a model inherits."""
 
     target: Target = None
     positive: Positive = None
@@ -116,6 +117,40 @@ class Roles(Declaration):
     )
 
 
+class WeightedRoles(Roles):
+    """The `Roles`, and the parameters that weight the rows, for the analyses that validate models."""
+
+    followup: Name | None = Field(
+        None, description="Column of the time to the event or to censoring; `target` is then the status."
+    )
+    horizon: float | None = Field(
+        None, gt=0, description="The time by which the event is predicted, in the unit of `followup`."
+    )
+    competing: Names = Field(None, description="The status's labels for competing events; or none.")
+    sample_weight: Name | None = Field(None, description="Column of sampling weights.")
+    prevalence: float | None = Field(
+        None, gt=0, lt=1, description="The event's share in the population, for a case-control sample."
+    )
+
+    @property
+    def weight_columns(self) -> dict[Any, str]:
+        """The columns that give the weights, and so are no predictors, each with its role."""
+        roles = {self.followup: "follow-up", self.sample_weight: "weights"}
+        return {name: role for name, role in roles.items() if name is not None}
+
+    @model_validator(mode="after")
+    def _check_weighting(self) -> Self:
+        if (self.followup is None) != (self.horizon is None):
+            raise InputError(
+                "`followup` and `horizon` go together: the column of times, and the time to predict for."
+            )
+        if self.competing and self.followup is None:
+            raise InputError("`competing` needs `followup` and `horizon`.")
+        if self.prevalence and self.followup is not None:
+            raise InputError("With `followup`, give a sample's weights as `sample_weight`, not `prevalence`.")
+        return self
+
+
 class ScoreOptions(ReadingOptions):
     """Give each row of a new table its risk by a saved model."""
 
@@ -123,5 +158,5 @@ class ScoreOptions(ReadingOptions):
     substitutions: Substitutions = None
 
 
-class InspectOptions(ReadingOptions, Roles):
+class InspectOptions(ReadingOptions, WeightedRoles):
     """Show how a file is read, and write a codebook to edit in a spreadsheet."""

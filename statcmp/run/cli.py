@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 from pydantic.fields import FieldInfo
 
 import statcmp
-from statcmp.data.parameters import InspectOptions, ReadingOptions, Roles, ScoreOptions
+from statcmp.data.parameters import InspectOptions, ReadingOptions, ScoreOptions, WeightedRoles
 from statcmp.declarations import MANY
 from statcmp.errors import InputError, StatcmpError, unknown_name
 from statcmp.evaluation.engine.process_settings import collect_garbage_seldom
@@ -222,7 +222,9 @@ def _inspect(file: Path, out: Path | None = None, force: bool = False, **values:
     names = [*InspectOptions.model_fields, "force"]
     with _naming_flags(names):
         table = read_table(file, **options.part(ReadingOptions), keep_mixed=True)
-        inspection = inspect(table, **InspectOptions.check(values, whole=set(table.columns)).part(Roles))
+        inspection = inspect(
+            table, **InspectOptions.check(values, whole=set(table.columns)).part(WeightedRoles)
+        )
         print(_as_flags(str(inspection), names))
         if out is not None:
             inspection.save(out, separator=local_separator(), force=force)

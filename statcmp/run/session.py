@@ -14,7 +14,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from statcmp.data.parameters import ReadingOptions, Roles
+from statcmp.data.parameters import ReadingOptions, WeightedRoles
 from statcmp.errors import InputError, unknown_name
 from statcmp.evaluation.parameters import SavingOptions
 from statcmp.report.writers.folders import FOLDER_VARIABLE, check_analysis, check_folder
@@ -106,12 +106,12 @@ class Session:
     @property
     def roles(self) -> dict[str, Any]:
         """The parameters that describe the columns, which `statcmp.inspect` takes."""
-        return self.parameters.part(Roles)
+        return self.parameters.part(WeightedRoles)
 
     @property
     def options(self) -> dict[str, Any]:
         """All the parameters of the analysis other than `roles`."""
-        options = self._without(*_SESSION_ONLY, *ReadingOptions.model_fields, *Roles.model_fields)
+        options = self._without(*_SESSION_ONLY, *ReadingOptions.model_fields, *self.roles)
         return self._read_second_files(options)
 
     @cached_property

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from statcmp.data.audit import audit_cells, rare_classes
-from statcmp.data.dataset import Dataset
+from statcmp.data.dataset import Dataset, Weighting
 from statcmp.data.description import describe, describe_outcome
 from statcmp.data.external.later_table import LaterTable, read_later_table, read_levels, require_columns
 from statcmp.data.names import counted, folded
@@ -84,6 +84,7 @@ def prepare_external(dataset: Dataset, data: Any, allow: object = None) -> Datas
         X=X.reset_index(drop=True),
         y=y,
         weights=None,
+        weighting=Weighting(),
         clusters=found.clusters,
         groups=groups,
         patients=found.patients,

@@ -239,6 +239,7 @@ class RoleAssignment:
             yield questions.weight_question(weight)
         if isinstance(self.patients, Question):
             yield self.patients
+        yield from self._questions_on_followup()
         yield from self._questions_on_blanks()
         for name in self.predictors:
             column = self.table[name]
@@ -253,6 +254,14 @@ class RoleAssignment:
                 if column.dtype.kind not in "fi" and choices.is_declared(name, "numeric"):
                     column = as_numbers(column, self.source.codes.get(name, {}), "Correct it.")
                 yield from questions.range_questions(column, *bounds)
+
+    def _questions_on_followup(self) -> Iterator[Question]:
+        """Ask also about a time that `predictors` leaves out, since censoring would then be ignored."""
+        choices = self.choices
+        has_followup = "follow-up" in choices.reserved.values()
+        for name in self._candidates if has_followup else self.kinds:
+            if choices.target is not None and name not in choices.exclude | choices.wanted:
+                yield from questions.followup_questions(self.table[name], choices.target, has_followup)
 
     def _questions_on_blanks(self) -> Iterator[Question]:
         names = [name for name in self._candidates if BLANK not in self.source.substitutions.get(name, {})]

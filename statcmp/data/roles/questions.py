@@ -23,6 +23,18 @@ LONGEST_RUN_OF_CODES = 5  # -1 to -5
 MIN_SHARE_AT_END = 0.05  # of the rows, at the last point of a closed scale
 DATE_NAME = re.compile(r"\b(date|dob|timestamp|datum|fecha)\b")
 IMPUTATION_NAME = re.compile(r"imputation( (no|number))?|imp|mi m")
+# Names of a follow-up time: those that mean nothing else, and those that do only beside a status.
+FOLLOWUP_NAME = re.compile(
+    r"\b(follow ?up|fu ?time|lenfol|surv(ival)? ?(time|days|months|years)|(time|days|months|years) to "
+    r"(event|death|relapse|recurrence|progression|failure)|(os|[pdre]fs) ?(time|days|months|years))\b"
+)
+TIME_NAME = re.compile(
+    r"(\w{0,3}(?<!air|bed|day)time|t?stop|surv|fu|t|tte|days?|weeks|months|years|duration) ?\d?"
+)
+STATUS_NAME = re.compile(
+    r"\b(\w{0,2}stat(us)?|event|death|dead|died|cens(or(ed)?)?|delta|recur\w*|rel(apse)?)\b"
+)
+MIN_TIMES = 10  # fewer distinct values are the visits of a schedule
 MIN_BLANK_SHARE = 0.05
 # A question counts as skipped after an answer that so many rows give, if nearly all of them leave it blank.
 MIN_SKIPPED, SKIPPED_SHARE, MAX_ANSWERS = 20, 0.95, 4
@@ -93,6 +105,27 @@ def role_questions(column: pd.Series, first_column: str) -> Iterator[Question]:
             "`exclude`; if it is a measurement, in `numeric`."
         )
         yield Question(name, text, either)
+
+
+def followup_questions(column: pd.Series, target: str, has_followup: bool) -> Iterator[Question]:
+    """Ask about a column that may hold the follow-up time, with the outcome as its status."""
+    name, own, status = str(column.name), words(column.name), words(target)
+    is_status = STATUS_NAME.search(status)
+    is_time = FOLLOWUP_NAME.search(own) or (is_status and (TIME_NAME.fullmatch(own) or status in own))
+    if not (is_time and column.dtype.kind in "fi" and column.min() >= 0 and column.nunique() >= MIN_TIMES):
+        return
+    if has_followup:
+        doubt = f"Is {name!r} a follow-up time too? If so, name it and its status in `exclude`."
+    else:
+        doubt = (
+            f"Is {name!r} the follow-up time, at whose end {target!r} was recorded? If so, it gives the "
+            "outcome away, and some patients are censored: name it in `followup` with a `horizon` (in "
+            "compare, develop or validate), or in `exclude` if everyone's outcome is known."
+        )
+    text = f"{doubt} If it is known at the start, name it in `numeric`."
+    yield Question(
+        name, text, "Set the role to excluded, which `followup` overrules, or the type to numeric."
+    )
 
 
 def code_questions(column: pd.Series) -> Iterator[Question]:
@@ -271,8 +304,9 @@ def weight_question(name: str) -> Question:
     return Question(
         name,
         f"SPSS saved this file with its cases weighted by {name!r}. To weight a logistic regression, give it "
-        "as `weights`; no other analysis takes weights. To count each row once, name it in `exclude`.",
-        "Set the role to excluded, which `weights` overrules.",
+        "as `weights`. If they are sampling weights, other analyses take them as `sample_weight`. To count "
+        "each row once, name it in `exclude`.",
+        "Set the role to excluded, which `weights` and `sample_weight` overrule.",
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -19,7 +20,7 @@ from statcmp.evaluation.comparison.judging import judge
 from statcmp.evaluation.comparison.parameters import CompareSettings
 from statcmp.evaluation.comparison.result import Comparison
 from statcmp.evaluation.designs.base import Design
-from statcmp.evaluation.designs.choice import choose_design
+from statcmp.evaluation.designs.choice import choose_design, parts_judged_apart
 from statcmp.evaluation.engine.cutoffs import cutoffs_for
 from statcmp.evaluation.engine.fitted import Fitted
 from statcmp.evaluation.engine.fitting import ModelFits, fit_specs
@@ -27,6 +28,7 @@ from statcmp.evaluation.engine.predictions import Plan, Predictions
 from statcmp.evaluation.engine.raw_inputs import GivenTable
 from statcmp.evaluation.engine.specification import ModelSpec, choose_inputs, specify_models
 from statcmp.evaluation.reportable import analysis
+from statcmp.evaluation.weighting import with_weights
 from statcmp.models.catalog import parse_models
 from statcmp.models.folds import FoldFit
 
@@ -85,7 +87,7 @@ def prepare_table(data: Any, settings: CompareSettings) -> Dataset:
     _check_order(data, settings.cv)
     dataset = prepare(data, **_roles(settings), raw="raw" in inputs)
     _check_predictors(dataset, settings)
-    return pool_rare_levels(dataset)
+    return pool_rare_levels(with_weights(dataset, settings, partial(parts_judged_apart, settings=settings)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +109,7 @@ class Experiment:
         """Plan the comparison on the data set that `prepare_table` made of `data`."""
         models, external = parse_models(settings.models), None
         if settings.external is not None:
-            external = prepare_external(dataset, settings.external, settings.allow)
+            external = with_weights(prepare_external(dataset, settings.external, settings.allow), settings)
         criteria = Criteria.from_settings(list(models), external or dataset, settings, settings.sensitivity)
         plan = choose_design(dataset, external, settings)
         metric = criteria.metrics[criteria.metric] if criteria.metric else None
@@ -178,7 +180,7 @@ def _check_predictors(dataset: Dataset, settings: CompareSettings) -> None:
 
 
 def _roles(settings: CompareSettings) -> dict[str, Any]:
-    roles = settings.part(Roles) | {"reserved": settings.columns}
+    roles = settings.part(Roles) | {"reserved": settings.columns | settings.weight_columns}
     if isinstance(settings.groups, str) and settings.groups == settings.site:
         roles["groups"] = None  # a site that is held out stays whole anyway
     return roles

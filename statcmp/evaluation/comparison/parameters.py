@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from statcmp.data.parameters import Allow, Roles
+from statcmp.data.parameters import Allow, WeightedRoles
 from statcmp.declarations import AS_GIVEN, MANY, Many, TypeName, one_of
 from statcmp.evaluation import parameters as shared
 from statcmp.evaluation.designs import TESTS
@@ -17,7 +17,7 @@ def _check_models(models: Any) -> Any:
     return models
 
 
-class CompareSettings(Roles):
+class CompareSettings(WeightedRoles):
     """The parameters of `compare`."""
 
     allow: Allow = None

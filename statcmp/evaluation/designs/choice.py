@@ -53,3 +53,15 @@ def choose_design(dataset: Dataset, external: Dataset | None, settings: CompareS
         return own_design(dataset, settings.cv, BY_TEST[test], seed)
     sizes = {"folds": settings.folds, "repeats": settings.repeats}
     return plan_splits(dataset.y, dataset.clusters, test=test, seed=seed, **sizes)
+
+
+def parts_judged_apart(dataset: Dataset, settings: CompareSettings) -> dict[str, np.ndarray]:
+    """Return the rows of each site or period, by a phrase for it; nothing if the splits are random."""
+    if settings.site is not None:
+        sites = Sites.by_column(dataset, settings.site, settings.seed)
+        return {f"at site {name!r}": fold.test for name, fold in zip(sites.sites, sites.folds, strict=True)}
+    if settings.time is not None:
+        [fold] = Temporal.split(dataset, settings.time, settings.split_at, settings.seed).folds
+        later = np.setdiff1d(np.arange(len(dataset.y)), fold.train)
+        return {"of the earlier period": fold.train, "of the later period": later}
+    return {}

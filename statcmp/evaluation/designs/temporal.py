@@ -41,7 +41,9 @@ class Temporal(Holdout):
         """Test on the rows from `split_at` on; by default on about the last 30%."""
         name = match("`time` column", time, list(dataset.table))
         times = _parse_times(dataset.table[name], dataset.rows)
-        if split_at is None:
+        if split_at is None and (censoring := dataset.weighting.censoring):
+            start = times[censoring.strata == 1].min()  # where the whole cohort was split
+        elif split_at is None:
             start = times.quantile(1 - HELD_OUT_SHARE, interpolation="higher")
             if start == times.min() < times.max():  # most rows share the first time, such as a year
                 start = times[times > start].min()

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from statcmp.data.parameters import Allow, Roles
+from statcmp.data.parameters import Allow, WeightedRoles
 from statcmp.declarations import AS_GIVEN, Many, TypeName, one_of
 from statcmp.errors import InputError
 from statcmp.evaluation import parameters as shared
@@ -29,7 +29,7 @@ def _check_model(model: Any) -> Any:
 OneModel = Annotated[Any, Many, AS_GIVEN, AfterValidator(_check_model), TypeName("str, Model or estimator")]
 
 
-class DevelopSettings(Roles):
+class DevelopSettings(WeightedRoles):
     """The parameters of `develop`."""
 
     allow: Allow = None
