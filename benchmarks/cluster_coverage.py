@@ -36,18 +36,18 @@ def clustered_table(
 
 
 def covers(estimation: Estimation, errors: np.ndarray, df: np.ndarray | float) -> np.ndarray:
-    slopes = estimation.solution.in_own_units(estimation.solution.beta)[1:]
+    slopes = estimation.solution.unstandardise(estimation.solution.beta)[1:]
     return np.abs(slopes - TRUTH) <= (stdtrit(df, 0.975) * errors)[1:]
 
 
 def reported(estimation: Estimation) -> np.ndarray:
-    return covers(estimation, np.sqrt(estimation.own_covariance.diagonal()), estimation.cluster_df)
+    return covers(estimation, np.sqrt(estimation.raw_covariance.diagonal()), estimation.cluster_df)
 
 
 def uncorrected(estimation: Estimation, n_clusters: int) -> np.ndarray:
     """The usual sandwich, times G / (G − 1), with Student's t on G − 1 degrees of freedom."""
     scores = estimation.likelihood.cluster_scores(estimation.solution.beta)
-    influences = estimation.solution.in_own_units(estimation.model_based @ scores.T)
+    influences = estimation.solution.unstandardise(estimation.model_based @ scores.T)
     errors = np.sqrt(np.square(influences).sum(axis=1) * n_clusters / (n_clusters - 1))
     return covers(estimation, errors, n_clusters - 1)
 

@@ -109,7 +109,7 @@ def intervals(scenario: Scenario, table: pd.DataFrame, seed: int) -> np.ndarray:
         # statcmp's own solver: the same estimates as a report's, without statsmodels' overhead.
         submodels = Submodels(*DesignMatrix.learn(formula, version, np.ones(len(table))))
         solution = solve(submodels, range(len(formula.terms)))
-        solution, covariance = solution.finished(submodels.likelihood.on(solution.columns))
+        solution, covariance = solution.refine_with_covariance(submodels.likelihood.on(solution.columns))
         fits.append(Estimation(solution, submodels, (), covariance))
     pooled = rubins_rules(fits)
     size = len(pooled.estimate)

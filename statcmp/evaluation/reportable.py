@@ -16,7 +16,7 @@ from statcmp.data.parameters import ReadingOptions
 from statcmp.data.provenance import Source, recorded_source
 from statcmp.declarations import INPUT, Declaration, declared
 from statcmp.models.catalog import Model
-from statcmp.models.spelling import MAX_VALUES, spelt
+from statcmp.models.spelling import MAX_VALUES, constructor_text
 from statcmp.slow_imports import loading
 
 # These take a column's name, or else a value for each row, which a report may not hold.
@@ -106,7 +106,7 @@ def as_recorded(value: Any) -> Any:
     if isinstance(value, list | tuple | pd.Index):
         is_data = len(value) > MAX_VALUES and not all(isinstance(item, str) for item in value)
         return f"<{len(value)} values>" if is_data else [as_recorded(item) for item in value]
-    return value if isinstance(value, int | float | str | None) else spelt(value)
+    return value if isinstance(value, int | float | str | None) else constructor_text(value)
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)

@@ -17,8 +17,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from statcmp.data.coding import Columns
 from statcmp.data.names import counted
 from statcmp.errors import InputError, quoted, require
-from statcmp.models.folds import IMPUTING, Problem
-from statcmp.models.spelling import spelt
+from statcmp.models.folds import IMPUTING, Fold, Problem
+from statcmp.models.spelling import constructor_text
+from statcmp.models.weights import check_sample_weight, weights_or_ones
 from statcmp.printout import Printout, number
 
 TableLike: TypeAlias = pd.DataFrame | ArrayLike
@@ -30,19 +31,19 @@ class ShownWhenFitted(BaseEstimator):
     def _printout(self) -> Printout:
         raise NotImplementedError
 
-    def _printed(self) -> Printout | None:
+    def _printout_if_fitted(self) -> Printout | None:
         try:
             return self._printout() if hasattr(self, "classes_") else None
         except AttributeError:  # a fit that was stopped has set only some attributes
             return None
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
-        printout = self._printed()
+        printout = self._printout_if_fitted()
         return printout.text() if printout else super().__repr__(N_CHAR_MAX)
 
     @property
     def _repr_html_(self) -> Callable[[], str]:
-        printout = self._printed()
+        printout = self._printout_if_fitted()
         return printout.html if printout else super()._repr_html_
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
@@ -56,8 +57,8 @@ def chosen_note(chosen: Mapping[str, Any]) -> list[str]:
     return [f"Chosen from the training rows: {', '.join(settings)}."] if chosen else []
 
 
-def is_count(value: object, least: int = 1) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
+def is_count(value: object, minimum: int = 1) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= minimum
 
 
 def as_number(value: object) -> float:
@@ -66,7 +67,7 @@ def as_number(value: object) -> float:
     return float(value) if is_number else math.nan  # type: ignore[arg-type]
 
 
-def seed_of(random_state: Any) -> int:
+def integer_seed(random_state: Any) -> int:
     """Return an integer seed: `random_state` itself, or a draw from it or, for None, from NumPy's own."""
     if isinstance(random_state, Integral):
         require(is_count(random_state, 0), "random_state", random_state, "0 or more")
@@ -77,7 +78,7 @@ def seed_of(random_state: Any) -> int:
 class TableClassifier(ClassifierMixin, ShownWhenFitted):
     """Base of the classifiers that take text columns and missing values as they come."""
 
-    # Set by an analysis whose data set gave rare levels neutral names: column -> level -> that name.
+    # Set when rare levels were renamed for privacy: column -> original level -> new name.
     hidden_levels_: Mapping[str, Mapping[str, str]]
 
     def predict_proba(self, X: TableLike) -> np.ndarray:
@@ -110,9 +111,9 @@ class TableClassifier(ClassifierMixin, ShownWhenFitted):
     def _title(self) -> str:
         """Return the estimator as it was typed, and what it was fitted to."""
         predictors, classes = counted(len(self.columns_.names), "predictor"), quoted(self.classes_)
-        return f"{spelt(self)}, fitted to {predictors} and the classes {classes}"
+        return f"{constructor_text(self)}, fitted to {predictors} and the classes {classes}"
 
-    def _learn_problem(
+    def _validate_training_data(
         self, X: TableLike, y: Any, groups: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> Problem:
         """Check training data, and set `classes_`, `columns_` and scikit-learn's feature attributes."""
@@ -130,11 +131,17 @@ class TableClassifier(ClassifierMixin, ShownWhenFitted):
         if len(self.classes_) < 2:
             raise InputError("The outcome has one class only; a classifier needs two or more.")
         clusters = None if groups is None else pd.factorize(np.asarray(groups), use_na_sentinel=False)[0]
+        # The engine puts these in `attrs`, which unlike a parameter pass through a user's wrappers.
         imputing = X.attrs.get(IMPUTING, {}) if isinstance(X, pd.DataFrame) else {}
-        weights = None if sample_weight is None else _check_weights(sample_weight, codes)
+        weights = check_sample_weight(sample_weight, codes, self.classes_)
         return Problem(
             values, self.columns_, codes, len(self.classes_), clusters, weights=weights, **imputing
         )
+
+    def _whole_fold(self, problem: Problem) -> Fold:
+        """Return the fold that trains on every row whose weight is above 0."""
+        rows = np.flatnonzero(weights_or_ones(problem))
+        return Fold(rows, rows[:0], integer_seed(self.random_state))
 
     def _encode(self, X: TableLike) -> np.ndarray:
         """Check new rows against the training columns, and encode them alike."""
@@ -146,17 +153,3 @@ class TableClassifier(ClassifierMixin, ShownWhenFitted):
                 frame = frame.astype(dict.fromkeys(renamed, object)).replace(renamed)
             return self.columns_.encode(frame)
         return validate_data(self, X, reset=False, dtype=np.float64, ensure_all_finite="allow-nan")
-
-
-def _check_weights(sample_weight: ArrayLike, y: np.ndarray) -> np.ndarray:
-    weights = np.asarray(sample_weight, dtype=float)
-    if weights.shape not in ((), y.shape):
-        raise InputError(f"`sample_weight` has the shape {weights.shape}, but there are {len(y)} rows.")
-    weights = np.full(y.shape, weights)
-    if not (np.isfinite(weights) & (weights >= 0)).all():
-        raise InputError("`sample_weight` must be finite, and 0 or more.")
-    if np.count_nonzero(np.bincount(y, weights)) < 2:
-        raise InputError(
-            "`sample_weight` is zero for all rows, or all but one class; a classifier needs two."
-        )
-    return weights

@@ -27,10 +27,11 @@ class MixedNaiveBayes(ClassifierMixin, BaseEstimator):
         X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
         low, high = X.min(axis=0), X.max(axis=0)
         is_binary = ((low == X) | (high == X)).all(axis=0)
+        # BernoulliNB binarises at 0, so centre each column between its two values.
         self.center_ = (low + high) / 2
         self.log_prior_ = np.log(np.bincount(y, weights) / weights.sum())
         X = X - self.center_
-        self.parts_ = []
+        self.parts_ = []  # they have flat priors, so that the class prior counts once
         if is_binary.any():
             bernoulli = BernoulliNB(alpha=self.alpha, fit_prior=False)
             self.parts_.append((is_binary, bernoulli.fit(X[:, is_binary], y, weights)))

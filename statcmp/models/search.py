@@ -26,7 +26,7 @@ class Criterion(Protocol):
 
 
 @dataclass(frozen=True)
-class Searched:
+class GridSearch:
     """A grid search: it fits the candidate with the least loss in an inner cross-validation.
 
     A tie goes to the first. Each candidate gets the inner folds of many folds in one call, so that
@@ -34,7 +34,7 @@ class Searched:
     """
 
     candidates: tuple[FitsFolds, ...]
-    settings: tuple[Mapping[str, Any], ...]  # in which the candidates differ
+    settings: tuple[Mapping[str, Any], ...]  # each candidate's values of the searched parameters
     criterion: Criterion
     n_inner: int = INNER_FOLDS
     folds_at_once: int | None = None  # by default, as many as the largest candidate can stack
@@ -44,17 +44,18 @@ class Searched:
         return self.folds_at_once or min(MAX_FOLDS_AT_ONCE, *sizes)
 
     def predict_folds(self, problem: Problem, folds: Sequence[Fold]) -> list[FoldFit]:
-        choices, fits = self.choose(problem, folds), {}
+        choices = self.best_indices(problem, folds)
+        fits = {}
         for choice in np.unique(choices).tolist():
             positions = np.flatnonzero(choices == choice).tolist()
             best = self.candidates[choice]
-            refits = best.predict_folds(problem, seeded(best, [folds[at] for at in positions]))
+            refits = best.predict_folds(problem, seeded(best, [folds[position] for position in positions]))
             for position, fit in zip(positions, refits, strict=True):
-                chosen = {**self.chosen(choice), **fit.details.get("chosen", {})}
+                chosen = {**self.candidate_settings(choice), **fit.details.get("chosen", {})}
                 fits[position] = replace(fit, details={**fit.details, "chosen": chosen})
         return [fits[position] for position in range(len(folds))]
 
-    def choose(self, problem: Problem, folds: Sequence[Fold]) -> np.ndarray:
+    def best_indices(self, problem: Problem, folds: Sequence[Fold]) -> np.ndarray:
         """Return the position of each fold's best candidate."""
         if len(self.candidates) == 1:
             return np.zeros(len(folds), dtype=np.intp)
@@ -66,12 +67,12 @@ class Searched:
         losses = np.array(
             [self.criterion.losses(problem, inner, fits) for fits in self._inner_fits(problem, inner)]
         )
-        # An inner fold that can score no candidate is passed over. Otherwise no score is the worst score.
+        # An inner fold that can score no candidate is passed over. Otherwise a NaN loss counts as infinite.
         is_unscored = np.isnan(losses)
         losses = np.where(is_unscored, np.where(is_unscored.all(axis=0), 0, np.inf), losses)
         return losses.reshape(len(self.candidates), len(folds), self.n_inner).sum(axis=2).argmin(axis=0)
 
-    def chosen(self, choice: int) -> dict[str, Any]:
+    def candidate_settings(self, choice: int) -> dict[str, Any]:
         """Return the settings of the candidate at position `choice`, or none if it is the only one."""
         if len(self.candidates) == 1:
             return {}
@@ -97,7 +98,10 @@ class Searched:
 
 
 def inner_folds(problem: Problem, fold: Fold, n_inner: int = INNER_FOLDS) -> list[Fold]:
-    """Split a fold's training rows into stratified folds that keep clusters whole, alike for every model."""
+    """Split a fold's training rows into stratified folds that keep clusters whole.
+
+    The split depends only on the fold's seed, so all models share it.
+    """
     rng, rows = np.random.default_rng(fold.seed).spawn(1)[0], fold.train
     units = Units.among(rows, problem.y, problem.clusters)
     parts, seeds = units.assign_folds(n_inner, rng), rng.integers(2**31, size=n_inner).tolist()

@@ -72,18 +72,20 @@ WRAPPERS = {
 }
 
 
-def spelt(value: Any) -> str:
+def constructor_text(value: Any) -> str:
     """Return a value as text, much as it would be typed. Data are only counted.
 
     >>> from sklearn.svm import SVC
-    >>> spelt([SVC(C=2.0, kernel="rbf"), np.log1p])
+    >>> constructor_text([SVC(C=2.0, kernel="rbf"), np.log1p])
     '[SVC(C=2.0), log1p]'
     """
     if hasattr(value, "__qualname__") or isinstance(value, np.ufunc):
         return value.__name__
     if hasattr(value, "shape") and hasattr(value, "__array__") and np.ndim(value):
         is_data = np.prod(value.shape) > MAX_VALUES or hasattr(value, "columns")
-        return f"<{' by '.join(map(str, value.shape))} values>" if is_data else spelt(value.tolist())
+        return (
+            f"<{' by '.join(map(str, value.shape))} values>" if is_data else constructor_text(value.tolist())
+        )
     if isinstance(value, np.generic):
         return repr(value.item())
     if isinstance(value, Mapping | list | tuple | set | frozenset):
@@ -100,7 +102,7 @@ def spelt(value: Any) -> str:
     return re.sub(r" at 0x[0-9a-fA-F]+", "", " ".join(repr(value).split()))
 
 
-def spelt_without(estimator: Any, names: Collection[str]) -> str:
+def constructor_text_without(estimator: Any, names: Collection[str]) -> str:
     """Return an estimator as it would be typed, leaving out the settings of these names."""
     settings = {name: value for name, value in changed_settings(estimator).items() if name not in names}
     return _call(type(estimator).__name__, settings)
@@ -112,22 +114,26 @@ def plain(value: Any) -> Any:
         return value.item()
     if isinstance(value, list | tuple):
         return tuple(map(plain, value))
-    return value if isinstance(value, int | float | str | None) else spelt(value)
+    return value if isinstance(value, int | float | str | None) else constructor_text(value)
 
 
 def _collection(values: Any) -> str:
     if len(values) > MAX_VALUES:
         return f"<{len(values)} values>"
     if isinstance(values, Mapping):
-        return f"{{{', '.join(f'{spelt(key)}: {spelt(value)}' for key, value in values.items())}}}"
-    items = [spelt(value) for value in values]
+        pairs = (f"{constructor_text(key)}: {constructor_text(value)}" for key, value in values.items())
+        return f"{{{', '.join(pairs)}}}"
+    items = [constructor_text(value) for value in values]
     if isinstance(values, tuple):
         return f"({items[0]},)" if len(items) == 1 else f"({', '.join(items)})"
     return f"[{', '.join(items)}]" if isinstance(values, list) else f"{{{', '.join(sorted(items))}}}"
 
 
 def _call(name: str, keywords: Mapping[str, Any], *arguments: Any) -> str:
-    parts = [*map(spelt, arguments), *(f"{key}={spelt(value)}" for key, value in keywords.items())]
+    parts = [
+        *map(constructor_text, arguments),
+        *(f"{key}={constructor_text(value)}" for key, value in keywords.items()),
+    ]
     return f"{name}({', '.join(parts)})"
 
 
@@ -143,7 +149,7 @@ def changed_settings(value: Any) -> dict[str, Any]:
     return {
         name: setting
         for name, setting in settings.items()
-        if name not in defaults or spelt(setting) != spelt(defaults[name])
+        if name not in defaults or constructor_text(setting) != constructor_text(defaults[name])
     }
 
 
@@ -226,7 +232,7 @@ def in_words(value: Any) -> str:
         return f"{in_words(value.func)} with {in_words(value.keywords or value.args)}"
     if hasattr(value, "rvs") and hasattr(value, "dist"):  # one of SciPy's distributions
         return f"{value.dist.name} with {in_words([*value.args, *filter(None, [value.kwds])])}"
-    name, text = type(value).__name__, spelt(value)
+    name, text = type(value).__name__, constructor_text(value)
     if text.startswith(f"{name}("):
         return f"{name} ({in_words(settings)})" if (settings := changed_settings(value)) else name
     return "an unnamed function" if text == "<lambda>" else text.strip("<>{}")

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from numbers import Real
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from statcmp.errors import InputError, quoted, require
-from statcmp.models.base import as_number
 from statcmp.models.folds import Problem
 
 ClassWeight: TypeAlias = Mapping[Any, float] | Literal["balanced"] | None
@@ -28,57 +28,56 @@ def check_sample_weight(sample_weight: ArrayLike | None, y: np.ndarray, classes:
     return weights
 
 
-def with_sample_weight(
-    problem: Problem, sample_weight: ArrayLike | None, classes: np.ndarray
-) -> tuple[Problem, np.ndarray]:
-    """Return the problem with these weights, and the rows to train on: those whose weight is above 0."""
-    weights = check_sample_weight(sample_weight, problem.y, classes)
-    return replace(problem, weights=weights), np.flatnonzero(weights)
-
-
-def row_weights(problem: Problem) -> np.ndarray:
+def weights_or_ones(problem: Problem) -> np.ndarray:
     """Return the weight of each of the problem's rows, which is 1 if it has no weights."""
     return np.ones(len(problem.y)) if problem.weights is None else problem.weights
+
+
+def class_factors(
+    class_weight: ClassWeight, y: np.ndarray, weights: np.ndarray, classes: np.ndarray | None = None
+) -> np.ndarray:
+    """Return the weight of each class. "balanced" gives the classes equal totals of `weights`.
+
+    The keys of a mapping are among `classes`, or are class numbers if those are not given.
+    """
+    check_class_weight(class_weight)
+    totals = np.bincount(y, weights)
+    if not isinstance(class_weight, Mapping):
+        return totals.mean() / totals if class_weight else np.ones(len(totals))
+    labels = list(range(len(totals))) if classes is None else classes.tolist()
+    unknown = [key for key in class_weight if key not in labels]
+    # As in scikit-learn, a key may name a class that this training set lacks, if no class is left out.
+    if unknown and not all(label in class_weight for label in labels):
+        raise InputError(f"`class_weight` names {quoted(unknown)}, but the classes are {quoted(labels)}.")
+    return np.array([class_weight.get(label, 1) for label in labels], dtype=float)
 
 
 def with_class_weight(
     problem: Problem, class_weight: ClassWeight, train: np.ndarray, classes: np.ndarray | None = None
 ) -> Problem:
-    """Return the problem with each row's weight multiplied by the weight of its class.
-
-    "balanced" gives the classes equal total weights in the rows `train`. The keys of a mapping are among
-    `classes`, or are class numbers if those are not given.
-    """
-    check_class_weight(class_weight)
+    """Return the problem with each row's weight multiplied by that of its class in the rows `train`."""
     if class_weight is None:
         return problem
-    weights = row_weights(problem)
-    if isinstance(class_weight, Mapping):
-        labels = list(range(problem.n_classes)) if classes is None else classes.tolist()
-        unknown = [key for key in class_weight if key not in labels]
-        # As in scikit-learn, a key may name a class that this training set lacks, if no class is left out.
-        if unknown and not all(label in class_weight for label in labels):
-            raise InputError(f"`class_weight` names {quoted(unknown)}, but the classes are {quoted(labels)}.")
-        factors = np.array([class_weight.get(label, 1) for label in labels], dtype=float)
-    else:
-        totals = np.bincount(problem.y[train], weights[train])
-        factors = totals.mean() / totals
+    weights = weights_or_ones(problem)
+    factors = class_factors(class_weight, problem.y[train], weights[train], classes)
     return replace(problem, weights=weights * factors[problem.y])
 
 
 def check_class_weight(class_weight: Any) -> None:
     if isinstance(class_weight, Mapping):
-        is_valid = all(as_number(weight) > 0 for weight in class_weight.values())
+        is_valid = all(
+            isinstance(weight, Real) and 0 < float(weight) < np.inf for weight in class_weight.values()
+        )
     else:
         is_valid = class_weight is None or (isinstance(class_weight, str) and class_weight == "balanced")
     require(is_valid, "class_weight", class_weight, "None, 'balanced' or a dict of positive weights by class")
 
 
 def describe_class_weight(class_weight: ClassWeight) -> str:
-    """Return a clause to end a model's description, which is empty without class weights."""
+    """Return the words that follow a model's name in a methods paragraph; none without class weights."""
     if isinstance(class_weight, Mapping):
-        return f", with the class weights {dict(class_weight)}"
-    return ", with balanced class weights" if class_weight else ""
+        return f" (class weights {dict(class_weight)})"
+    return " (balanced class weights)" if class_weight else ""
 
 
 def unless_all_ones(weights: np.ndarray) -> np.ndarray | None:

@@ -36,7 +36,7 @@ from statcmp.models.folds import FitsFolds, Fold, FoldFit, Problem
 from statcmp.models.foreign import ForeignModel
 from statcmp.models.nets import DenseClassifier, VariableBiasClassifier, VariableWeightClassifier
 from statcmp.models.nets.estimator import NetClassifier
-from statcmp.models.search import Searched
+from statcmp.models.search import GridSearch
 
 with warnings.catch_warnings():
     # In a notebook, pooch's import of tqdm asks for widgets that are not used, and prints a path.
@@ -136,15 +136,15 @@ class SquaredError:
 
 def searched_nets(
     width: int, hidden_units: Sequence[int], penalties: Sequence[float], **training: Any
-) -> dict[str, Searched]:
+) -> dict[str, GridSearch]:
     """Build the paper's five nets, each with one candidate for every size and penalty."""
     training["learning_rate_init"] = LEARNING_RATE
 
-    def search(kind: type[NetClassifier], sizes: Sequence[int], **settings: Any) -> Searched:
+    def search(kind: type[NetClassifier], sizes: Sequence[int], **settings: Any) -> GridSearch:
         pairs = list(product(sizes, penalties))
         nets = tuple(kind(units, alpha=alpha, **settings, **training) for units, alpha in pairs)
         grid = tuple({"hidden_layer_sizes": units, "alpha": alpha} for units, alpha in pairs)
-        return Searched(nets, grid, SquaredError(), INNER_FOLDS, FOLDS_AT_ONCE)
+        return GridSearch(nets, grid, SquaredError(), INNER_FOLDS, FOLDS_AT_ONCE)
 
     nets = {"dense": search(DenseClassifier, hidden_units)}
     for placement in ("output", "hidden"):
@@ -344,11 +344,11 @@ def _against_dense(evidence: CrossValidated, nets: Sequence[str], metric: str) -
     return verdict_table(results, metric, None, evidence.deviations(list(results), metric))
 
 
-def _choices(name: str, net: Searched, designs: Mapping[str, _FittedDesign], width: int) -> pd.DataFrame:
+def _choices(name: str, net: GridSearch, designs: Mapping[str, _FittedDesign], width: int) -> pd.DataFrame:
     nets = cast(Sequence[NetClassifier], net.candidates)
     rows = [(c.hidden_layer_sizes, c.alpha, c.count_parameters(width)) for c in nets]
     table = pd.DataFrame(rows, columns=["units", "penalty", "parameters"])
-    candidates = [net.chosen(position) for position in range(len(nets))]
+    candidates = [net.candidate_settings(position) for position in range(len(nets))]
     for key, design in designs.items():
         fits = design.fits[CROSS_VALIDATION][name][: design.plans[CROSS_VALIDATION].n_main]
         choices = [candidates.index(fit.details["chosen"]) for fit in fits]

@@ -254,13 +254,13 @@ NET = statcmp.DenseClassifier(2, max_iter=2, early_stopping=True)
     ],
 )
 def test_statcmps_estimator_gets_the_groups_inside_an_ensemble(patients, ensemble, monkeypatch):
-    given, learn = [], statcmp.DenseClassifier._learn_problem
+    given, learn = [], statcmp.DenseClassifier._validate_training_data
 
-    def recording(net, X, y, groups):
+    def recording(net, X, y, groups, sample_weight):
         given.append(groups is not None and len(groups) == len(y))
-        return learn(net, X, y, groups)
+        return learn(net, X, y, groups, sample_weight)
 
-    monkeypatch.setattr(statcmp.DenseClassifier, "_learn_problem", recording)
+    monkeypatch.setattr(statcmp.DenseClassifier, "_validate_training_data", recording)
     compare(patients().assign(patient=np.arange(160) // 2), [ensemble], groups="patient")
     assert given
     assert all(given)

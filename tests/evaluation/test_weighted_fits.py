@@ -226,7 +226,12 @@ def test_the_threshold_for_a_sensitivity_reaches_it_among_weighted_events(sensit
 
 def test_statcmps_estimators_check_their_weights_and_put_them_in_their_problem():
     X, y = pd.DataFrame({"x": [1.0, 2, 3, 4]}), [0, 1, 0, 1]
-    assert TableClassifier()._learn_problem(X, y, sample_weight=[1, 2, 0, 4]).weights.tolist() == [1, 2, 0, 4]
+    assert TableClassifier()._validate_training_data(X, y, sample_weight=[1, 2, 0, 4]).weights.tolist() == [
+        1,
+        2,
+        0,
+        4,
+    ]
     for weights in ([1, 2], [1, -1, 1, 1], [1, np.nan, 1, 1], [1, 0, 1, 0]):
-        with pytest.raises(InputError, match="sample_weight"):
-            TableClassifier()._learn_problem(X, y, sample_weight=weights)
+        with pytest.raises(InputError, match=r"sample_weight|Every weight"):
+            TableClassifier()._validate_training_data(X, y, sample_weight=weights)

@@ -285,3 +285,11 @@ def test_no_fold_of_the_cervical_table_stops_a_comparison(shared):
         path, target="Biopsy", exclude=tests, substitutions=unknown, models=["logistic"], n_jobs=1
     )
     assert 0.4 < result.scores.loc["logistic", "auc"] < 0.75
+
+
+def test_a_number_may_be_squared_but_a_category_may_not():
+    X = pd.DataFrame({"age": np.arange(40.0), "sex": ["f", "m"] * 20})
+    y = [0, 1, 1, 0, 1] * 8
+    assert "age*age" in IRLSLogisticRegression(interactions=["age*age"]).fit(X, y).params_
+    with pytest.raises(InputError, match="repeats a categorical predictor"):
+        IRLSLogisticRegression(interactions=["sex*sex"]).fit(X, y)

@@ -15,7 +15,7 @@ import statcmp
 from statcmp.data.coding import Columns
 from statcmp.models.folds import Fold, Problem
 from statcmp.models.logistic.likelihood import Likelihood
-from statcmp.models.logistic.separation import quickest_supremum, separates_alone
+from statcmp.models.logistic.separation import separating_columns, supremum_quasi_newton
 from statcmp.models.logistic.sparse_design import SparseRows
 from statcmp.stats.newton import solve_definite
 
@@ -95,8 +95,8 @@ def test_a_term_of_very_many_levels_is_tested_as_a_whole(monkeypatch):
 
 @pytest.mark.parametrize("is_separated", [False, True])
 def test_many_classes_reach_the_maximum_or_find_separation(monkeypatch, is_separated):
-    monkeypatch.setattr("statcmp.models.logistic.separation.MIN_WORK", 0)
-    monkeypatch.setattr("statcmp.models.logistic.separation.MIN_COEFFICIENTS", 0)
+    monkeypatch.setattr("statcmp.models.logistic.separation.QUASI_NEWTON_MIN_WORK", 0)
+    monkeypatch.setattr("statcmp.models.logistic.separation.QUASI_NEWTON_MIN_COEFFICIENTS", 0)
     rng = np.random.default_rng(0)
     X, rows = rng.normal(size=(700, 3)), np.arange(700)
     y = pd.qcut(X[:, 0] + rng.logistic(size=700), 7, labels=False)
@@ -112,7 +112,7 @@ def test_many_classes_reach_the_maximum_or_find_separation(monkeypatch, is_separ
 
 @pytest.mark.parametrize("is_separated", [False, True])
 def test_many_columns_reach_the_maximum_or_find_separation(monkeypatch, is_separated):
-    monkeypatch.setattr("statcmp.models.logistic.separation.MIN_WORK", 0)
+    monkeypatch.setattr("statcmp.models.logistic.separation.QUASI_NEWTON_MIN_WORK", 0)
     rng = np.random.default_rng(0)
     X, rows = rng.normal(size=(900, 110)), np.arange(900)
     y = (X[:, 0] + rng.logistic(size=900) > 0) * 1
@@ -132,7 +132,7 @@ def test_a_long_table_is_screened_for_separation_without_missing_a_rare_level():
     y, X = rng.integers(2, size=9000), np.zeros((9000, 4))
     y[[1, 2, 3]] = 1, 1, 0
     X[:, 0], X[[1, 2], 1], X[[1, 3], 2] = rng.normal(size=9000), 1, 1
-    assert separates_alone(X, y, 2).tolist() == [False, True, False, False]
+    assert separating_columns(X, y, 2).tolist() == [False, True, False, False]
 
 
 def test_a_folds_rows_are_freed_without_collecting_garbage():
@@ -142,7 +142,7 @@ def test_a_folds_rows_are_freed_without_collecting_garbage():
     rows = weakref.ref(likelihood)
     gc.disable()
     try:
-        quickest_supremum(likelihood, X.T @ X / 5000)
+        supremum_quasi_newton(likelihood, X.T @ X / 5000)
         del likelihood
         assert rows() is None
     finally:

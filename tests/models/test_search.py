@@ -7,12 +7,12 @@ from statcmp.data.coding import Columns
 from statcmp.models.folds import Fold, Problem
 from statcmp.models.nets import DenseClassifier
 from statcmp.models.nets.training import Trainer
-from statcmp.models.search import Searched, inner_folds
+from statcmp.models.search import GridSearch, inner_folds
 from statcmp.studies.sylhet import SquaredError
 
 FOLDS = [Fold(np.arange(start, start + 150), np.arange(200, 240), start) for start in (0, 25, 50)]
 GRID = tuple({"alpha": alpha} for alpha in (1e3, 0.1, 300))
-SEARCH = Searched(tuple(DenseClassifier(8, dtype="float64", **own) for own in GRID), GRID, SquaredError())
+SEARCH = GridSearch(tuple(DenseClassifier(8, dtype="float64", **own) for own in GRID), GRID, SquaredError())
 
 
 @pytest.fixture

@@ -193,7 +193,7 @@ def test_a_stages_loss_is_that_of_a_fit_with_as_many_rounds(library, step, heavi
     X, held = rng.integers(5, size=(200, 3)).astype(float), np.arange(200) % 4 == 0
     y, trial = (X[:, 0] + rng.normal(size=200) > 2) * 1, {"max_leaf_nodes": 2}
     weights, booster = rng.integers(1, heaviest + 1, 200) * 1.0, boosting.booster_for({})
-    stages = list(islice(booster(X, y, weights, [held], {}).stages(trial, step), 6))
+    stages = list(islice(booster(X, y, weights, [held], {}).validation_losses(trial, step), 6))
     for stage in (1, 6):
         model = booster(X[~held], y[~held], weights[~held], [], {}).fit(trial | {"max_iter": stage * step})
         expected = log_loss(
@@ -207,7 +207,7 @@ def test_a_setting_that_lightgbm_lacks_goes_to_scikit_learn():
 
 
 @pytest.mark.parametrize("value", [-3, 0, 0.5, 1, 1.0, 2, 255, 256, None, "2", np.nan])
-@pytest.mark.parametrize("name", boosting.RANGES)
+@pytest.mark.parametrize("name", boosting.VALID_RANGES)
 def test_boosting_refuses_the_settings_that_scikit_learn_does(name, value):
     X, y = [[0], [1]], [0, 1]
     try:

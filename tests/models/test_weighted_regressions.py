@@ -171,7 +171,7 @@ def test_a_fold_balances_the_classes_of_its_own_rows(estimator):
     model = clone(estimator).set_params(class_weight="balanced")
     [fit] = model.predict_folds(problem_of(X, y), [Fold(train, np.arange(len(y)), 0)])
     assert_allclose(fit.probabilities, model.fit(X.iloc[train], y[train]).predict_proba(X), atol=1e-7)
-    assert "weighted" in model.describe()
+    assert "class weights" in model.describe()
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)
@@ -188,8 +188,8 @@ def test_a_comparison_reads_class_weights_by_label(estimator):
     ("class_weight", "sample_weight", "message"),
     [
         ("even", None, "'balanced' or a dict"),
-        ({0: -1}, None, "positive number"),
-        ({"ill": 2}, None, r"the classes are \[0, 1\]"),
+        ({0: -1}, None, "positive weights"),
+        ({"ill": 2}, None, "the classes are '0', '1'"),
         (None, [1, 2], "must hold 160 numbers"),
         (None, cohort()[1], "Every weight of class '0' is zero"),
     ],

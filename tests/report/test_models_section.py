@@ -18,7 +18,7 @@ from sklearn.svm import SVC
 
 import statcmp
 from statcmp import Model
-from statcmp.models.spelling import spelt
+from statcmp.models.spelling import constructor_text
 from statcmp.report.comparison.models import methods_sentences, models_section
 from statcmp.report.document.blocks import Citations, Table
 
@@ -143,9 +143,11 @@ def test_the_methods_claim_no_training_rows_for_a_frozen_model(patients):
     ],
 )
 def test_an_estimator_is_spelt_with_the_settings_that_differ_from_its_defaults(value, text):
-    assert spelt(value) == text
+    assert constructor_text(value) == text
 
 
 def test_a_long_pipeline_is_not_cut_off():
-    text = spelt(make_pipeline(*(FunctionTransformer(kw_args={"step": step}) for step in range(40)), SVC()))
+    text = constructor_text(
+        make_pipeline(*(FunctionTransformer(kw_args={"step": step}) for step in range(40)), SVC())
+    )
     assert all(f"{{'step': {step}}}" in text for step in range(40))

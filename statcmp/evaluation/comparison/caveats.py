@@ -154,7 +154,7 @@ def _weighted_sum(X: pd.DataFrame, y: np.ndarray, most: int) -> tuple[list[str],
     model = submodels.fit(())
     names: list[str] = []
     while len(names) < most + 2 and (tests := submodels.entry_tests(model)):  # two may prove unnecessary
-        strongest = max(tests, key=lambda term: tests[term].strength)
+        strongest = max(tests, key=lambda term: tests[term].sort_key)
         model = submodels.fit({*model.terms, strongest}, model)
         names.append(columns.names[strongest])
     return names, logits(submodels.likelihood.X, model.beta).argmax(axis=1)

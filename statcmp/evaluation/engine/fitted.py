@@ -21,7 +21,7 @@ from statcmp.findings import Finding, Severity
 from statcmp.models import spelling
 from statcmp.models.catalog import NAMED, Model, family_of
 from statcmp.models.folds import Inputs, fits_folds_itself
-from statcmp.models.search import Searched
+from statcmp.models.search import GridSearch
 
 if TYPE_CHECKING:
     from statcmp.models.stored.model import FinalModel
@@ -64,7 +64,7 @@ class Account:
             base, candidates = spec.base_estimator(), spec.candidates()
             described = base if len(candidates) > 1 else candidates[0]
             prose = (NAMED[model.model].phrase if model.is_named else "") or spelling.phrase(described)
-            if isinstance(fitter, Searched) and len(candidates) > 1:
+            if isinstance(fitter, GridSearch) and len(candidates) > 1:
                 prose += f", {fitter.describe_search()}"  # its `describe` would call searched settings fixed
             elif fits_folds_itself(described):
                 prose = described.describe()
@@ -206,12 +206,15 @@ def _values_tried(model: Model) -> dict[str, list[Any]]:
 
 def _description(model: Model, base: Any, prose: str) -> str:
     if tried := _values_tried(model):
-        return f"{prose}: {spelling.spelt_without(base, tried)} with {spelling.spelt(tried)}"
+        fixed = spelling.constructor_text_without(base, tried)
+        return f"{prose}: {fixed} with {spelling.constructor_text(tried)}"
     if hasattr(base, "stated_settings"):
-        return f"{prose}: {spelling.spelt(base.stated_settings())}"
+        return f"{prose}: {spelling.constructor_text(base.stated_settings())}"
     if fits_folds_itself(base):
         return prose
-    return f"{prose}: {spelling.spelt(base)}" if model.is_named else spelling.spelt(base)
+    return (
+        f"{prose}: {spelling.constructor_text(base)}" if model.is_named else spelling.constructor_text(base)
+    )
 
 
 def _versions(spec: ModelSpec) -> dict[str, str]:

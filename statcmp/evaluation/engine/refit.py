@@ -18,7 +18,7 @@ from statcmp.models.folds import Fold, LabelledFoldFit, Problem
 from statcmp.models.foreign.model import Trained, repeatably
 from statcmp.models.foreign.outputs import chosen_by, output_of
 from statcmp.models.outcome_labels import OutcomeLabels
-from statcmp.models.search import Searched
+from statcmp.models.search import GridSearch
 from statcmp.models.spelling import plain
 from statcmp.models.stored.export import export, predictors_of
 from statcmp.models.stored.model import FinalModel
@@ -32,12 +32,12 @@ def refit(spec: ModelSpec, dataset: Dataset, seed: int, array_width: int | None)
     fitter, rows = spec.fitter, np.arange(len(dataset.y))
     fold = Fold(rows, rows[:0], seed)
     with naming_failures(spec.name, "the fit to all rows", spec.advice), single_thread(), repeatably(seed):
-        choice = int(fitter.choose(spec.problem, [fold])[0]) if isinstance(fitter, Searched) else 0
+        choice = int(fitter.best_indices(spec.problem, [fold])[0]) if isinstance(fitter, GridSearch) else 0
         estimator = spec.candidates()[choice]
         if not hasattr(estimator, "fit"):
             raise InputError("It has no `fit`, so it cannot be fitted outside a comparison.")
         trained = spec.wrap(estimator).train(spec.problem, fold)
-    searched = fitter.chosen(choice) if isinstance(fitter, Searched) else {}
+    searched = fitter.candidate_settings(choice) if isinstance(fitter, GridSearch) else {}
     return _final_model(spec, dataset, trained, {**searched, **chosen_by(trained.estimator)}, array_width)
 
 

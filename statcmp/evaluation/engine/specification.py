@@ -22,7 +22,7 @@ from statcmp.evaluation.engine.raw_inputs import GivenTable, RawColumns
 from statcmp.models.catalog import COLUMN_SETTINGS, NAMED, Model, with_settings
 from statcmp.models.folds import FitsFolds, Fold, FoldFit, Inputs, Output, Problem, fits_folds_itself
 from statcmp.models.outcome_labels import OutcomeLabels
-from statcmp.models.search import Searched
+from statcmp.models.search import GridSearch
 from statcmp.stats.metrics import METRICS, Metric
 
 if TYPE_CHECKING:
@@ -83,7 +83,7 @@ class ModelSpec:
             criterion = MetricCriterion.from_outputs(outputs, self.metric, self.threshold)
             # Where fits do not stack, one fold's search is work enough for a task.
             at_once = None if can_stack else 1
-            return Searched(fitters, tuple(self.model.combinations), criterion, folds_at_once=at_once)
+            return GridSearch(fitters, tuple(self.model.combinations), criterion, folds_at_once=at_once)
 
     def base_estimator(self) -> Any:
         """Return the estimator with the model's fixed settings. Do not change it."""

@@ -47,7 +47,7 @@ def caveats(
             Severity.CRITICAL,
         )
     if inference.unprofiled.any():
-        owners = np.resize(solution.design.owners[solution.columns], len(solution.beta))
+        owners = np.resize(solution.design.term_of_column[solution.columns], len(solution.beta))
         terms = (solution.design.formula.names[term] for term in np.unique(owners[inference.unprofiled]))
         yield Finding(
             "unprofiled",

@@ -15,7 +15,7 @@ from statcmp.evaluation.engine.progress import progress_bar
 from statcmp.models.logistic.design import CONSTANT, ColumnFactor, DesignMatrix
 from statcmp.models.logistic.estimation import Estimation
 from statcmp.models.logistic.penalties import Firth
-from statcmp.models.logistic.significance import ChiSquare, Profile, referred
+from statcmp.models.logistic.significance import ChiSquare, Profile, wald_test_from_statistic
 from statcmp.models.logistic.solution import Solution
 from statcmp.models.splines import nonlinear_terms
 
@@ -103,15 +103,15 @@ class Inference:
         work = likelihood.work
         close = 1e-5 if work <= MAX_WORK_FOR_ALL_DIGITS else 0.02
         if self.basis != "penalised":
-            return Profile(likelihood, beta, close=close)
+            return Profile(likelihood, beta, tol=close)
         penalised = Firth.from_likelihood(likelihood)
-        return Profile(penalised, beta, restart=work <= MAX_WORK_FOR_RESTARTS, close=close)
+        return Profile(penalised, beta, restart=work <= MAX_WORK_FOR_RESTARTS, tol=close)
 
     @cached_property
     def unprofiled(self) -> np.ndarray:
         """A mask of the coefficients whose term has so many that profiling each could take hours."""
         solution, likelihood = self.estimation.solution, self.estimation.likelihood
-        owners = np.resize(solution.design.owners[solution.columns] + 1, likelihood.size)
+        owners = np.resize(solution.design.term_of_column[solution.columns] + 1, likelihood.size)
         is_costly = self.basis in ("profile", "penalised") and likelihood.work > MAX_WORK_FOR_ALL_DIGITS
         return is_costly & (np.bincount(owners)[owners] > MAX_PROFILED_IN_A_TERM) & (owners > 0)
 
@@ -131,15 +131,15 @@ class Inference:
         if self.basis != "penalised":
             return uncertainty.wald_test(block)
         statistic = self.profile.statistic(block) / uncertainty.design_effect(block)
-        return referred(statistic, len(block), uncertainty.block_df(block))
+        return wald_test_from_statistic(statistic, len(block), uncertainty.block_df(block))
 
     def coefficients(self, dataset: Dataset, null_deviance: float, progress: bool) -> pd.DataFrame:
         """Tabulate the coefficients, in the order of the estimator's `params_` and in the data's units."""
         solution = self.estimation.solution
         columns = pd.DataFrame(_describe_columns(self.estimation, dataset.X)).set_index("column")
         table = pd.concat(dict.fromkeys(dataset.classes[1:], columns), names=["outcome"])
-        table["B"] = solution.in_own_units(solution.beta)
-        table["SE"] = np.nan if solution.separated else np.sqrt(self.estimation.own_covariance.diagonal())
+        table["B"] = solution.unstandardise(solution.beta)
+        table["SE"] = np.nan if solution.separated else np.sqrt(self.estimation.raw_covariance.diagonal())
         rows = []
         with progress_bar(len(table), "Intervals", "coefficient", show=progress) as bar:
             for position, (b, error) in enumerate(zip(table["B"], table["SE"], strict=True)):
@@ -172,7 +172,7 @@ class Inference:
         df = estimation.cluster_df[position]
         test, quantile, low, high = WITHHELD, stdtrit(df, 0.975), np.nan, np.nan
         if is_constant and self.basis in ("wald", "profile"):
-            test = referred((b / error) ** 2, 1, df)
+            test = wald_test_from_statistic((b / error) ** 2, 1, df)
         elif not is_constant and not (is_unprofiled and self.basis == "penalised"):
             test = self.test(block)
         if self.basis == "wald":
@@ -200,7 +200,7 @@ def _describe_columns(estimation: Estimation, X: pd.DataFrame) -> Iterator[dict[
         step = np.prod([steps[part.source] for part in parts if part.level is None])
         yield {
             "column": design.names[column],
-            "term": design.formula.names[design.owners[column]] if column else "",
+            "term": design.formula.names[design.term_of_column[column]] if column else "",
             "contrast": ", ".join(filter(None, (_contrast(design, part) for part in parts))),
             "step": np.nan if design.has_spline(column) else float(step),
         }
@@ -280,7 +280,7 @@ class SplineEffects:
         values = np.unique(values[values != reference])
         x = np.append(values, reference)
         terms = np.vstack([x, nonlinear_terms(x[:, None], design.spline_knots[source][None])[0]]).T
-        in_model = np.isin(np.flatnonzero(design.owners == source), self.solution.columns)
+        in_model = np.isin(np.flatnonzero(design.term_of_column == source), self.solution.columns)
         contrasts, name = (terms[:-1] - terms[-1])[:, in_model], design.formula.names[source]
         table = self.coefficients.reset_index()
         for outcome, own in table[table["term"] == name].groupby("outcome", sort=False):

@@ -16,7 +16,7 @@ from statcmp.models.logistic import IRLSLogisticRegression
 from statcmp.models.logistic.estimation import Estimation
 from statcmp.models.logistic.likelihood import chunks, probabilities
 from statcmp.models.logistic.selection import Removal, Submodel
-from statcmp.models.logistic.significance import Uncertainty, inverse
+from statcmp.models.logistic.significance import WaldInference, pseudo_inverse
 from statcmp.stats.calibration import HosmerLemeshow, hosmer_lemeshow
 from statcmp.stats.newton import ascend
 from statcmp.stats.scoring import predicted_classes
@@ -80,7 +80,7 @@ class ModelTables:
         """Tabulate each outcome's log odds in the constant-only model, with its Wald test."""
         whole = self.estimation.submodels.likelihood
         likelihood, beta = whole.on(self.null.columns), self.null.beta[whole.positions(self.null.columns)]
-        uncertainty = Uncertainty(likelihood, beta, inverse(likelihood.information(beta)))
+        uncertainty = WaldInference(likelihood, beta, pseudo_inverse(likelihood.information(beta)))
         tests = (uncertainty.wald_test(np.array([at])) for at in range(len(beta)))
         table = chi_square_frame(zip(classes[1:], tests, strict=True), "outcome")
         table = table.assign(B=beta, SE=np.sqrt(uncertainty.covariance.diagonal()), odds=np.exp(beta))
@@ -132,7 +132,7 @@ class ModelTables:
         likelihood, solution = self.estimation.likelihood, self.estimation.solution
         previous, rows = np.zeros(likelihood.size), []
         for point, _ in islice(ascend(likelihood, previous), 1, SPSS_MAX_ITERATIONS + 1):
-            beta = solution.in_own_units(point.beta)
+            beta = solution.unstandardise(point.beta)
             rows.append([-2 * point.value, *beta])
             if np.abs(beta - previous).max() < SPSS_SMALLEST_CHANGE:
                 break
@@ -195,7 +195,7 @@ class SignificanceTables:
                 fit_test = replace(fit_test, pvalue=np.nan)
         return SignificanceTables(
             coefficients=inference.coefficients(dataset, tables.null_deviance, progress),
-            covariance=estimation.own_covariance,
+            covariance=estimation.raw_covariance,
             terms=inference.terms(tables.null_deviance),
             spline_tests=inference.spline_tests(),
             if_removed=tables.if_removed(removal) if has_removal_tests else None,
@@ -220,7 +220,7 @@ def collinearity(estimation: Estimation) -> pd.DataFrame:
     correlations = moments[np.ix_(columns, columns)] - np.outer(moments[0, columns], moments[0, columns])
     precision, rows = np.linalg.inv(correlations), {}
     for term, name in zip(solution.terms, solution.term_names, strict=True):
-        if len(block := np.flatnonzero(solution.design.owners[columns] == term)):
+        if len(block := np.flatnonzero(solution.design.term_of_column[columns] == term)):
             log_vif = sum(np.linalg.slogdet(m[np.ix_(block, block)])[1] for m in (correlations, precision))
             rows[name] = (np.exp(log_vif), len(block), np.exp(log_vif / len(block)))
     return pd.DataFrame(rows.values(), pd.Index(list(rows), name="term"), ["vif", "df", "per_df"])
@@ -263,7 +263,7 @@ def _influence(estimation: Estimation) -> pd.DataFrame:
             "cook": odds_against * leverages / unexplained,
         }
     if X.size <= MAX_DFBETA_CELLS:
-        changes = solution.in_own_units(model_based @ X.T) * (residuals / unexplained)
+        changes = solution.unstandardise(model_based @ X.T) * (residuals / unexplained)
         names = (f"dfbeta_{solution.design.names[column]}" for column in solution.columns)
         values |= dict(zip(names, changes, strict=True))
     return pd.DataFrame(values)

@@ -76,6 +76,11 @@ class MLPAnalysis(Reportable):
         return self.record.models[MODEL].values
 
     @property
+    def input_predictors(self) -> np.ndarray:
+        """For each input unit, the position of its predictor."""
+        return self.model.network_.coding.sources
+
+    @property
     def samples(self) -> dict[str, Predictions]:
         """The predictions for each sample that has any rows."""
         return {name: self.record.where(rows) for name, rows in self.partition.present.items()}

@@ -19,7 +19,7 @@ from statcmp.models.foreign.inputs import Reader
 from statcmp.models.foreign.outputs import number_class_weights, predictions_of
 from statcmp.models.foreign.parts import is_frozen, parts_of, predicting_parts
 from statcmp.models.foreign.routing import check_takes_weights, fit_with_metadata
-from statcmp.models.spelling import spelt
+from statcmp.models.spelling import constructor_text
 
 ROWS_PER_TASK = 5_000
 _GLOBAL_GENERATORS = threading.RLock()  # threads share them, and would draw each other's numbers
@@ -77,7 +77,7 @@ class ForeignModel:
         return fits
 
     def describe(self) -> str:
-        return spelt(self.estimator)
+        return constructor_text(self.estimator)
 
     def check_weights(self, problem: Problem) -> None:
         """Refuse a problem whose rows have weights if the estimator cannot take them."""

@@ -12,7 +12,7 @@ from statcmp.data.coding import Coding
 from statcmp.models.folds import Problem
 from statcmp.models.logistic.formula import Formula
 from statcmp.models.logistic.likelihood import Likelihood, chunks
-from statcmp.models.logistic.separation import separates_alone
+from statcmp.models.logistic.separation import separating_columns
 from statcmp.models.logistic.sparse_design import MIN_SPARSE_COLUMNS, sparse_columns
 from statcmp.models.splines import append_nonlinear_terms, place_knots
 
@@ -36,7 +36,7 @@ class DesignMatrix:
     spline_columns: np.ndarray  # the coding's columns that have a spline
     knots: np.ndarray  # a row for each of them
     factors: tuple[tuple[int, ...], ...]  # the coded columns that each column multiplies
-    owners: np.ndarray  # each column's term; -1 for the constant
+    term_of_column: np.ndarray  # each column's term; -1 for the constant
     references: Mapping[int, object]  # predictor -> its reference level
     center: np.ndarray
     scale: np.ndarray
@@ -55,11 +55,11 @@ class DesignMatrix:
             contrasts[source].append(column)
         by_term = [list(product(*(contrasts[source] for source in term))) for term in formula.terms]
         factors = ((), *(column for columns in by_term for column in columns))
-        owners = np.repeat(np.arange(-1, len(by_term)), [1, *map(len, by_term)])
+        term_of_column = np.repeat(np.arange(-1, len(by_term)), [1, *map(len, by_term)])
 
         coded = coding.transform(problem.values)
         X = _multiply(append_nonlinear_terms(coded, spline_columns, knots), factors)
-        separating = set(coding.sources[separates_alone(coded, problem.y, problem.n_classes)].tolist())
+        separating = set(coding.sources[separating_columns(coded, problem.y, problem.n_classes)].tolist())
         center, scale = _standardise(X, weights)
         design = cls(
             formula,
@@ -67,7 +67,7 @@ class DesignMatrix:
             spline_columns,
             knots,
             factors,
-            owners,
+            term_of_column,
             references,
             center,
             scale,
@@ -112,7 +112,7 @@ class DesignMatrix:
         """Return the positions of the constant and of these terms' columns."""
         wanted = np.zeros(len(self.formula.terms) + 1, dtype=bool)
         wanted[[-1, *terms]] = True
-        return np.flatnonzero(wanted[self.owners])
+        return np.flatnonzero(wanted[self.term_of_column])
 
     @cached_property
     def names(self) -> list[str]:

@@ -13,7 +13,7 @@ from statcmp.data.imputation.rule import Rule
 from statcmp.models.logistic.likelihood import Likelihood
 from statcmp.models.logistic.sandwich import rests_on_one_cluster
 from statcmp.models.logistic.selection import Step, Submodels
-from statcmp.models.logistic.significance import Uncertainty
+from statcmp.models.logistic.significance import WaldInference
 from statcmp.models.logistic.solution import MAX_COEFFICIENTS, Solution, fit_penalised, solve
 from statcmp.slow_imports import loading
 from statcmp.stats.imputations import Imputations
@@ -49,7 +49,7 @@ class Estimation:
             if fit := fit_by_statsmodels(self.likelihood, maximum):
                 solution = replace(self.solution, beta=fit.beta)
                 return replace(self, solution=solution, model_based=fit.covariance, by_statsmodels=fit)
-        solution, model_based = self.solution.finished(self.likelihood)
+        solution, model_based = self.solution.refine_with_covariance(self.likelihood)
         return replace(self, solution=solution, model_based=model_based)
 
     def as_independent(self) -> Self:
@@ -68,8 +68,8 @@ class Estimation:
             copy=False,
         )
         df = None if self.likelihood.is_independent else self.cluster_df
-        return self.by_statsmodels.in_own_units(
-            X, outcome, solution.in_own_units(solution.beta), self.own_covariance, df
+        return self.by_statsmodels.unstandardise(
+            X, outcome, solution.unstandardise(solution.beta), self.raw_covariance, df
         )
 
     @cached_property
@@ -78,22 +78,22 @@ class Estimation:
         return self.submodels.likelihood.on(self.solution.columns)
 
     @cached_property
-    def uncertainty(self) -> Uncertainty:
+    def uncertainty(self) -> WaldInference:
         """The covariance and tests of the standardised coefficients."""
         is_separated = self.solution.method == "firth" and bool(self.solution.separated)
-        return Uncertainty(self.likelihood, self.solution.beta, self.model_based, is_separated)
+        return WaldInference(self.likelihood, self.solution.beta, self.model_based, is_separated)
 
     @cached_property
-    def own_covariance(self) -> np.ndarray:
+    def raw_covariance(self) -> np.ndarray:
         """The covariance in the data's own units; NaN for a coefficient that rests on one cluster."""
-        own = self.solution.in_own_units(self.solution.in_own_units(self.uncertainty.covariance).T)
+        own = self.solution.unstandardise(self.solution.unstandardise(self.uncertainty.covariance).T)
         own[self.untestable] = own[:, self.untestable] = np.nan
         return own
 
     @cached_property
     def cluster_df(self) -> np.ndarray:
         """The degrees of freedom of each coefficient's standard error; infinite without clusters."""
-        contrasts = self.solution.in_own_units(np.eye(len(self.solution.beta)))
+        contrasts = self.solution.unstandardise(np.eye(len(self.solution.beta)))
         contrasts /= np.abs(contrasts).max(axis=1, keepdims=True)
         df = np.array([self.uncertainty.degrees_of_freedom(contrast[:, None]) for contrast in contrasts])
         return np.where(self.untestable, np.nan, df)
@@ -107,8 +107,8 @@ class Estimation:
 
     def block(self, term: int) -> np.ndarray:
         """Return the positions of a term's coefficients in the solution."""
-        owners = self.solution.design.owners[self.solution.columns]
-        return self.likelihood.positions(np.flatnonzero(owners == term))
+        term_of_column = self.solution.design.term_of_column[self.solution.columns]
+        return self.likelihood.positions(np.flatnonzero(term_of_column == term))
 
 
 def made_alike(fits: Sequence[Estimation], *, firth: bool) -> list[Estimation]:
@@ -158,7 +158,7 @@ def _by_one_method(fits: Sequence[Estimation]) -> list[Estimation]:
 def mean_solution(fits: Sequence[Estimation], rule: Rule | None) -> Solution:
     """Average the coefficients of fits of one model, in the data's units. `rule` imputes for new rows."""
     first = fits[0].solution
-    mean = np.mean([fit.solution.in_own_units(fit.solution.beta) for fit in fits], axis=0)
+    mean = np.mean([fit.solution.unstandardise(fit.solution.beta) for fit in fits], axis=0)
     slopes, design = mean.reshape(-1, len(first.columns)), first.design
     beta = slopes * design.scale[first.columns]
     beta[:, 0] += slopes @ design.center[first.columns]
@@ -169,6 +169,6 @@ def mean_solution(fits: Sequence[Estimation], rule: Rule | None) -> Solution:
 def rubins_rules(fits: Sequence[Estimation]) -> Imputations:
     """Pool fits of one model, each with its covariance, by Rubin's rules in the data's own units."""
     return Imputations(
-        np.array([fit.solution.in_own_units(fit.solution.beta) for fit in fits]),
-        np.array([fit.own_covariance for fit in fits]),
+        np.array([fit.solution.unstandardise(fit.solution.beta) for fit in fits]),
+        np.array([fit.raw_covariance for fit in fits]),
     )

@@ -13,16 +13,16 @@ from sklearn.utils.validation import check_is_fitted
 from statcmp.data.coding import Columns
 from statcmp.data.imputation.rule import Rule
 from statcmp.errors import InputError, require, require_choice
-from statcmp.models.base import TableClassifier, TableLike, is_count, seed_of
+from statcmp.models.base import TableClassifier, TableLike, integer_seed, is_count
 from statcmp.models.folds import Fold, FoldFit, Problem
 from statcmp.models.logistic.estimation import Estimation, mean_solution, rubins_rules
 from statcmp.models.logistic.formula import Formula, Knots
 from statcmp.models.logistic.procedure import TrainingRows, fit_together
 from statcmp.models.logistic.selection import Removal
 from statcmp.models.logistic.solution import Solution
-from statcmp.models.logistic.summary import odds_ratios, own_summary
-from statcmp.models.logistic.weights import ClassWeight, check_sample_weight, describe_class_weight
+from statcmp.models.logistic.summary import odds_ratios, plain_summary
 from statcmp.models.splines import OUTER_KNOT_SHARES
+from statcmp.models.weights import ClassWeight, describe_class_weight, weights_or_ones
 from statcmp.printout import Printout
 
 Selection = Literal["enter", "forward", "backward"]
@@ -184,7 +184,7 @@ class IRLSLogisticRegression(TableClassifier):
         training = self._training_rows(X, y, sample_weight, groups)
         if training.problem.is_multiply_imputed():
             rule = training.problem.learn_coding(weights=training.weights).rule
-            self.pool(training.estimate_imputed(self, seed_of(self.random_state)), rule)
+            self.pool(training.estimate_imputed(self, integer_seed(self.random_state)), rule)
         else:
             self._fit(training, y)
         return self
@@ -248,9 +248,10 @@ class IRLSLogisticRegression(TableClassifier):
         groups: ArrayLike | None,
         copies: np.ndarray | None = None,
     ) -> TrainingRows:
-        problem = self._learn_problem(X, y, groups)
+        problem = self._validate_training_data(X, y, groups, sample_weight)
         _check_settings(self, problem.n_classes)
-        counts = check_sample_weight(sample_weight, problem.y, self.classes_)
+        counts = weights_or_ones(problem)
+        problem = replace(problem, weights=None)  # here they are frequencies, not sampling weights
         return TrainingRows(problem, np.flatnonzero(counts), counts, copies, self.class_weight, self.classes_)
 
     def _fit(
@@ -260,7 +261,7 @@ class IRLSLogisticRegression(TableClassifier):
         if estimation.model_based.size:
             labels = pd.Categorical.from_codes(training.problem.y, pd.Index(classes or self.classes_))
             outcome = pd.Series(labels, name=str(getattr(y, "name", None) or "y"))
-            covariance = estimation.own_covariance
+            covariance = estimation.raw_covariance
             results = estimation.results(training.problem.values, outcome)
         self._keep(estimation.solution, covariance, results)
         return estimation
@@ -270,7 +271,7 @@ class IRLSLogisticRegression(TableClassifier):
         if reference_rows:
             index = pd.MultiIndex.from_product([self.classes_[1:], index])
         self.solution_, self.results_ = solution, results
-        self.params_ = pd.Series(solution.in_own_units(solution.beta), index=index)
+        self.params_ = pd.Series(solution.unstandardise(solution.beta), index=index)
         self.cov_params_ = None if covariance is None else pd.DataFrame(covariance, index, index)
         self.method_, self.selected_ = solution.method, solution.term_names
         self.separated_, self.aliased_ = solution.separated, solution.aliased
@@ -323,7 +324,7 @@ class IRLSLogisticRegression(TableClassifier):
         check_is_fitted(self)
         if self.results_ is not None:
             return self.results_.summary()
-        return own_summary(self.solution_, self.params_, self.cov_params_)
+        return plain_summary(self.solution_, self.params_, self.cov_params_)
 
     def _printout(self) -> Printout:
         shown = odds_ratios(self._title(), self.solution_, self.params_, self.cov_params_, self.results_)

@@ -1,4 +1,4 @@
-"""What a model is asked to hold: its terms, reference levels and splines."""
+"""A logistic model's formula: its terms, reference levels and splines."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -41,22 +41,29 @@ class Formula:
             )
             if len(term) < 2:
                 raise InputError(f"Interaction {interaction!r} must join predictors with *, as in 'age*sex'.")
+            # A number may be squared, as in "age*age". An indicator's square is the indicator itself.
+            if any(term.count(source) > 1 and columns.levels[source] is not None for source in term):
+                raise InputError(
+                    f"Interaction {interaction!r} repeats a categorical predictor. Name it once."
+                )
             terms[term] = "*".join(columns.names[position] for position in term)
-        declared = columns.references if reference == "first" else {}  # "last" is the user's own choice
+        # reference='last' overrides the codebook's reference levels.
+        declared = columns.references if reference == "first" else {}
         chosen = {
             _predictor_position(name, columns): _reference_level(name, level, columns)
             for name, level in {**declared, **(reference_levels or {})}.items()
         }
-        curved = tuple(sorted({_spline_position(name, columns) for name in splines}))
-        return cls(tuple(terms), tuple(terms.values()), reference, chosen, curved, n_knots)
+        spline_positions = tuple(sorted({_spline_position(name, columns) for name in splines}))
+        return cls(tuple(terms), tuple(terms.values()), reference, chosen, spline_positions, n_knots)
 
     @property
     def partners(self) -> dict[int, set[int]]:
         """For each predictor that has a spline or an interaction, the predictors that it interacts with."""
         partners: dict[int, set[int]] = {source: set() for source in self.splines}
         for term in self.terms:
-            for source in term if len(term) > 1 else ():
-                partners.setdefault(source, set()).update(set(term) - {source})
+            if len(term) > 1:
+                for source in term:
+                    partners.setdefault(source, set()).update(set(term) - {source})
         return partners
 
     def find(self, name: str) -> int:

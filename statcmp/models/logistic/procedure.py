@@ -16,7 +16,7 @@ from statcmp.models.logistic.estimation import Estimation, made_alike, mean_solu
 from statcmp.models.logistic.formula import Formula, Knots
 from statcmp.models.logistic.selection import Stepwise, Submodels
 from statcmp.models.logistic.solution import MAX_COEFFICIENTS, is_too_wide, solve
-from statcmp.models.logistic.weights import ClassWeight, class_weight_by_row
+from statcmp.models.weights import ClassWeight, class_factors, weights_or_ones
 from statcmp.stats.newton import maximise_stack
 
 if TYPE_CHECKING:
@@ -47,8 +47,8 @@ class TrainingRows:
     ) -> None:
         problem = problem.take_rows(rows)
         counts = np.ones(len(rows)) if frequencies is None else frequencies[rows]
-        sampling = np.ones(len(rows)) if problem.weights is None else problem.weights
-        sampling = sampling * class_weight_by_row(class_weight, problem.y, counts * sampling, classes)
+        sampling = weights_or_ones(problem)
+        sampling = sampling * class_factors(class_weight, problem.y, counts * sampling, classes)[problem.y]
         clusters = problem.clusters
         if clusters is not None:
             # A cluster that a resample drew twice is two clusters. As one it would inflate the variances.
@@ -119,7 +119,7 @@ def fit_together(
     if not is_small or problem.n_classes > 2 or formula.splines or np.isnan(problem.values).any():
         return {}
     design, whole = DesignMatrix.learn(formula, problem, np.ones(n_rows))
-    has_every_term = len(np.unique(design.owners)) == 1 + len(formula.terms)
+    has_every_term = len(np.unique(design.term_of_column)) == 1 + len(formula.terms)
     if not (formula.terms and has_every_term) or design.separating or whole.work > MAX_WORK:
         return {}
     weights = np.array([np.bincount(fold.train, minlength=n_rows) for fold in folds], dtype=float)

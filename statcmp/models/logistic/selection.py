@@ -12,7 +12,7 @@ from statcmp.models.logistic.design import DesignMatrix
 from statcmp.models.logistic.likelihood import Likelihood
 from statcmp.models.logistic.sandwich import rests_on_one_cluster
 from statcmp.models.logistic.separation import supremum
-from statcmp.models.logistic.significance import ChiSquare, ScoreTests, Uncertainty, inverse
+from statcmp.models.logistic.significance import ChiSquare, ScoreTests, WaldInference, pseudo_inverse
 
 Removal = Literal["wald", "lr", "conditional"]
 
@@ -59,9 +59,9 @@ class Submodels:
         columns = self.design.columns_of(terms)
         if self.offered is not None:
             columns = columns[np.isin(columns, self.offered)]
-        owners = self.design.owners[columns[1:]]
-        is_predictor = owners < len(self.design.coding.columns.names)
-        order = np.argsort(-np.bincount(owners)[owners] * is_predictor, kind="stable")
+        term_of_column = self.design.term_of_column[columns[1:]]
+        is_predictor = term_of_column < len(self.design.coding.columns.names)
+        order = np.argsort(-np.bincount(term_of_column)[term_of_column] * is_predictor, kind="stable")
         return np.sort(independent(self._unimputed_moments, np.r_[0, columns[1:][order]]))
 
     def fit(self, terms: Iterable[int], near: Submodel | None = None) -> Submodel:
@@ -108,10 +108,10 @@ class Submodels:
             }
         likelihood = self.likelihood.on(model.columns)
         beta = model.beta[self.likelihood.positions(model.columns)]
-        uncertainty = Uncertainty(likelihood, beta, inverse(likelihood.information(beta)))
+        uncertainty = WaldInference(likelihood, beta, pseudo_inverse(likelihood.information(beta)))
         tests, untestable = {}, rests_on_one_cluster(likelihood)
         for term in terms:
-            block = likelihood.positions(np.flatnonzero(self.design.owners[model.columns] == term))
+            block = likelihood.positions(np.flatnonzero(self.design.term_of_column[model.columns] == term))
             if not len(block):
                 tests[term] = ChiSquare.from_statistic(0, 0)
             elif untestable[block].any():
@@ -120,7 +120,7 @@ class Submodels:
                 tests[term] = uncertainty.wald_test(block)
             else:
                 cov = uncertainty.covariance
-                conditional = beta - cov[:, block] @ inverse(cov[np.ix_(block, block)]) @ beta[block]
+                conditional = beta - cov[:, block] @ pseudo_inverse(cov[np.ix_(block, block)]) @ beta[block]
                 fall = model.log_likelihood - likelihood.value_and_residuals(conditional)[0]
                 tests[term] = ChiSquare.from_statistic(2 * fall, len(block))
         return tests
@@ -173,14 +173,14 @@ class Stepwise:
     def _remove(self, submodels: Submodels, model: Submodel) -> Step | None:
         removable = [term for term in model.terms if term not in self.keep]
         tests = submodels.removal_tests(model, removable, self.removal)
-        weakest = min(tests, key=lambda term: tests[term].strength, default=None)
+        weakest = min(tests, key=lambda term: tests[term].sort_key, default=None)
         if weakest is None or tests[weakest].pvalue <= self.p_remove:
             return None
         return Step("removed", weakest, tests[weakest], submodels.fit(set(model.terms) - {weakest}, model))
 
     def _enter(self, submodels: Submodels, model: Submodel) -> Step | None:
         tests = submodels.entry_tests(model)
-        strongest = max(tests, key=lambda term: tests[term].strength, default=None)
+        strongest = max(tests, key=lambda term: tests[term].sort_key, default=None)
         if strongest is None or not tests[strongest].pvalue < self.p_enter:
             return None
         return Step("entered", strongest, tests[strongest], submodels.fit({*model.terms, strongest}, model))

@@ -1,7 +1,8 @@
 """Maximum likelihood, or the proof that it has no finite solution.
 
-Classes are separated when some direction lowers no row's margin and raises one (Albert and Anderson
-1984). Newton's iterates nearly always settle the question, so the linear program is a last resort.
+A margin is the logit of a row's own class minus that of another class. Classes are separated when some
+direction lowers no margin and raises one (Albert and Anderson 1984). Newton's iterates nearly always settle
+the question, so the linear program is a last resort.
 """
 
 from dataclasses import dataclass
@@ -15,12 +16,14 @@ from statcmp.models.logistic.likelihood import Likelihood, probabilities
 from statcmp.stats.newton import CONVERGED, Point, ascend, extrapolate, maximise
 
 STEPS_BEFORE_LINEAR_PROGRAM = 40
-TIED = 1e-9  # a margin this small, beside the largest, counts as zero
-NEGLIGIBLE_MOVE = 1e-4  # in log odds; the step leaves about its square
+TIED = 1e-9  # a margin this small, beside the largest, class_contrasts as zero
+NEGLIGIBLE_MOVE = 1e-4  # in log odds; after this Newton step the error is about its square
+SMALL_DECREMENT = 1e-6  # below it, a step is examined for convergence or separation
+LARGE_MOVE = 0.1  # in log odds; under separation every step moves some margin by 1 or more
 CONSTRAINTS_PER_ROUND = 1000
 SCREENED_ROWS, MAX_ROWS_UNSCREENED = 500, 4000
 # From this size on, the information costs as much as dozens of gradients, and quasi-Newton steps pay.
-MIN_COEFFICIENTS, MIN_WORK = 100, 50_000_000
+QUASI_NEWTON_MIN_COEFFICIENTS, QUASI_NEWTON_MIN_WORK = 100, 50_000_000
 ROUNDING = 1e-10  # a probability that is lost in the sums of a gradient
 
 
@@ -33,10 +36,11 @@ class Supremum:
     direction: np.ndarray | None = None  # under separation, one along which the likelihood always rises
 
 
-def separates_alone(X: np.ndarray, y: np.ndarray, n_classes: int) -> np.ndarray:
-    """Mark the columns in which a threshold parts one class from the rest, ties allowed."""
+def separating_columns(X: np.ndarray, y: np.ndarray, n_classes: int) -> np.ndarray:
+    """Mark the columns in which a threshold separates one class from the rest, ties allowed."""
     suspects = np.ones(X.shape[1], dtype=bool)
-    if len(y) > MAX_ROWS_UNSCREENED:  # classes that overlap in a few rows overlap in all
+    if len(y) > MAX_ROWS_UNSCREENED:
+        # A column whose classes overlap in a subsample cannot separate the full data.
         every = len(y) // SCREENED_ROWS
         suspects = _ranges_are_apart(*_ranges(X[::every], y[::every], n_classes))
         X = X[:, suspects]
@@ -54,11 +58,11 @@ def _ranges(X: np.ndarray, y: np.ndarray, n_classes: int) -> np.ndarray:
 
 
 def _ranges_are_apart(lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
-    parted, n_classes = np.zeros(lows.shape[1], dtype=bool), len(lows)
+    is_apart, n_classes = np.zeros(lows.shape[1], dtype=bool), len(lows)
     for label in range(1 if n_classes == 2 else n_classes):
         rest = np.arange(n_classes) != label
-        parted |= (lows[label] >= highs[rest].max(axis=0)) | (highs[label] <= lows[rest].min(axis=0))
-    return parted
+        is_apart |= (lows[label] >= highs[rest].max(axis=0)) | (highs[label] <= lows[rest].min(axis=0))
+    return is_apart
 
 
 def supremum(likelihood: Likelihood, start: np.ndarray | None = None) -> Supremum:
@@ -67,20 +71,20 @@ def supremum(likelihood: Likelihood, start: np.ndarray | None = None) -> Supremu
     last = None
     steps = ascend(likelihood, zero if start is None else start)
     for last, step in islice(steps, STEPS_BEFORE_LINEAR_PROGRAM):
-        if likelihood.margins(last.beta).min() > TIED:
+        if likelihood.margins(last.beta).min() > TIED:  # complete separation
             return Supremum(0.0, last, last.beta)
         decrement = last.gradient @ step
-        if decrement > 1e-6:
+        if decrement > SMALL_DECREMENT:
             continue
         moves = likelihood.margins(step)
-        # Under separation every step moves some margin by 1 or more, however little it gains.
         largest = np.abs(moves).max()
-        if (decrement < CONVERGED and largest < 0.1) or (start is not None and largest < NEGLIGIBLE_MOVE):
+        has_converged = decrement < CONVERGED and largest < LARGE_MOVE
+        if has_converged or (start is not None and largest < NEGLIGIBLE_MOVE):
             best = extrapolate(last, step)
             return Supremum(best.value, best)
-        if moves.max() > 0.1 and moves.min() > -TIED * moves.max():
+        if moves.max() > LARGE_MOVE and moves.min() > -TIED * moves.max():  # quasi-complete separation
             return Supremum(last.value, last, step)
-    if start is not None:
+    if start is not None:  # the warm start failed, so start from zero
         return supremum(likelihood)
     if last is None:
         raise FitError("The predictors are too nearly collinear for logistic regression. Remove some.")
@@ -114,22 +118,27 @@ def _evaluate_with(likelihood: Likelihood, hessian: _NullInformation, beta: np.n
     return Point(beta, *likelihood.value_and_gradient(beta), hessian, nearby)
 
 
-def quickest_supremum(likelihood: Likelihood, moments: np.ndarray) -> Supremum:
+def supremum_quasi_newton(likelihood: Likelihood, moments: np.ndarray) -> Supremum:
     """Find the `supremum`, by quasi-Newton steps if there are many classes or dense columns.
 
     The information of the constant-only model, which `moments` (the columns' mean cross products) give,
     is then the approximate Hessian. Newton's method takes over if the classes may be separated.
     """
     is_sparse = likelihood.n_classes == 2 and likelihood.sparse_rows is not None
-    if likelihood.size < MIN_COEFFICIENTS or likelihood.work < MIN_WORK or is_sparse:
+    if (
+        likelihood.size < QUASI_NEWTON_MIN_COEFFICIENTS
+        or likelihood.work < QUASI_NEWTON_MIN_WORK
+        or is_sparse
+    ):
         return supremum(likelihood)
     total = likelihood.weights.sum()
     shares = likelihood.indicators @ likelihood.weights / total
     hessian = _NullInformation(np.diag(shares) - np.outer(shares, shares), total * moments)
-    steps, start = ascend(partial(_evaluate_with, likelihood, hessian), likelihood.null_coefficients()), None
+    steps = ascend(partial(_evaluate_with, likelihood, hessian), likelihood.null_coefficients())
+    start = None
     for point, step in islice(steps, STEPS_BEFORE_LINEAR_PROGRAM):
         decrement = point.gradient @ step
-        start = point.beta if decrement < 1 else None
+        start = point.beta if decrement < 1 else None  # Newton starts here only if the maximum is near
         if decrement < CONVERGED:
             if not _rules_out_separation(likelihood, point, hessian.inverse.columns):
                 break
@@ -155,8 +164,9 @@ def separating_direction(likelihood: Likelihood) -> np.ndarray | None:
     """
     from scipy.optimize import linprog  # seldom needed, and slow to import
 
-    counts = likelihood.n_classes * np.eye(likelihood.n_classes)[likelihood.y, 1:] - 1
-    total = (counts.T @ likelihood.X).ravel() / len(counts)
+    class_contrasts = likelihood.n_classes * np.eye(likelihood.n_classes)[likelihood.y, 1:] - 1
+    # The objective, the mean of the margins, is linear in beta.
+    total = (class_contrasts.T @ likelihood.X).ravel() / len(class_contrasts)
     active = np.empty(0, dtype=np.intp)
     while True:
         constraints = -_margin_rows(likelihood, active)
@@ -177,7 +187,7 @@ def separating_direction(likelihood: Likelihood) -> np.ndarray | None:
 def _margin_rows(likelihood: Likelihood, positions: np.ndarray) -> np.ndarray:
     """Return the linear map from coefficients to these entries of `margins`."""
     rows, rivals = np.divmod(positions, likelihood.n_classes - 1)
-    own = likelihood.y[rows]
+    observed = likelihood.y[rows]
     classes = np.eye(likelihood.n_classes)[:, 1:]
-    contrasts = classes[own] - classes[rivals + (rivals >= own)]
+    contrasts = classes[observed] - classes[rivals + (rivals >= observed)]
     return (contrasts[:, :, None] * likelihood.X[rows, None]).reshape(len(rows), likelihood.size)

@@ -14,8 +14,8 @@ from statcmp.models.logistic.likelihood import Likelihood
 from statcmp.models.logistic.sandwich import Sandwich
 from statcmp.stats.newton import Objective, Point, maximise, solve_definite
 
-MAX_TRIALS = 60
-JUMP = 1e-4  # a bracket this narrow, and still not close, holds a jump between maxima
+MAX_ITER = 60
+MIN_BRACKET_WIDTH = 1e-4  # a bracket this narrow, and still not close, holds a jump between maxima
 MIN_RISE = 0.01  # in the objective, for another maximum to count as higher
 
 
@@ -33,26 +33,26 @@ class ChiSquare:
         return cls(statistic, df, float(chdtrc(df, statistic)) if df else np.nan)
 
     @property
-    def strength(self) -> tuple[float, float]:
+    def sort_key(self) -> tuple[float, float]:
         """A key that sorts tests by their evidence, also where p-values underflow."""
         return -np.nan_to_num(self.pvalue, nan=1.0), np.nan_to_num(self.statistic) - self.df
 
 
-def inverse(information: np.ndarray, atol: float = 0.0, rtol: float = 1e-14) -> np.ndarray:
-    """Invert an information matrix, leaving out the directions in which separation has left none."""
+def pseudo_inverse(information: np.ndarray, atol: float = 0.0, rtol: float = 1e-14) -> np.ndarray:
+    """Invert an information matrix, or pseudo-invert it if it is singular, as under separation."""
     root, failed = dpotrf(information, lower=True)
     if not failed and len(root):
         whitener = dtrtri(root, lower=True)[0]
         whole = whitener.T @ whitener
-        # Traces bound the eigenvalues, which take ten times as long to find.
+        # tr(A)·tr(A⁻¹) bounds the condition number, at a tenth of the cost of the eigenvalues.
         if whole.trace() * (atol + rtol * information.trace()) < 1:
             return whole
     return pinvh(information, atol=atol, rtol=rtol)
 
 
 @dataclass(frozen=True)
-class Uncertainty:
-    """The covariance of estimates and the tests that follow from it, allowing for clusters and copies."""
+class WaldInference:
+    """The covariance of estimates and the tests that follow from it, for clusters and duplicated rows too."""
 
     likelihood: Likelihood
     beta: np.ndarray
@@ -68,8 +68,8 @@ class Uncertainty:
         if not self.is_separated:
             return self._sandwich.covariance()
         # Separation leaves residuals too small for a sandwich, so a cluster's rows count as one draw.
-        deviations = np.sqrt(self.likelihood.binomial(self.beta)[2])
-        scores = self.likelihood.cluster_sums(self.likelihood.weights * deviations)
+        _, _, variances = self.likelihood.binomial(self.beta)
+        scores = self.likelihood.cluster_sums(self.likelihood.weights * np.sqrt(variances))
         influences = self.likelihood.inflate_for_copies(scores) @ self.model_based
         return influences.T @ influences
 
@@ -78,7 +78,7 @@ class Uncertainty:
         if self.likelihood.clusters is None:
             return np.inf
         if self.is_separated:
-            return float(self.likelihood.clusters.max())
+            return float(self.likelihood.clusters.max())  # clusters count from 0, so this is their number − 1
         return self._sandwich.degrees_of_freedom(contrasts)
 
     def block_df(self, block: np.ndarray) -> float:
@@ -90,7 +90,9 @@ class Uncertainty:
         is_clustered = self.likelihood.clusters is not None
         if is_clustered and np.linalg.matrix_rank(variance, hermitian=True) < len(block):
             return ChiSquare(np.nan, len(block), np.nan)
-        return referred(float(beta @ inverse(variance) @ beta), len(block), self.block_df(block))
+        return wald_test_from_statistic(
+            float(beta @ pseudo_inverse(variance) @ beta), len(block), self.block_df(block)
+        )
 
     def design_effect(self, block: np.ndarray) -> float:
         if self.likelihood.is_independent:
@@ -102,13 +104,13 @@ class Uncertainty:
         return Sandwich(self.likelihood, self.beta, self.model_based)
 
 
-def design_effect(plain: np.ndarray, adjusted: np.ndarray, block: np.ndarray) -> float:
-    """Return Rao and Scott's (1984) mean ratio of adjusted to plain variance over a block, and at least 1."""
+def design_effect(model_based: np.ndarray, adjusted: np.ndarray, block: np.ndarray) -> float:
+    """Return Rao and Scott's (1984) mean ratio of adjusted to model-based variance, and at least 1."""
     square = np.ix_(block, block)
-    return max(float((inverse(plain[square]) @ adjusted[square]).trace()) / len(block), 1.0)
+    return max(float((pseudo_inverse(model_based[square]) @ adjusted[square]).trace()) / len(block), 1.0)
 
 
-def referred(statistic: float, df: int, cluster_df: float) -> ChiSquare:
+def wald_test_from_statistic(statistic: float, df: int, cluster_df: float) -> ChiSquare:
     """Refer a Wald statistic to χ², or to Hotelling's T² if its covariance has only `cluster_df`."""
     if np.isinf(cluster_df):
         return ChiSquare.from_statistic(statistic, df)
@@ -125,10 +127,10 @@ class ScoreTests:
     def __init__(self, likelihood: Likelihood, point: Point, fitted: np.ndarray) -> None:
         """Prepare the tests. `point` is on all of the likelihood's columns, with zeros outside `fitted`."""
         information = np.asarray(point.curvature)
-        projection = inverse(information[np.ix_(fitted, fitted)]) @ information[fitted]
+        projection = pseudo_inverse(information[np.ix_(fitted, fitted)]) @ information[fitted]
         self._scores = point.gradient - point.gradient[fitted] @ projection
         self._n_clusters = np.inf if likelihood.clusters is None else likelihood.clusters.max() + 1
-        self._variance = self._plain_variance = information - information[:, fitted] @ projection
+        self._variance = self._model_based = information - information[:, fitted] @ projection
         if likelihood.clusters is not None:
             scores = likelihood.inflate_for_copies(likelihood.cluster_scores(point.beta))
             scores -= scores[:, fitted] @ projection
@@ -142,11 +144,11 @@ class ScoreTests:
         if not 0 < len(block) < self._n_clusters:
             return ChiSquare(np.nan, len(block), np.nan)
         scores = self._scores[block]
-        precision = inverse(self._variance[np.ix_(block, block)], atol=1e-12, rtol=1e-12)
+        precision = pseudo_inverse(self._variance[np.ix_(block, block)], atol=1e-12, rtol=1e-12)
         return ChiSquare.from_statistic(scores @ precision @ scores, len(block))
 
     def design_effect(self, block: np.ndarray) -> float:
-        return design_effect(self._plain_variance, self._variance, block)
+        return design_effect(self._model_based, self._variance, block)
 
 
 class Profile:
@@ -158,11 +160,13 @@ class Profile:
     """
 
     def __init__(
-        self, objective: Objective, beta: np.ndarray, *, restart: bool = False, close: float = 1e-5
+        self, objective: Objective, beta: np.ndarray, *, restart: bool = False, tol: float = 1e-5
     ) -> None:
-        """Limits are sought to within `close` standard errors; a last Newton step squares that error."""
-        self.close = close
-        self.objective, self.restart, self.met_higher_maximum = objective, restart, False
+        """Limits are sought to within `tol` standard errors; a last Newton step squares that error."""
+        self.tol = tol
+        self.objective = objective
+        self.restart = restart
+        self.met_higher_maximum = False
         self.best = objective(beta)
 
     def statistic(self, block: np.ndarray) -> float:
@@ -185,7 +189,7 @@ class Profile:
         estimate, goal = self.best.beta[position], np.sqrt(cutoff)
         inside, outside, distance = 0.0, np.inf, goal * self._standard_error(position)
         near = self.best
-        for _ in range(MAX_TRIALS):
+        for _ in range(MAX_ITER):
             try:
                 near = self._refit(np.array([position]), np.array([estimate + side * distance]), near)
             except FitError:
@@ -194,9 +198,9 @@ class Profile:
             root, derivative = np.sqrt(self._deviance(near)), -side * near.gradient[position]
             inside, outside = (distance, outside) if root < goal else (inside, distance)
             proposal = distance + (goal - root) * root / derivative if derivative > 0 else np.inf
-            if abs(root - goal) < self.close and derivative > 0:
+            if abs(root - goal) < self.tol and derivative > 0:
                 return estimate + side * proposal
-            if outside - inside < JUMP * distance:
+            if outside - inside < MIN_BRACKET_WIDTH * distance:
                 return estimate + side * outside
             is_safe = inside < proposal < min(outside, 2 * distance)
             distance = proposal if is_safe else min((inside + outside) / 2, 2 * distance)
@@ -215,7 +219,7 @@ class Profile:
         for beta in (start, from_zero):
             if self.restart or not maxima:
                 with suppress(FitError):
-                    maxima.append(maximise(self.objective, beta, free, self.close**2))
+                    maxima.append(maximise(self.objective, beta, free, self.tol**2))
         if not maxima:
             raise FitError("The likelihood could not be profiled. Look for extreme predictors.")
         highest = max(maxima, key=lambda point: point.value)

@@ -1,4 +1,4 @@
-"""The fit of chosen terms: maximum likelihood where it exists, a penalised one where it does not."""
+"""Fit a logistic model by maximum likelihood, or by Firth's method or ridge where that has no solution."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,8 +13,8 @@ from statcmp.models.logistic.likelihood import Likelihood, logits
 from statcmp.models.logistic.penalties import Firth
 from statcmp.models.logistic.ridge import LargeRidge, Ridge
 from statcmp.models.logistic.selection import Submodels
-from statcmp.models.logistic.separation import quickest_supremum
-from statcmp.models.logistic.significance import inverse
+from statcmp.models.logistic.separation import supremum_quasi_newton
+from statcmp.models.logistic.significance import pseudo_inverse
 from statcmp.stats.newton import maximise
 
 Method = Literal["maximum_likelihood", "firth", "ridge"]
@@ -49,12 +49,15 @@ class Solution:
     def slopes(self) -> pd.DataFrame:
         """Return the slopes in the data's own units, by class and column, with 0 for those left out."""
         design = self.design
-        by_column = np.zeros((len(design.owners), len(self.beta) // len(self.columns)))
-        by_column[self.columns] = self.in_own_units(self.beta).reshape(-1, len(self.columns)).T
-        constant = np.setdiff1d(np.arange(len(design.formula.terms)), design.owners)  # terms with no column
-        names = [*design.names, *(design.formula.names[term] for term in constant)]
-        slopes = pd.DataFrame(np.pad(by_column, ((0, len(constant)), (0, 0))).T, columns=names)
-        return slopes.iloc[:, np.argsort(np.concatenate([design.owners, constant]), kind="stable")[1:]]
+        by_column = np.zeros((len(design.term_of_column), len(self.beta) // len(self.columns)))
+        by_column[self.columns] = self.unstandardise(self.beta).reshape(-1, len(self.columns)).T
+        invariant_terms = np.setdiff1d(np.arange(len(design.formula.terms)), design.term_of_column)
+        names = [*design.names, *(design.formula.names[term] for term in invariant_terms)]
+        slopes = pd.DataFrame(np.pad(by_column, ((0, len(invariant_terms)), (0, 0))).T, columns=names)
+        # In formula order, without the intercept.
+        return slopes.iloc[
+            :, np.argsort(np.concatenate([design.term_of_column, invariant_terms]), kind="stable")[1:]
+        ]
 
     @property
     def term_names(self) -> tuple[str, ...]:
@@ -63,23 +66,27 @@ class Solution:
     @property
     def aliased(self) -> tuple[str, ...]:
         """The names of the columns that repeat earlier ones, and of the terms that never vary."""
-        design, owners = self.design, set(self.design.owners.tolist())
+        design = self.design
         dropped = sorted(set(design.columns_of(self.terms).tolist()) - set(self.columns.tolist()))
-        constant = (design.formula.names[term] for term in self.terms if term not in owners)
-        return (*(design.names[column] for column in dropped), *constant)
+        invariant_terms = (
+            design.formula.names[term] for term in self.terms if term not in design.term_of_column
+        )
+        return (*(design.names[column] for column in dropped), *invariant_terms)
 
-    def in_own_units(self, matrix: np.ndarray) -> np.ndarray:
+    def unstandardise(self, matrix: np.ndarray) -> np.ndarray:
         """Convert coefficients, or the rows of a matrix indexed by them, from the standardised scale."""
         by_class = matrix.reshape(len(self.beta) // len(self.columns), len(self.columns), -1)
         return (self.design.unscaling(self.columns) @ by_class).reshape(matrix.shape)
 
-    def finished(self, likelihood: Likelihood) -> tuple[Self, np.ndarray]:
+    def refine_with_covariance(self, likelihood: Likelihood) -> tuple[Self, np.ndarray]:
         """Refine the coefficients to full precision, and return them with their model-based covariance."""
         if self.method == "ridge":
-            return self, inverse(np.asarray(Ridge.from_standard_prior(likelihood)(self.beta).curvature))
+            return self, pseudo_inverse(
+                np.asarray(Ridge.from_standard_prior(likelihood)(self.beta).curvature)
+            )
         objective = Firth.from_likelihood(likelihood) if self.method == "firth" else likelihood
         beta = maximise(objective, self.beta).beta
-        return replace(self, beta=beta), inverse(likelihood.information(beta))
+        return replace(self, beta=beta), pseudo_inverse(likelihood.information(beta))
 
 
 def is_too_wide(likelihood: Likelihood, width: int) -> bool:
@@ -97,13 +104,14 @@ def solve(submodels: Submodels, terms: Sequence[int], *, firth: bool = False) ->
         columns = submodels.columns(terms)
     likelihood = submodels.likelihood.on(columns)
     if not (separated or too_wide):
-        best = quickest_supremum(likelihood, submodels.moments[np.ix_(columns, columns)])
+        best = supremum_quasi_newton(likelihood, submodels.moments[np.ix_(columns, columns)])
         if best.direction is not None:
-            separated = _terms_along(best.direction, design.owners[columns])
+            separated = _terms_along(best.direction, design.term_of_column[columns])
         elif not firth:
             return Solution(design, terms, columns, best.point.beta, "maximum_likelihood")
     names = tuple(design.formula.names[term] for term in separated)
-    return Solution(design, terms, columns, *fit_penalised(likelihood, too_wide), names, too_wide)
+    beta, method = fit_penalised(likelihood, too_wide)
+    return Solution(design, terms, columns, beta, method, names, too_wide)
 
 
 def fit_penalised(likelihood: Likelihood, too_wide: bool = False) -> tuple[np.ndarray, Method]:
@@ -113,10 +121,10 @@ def fit_penalised(likelihood: Likelihood, too_wide: bool = False) -> tuple[np.nd
     return Firth.from_likelihood(likelihood).maximum(), "firth"
 
 
-def _terms_along(direction: np.ndarray, owners: np.ndarray) -> list[int]:
+def _terms_along(direction: np.ndarray, term_of_column: np.ndarray) -> list[int]:
     """Return the terms that take part in a separating direction."""
-    loadings = np.abs(direction).reshape(-1, len(owners)).max(axis=0)[1:]
-    return np.unique(owners[1:][loadings > 1e-6 * loadings.max()]).tolist()
+    loadings = np.abs(direction).reshape(-1, len(term_of_column)).max(axis=0)[1:]
+    return np.unique(term_of_column[1:][loadings > 1e-6 * loadings.max()]).tolist()
 
 
 def _fit_ridge(likelihood: Likelihood) -> np.ndarray:

@@ -41,7 +41,7 @@ class StatsmodelsFit:
     def covariance(self) -> np.ndarray:
         return self.standardised.normalized_cov_params
 
-    def in_own_units(
+    def unstandardise(
         self,
         X: pd.DataFrame,
         outcome: pd.Series,

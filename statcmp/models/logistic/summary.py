@@ -64,7 +64,7 @@ def _notes(solution: Solution) -> Iterator[str]:
         yield f"Left out as constant or redundant: {quoted(solution.aliased)}."
 
 
-def own_summary(solution: Solution, params: pd.Series, covariance: pd.DataFrame | None) -> Any:
+def plain_summary(solution: Solution, params: pd.Series, covariance: pd.DataFrame | None) -> Any:
     """Return a statsmodels `Summary` of a fit that statsmodels did not make."""
     from statsmodels.iolib.summary import Summary
     from statsmodels.iolib.table import SimpleTable

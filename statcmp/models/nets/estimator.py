@@ -12,18 +12,12 @@ import torch
 from numpy.typing import ArrayLike
 
 from statcmp.errors import require, require_choice
-from statcmp.models.base import TableClassifier, TableLike, as_number, is_count, seed_of
+from statcmp.models.base import TableClassifier, TableLike, as_number, is_count
 from statcmp.models.folds import Fold, FoldFit, Problem
 from statcmp.models.nets.stack import Architecture, Kind, LayerShape
 from statcmp.models.nets.training import AUTO_PENALTY, NetTask, Schedule, TrainedNet, Trainer, predict
 from statcmp.models.stacked import Activation
-from statcmp.models.weights import (
-    ClassWeight,
-    check_class_weight,
-    describe_class_weight,
-    with_class_weight,
-    with_sample_weight,
-)
+from statcmp.models.weights import ClassWeight, check_class_weight, describe_class_weight, with_class_weight
 from statcmp.printout import Printout
 
 AUTO_BATCH_ROWS = 512
@@ -74,9 +68,10 @@ class NetClassifier(TableClassifier):
             The fitted classifier.
         """
         self._check_settings()
-        problem, rows = with_sample_weight(self._learn_problem(X, y, groups), sample_weight, self.classes_)
-        problem = with_class_weight(problem, self.class_weight, rows, self.classes_)
-        trainer, fold = make_trainer(self, problem), Fold(rows, rows[:0], seed_of(self.random_state))
+        problem = self._validate_training_data(X, y, groups, sample_weight)
+        fold = self._whole_fold(problem)
+        problem = with_class_weight(problem, self.class_weight, fold.train, self.classes_)
+        trainer = make_trainer(self, problem)
         [net] = trainer.fit(problem, [NetTask.from_fold(problem, fold, self.alpha)])
         self.architecture_, self.coding_ = trainer.architecture, net.coding
         self.parameters_, self.n_iter_ = net.parameters, net.n_epochs

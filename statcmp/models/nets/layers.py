@@ -17,7 +17,7 @@ from statcmp.models.base import is_count
 
 Function = Callable[[Tensor], Tensor]
 
-PREDICTORS = ("A", "U")
+HYPERNETWORK_WEIGHTS = ("A", "U")
 MAX_PARAMETERS = 50_000_000
 MAX_WEIGHTS_AT_ONCE = 2**22
 
@@ -263,7 +263,7 @@ def initial_bound(name: str, shape: tuple[int, ...], n_inputs: int, n_outputs: i
 
     It is narrower for A and U, since a predicted value sums one of their entries for each feature of p.
     """
-    n_terms = max(shape[0], 1) if name in PREDICTORS else 1
+    n_terms = max(shape[0], 1) if name in HYPERNETWORK_WEIGHTS else 1
     return math.sqrt(6 / (n_inputs + n_outputs) / n_terms)
 
 

@@ -1,8 +1,12 @@
 """The architecture of a net, and the logits and gradients of a stack of such nets in closed form.
 
-Tensors are laid out as in `statcmp.models.stacked`, and letters are those of `layers`. Each kind of layer has
-`forward(x, p)`, then `backward(grad_output)`, which writes the parameters' gradients, then `x_gradient()` for
-the layer below. A variable layer reads p through its `predictor`, which also gives the gradient for p.
+Tensors are laid out as in `statcmp.models.stacked`. In the letters of "Variable Weights Neural Network For
+Diabetes Classification", a dense layer is f(xW + b), a variable-bias layer f(xW + g(pU + c)) and a
+variable-weight layer f(x·g(pA + a) + b). The part that reads p is the layer's `hypernetwork`.
+
+Call `forward(x, p)`, `backward(grad_output)` and `x_gradient()` once each, in that order. `backward` writes
+the parameters' gradients and overwrites `grad_output` with the pre-activation gradient, which is read again
+later. `x_gradient` destroys the predicted weights.
 """
 
 import math
@@ -15,7 +19,7 @@ import torch
 from torch import Tensor
 
 from statcmp.models.devices import to_device
-from statcmp.models.nets.layers import PREDICTORS, initial_bound
+from statcmp.models.nets.layers import HYPERNETWORK_WEIGHTS, initial_bound
 from statcmp.models.stacked import (
     Activation,
     Inputs,
@@ -56,7 +60,7 @@ class Architecture:
     def has_dense_input_layer(self) -> bool:
         """Whether the inputs feed a dense layer and nothing else."""
         return self.layers[0].kind == "dense" and all(
-            own.kind == "dense" or own.source for own in self.layers
+            layer.kind == "dense" or layer.source for layer in self.layers
         )
 
     def shapes(self, width: int) -> list[dict[str, tuple[int, ...]]]:
@@ -90,7 +94,9 @@ def penalty_factor(name: str, shape: tuple[int, ...]) -> float:
     A predicted weight sums one entry of A for each feature of p. Penalising A by their number gives it
     the same prior spread as an ordinary weight; without that, variable weights overfit small tables.
     """
-    return shape[0] if name in PREDICTORS else float(name not in BIASES)
+    if name in BIASES:
+        return 0.0
+    return shape[0] if name in HYPERNETWORK_WEIGHTS else 1.0
 
 
 def _shapes(layer: LayerShape, n: int, p: int) -> dict[str, tuple[int, ...]]:
@@ -109,7 +115,9 @@ class NetStack:
         self, architecture: Architecture, nets: Sequence[Parameters], dtype: torch.dtype, device: torch.device
     ) -> None:
         self.architecture = architecture
-        self._own_shapes = [[{name: a.shape for name, a in layer.items()} for layer in net] for net in nets]
+        self._unpadded_shapes = [
+            [{name: a.shape for name, a in layer.items()} for layer in net] for net in nets
+        ]
         blocks = [
             {name: stack_padded([net[depth][name] for net in nets], dtype, device) for name in layer}
             for depth, layer in enumerate(nets[0])
@@ -119,10 +127,11 @@ class NetStack:
         self.gradient = torch.zeros_like(self.weights)
         views = zip(architecture.layers, self._split(self.weights), self._split(self.gradient), strict=True)
         self._layers = [
-            _layer_class(layer, depth)(layer, *rest) for depth, (layer, *rest) in enumerate(views)
+            _layer_class(layer, depth)(layer, weights, gradients)
+            for depth, (layer, weights, gradients) in enumerate(views)
         ]
-        self._predictors = [
-            (layer.source, stacked.predictor)
+        self._hypernetworks = [
+            (layer.source, stacked.hypernetwork)
             for layer, stacked in zip(architecture.layers, self._layers, strict=True)
             if not isinstance(stacked, _Dense)
         ]
@@ -140,19 +149,19 @@ class NetStack:
             self._layers[depth].backward(grad_output)
             if depth:
                 grad_output = self._layers[depth].x_gradient()
-                for source, predictor in self._predictors:
+                for source, hypernetwork in self._hypernetworks:
                     if source == depth:
-                        predictor.add_input_gradient(grad_output)
+                        hypernetwork.add_input_gradient(grad_output)
 
     def parameters(self) -> list[Parameters]:
         """Return a copy of each net's parameters, without padding."""
         layers = [{name: b.numpy() for name, b in layer.items()} for layer in self._split(self.weights.cpu())]
         return [
             [
-                {name: layer[name][net][tuple(map(slice, shape))].copy() for name, shape in own.items()}
-                for layer, own in zip(layers, own_shapes, strict=True)
+                {name: layer[name][net][tuple(map(slice, shape))].copy() for name, shape in shapes.items()}
+                for layer, shapes in zip(layers, net_shapes, strict=True)
             ]
-            for net, own_shapes in enumerate(self._own_shapes)
+            for net, net_shapes in enumerate(self._unpadded_shapes)
         ]
 
     def penalties(self, alphas: Sequence[float]) -> Tensor:
@@ -160,7 +169,7 @@ class NetStack:
         penalties = torch.empty_like(self.weights)
         for depth, layer in enumerate(self._split(penalties)):
             for name, block in layer.items():
-                factors = [penalty_factor(name, own[depth][name]) for own in self._own_shapes]
+                factors = [penalty_factor(name, shapes[depth][name]) for shapes in self._unpadded_shapes]
                 block.flatten(1).copy_(to_device(np.multiply(factors, alphas), block).unsqueeze(1))
         return penalties
 
@@ -217,16 +226,16 @@ class _LinearVariableBias(_Dense):
 
 class _VariableBias:
     def __init__(self, layer: LayerShape, weights: Tensors, gradients: Tensors) -> None:
-        self._dense, self.predictor = StackedDense(layer.activation), StackedDense(layer.g)
+        self._dense, self.hypernetwork = StackedDense(layer.activation), StackedDense(layer.g)
         self._w, self._w_gradient = weights["W"].mT, gradients["W"].mT
         self._u_c, self._u_c_gradients = _affine(weights, "U", "c"), _affine(gradients, "U", "c")
 
     def forward(self, x: Tensor, p: Tensor) -> Tensor:
-        return self._dense.forward(x, self._w, self.predictor.forward(p, *self._u_c))
+        return self._dense.forward(x, self._w, self.hypernetwork.forward(p, *self._u_c))
 
     def backward(self, grad_output: Tensor) -> None:
         self._dense.backward(grad_output, self._w_gradient)
-        self.predictor.backward(grad_output.clone(), *self._u_c_gradients)
+        self.hypernetwork.backward(grad_output.clone(), *self._u_c_gradients)
 
     def x_gradient(self) -> Tensor:
         return self._dense.input_gradient()
@@ -236,7 +245,7 @@ class _VariableWeights:
     """A variable-weight layer, which holds every row's weights V as (nets, inputs, outputs, rows)."""
 
     def __init__(self, layer: LayerShape, weights: Tensors, gradients: Tensors) -> None:
-        self._activation, self.predictor = layer.activation, StackedDense(layer.g)
+        self._activation, self.hypernetwork = layer.activation, StackedDense(layer.g)
         self._a, self._a_gradients = _affine(weights, "A", "a"), _affine(gradients, "A", "a")
         self._b, self._b_gradient = weights["b"].unsqueeze(2), gradients["b"]
         self._scratch = self._b.new_empty(0)
@@ -244,7 +253,7 @@ class _VariableWeights:
     def forward(self, x: Tensor, p: Tensor) -> Tensor:
         self._x = x.contiguous().unsqueeze(2)
         shape = (len(x), x.shape[1], self._b.shape[1], x.shape[2])
-        self._v = self.predictor.forward(p, *self._a).view(shape)
+        self._v = self.hypernetwork.forward(p, *self._a).view(shape)
         if self._scratch.shape != shape:
             self._scratch = x.new_empty(shape)
         terms = torch.mul(self._v, self._x, out=self._scratch)
@@ -255,7 +264,7 @@ class _VariableWeights:
         torch.sum(activation_backward(self._activation, grad_output, self._outputs), 2, out=self._b_gradient)
         self._delta = grad_output.unsqueeze(1)
         v_gradient = torch.mul(self._x, self._delta, out=self._scratch)
-        self.predictor.backward(v_gradient.flatten(1, 2), *self._a_gradients)
+        self.hypernetwork.backward(v_gradient.flatten(1, 2), *self._a_gradients)
 
     def x_gradient(self) -> Tensor:
         terms = self._v.mul_(self._delta)

@@ -30,7 +30,7 @@ from statcmp.models.stacked import (
     stack_padded,
     stored_width,
 )
-from statcmp.models.weights import row_weights
+from statcmp.models.weights import weights_or_ones
 
 AUTO_PENALTY = 4.0  # per epoch
 MAX_NETS = 50
@@ -56,7 +56,7 @@ class NetTask(NamedTuple):
 
     @classmethod
     def from_fold(cls, problem: Problem, fold: Fold, alpha: float | str = "auto") -> Self:
-        weights = row_weights(problem)[fold.train]
+        weights = weights_or_ones(problem)[fold.train]
         return cls(fold, problem.learn_coding(fold.train, weights=weights), weights, alpha)
 
 

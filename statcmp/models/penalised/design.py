@@ -11,8 +11,8 @@ from statcmp.data.coding import Coding
 from statcmp.data.units import Units
 from statcmp.models.folds import Fold, Problem
 from statcmp.models.logistic.likelihood import Likelihood, chunks
-from statcmp.models.logistic.weights import ClassWeight, class_weight_by_row
 from statcmp.models.splines import append_nonlinear_terms, nonlinear_terms, place_knots
+from statcmp.models.weights import ClassWeight, class_factors, weights_or_ones
 
 # Where the rows cannot tell two non-linear terms apart, the variance of their difference is rounding error.
 NEGLIGIBLE_VARIANCE = 1e-10
@@ -85,8 +85,8 @@ class PenalisedDesign:
         class_weight: ClassWeight = None,
     ) -> None:
         self.problem, self.fold, self.y = problem, fold, problem.y[fold.train]
-        weights = np.ones(len(self.y)) if problem.weights is None else problem.weights[fold.train]
-        self.weights = weights * class_weight_by_row(class_weight, self.y, weights)
+        weights = weights_or_ones(problem)[fold.train]
+        self.weights = weights * class_factors(class_weight, self.y, weights)[self.y]
         # Weights below 1 on average strengthen the penalty, but are no reason to count fewer cases than rows.
         self.cases = self.weights / min(self.weights.mean(), 1)
         self._coding = coding = problem.learn_coding(

@@ -1,7 +1,6 @@
 """Ridge, lasso and spline regression as one scikit-learn classifier."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, Literal, Self, get_args
 
 import numpy as np
@@ -10,18 +9,13 @@ from numpy.typing import ArrayLike
 
 from statcmp.data.coding import Columns
 from statcmp.errors import require, require_choice
-from statcmp.models.base import TableClassifier, TableLike, as_number, chosen_note, is_count, seed_of
+from statcmp.models.base import TableClassifier, TableLike, as_number, chosen_note, is_count
 from statcmp.models.folds import Fold, FoldFit, Problem
-from statcmp.models.logistic.weights import (
-    ClassWeight,
-    check_sample_weight,
-    class_weight_by_row,
-    describe_class_weight,
-)
 from statcmp.models.penalised.design import Equation, PenalisedDesign
 from statcmp.models.penalised.search import LASSO_FOLDS, PenalisedFit, fit_imputed, fit_lasso, fit_ridges
 from statcmp.models.splines import MIN_VALUES, OUTER_KNOT_SHARES
 from statcmp.models.tuned.base import Settings, describe_validation
+from statcmp.models.weights import ClassWeight, describe_class_weight, with_class_weight
 from statcmp.printout import Printout
 
 Kind = Literal["ridge", "lasso", "splines"]
@@ -126,13 +120,10 @@ class PenalisedLogisticRegression(TableClassifier):
             The fitted estimator.
         """
         self._check_settings()
-        problem = self._learn_problem(X, y, groups)
-        weights = check_sample_weight(sample_weight, problem.y, self.classes_)
-        weights = weights if problem.weights is None else weights * problem.weights
-        weights = weights * class_weight_by_row(self.class_weight, problem.y, weights, self.classes_)
-        rows = np.flatnonzero(weights)
-        everything = Fold(rows, rows[:0], seed_of(self.random_state))
-        [fit] = self._fit_folds(replace(problem, weights=weights), [everything], class_weight=None)
+        problem = self._validate_training_data(X, y, groups, sample_weight)
+        fold = self._whole_fold(problem)
+        problem = with_class_weight(problem, self.class_weight, fold.train, self.classes_)
+        [fit] = self._fit_folds(problem, [fold], class_weight=None)
         self.equation_ = equation = fit.equation
         self.intercept_ = equation.intercept
         self.coef_, self.terms_ = _by_feature(equation, problem.columns)

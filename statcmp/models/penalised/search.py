@@ -15,7 +15,7 @@ from statcmp.models.logistic.ridge import LargeRidge
 from statcmp.models.penalised.design import Equation, PenalisedDesign, column_penalties
 from statcmp.models.penalised.lasso import Lasso, symmetric_coefficients
 from statcmp.models.penalised.leave_one_out import ApproximateLeaveOneOut, is_suitable
-from statcmp.models.tuned.base import Grid, Settings, has_choice, validation_masks, walk_together
+from statcmp.models.tuned.base import Grid, Settings, coordinate_search_batched, has_choice, validation_masks
 
 # Shares of the penalised loss that a step may still gain when it is the last.
 SEARCH_TOLERANCE, FINAL_TOLERANCE = 1e-5, 1e-10
@@ -91,7 +91,9 @@ def fit_lasso(design: PenalisedDesign, alpha: float | None) -> PenalisedFit:
     grid = Grid.logarithmic(STRONGEST, WEAKEST, FIRST_LASSO_SHARE * alpha_max, per_decade=5, reach=2)
     grids = {"alpha": grid if alpha is None else Grid.fixed(alpha)}
     scorer = InnerFolds(design, Lasso, LASSO_FOLDS, splines=False)
-    settings = walk_together([grids], scorer.losses)[0].best if has_choice(grids) else {"alpha": alpha}
+    settings = (
+        coordinate_search_batched([grids], scorer.losses)[0].best if has_choice(grids) else {"alpha": alpha}
+    )
     [beta] = scorer.fit([0], [settings])
     return PenalisedFit(design.equation(symmetric_coefficients(beta, n_classes, lasso=True)), settings)
 
@@ -122,14 +124,14 @@ def _search(
     """Tune the linear model first, which is cheap. Keep splines that lower the loss, or were asked for."""
     folds = range(len(designs))
     linear = make_scorer(splines=False)
-    straight = walk_together([{"alpha": _grid(alpha, FIRST_ALPHA)} for _ in folds], linear.losses)
+    straight = coordinate_search_batched([{"alpha": _grid(alpha, FIRST_ALPHA)} for _ in folds], linear.losses)
     winners = [(linear, search.best) for search in straight]
     if any(design.widths[1] for design in designs):
         nonlinear, nonlinear_grid = make_scorer(splines=True), _grid(bend_alpha, FIRST_NONLINEAR_ALPHA)
         grids = [{"bend_alpha": nonlinear_grid, "alpha": _grid(alpha, own.best["alpha"])} for own in straight]
         # Losses are counted in independent units, so that neither copies nor weights pass for evidence.
         per_unit = np.array([design.weights.sum() / len(design.units.strata) for design in designs])
-        curved = walk_together(
+        curved = coordinate_search_batched(
             grids, lambda at, settings: nonlinear.losses(at, settings) / per_unit[at], MIN_SPLINE_GAIN
         )
         for fold, search in enumerate(curved):

@@ -12,7 +12,7 @@ from sklearn.utils import check_consistent_length
 from statcmp.data.coding import Rescale
 from statcmp.data.names import counted
 from statcmp.errors import InputError, quoted
-from statcmp.models.base import TableClassifier, TableLike, seed_of
+from statcmp.models.base import TableClassifier, TableLike
 from statcmp.models.devices import is_cpu, stack_multiplier
 from statcmp.models.folds import Fold, FoldFit, Problem
 from statcmp.models.spss_mlp import fitting
@@ -22,13 +22,7 @@ from statcmp.models.spss_mlp.search import MAX_STARTING_UNITS, training_memory
 from statcmp.models.spss_mlp.settings import PerceptronSettings, Solver
 from statcmp.models.stacked import stored_width
 from statcmp.models.threads import single_thread
-from statcmp.models.weights import (
-    ClassWeight,
-    describe_class_weight,
-    row_weights,
-    with_class_weight,
-    with_sample_weight,
-)
+from statcmp.models.weights import ClassWeight, describe_class_weight, weights_or_ones, with_class_weight
 from statcmp.printout import Printout, number
 from statcmp.stats.scoring import predicted_classes
 
@@ -177,14 +171,15 @@ class SPSSMLPClassifier(TableClassifier):
             The fitted classifier.
         """
         settings = self.settings
-        problem, rows = with_sample_weight(self._learn_problem(X, y, groups), sample_weight, self.classes_)
-        rng = np.random.default_rng(seed_of(self.random_state))
+        problem = self._validate_training_data(X, y, groups, sample_weight)
+        fold = self._whole_fold(problem)
+        rng = np.random.default_rng(fold.seed)
         if partition is None:
-            split = TrainTestSplit.draw(problem, rows, settings.testing_share, rng)
+            split = TrainTestSplit.draw(problem, fold.train, settings.testing_share, rng)
         else:
-            split = self._given_split(problem, rows, partition)
+            split = self._given_split(problem, fold.train, partition)
         used = np.union1d(split.training, split.testing)
-        weights = row_weights(with_class_weight(problem, self.class_weight, used, self.classes_))
+        weights = weights_or_ones(with_class_weight(problem, self.class_weight, used, self.classes_))
         with single_thread():
             [self.network_] = fit_stack(problem, [split], [weights], [rng], settings)
 
@@ -304,7 +299,9 @@ class SPSSMLPClassifier(TableClassifier):
             TrainTestSplit.draw(problem, fold.train, settings.testing_share, rng)
             for fold, rng in zip(folds, rngs, strict=True)
         ]
-        weights = [row_weights(with_class_weight(problem, self.class_weight, fold.train)) for fold in folds]
+        weights = [
+            weights_or_ones(with_class_weight(problem, self.class_weight, fold.train)) for fold in folds
+        ]
         fits = []
         for fold, fitted in zip(folds, fit_stack(problem, splits, weights, rngs, settings), strict=True):
             details = {} if settings.hidden else {"hidden_units": fitted.final.hidden_units}

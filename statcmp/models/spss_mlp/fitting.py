@@ -17,7 +17,7 @@ from statcmp.models.devices import is_cpu
 from statcmp.models.folds import Problem
 from statcmp.models.spss_mlp import search
 from statcmp.models.spss_mlp.network import CaseTensors, ForwardPass, Net, PaddedArchitecture, StackCases
-from statcmp.models.spss_mlp.search import Task, TrainedWeights, Visit, best_network, run, train
+from statcmp.models.spss_mlp.search import SearchStep, Task, TrainedWeights, best_network, run, train
 from statcmp.models.spss_mlp.settings import PerceptronSettings
 from statcmp.models.stacked import VALUES_CODED_AT_ONCE, SplitCoding, SplitInputs, row_blocks
 
@@ -48,7 +48,7 @@ class FittedNetwork:
 
     settings: PerceptronSettings
     coding: Coding
-    searches: list[list[Visit]]
+    searches: list[list[SearchStep]]
     final: TrainedWeights
 
     def probabilities(self, values: np.ndarray) -> np.ndarray:
@@ -125,10 +125,10 @@ def fit_stack(
 
 def _choose_network(
     n_inputs: int, n_outputs: int, n_training: int, settings: PerceptronSettings, rng: np.random.Generator
-) -> Task[list[list[Visit]]]:
+) -> Task[list[list[SearchStep]]]:
     if settings.hidden:
-        start = yield from search.initialise((n_inputs, *settings.hidden, n_outputs), rng)
-        return [[Visit("start", start)]]
+        start = yield from search.train_from_random_starts((n_inputs, *settings.hidden, n_outputs), rng)
+        return [[SearchStep("start", start)]]
     low, high = settings.min_units, settings.max_units
     units = min(max(search.starting_units(n_inputs, n_outputs, n_training), low), high)
     return (yield from search.search_repeatedly((n_inputs, units, n_outputs), low, high, rng))

@@ -19,7 +19,7 @@ LARGEST_AUTOMATIC_BATCH = 1000
 
 
 class Stop(IntEnum):
-    """Why training ended. When several reasons hold, the first is given."""
+    """Why training ended. When several reasons hold, the lowest-numbered is reported."""
 
     NOT_YET = 0
     NO_DECREASE = 1
@@ -84,6 +84,8 @@ class Monitor:
         self._max_steps = np.maximum(2 * objective.n_weights + 1, 100)
         if rules.max_steps is not None:
             self._max_steps[:] = rules.max_steps
+        # SPSS skips the rule of no decrease in batch training without a testing sample, and the two rules
+        # on the training error in mini-batch training with one.
         self._watches_decrease = objective.has_testing | (not batch)
         self._watches_training = ~objective.has_testing | batch
         self._last = self._record(objective, weights, error, 0)
@@ -119,12 +121,12 @@ class Monitor:
         holds &= stepped
         holds[Stop.CONVERGED] = converged
 
-        stops = self._stops[nets] = holds.argmax(axis=0)
+        stops = self._stops[nets] = holds.argmax(axis=0)  # the first rule that holds, or NOT_YET
         running = stops == 0
         self._running = nets[running]
         return running
 
-    def outcome(self) -> TrainingResult:
+    def result(self) -> TrainingResult:
         training_first = self._training.records["step"] <= self._testing.records["step"]
         weights = np.where(training_first[:, None], self._training.weights, self._testing.weights)
         records = np.where(training_first, self._training.records, self._testing.records)
@@ -161,7 +163,7 @@ class _ConjugateState:
     direction: np.ndarray  # p
     curvature: np.ndarray  # pᵀHp
     damping: np.ndarray  # λ
-    accepted: np.ndarray
+    n_accepted: np.ndarray
 
 
 @dataclass
@@ -194,38 +196,40 @@ def scaled_conjugate_gradient(
         direction=residual.copy(),
         curvature=point.curvature(residual),
         damping=np.full(len(weights), INITIAL_DAMPING),
-        accepted=np.zeros(len(weights), dtype=np.intp),
+        n_accepted=np.zeros(len(weights), dtype=np.intp),
     )
     monitor = Monitor(objective, weights, state.error, rules, batch=True)
     while len(state.weights):
         with np.errstate(all="ignore"):
             stepped = _conjugate_step(objective, state)
-        converged = (_norm(state.residual) < GRADIENT_TOLERANCE) | ~(state.damping < MAX_DAMPING)
+        is_stuck = ~(state.damping < MAX_DAMPING)  # also true for NaN
+        converged = (_norm(state.residual) < GRADIENT_TOLERANCE) | is_stuck
         running = monitor.record_step(objective, state.weights, state.error, stepped, converged)
         objective, state = _drop_stopped(running, objective, state)
-    return monitor.outcome()
+    return monitor.result()
 
 
 def _conjugate_step(objective: Objective, state: _ConjugateState) -> np.ndarray:
     """Try one step in every network, and mark those that took it."""
-    length2, descent = np.vecdot(state.direction, state.direction), np.vecdot(state.direction, state.residual)
-    damped = state.curvature + state.damping * length2
+    squared_length = np.vecdot(state.direction, state.direction)  # Møller's |p|²
+    slope = np.vecdot(state.direction, state.residual)  # μ
+    damped = state.curvature + state.damping * squared_length  # δ
     # Møller's correction of an indefinite Hessian; his λ̄ only tracks the damping already added.
-    state.damping = np.where(damped <= 0, -2 * state.curvature / length2, state.damping)
+    state.damping = np.where(damped <= 0, -2 * state.curvature / squared_length, state.damping)
     damped = np.where(damped <= 0, -state.curvature, damped)
 
-    weights = state.weights + (descent / damped)[:, None] * state.direction
+    weights = state.weights + (slope / damped)[:, None] * state.direction
     trial = objective.at(weights)
-    quality = 2 * damped * (state.error - trial.error) / descent**2
+    quality = 2 * damped * (state.error - trial.error) / slope**2  # Δ
     quality[~np.isfinite(quality)] = -1
     stepped = quality >= 0
     state.damping[quality >= 0.75] /= 4
-    state.damping += np.where(quality < 0.25, damped * (1 - quality) / length2, 0)
+    state.damping += np.where(quality < 0.25, damped * (1 - quality) / squared_length, 0)
 
     residual = -trial.gradient
-    state.accepted += stepped
-    beta = np.vecdot(residual, residual - state.residual) / descent
-    beta[state.accepted % objective.n_weights == 0] = 0
+    state.n_accepted += stepped
+    beta = np.vecdot(residual, residual - state.residual) / slope
+    beta[state.n_accepted % objective.n_weights == 0] = 0
     direction = residual + beta[:, None] * state.direction
     for vectors, moved in (state.weights, weights), (state.residual, residual), (state.direction, direction):
         np.copyto(vectors, moved, where=stepped[:, None])
@@ -235,7 +239,7 @@ def _conjugate_step(objective: Objective, state: _ConjugateState) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Descent:
+class GradientDescentSettings:
     """Settings of gradient descent. The last two apply to mini-batch and online training only."""
 
     initial_rate: float = 0.4
@@ -245,7 +249,7 @@ class Descent:
 
 
 def batch_descent(
-    objective: Objective, weights: np.ndarray, rules: StoppingRules, descent: Descent
+    objective: Objective, weights: np.ndarray, rules: StoppingRules, descent: GradientDescentSettings
 ) -> TrainingResult:
     """Train by gradient descent with momentum on all cases. A step that fails halves the rate instead."""
     state = _initial_state(weights, descent)
@@ -257,14 +261,14 @@ def batch_descent(
         converged = (_norm(point.gradient) < GRADIENT_TOLERANCE) | (state.rate < MIN_RATE)
         running = monitor.record_step(objective, state.weights, error, stepped, converged)
         objective, state = _drop_stopped(running, objective, state)
-    return monitor.outcome()
+    return monitor.result()
 
 
 def mini_batch_descent(
     objective: Objective,
     weights: np.ndarray,
     rules: StoppingRules,
-    descent: Descent,
+    descent: GradientDescentSettings,
     batch_size: int | None,
     rngs: Sequence[np.random.Generator],
 ) -> TrainingResult:
@@ -285,10 +289,10 @@ def mini_batch_descent(
             state.rate = np.where(rows[:, 0] >= 0, decayed, state.rate)
         running = monitor.record_step(objective, state.weights, objective.at(state.weights).error)
         objective, state = _drop_stopped(running, objective, state)
-    return monitor.outcome()
+    return monitor.result()
 
 
-def _initial_state(weights: np.ndarray, descent: Descent) -> _MomentumState:
+def _initial_state(weights: np.ndarray, descent: GradientDescentSettings) -> _MomentumState:
     rate = np.full(len(weights), float(descent.initial_rate))
     return _MomentumState(weights.copy(), np.zeros_like(weights), rate, np.arange(len(weights)))
 
@@ -297,10 +301,15 @@ def _momentum_step(
     objective: Objective, point: ForwardPass, state: _MomentumState, momentum: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Take a step wherever it lowers the error. Return which networks did, and every network's error."""
-    push, speed = state.rate * _norm(point.gradient), _norm(state.change)
-    # Momentum is cut back so that it cannot outweigh the gradient.
-    carried = np.divide(0.9 * push, speed, out=np.full_like(push, momentum), where=push < momentum * speed)
-    change = carried[:, None] * state.change - state.rate[:, None] * point.gradient
+    gradient_step_norm, last_step_norm = state.rate * _norm(point.gradient), _norm(state.change)
+    # Momentum is cut back so that it cannot outweigh the gradient. The 0.9 is SPSS's, whatever `momentum` is.
+    capped_momentum = np.divide(
+        0.9 * gradient_step_norm,
+        last_step_norm,
+        out=np.full_like(gradient_step_norm, momentum),
+        where=gradient_step_norm < momentum * last_step_norm,
+    )
+    change = capped_momentum[:, None] * state.change - state.rate[:, None] * point.gradient
     error = objective.at(state.weights + change).error
     stepped = error < point.error
     np.copyto(state.change, change, where=stepped[:, None])
@@ -315,8 +324,8 @@ def _shuffled_batches(
     sizes = np.clip(counts // 10, 2, LARGEST_AUTOMATIC_BATCH) if size is None else np.minimum(size, counts)
     n_batches = int(np.ceil(counts / sizes).max())
     batches = np.full((len(counts), n_batches, sizes.max()), -1)
-    for own, count, own_size, rng in zip(batches, counts, sizes, rngs, strict=True):
-        own[np.divmod(np.arange(count), own_size)] = rng.permutation(count)
+    for net_batches, count, batch_size, rng in zip(batches, counts, sizes, rngs, strict=True):
+        net_batches[np.divmod(np.arange(count), batch_size)] = rng.permutation(count)
     return batches
 
 

@@ -1,5 +1,7 @@
 """SPSS's weight initialisation and choice of hidden units, run for many samples at once.
 
+A sample is one fold's training and testing data, not a row.
+
 Each procedure is a generator that yields requests and is sent their answers, so it reads as the
 algorithm does while the scheduler serves many samples at once. Restarts and repeated searches have
 their own random streams and run side by side; those that SPSS would not have reached are discarded.
@@ -30,12 +32,12 @@ NUMBERS_PER_STACK = 4_000_000  # bounds memory; larger stacks only fall out of t
 Result = TypeVar("Result")
 Optimiser = Callable[[Objective, np.ndarray], TrainingResult]
 SPREAD = 0.5  # random weights are uniform on ±SPREAD
-ROUNDS = 4
-CANDIDATES = 4
-RESTARTS = 3
-SEARCHES = 5
+ANNEALING_ROUNDS = 4
+CANDIDATES_PER_DRAW = 4
+MAX_RESTARTS = 3
+MAX_SEARCHES = 5
 MAX_STARTING_UNITS = 20
-# Each procedure stops once the error ratio is no higher than this.
+# Each procedure stops once the error ratio (training error over the null model's) is no higher than this.
 RATIO_TO_STOP_RESTARTING = 0.1
 RATIO_TO_STOP_ANNEALING = 0.05
 RATIO_TO_STOP_GROWING = 0.01
@@ -90,7 +92,7 @@ class _PendingNet(NamedTuple):
 
 def run(tasks: Sequence[Task[Result]], samples: StackCases, activations: Activations) -> list[Result]:
     """Run each task to its end, on the sample at its own position."""
-    queues: dict[str, list[_PendingNet]] = {"training": [], "testing": [], "train": []}
+    queues: dict[str, list[_PendingNet]] = {"evaluate_training": [], "evaluate_testing": [], "train": []}
     results: dict[int, Result] = {}
     for sample, task in enumerate(tasks):
         _advance(queues, sample, task, partial(results.__setitem__, sample), None)
@@ -104,7 +106,7 @@ def run(tasks: Sequence[Task[Result]], samples: StackCases, activations: Activat
                 optimiser = partial(scaled_conjugate_gradient, rules=StoppingRules())
                 answers = train(nets, samples.take(owners), activations, optimiser)
             else:
-                answers = _evaluate(nets, samples, owners, kind, activations)
+                answers = _evaluate(nets, samples, owners, kind.removeprefix("evaluate_"), activations)
             for job, answer in zip(stack, answers, strict=True):
                 job.resume(answer)
     return [results[sample] for sample in range(len(tasks))]
@@ -116,9 +118,13 @@ def train(
     """Train each network on the sample at its own position."""
     network = PaddedArchitecture.from_nets(nets, samples.n_inputs, activations)
     n_weights = np.array([sum(layer.size for layer in net) for net in nets])
-    weights, *facts = optimiser(Objective(network, samples, n_weights), network.pack(nets, [1] * len(nets)))
-    trained = map(_remove_padding, zip(*network.layers(weights), strict=True), nets)
-    return [TrainedWeights._make(fields) for fields in zip(trained, *facts, strict=True)]
+    result = optimiser(Objective(network, samples, n_weights), network.pack(nets, [1] * len(nets)))
+    trained = map(_remove_padding, zip(*network.layers(result.weights), strict=True), nets)
+    facts = {name: values for name, values in result._asdict().items() if name != "weights"}
+    return [
+        TrainedWeights(net, **{name: values[position] for name, values in facts.items()})
+        for position, net in enumerate(trained)
+    ]
 
 
 def _remove_padding(padded: Net, like: Net) -> Net:
@@ -153,6 +159,7 @@ def _stacks(queue: list[_PendingNet], samples: StackCases, kind: str) -> Iterato
 
 def training_memory(n_rows: int, stored_width: int, n_inputs: int, units: Sequence[int]) -> int:
     """Estimate how many numbers are in memory while one network trains."""
+    # A unit holds about 4 numbers for each row, and the optimiser about 20 copies of the first layer.
     return n_rows * (stored_width + 4 * sum(units)) + 20 * n_inputs * units[0]
 
 
@@ -171,24 +178,22 @@ def _advance(
         return
     resume = partial(_advance, queues, sample, task, finish)
     if isinstance(request, Gather):
-        collect = partial(_collect, {}, len(request.tasks), resume)
+        results: dict[int, Any] = {}
+
+        def collect(position: int, result: Any) -> None:
+            results[position] = result
+            if len(results) == len(request.tasks):
+                resume([results[position] for position in sorted(results)])
+
         for position, subtask in enumerate(request.tasks):
             _advance(queues, sample, subtask, partial(collect, position), None)
     else:
-        kind = "train" if isinstance(request, Train) else request.cases
+        kind = "train" if isinstance(request, Train) else f"evaluate_{request.cases}"
         queues[kind].append(_PendingNet(sample, request.net, resume))
 
 
-def _collect(
-    results: dict[int, Any], count: int, resume: Callable[[Any], None], position: int, result: Any
-) -> None:
-    results[position] = result
-    if len(results) == count:
-        resume([results[at] for at in range(count)])
-
-
 @dataclass(frozen=True)
-class Visit:
+class SearchStep:
     """A network that a search trained, and the move that led to it."""
 
     move: Literal["start", "prune", "grow"]
@@ -206,27 +211,29 @@ def starting_units(n_inputs: int, n_outputs: int, n_training: int) -> int:
     return min(int(g), MAX_STARTING_UNITS, h)
 
 
-def best_network(visits: Sequence[Visit]) -> TrainedWeights:
+def best_network(visits: Sequence[SearchStep]) -> TrainedWeights:
     """Return the network with the lowest testing error. A tie goes to fewer units."""
     return min((visit.trained for visit in visits), key=attrgetter("testing_error", "hidden_units"))
 
 
 def search_repeatedly(
     start: Sizes, min_units: int, max_units: int, rng: np.random.Generator
-) -> Task[list[list[Visit]]]:
+) -> Task[list[list[SearchStep]]]:
     """Search up to five times, until one search ends with a small error ratio."""
-    searches = yield Gather([search(start, min_units, max_units, own) for own in rng.spawn(SEARCHES)])
+    searches = yield Gather(
+        [search(start, min_units, max_units, stream) for stream in rng.spawn(MAX_SEARCHES)]
+    )
     return searches[: _attempts_needed([best_network(visits) for visits in searches])]
 
 
-def search(start: Sizes, min_units: int, max_units: int, rng: np.random.Generator) -> Task[list[Visit]]:
+def search(start: Sizes, min_units: int, max_units: int, rng: np.random.Generator) -> Task[list[SearchStep]]:
     """Prune while the testing error falls; if the first pruning does not help, grow instead."""
-    first = current = yield from initialise(start, rng)
-    visits = [Visit("start", first)]
+    first = current = yield from train_from_random_starts(start, rng)
+    visits = [SearchStep("start", first)]
     while current.hidden_units > min_units:
         pruned = yield from without_weakest_unit(current.net)
         smaller = yield from refine(pruned, rng)
-        visits.append(Visit("prune", smaller))
+        visits.append(SearchStep("prune", smaller))
         if not smaller.testing_error < current.testing_error:
             break
         current = smaller
@@ -234,7 +241,7 @@ def search(start: Sizes, min_units: int, max_units: int, rng: np.random.Generato
         return visits
     while current.hidden_units < max_units and current.error_ratio > RATIO_TO_STOP_GROWING:
         larger = yield from refine(with_random_unit(current.net, rng), rng)
-        visits.append(Visit("grow", larger))
+        visits.append(SearchStep("grow", larger))
         if not (
             larger.testing_error < current.testing_error and larger.training_error < current.training_error
         ):
@@ -243,16 +250,16 @@ def search(start: Sizes, min_units: int, max_units: int, rng: np.random.Generato
     return visits
 
 
-def initialise(sizes: Sizes, rng: np.random.Generator) -> Task[TrainedWeights]:
+def train_from_random_starts(sizes: Sizes, rng: np.random.Generator) -> Task[TrainedWeights]:
     """Train from up to three random starts, and return the network with the lowest testing error."""
-    restarts = yield Gather([_refine_random_start(sizes, own) for own in rng.spawn(RESTARTS)])
+    restarts = yield Gather([_refine_random_start(sizes, stream) for stream in rng.spawn(MAX_RESTARTS)])
     return min(restarts[: _attempts_needed(restarts)], key=attrgetter("testing_error"))
 
 
 def refine(net: Net, rng: np.random.Generator) -> Task[TrainedWeights]:
     """Alternate training with "annealing": ever smaller random jumps, taken only if they lower the error."""
     trained = yield Train(net)
-    for round_ in range(1, ROUNDS):
+    for round_ in range(1, ANNEALING_ROUNDS):
         if trained.error_ratio <= RATIO_TO_STOP_ANNEALING:
             break
         jumps = [_candidates(layer.shape, SPREAD / 2**round_, rng) + layer for layer in trained.net]
@@ -267,6 +274,7 @@ def without_weakest_unit(net: Net) -> Task[Net]:
     """Delete the hidden unit whose loss leaves the lowest testing error."""
     hidden, output = net
     # A unit with no outgoing weights is as good as deleted. Column 0 is the bias.
+    # Candidate i has unit i's outgoing weights set to 0.
     silenced = output * (1 - np.eye(len(hidden), len(hidden) + 1, k=1)[:, None])
     errors = yield Evaluate("testing", (hidden, silenced))
     weakest = errors.argmin()
@@ -287,7 +295,7 @@ def _refine_random_start(sizes: Sizes, rng: np.random.Generator) -> Task[Trained
 
 
 def _candidates(shape: tuple[int, ...], spread: float, rng: np.random.Generator) -> np.ndarray:
-    return rng.uniform(-spread, spread, (CANDIDATES, *shape))
+    return rng.uniform(-spread, spread, (CANDIDATES_PER_DRAW, *shape))
 
 
 def _lowest(request: Evaluate) -> Task[tuple[Net, float]]:

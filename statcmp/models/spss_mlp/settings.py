@@ -42,7 +42,7 @@ class PerceptronSettings:
     testing_share: float
     solver: Solver
     batch_size: int | None
-    descent: optimisers.Descent
+    descent: optimisers.GradientDescentSettings
     rules: StoppingRules
     threshold: float
     dtype: torch.dtype
@@ -71,7 +71,7 @@ class PerceptronSettings:
             testing_share=model.validation_fraction,
             solver=model.solver,
             batch_size=None if model.batch_size == "auto" else model.batch_size,
-            descent=optimisers.Descent(
+            descent=optimisers.GradientDescentSettings(
                 model.learning_rate_init,
                 model.momentum,
                 min(model.learning_rate_min, model.learning_rate_init),

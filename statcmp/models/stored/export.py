@@ -100,7 +100,7 @@ def _export_penalised(estimator: Any) -> ExportedEquation:
 def _export_logistic(estimator: Any) -> ExportedEquation:
     solution = estimator.solution_
     design = solution.design
-    by_class = solution.in_own_units(solution.beta).reshape(-1, len(solution.columns))
+    by_class = solution.unstandardise(solution.beta).reshape(-1, len(solution.columns))
     if len(by_class) > 1:
         by_class = np.vstack([np.zeros(by_class.shape[1]), by_class])
     coded, knots = _spline_factors(design.coding, design.spline_columns, design.knots)

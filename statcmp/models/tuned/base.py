@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 
 from statcmp.data.coding import Coding
 from statcmp.data.units import Units
-from statcmp.models.base import TableClassifier, TableLike, seed_of
+from statcmp.models.base import TableClassifier, TableLike
 from statcmp.models.folds import Fold, FoldFit, Problem
 from statcmp.models.search import inner_folds
-from statcmp.models.weights import row_weights, with_sample_weight
+from statcmp.models.weights import weights_or_ones
 
 Settings = dict[str, Any]
 GridPoint = tuple[int, ...]  # a position in each setting's grid
@@ -104,7 +104,7 @@ class LocalSearch:
         return {name: grid.values[index] for (name, grid), index in named}
 
 
-def walk_together(
+def coordinate_search_batched(
     grids: Sequence[Mapping[str, Grid]],
     losses: Callable[[list[int], list[Settings]], Any],
     min_gain: float = 0,
@@ -128,7 +128,7 @@ def search_grids(
     """Return the settings at which one local search ends. Where there is no choice, nothing is tried."""
     if not has_choice(grids):
         return LocalSearch(grids).best
-    return walk_together([grids], lambda _, settings: [loss(settings[0])], min_gain)[0].best
+    return coordinate_search_batched([grids], lambda _, settings: [loss(settings[0])], min_gain)[0].best
 
 
 def has_choice(grids: Mapping[str, Grid]) -> bool:
@@ -182,13 +182,6 @@ class Tuned(TableClassifier):
         """Return the names of the settings that are left to tune."""
         return [name for name in self.searched if name not in self.fixed]
 
-    def _learn_fold(
-        self, X: TableLike, y: Any, groups: ArrayLike | None, sample_weight: ArrayLike | None
-    ) -> tuple[Problem, Fold]:
-        """Check the arguments of `fit`, and return them as a problem and a fold that trains on all of it."""
-        problem, rows = with_sample_weight(self._learn_problem(X, y, groups), sample_weight, self.classes_)
-        return problem, Fold(rows, rows[:0], seed_of(self.random_state))
-
 
 class TunedOnCodedRows(Tuned):
     """Base of the tuned models whose estimator is another library's, fitted fold by fold to coded columns."""
@@ -197,7 +190,8 @@ class TunedOnCodedRows(Tuned):
         self, X: TableLike, y: Any, groups: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> Self:
         """Tune by weighted log loss, leaving each group out whole, and then fit to all the rows."""
-        problem, fold = self._learn_fold(X, y, groups, sample_weight)
+        problem = self._validate_training_data(X, y, groups, sample_weight)
+        fold = self._whole_fold(problem)
         self.coding_, self.model_, self.chosen_ = self._fit_fold(problem, fold)
         return self
 
@@ -217,7 +211,7 @@ class TunedOnCodedRows(Tuned):
         return fits
 
     def _fit_fold(self, problem: Problem, fold: Fold) -> tuple[Coding, ProbabilityModel, Settings]:
-        weights = row_weights(problem)[fold.train]
+        weights = weights_or_ones(problem)[fold.train]
         coding = problem.learn_coding(fold.train, weights=weights)
         return coding, *self._tune(_design(coding, problem.values[fold.train]), weights, problem, fold)
 

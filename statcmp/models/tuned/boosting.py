@@ -1,6 +1,6 @@
 """Gradient boosting that chooses the size and the number of its trees.
 
-On a small table LightGBM grows a tree in a tenth of the time, which is what makes tuning affordable. But
+On a small table LightGBM grows a tree in a tenth of scikit-learn's time, which makes tuning affordable. But
 on macOS it needs an OpenMP library from Homebrew, which then clashes with torch's own.
 """
 
@@ -46,7 +46,7 @@ LIGHTGBM_NAMES = {
     "random_state": "seed",
 }
 # scikit-learn's ranges. LightGBM would take some values outside them in silence.
-RANGES: dict[str, tuple[str, Callable[[Any], bool]]] = {
+VALID_RANGES: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "learning_rate": ("above 0", lambda x: as_number(x) > 0),
     "max_iter": ("a whole number from 1", is_count),
     "max_leaf_nodes": ("a whole number from 2, or None", lambda x: x is None or is_count(x, 2)),
@@ -58,17 +58,17 @@ RANGES: dict[str, tuple[str, Callable[[Any], bool]]] = {
 }
 N_INNER = 3
 # Small leaves let a small table be split at all, and the penalty keeps them from overfitting.
-SETTINGS = {"learning_rate": 0.2, "min_samples_leaf": 10, "l2_regularization": 1.0}
+DEFAULT_SETTINGS = {"learning_rate": 0.2, "min_samples_leaf": 10, "l2_regularization": 1.0}
 ROWS_PER_BIN, MIN_BINS, MAX_BINS = 8, 32, 255
-# On a few thousand rows a tree's cost is the bins that it scans, so beyond this many they grow slowly.
+# On a few thousand rows a tree's cost is the bins that it scans, so beyond this many they grow only as 2√n.
 AMPLE_BINS = 128
 # Among many predictors, a share of them does as well and is faster. Among few, it would hide interactions.
 COLUMN_SHARE, FEW_PREDICTORS = 1 / 3, 24
 LEAVES = (2, 4, 8, 16, 32, 64, 128)
-# The validation loss is read after each stage of rounds. Lengths are in rounds times the learning rate.
-STAGE_LENGTH, MAX_LENGTH = 0.5, 100
-PATIENCE = 3  # stages without gain, and more as the best stage grows later
-MIN_STAGE_GAIN = 0.1  # in summed log loss
+# The validation loss is checked every ceil(0.5 / learning_rate) rounds, up to 100 / learning_rate.
+CHECK_INTERVAL, MAX_CHECKS = 0.5, 200
+PATIENCE = 3  # checks without gain, and more the later the best one came
+MIN_CHECK_GAIN = 0.1  # in summed log loss
 
 
 class ScikitLearnBooster:
@@ -86,7 +86,7 @@ class ScikitLearnBooster:
     ) -> None:
         self._X, self._y, self._weights, self._masks, self._settings = X, y, weights, masks, settings
 
-    def stages(self, settings: Settings, step: int) -> Iterator[float]:
+    def validation_losses(self, settings: Settings, step: int) -> Iterator[float]:
         """Yield the held-out rows' weighted sum of log losses after every `step` more rounds, without end."""
         X, y, weights, rounds = self._X, self._y, self._weights, 0
         models = [self._model(settings | {"warm_start": True, "early_stopping": False}) for _ in self._masks]
@@ -127,18 +127,19 @@ class LightGBMBooster:
             {"objective": "multiclass", "num_class": n_classes} if n_classes > 2 else {"objective": "binary"}
         )
         # Left to choose its layout, LightGBM times both, and its sums could then differ between runs.
-        running = {"num_threads": 1, "force_col_wise": True, "feature_pre_filter": False, "verbose": -1}
-        self._shared = outcome | running | _lightgbm_parameters(settings)
+        execution = {"num_threads": 1, "force_col_wise": True, "feature_pre_filter": False, "verbose": -1}
+        self._shared = outcome | execution | _lightgbm_parameters(settings)
         self._rows = lightgbm.Dataset(X, y, weight=unless_all_ones(weights), params=self._shared).construct()
         self._parts = [[self._subset(~held), self._subset(held)] for held in masks]
         self._held_weights = [weights[held].sum() for held in masks]
 
-    def stages(self, settings: Settings, step: int) -> Iterator[float]:
+    def validation_losses(self, settings: Settings, step: int) -> Iterator[float]:
         boosters = [self._booster(settings, train).add_valid(held, "held") for train, held in self._parts]
         while True:
             for booster in boosters:
                 for _ in range(step):
                     booster.update()
+            # Each result is (data name, metric name, value, higher is better).
             mean_losses = (booster.eval_valid()[0][2] for booster in boosters)
             yield sum(mean * total for mean, total in zip(mean_losses, self._held_weights, strict=True))
 
@@ -162,8 +163,10 @@ class _FittedLightGBM:
     booster: Any
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
-        shares = self.booster.predict(X, num_threads=1)
-        return np.column_stack([1 - shares, shares]) if shares.ndim == 1 else shares
+        probabilities = self.booster.predict(X, num_threads=1)
+        return (
+            np.column_stack([1 - probabilities, probabilities]) if probabilities.ndim == 1 else probabilities
+        )
 
 
 def _lightgbm_parameters(settings: Settings) -> Settings:
@@ -210,7 +213,7 @@ class TunedBoosting(TunedOnCodedRows):
         return self._describe(", ".join(parts), describe_validation(N_INNER))
 
     def stated_settings(self) -> Settings:
-        return SETTINGS | super().stated_settings()
+        return DEFAULT_SETTINGS | super().stated_settings()
 
     def _tune(
         self, X: np.ndarray, weights: np.ndarray, problem: Problem, fold: Fold
@@ -218,32 +221,34 @@ class TunedBoosting(TunedOnCodedRows):
         total_weight = round(weights.sum())
         settings = _sized_settings(total_weight, len(problem.columns.names)) | self.stated_settings()
         settings["random_state"] = fold.seed
-        for name, (expected, is_valid) in RANGES.items():
+        for name, (expected, is_valid) in VALID_RANGES.items():
             require(name not in settings or is_valid(settings[name]), name, settings.get(name), expected)
         masks = validation_masks(problem, fold, N_INNER)
         booster = booster_for(settings)(X, problem.y[fold.train], weights, masks, settings)
-        step = math.ceil(STAGE_LENGTH / settings["learning_rate"])
+        step = math.ceil(CHECK_INTERVAL / settings["learning_rate"])
 
         @cache
         def trial(leaves: int | None) -> tuple[float, int]:
             """Return the least validation loss with this many leaves, and the rounds that reach it."""
             if rounds := settings.get("max_iter"):
-                return next(booster.stages({"max_leaf_nodes": leaves}, rounds)), rounds
-            loss, n_stages = _best_stage(booster.stages({"max_leaf_nodes": leaves}, step))
-            return loss, n_stages * step
+                return next(booster.validation_losses({"max_leaf_nodes": leaves}, rounds)), rounds
+            loss, n_checks = _best_check(booster.validation_losses({"max_leaf_nodes": leaves}, step))
+            return loss, n_checks * step
 
         grid = self._leaf_grid(weights.sum(), problem.n_classes)
-        best = search_grids({"max_leaf_nodes": grid}, lambda own: trial(*own.values())[0], MIN_LOSS_GAIN)
+        best = search_grids(
+            {"max_leaf_nodes": grid}, lambda tried: trial(tried["max_leaf_nodes"])[0], MIN_LOSS_GAIN
+        )
         best["max_iter"] = trial(best["max_leaf_nodes"])[1]
         return booster.fit(best), {name: best[name] for name in self.free_settings()}
 
     def _leaf_grid(self, total_weight: float, n_classes: int) -> Grid:
         if "max_leaf_nodes" in self.fixed:
             return Grid.fixed(self.estimator.max_leaf_nodes)
-        most = 2 ** (self.estimator.max_depth or len(LEAVES))
+        max_leaves = 2**self.estimator.max_depth if self.estimator.max_depth else LEAVES[-1]
         # Each class has trees of its own, which learn from that class's few rows.
-        likely = math.sqrt(total_weight / (n_classes - 1)) / 5
-        return Grid.near([leaves for leaves in LEAVES if leaves <= most], likely)
+        initial_leaves = math.sqrt(total_weight / (n_classes - 1)) / 5
+        return Grid.near([leaves for leaves in LEAVES if leaves <= max_leaves], initial_leaves)
 
 
 def _sized_settings(n_rows: int, n_predictors: int) -> Settings:
@@ -255,12 +260,12 @@ def _sized_settings(n_rows: int, n_predictors: int) -> Settings:
     }
 
 
-def _best_stage(losses: Iterator[float]) -> tuple[float, int]:
-    """Read losses until they stop falling, and return the least with the number of its stage."""
+def _best_check(losses: Iterator[float]) -> tuple[float, int]:
+    """Read losses until they stop falling, and return the least with the number of its check."""
     best, least = 0, math.inf
-    for stage, loss in enumerate(islice(losses, round(MAX_LENGTH / STAGE_LENGTH)), start=1):
-        if loss < least * (1 - MIN_RELATIVE_GAIN) - MIN_STAGE_GAIN:
-            best, least = stage, loss
-        elif stage - best >= PATIENCE + best // 5:
+    for check, loss in enumerate(islice(losses, MAX_CHECKS), start=1):
+        if loss < least * (1 - MIN_RELATIVE_GAIN) - MIN_CHECK_GAIN:
+            best, least = check, loss
+        elif check - best >= PATIENCE + best // 5:
             break
     return least, best

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,20 +20,27 @@ from statcmp.models.tuned.base import (
     Grid,
     Settings,
     Tuned,
+    coordinate_search_batched,
     describe_validation,
     summed_log_loss,
     validation_folds,
-    walk_together,
 )
-from statcmp.models.weights import row_weights
+from statcmp.models.weights import weights_or_ones
 
 N_INNER = 3
 # Per epoch, so that a penalty means the same in an inner fold with fewer batches.
 PENALTIES = (0.03, 0.1, 0.3, 1, 2, 4, 8, 16, 32, 64, 128)
 # Multiples of the automatic epochs. Longer training is tried only at a penalty up to WEAK_PENALTY.
-LENGTHS, WEAK_PENALTY = Grid((1, 3), start=1), 1
-# Above WEAK_PENALTY, a trial divides its epochs and multiplies its rate by this, and ends much the same.
+EPOCH_MULTIPLES = Grid((1, 3), start=1)
+WEAK_PENALTY = 1
+# Above WEAK_PENALTY, dividing the epochs and multiplying the rate by this reaches about the same loss.
 TRIAL_SPEEDUP = 3
+
+
+class _Trial(NamedTuple):
+    fold: int
+    penalty: float
+    epoch_multiple: int
 
 
 class TunedNet(Tuned):
@@ -46,7 +53,8 @@ class TunedNet(Tuned):
         self, X: TableLike, y: Any, groups: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> Self:
         """Tune by weighted log loss, leaving each group out whole, and then fit to all the rows."""
-        problem, fold = self._learn_fold(X, y, groups, sample_weight)
+        problem = self._validate_training_data(X, y, groups, sample_weight)
+        fold = self._whole_fold(problem)
         [self.chosen_] = self._choose(problem, [fold])
         self.model_ = clone(self.estimator).set_params(**self.chosen_, random_state=fold.seed)
         self.model_.fit(X, y, groups, sample_weight)
@@ -73,52 +81,57 @@ class TunedNet(Tuned):
         )
         if "max_iter" in self.fixed:
             return phrase
-        return f"{phrase}, which under a weak penalty could also choose {LENGTHS.values[-1]} times the epochs"
+        longest = EPOCH_MULTIPLES.values[-1]
+        return f"{phrase}, which under a weak penalty could also choose {longest} times the epochs"
 
     def _choose(self, problem: Problem, folds: Sequence[Fold]) -> list[Settings]:
         """Search the penalty at the usual number of epochs, and then both together."""
-        schedule_for, weights = make_trainer(self.estimator, problem).schedule_for, row_weights(problem)
-        inner = [
-            [NetTask.from_fold(problem, own) for own in validation_folds(problem, fold, N_INNER)]
+        schedule_for = make_trainer(self.estimator, problem).schedule_for
+        weights = weights_or_ones(problem)
+        inner_tasks = [
+            [NetTask.from_fold(problem, inner) for inner in validation_folds(problem, fold, N_INNER)]
             for fold in folds
         ]
-        known: dict[tuple[int, float, int], float] = defaultdict(float)  # by fold, penalty and length
+        cached_losses: dict[_Trial, float] = defaultdict(float)
 
-        def losses(running: list[int], trials: list[Settings]) -> list[float]:
-            keys = [(at, own["penalty"], own["length"]) for at, own in zip(running, trials, strict=True)]
-            new = [(key, task) for key in keys if key not in known for task in inner[key[0]]]
-            settings = [self._trial_settings(schedule_for(len(t.fold.train)), *key[1:]) for key, t in new]
+        def losses(active_folds: list[int], points: list[Settings]) -> list[float]:
+            trials = [_Trial(fold, **point) for fold, point in zip(active_folds, points, strict=True)]
+            new = [(t, task) for t in trials if t not in cached_losses for task in inner_tasks[t.fold]]
+            settings = [self._trial_settings(schedule_for(len(task.fold.train)), t) for t, task in new]
             fits = self._fit_each(problem, [task for _, task in new], settings)
-            for (key, task), fit in zip(new, fits, strict=True):
+            for (trial, task), fit in zip(new, fits, strict=True):
                 held = task.fold.test
-                known[key] += summed_log_loss(problem.y[held], fit.probabilities, weights[held])
-            return [known[key] for key in keys]
+                cached_losses[trial] += summed_log_loss(problem.y[held], fit.probabilities, weights[held])
+            return [cached_losses[trial] for trial in trials]
 
         # More columns need a stronger penalty.
         penalties = Grid.near(PENALTIES, max(2 * math.sqrt(len(problem.columns.names)), 4))
-        grids = [{"penalty": penalties, "length": Grid.fixed(1)}] * len(folds)
-        searches = walk_together(grids, losses, MIN_LOSS_GAIN)
+        grids = [{"penalty": penalties, "epoch_multiple": Grid.fixed(1)}] * len(folds)
+        searches = coordinate_search_batched(grids, losses, MIN_LOSS_GAIN)
         grids = [self._second_grids(search.best["penalty"]) for search in searches]
-        searches = walk_together(grids, losses, MIN_LOSS_GAIN)
+        searches = coordinate_search_batched(grids, losses, MIN_LOSS_GAIN)
         return [
             self._settings(schedule_for(len(fold.train)), **search.best)
             for fold, search in zip(folds, searches, strict=True)
         ]
 
     def _second_grids(self, penalty: float) -> dict[str, Grid]:
-        lengths = LENGTHS if penalty <= WEAK_PENALTY and "max_iter" not in self.fixed else Grid.fixed(1)
-        return {"length": lengths, "penalty": Grid(PENALTIES, penalty)}
+        multiples = (
+            EPOCH_MULTIPLES if penalty <= WEAK_PENALTY and "max_iter" not in self.fixed else Grid.fixed(1)
+        )
+        return {"epoch_multiple": multiples, "penalty": Grid(PENALTIES, penalty)}
 
-    def _settings(self, schedule: Schedule, penalty: float, length: int) -> Settings:
+    def _settings(self, schedule: Schedule, penalty: float, epoch_multiple: int) -> Settings:
         """Turn a penalty per epoch and a multiple of the epochs into the classifier's parameters."""
+        # Rounded, so that the reported alpha is the one fitted.
         settings: Settings = {"alpha": float(f"{penalty / schedule.n_batches:.2g}")}
         if "max_iter" not in self.fixed:
-            settings["max_iter"] = schedule.n_epochs * length
+            settings["max_iter"] = schedule.n_epochs * epoch_multiple
         return settings
 
-    def _trial_settings(self, schedule: Schedule, penalty: float, length: int) -> Settings:
-        settings = self._settings(schedule, penalty, length)
-        if penalty > WEAK_PENALTY and not {"max_iter", "learning_rate_init"} & set(self.fixed):
+    def _trial_settings(self, schedule: Schedule, trial: _Trial) -> Settings:
+        settings = self._settings(schedule, trial.penalty, trial.epoch_multiple)
+        if trial.penalty > WEAK_PENALTY and not {"max_iter", "learning_rate_init"} & set(self.fixed):
             settings["max_iter"] = math.ceil(settings["max_iter"] / TRIAL_SPEEDUP)
             settings["learning_rate_init"] = self.estimator.learning_rate_init * TRIAL_SPEEDUP
         return settings
@@ -128,11 +141,11 @@ class TunedNet(Tuned):
     ) -> list[FoldFit]:
         """Fit each task with its own settings. Those that differ only in `alpha` train together."""
         alike = defaultdict(list)
-        for position, own in enumerate(settings):
-            alike[tuple(item for item in own.items() if item[0] != "alpha")].append(position)
+        for position, setting in enumerate(settings):
+            alike[tuple(item for item in setting.items() if item[0] != "alpha")].append(position)
         fits: dict[int, FoldFit] = {}
         for shared, positions in alike.items():
             trainer = make_trainer(clone(self.estimator).set_params(**dict(shared)), problem)
-            stack = [tasks[at]._replace(alpha=settings[at]["alpha"]) for at in positions]
+            stack = [tasks[position]._replace(alpha=settings[position]["alpha"]) for position in positions]
             fits.update(zip(positions, trainer.fit_predict(problem, stack), strict=True))
         return [fits[position] for position in range(len(tasks))]

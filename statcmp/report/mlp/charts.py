@@ -26,7 +26,7 @@ from statcmp.report.performance import Lines, draw_gain, draw_lift, draw_roc
 
 MAX_CLASSES = 6
 MAX_BARS = 30
-LONGEST_LABEL = 50
+MAX_LABEL_LENGTH = 50
 MIN_IN_A_BOX = 5  # a smaller box would show single patients
 CURVES = {"roc": draw_roc, "gain": draw_gain, "lift": draw_lift}
 
@@ -57,7 +57,7 @@ def importance_chart(analysis: MLPAnalysis) -> Figure:
 
     def draw(axes: Axes) -> None:
         axes.barh(range(len(top)), top, height=0.7)
-        axes.set_yticks(range(len(top)), short_labels(top.index, LONGEST_LABEL))
+        axes.set_yticks(range(len(top)), short_labels(top.index, MAX_LABEL_LENGTH))
         axes.tick_params(axis="y", length=0)
         axes.xaxis.set_major_formatter(PercentFormatter())
         axes.set(xlabel="Normalized importance", xlim=(0, 100), ylim=(len(top) - 0.4, -0.6))

@@ -16,16 +16,16 @@ from statcmp.report.document.blocks import MAX_COLUMNS_SHOWN, Block, Figure, Par
 from statcmp.report.document.plots import Interval, Plot, Scale, interval_figure
 from statcmp.report.document.plotting import COLORS, FAINT, INK, short_labels
 
-MAX_INPUTS = 30
+MAX_INPUTS_SHOWN = 30
 MAX_INPUTS_OF_A_FACTOR = 6
 MAX_UNITS_DRAWN = 12
-LONGEST_LABEL = 44
+MAX_LABEL_LENGTH = 44
 TITLE = "Sensitivity analysis"
 
 
 def information_table(analysis: MLPAnalysis) -> Table:
     dataset, settings, weights = analysis.dataset, analysis.model.settings, analysis.model.weights_
-    used = dataset.X.iloc[:, np.unique(analysis.model.network_.coding.sources)]
+    used = dataset.X.iloc[:, np.unique(analysis.input_predictors)]
     factors, covariates = (
         wording.listed(map(dataset.label, columns), most=12) or "none"
         for columns in (used.select_dtypes("category"), used.select_dtypes(exclude="category"))
@@ -79,28 +79,30 @@ def _named_layers(analysis: MLPAnalysis) -> list[pd.DataFrame]:
     return [*hidden, output.set_axis(list(analysis.dataset.classes), axis=1)]
 
 
-def _shown_layers(analysis: MLPAnalysis, most_units: int) -> list[pd.DataFrame]:
+def _shown_layers(analysis: MLPAnalysis, max_units: int) -> list[pd.DataFrame]:
     layers = _named_layers(analysis)
     layers[0] = layers[0].set_axis(pd.Index([layers[0].index[0], *_input_labels(analysis)], name="From"))
-    kept = [_leading_inputs(analysis), *(np.arange(min(layer.shape[1], most_units)) for layer in layers)]
+    kept = [_leading_inputs(analysis), *(np.arange(min(layer.shape[1], max_units)) for layer in layers)]
+    # Row 0 is the bias. A layer's kept columns are the next layer's kept rows.
     return [layer.iloc[[0, *(kept[depth] + 1)], kept[depth + 1]] for depth, layer in enumerate(layers)]
 
 
 def _input_labels(analysis: MLPAnalysis) -> list[str]:
-    coding, dataset = analysis.model.network_.coding, analysis.dataset
-    labels = map(dataset.label, dataset.X.columns[coding.sources])
-    return [x if level is None else f"{x}[{level}]" for x, level in zip(labels, coding.levels, strict=True)]
+    labels = map(analysis.dataset.label, analysis.dataset.X.columns[analysis.input_predictors])
+    levels = analysis.model.network_.coding.levels
+    return [x if level is None else f"{x}[{level}]" for x, level in zip(labels, levels, strict=True)]
 
 
 def _leading_inputs(analysis: MLPAnalysis) -> np.ndarray:
-    """Choose the inputs to show: if not all fit, the most important predictors', by largest weights."""
-    sources = analysis.model.network_.coding.sources
-    if len(sources) <= MAX_INPUTS:
+    """Return the inputs to show, by predictor importance and then summed absolute weight; 6 per factor."""
+    sources = analysis.input_predictors
+    if len(sources) <= MAX_INPUTS_SHOWN:
         return np.arange(len(sources))
     importance = analysis.importance["importance"].reindex(analysis.dataset.X.columns).to_numpy()
     weight = np.abs(analysis.model.weights_[0].to_numpy()[1:]).sum(axis=1)
     ranked = pd.Series(sources).iloc[np.lexsort((-weight, -importance[sources]))]
-    return np.sort(ranked.groupby(ranked).head(MAX_INPUTS_OF_A_FACTOR).index[:MAX_INPUTS])
+    capped = ranked.groupby(ranked).head(MAX_INPUTS_OF_A_FACTOR)
+    return np.sort(capped.index[:MAX_INPUTS_SHOWN])
 
 
 def _omissions(analysis: MLPAnalysis, shown: list[pd.DataFrame]) -> str:
@@ -119,8 +121,8 @@ def _draw_network(layers: list[pd.DataFrame], axes: Axes) -> None:
     for depth, layer in enumerate(layers):
         # The next column's bias, if it has one, comes first and receives nothing.
         _draw_weights(axes, depth, layer.to_numpy(), heights[depth], heights[depth + 1][-layer.shape[1] :])
-    for depth, (names, own) in enumerate(zip(columns, heights, strict=True)):
-        _draw_units(axes, depth, names, own, is_output=depth == len(layers))
+    for depth, (names, positions) in enumerate(zip(columns, heights, strict=True)):
+        _draw_units(axes, depth, names, positions, is_output=depth == len(layers))
     axes.set(xlim=(-0.03, len(layers) + 0.03), ylim=(1, 0))
     axes.set_axis_off()
     lines, names = [Line2D([], [], color=color) for color in COLORS[:2]], ["Weight above 0", "Weight below 0"]
@@ -142,7 +144,7 @@ def _draw_units(axes: Axes, depth: int, names: list[str], heights: np.ndarray, *
         return
     axes.plot([depth] * len(names), heights, "o", color=INK, mfc="white", mew=0.7, ms=6, clip_on=False)
     offset, side = ((7, 0), "left") if is_output else ((-7, 0), "right")
-    for name, height in zip(short_labels(names, LONGEST_LABEL), heights, strict=True):
+    for name, height in zip(short_labels(names, MAX_LABEL_LENGTH), heights, strict=True):
         axes.annotate(name, (depth, height), offset, textcoords="offset points", ha=side, va="center", size=8)
 
 
@@ -150,7 +152,7 @@ def sensitivity_section(sensitivity: Sensitivity | None) -> Section:
     """Return the section on the sensitivity analysis, which is empty if there was none."""
     if sensitivity is None:
         return Section(TITLE, [])
-    variants = sensitivity.variants
+    variants = sensitivity.variants  # the first row is the network as specified, so it has no change
     blocks: list[Block] = [
         Paragraph(_summary(sensitivity)),
         _differences_figure(variants.iloc[1:]),

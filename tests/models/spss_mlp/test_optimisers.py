@@ -6,7 +6,7 @@ import pytest
 from scipy.optimize import rosen, rosen_der, rosen_hess
 
 from statcmp.models.spss_mlp.optimisers import (
-    Descent,
+    GradientDescentSettings,
     Monitor,
     Stop,
     StoppingRules,
@@ -137,7 +137,7 @@ def test_a_start_at_the_minimum_is_returned():
 
 def test_batch_descent_solves_least_squares(regression):
     X, y, solution = regression
-    outcome = batch_descent(least_squares(X, y), np.zeros((1, 5)), TO_THE_END, Descent())
+    outcome = batch_descent(least_squares(X, y), np.zeros((1, 5)), TO_THE_END, GradientDescentSettings())
     np.testing.assert_allclose(outcome.weights[0], solution, atol=1e-5)
 
 
@@ -145,7 +145,9 @@ def test_batch_descent_halves_the_rate_and_caps_the_momentum():
     # On 4w², the rate 0.4 overshoots and 0.2 takes w from 1 to -0.6. The next push, 0.96, is less than
     # 0.9 × 1.6, so the momentum term is cut to 0.9 × 0.96.
     bowl = least_squares(np.sqrt([[8.0]]), np.zeros(1))
-    outcome = batch_descent(bowl, np.ones((1, 1)), replace(TO_THE_END, max_steps=2), Descent())
+    outcome = batch_descent(
+        bowl, np.ones((1, 1)), replace(TO_THE_END, max_steps=2), GradientDescentSettings()
+    )
     assert outcome.weights[0, 0] == pytest.approx(-0.6 + 0.96 - 0.9 * 0.96)
 
 
@@ -171,7 +173,9 @@ def test_mini_batches_cover_every_case_and_approach_least_squares(regression, ba
     X, y, solution = regression
     objective, rules = ByRows(X, y), replace(TO_THE_END, max_steps=60)
     rngs = [np.random.default_rng(0)]
-    outcome = mini_batch_descent(objective, np.zeros((1, 5)), rules, Descent(), batch_size, rngs)
+    outcome = mini_batch_descent(
+        objective, np.zeros((1, 5)), rules, GradientDescentSettings(), batch_size, rngs
+    )
     first_pass = objective.groups[: len(sizes)]
     assert [len(group) for group in first_pass] == sizes
     assert sorted(np.concatenate(first_pass)) == list(range(40))
@@ -192,7 +196,7 @@ def follow(training, testing=None, *, batch=True, n_weights=10, **rules):
     for step in range(1, len(errors)):
         if not monitor.record_step(objective, np.full((1, 1), step), errors[step])[0]:
             break
-    outcome = monitor.outcome()
+    outcome = monitor.result()
     return outcome.steps[0], outcome.stop[0], outcome.weights[0, 0]
 
 

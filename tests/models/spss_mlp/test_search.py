@@ -102,13 +102,23 @@ def test_a_search_follows_each_branch(rng, errors, limits, path, chosen):
     ("training_errors", "n_searches"), [([50] * 5, 5), ([50, 10, 50, 5, 50], 2), ([5] * 5, 1)]
 )
 def test_searches_repeat_until_the_ratio_is_small(rng, training_errors, n_searches):
-    answers = [(error, 9) for error in training_errors for _ in range(search.RESTARTS)]
+    answers = [(error, 9) for error in training_errors for _ in range(search.MAX_RESTARTS)]
     assert len(drive(search.search_repeatedly((6, 4, 2), 4, 4, rng), in_turn(*answers))) == n_searches
 
 
 def test_initialising_keeps_the_lowest_testing_error_among_the_restarts_reached(rng):
-    assert drive(search.initialise((6, 4, 2), rng), in_turn((50, 9), (50, 8), (50, 7))).testing_error == 7
-    assert drive(search.initialise((6, 4, 2), rng), in_turn((50, 8), (10, 9), (50, 7))).testing_error == 8
+    assert (
+        drive(
+            search.train_from_random_starts((6, 4, 2), rng), in_turn((50, 9), (50, 8), (50, 7))
+        ).testing_error
+        == 7
+    )
+    assert (
+        drive(
+            search.train_from_random_starts((6, 4, 2), rng), in_turn((50, 8), (10, 9), (50, 7))
+        ).testing_error
+        == 8
+    )
 
 
 def test_a_restart_trains_the_best_of_four_uniform_draws(rng):
@@ -118,7 +128,7 @@ def test_a_restart_trains_the_best_of_four_uniform_draws(rng):
         draws.append(request.net)
         return np.array([3, 2, 1, 4])
 
-    trained = drive(search.initialise((6, 4, 3, 2), rng), lambda net: (1, 1), evaluate)
+    trained = drive(search.train_from_random_starts((6, 4, 3, 2), rng), lambda net: (1, 1), evaluate)
     assert [layer.shape for layer in draws[0]] == [(4, 4, 7), (4, 3, 5), (4, 2, 4)]
     assert 0.45 < np.abs(draws[0][0]).max() <= 0.5
     np.testing.assert_array_equal(trained.net[0], draws[0][0][2])
