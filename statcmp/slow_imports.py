@@ -1,6 +1,7 @@
-"""Slow imports in a Jupyter kernel: saying what is loading, and holding a Stop until it has loaded.
+"""Slow imports in a Jupyter kernel: saying what is loading, and deferring an interrupt until it has loaded.
 
-A library that is interrupted halfway through its import, as torch is for seconds, stays broken or crashes.
+Jupyter's Stop button raises KeyboardInterrupt. A library that is interrupted halfway through its import, as
+torch is for seconds, stays broken or crashes.
 """
 
 import _thread
@@ -18,7 +19,7 @@ POLL_SECONDS = 0.2
 
 @contextmanager
 def loading() -> Iterator[None]:
-    """Announce the block's slow imports and defer a Stop during them. This acts only in a kernel's cell."""
+    """Announce the block's slow imports and defer an interrupt during them, in a kernel's cell only."""
     if not (
         type(sys.stderr).__module__.startswith("ipykernel")
         and threading.current_thread() is threading.main_thread()
@@ -28,42 +29,41 @@ def loading() -> Iterator[None]:
         return
     watch = _ImportWatcher()
     watch.start()
-    signal.signal(signal.SIGINT, watch.on_stop)
+    signal.signal(signal.SIGINT, watch.on_interrupt)
     try:
         yield
     finally:
         signal.signal(signal.SIGINT, signal.default_int_handler)
         watch.is_over.set()
         watch.join()
-    if watch.holds_stop:
+    if watch.interrupt_pending:
         raise KeyboardInterrupt
 
 
 class _ImportWatcher(threading.Thread):
-    """A thread that shows which library the main thread is importing, and then delivers a held Stop."""
+    """A thread that shows which library is being imported, and then delivers a deferred interrupt."""
 
     def __init__(self) -> None:
         super().__init__(daemon=True)
         self.is_over = threading.Event()
-        self.holds_stop = False
+        self.interrupt_pending = False
         self.shown = ""
         self.notice: Any = None
 
-    def on_stop(self, number: int, frame: FrameType | None) -> None:
-        self.holds_stop = bool(_library_loading(frame))
-        if not self.holds_stop:
+    def on_interrupt(self, number: int, frame: FrameType | None) -> None:
+        self.interrupt_pending = bool(_library_loading(frame))
+        if not self.interrupt_pending:
             raise KeyboardInterrupt
 
     def run(self) -> None:
         while not self.is_over.wait(POLL_SECONDS):
             if library := _library_loading(sys._current_frames()[threading.main_thread().ident or 0]):
-                self._show(
-                    f"Stopping once {library} has loaded…" if self.holds_stop else f"Loading {library}…"
-                )
+                notice = "Stopping once {} has loaded…" if self.interrupt_pending else "Loading {}…"
+                self._show(notice.format(library))
             else:
                 self._show("")
-                if self.holds_stop:
-                    _thread.interrupt_main()
+                if self.interrupt_pending:
+                    _thread.interrupt_main()  # calls on_interrupt again, which now raises
         self._show("")
 
     def _show(self, text: str) -> None:

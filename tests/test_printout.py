@@ -100,3 +100,8 @@ def test_an_estimator_shows_a_table_once_fitted_but_not_in_a_pipeline(estimator,
     assert "sk-container" in estimator_html_repr(make_pipeline(fitted))
     with config_context(display="text"):
         assert list(fitted._repr_mimebundle_()) == list(estimator._repr_mimebundle_()) == ["text/plain"]
+
+
+def test_columns_of_text_line_up_after_wide_letters_and_combining_marks():
+    table = pd.DataFrame({"name": ["血圧血圧", "abcd", "e\u0301"], "n": [1, 2, 3]})
+    assert Printout("", table).text().splitlines()[1:] == ["血圧血圧  1", "abcd      2", "e\u0301         3"]

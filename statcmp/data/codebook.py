@@ -21,15 +21,15 @@ from statcmp.data.reading.workbook import read_sheet
 from statcmp.data.roles.kinds import has_fractions
 from statcmp.errors import InputError, unknown_name
 
-DECLARING = ("role", "type", "label", "unit", "missing", "substitutions", "plausible", "reference")
-HEADINGS = ("column", *DECLARING, "values", "question", "inferred")
-INFERRED = ("role", "type")
+DECLARATION_HEADINGS = ("role", "type", "label", "unit", "missing", "substitutions", "plausible", "reference")
+HEADINGS = ("column", *DECLARATION_HEADINGS, "values", "question", "inferred")
+INFERRED_HEADINGS = ("role", "type")
 GROUPS = ("groups", "groups:fill", "groups:stem", *(f"groups:stem{cuts}" for cuts in range(2, 10)))
 ROLES = ("outcome", "predictor", "excluded", "identifier", *GROUPS)
 TYPES = ("numeric", "categorical", "text", "date")
 MAX_BYTES = 20 * 10**6
 # What a spreadsheet might turn into a formula, a number, a truth value or a date, as it does `SEPT2`.
-CONVERTED = re.compile(
+SPREADSHEET_WOULD_CONVERT = re.compile(
     r"(?is)[\W\d].*|true|false|wahr|falsch|vrai|faux|verdadero|falso|vero|waar|onwaar"
     r"|(jan|ene|gen|feb|fév|m[aä]r|a[pbv]r|ma[yijg]|mei|jun|giu|jul|jui|lug|aug|ago|aoû|se[pt]|o[cku]t|nov"
     r"|d[eéi][cz])[^\W\d]*[-/. ]*\d+"
@@ -56,7 +56,7 @@ def codebook_text(rows: pd.DataFrame, separator: str) -> str:
 
     A cell that a spreadsheet would convert gets a leading apostrophe, which `read_codebook` drops.
     """
-    guarded = rows.map(lambda cell: f"'{cell}" if CONVERTED.fullmatch(cell) else cell)
+    guarded = rows.map(lambda cell: f"'{cell}" if SPREADSHEET_WOULD_CONVERT.fullmatch(cell) else cell)
     return guarded.to_csv(sep=separator, index=False, lineterminator="\r\n")
 
 
@@ -70,15 +70,15 @@ def read_codebook(given: Any, table: pd.DataFrame) -> Codebook:
 
 
 def _parse_rows(rows: list[dict[str, str]], table: pd.DataFrame) -> Codebook:
-    book, names = Codebook(), dict.fromkeys(table.columns)
-    as_typed = {"label": book.labels, "unit": book.units, "reference": book.reference_levels}
+    book = Codebook()
+    names = dict.fromkeys(table.columns)
     seen: set[str] = set()
     rows = [_without_inferred(row) for row in rows]
     # If every column has its row, the other rows are not misspelt, but about columns that were dropped.
     if set(names) <= {find(row["column"], names) for row in rows}:
         rows = [row for row in rows if find(row["column"], names)]
     for row in rows:
-        if not (find(row["column"], names) or any(row.get(heading) for heading in DECLARING)):
+        if not (find(row["column"], names) or any(row.get(heading) for heading in DECLARATION_HEADINGS)):
             continue
         name = match("column in the codebook", row["column"], names)
         if name in seen:
@@ -94,29 +94,32 @@ def _parse_rows(rows: list[dict[str, str]], table: pd.DataFrame) -> Codebook:
             book.substitutions[name] = parse_substitutions(row["substitutions"], name)
         if row.get("plausible"):
             book.plausible[name] = plausible_bounds(row["plausible"], name)
-        for heading, cells in as_typed.items():
-            if row.get(heading):
-                cells[name] = row[heading]
+        if label := row.get("label"):
+            book.labels[name] = label
+        if unit := row.get("unit"):
+            book.units[name] = unit
+        if reference := row.get("reference"):
+            book.reference_levels[name] = reference
     return book
 
 
 def inferred_text(row: Mapping[str, str]) -> str:
     """Return a row's `inferred` cell, which records the role and type that statcmp filled in."""
-    return "; ".join(row[heading] for heading in INFERRED if row.get(heading))
+    return "; ".join(row[heading] for heading in INFERRED_HEADINGS if row.get(heading))
 
 
 def _without_inferred(row: dict[str, str]) -> dict[str, str]:
-    """Blank a role and type that are still as inferred, so that the next export is judged afresh."""
+    """Blank a role and type that the user has not edited, so that they are inferred again from the data."""
     if folded(row.get("inferred", "")) != folded(inferred_text(row)):
         return row
-    return row | dict.fromkeys(INFERRED, "")
+    return row | dict.fromkeys(INFERRED_HEADINGS, "")
 
 
 def plausible_bounds(given: object, name: str) -> tuple[float, float]:
     """Parse a plausible range, given as text or as a pair of numbers."""
     text = given if isinstance(given, str) else " thru ".join(map(as_text, listed(given)))
     bounds = parse_range(re.sub(r"(?<=\d) ?[-–] ?(?=\d)", " thru ", text))
-    if bounds is None or bounds[0] >= bounds[1] or re.search(r"[1-9],\d{3}\b", text):
+    if bounds is None or bounds[0] >= bounds[1]:
         raise InputError(
             f"Write the plausible range of {name!r} as '50 thru 300' or '0 thru hi', not {text!r}."
         )
@@ -148,11 +151,11 @@ def _records(rows: list[list[Any]]) -> list[dict[str, str]]:
     cells = [row for row in cells if any(row)]
     if not cells:
         raise InputError("The codebook is empty. Make one with `statcmp inspect`.")
-    first, *others = list(dropwhile(lambda row: not _holds_headings(row), cells)) or [[]]
-    if not first:
+    start = next((position for position, row in enumerate(cells) if _holds_headings(row)), None)
+    if start is None:
         raise InputError("The codebook has no heading 'column'. Make one with `statcmp inspect`.")
-    headings = [_heading(cell) for cell in first]
-    records = [dict(zip(headings, row, strict=False)) for row in others]
+    headings = _standard_headings(cells[start])
+    records = [dict(zip(headings, row, strict=False)) for row in cells[start + 1 :]]
     return [record for record in records if record.get("column")]
 
 
@@ -160,12 +163,22 @@ def _holds_headings(cells: list[str]) -> bool:
     return any(re.fullmatch(r"(?i)column( \S+)?", cell.strip(' "')) for cell in cells)
 
 
-def _heading(cell: str) -> str:
-    """Match a heading. One of the user's own gives "", but a misspelt one is an error."""
-    heading = find(cell, HEADINGS) or find(cell.partition(" ")[0], HEADINGS)
-    if heading is None and get_close_matches(cell.casefold(), HEADINGS, cutoff=0.75):
-        raise unknown_name("heading in the codebook", cell, HEADINGS)
-    return heading or ""
+def _standard_headings(cells: list[str]) -> list[str]:
+    """Return the standard heading that each cell names, or "" for an extra column.
+
+    The first word is enough, as in `missing codes`, unless another cell has that heading exactly.
+    """
+    exact = [find(cell, HEADINGS) for cell in cells]
+    headings: list[str] = []
+    for cell, heading in zip(cells, exact, strict=True):
+        first_word = find(cell.partition(" ")[0], HEADINGS)
+        if not (heading or first_word) and get_close_matches(cell.casefold(), HEADINGS, cutoff=0.75):
+            raise unknown_name("heading in the codebook", cell, HEADINGS)
+        heading = heading or (None if first_word in exact else first_word)
+        if heading in headings and heading in ("column", "inferred", *DECLARATION_HEADINGS):
+            raise InputError(f"The codebook has two headings for {heading!r}. Rename or remove one.")
+        headings.append(heading or "")
+    return headings
 
 
 def _read_rows(given: object) -> tuple[list[list[Any]], str | None]:
@@ -189,6 +202,8 @@ def _read_rows(given: object) -> tuple[list[list[Any]], str | None]:
 
 
 def _text_rows(text: str) -> list[list[str]]:
+    """Split CSV text into rows, guessing the separator and undoing a spreadsheet's double quoting."""
+
     def split(text: str, separator: str) -> list[list[str]]:
         return list(csv.reader(io.StringIO(text, newline=""), delimiter=separator))
 

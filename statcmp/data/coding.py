@@ -8,7 +8,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -25,8 +25,14 @@ Impute = Literal["mean", "regression", "multiple"]
 LARGEST_NUMBER = 1e100  # small enough for a spline to cube without overflow
 # A decoded table keeps its reference levels and identities under this key of `attrs`.
 COLUMNS = "statcmp.columns"
-Term = tuple[str, object | None]  # a column, and the level that the term indicates; None for a number
 NEGLIGIBLE_WEIGHT = 1e-4  # a standardised term with a smaller weight is no part of an identity
+
+
+class Term(NamedTuple):
+    """A numeric column, or the indicator of one level of a categorical one."""
+
+    column: str
+    level: object | None
 
 
 @dataclass(frozen=True)
@@ -49,9 +55,9 @@ class Identity:
 
     def contrast(self, name: str, level: object | None, reference: object | None) -> float:
         """Return the change in the sum per unit of a number, or from the reference to a level."""
-        own = self.weights.get((name, level), 0)
-        other = 0 if level is None else self.weights.get((name, reference), 0)
-        return 0 if math.isclose(own, other, rel_tol=NEGLIGIBLE_WEIGHT) else own - other
+        weight = self.weights.get(Term(name, level), 0)
+        other = 0 if level is None else self.weights.get(Term(name, reference), 0)
+        return 0 if math.isclose(weight, other, rel_tol=NEGLIGIBLE_WEIGHT) else weight - other
 
 
 @dataclass(frozen=True)
@@ -78,7 +84,9 @@ class Columns:
     ) -> Self:
         """Return a copy with those of a table's reference levels and identities that apply here."""
         levels = dict(zip(self.names, self.levels, strict=True))
-        usable = {name: own for name, own in (references or {}).items() if own in (levels.get(name) or ())}
+        usable = {
+            name: level for name, level in (references or {}).items() if level in (levels.get(name) or ())
+        }
         whole = tuple(identity for identity in identities if levels.keys() >= set(identity.names))
         return replace(self, references=usable, identities=whole)
 
@@ -322,7 +330,7 @@ def _learn_numbers(
         return numeric, mean, mean, np.sqrt(squares / np.maximum(totals - 1, totals / 2))
     if rescale == "none":
         return numeric, mean, np.zeros_like(mean), np.ones_like(mean)
-    ranges = [rounded_range(cells[~gaps]) for cells, gaps in zip(numbers.T, missing.T, strict=True)]
+    ranges = [rounded_range(cells[known]) for cells, known in zip(numbers.T, ~missing.T, strict=True)]
     low, high = np.reshape(ranges, (-1, 2)).T
     if rescale == "normalized":
         return numeric, mean, low, high - low

@@ -1,7 +1,7 @@
-"""Columns that others determine exactly, as two pressures do their difference, or a hospital its region.
+"""Exact linear dependencies among predictors, such as pulse pressure = systolic − diastolic.
 
-The effect of such a column cannot be estimated. Imputation would hide the dependency, so it is looked for in
-the observed values.
+The effect of a derived column cannot be estimated. Imputation would hide the dependency, so it is looked
+for in the observed values.
 """
 
 from collections import Counter
@@ -19,13 +19,14 @@ MAX_COLUMNS, MAX_LEVELS, MAX_ROWS_SEARCHED = 200, 200, 2000
 MAX_DESCRIBED = 6
 
 
-def find_identities(values: np.ndarray, columns: Columns) -> tuple[Identity, ...]:
+def find_linear_dependencies(values: np.ndarray, columns: Columns) -> tuple[Identity, ...]:
     """Find the exact linear dependencies among encoded rows.
 
-    The later column counts as derived, unless it has more levels. A dependency is looked for in a sample of
-    rows, and then confirmed in all rows that have its columns.
+    Of the columns in a dependency, the one with the fewest levels counts as derived; on a tie, the last. A
+    dependency is looked for in a sample of rows, and then confirmed in all rows that have its columns. A
+    table of more than `MAX_COLUMNS` columns is not searched.
     """
-    widths = np.array([len(levels) - 1 if levels else 1 for levels in columns.levels], dtype=int)
+    widths = _widths(columns)
     order = np.argsort(-widths, kind="stable")
     order = order[widths[order] < MAX_LEVELS]
     if not 1 < len(order) <= MAX_COLUMNS:
@@ -45,25 +46,32 @@ def find_identities(values: np.ndarray, columns: Columns) -> tuple[Identity, ...
 
 def derived_columns(columns: Columns) -> list[int]:
     """Return the positions of the columns that others determine wholly, not just in some levels."""
-    counts = Counter(columns.names.index(identity.derived[0]) for identity in columns.identities)
-    return [at for at, count in counts.items() if count >= len(columns.levels[at] or ()) - 1]
+    counts = Counter(columns.names.index(identity.derived.column) for identity in columns.identities)
+    widths = _widths(columns)
+    return [at for at, count in counts.items() if count >= widths[at]]
 
 
-def deduced(values: np.ndarray, columns: Columns) -> np.ndarray:
+def _widths(columns: Columns) -> np.ndarray:
+    """Return each column's number of terms."""
+    return np.array([len(levels) - 1 if levels else 1 for levels in columns.levels], dtype=int)
+
+
+def fill_from_dependencies(values: np.ndarray, columns: Columns) -> np.ndarray:
     """Return encoded rows with those missing values filled that follow from the identities."""
     values = values.copy()
     for identity in columns.identities:
         for term, solved in _solve_for_missing(identity, values, columns).items():
-            if term[1] is None:
-                cells = values[:, columns.names.index(term[0])]
+            if term.level is None:
+                cells = values[:, columns.names.index(term.column)]
                 np.copyto(cells, solved, where=np.isnan(cells))
     for at in derived_columns(columns):
         if levels := columns.levels[at]:
-            own = (identity for identity in columns.identities if identity.derived[0] == columns.names[at])
-            indicators = np.full((len(values), len(levels)), 0.5)  # the level without a term wins over zeros
-            for identity in own:
-                solved = _solve_for_missing(identity, values, columns)[identity.derived]
-                indicators[:, levels.index(identity.derived[1])] = solved
+            # The reference level has no indicator. At 0.5 it wins argmax exactly when all the others are 0.
+            indicators = np.full((len(values), len(levels)), 0.5)
+            for identity in columns.identities:
+                if identity.derived.column == columns.names[at]:
+                    solved = _solve_for_missing(identity, values, columns)[identity.derived]
+                    indicators[:, levels.index(identity.derived.level)] = solved
             np.copyto(values[:, at], indicators.argmax(axis=1), where=~np.isnan(indicators).any(axis=1))
     return values
 
@@ -72,18 +80,18 @@ def describe_identities(columns: Columns, label: Callable[[str], str]) -> str:
     """Return a sentence for each derived column that names the columns which determine it."""
     sources: dict[str, list[str]] = {}
     for identity in columns.identities:
-        sources.setdefault(identity.derived[0], []).extend(identity.names)
+        sources.setdefault(identity.derived.column, []).extend(identity.names)
     whole = {columns.names[at] for at in derived_columns(columns)}
     sentences = [
         f"{'' if name in whole else 'A level of '}{label(name)!r} is determined exactly by "
-        f"{quoted(label(other) for other in columns.names if other in own and other != name)}."
-        for name, own in sources.items()
+        f"{quoted(label(other) for other in columns.names if other in involved and other != name)}."
+        for name, involved in sources.items()
     ]
     more = len(sentences) - MAX_DESCRIBED
     return " ".join([*sentences[:MAX_DESCRIBED], *([f"Others determine {more:,} more."] if more > 0 else [])])
 
 
-def independent(moments: np.ndarray, columns: np.ndarray) -> np.ndarray:
+def independent_columns(moments: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """Return those of `columns` that are no linear combination of earlier ones.
 
     `moments` holds the mean cross products of the design's columns.
@@ -92,6 +100,7 @@ def independent(moments: np.ndarray, columns: np.ndarray) -> np.ndarray:
     root, failed = dpotrf(block)
     if not failed and root.diagonal().min() ** 2 > REDUNDANT:
         return columns
+    # Cholesky again, skipping each column whose pivot is below the tolerance.
     lower = np.zeros_like(block)
     for at in range(len(block)):
         remainder = block[at:, at] - lower[at:, :at] @ lower[at, :at]
@@ -102,24 +111,30 @@ def independent(moments: np.ndarray, columns: np.ndarray) -> np.ndarray:
 
 def _solve_for_missing(identity: Identity, values: np.ndarray, columns: Columns) -> dict[Term, np.ndarray]:
     """Solve an identity for each term in the rows where it alone is missing; other rows get NaN."""
-    cells, weights = _term_values(values, columns, list(identity.weights)), list(identity.weights.values())
-    gaps, remainders = np.isnan(cells), identity.constant - np.nan_to_num(cells) @ weights
-    solved = np.where(gaps & (gaps.sum(axis=1) == 1)[:, None], remainders[:, None] / weights, np.nan)
+    cells = _term_values(values, columns, list(identity.weights))
+    weights = list(identity.weights.values())
+    is_missing = np.isnan(cells)
+    remainders = identity.constant - np.nan_to_num(cells) @ weights
+    solved = np.where(
+        is_missing & (is_missing.sum(axis=1) == 1)[:, None], remainders[:, None] / weights, np.nan
+    )
     return dict(zip(identity.weights, solved.T, strict=True))
 
 
-def _observed_together(gaps: np.ndarray, widths: np.ndarray) -> Iterator[tuple[int, ...]]:
-    """Yield, for each column, the columns that are most often observed together with it.
+def _observed_together(is_missing: np.ndarray, widths: np.ndarray) -> Iterator[tuple[int, ...]]:
+    """Yield two sets of columns for each missingness pattern, among which to look for dependencies.
 
-    A derived column's sources are among them. Columns are added while half of its rows stay complete, and
-    then while just enough rows do.
+    Columns are added from least to most missing. One set is the largest that keeps half the rows complete,
+    and the other the largest that keeps `MIN_SPARE_ROWS` more rows than terms.
     """
-    for is_gap in {column.tobytes(): column for column in gaps.T}.values():
-        own = gaps[~is_gap]
-        order = np.argsort(own.sum(axis=0), kind="stable")
-        n_complete = (~np.logical_or.accumulate(own[:, order], axis=1)).sum(axis=0)
+    for pattern in {
+        column.tobytes(): column for column in is_missing.T
+    }.values():  # one column for each pattern
+        rows = is_missing[~pattern]
+        order = np.argsort(rows.sum(axis=0), kind="stable")
+        n_complete = (~np.logical_or.accumulate(rows[:, order], axis=1)).sum(axis=0)
         is_enough = n_complete >= np.cumsum(widths[order]) + MIN_SPARE_ROWS
-        for is_added in (is_enough & (2 * n_complete >= len(own)), is_enough):
+        for is_added in (is_enough & (2 * n_complete >= len(rows)), is_enough):
             if is_added.sum() > 1:
                 yield tuple(sorted(order[is_added].tolist()))
 
@@ -131,25 +146,24 @@ def _identities_among(
     values = values[~np.isnan(values[:, positions]).any(axis=1)]
     terms: list[Term] = []
     for at in positions:
-        name, levels, present = columns.names[at], columns.levels[at], np.unique(values[:, at])
-        if len(present) > 1:
-            terms += [(name, levels[int(code)]) for code in present[1:]] if levels else [(name, None)]
+        name, levels = columns.names[at], columns.levels[at]
+        if len(present := np.unique(values[:, at])) > 1:
+            terms += [Term(name, levels[int(code)]) for code in present[1:]] if levels else [Term(name, None)]
     if len(terms) < 2:
         return
     cells = _term_values(values, columns, terms)
     means, spreads = cells.mean(axis=0), np.ptp(cells, axis=0)
     cells = (cells - means) / spreads  # first, so that squares neither overflow nor vanish
     correlations, scales = np.corrcoef(cells.T), cells.std(axis=0) * spreads
-    kept = independent(correlations, np.arange(len(terms)))
+    kept = independent_columns(correlations, np.arange(len(terms)))
     for last in np.setdiff1d(np.arange(len(terms)), kept):
         earlier = kept[kept < last]
         slopes = np.linalg.solve(correlations[np.ix_(earlier, earlier)], correlations[earlier, last])
         is_source = np.abs(slopes) > NEGLIGIBLE_WEIGHT
-        own = np.append(earlier[is_source], last)
-        weights = np.append(slopes[is_source], -1) * scales[last] / scales[own]
-        yield Identity(
-            dict(zip([terms[at] for at in own], weights.tolist(), strict=True)), float(weights @ means[own])
-        )
+        involved = np.append(earlier[is_source], last)
+        weights = np.append(slopes[is_source], -1) * scales[last] / scales[involved]
+        by_term = dict(zip([terms[at] for at in involved], weights.tolist(), strict=True))
+        yield Identity(by_term, float(weights @ means[involved]))
 
 
 def _term_values(values: np.ndarray, columns: Columns, terms: Sequence[Term]) -> np.ndarray:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from statcmp.data.coding import Coding, Columns, Impute, Indicators, Rescale
 from statcmp.data.dataset import Dataset
-from statcmp.data.derived import find_identities
+from statcmp.data.derived import find_linear_dependencies
 from statcmp.data.imputation import chained
 from statcmp.data.privacy import shown_level
 
@@ -47,7 +47,7 @@ class Problem:
         references = {name: shown_level(dataset, name, level) for name, level in declared.items()}
         columns = Columns.from_frame(dataset.X)
         values, y, clusters, weights = columns.encode(dataset.X), dataset.y, dataset.clusters, dataset.weights
-        columns = columns.with_known(references, find_identities(values, columns))
+        columns = columns.with_known(references, find_linear_dependencies(values, columns))
         if external is not None:
             values, y = np.concatenate([values, columns.encode(external.X)]), np.concatenate([y, external.y])
             if clusters is not None:
@@ -77,7 +77,7 @@ class Problem:
 
     def imputations(self, seed: int, partners: chained.Partners) -> Iterator[Self]:
         """Yield completed copies of the problem. They use the outcome, so it must hold no test rows."""
-        for values in chained.imputations(
+        for values in chained.impute_chained(
             self.values, self.columns, self.y, self.n_imputations, seed, partners
         ):
             yield replace(self, values=values, impute="mean", unimputed=self.values)

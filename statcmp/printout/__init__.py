@@ -6,13 +6,18 @@ A report holds the same tables among its paragraphs and figures, so both are lai
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from math import isnan
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from statcmp.printout.table import SCREEN, Medium, Table, environment
-from statcmp.printout.text import UNAVAILABLE, p_equals
+from statcmp.printout.table import SCREEN, Medium, Table
+from statcmp.printout.text import UNAVAILABLE, p_equals, printable
 from statcmp.printout.text import pvalue as pvalue
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 MAX_ROWS = 40
 
@@ -78,3 +83,21 @@ def chi_square(statistic: float, df: float, p: float) -> str:
 
 def _format_cell(value: object) -> str:
     return number(value) if isinstance(value, float) else " ".join(str(value).split())
+
+
+@cache
+def environment() -> "Environment":
+    """Return the Jinja environment of the HTML templates, which escapes all that it is given."""
+    # Imported here, so that computing a statistic does not wait for Jinja to load.
+    from jinja2 import Environment, PackageLoader
+    from markupsafe import Markup
+
+    environment = Environment(
+        loader=PackageLoader("statcmp.printout"),
+        autoescape=True,
+        finalize=lambda value: value if isinstance(value, Markup) else printable(str(value)),
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["kind"] = lambda block: type(block).__name__
+    return environment

@@ -1,4 +1,4 @@
-"""A table and its layout: cells as columns of text, fitted to the width of a page.
+"""Tables, and their layout as columns of text fitted to a page.
 
 Plain text, HTML, Word and LaTeX all print these columns.
 """
@@ -10,14 +10,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
-from statcmp.printout.text import fixed, length_on_screen, printable
-
-if TYPE_CHECKING:
-    from jinja2 import Environment
+from statcmp.printout.text import fixed, length_on_screen
 
 # Widths are in characters, and a digit is one character wide.
 PADDING = 2
@@ -110,14 +107,16 @@ class Table:
 
     def text(self, medium: Medium = SCREEN) -> str:
         """Print the table as plain text, with numbers aligned right and words left."""
-        columns, padded = self._columns(medium), []
+        columns = self._columns(medium)
+        padded = []
         has_spans = any(column.span for column in columns)
         for position, column in enumerate(columns):
             starts_span = not position or column.span != columns[position - 1].span
             above = [column.span if starts_span else ""] if has_spans else []
             texts = [text.replace("\n", " ") for text in (*above, column.header, *column.texts)]
-            pad, width = str.rjust if column.is_number else str.ljust, max(map(len, texts))
-            padded.append([pad(text, width) for text in texts])
+            width = max(map(length_on_screen, texts))
+            pad = str.rjust if column.is_number else str.ljust
+            padded.append([pad(text, width - length_on_screen(text) + len(text)) for text in texts])
         lines = ["  ".join(row).rstrip() for row in zip(*padded, strict=True)]
         return "\n".join(filter(None, [self.caption, *lines, self.note_within(medium)]))
 
@@ -163,7 +162,7 @@ class TextColumn:
         """Whether at least half of the cells are numbers. A word such as "reference" aligns with them."""
         filled = [] if self.is_index else [text for text in self.texts if text]
         n_numbers = sum(bool(_NUMBER.fullmatch(text)) for text in filled)
-        return 2 * n_numbers >= len(filled) > 0 and self.longest_line <= MAX_NUMBER_WIDTH
+        return bool(filled) and n_numbers >= len(filled) / 2 and self.longest_line <= MAX_NUMBER_WIDTH
 
     @cached_property
     def has_long_word(self) -> bool:
@@ -190,7 +189,7 @@ class TextColumn:
 
     @cached_property
     def longest_word(self) -> int:
-        in_bold = _longest_word(self.header, self.length) + 1
+        in_bold = _longest_word(self.header, self.length) + 1  # a bold header is wider
         return max(in_bold, _longest_word(" ".join(self.texts), self.length))
 
 
@@ -228,12 +227,12 @@ class TablePart:
     @cached_property
     def widths(self) -> list[float]:
         """The columns' widths: each one's minimum, plus spare room in proportion to what it could use."""
-        shortfalls = [min(column.natural_width, self.room) - column.min_width for column in self.columns]
-        granted = min(max(self.room - self.min_width, 0) / max(sum(shortfalls), 1), 1)
-        squeeze = min(self.room / self.min_width, 1)
+        extra_wanted = [min(column.natural_width, self.room) - column.min_width for column in self.columns]
+        share_granted = min(max(self.room - self.min_width, 0) / max(sum(extra_wanted), 1), 1)
+        shrink_factor = min(self.room / self.min_width, 1)
         return [
-            squeeze * column.min_width + granted * shortfall
-            for column, shortfall in zip(self.columns, shortfalls, strict=True)
+            shrink_factor * column.min_width + share_granted * extra
+            for column, extra in zip(self.columns, extra_wanted, strict=True)
         ]
 
     @cached_property
@@ -320,21 +319,3 @@ def _split_greedily(columns: Sequence[TextColumn], room: int) -> list[list[TextC
             runs.append([])
         runs[-1].append(column)
     return runs
-
-
-@cache
-def environment() -> "Environment":
-    """Return the Jinja environment of the HTML templates, which escapes all that it is given."""
-    # Imported here, so that computing a statistic does not wait for Jinja to load.
-    from jinja2 import Environment, PackageLoader
-    from markupsafe import Markup
-
-    environment = Environment(
-        loader=PackageLoader("statcmp.printout"),
-        autoescape=True,
-        finalize=lambda value: value if isinstance(value, Markup) else printable(str(value)),
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["kind"] = lambda block: type(block).__name__
-    return environment

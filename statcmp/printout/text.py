@@ -2,13 +2,16 @@
 
 import math
 import re
-from unicodedata import east_asian_width
+from unicodedata import category, east_asian_width
 
 UNAVAILABLE = "n/a"
 
 
 def fixed(value: float, digits: int = 3) -> str:
-    """Format a number to `digits` decimals, with a true minus sign and commas between thousands."""
+    """Format a number to `digits` decimals, with a true minus sign and commas between thousands.
+
+    From 1e9 on, it has an exponent.
+    """
     if math.isnan(value):
         return UNAVAILABLE
     if math.isinf(value):
@@ -33,4 +36,6 @@ def printable(text: str) -> str:
 
 def length_on_screen(text: str) -> int:
     """Return the width of a text in a monospaced font, where East Asian letters take two places."""
-    return len(text) if text.isascii() else sum(1 + (east_asian_width(letter) in "WF") for letter in text)
+    if text.isascii():
+        return len(text)
+    return sum(1 + (east_asian_width(letter) in "WF") for letter in text if category(letter) != "Mn")

@@ -17,7 +17,7 @@ from statcmp.errors import FitError, InputError, StatcmpError
 from statcmp.report.writers.folders import FOLDER_VARIABLE, NOTEBOOK, PAGE, staged_apart
 from statcmp.run.templates import shipped
 
-EXPLORING = "explore"  # tags the cells that show a part of the report, or lead up to it
+EXPLORE_TAG = "explore"  # tags the cells that show a part of the report, or lead up to it
 NEVER_RUN = "skip-execution"  # nbclient's own tag
 # The kernel runs this while the command prepares the notebook.
 WARM_UP = (
@@ -60,14 +60,16 @@ class Kernel(KernelManager):
 
 
 @contextmanager
-def running_kernel(cwd: Path | None, environment: Mapping[str, str], first: str = "") -> Iterator[Kernel]:
-    """Start a kernel, which runs the code `first` while the caller prepares its notebook."""
+def running_kernel(
+    cwd: Path | None, environment: Mapping[str, str], startup_code: str = ""
+) -> Iterator[Kernel]:
+    """Start a kernel, which runs `startup_code` while the caller prepares its notebook."""
     kernel = Kernel()
     # An empty profile, since the user's own may display every assignment, or change figures and numbers.
     profile = TemporaryDirectory(prefix="statcmp-ipython-", ignore_cleanup_errors=True)
     arguments = ["--HistoryManager.enabled=False", f"--ipython-dir={profile.name}"]
-    if first:
-        arguments.append(f"--IPKernelApp.exec_lines={first}")
+    if startup_code:
+        arguments.append(f"--IPKernelApp.exec_lines={startup_code}")
     kernel.start_kernel(cwd=cwd, env=os.environ | dict(environment), extra_arguments=arguments)
     try:
         yield kernel
@@ -95,7 +97,7 @@ def run_notebook(
 ) -> None:
     """Execute and render one of statcmp's notebooks; `folder` changes only if both succeed."""
     with staged_apart(folder, inputs, analysis=notebook.stem) as staging:
-        execute_and_render(notebook, parameters, staging, first=WARM_UP)
+        execute_and_render(notebook, parameters, staging, startup_code=WARM_UP)
 
 
 def execute_and_render(
@@ -105,16 +107,17 @@ def execute_and_render(
     *,
     cwd: Path | None = None,
     environment: Mapping[str, str] | None = None,
-    first: str = "",
+    startup_code: str = "",
 ) -> None:
     """Execute a notebook, whose report goes to `folder`, and write it there as a notebook and a page."""
-    # In a user's copy, a later cell may build on any earlier one.
-    skipping = EXPLORING if notebook == shipped(notebook.name) else NEVER_RUN
+    # The shipped notebook skips its exploring cells. A user's copy runs them: later cells may need them.
+    skip_tag = EXPLORE_TAG if notebook == shipped(notebook.name) else NEVER_RUN
     # The kernel starts first, so that its imports and this process's take place side by side.
     with running_kernel(
-        cwd, {**(environment or {}), FOLDER_VARIABLE: str(folder.resolve())}, first
+        cwd, {**(environment or {}), FOLDER_VARIABLE: str(folder.resolve())}, startup_code
     ) as kernel:
-        executed = execute(kernel, notebook, parameters, folder / NOTEBOOK, skipping)
+        executed = execute(kernel, notebook, parameters, folder / NOTEBOOK, skip_tag)
+        # The kernel exits while nbconvert, which is slow to import, loads and renders the page.
         kernel.end()
         from statcmp.report.writers.html import notebook_page
 
@@ -122,9 +125,9 @@ def execute_and_render(
 
 
 def execute(
-    kernel: Kernel, notebook: Path, parameters: Mapping[str, Any], output: Path, skipping: str = NEVER_RUN
+    kernel: Kernel, notebook: Path, parameters: Mapping[str, Any], output: Path, skip_tag: str = NEVER_RUN
 ) -> Any:
-    """Execute a notebook but for its cells tagged `skipping`. It is written to `output` even if one fails."""
+    """Execute a notebook, except the cells with this tag. It is written to `output` even if one fails."""
     import papermill
     from nbclient.exceptions import DeadKernelError
 
@@ -137,7 +140,7 @@ def execute(
             kernel_name="python3",
             language="python",
             km=kernel,
-            skip_cells_with_tag=skipping,
+            skip_cells_with_tag=skip_tag,
             progress_bar=False,
             request_save_on_cell_execute=False,
             autosave_cell_every=0,

@@ -1,4 +1,4 @@
-"""Checks of the arrays that the tests on one test set share."""
+"""Validation of the arrays that the statistical tests take."""
 
 import numpy as np
 import pandas as pd

@@ -5,14 +5,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from statcmp.data.coding import Columns
-from statcmp.data.imputation.chained import imputations
+from statcmp.data.imputation.chained import impute_chained
 from statcmp.errors import InputError
 
 
 def drawn(frame, y, count=5, partners=None):
     columns = Columns.from_frame(frame)
     values = columns.encode(frame)
-    return values, np.array(list(imputations(values, columns, y, count, 0, partners or {})))
+    return values, np.array(list(impute_chained(values, columns, y, count, 0, partners or {})))
 
 
 @settings(max_examples=25, deadline=None)
@@ -54,5 +54,5 @@ def test_a_curve_keeps_its_shape_in_each_class():
 
 def test_too_many_levels_are_refused_by_name():
     frame = pd.DataFrame({"ward": [None, *map(str, range(60))]})
-    with pytest.raises(InputError, match="'ward' has gaps and 60 levels"):
+    with pytest.raises(InputError, match="'ward' has missing values and 60 levels"):
         drawn(frame, np.arange(61) % 2)

@@ -164,6 +164,8 @@ def test_no_two_columns_share_a_label(cohort):
         (book(age={"role": "groups"}, bmi={"role": "groups"}), "Choose one"),
         (pd.DataFrame({"column": ["age", "Age"]}), "two rows"),
         (pd.DataFrame({"name": ["age"]}), "no heading 'column'"),
+        (book(age={"unit": "mg", "Unit": "g"}), "two headings for 'unit'"),
+        (book(age={"missing codes": "9", "missing count": "3"}), "two headings for 'missing'"),
         ("absent.csv", "existing file"),
     ],
 )
@@ -239,3 +241,9 @@ def test_not_even_force_writes_the_codebook_over_its_table(cohort, tmp_path, rea
     with pytest.raises(InputError, match="is the table itself"):
         statcmp.inspect(read(path)).save(path, force=True)
     assert path.read_bytes() == before
+
+
+def test_an_extra_column_never_overrides_a_standard_heading(cohort):
+    cells = {"missing": "999", "missing count": "3", "unit price": "4", "unit": "mg", "label text": "Age"}
+    read = read_codebook(book(age=cells), cohort())
+    assert (read.missing, read.units, read.labels) == ({"age": ["999"]}, {"age": "mg"}, {"age": "Age"})

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 import statcmp
 from statcmp.data.coding import Columns
-from statcmp.data.derived import deduced, find_identities
+from statcmp.data.derived import fill_from_dependencies, find_linear_dependencies
 
 QUICK = {"target": "y", "n_jobs": 1, "progress": False}
 develop = partial(statcmp.develop, folds=2, repeats=1, resamples=20, **QUICK)
@@ -40,7 +40,7 @@ def hospitals(share_missing=0.0, n=300):
 def known(table):
     columns = Columns.from_frame(table)
     values = columns.encode(table)
-    return values, columns.with_known(identities=find_identities(values, columns))
+    return values, columns.with_known(identities=find_linear_dependencies(values, columns))
 
 
 def messages(result):
@@ -67,7 +67,7 @@ def test_columns_that_only_seem_tied_in_their_complete_rows_are_not():
 def test_a_gap_that_an_identity_settles_is_worked_out(table, name):
     values, columns = known(table)
     with_gaps = columns.encode(table.assign(**{name: table[name].mask(table.index % 3 == 0)}))
-    assert_allclose(deduced(with_gaps, columns), values)
+    assert_allclose(fill_from_dependencies(with_gaps, columns), values)
 
 
 @pytest.mark.parametrize("settings", [{}, MULTIPLE])

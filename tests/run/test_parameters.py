@@ -12,7 +12,7 @@ from statcmp.data.parameters import ReadingOptions
 from statcmp.errors import InputError
 from statcmp.report.validity import validity_report
 from statcmp.report.writers.folders import read_results
-from statcmp.run.execution import EXPLORING
+from statcmp.run.execution import EXPLORE_TAG
 from statcmp.run.parameters import COMMANDS, NOTEBOOKS, parameters_of
 from statcmp.run.session import Session
 from statcmp.run.templates import notebook_path
@@ -36,7 +36,9 @@ def test_a_notebooks_parameters_cell_is_its_declaration(name):
 def test_every_parameter_reaches_a_call_of_its_notebook(name):
     cells = nbformat.read(notebook_path(name), 4).cells
     always_run = [
-        cell for cell in cells if cell.cell_type == "code" and EXPLORING not in cell.metadata.get("tags", [])
+        cell
+        for cell in cells
+        if cell.cell_type == "code" and EXPLORE_TAG not in cell.metadata.get("tags", [])
     ]
     source, declared = "\n".join(cell.source for cell in always_run), parameters_of(name)
     assert set(declared.shown) - {"data"} <= set(re.findall(r"(\w+)=\1\b", source))

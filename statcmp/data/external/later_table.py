@@ -20,7 +20,7 @@ from statcmp.data.provenance import Source, original_cells, spellings_of
 from statcmp.data.reading import typed_table, with_missing
 from statcmp.data.reading.column_types import is_mixed, mixed_cells_error
 from statcmp.data.reading.levels import MAX_LEVELS, match_levels
-from statcmp.data.reading.missing_codes import MISSING, MISSING_NUMBERS, match_any_code, parse_numbers
+from statcmp.data.reading.missing_codes import CODES_IN_NUMBERS, DEFAULT_CODES, match_any_code, parse_numbers
 from statcmp.data.reading.substitutions import (
     BLANK,
     blank_cells,
@@ -249,7 +249,7 @@ def read_levels(description: CategoryDescription, column: pd.Series, source: Sou
     is_label, is_level = spellings.isin(list(code_of)), spellings.isin(known)
     with_codes = spellings + " (" + own_codes + ")"  # as a label is named that several codes share
     missing = [*description.missing, *source.missing.get(name, ())]
-    is_blank = ~is_level & spellings.isin([BLANK, *MISSING, *MISSING_NUMBERS])
+    is_blank = ~is_level & spellings.isin([BLANK, *DEFAULT_CODES, *CODES_IN_NUMBERS])
 
     def looked_up(cells: pd.Index, values: dict[str, str]) -> pd.Index:
         found = matching_texts(cells, list(values), description.as_written)

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg.lapack import dposv
 
 from statcmp.data.coding import Columns
-from statcmp.data.derived import deduced, derived_columns
+from statcmp.data.derived import derived_columns, fill_from_dependencies
 from statcmp.data.imputation.rule import Terms, varying_columns
 from statcmp.errors import InputError
 
@@ -30,19 +30,20 @@ RIDGE = 0.01  # on standardised terms: enough only to make collinear ones solvab
 BETWEEN_CLASSES = 1000.0  # an offset so large that donors match only within their class
 
 
-def imputations(
-    values: np.ndarray, columns: Columns, y: np.ndarray, count: int, seed: int, partners: Partners
+def impute_chained(
+    values: np.ndarray, columns: Columns, y: np.ndarray, n_imputations: int, seed: int, partners: Partners
 ) -> Iterator[np.ndarray]:
-    """Yield `count` completed copies of encoded rows.
+    """Yield `n_imputations` completed copies of encoded rows.
 
-    A constant column keeps its missing values, since no model uses it. A derived column is computed in each
-    copy, since in the chain it would hold its sources at their first draws.
+    A constant column keeps its missing values, since no model uses it. A derived column is left out of the
+    chain and recomputed afterwards: as a predictor it would reproduce its sources' current values exactly,
+    and they would never change.
     """
-    values = deduced(values, columns)
+    values = fill_from_dependencies(values, columns)
     varying = np.setdiff1d(varying_columns(values), derived_columns(columns))
     incomplete = varying[np.isnan(values[:, varying]).any(axis=0)].tolist()
     if not incomplete:
-        yield from [values] * count
+        yield from [values] * n_imputations
         return
     terms = Terms.from_values(values, varying, columns.is_categorical, np.ones(len(values)))
     # An indicator for each class stands for both the constant and the outcome.
@@ -51,13 +52,15 @@ def imputations(
         ConditionalModel.for_column(values, columns, column, terms, y, partners.get(column))
         for column in incomplete
     ]
-    for rng in np.random.default_rng(seed).spawn(count):
-        completed, own = values.copy(), design.copy()
+    for rng in np.random.default_rng(seed).spawn(n_imputations):
+        completed = values.copy()
+        current = design.copy()
         for _ in range(CYCLES if len(models) > 1 else 1):
             for model in models:
-                completed[model.gaps, model.column] = drawn = model.draw(own, rng)
-                own[model.gaps[:, None], model.own_terms] = terms.standardise(drawn, model.own_terms)
-        yield deduced(completed, columns)
+                rows = model.missing_rows
+                completed[rows, model.column] = drawn = model.draw(current, rng)
+                current[rows[:, None], model.design_columns] = terms.standardise(drawn, model.design_columns)
+        yield fill_from_dependencies(completed, columns)
 
 
 class ChainRows(NamedTuple):
@@ -74,17 +77,17 @@ class ChainRows(NamedTuple):
 class ConditionalModel:
     """The imputation model of one incomplete column.
 
-    An additive model would flatten the analysis's splines and interactions. A spline means that the column's
-    distribution differs by class, so its donors share the recipient's class. An interaction means that its
-    slopes on its partners differ by class too (Tilling et al. 2016).
+    An additive model would flatten the analysis's splines and interactions. If the analysis gives this column
+    a spline, donors come from the recipient's outcome class. If it gives it an interaction, the regression
+    also has partner × class terms (Tilling et al. 2016).
     """
 
     column: int
-    known: np.ndarray  # rows
-    gaps: np.ndarray
-    cells: np.ndarray  # of the known rows
+    observed_rows: np.ndarray
+    missing_rows: np.ndarray
+    observed_values: np.ndarray
     levels: np.ndarray | None  # most frequent first
-    own_terms: np.ndarray
+    design_columns: np.ndarray
     predictors: np.ndarray
     partner_terms: np.ndarray
     classes: np.ndarray  # of all rows, from 0; all 0 for a column with neither spline nor interaction
@@ -99,19 +102,21 @@ class ConditionalModel:
         y: np.ndarray,
         partners: Collection[int] | None,
     ) -> Self:
-        is_gap = np.isnan(values[:, column])
-        cells, (labels, classes) = values[~is_gap, column], np.unique(y, return_inverse=True)
-        own, others = np.flatnonzero(terms.sources == column), np.flatnonzero(terms.sources != column)
+        is_missing = np.isnan(values[:, column])
+        cells = values[~is_missing, column]
+        labels, classes = np.unique(y, return_inverse=True)
+        design_columns = np.flatnonzero(terms.sources == column)
+        others = np.flatnonzero(terms.sources != column)
         if len(others) > (max_terms := min(len(cells) // ROWS_PER_TERM, MAX_TERMS)):
-            relatedness = np.abs(terms.standardised[:, own].T @ terms.standardised).max(axis=0)
+            relatedness = np.abs(terms.standardised[:, design_columns].T @ terms.standardised).max(axis=0)
             others = others[np.argsort(-relatedness[others], kind="stable")[:max_terms]]
         return cls(
             column=column,
-            known=np.flatnonzero(~is_gap),
-            gaps=np.flatnonzero(is_gap),
-            cells=cells,
+            observed_rows=np.flatnonzero(~is_missing),
+            missing_rows=np.flatnonzero(is_missing),
+            observed_values=cells,
             levels=_levels(cells, columns.names[column]) if columns.is_categorical[column] else None,
-            own_terms=own,
+            design_columns=design_columns,
             predictors=np.concatenate([others, len(terms.sources) + np.arange(len(labels))]),
             partner_terms=np.flatnonzero(np.isin(terms.sources, list(partners or ()))),
             classes=np.zeros_like(classes) if partners is None else classes,
@@ -121,16 +126,21 @@ class ConditionalModel:
         """Draw a value for each of the column's missing cells."""
         X = design.take(self.predictors, axis=1)
         if len(self.partner_terms):
-            partners, later = design[:, self.partner_terms], range(1, self.classes.max() + 1)
+            partners = design[:, self.partner_terms]
+            later = range(1, self.classes.max() + 1)
             X = np.hstack([X, *(partners * (self.classes == label)[:, None] for label in later)])
-        rows, sample = ChainRows(X, self.classes), rng.integers(len(self.known), size=len(self.known))
-        donors, recipients, cells = rows.take(self.known[sample]), rows.take(self.gaps), self.cells[sample]
+        rows = ChainRows(X, self.classes)
+        sample = rng.integers(len(self.observed_rows), size=len(self.observed_rows))
+        donors, cells = rows.take(self.observed_rows[sample]), self.observed_values[sample]
+        recipients = rows.take(self.missing_rows)
         if self.levels is None:
             return cells[_match(donors, cells, recipients, rng)]
-        # Levels have no order to match on. So each in turn is set against all those that follow it.
-        drawn, undecided = np.empty(len(self.gaps)), np.arange(len(self.gaps))
+        # Nominal levels are drawn one at a time: this level against all rarer ones, as a binary match.
+        drawn = np.empty(len(self.missing_rows))
+        undecided = np.arange(len(self.missing_rows))
         for level in self.levels:
-            drawn[undecided], has_level = level, cells == level
+            drawn[undecided] = level
+            has_level = cells == level
             if has_level.all() or not len(undecided):
                 break
             if has_level.any():
@@ -144,7 +154,7 @@ def _levels(cells: np.ndarray, name: str) -> np.ndarray:
     levels, counts = np.unique(cells, return_counts=True)
     if len(levels) > MAX_LEVELS:
         raise InputError(
-            f"{name!r} has gaps and {len(levels):,} levels, but multiple imputation takes at most "
+            f"{name!r} has missing values and {len(levels):,} levels, but multiple imputation takes at most "
             f"{MAX_LEVELS}. Merge levels, or name it in `exclude`."
         )
     return levels[np.argsort(-counts, kind="stable")]
@@ -157,6 +167,7 @@ def _match(
     gram = donors.X.T @ donors.X
     gram.flat[:: len(gram) + 1] += RIDGE
     centred = cells - cells.mean()
+    # The predictions are scaled to about ±1, so that BETWEEN_CLASSES dominates them.
     slopes = dposv(gram, centred @ donors.X)[1] / (np.abs(centred).max() or 1)
     fitted, wanted = donors.X @ slopes, recipients.X @ slopes
     if np.bincount(donors.classes, minlength=recipients.classes.max() + 1).min() >= MIN_DONORS_PER_CLASS:

@@ -35,8 +35,8 @@ from statcmp.data.reading.cells import (
 from statcmp.data.reading.files import check_shape
 from statcmp.data.reading.levels import MAX_LEVELS, make_categorical
 from statcmp.data.reading.missing_codes import (
-    MISSING,
-    MISSING_NUMBERS,
+    CODES_IN_NUMBERS,
+    DEFAULT_CODES,
     NUMBER_OR_PAIR,
     match_any_code,
     matches_code,
@@ -161,8 +161,8 @@ class ColumnReader:
 
     def _text(self, cells: Cells) -> object:
         text, given = distinct_cells(cells), {*self.codes, *map(folded, self.codes)}
-        met = _count_codes(cells, {*MISSING, *MISSING_NUMBERS, *given})
-        always_missing = {*MISSING, *given}
+        met = _count_codes(cells, {*DEFAULT_CODES, *CODES_IN_NUMBERS, *given})
+        always_missing = {*DEFAULT_CODES, *given}
         if met.keys() & NULL_GENOTYPE and pc.count_distinct(_without(text, met)).as_py() == 1:
             always_missing -= NULL_GENOTYPE - given
         missing = Counter({code: count for code, count in met.items() if code in always_missing})

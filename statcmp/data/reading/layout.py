@@ -22,7 +22,7 @@ from statcmp.data.reading.cells import (
     map_columns,
 )
 from statcmp.data.reading.column_types import column_names
-from statcmp.data.reading.missing_codes import MISSING, MISSING_NUMBERS
+from statcmp.data.reading.missing_codes import CODES_IN_NUMBERS, DEFAULT_CODES
 from statcmp.errors import InputError
 
 MAX_FOOTER_ROWS = 10
@@ -284,7 +284,7 @@ def _has_values(rows: list[Row], at: int, numeric: list[bool]) -> bool:
 
 
 def _is_blank(cell: str | None) -> bool:
-    return cell is None or cell in MISSING or cell in MISSING_NUMBERS
+    return cell is None or cell in DEFAULT_CODES or cell in CODES_IN_NUMBERS
 
 
 def _holds_numbers(cells: tuple[str | None, ...]) -> bool:

@@ -17,14 +17,15 @@ PLAIN_NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 RANGE = re.compile(
     rf"({PLAIN_NUMBER}|lo|lowest|-inf)\s+(?:thru|through|to)\s+({PLAIN_NUMBER}|hi|highest|inf)"
 )
+THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}\b")  # 1,000 would be read as 1.0
 OPEN_ENDS = {"lo": "-inf", "lowest": "-inf", "hi": "inf", "highest": "inf"}
-OTHER_NAME = re.compile(r"(?:^|,)\s*([^\W\d_][^,]*)=")
-MISSING = (
+UNKNOWN_COLUMN_PREFIX = re.compile(r"(?:^|,)\s*([^\W\d_][^,]*)=")
+DEFAULT_CODES = (
     *("?", ".", "NA", "na", "N/A", "n/a", "N/a", "N.A.", "n.a.", "<NA>", "NaN", "nan", "NAN", "NaT"),
     *("NULL", "null", "Null", "\\N", "#N/A", "#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?"),
 )
 # These can be levels, so they are missing only among numbers.
-MISSING_NUMBERS = (
+CODES_IN_NUMBERS = (
     *("-", "--", "–", "—", "..", ","),
     *("Na", "missing", "Missing", "MISSING", "Nan", "-nan", "-NaN"),
 )
@@ -45,15 +46,22 @@ def matches_code(numbers: np.ndarray, code: str) -> np.ndarray:
     if bounds := parse_range(code):
         return (numbers >= bounds[0]) & (numbers <= bounds[1])
     value = pd.to_numeric(code.replace(",", "."), errors="coerce")
-    if value % 1:  # Stata's floats, for one, hold 99.9 as 99.90000153
+    if not float(value).is_integer():  # Stata's floats, for one, hold 99.9 as 99.90000153
         return (numbers == value) | (numbers == np.float32(value))
     return numbers == value
 
 
 def parse_range(text: str) -> tuple[float, float] | None:
     """Return the ends of a range written as in SPSS, such as `97 thru 99` or `lo thru -1`, or None."""
-    found = RANGE.fullmatch(text.strip().casefold().replace("−", "-").replace(",", "."))
-    return found and (float(OPEN_ENDS.get(found[1], found[1])), float(OPEN_ENDS.get(found[2], found[2])))
+    found = match_range(text)
+    if found is None or THOUSANDS.search(text):
+        return None
+    return float(OPEN_ENDS.get(found[1], found[1])), float(OPEN_ENDS.get(found[2], found[2]))
+
+
+def match_range(text: str) -> re.Match[str] | None:
+    """Match a text that has the form of a range, whatever its commas mean."""
+    return RANGE.fullmatch(text.strip().casefold().replace("−", "-").replace(",", "."))
 
 
 def parse_numbers(spellings: pd.Index) -> np.ndarray:
@@ -75,15 +83,16 @@ def match_any_code(spellings: pd.Index, codes: Sequence[str]) -> np.ndarray:
 
 
 def check_missing_codes(table: pd.DataFrame, source: Source, codes: Mapping[str, Sequence[str]]) -> None:
-    """Refuse a code such as `8-9` or `>90`, which is no number or rising range, unless a cell holds it."""
-    for code in dict.fromkeys(code for own in codes.values() for code in own):
+    """Refuse a code that looks like a mistyped range, such as `8-9` or `>90`, unless a cell holds it."""
+    for code in dict.fromkeys(code for given in codes.values() for code in given):
         if bounds := parse_range(code):
             is_malformed = bounds[0] > bounds[1]
         else:
             is_numbers = re.fullmatch(rf"{PLAIN_NUMBER}|.*,.*", code.replace("−", "-"))
-            is_malformed = bool(re.search(r"\d", code)) and not is_numbers
-        names = [name for name, own in codes.items() if code in own]
-        # A code that is given for one column of text alone may be a level that this table lacks.
+            holds_range = RANGE.search(code.casefold())
+            is_malformed = bool(re.search(r"\d", code) and (holds_range or not is_numbers))
+        names = [name for name, given in codes.items() if code in given]
+        # A code that is given for one categorical column alone may be a level that this table lacks.
         dtype = table[names[0]].dtype
         may_be_level = len(names) == 1 and dtype.kind not in "fi" and dtype != "str"
         if not is_malformed or may_be_level:
@@ -91,7 +100,7 @@ def check_missing_codes(table: pd.DataFrame, source: Source, codes: Mapping[str,
         if not any(source.written[name].spellings()[1].isin([code, folded(code)]).any() for name in names):
             raise InputError(
                 f"The code {code!r} for missing matches no cell of {quoted(names)}. Give each number, or a "
-                "rising range such as '8 thru 9' or '91 thru hi'."
+                "rising range such as '8 thru 9' or '9000 thru hi'."
             )
 
 
@@ -116,9 +125,22 @@ def _codes(entry: str, names: list[str]) -> Iterator[tuple[str | None, str]]:
             yield from _codes(entry[: len(entry) - len(text) + comma.start()], names)
             yield from _codes(text[comma.end() :], names)
             return
-    for other in OTHER_NAME.finditer(text):
+    for other in UNKNOWN_COLUMN_PREFIX.finditer(text):
         if name is None or other[0].startswith(","):
             raise unknown_name("column in `missing`", other[1], names)
     text = text.strip().removesuffix(",") or text
-    parts = [] if NUMBER_OR_PAIR.fullmatch(text) else [part.strip() for part in text.split(",")]
-    yield from ((name, code) for code in dict.fromkeys([text, *parts]) if code)
+    parts = [part for piece in re.split(r",\s+", text) for part in _split_at_commas(piece)]
+    whole = [] if any(map(match_range, parts)) else [text]  # a level may itself hold a comma
+    yield from ((name, code) for code in dict.fromkeys([*whole, *parts]) if code)
+
+
+def _split_at_commas(text: str) -> list[str]:
+    """Split a list that is written without spaces, unless its commas may be within numbers."""
+    if parse_range(text) and text.count(",") == 1:
+        raise InputError(
+            f"In `missing`, {text!r} may be one range or two codes. Write a decimal point, or put a space "
+            "after the comma."
+        )
+    if match_range(text) or NUMBER_OR_PAIR.fullmatch(text):
+        return [text]
+    return [part.strip() for part in text.split(",")]

@@ -15,7 +15,13 @@ from statcmp.data.names import MIN_CELL_COUNT, counted, folded, listed, match, s
 from statcmp.data.provenance import OriginalColumn, Source, original_cells, spellings_of, with_notes
 from statcmp.data.reading.column_types import ColumnTyper, is_mixed
 from statcmp.data.reading.levels import as_categorical, count_positions, spelling_keys
-from statcmp.data.reading.missing_codes import match_any_code, matches_code, parse_numbers, parse_range
+from statcmp.data.reading.missing_codes import (
+    match_any_code,
+    match_range,
+    matches_code,
+    parse_numbers,
+    parse_range,
+)
 from statcmp.errors import MAX_NAMES_LISTED, InputError, unknown_name
 
 BLANK = ""  # an empty cell on the left of a substitution, and a missing value on its right
@@ -213,6 +219,8 @@ def _notes(name: str, own: Mapping[str, str], hits: np.ndarray) -> list[str]:
 def check_substitutions(before: pd.Series, after: pd.Series, own: Mapping[str, str]) -> None:
     """Refuse substitutions that miss a column's levels altogether, or label only some of its numbers."""
     if before.dtype.kind in "fi":
+        if unclear := [text for text in own if match_range(text) and not parse_range(text)]:
+            raise InputError(f"Write the range {unclear[0]!r} of {before.name!r} without commas.")
         for limit in filter(None, map(LIMIT.fullmatch, own)):
             bound = float(limit["bound"].replace(",", "."))
             if (before < bound if limit[0][0] in "<≤" else before > bound).any():

@@ -11,7 +11,7 @@ from scipy.special import logit
 
 from statcmp.data.coding import Columns
 from statcmp.data.dataset import Dataset
-from statcmp.data.derived import deduced, derived_columns, describe_identities
+from statcmp.data.derived import derived_columns, describe_identities, fill_from_dependencies
 from statcmp.data.names import MIN_CELL_COUNT
 from statcmp.data.ranges import common_values, published_centiles, round_steps, rounded_mean
 from statcmp.evaluation.development.refitting import MAX_CELLS
@@ -81,7 +81,7 @@ class Contrasts:
             return problem
         values = problem.values.copy()
         values[made_up[:, None], derived_columns(self.columns)] = np.nan
-        values[made_up] = deduced(values[made_up], self.columns)
+        values[made_up] = fill_from_dependencies(values[made_up], self.columns)
         return replace(problem, values=values)
 
     def findings(self, dataset: Dataset) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from statcmp.data.derived import REDUNDANT, independent
+from statcmp.data.derived import REDUNDANT, independent_columns
 from statcmp.models.logistic.design import DesignMatrix
 from statcmp.models.logistic.likelihood import Likelihood
 from statcmp.models.logistic.sandwich import rests_on_one_cluster
@@ -62,7 +62,7 @@ class Submodels:
         term_of_column = self.design.term_of_column[columns[1:]]
         is_predictor = term_of_column < len(self.design.coding.columns.names)
         order = np.argsort(-np.bincount(term_of_column)[term_of_column] * is_predictor, kind="stable")
-        return np.sort(independent(self._unimputed_moments, np.r_[0, columns[1:][order]]))
+        return np.sort(independent_columns(self._unimputed_moments, np.r_[0, columns[1:][order]]))
 
     def fit(self, terms: Iterable[int], near: Submodel | None = None) -> Submodel:
         """Fit these terms, starting from the coefficients of a similar model if one is given."""
@@ -83,7 +83,9 @@ class Submodels:
     def added(self, model: Submodel, terms: Sequence[int]) -> np.ndarray:
         """Return the positions of the coefficients that these terms would add to the model."""
         offered = np.concatenate([model.columns, self.design.columns_of(terms)[1:]])
-        return self.likelihood.positions(independent(self._unimputed_moments, offered)[len(model.columns) :])
+        return self.likelihood.positions(
+            independent_columns(self._unimputed_moments, offered)[len(model.columns) :]
+        )
 
     def entry_tests(self, model: Submodel) -> dict[int, ChiSquare]:
         """Return the score test of each term that could add something to the model."""

@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import ChoiceLoader, PackageLoader, Template
 from markupsafe import Markup, escape
 
-from statcmp.printout.table import environment
+from statcmp.printout import environment
 from statcmp.printout.text import printable
 
 HIDDEN_TAG = "remove-cell"
