@@ -8,8 +8,8 @@ PYTEST := -n 2 --dist loadscope --doctest-modules
 .PHONY: report test test-lowest lint lab notebooks reports bench lock
 
 $(INSTALLED): requirements.lock pyproject.toml
-	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet -r requirements.lock
+	$(PYTHON) -m venv --clear .venv
+	$(BIN)/python -m pip install --quiet --no-deps -r requirements.lock
 	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation -e .
 	touch $@
 
@@ -53,9 +53,7 @@ bench: $(INSTALLED)
 	$(BIN)/python benchmarks/cache.py
 	$(BIN)/python benchmarks/report.py
 
-# Pins what pyproject.toml needs, for every supported Python; UPGRADE=--upgrade moves the pins up.
-# torch's own dependencies are left to it, since they differ between its CPU and CUDA builds.
+# Pins what pyproject.toml needs, for every platform; UPGRADE=--upgrade moves the pins up.
 lock: $(INSTALLED)
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --fork-strategy fewest --extra dev $(UPGRADE) \
+	$(BIN)/uv pip compile --quiet --universal --extra dev $(UPGRADE) \
 		--no-header --no-annotate --output-file requirements.lock pyproject.toml
-	sed -i.old -E '/^(nvidia-|cuda-|triton|networkx)/d' requirements.lock && rm requirements.lock.old

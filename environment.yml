@@ -2,7 +2,7 @@ name: statcmp
 channels:
   - conda-forge
 dependencies:
-  - python=3.13
+  - python=3.15
   - jinja2
   - joblib
   - jupyterlab

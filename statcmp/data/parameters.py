@@ -144,7 +144,7 @@ class WeightedRoles(Roles):
             raise InputError(
                 "`followup` and `horizon` go together: the column of times, and the time to predict for."
             )
-        if self.competing and self.followup is None:
+        if self.competing is not None and self.followup is None:
             raise InputError("`competing` needs `followup` and `horizon`.")
         if self.prevalence and self.followup is not None:
             raise InputError("With `followup`, give a sample's weights as `sample_weight`, not `prevalence`.")

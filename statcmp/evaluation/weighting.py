@@ -11,7 +11,7 @@ import pandas as pd
 
 from statcmp.data.audit import rare_classes
 from statcmp.data.dataset import Censoring, Dataset, Weighting
-from statcmp.data.names import as_text, counted, match, match_labels, says_none
+from statcmp.data.names import as_text, counted, listed, match, match_labels, says_none
 from statcmp.data.parameters import WeightedRoles
 from statcmp.data.prepare import with_findings
 from statcmp.data.reading.levels import as_categorical
@@ -171,7 +171,7 @@ def _check_at_risk(time: np.ndarray, horizon: float, where: str, fewest: int) ->
         )
 
 
-def _competing_events(dataset: Dataset, competing: list | None) -> np.ndarray:
+def _competing_events(dataset: Dataset, competing: object) -> np.ndarray:
     """Mark the rows whose status is a competing event. Ask if the labels leave room for one."""
     status = as_categorical(dataset.table[dataset.target])
     counts = status.value_counts(sort=False)
@@ -183,7 +183,7 @@ def _competing_events(dataset: Dataset, competing: list | None) -> np.ndarray:
             "event. Name the competing ones in `competing`, or give it as none."
         )
         raise OpenQuestions([Question(dataset.target, text)])
-    if not competing or says_none(competing[0], list(dataset.class_of)):
+    if all(says_none(label, dataset.class_of) for label in listed(competing)):
         return np.zeros(len(status), dtype=bool)
     codes = dataset.source.codes.get(dataset.target, {})
     known = counts.reindex(list(dataset.class_of), fill_value=0)
