@@ -28,7 +28,7 @@ class Reading:
     questions: list[str]
 
     @classmethod
-    def from_table(cls, table: RealTable) -> "Reading":
+    def from_table(cls, table: RealTable) -> Reading:
         event = table.frame[table.target].dropna().iloc[0]
         inspection = inspect(table.frame, target=table.target, positive=[event])
         roles = inspection.columns.set_index("column")["role"]

@@ -48,7 +48,7 @@ class TunedLightGBM:
     def __init__(self, seed: int) -> None:
         self.seed = seed
 
-    def fit(self, X: np.ndarray, y: np.ndarray) -> "TunedLightGBM":
+    def fit(self, X: np.ndarray, y: np.ndarray) -> TunedLightGBM:
         import lightgbm  # the untuned notebook should not pay for it
 
         shared = {"objective": "binary", "learning_rate": 0.2, "min_data_in_leaf": 10, "lambda_l2": 1}

@@ -45,7 +45,7 @@ class Table:
     event: str
 
     @classmethod
-    def written(cls, table: pd.DataFrame, target: str, folder: Path) -> "Table":
+    def written(cls, table: pd.DataFrame, target: str, folder: Path) -> Table:
         dataset = prepare(table, target=target)
         plan = plan_splits(dataset.y, dataset.clusters, test="split_half", seed=0)
         table.to_csv(folder / "table.csv", index=False)
@@ -85,7 +85,7 @@ def check_out_release(folder: Path) -> Path:
     command = ["git", "archive", "--format=zip", RELEASE, "statcmp", "notebooks"]
     try:
         archive = subprocess.run(command, cwd=HERE.parent, check=True, capture_output=True).stdout
-    except (OSError, subprocess.CalledProcessError):
+    except OSError, subprocess.CalledProcessError:
         raise PeerMissingError(f"git cannot find commit {RELEASE}") from None
     ZipFile(io.BytesIO(archive)).extractall(folder)
     compileall.compile_dir(folder, quiet=1)  # as pip would have

@@ -24,7 +24,7 @@ class Timed:
     seconds: float
     quality: float
 
-    def scaled(self, factor: float) -> "Timed":
+    def scaled(self, factor: float) -> Timed:
         return Timed(self.seconds * factor, self.quality)
 
 

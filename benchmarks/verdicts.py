@@ -17,7 +17,7 @@ from joblib import Parallel, delayed
 from populations import DEVELOPMENT, HELD_OUT, LEARNERS, N_FITS_ON_NEW_ROWS, Draw
 
 from statcmp.evaluation.comparison.criteria import Criteria
-from statcmp.evaluation.comparison.judging import weigh
+from statcmp.evaluation.comparison.judging import judge_models
 from statcmp.stats import METRICS
 
 SCORED = ("auc", "log_loss")
@@ -30,7 +30,7 @@ def judged(draw: Draw, metric: str | None, store: Path) -> dict | None:
     plan, predictions, new = stored
     metrics = {name: METRICS[name] for name in (*SCORED, metric or "auc")}
     criteria = Criteria(metric, None, None, metrics)
-    result = weigh(plan.evidence(predictions, criteria.scoring), plan, list(LEARNERS), criteria)
+    result = judge_models(plan.evidence(predictions, criteria.scoring), plan, list(LEARNERS), criteria)
     truth = {
         model: {
             m: by_fit[:-1].mean() for m, by_fit in new.scores(model, N_FITS_ON_NEW_ROWS + 1, metrics).items()

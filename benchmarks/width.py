@@ -117,7 +117,7 @@ class Cost:
     def __str__(self) -> str:
         return f"{self.seconds:.1f} | {self.cpu_seconds:.1f} | {self.gigabytes:.2f}"
 
-    def growth_from(self, smaller: "Cost") -> str:
+    def growth_from(self, smaller: Cost) -> str:
         time, memory = self.seconds / smaller.seconds, self.gigabytes / smaller.gigabytes
         growth = f"{time:.1f}x, {memory:.1f}x"
         return growth if max(time, memory) <= MAX_GROWTH else f"{growth}: over {MAX_GROWTH}x"

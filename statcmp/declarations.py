@@ -12,7 +12,7 @@ from functools import wraps
 from os import PathLike, fspath
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, Self, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, Self, Union, get_args, get_origin
 
 import yaml
 from pydantic import (
@@ -34,7 +34,6 @@ INPUT = "input file"
 MANY = "many values"
 # The validation context of a library function's keywords, as opposed to a notebook's or a command's.
 IN_LIBRARY = frozenset({"(a call of the library)"})
-Result = TypeVar("Result")
 
 
 class _DecimalText(str):
@@ -205,12 +204,14 @@ class Declaration(BaseModel):
                 f"Parameter {first['loc'][0]!r}: {reason}." if first["loc"] else str(reason)
             ) from None
 
-    def part(self, declaration: type["Declaration"]) -> dict[str, Any]:
+    def part(self, declaration: type[Declaration]) -> dict[str, Any]:
         """Return the values of the parameters that `declaration` has too, to pass on as keywords."""
         return {name: value for name, value in self if name in declaration.model_fields}
 
 
-def declared(declaration: type[Declaration]) -> Callable[[Callable[..., Result]], Callable[..., Result]]:
+def declared[Result](
+    declaration: type[Declaration],
+) -> Callable[[Callable[..., Result]], Callable[..., Result]]:
     """Give a function a keyword for each declared parameter; it receives them, checked, as `settings`.
 
     The keywords follow the function's positional parameters, in its signature and in the Parameters

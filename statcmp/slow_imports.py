@@ -14,6 +14,8 @@ from traceback import walk_stack
 from types import FrameType
 from typing import Any
 
+lazy from IPython.display import display
+
 POLL_SECONDS = 0.2
 
 
@@ -67,8 +69,6 @@ class _ImportWatcher(threading.Thread):
         self._show("")
 
     def _show(self, text: str) -> None:
-        from IPython.display import display
-
         if text == self.shown:
             return
         # The display is empty at its start and its end, so timing never changes what a notebook stores.

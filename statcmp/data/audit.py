@@ -104,8 +104,8 @@ def single_predictor_accuracy(column: pd.Series, y: np.ndarray) -> float:
 def _accuracy_by_level(levels: np.ndarray, y: np.ndarray) -> float:
     """Return the leave-one-out balanced accuracy of predicting each level's likeliest class."""
     sizes = np.bincount(y)
-    counts = np.bincount(levels * len(sizes) + y, minlength=(levels.max() + 1) * len(sizes))
-    counts = counts.reshape(-1, len(sizes))
+    cells = np.bincount(levels * len(sizes) + y, minlength=(levels.max() + 1) * len(sizes))
+    counts = cells.reshape(-1, len(sizes))
     shares = counts / sizes
     runner_up = np.sort(shares, axis=1)[:, [-2]]
     return float((shares * ((counts - 1) / sizes > runner_up)).sum() / len(sizes))

@@ -22,7 +22,7 @@ class Censoring:
     column: str  # of the follow-up times
     horizon: float
     counts: pd.DataFrame  # by time up to the horizon: at_risk, and events, competing and censored so far
-    cohort: "Dataset"  # every patient, also those who were censored before the horizon
+    cohort: Dataset  # every patient, also those who were censored before the horizon
     is_censored: np.ndarray  # marks those among the rows of `cohort`
     strata: np.ndarray  # of the rows analysed: the site or period within which censoring was estimated
 

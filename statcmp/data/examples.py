@@ -4,6 +4,7 @@ import hashlib
 from importlib.resources import files
 
 import pandas as pd
+lazy from sklearn.datasets import load_breast_cancer
 
 from statcmp.data.provenance import Source, with_source
 from statcmp.data.reading import typed_table
@@ -20,8 +21,6 @@ def breast_cancer() -> pd.DataFrame:
     >>> breast_cancer()["diagnosis"].value_counts().to_dict()
     {'benign': 357, 'malignant': 212}
     """
-    from sklearn.datasets import load_breast_cancer
-
     bunch = load_breast_cancer(as_frame=True)
     table, _ = typed_table(bunch.data.assign(diagnosis=bunch.target_names[bunch.target]))
     sha256 = hashlib.sha256(files(bunch.data_module).joinpath(bunch.filename).read_bytes()).hexdigest()

@@ -8,14 +8,11 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 from itertools import islice
-from typing import TYPE_CHECKING
 
 import numpy as np
+lazy import pandas as pd
 
 from statcmp.errors import MAX_NAMES_LISTED, unknown_name
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 YES = frozenset({"yes", "y", "true", "on", "1"})
 NO = frozenset({"no", "n", "false", "off", "0"})
@@ -28,7 +25,7 @@ UNKNOWN_NAME = re.compile(r"Unknown (column|predictor|parameter|model|metric|tes
 
 def as_text(value: object) -> str:
     """Return a name or label as text, in which the number 2.0 is `2`."""
-    if isinstance(value, float | np.floating) and value.is_integer() and abs(float(value)) < 1e16:
+    if isinstance(value, float | np.floating) and float(value).is_integer() and abs(float(value)) < 1e16:
         return str(int(value))
     return str(value)
 
@@ -116,7 +113,7 @@ def match_all(
     return list(dict.fromkeys(matched))
 
 
-def match_labels(kind: str, names: object, counts: "pd.Series", codes: Mapping[str, str] | None) -> list[str]:
+def match_labels(kind: str, names: object, counts: pd.Series, codes: Mapping[str, str] | None) -> list[str]:
     """Match labels of a column whose value `counts` are given. An error offers no rare label."""
     common = list(counts.index[counts >= MIN_CELL_COUNT])
     return match_all(kind, names, list(counts.index), codes, common or ["(only rare labels)"])
@@ -129,7 +126,7 @@ def detailed(details: Mapping[str, object]) -> str:
     return ", ".join(shown) + (f" and {rest:,} more" if rest else "")
 
 
-def counted(count: int, noun: str, plural: str = "") -> str:
+def counted(count: int | np.integer, noun: str, plural: str = "") -> str:
     """Return a count with its noun, as in `1 row` or `1,200 rows`."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 

@@ -66,7 +66,7 @@ class Assessment:
         scoring = replace(self.scoring, metrics=chosen, for_final_model=True)
         return self.plan.evidence(self.predictions, scoring)
 
-    def with_cutoffs(self, cutoffs: Mapping[str, np.ndarray]) -> "Assessment":
+    def with_cutoffs(self, cutoffs: Mapping[str, np.ndarray]) -> Assessment:
         """Classify the rows anew, at each model's cut-off for each fold. Models without risks stay."""
         stored, models = self.predictions, dict(self.predictions.models)
         for name, risks in self.risks.items():
@@ -76,7 +76,7 @@ class Assessment:
                 )
         return replace(self, predictions=replace(stored, models=models))
 
-    def at_threshold(self, threshold: float) -> "Assessment":
+    def at_threshold(self, threshold: float) -> Assessment:
         everywhere = np.full(len(self.plan.folds), threshold)
         classified = self.with_cutoffs(dict.fromkeys(self.risks, everywhere))
         return replace(classified, scoring=replace(self.scoring, threshold=threshold))
@@ -89,7 +89,7 @@ def calibration_table(plan: Design, stored: Predictions, dataset: Dataset) -> pd
     the commonest classes against the rest. Only models with risks appear.
     """
     commonest = np.argsort(-np.bincount(stored.y), kind="stable")[:MAX_CLASSES]
-    events = [1] if dataset.is_binary else sorted(commonest)
+    events = [1] if dataset.is_binary else sorted(commonest.tolist())
     is_scored = np.bincount(stored.rows, minlength=len(dataset.y)) > 0
     share = float(np.average(is_scored, weights=dataset.weights))
     clusters = stored.folds if isinstance(plan, Sites) else stored.units

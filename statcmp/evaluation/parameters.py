@@ -10,6 +10,7 @@ from numbers import Integral
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
+lazy from sklearn.metrics import get_scorer_names
 
 from statcmp.declarations import MANY, Declaration, InputFile, Many, Name, Names, Text, TypeName, one_of
 from statcmp.errors import InputError, unknown_name
@@ -42,11 +43,8 @@ def _check_metric(metric: Any) -> Any:
     if not isinstance(metric, str) or "." in metric:
         return metric
     name = SCIKIT_LEARN_NAMES.get(metric.casefold(), metric.casefold())
-    if name not in METRICS:
-        from sklearn.metrics import get_scorer_names
-
-        if name not in get_scorer_names():
-            raise unknown_name("metric", metric, [*METRICS, *get_scorer_names()])
+    if name not in METRICS and name not in get_scorer_names():
+        raise unknown_name("metric", metric, [*METRICS, *get_scorer_names()])
     return name
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import wraps
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,7 @@ from statcmp.declarations import INPUT, Declaration, declared
 from statcmp.models.catalog import Model
 from statcmp.models.spelling import MAX_VALUES, constructor_text
 from statcmp.slow_imports import loading
+lazy from statcmp.report.presenters import presenter_for
 
 # These take a column's name, or else a value for each row, which a report may not hold.
 ROW_WISE_SETTINGS = ("target", "groups", "cv")
@@ -186,8 +187,6 @@ class Reportable:
     @loading()
     def _presenter(self) -> Any:
         # The one import that leads up through the layers. It is deferred, since reports need matplotlib.
-        from statcmp.report.presenters import presenter_for
-
         return presenter_for(self)
 
     def _source(self) -> Source | None:
@@ -195,10 +194,7 @@ class Reportable:
         return self.dataset.source  # type: ignore[attr-defined]
 
 
-Result = TypeVar("Result", bound=Reportable)
-
-
-def analysis(
+def analysis[Result: Reportable](
     name: str, declaration: type[Declaration]
 ) -> Callable[[Callable[..., Result]], Callable[..., Result]]:
     """Decorate an analysis as `declared` does, and record each call on its result under `name`."""

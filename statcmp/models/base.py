@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from numbers import Integral, Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,7 @@ from statcmp.models.spelling import constructor_text
 from statcmp.models.weights import check_sample_weight, weights_or_ones
 from statcmp.printout import Printout, number
 
-TableLike: TypeAlias = pd.DataFrame | ArrayLike
+type TableLike = pd.DataFrame | ArrayLike
 
 
 class ShownWhenFitted(BaseEstimator):

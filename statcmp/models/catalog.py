@@ -12,6 +12,8 @@ from math import prod
 from pathlib import Path
 from typing import Any, Literal
 
+lazy from sklearn.base import clone
+
 from statcmp.errors import InputError, require, require_choice, unknown_name
 
 Models = str | Sequence[Any] | Mapping[str, Any]
@@ -219,8 +221,6 @@ def with_settings(estimator: Any, settings: Mapping[str, Any]) -> Any:
     """Return a clone of an estimator with some settings changed. An unknown setting is refused."""
     if not hasattr(estimator, "get_params") and not settings:
         return estimator
-    from sklearn.base import clone
-
     copy = clone(estimator)
     # A setting may put another part in place, and so come before the settings of that part.
     for name in sorted(settings, key=lambda name: name.count("__")):

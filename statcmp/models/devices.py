@@ -20,7 +20,7 @@ def storage_of(dtype: str, device: str | torch.device) -> tuple[torch.dtype, tor
     require_choice("dtype", dtype, DTYPES)
     try:
         found = torch.empty(0, dtype=torch.float32, device=device).device
-    except (RuntimeError, AssertionError, ImportError, TypeError):
+    except RuntimeError, AssertionError, ImportError, TypeError:
         raise InputError(f"This installation of torch cannot use device {device!r}. Try 'cpu'.") from None
     if found.type == "mps" and dtype == "float64":
         raise InputError("Device 'mps' has no float64. Use dtype 'float32', or device 'cpu'.")

@@ -104,7 +104,7 @@ class SplitInputs(NamedTuple):
             out.scatter_add_(2, features.expand_as(delta), delta)
         return out
 
-    def take(self, nets: Tensor) -> "SplitInputs":
+    def take(self, nets: Tensor) -> SplitInputs:
         return SplitInputs(*(part.index_select(0, nets) for part in self))
 
 
@@ -124,7 +124,7 @@ def stack_inputs(designs: Sequence[np.ndarray], dtype: torch.dtype, device: torc
 
     Feature 0 is 1 in real rows and 0 in padding. It carries the first layer's bias.
     """
-    n_rows, width = np.max([design.shape for design in designs], axis=0)
+    n_rows, width = np.max([design.shape for design in designs], axis=0).tolist()
     stack = torch.zeros((len(designs), 1 + width, n_rows), dtype=dtype)
     for slot, design in zip(stack.numpy(), designs, strict=True):
         slot[0, : len(design)] = 1

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Real
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from statcmp.errors import InputError, quoted, require
 from statcmp.models.folds import Problem
 
-ClassWeight: TypeAlias = Mapping[Any, float] | Literal["balanced"] | None
+type ClassWeight = Mapping[Any, float] | Literal["balanced"] | None
 
 
 def check_sample_weight(sample_weight: ArrayLike | None, y: np.ndarray, classes: np.ndarray) -> np.ndarray:
@@ -19,7 +19,7 @@ def check_sample_weight(sample_weight: ArrayLike | None, y: np.ndarray, classes:
     wrong = InputError(f"sample_weight must hold {len(y):,} numbers, none negative or missing.")
     try:
         weights = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise wrong from None
     if weights.shape != y.shape or not (np.isfinite(weights) & (weights >= 0)).all():
         raise wrong

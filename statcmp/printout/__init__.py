@@ -11,13 +11,12 @@ from math import isnan
 from typing import TYPE_CHECKING
 
 import pandas as pd
+lazy from jinja2 import Environment, PackageLoader
+lazy from markupsafe import Markup
 
 from statcmp.printout.table import SCREEN, Medium, Table
 from statcmp.printout.text import UNAVAILABLE, p_equals, printable
 from statcmp.printout.text import pvalue as pvalue
-
-if TYPE_CHECKING:
-    from jinja2 import Environment
 
 MAX_ROWS = 40
 
@@ -32,7 +31,7 @@ class Printout:
     most_rows: int = MAX_ROWS
 
     @classmethod
-    def from_row(cls, title: str, cells: Mapping[str, object], notes: Sequence[str] = ()) -> "Printout":
+    def from_row(cls, title: str, cells: Mapping[str, object], notes: Sequence[str] = ()) -> Printout:
         return cls(title, pd.DataFrame([cells]), notes)
 
     def text(self) -> str:
@@ -86,12 +85,9 @@ def _format_cell(value: object) -> str:
 
 
 @cache
-def environment() -> "Environment":
+def environment() -> Environment:
     """Return the Jinja environment of the HTML templates, which escapes all that it is given."""
     # Imported here, so that computing a statistic does not wait for Jinja to load.
-    from jinja2 import Environment, PackageLoader
-    from markupsafe import Markup
-
     environment = Environment(
         loader=PackageLoader("statcmp.printout"),
         autoescape=True,

@@ -94,7 +94,7 @@ class Table:
         csv = f"; see tables/{self.name}.csv" if self.name else ""
         return f"{self.note} Shown are the first {' and '.join(cuts)}{csv}.".strip()
 
-    def lay_out(self, medium: Medium) -> "TableLayout":
+    def lay_out(self, medium: Medium) -> TableLayout:
         """Fit the table to a page: if too wide, put intervals below their estimates, then split it."""
         columns = self._columns(medium)
         n_headings = max(sum(column.is_index for column in columns), 1)
@@ -127,7 +127,7 @@ class Table:
     def _printed(self) -> pd.DataFrame:
         return self.frame if self.shown is None else self.shown
 
-    def _columns(self, medium: Medium) -> list["TextColumn"]:
+    def _columns(self, medium: Medium) -> list[TextColumn]:
         cells = self.cells(medium)
         return [*_index_columns(cells.index, medium), *_value_columns(cells, medium)]
 
@@ -178,7 +178,7 @@ class TextColumn:
         cells = self.longest_line if self.is_number else min(self.longest_line, MIN_TEXT_WIDTH)
         return max(cells, min(self.longest_word, MAX_WORD_WIDTH), self.min_span_width) + PADDING
 
-    def with_intervals_below(self) -> "TextColumn":
+    def with_intervals_below(self) -> TextColumn:
         if not self.is_number:
             return self
         return replace(self, cells=[re.sub(r" (?=\(.* to )", "\n", text) for text in self.texts])

@@ -102,7 +102,7 @@ def subgroup_blocks(result: Comparison) -> list[Block]:
 def _subgroup_table(result: Comparison, name: str, column: str, table: pd.DataFrame) -> Table:
     label = result.dataset.label(column)
     metrics = {name: metric.label for name, metric in result.criteria.metrics.items()} | CALIBRATION
-    levels = map(with_size, table["level"], table["rows"], table["events"])
+    levels = map(with_size, table["level"], table["rows"], table["events"], strict=True)
     keys = [list(levels), table.index.get_level_values("model"), table.index.get_level_values("metric")]
     cells = _stacked_cells(table).set_axis(pd.MultiIndex.from_arrays(keys, names=table.index.names))
     cells = cells.rename(metrics, level="metric")

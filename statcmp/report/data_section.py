@@ -107,7 +107,9 @@ def _describe_hidden_levels(dataset: Dataset) -> str:
 def _flow_table(dataset: Dataset, prefix: str) -> Table:
     steps = [(wording.capitalized(step), rows) for step, rows in dataset.flow]
     counts = np.bincount(dataset.y, minlength=len(dataset.classes))
-    steps += [(f"   with outcome “{name}”", n) for name, n in zip(dataset.classes, counts, strict=True)]
+    steps += [
+        (f"   with outcome “{name}”", n) for name, n in zip(dataset.classes, counts.tolist(), strict=True)
+    ]
     if dataset.clusters is not None:
         steps.append(("Independent clusters among them", len(np.unique(dataset.clusters))))
     frame = pd.DataFrame(steps, columns=["Step", "n"]).set_index("Step")
@@ -187,10 +189,10 @@ def _baseline_rows(
     listed = sorted(commonest[is_shown[commonest]][:MAX_LEVELS_LISTED])
     others = np.setdiff1d(np.flatnonzero(counts[0]), listed)
     for level in listed[1:] if len(listed) == len(levels) == 2 else listed:
-        yield levels[level], *map(wording.count_and_share, counts[:, level], totals), missing
+        yield levels[level], *map(wording.count_and_share, counts[:, level], totals, strict=True), missing
         missing = None
     if len(others):
-        shares = map(wording.count_and_share, counts[:, others].sum(axis=1), totals)
+        shares = map(wording.count_and_share, counts[:, others].sum(axis=1), totals, strict=True)
         yield wording.counted(len(others), "other level"), *shares, missing
 
 

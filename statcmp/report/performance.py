@@ -90,7 +90,7 @@ def classification_table(
     counts = pd.concat(matrices, names=[by.lower()])
     if len(classes) >= MAX_COLUMNS_SHOWN:
         correct = {
-            key: list(map(wording.count_and_share, np.diag(matrix), matrix.sum(axis=1)))
+            key: list(map(wording.count_and_share, np.diag(matrix), matrix.sum(axis=1), strict=True))
             for key, matrix in matrices.items()
         }
         note = f"{note} Shown are the cases classified correctly; tables/{name}.csv has every count.".strip()

@@ -14,6 +14,9 @@ from statcmp.report import comparison, development, scores
 from statcmp.report.document.blocks import Report, Section
 from statcmp.report.document.plots import Plot, drawn
 from statcmp.report.writers.saving import SavedFiles, save_report, with_provenance
+lazy from statcmp.evaluation.logistic.result import LogisticAnalysis
+lazy from statcmp.evaluation.mlp.analysis import MLPAnalysis
+lazy from statcmp.report import logistic, mlp
 
 
 @dataclass(frozen=True)
@@ -43,14 +46,8 @@ def presenter_for(result: object) -> Presenter:
         return Presenter(development.development_report, development.summary, development.plots)
 
     # The last two are imported in turn, so that no other result waits for scikit-learn, or for torch.
-    from statcmp.evaluation.logistic.result import LogisticAnalysis
-    from statcmp.report import logistic
-
     if isinstance(result, LogisticAnalysis):
         return Presenter(logistic.logistic_report, logistic.summary, logistic.plots)
-
-    from statcmp.evaluation.mlp.analysis import MLPAnalysis
-    from statcmp.report import mlp
 
     if isinstance(result, MLPAnalysis):
         return Presenter(mlp.mlp_report, mlp.summary, mlp.plots)

@@ -131,7 +131,7 @@ def further_coverage(study: Validity) -> Iterator[Table]:
 def by_metric(study: Validity, rates: pd.DataFrame, column: str) -> pd.DataFrame:
     """Format a column of the rates as percentages, by scenario and metric."""
     if f"{column}_error" in rates:
-        texts = list(map(with_error, rates[column], rates[f"{column}_error"]))
+        texts = list(map(with_error, rates[column], rates[f"{column}_error"], strict=True))
     else:
         texts = [wording.fixed(100 * share, 1) for share in rates[column]]
     order = {"index": rates.index.unique("scenario"), "columns": rates.index.unique("metric")}
@@ -366,7 +366,7 @@ def _by_test(rates: pd.DataFrame, column: str) -> pd.DataFrame:
     default = rates.xs("split_half", level="test")
     shares = rates[column].map(lambda share: wording.fixed(100 * share, 1))
     shown = shares.unstack("test").reindex(index=default.index, columns=list(TESTS)).fillna("")
-    shown["split_half"] = list(map(with_error, default[column], default[f"{column}_error"]))
+    shown["split_half"] = list(map(with_error, default[column], default[f"{column}_error"], strict=True))
     return shown.rename(columns=TESTS).rename_axis(columns=None)
 
 

@@ -16,6 +16,14 @@ from statcmp.declarations import MANY
 from statcmp.errors import InputError, StatcmpError, unknown_name
 from statcmp.evaluation.engine.process_settings import collect_garbage_seldom
 from statcmp.run.parameters import COMMANDS, parameters_of
+lazy from statcmp.data.inspection import inspect, local_separator
+lazy from statcmp.data.reading import read_table
+lazy from statcmp.findings import answer_lines
+lazy from statcmp.report.writers.folders import NO_ROOM, PAGE, check_analysis, read_results
+lazy from statcmp.run.batch import INDEX, run_batch
+lazy from statcmp.run.execution import run_notebook
+lazy from statcmp.run.scoring import score_file
+lazy from statcmp.run.templates import init_folder, notebook_path, render_notebook
 
 BAD_INPUT, FAILED, INTERRUPTED = 2, 1, 130
 
@@ -70,8 +78,6 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _describe_os_error(error: OSError) -> str:
     """Describe an error such as a full disk, with its file, which may be a temporary or cached one."""
-    from statcmp.report.writers.folders import NO_ROOM
-
     place = f": {str(error.filename)!r}" if error.filename else ""
     remedy = " Free some space, and run the command again." if error.errno in NO_ROOM else ""
     return f"{error.strerror or ' '.join(str(error).split())}{place}.{remedy}"
@@ -170,11 +176,6 @@ def _naming_flags(names: Iterable[str]) -> Iterator[None]:
 def _analyse(notebook: str, **values: Any) -> int:
     parameters = parameters_of(notebook).check(values)
 
-    from statcmp.findings import answer_lines
-    from statcmp.report.writers.folders import PAGE, check_analysis, read_results
-    from statcmp.run.execution import run_notebook
-    from statcmp.run.templates import notebook_path
-
     folder = Path(values.pop("out")).expanduser()
     with _naming_flags(type(parameters).model_fields):
         check_analysis(folder, notebook)
@@ -187,8 +188,6 @@ def _analyse(notebook: str, **values: Any) -> int:
 def _score(model: Path, file: Path, out: Path, force: bool = False, **values: Any) -> int:
     reading = dict(ScoreOptions.check(values))
 
-    from statcmp.run.scoring import score_file
-
     with _naming_flags([*reading, "out", "force"]):
         print(_as_flags(repr(score_file(model, file, out, reading, force=force)), reading))
     print(f"Risks: {out}")
@@ -196,8 +195,6 @@ def _score(model: Path, file: Path, out: Path, force: bool = False, **values: An
 
 
 def _batch(jobs: Path, out: Path, **options: Any) -> int:
-    from statcmp.run.batch import INDEX, run_batch
-
     outcomes = run_batch(jobs, out, **options)
     failed = [outcome for outcome in outcomes if outcome.cause]
     for outcome in failed:
@@ -216,9 +213,6 @@ def _batch(jobs: Path, out: Path, **options: Any) -> int:
 def _inspect(file: Path, out: Path | None = None, force: bool = False, **values: Any) -> int:
     options = InspectOptions.check(values)
 
-    from statcmp.data.inspection import inspect, local_separator
-    from statcmp.data.reading import read_table
-
     names = [*InspectOptions.model_fields, "force"]
     with _naming_flags(names):
         table = read_table(file, **options.part(ReadingOptions), keep_mixed=True)
@@ -233,8 +227,6 @@ def _inspect(file: Path, out: Path | None = None, force: bool = False, **values:
 
 
 def _init(folder: Path) -> int:
-    from statcmp.run.templates import init_folder
-
     if kept := init_folder(folder):
         print(f"Kept as they were: {', '.join(kept)}.")
     print(
@@ -244,7 +236,5 @@ def _init(folder: Path) -> int:
 
 
 def _render(notebook: Path, out: Path | None = None) -> int:
-    from statcmp.run.templates import render_notebook
-
     print(f"Report: {render_notebook(notebook, out)}")
     return 0

@@ -12,10 +12,13 @@ from typing import Any
 from jupyter_client.asynchronous import AsyncKernelClient
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import KernelManager
+lazy import papermill
+lazy from nbclient.exceptions import DeadKernelError
 
 from statcmp.errors import FitError, InputError, StatcmpError
 from statcmp.report.writers.folders import FOLDER_VARIABLE, NOTEBOOK, PAGE, staged_apart
 from statcmp.run.templates import shipped
+lazy from statcmp.report.writers.html import notebook_page
 
 EXPLORE_TAG = "explore"  # tags the cells that show a part of the report, or lead up to it
 NEVER_RUN = "skip-execution"  # nbclient's own tag
@@ -119,8 +122,6 @@ def execute_and_render(
         executed = execute(kernel, notebook, parameters, folder / NOTEBOOK, skip_tag)
         # The kernel exits while nbconvert, which is slow to import, loads and renders the page.
         kernel.end()
-        from statcmp.report.writers.html import notebook_page
-
         (folder / PAGE).write_text(notebook_page(executed), encoding="utf-8")
 
 
@@ -128,9 +129,6 @@ def execute(
     kernel: Kernel, notebook: Path, parameters: Mapping[str, Any], output: Path, skip_tag: str = NEVER_RUN
 ) -> Any:
     """Execute a notebook, except the cells with this tag. It is written to `output` even if one fails."""
-    import papermill
-    from nbclient.exceptions import DeadKernelError
-
     logging.getLogger("papermill").setLevel(logging.ERROR)
     try:
         return papermill.execute_notebook(

@@ -38,7 +38,7 @@ class JobNotebook:
     imports: frozenset[str] = frozenset()
     is_unedited: bool = True
 
-    def accepts(self, name: str, value: Any, sharing: Iterable["JobNotebook"]) -> bool:
+    def accepts(self, name: str, value: Any, sharing: Iterable[JobNotebook]) -> bool:
         """Tell whether a setting that the notebooks `sharing` have in common is meant for this one."""
         if name in self.defaults and name in SECOND_MEANINGS and self.declared_as:
             special, is_for_special = SECOND_MEANINGS[name]

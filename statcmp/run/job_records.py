@@ -27,7 +27,7 @@ def write_record(path: Path, **entries: Any) -> None:
 def read_record(path: Path) -> dict[str, Any]:
     try:
         record = json.loads(path.read_text(encoding="utf-8"))
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return {}
     return record if isinstance(record, dict) else {}
 

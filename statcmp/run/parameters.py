@@ -21,6 +21,8 @@ from statcmp.evaluation.mlp.parameters import MLPNetworkSettings, MLPSettings
 from statcmp.evaluation.parameters import Jobs, SavingOptions, Seed
 from statcmp.evaluation.saved.parameters import PredictionsSettings, ScoresSettings
 from statcmp.models.catalog import check_models
+lazy from statcmp.data.examples import breast_cancer
+lazy from statcmp.evaluation.saved.examples import example_predictions, example_scores
 
 FURTHER_HEADING = """## Further parameters
 
@@ -110,8 +112,6 @@ class TableParameters(NotebookParameters, ReadingOptions):
 
     @staticmethod
     def example() -> Any:
-        from statcmp.data.examples import breast_cancer
-
         return breast_cancer()
 
     def check_ahead(self) -> None:
@@ -179,8 +179,6 @@ class PredictionsParameters(PredictionsSettings, TableParameters):
 
     @staticmethod
     def example() -> Any:
-        from statcmp.evaluation.saved.examples import example_predictions
-
         return example_predictions()
 
 
@@ -193,8 +191,6 @@ class ScoresParameters(ScoresSettings, NotebookParameters, ReadingOptions):
 
     @staticmethod
     def example() -> Any:
-        from statcmp.evaluation.saved.examples import example_scores
-
         return example_scores()
 
 

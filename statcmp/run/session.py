@@ -12,7 +12,10 @@ from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pandas as pd
+lazy from IPython.display import display
 
 from statcmp.data.parameters import ReadingOptions, WeightedRoles
 from statcmp.errors import InputError, unknown_name
@@ -20,11 +23,13 @@ from statcmp.evaluation.parameters import SavingOptions
 from statcmp.report.writers.folders import FOLDER_VARIABLE, check_analysis, check_folder
 from statcmp.run.parameters import parameters_of
 from statcmp.slow_imports import loading
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from statcmp.report.document.blocks import Report
+lazy from statcmp.data.reading import read_table
+lazy from statcmp.data.reading.frames import as_frame
+lazy from statcmp.evaluation.reportable import Call, as_recorded
+lazy from statcmp.report.document.blocks import Report
+lazy from statcmp.report.writers.html import HIDDEN_TAG
+lazy from statcmp.report.writers.saving import save_report, with_provenance
+lazy from statcmp.run.cluster import on_cluster
 
 # The parameters that the session itself acts on, and that no analysis takes.
 _SESSION_ONLY = ("data", "second_sheet", "scheduler", *SavingOptions.model_fields)
@@ -115,19 +120,16 @@ class Session:
         return self._read_second_files(options)
 
     @cached_property
-    def table(self) -> "pd.DataFrame":
+    def table(self) -> pd.DataFrame:
         """The table that the parameter `data` is or names."""
         return self.read(self.parameters.data)
 
     @loading()
-    def read(self, data: Any, **instead: Any) -> "pd.DataFrame":
+    def read(self, data: Any, **instead: Any) -> pd.DataFrame:
         """Read a file with the notebook's reading options, or those given here.
 
         A DataFrame is taken as it is, and None gives the notebook's example.
         """
-        from statcmp.data.reading import read_table
-        from statcmp.data.reading.frames import as_frame
-
         if data is None:
             return self.parameters.example()
         if hasattr(data, "columns"):
@@ -139,7 +141,7 @@ class Session:
         files = {k: path for k, path in self.parameters.inputs().items() if k in options and k != "codebook"}
         return options | {name: self._read_second_file(name, path) for name, path in files.items()}
 
-    def _read_second_file(self, name: str, path: str) -> "pd.DataFrame":
+    def _read_second_file(self, name: str, path: str) -> pd.DataFrame:
         # `header` and `footer` describe `data` alone, but if that file has no column names, nor has this.
         header = 0 if self.parameters.header == 0 else None
         options = {"sheet": self.parameters.second_sheet, "header": header, "footer": None}
@@ -156,22 +158,15 @@ class Session:
     @loading()
     def workers(self) -> AbstractContextManager[None]:
         """Send the fits of a ``with`` block to the Dask cluster that `scheduler` names, if it names one."""
-        from statcmp.run.cluster import on_cluster
-
         return on_cluster(self.parameters.scheduler)
 
     @loading()
-    def save(self, report: "Report", **instead: Any) -> Any:
+    def save(self, report: Report, **instead: Any) -> Any:
         """Write the report to `out`, or to the folder of the command that runs the notebook.
 
         `out` and `formats` are the notebook's parameters, unless they are given here. Returns what was
         written. If the report lacked its section "provenance", this shows that and returns the section.
         """
-        from IPython.display import display
-
-        from statcmp.report.writers.html import HIDDEN_TAG
-        from statcmp.report.writers.saving import save_report
-
         saving = SavingOptions.check(self.parameters.part(SavingOptions) | instead)
         complete = self._with_settings(report)
         saved = save_report(complete, None if FOLDER_VARIABLE in os.environ else saving.out, saving.formats)
@@ -180,11 +175,8 @@ class Session:
         display(saved, metadata={HIDDEN_TAG: True})  # it names a folder, so it stays off the page
         return complete["provenance"]
 
-    def _with_settings(self, report: "Report") -> "Report":
+    def _with_settings(self, report: Report) -> Report:
         """End the report with the settings of its call or, if it has none, with the notebook's."""
-        from statcmp.evaluation.reportable import Call, as_recorded
-        from statcmp.report.writers.saving import with_provenance
-
         call = report.call
         if not call.analysis:
             inputs = self.parameters.inputs()

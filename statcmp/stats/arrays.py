@@ -14,7 +14,7 @@ ROUNDING_PER_CLASS = 0.02  # saved probabilities are often rounded
 def floats(values: ArrayLike, name: str) -> np.ndarray:
     try:
         return np.asarray(values, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{name} must hold numbers.") from None
 
 

@@ -49,7 +49,7 @@ class Point:
     gradient: np.ndarray
     curvature: Curvature  # minus the Hessian, or a positive definite approximation of that
     # Given only with an approximation: the objective to evaluate near this point, which may reuse it,
-    nearby: "Objective | None" = None
+    nearby: Objective | None = None
     # and a function that gives the share of a step over which it can be trusted.
     trusted_share: Callable[[np.ndarray], float] | None = None
 

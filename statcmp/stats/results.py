@@ -104,7 +104,7 @@ class Difference(Printable):
             return cls(0.0, 1.0, 0.0, df, nan, **more)
         return cls(difference, nan, nan, df, nan, **more)
 
-    def with_more_variance(self, variance: float, df: float) -> "Difference":
+    def with_more_variance(self, variance: float, df: float) -> Difference:
         """Make the t test that also allows for an independent source of variation.
 
         Parameters

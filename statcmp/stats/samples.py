@@ -100,7 +100,7 @@ class Predicted:
     def n_classes(self) -> int:
         return self.values.shape[1]
 
-    def take(self, rows: np.ndarray) -> "Predicted":
+    def take(self, rows: np.ndarray) -> Predicted:
         """Select rows. Whole weights become repeated rows, which suits a metric without `sample_weight`."""
         weights = None
         if self.weights is not None and self._has_whole_weights:

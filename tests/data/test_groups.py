@@ -93,7 +93,9 @@ def test_a_reserved_column_is_never_asked_about():
 )
 def test_a_stem_is_asked_about_and_cut_only_if_the_user_says_so(form):
     table, patient = visits(shuffled=True)
-    table["file"] = list(map(form.format, patient, pd.Series(patient).groupby(patient).cumcount() + 1))
+    table["file"] = list(
+        map(form.format, patient, pd.Series(patient).groupby(patient).cumcount() + 1, strict=True)
+    )
     assert "`groups` to 'file:stem'" in asked(table).text
     assert_grouped(prepare(table, target="ill", groups="file:stem"), patient)
     whole = prepare(table, target="ill", groups="file")

@@ -277,13 +277,13 @@ def test_a_selector_gets_the_groups_in_a_column_transformer_in_a_search(patients
 
 def test_logistic_regression_cv_gets_the_groups(patients):
     table = patients().assign(patient=np.arange(160) % 40)
-    own = LogisticRegressionCV(Cs=[0.001, 1], cv=GroupKFold(3), scoring="neg_log_loss")
+    own = LogisticRegressionCV(alphas=[1000, 1], cv=GroupKFold(3), scoring="neg_log_loss")
     result = compare(table, [Model(own, predictors=NUMBERS, inputs="raw")], groups="patient")
     train = table.iloc[result.plan.folds[0].train]
     own.set_params(cv=list(GroupKFold(3).split(train, groups=train["patient"]))).fit(
         train[NUMBERS], train["ill"]
     )
-    assert result.chosen["value"].tolist() == [np.ravel(own.C_)[0]]
+    assert result.chosen["value"].tolist() == [np.ravel(own.alpha_)[0]]
 
 
 class Net(torch.nn.Sequential):

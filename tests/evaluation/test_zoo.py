@@ -55,7 +55,9 @@ def make_table():
             "glucose": pd.Series(100 + 20 * glucose).round(2).mask(rng.random(N_ROWS) < 0.1),
             "note": [f"The patient says {' and '.join(rng.choice(words, 6))} today" for _ in is_bad],
             "smoker": rng.random(N_ROWS) < 0.4,
-            "admitted": (np.datetime64("2020-01-01") + rng.integers(900, size=N_ROWS)).astype(str),
+            "admitted": (np.datetime64("2020-01-01") + rng.integers(900, size=N_ROWS).astype("m8[D]")).astype(
+                str
+            ),
             "visits": rng.integers(1, 6, N_ROWS),
             "course": np.where(is_bad, "bad", "good"),
         }

@@ -109,7 +109,7 @@ def read_later_table(
             column = _read_numbers(description, table[[name]], source)
             outside |= _is_outside(column, description.range)
             implausible |= _is_outside(column, description.plausible)
-            doubt = _doubt_about_numbers(description, column.dropna().to_numpy(), implausible.sum())
+            doubt = _doubt_about_numbers(description, column.dropna().to_numpy(), int(implausible.sum()))
             refused |= implausible
         else:
             column = read_levels(description, table[name], source)

@@ -69,7 +69,7 @@ class ChainRows(NamedTuple):
     X: np.ndarray
     classes: np.ndarray
 
-    def take(self, rows: np.ndarray) -> "ChainRows":
+    def take(self, rows: np.ndarray) -> ChainRows:
         return ChainRows(self.X.take(rows, axis=0), self.classes[rows])
 
 

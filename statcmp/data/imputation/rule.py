@@ -202,7 +202,7 @@ def _discriminant(
     within = _penalised_gram(X[:, chosen] - roots[:, None] * centroids[codes]) / totals.sum()
     slopes = np.linalg.solve(within, centroids.T).T
     intercepts = np.log(totals / totals.sum()) - (slopes * centroids).sum(axis=1) / 2
-    intercepts[n_rows < min(MIN_CELL_COUNT, n_rows.max())] = -np.inf  # a rare level is never imputed
+    intercepts[n_rows < min(MIN_CELL_COUNT, int(n_rows.max()))] = -np.inf  # a rare level is never imputed
     return chosen, intercepts, np.where(n_rows[:, None] < MIN_CELL_COUNT, 0, slopes)
 
 

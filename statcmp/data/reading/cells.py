@@ -11,16 +11,15 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-Cells: TypeAlias = pa.ChunkedArray
+type Cells = pa.ChunkedArray
 Row = list[str | None]
-Result = TypeVar("Result")
 
 PADDING = " \t\r\n\u00a0\u2009\u202f\u200b\u3000\ufeff\x1a\0"
 PROBED_ROWS = 20_000
@@ -140,7 +139,7 @@ def as_writable_array(numbers: pa.Array) -> np.ndarray:
     return np.frombuffer(numbers.buffers()[1], numbers.type.to_pandas_dtype(), len(numbers))
 
 
-def map_columns(function: Callable[[Any], Result], columns: Mapping[str, Any]) -> dict[str, Result]:
+def map_columns[Result](function: Callable[[Any], Result], columns: Mapping[str, Any]) -> dict[str, Result]:
     """Apply a function to each column, in threads. Of several errors, the first column's is raised."""
     with ThreadPoolExecutor(pa.cpu_count()) as threads:
         return dict(zip(columns, threads.map(function, columns.values()), strict=True))

@@ -170,7 +170,7 @@ def _only_table(archive: zipfile.ZipFile) -> bytes:
     try:
         with archive.open(members[0]) as stream:
             return stream.read(members[0].file_size)
-    except (RuntimeError, NotImplementedError):
+    except RuntimeError, NotImplementedError:
         raise InputError("The zip archive has a password or an unusual compression. Unpack it.") from None
 
 

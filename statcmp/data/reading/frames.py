@@ -248,7 +248,11 @@ def read_arff(raw: bytes, encoding: str, repair: bool) -> UntypedTable:
     if not cells:
         raise InputError(NO_ROWS)
     names, kinds, declared = zip(*attributes, strict=True)
-    columns = zip(column_names(names, repair=repair), map(_arff_column, cells, kinds, declared), strict=True)
+    columns = zip(
+        column_names(names, repair=repair),
+        map(_arff_column, cells, kinds, declared, strict=True),
+        strict=True,
+    )
     return UntypedTable(dict(columns), ["ARFF file."])
 
 

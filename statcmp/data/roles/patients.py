@@ -11,6 +11,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+lazy from scipy.sparse import coo_array, csgraph
 
 from statcmp.data.names import counted, find, match
 from statcmp.data.reading.column_types import is_mixed
@@ -353,8 +354,6 @@ def _merge_clusters(patients: np.ndarray | None, patterns: np.ndarray | None, n_
     if patients is None:
         return np.arange(n_rows) if patterns is None else patterns
     if patterns is not None:
-        from scipy.sparse import coo_array, csgraph  # slow to import, and seldom needed
-
         links = coo_array((np.ones(n_rows, bool), (patients, n_rows + patterns)), shape=(2 * n_rows,) * 2)
         patients = csgraph.connected_components(links, directed=False)[1][patients]
     return pd.factorize(patients)[0]

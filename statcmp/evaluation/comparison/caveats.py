@@ -11,6 +11,7 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
+lazy from sklearn.tree import DecisionTreeClassifier
 
 from statcmp.data.audit import single_predictor_accuracy
 from statcmp.data.coding import Columns
@@ -29,6 +30,10 @@ from statcmp.evaluation.engine.predictions import DEFAULT_THRESHOLD, Predictions
 from statcmp.evaluation.enough_rows import few_rows, nagelkerke, parameters_of
 from statcmp.findings import Finding, Severity
 from statcmp.models.folds import Problem
+lazy from statcmp.models.logistic.design import DesignMatrix
+lazy from statcmp.models.logistic.formula import Formula
+lazy from statcmp.models.logistic.likelihood import logits
+lazy from statcmp.models.logistic.selection import Submodels
 
 WORTH_A_SEARCH = {"auc": 0.98, "balanced_accuracy": 0.95}
 NEXT_TO_PERFECT = {"auc": 0.999, "balanced_accuracy": 0.995}
@@ -117,8 +122,6 @@ def _balanced_accuracy(y: np.ndarray, predicted: np.ndarray) -> float:
 
 def _tree(X: pd.DataFrame, y: np.ndarray, most: int) -> tuple[list[str], np.ndarray]:
     """Fit a tree of cut-offs on the columns, on two columns' difference, and on their being equal."""
-    from sklearn.tree import DecisionTreeClassifier
-
     features: list[tuple[tuple[str, ...], np.ndarray]] = []
     numbers = {str(name): x.to_numpy() for name, x in X.items() if x.dtype.kind == "f"}
     for name, column in X.items():
@@ -143,11 +146,6 @@ def _tree(X: pd.DataFrame, y: np.ndarray, most: int) -> tuple[list[str], np.ndar
 
 def _weighted_sum(X: pd.DataFrame, y: np.ndarray, most: int) -> tuple[list[str], np.ndarray]:
     """Fit a cut-off on a linear score, by forward selection until the model makes no mistake."""
-    from statcmp.models.logistic.design import DesignMatrix
-    from statcmp.models.logistic.formula import Formula
-    from statcmp.models.logistic.likelihood import logits
-    from statcmp.models.logistic.selection import Submodels
-
     columns, weights = Columns.from_frame(X), (len(y) / np.bincount(y) / (y.max() + 1))[y]
     problem = Problem(columns.encode(X), columns, y, y.max() + 1)
     submodels = Submodels(*DesignMatrix.learn(Formula.from_settings(columns), problem, weights))

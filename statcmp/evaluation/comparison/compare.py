@@ -31,6 +31,7 @@ from statcmp.evaluation.reportable import analysis
 from statcmp.evaluation.weighting import with_weights
 from statcmp.models.catalog import parse_models
 from statcmp.models.folds import FoldFit
+lazy from statcmp.models.devices import storage_of
 
 
 @analysis("compare", CompareSettings)
@@ -80,8 +81,6 @@ def compare(data: Any, *, settings: CompareSettings, progress: bool = True) -> C
 def prepare_table(data: Any, settings: CompareSettings) -> Dataset:
     """Check the models, and then read the table into the data set that they need."""
     if settings.device != "cpu":
-        from statcmp.models.devices import storage_of  # imports torch
-
         storage_of("float32", settings.device)
     inputs = {choose_inputs(name, model) for name, model in parse_models(settings.models).items()}
     _check_order(data, settings.cv)

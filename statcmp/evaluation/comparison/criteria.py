@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+lazy from sklearn.metrics import get_scorer
 
 from statcmp.data.dataset import Dataset
 from statcmp.data.names import match, match_all
@@ -21,6 +22,7 @@ from statcmp.evaluation.saved.parameters import PredictionsSettings
 from statcmp.models.catalog import imported
 from statcmp.stats.metrics import METRICS, Metric, Needs, name_of
 from statcmp.stats.samples import Folds, Predicted
+lazy from statcmp.evaluation.comparison.stored_estimator import NotStored, StoredEstimator
 
 TRIAL_ROWS = 12  # of each class
 LABEL_ARGUMENTS = ("y_pred", "pred", "predicted", "labels", "predicted_labels")
@@ -63,8 +65,6 @@ def metric_of(given: Any, dataset: Dataset) -> Metric:
 
 
 def _by_name(name: str) -> tuple[Any, str]:
-    from sklearn.metrics import get_scorer
-
     return (imported(name, "metric"), "") if "." in name else (get_scorer(name), name)
 
 
@@ -82,13 +82,11 @@ class _Scorer(Metric):
     classes: tuple[Any, ...] = ()
 
     def _call(self, sample: Predicted) -> Any:
-        from statcmp.evaluation.comparison.stored_estimator import NotStored, StoredEstimator
-
         estimator = StoredEstimator(sample, np.array(self.classes))
         weighting = {} if sample.weights is None else {"sample_weight": sample.weights}
         try:
             return self.function(estimator, estimator.rows, estimator.classes_[sample.y], **weighting)
-        except (NotStored, AttributeError):
+        except NotStored, AttributeError:
             return np.nan
 
 

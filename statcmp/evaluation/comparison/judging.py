@@ -30,7 +30,7 @@ from statcmp.evaluation.engine.predictions import Predictions
 MCNEMAR_COUNTS = ("both_correct", "only_a_correct", "only_b_correct", "both_wrong")
 
 
-def weigh(evidence: Evidence, plan: Design, models: Sequence[str], criteria: Criteria) -> Verdicts:
+def judge_models(evidence: Evidence, plan: Design, models: Sequence[str], criteria: Criteria) -> Verdicts:
     """Draw the scores and the verdicts from the evidence, with the findings that follow from them alone."""
     metrics = list(criteria.metrics)
     intervals = intervals_of(evidence, models, metrics)
@@ -82,7 +82,7 @@ def judge(
     """
     predictions = predictions.with_weights_and_clusters(dataset)
     evidence, fitted = plan.evidence(predictions, criteria.scoring), fitted or Fitted()
-    verdicts = weigh(evidence, plan, list(predictions.models), criteria)
+    verdicts = judge_models(evidence, plan, list(predictions.models), criteria)
     main = predictions.where(predictions.folds < plan.n_main)
     findings = (
         *(development.findings if development else ()),

@@ -67,7 +67,7 @@ class RowEvidence(Evidence, Protocol):
     @property
     def predictions(self) -> Predictions: ...
 
-    def within(self, keep: np.ndarray) -> "RowEvidence":
+    def within(self, keep: np.ndarray) -> RowEvidence:
         """Restrict the evidence to some of the predictions, such as a subgroup's."""
 
 

@@ -135,7 +135,7 @@ class CrossValidation(Design):
         """The number of main folds whose test sets differ."""
         return len({np.sort(fold.test).tobytes() for fold in self.folds[: self.n_main]})
 
-    def evidence(self, predictions: Predictions, scoring: Scoring) -> "CrossValidated":
+    def evidence(self, predictions: Predictions, scoring: Scoring) -> CrossValidated:
         return CrossValidated(self, scoring, predictions=predictions)
 
     @property
@@ -244,7 +244,7 @@ class CrossValidated(FoldScores):
 
     predictions: Predictions
 
-    def within(self, keep: np.ndarray) -> "CrossValidated":
+    def within(self, keep: np.ndarray) -> CrossValidated:
         return replace(self, predictions=self.predictions.where(keep), scores={})
 
     def by_fold(self, model: str, metric: str) -> np.ndarray:

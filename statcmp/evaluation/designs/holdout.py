@@ -59,7 +59,7 @@ class SavedTestSet(Design):
     def phrase(self) -> str:
         return f"{self.article} test set of {len(self.folds[0].test):,} rows"
 
-    def evidence(self, predictions: Predictions, scoring: Scoring) -> "OneTestSet":
+    def evidence(self, predictions: Predictions, scoring: Scoring) -> OneTestSet:
         return OneTestSet(predictions, scoring, self.too_few_units)
 
     def describe_splits(self, cite: Cite) -> Iterator[str]:
@@ -123,7 +123,7 @@ class OneTestSet:
     too_few_units: bool = False
     n_resamples: int | None = None
 
-    def within(self, keep: np.ndarray) -> "OneTestSet":
+    def within(self, keep: np.ndarray) -> OneTestSet:
         return replace(self, predictions=self.predictions.where(keep))
 
     def test_for(self, metric: str) -> PairedTest:
@@ -162,7 +162,7 @@ class OneTestSet:
     def deviations(self, pairs: Sequence[Pair], metric: str) -> None:
         return None
 
-    def cochran_q(self) -> "stats.paired_labels.CochranQ":
+    def cochran_q(self) -> stats.paired_labels.CochranQ:
         labels = [output.labels for output in self.predictions.models.values()]
         return stats.cochran_q(self.predictions.y, labels, **self._sampling())
 

@@ -114,7 +114,7 @@ def _by_position(dataset: Dataset, splits: Iterable[Any]) -> Iterator[Split]:
         for train, test in splits:
             train, test = now_at[np.asarray(train)], now_at[np.asarray(test)]
             yield train[train >= 0], test[test >= 0]
-    except (TypeError, ValueError, IndexError):
+    except TypeError, ValueError, IndexError:
         raise InputError(
             "`cv` must be a splitter, the name of a column of folds, or a list of (training, test) "
             f"positions among the table's {n_given:,} rows."

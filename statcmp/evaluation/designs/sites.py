@@ -92,7 +92,7 @@ class Sites(Design):
     def fold_name(self, position: int) -> str:
         return f"the fit without site {self.sites[position]!r}" if self.sites else super().fold_name(position)
 
-    def evidence(self, predictions: Predictions, scoring: Scoring) -> "BySite":
+    def evidence(self, predictions: Predictions, scoring: Scoring) -> BySite:
         return BySite(self, predictions, scoring)
 
     @property
@@ -137,7 +137,7 @@ class BySite:
     predictions: Predictions
     scoring: Scoring
 
-    def within(self, keep: np.ndarray) -> "BySite":
+    def within(self, keep: np.ndarray) -> BySite:
         return replace(self, predictions=self.predictions.where(keep))
 
     def test_for(self, metric: str) -> PairedTest:

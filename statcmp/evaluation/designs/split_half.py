@@ -154,7 +154,7 @@ def _cut_in_two(units: Units, y: np.ndarray, rng: np.random.Generator) -> np.nda
     """
     sizes = np.bincount(units.strata)
     fewest = np.minimum(sizes // 2, MAX_HALF_FOLDS)
-    taken = rng.multivariate_hypergeometric(sizes, sizes.sum() // 2).clip(fewest, sizes - fewest)
+    taken = rng.multivariate_hypergeometric(sizes, len(units.strata) // 2).clip(fewest, sizes - fewest)
     in_second = np.zeros(len(units.strata), dtype=bool)
     for stratum, count in enumerate(taken):
         in_second[rng.choice(np.flatnonzero(units.strata == stratum), count, replace=False)] = True

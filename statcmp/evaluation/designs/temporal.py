@@ -132,7 +132,7 @@ def _parse_split_at(times: pd.Series, split_at: Any) -> Any:
     is_date = times.dtype.kind == "M"
     try:
         start: Any = pd.to_datetime(as_text(split_at), format="ISO8601") if is_date else float(split_at)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         example = "a date such as 2021-03-31" if is_date else "a number"
         raise InputError(
             f"`split_at` must be {example}, as {times.name!r} holds, not {split_at!r}."

@@ -40,6 +40,7 @@ from statcmp.findings import Finding, Severity
 from statcmp.models.folds import Fold, FoldFit
 from statcmp.models.stored.model import FinalModel
 from statcmp.stats.study_size import sample_size
+lazy from statcmp.models.foreign.outputs import output_of
 
 # Of a comparison's findings, `develop` words the first for itself, and the second is about accuracy.
 OMITTED_FINDINGS = ("few_events", "few_events_found")
@@ -208,8 +209,6 @@ def _check_table(dataset: Dataset, settings: DevelopSettings) -> None:
 
 
 def _check_model(spec: ModelSpec, settings: DevelopSettings) -> None:
-    from statcmp.models.foreign.outputs import output_of
-
     if not spec.predictors:
         raise InputError("The model has no predictors. Name some with `predictors`.")
     if not spec.model.is_named and any(output_of(own, 2) != "probabilities" for own in spec.candidates()):

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from sklearn.linear_model import LogisticRegression
 
 from statcmp.data.dataset import Dataset
 from statcmp.evaluation.engine.fitting import fit_specs
@@ -31,8 +32,6 @@ def is_regression(spec: ModelSpec) -> bool:
 
     Its inner splits, if it has any, must be statcmp's, which keep a resample's copies of a row together.
     """
-    from sklearn.linear_model import LogisticRegression
-
     is_plain = spec.inputs != "raw" and all(type(own) is LogisticRegression for own in spec.candidates())
     return is_plain or is_own_regression(spec)
 

@@ -4,7 +4,7 @@ import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -22,9 +22,9 @@ from statcmp.models import spelling
 from statcmp.models.catalog import NAMED, Model, family_of
 from statcmp.models.folds import Inputs, fits_folds_itself
 from statcmp.models.search import GridSearch
-
-if TYPE_CHECKING:
-    from statcmp.models.stored.model import FinalModel
+lazy from statcmp.evaluation.engine.refit import refit
+lazy from statcmp.models.foreign.parts import core_of, tunes_itself
+lazy from statcmp.models.stored.model import FinalModel
 
 Setting = tuple[str, str, str]  # the part that has it, its name, and its value in words
 Details = Sequence[Mapping[str, Any]]  # `FoldFit.details` of each of a model's fits
@@ -57,8 +57,6 @@ class Account:
 
     @classmethod
     def from_spec(cls, spec: ModelSpec) -> Self:
-        from statcmp.models.foreign.parts import core_of, tunes_itself
-
         model, fitter = spec.model, spec.fitter
         with setting_up(spec.name):
             base, candidates = spec.base_estimator(), spec.candidates()
@@ -149,10 +147,8 @@ class Fitted:
     def n_predictors(self) -> dict[str, int]:
         return {name: len(account.predictors) for name, account in self.accounts.items()}
 
-    def refit(self, name: str) -> "FinalModel":
+    def refit(self, name: str) -> FinalModel:
         """Fit a model to all rows, and tune it on them. It predicts from a raw table, in its labels."""
-        from statcmp.evaluation.engine.refit import refit  # slow to import, and seldom needed
-
         if self.dataset is None:
             raise InputError("These models were fitted elsewhere, so they cannot be fitted again here.")
         return refit(self.specs[match("model", name, self.specs)], self.dataset, self.seed, self.array_width)

@@ -81,7 +81,7 @@ class ModelOutput:
         """Compute the metric in each fold; NaN where the model or the fold cannot give it."""
         return metric.compute(folds) if self.gives(metric) else np.full(folds.n_folds, np.nan)
 
-    def where(self, keep: np.ndarray) -> "ModelOutput":
+    def where(self, keep: np.ndarray) -> ModelOutput:
         decisions = _take(self.decisions, keep)
         return replace(self, values=self.values[keep], labels=self.labels[keep], decisions=decisions)
 
@@ -161,7 +161,7 @@ class Predictions:
             return self.clusters
         return self.rows if self.times_tested > 1 else None
 
-    def where(self, keep: np.ndarray) -> "Predictions":
+    def where(self, keep: np.ndarray) -> Predictions:
         """Select some of the predictions, by a mask or by position."""
         models = {name: output.where(keep) for name, output in self.models.items()}
         weights, clusters = _take(self.weights, keep), _take(self.clusters, keep)

@@ -9,6 +9,8 @@ import threading
 import time
 from contextlib import suppress
 
+lazy import psutil
+
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
@@ -35,8 +37,6 @@ def keep_freed_memory() -> None:
 
 def _exit_after(parent: int) -> None:
     """Exit once the parent process has gone, since one that is killed cannot stop its workers."""
-    import psutil
-
     with suppress(psutil.NoSuchProcess):
         process = psutil.Process(parent)
         while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:

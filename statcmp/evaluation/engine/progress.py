@@ -12,6 +12,7 @@ from time import perf_counter
 from typing import Any, TextIO
 
 from tqdm import tqdm
+lazy from IPython.display import display
 
 SHORT_SECONDS, LONG_SECONDS = 10, 30
 
@@ -20,8 +21,6 @@ class _KernelBar(io.StringIO):
     """Shows each redraw in a notebook's display, and in the terminal that started its kernel."""
 
     def __init__(self, terminal: TextIO | None) -> None:
-        from IPython.display import display
-
         super().__init__()
         self.terminal = terminal
         self.notices: list[str] = []
@@ -97,7 +96,7 @@ class FitKind:
     stays_here: bool
 
     @classmethod
-    def from_model(cls, model: str, n_train: int, stays_here: bool) -> "FitKind":
+    def from_model(cls, model: str, n_train: int, stays_here: bool) -> FitKind:
         return cls(model, round(log2(n_train)), stays_here)
 
 

@@ -1,16 +1,17 @@
 """A model's specification: what the user asked for, bound to the rows and columns that it is given.
 
 A named model is built only when a fit is needed, so that a run from the cache imports no torch. For the
-same reason `statcmp.models.foreign`, which loads much of scikit-learn, is imported where it is used.
+same reason `statcmp.models.foreign`, which loads much of scikit-learn, is imported lazily.
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
+lazy from sklearn.base import is_regressor
 
 from statcmp.data.dataset import Dataset
 from statcmp.data.names import match_all
@@ -24,9 +25,11 @@ from statcmp.models.folds import FitsFolds, Fold, FoldFit, Inputs, Output, Probl
 from statcmp.models.outcome_labels import OutcomeLabels
 from statcmp.models.search import GridSearch
 from statcmp.stats.metrics import METRICS, Metric
-
-if TYPE_CHECKING:
-    from statcmp.models.foreign import ForeignModel
+lazy from statcmp.models.base import TableClassifier
+lazy from statcmp.models.foreign import ForeignModel
+lazy from statcmp.models.foreign.inputs import inputs_for
+lazy from statcmp.models.foreign.outputs import labels_for, output_of, restore_class_keys
+lazy from statcmp.models.foreign.parts import is_frozen, move_nets, parts_of, uses_device
 
 IDENTIFYING_ROLES = ("identifier", "row number")  # a model with raw inputs gets these only by naming them
 TORCH_MODULES = ("statcmp.models.nets", "statcmp.models.spss_mlp")
@@ -62,8 +65,6 @@ class ModelSpec:
         """The model behind the interface that fits folds, with the search that `tune` asks for."""
         if self.prebuilt is not None:
             return self.prebuilt
-        from statcmp.models.foreign.outputs import output_of
-
         with setting_up(self.name):
             estimators = self.candidates()
             wrapped = [self.wrap(estimator) for estimator in estimators]
@@ -94,17 +95,11 @@ class ModelSpec:
         base = self.base_estimator()
         estimators = [with_settings(base, settings) for settings in self.model.combinations]
         if self.device != "cpu" and "device" not in self.model.settings:
-            from statcmp.models.foreign.parts import move_nets
-
             move_nets(estimators, self.device)
         return estimators
 
-    def wrap(self, candidate: Any) -> "ForeignModel":
+    def wrap(self, candidate: Any) -> ForeignModel:
         """Wrap one of the `candidates`, so that it is fitted fold by fold through its own `fit`."""
-        from statcmp.models.base import TableClassifier
-        from statcmp.models.foreign import ForeignModel
-        from statcmp.models.foreign.outputs import labels_for, restore_class_keys
-
         assert self.outcome is not None
         restore_class_keys(candidate, self.outcome)
         inputs = "typed" if isinstance(candidate, TableClassifier) and self._codes_its_inputs else self.inputs
@@ -117,8 +112,6 @@ class ModelSpec:
 
     def parts(self) -> list[Any]:
         """Return every estimator in the candidates, at any depth."""
-        from statcmp.models.foreign.parts import parts_of
-
         return list(parts_of(self.candidates()))
 
     @property
@@ -126,8 +119,6 @@ class ModelSpec:
         """Whether some part of the estimator was fitted beforehand, and stays so."""
         if self.model.is_named:
             return False
-        from statcmp.models.foreign.parts import is_frozen
-
         return any(map(is_frozen, self.parts()))
 
     @property
@@ -150,8 +141,6 @@ class ModelSpec:
         """Whether some part of the estimator is a net on another device than the CPU."""
         if self.prebuilt is not None:
             return False
-        from statcmp.models.foreign.parts import uses_device
-
         return uses_device(self.candidates())
 
     def cache_key(self) -> str | None:
@@ -181,8 +170,6 @@ def choose_inputs(name: str, model: Model) -> Inputs:
     """Return the form in which a model gets its predictors. It depends on no table."""
     if model.is_named and not any(COLUMN_SETTINGS & {*own} for own in (model.settings, *model.grids)):
         return model.inputs or NAMED[model.model].inputs  # type: ignore[return-value]
-    from statcmp.models.foreign.inputs import inputs_for
-
     with setting_up(name):
         estimator = _build_classifier(model)
         return inputs_for([with_settings(estimator, own) for own in model.combinations], model.inputs)
@@ -244,8 +231,6 @@ def specify_models(
 
 
 def _build_classifier(model: Model) -> Any:
-    from sklearn.base import is_regressor
-
     estimator = model.build()
     kind = type(estimator)
     if hasattr(estimator, "__sklearn_tags__") and is_regressor(estimator):

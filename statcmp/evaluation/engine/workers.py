@@ -22,17 +22,17 @@ from pathlib import Path
 from queue import SimpleQueue
 from threading import Event, RLock, Thread
 from time import time
-from typing import Any, TypeVar
+from typing import Any
 
 from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 from joblib.parallel import LokyBackend, get_active_backend
+lazy from loky import get_reusable_executor
 
 from statcmp.errors import FitError, InputError
 from statcmp.evaluation.engine.process_settings import ONE_THREAD, set_up_worker
 from statcmp.evaluation.engine.user_code import was_edited_since
 from statcmp.models.threads import single_thread
 
-Result = TypeVar("Result")
 PATIENCE_SECONDS = 0.5  # a shorter run would be over before a new worker could help
 IDLE_SECONDS = 300
 BEFORE_QUEUES_CLOSE = 100
@@ -50,8 +50,6 @@ class _Pool:
     created: float = 0
 
     def executor(self, n_workers: int) -> Any:
-        from loky import get_reusable_executor
-
         # A worker that has imported one of the user's modules would not see an edit.
         if is_outdated := self.n_started and was_edited_since(self.created):
             self.n_started = 0
@@ -103,12 +101,12 @@ class _SearchPath:
         return _move_to, (self.folder, self.path)
 
 
-def _on_local_workers(
+def _on_local_workers[Result](
     own: Sequence[Callable[[], Result]],
     shared: Sequence[Callable[[], Result]],
     n_workers: int,
     imports: Sequence[str],
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """Yield the results as they come. This process makes its `own` calls, then joins the workers."""
     executor, waiting = _pool.executor(n_workers), deque(shared)
     arrived: SimpleQueue[Result | BaseException] = SimpleQueue()
@@ -140,13 +138,13 @@ def _on_local_workers(
             _pool.n_started = 0
 
 
-def _drain(waiting: deque[Result]) -> Iterator[Result]:
+def _drain[Result](waiting: deque[Result]) -> Iterator[Result]:
     with suppress(IndexError):
         while True:
             yield waiting.popleft()
 
 
-def _raise_if_failed(outcome: Result | BaseException) -> Result:
+def _raise_if_failed[Result](outcome: Result | BaseException) -> Result:
     if isinstance(outcome, BrokenExecutor):
         raise FitError(
             "A worker process died, perhaps for lack of memory. Try a lower `n_jobs`."
@@ -162,11 +160,11 @@ def _move_to(folder: str, path: list[str]) -> None:
         os.chdir(folder)
 
 
-def _in_worker(_: _SearchPath, call: Callable[[], Result]) -> Result:
+def _in_worker[Result](_: _SearchPath, call: Callable[[], Result]) -> Result:
     return _call_exclusively(call)
 
 
-def _call_exclusively(call: Callable[[], Result]) -> Result:
+def _call_exclusively[Result](call: Callable[[], Result]) -> Result:
     # An estimator with an `n_jobs` of its own would start a set of processes in every worker.
     with _one_at_a_time, parallel_config(backend="threading"):
         return call()
@@ -177,13 +175,13 @@ def _import(modules: Sequence[str]) -> None:
         import_module(module)
 
 
-def run_tasks(
+def run_tasks[Result](
     tasks: Sequence[Callable[[], Result]],
     *,
     n_jobs: int = -1,
     imports: Sequence[str] = (),
     here: Collection[int] = (),
-) -> Generator[tuple[int, Result], None, None]:
+) -> Generator[tuple[int, Result]]:
     """Yield each task's position and result as it finishes; every task runs on one thread.
 
     The tasks at the positions `here` stay in this process. A worker gets none before it has its `imports`.
@@ -226,9 +224,9 @@ def _n_local_workers(n_jobs: int, n_tasks: int) -> int:
     return max(min(effective_n_jobs(n_jobs), n_tasks) - 1, 0) if _is_local() else 0
 
 
-def _on_backend(
+def _on_backend[Result](
     own: Sequence[Callable[[], Result]], shared: Sequence[Callable[[], Result]], n_jobs: int
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     parallel = Parallel(count_workers(n_jobs), return_as="generator_unordered", batch_size=1)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", category=UserWarning, module="joblib")  # of cancelled calls
@@ -242,11 +240,11 @@ def _on_backend(
             yield from outcomes
 
 
-def run_here(task: Callable[[], Result]) -> Result:
+def run_here[Result](task: Callable[[], Result]) -> Result:
     """Run a task in this process as a worker would, on one thread."""
     with single_thread():
         return task()
 
 
-def _run(position: int, task: Callable[[], Result]) -> tuple[int, Result]:
+def _run[Result](position: int, task: Callable[[], Result]) -> tuple[int, Result]:
     return position, run_here(task)

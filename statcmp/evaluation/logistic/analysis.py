@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -32,7 +32,7 @@ from statcmp.models.logistic.estimation import Estimation, made_alike
 from statcmp.models.logistic.solution import MAX_COEFFICIENTS
 from statcmp.models.splines import MIN_VALUES
 
-Data: TypeAlias = pd.DataFrame | str | Path
+type Data = pd.DataFrame | str | Path
 
 
 @analysis("logistic", LogisticSettings)

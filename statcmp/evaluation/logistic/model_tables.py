@@ -183,7 +183,7 @@ class SignificanceTables:
     @staticmethod
     def from_inference(
         inference: Inference, cases: Cases, model: IRLSLogisticRegression, fitted: np.ndarray, progress: bool
-    ) -> "SignificanceTables":
+    ) -> SignificanceTables:
         estimation, dataset = inference.estimation, cases.dataset
         tables, is_stepwise = ModelTables(estimation), bool(estimation.steps)
         wald_says_all = dataset.is_binary and inference.basis not in ("profile", "none")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,8 +19,6 @@ from statcmp.models.folds import Problem
 from statcmp.models.logistic import IRLSLogisticRegression
 from statcmp.models.logistic.estimation import Estimation, rubins_rules
 from statcmp.stats.imputations import Imputations
-
-Tables = TypeVar("Tables", bound=SignificanceTables)
 
 
 def count_versions(table: pd.DataFrame) -> int:
@@ -62,7 +60,7 @@ class PooledFits:
 
     estimations: Sequence[Estimation]
 
-    def tables(self, first: Tables) -> Tables:
+    def tables[Tables: SignificanceTables](self, first: Tables) -> Tables:
         """Return the first version's tables, with the coefficients, covariance and tests pooled."""
         fit = self.estimations[0]
         terms = dict(zip(first.terms.index, map(fit.block, fit.solution.terms), strict=True))

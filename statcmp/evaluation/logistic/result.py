@@ -74,13 +74,15 @@ class LogisticAnalysis(Reportable, SignificanceTables):
         table = pd.DataFrame(
             {
                 "name": slopes["term"],
-                "comparison": list(map(_comparison, slopes["contrast"], slopes["step"])),
+                "comparison": list(map(_comparison, slopes["contrast"], slopes["step"], strict=True)),
                 **ratios.set_axis(RATIOS, axis=1),
                 "pvalue": slopes["pvalue"],
             }
         )
         if len(along := self.spline_contrasts):
-            comparisons = list(map("{:,.12g} vs {:,.12g}".format, along["value"], along["reference"]))
+            comparisons = list(
+                map("{:,.12g} vs {:,.12g}".format, along["value"], along["reference"], strict=True)
+            )
             along = along.assign(name=along.index.get_level_values("term"), comparison=comparisons)
             table = pd.concat([table, along[table.columns].rename_axis(table.index.names)])
             outcomes = pd.Index(self.dataset.classes).get_indexer(table.index.get_level_values("outcome"))

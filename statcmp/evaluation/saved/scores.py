@@ -16,7 +16,7 @@ from statcmp.data.provenance import Source
 from statcmp.data.reading import typed_table
 from statcmp.errors import InputError
 from statcmp.evaluation.comparison.criteria import Criteria
-from statcmp.evaluation.comparison.judging import weigh
+from statcmp.evaluation.comparison.judging import judge_models
 from statcmp.evaluation.comparison.result import Verdicts
 from statcmp.evaluation.comparison.verdicts import pairs_of
 from statcmp.evaluation.designs.base import Cite, Design, Pair, PairedTest
@@ -306,7 +306,7 @@ def _compare_folds(
     by_fold = {
         (model, metric): scores[metric][model].to_numpy() for model in models for metric in criteria.metrics
     }
-    verdicts = weigh(FoldScores(design, criteria.scoring, by_fold), design, models, criteria)
+    verdicts = judge_models(FoldScores(design, criteria.scoring, by_fold), design, models, criteria)
     table = verdicts.fold_scores[verdicts.metric].unstack("model")[models].rename_axis(columns=None)
     return ScoreComparison(**vars(verdicts), table=table, source=source)
 
@@ -320,7 +320,7 @@ def _compare_datasets(
 ) -> ScoreComparison:
     """Compare two or more models (columns) across two or more data sets (rows)."""
     design = ManyDatasets.from_counts(len(table), len(pairs_of(list(table), criteria.reference)))
-    verdicts = weigh(DatasetScores(design, table, measure), design, list(table), criteria)
+    verdicts = judge_models(DatasetScores(design, table, measure), design, list(table), criteria)
     table = table.rename_axis(index="Data set", columns=None)
     by_dataset = table.unstack().rename_axis(["model", "dataset"]).to_frame(measure.name)
     test = friedman(table, higher_is_better=measure.higher_is_better)

@@ -31,7 +31,7 @@ class Estimation:
     submodels: Submodels
     steps: Sequence[Step]
     model_based: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))  # the inverse information
-    by_statsmodels: "StatsmodelsFit | None" = None
+    by_statsmodels: StatsmodelsFit | None = None
 
     def with_covariance(self) -> Self:
         """Add the estimates and covariance to report, which are statsmodels' wherever it has the fit.

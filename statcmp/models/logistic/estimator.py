@@ -24,6 +24,7 @@ from statcmp.models.logistic.summary import odds_ratios, plain_summary
 from statcmp.models.splines import OUTER_KNOT_SHARES
 from statcmp.models.weights import ClassWeight, describe_class_weight, weights_or_ones
 from statcmp.printout import Printout
+lazy from statcmp.models.logistic.statsmodels_fit import without_rows
 
 Selection = Literal["enter", "forward", "backward"]
 Reference = Literal["first", "last"]
@@ -31,7 +32,7 @@ REMOVAL_TESTS = {"wald": "Wald", "lr": "likelihood-ratio", "conditional": "condi
 CELLS_PER_STACK, MAX_FOLDS = 2_000_000, 50
 
 
-def _check_settings(model: "IRLSLogisticRegression", n_classes: int) -> None:
+def _check_settings(model: IRLSLogisticRegression, n_classes: int) -> None:
     for name, choices in (("selection", Selection), ("removal", Removal), ("reference", Reference)):
         require_choice(name, getattr(model, name), get_args(choices))
     for name in ("keep", "interactions", "splines"):
@@ -337,8 +338,6 @@ class IRLSLogisticRegression(TableClassifier):
         """Leave the training rows out, since a saved model is shared more freely than patients' data."""
         state = dict(super().__getstate__())
         if state.get("results_") is not None:
-            from statcmp.models.logistic.statsmodels_fit import without_rows
-
             state["results_"] = without_rows(self.results_)
         return state
 

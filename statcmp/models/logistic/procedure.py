@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -18,9 +17,7 @@ from statcmp.models.logistic.selection import Stepwise, Submodels
 from statcmp.models.logistic.solution import MAX_COEFFICIENTS, is_too_wide, solve
 from statcmp.models.weights import ClassWeight, class_factors, weights_or_ones
 from statcmp.stats.newton import maximise_stack
-
-if TYPE_CHECKING:
-    from statcmp.models.logistic.estimator import IRLSLogisticRegression
+lazy from statcmp.models.logistic.estimator import IRLSLogisticRegression
 
 # The limits of `fit_together`. The last two apply to standardised columns.
 MAX_WORK, MAX_STEPS = 2**22, 10
@@ -60,7 +57,7 @@ class TrainingRows:
         self.copies = None if copies is None else copies[rows]  # of each row, outside its cluster
 
     def estimate(
-        self, model: "IRLSLogisticRegression", knots: Knots | None = None, imputed: Problem | None = None
+        self, model: IRLSLogisticRegression, knots: Knots | None = None, imputed: Problem | None = None
     ) -> Estimation:
         """Select the terms and fit them, to the rows as they are or to one imputation of them."""
         formula = replace(model.formula(self.problem.columns), knots=knots)
@@ -79,12 +76,12 @@ class TrainingRows:
         steps = Stepwise(model.selection, model.removal, model.p_enter, model.p_remove, keep).path(submodels)
         return Estimation(solve(submodels, steps[-1].model.terms, firth=model.firth), submodels, steps)
 
-    def estimate_imputed(self, model: "IRLSLogisticRegression", seed: int) -> list[Estimation]:
+    def estimate_imputed(self, model: IRLSLogisticRegression, seed: int) -> list[Estimation]:
         """Fit one model by one method to each of the rows' multiple imputations."""
         imputations = self.problem.imputations(seed, model.formula(self.problem.columns).partners)
         return made_alike([self.estimate(model, imputed=own) for own in imputations], firth=model.firth)
 
-    def predict(self, model: "IRLSLogisticRegression", values: np.ndarray, seed: int) -> FoldFit:
+    def predict(self, model: IRLSLogisticRegression, values: np.ndarray, seed: int) -> FoldFit:
         """Fit, and return the probabilities of encoded test rows with the facts that a report counts."""
         if self.problem.is_multiply_imputed():
             rule = self.problem.learn_coding(weights=self.weights).rule

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
+lazy from scipy.optimize import minimize
 
 from statcmp.models.logistic.likelihood import Likelihood, gram, variances
 from statcmp.stats.newton import Point
@@ -83,8 +84,6 @@ class LargeRidge:
 
     def solve(self, penalties: np.ndarray, start: np.ndarray, tolerance: float) -> np.ndarray:
         """Return the coefficients, once a step gains less than `tolerance` of the objective."""
-        from scipy.optimize import minimize  # slow to import, and only large tables need it
-
         ridge, n_whitened = Ridge(self.likelihood, penalties), len(self._gram)
         by_class = np.linalg.inv(np.linalg.cholesky(ridge.centring))
         variance = max(self._mean_variance(start), MIN_VARIANCE)

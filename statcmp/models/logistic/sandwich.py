@@ -130,7 +130,7 @@ def _by_size(likelihood: Likelihood) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     starts = np.cumsum(sizes) - sizes
     for size in np.unique(sizes):
         alike = np.flatnonzero(sizes == size)
-        for batch in chunks(len(alike), size * likelihood.size):
+        for batch in chunks(len(alike), int(size) * likelihood.size):
             yield alike[batch], order[starts[alike[batch], None] + np.arange(size)]
 
 

@@ -10,6 +10,7 @@ from functools import cached_property, partial
 from itertools import islice
 
 import numpy as np
+lazy from scipy.optimize import linprog
 
 from statcmp.errors import FitError
 from statcmp.models.logistic.likelihood import Likelihood, probabilities
@@ -101,7 +102,7 @@ class _NullInformation:
     columns: np.ndarray
 
     @cached_property
-    def inverse(self) -> "_NullInformation":
+    def inverse(self) -> _NullInformation:
         return _NullInformation(np.linalg.inv(self.classes), np.linalg.inv(self.columns))
 
     def __matmul__(self, vector: np.ndarray) -> np.ndarray:
@@ -162,8 +163,6 @@ def separating_direction(likelihood: Likelihood) -> np.ndarray | None:
 
     Only the constraints that a solution breaks are added, so the program stays small on long tables.
     """
-    from scipy.optimize import linprog  # seldom needed, and slow to import
-
     class_contrasts = likelihood.n_classes * np.eye(likelihood.n_classes)[likelihood.y, 1:] - 1
     # The objective, the mean of the margins, is linear in beta.
     total = (class_contrasts.T @ likelihood.X).ravel() / len(class_contrasts)

@@ -28,7 +28,7 @@ class ChiSquare:
     pvalue: float
 
     @classmethod
-    def from_statistic(cls, statistic: float, df: int) -> "ChiSquare":
+    def from_statistic(cls, statistic: float, df: int) -> ChiSquare:
         statistic = max(float(statistic), 0.0)
         return cls(statistic, df, float(chdtrc(df, statistic)) if df else np.nan)
 
@@ -203,7 +203,7 @@ class Profile:
             if outside - inside < MIN_BRACKET_WIDTH * distance:
                 return estimate + side * outside
             is_safe = inside < proposal < min(outside, 2 * distance)
-            distance = proposal if is_safe else min((inside + outside) / 2, 2 * distance)
+            distance = np.float64(proposal if is_safe else min((inside + outside) / 2, 2 * distance))
         return np.nan
 
     def _refit(self, block: np.ndarray, values: np.ndarray, near: Point) -> Point:

@@ -91,7 +91,7 @@ def fit_by_statsmodels(likelihood: Likelihood, maximum: np.ndarray) -> Statsmode
         try:
             with warnings.catch_warnings(action="ignore"):  # of overflow and convergence, judged below
                 fit = StatsmodelsFit(likelihood, rows, _fit(likelihood, rows, start))
-        except (np.linalg.LinAlgError, ValueError):
+        except np.linalg.LinAlgError, ValueError:
             continue
         if fit.covariance is not None and np.allclose(fit.beta, maximum, rtol=1e-6, atol=1e-6):
             return fit

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
+lazy from statsmodels.iolib.summary import Summary
+lazy from statsmodels.iolib.table import SimpleTable
 
 from statcmp.errors import quoted
 from statcmp.models.logistic.solution import Solution
@@ -34,7 +36,10 @@ def odds_ratios(
         else:
             limits = None
         if limits is not None:
-            table["95% CI"], table["p"] = list(map(interval, *np.exp(limits))), list(map(pvalue, pvalues))
+            table["95% CI"], table["p"] = (
+                list(map(interval, *np.exp(limits), strict=True)),
+                list(map(pvalue, pvalues)),
+            )
     is_curved = np.resize([design.has_spline(column) for column in solution.columns], len(table))
     table = table.astype(object)
     table.loc[is_curved, table.columns.intersection(["Odds ratio", "95% CI"])] = ""
@@ -66,9 +71,6 @@ def _notes(solution: Solution) -> Iterator[str]:
 
 def plain_summary(solution: Solution, params: pd.Series, covariance: pd.DataFrame | None) -> Any:
     """Return a statsmodels `Summary` of a fit that statsmodels did not make."""
-    from statsmodels.iolib.summary import Summary
-    from statsmodels.iolib.table import SimpleTable
-
     table = pd.DataFrame({"coef": params})
     if covariance is not None and solution.method != "ridge" and not solution.separated:
         table["std err"] = np.sqrt(np.diag(covariance))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from inspect import cleandoc
-from typing import Any, ClassVar, Self, TypeVar, get_args
+from typing import Any, ClassVar, Self, get_args
 
 import numpy as np
 import pandas as pd
@@ -298,10 +298,8 @@ g : {"tanh", "logistic", "relu", "identity"}, optional
     The function that gives the predicted parameters. By default the paper's choice.
 """
 
-_Net = TypeVar("_Net", bound=type[NetClassifier])
 
-
-def _insert_shared_docs(cls: _Net) -> _Net:
+def _insert_shared_docs[Net: type[NetClassifier]](cls: Net) -> Net:
     """Replace `{shared}` in a class's docstring with its Parameters and Attributes sections."""
     shared = _SHARED_DOCS % (_VARIABLE_DOCS if hasattr(cls, "placement") else "")
     cls.__doc__ = cleandoc(cls.__doc__ or "").replace("{shared}", shared) + "\n"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
+lazy from sklearn.linear_model import lasso_path
 
 from statcmp.models.logistic.likelihood import Likelihood, variances
 from statcmp.models.logistic.ridge import MAX_STEPS, MIN_VARIANCE
@@ -22,7 +23,7 @@ def symmetric_coefficients(beta: np.ndarray, n_classes: int, *, lasso: bool) -> 
     if n_classes == 2:
         return by_class.copy()
     by_class = np.concatenate([np.zeros_like(by_class[:1]), by_class])
-    return by_class - (np.median if lasso else np.mean)(by_class, axis=0)
+    return by_class - (np.median(by_class, axis=0) if lasso else by_class.mean(axis=0))
 
 
 @dataclass(frozen=True)
@@ -86,8 +87,6 @@ def _weighted_lasso(
     X: np.ndarray, target: np.ndarray, weights: np.ndarray, alpha: float, start: np.ndarray, tolerance: float
 ) -> np.ndarray:
     """Return the constant and the slopes of a weighted least-squares lasso."""
-    from sklearn.linear_model import lasso_path  # slow to import, and only the lasso needs it
-
     shares, roots = weights / weights.sum(), np.sqrt(weights)
     center, mean = shares @ X, shares @ target
     scaled, centred = np.subtract(X, center, order="F"), roots * (target - mean)

@@ -32,7 +32,7 @@ def is_suitable(design: PenalisedDesign) -> bool:
     max_cases = max(min(MAX_CASES_IN_UNIT, MAX_UNIT_SHARE * design.cases.sum()), 1)
     return bool(
         (n_rows + size) * size**2 <= MAX_PRODUCTS
-        and n_rows * n_logits**2 * max(width, np.bincount(units).max()) <= MAX_VALUES
+        and n_rows * n_logits**2 * max(width, int(np.bincount(units).max())) <= MAX_VALUES
         and np.bincount(units, design.cases).max() <= max_cases
     )
 

@@ -336,7 +336,7 @@ class SPSSMLPClassifier(TableClassifier):
         check_consistent_length(problem.y, partition)
         try:
             codes = pd.Series(partition).to_numpy(dtype=float, na_value=np.nan)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(
                 "`partition` must hold numbers: above 0 trains, 0 tests, below 0 is held out."
             ) from None

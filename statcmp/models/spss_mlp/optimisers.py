@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from enum import IntEnum
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -176,9 +176,6 @@ class _MomentumState:
     position: np.ndarray  # in the stack as it started
 
 
-_State = TypeVar("_State", _ConjugateState, _MomentumState)
-
-
 def scaled_conjugate_gradient(
     objective: Objective, weights: np.ndarray, rules: StoppingRules
 ) -> TrainingResult:
@@ -329,7 +326,9 @@ def _shuffled_batches(
     return batches
 
 
-def _drop_stopped(running: np.ndarray, objective: Objective, state: _State) -> tuple[Objective, _State]:
+def _drop_stopped[State: (_ConjugateState, _MomentumState)](
+    running: np.ndarray, objective: Objective, state: State
+) -> tuple[Objective, State]:
     if running.all():
         return objective, state
     nets = np.flatnonzero(running)

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from operator import attrgetter
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -29,7 +29,6 @@ from statcmp.models.spss_mlp.network import (
 from statcmp.models.spss_mlp.optimisers import Stop, StoppingRules, TrainingResult, scaled_conjugate_gradient
 
 NUMBERS_PER_STACK = 4_000_000  # bounds memory; larger stacks only fall out of the processor's cache
-Result = TypeVar("Result")
 Optimiser = Callable[[Objective, np.ndarray], TrainingResult]
 SPREAD = 0.5  # random weights are uniform on ±SPREAD
 ANNEALING_ROUNDS = 4
@@ -63,10 +62,10 @@ class Evaluate:
 class Gather:
     """A request to run independent tasks side by side, answered by the list of their results."""
 
-    tasks: Sequence["Task[Any]"]
+    tasks: Sequence[Task[Any]]
 
 
-Task = Generator[Train | Evaluate | Gather, Any, Result]
+type Task[Result] = Generator[Train | Evaluate | Gather, Any, Result]
 
 
 class TrainedWeights(NamedTuple):
@@ -90,7 +89,7 @@ class _PendingNet(NamedTuple):
     resume: Callable[[Any], None]
 
 
-def run(tasks: Sequence[Task[Result]], samples: StackCases, activations: Activations) -> list[Result]:
+def run[Result](tasks: Sequence[Task[Result]], samples: StackCases, activations: Activations) -> list[Result]:
     """Run each task to its end, on the sample at its own position."""
     queues: dict[str, list[_PendingNet]] = {"evaluate_training": [], "evaluate_testing": [], "train": []}
     results: dict[int, Result] = {}
@@ -119,7 +118,7 @@ def train(
     network = PaddedArchitecture.from_nets(nets, samples.n_inputs, activations)
     n_weights = np.array([sum(layer.size for layer in net) for net in nets])
     result = optimiser(Objective(network, samples, n_weights), network.pack(nets, [1] * len(nets)))
-    trained = map(_remove_padding, zip(*network.layers(result.weights), strict=True), nets)
+    trained = map(_remove_padding, zip(*network.layers(result.weights), strict=True), nets, strict=True)
     facts = {name: values for name, values in result._asdict().items() if name != "weights"}
     return [
         TrainedWeights(net, **{name: values[position] for name, values in facts.items()})

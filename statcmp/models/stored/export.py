@@ -135,7 +135,7 @@ def _export_perceptron(estimator: Any) -> ExportedEquation:
 
 
 def _export_net(estimator: Any) -> ExportedEquation:
-    layers = list(map(_net_layer, estimator.architecture_.layers, estimator.parameters_))
+    layers = list(map(_net_layer, estimator.architecture_.layers, estimator.parameters_, strict=True))
     network = Network(type="network", inputs=_factors(estimator.coding_), layers=layers, output="scores")
     return ExportedEquation(network, estimator.coding_)
 

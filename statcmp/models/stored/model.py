@@ -10,6 +10,8 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+lazy from sklearn.metrics import accuracy_score
+lazy from sklearn.utils import ClassifierTags, Tags, TargetTags
 
 from statcmp.data.coding import Columns
 from statcmp.data.external.later_table import LaterTable, as_identified, read_later_table, with_added
@@ -116,7 +118,7 @@ class ScoringWarning(UserWarning):
     """A warning that some rows of a new table got no risk, or hold a level that the model does not know."""
 
 
-def load_model(path: str | PathLike[str]) -> "FinalModel":
+def load_model(path: str | PathLike[str]) -> FinalModel:
     """Open a saved model. The file is plain data: no code in it is run.
 
     Parameters
@@ -466,8 +468,6 @@ class FinalModel(Printable):
         float
             The weighted share of rows that `predict` gets right.
         """
-        from sklearn.metrics import accuracy_score
-
         return accuracy_score(y, self.predict(X), sample_weight=sample_weight)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -489,6 +489,4 @@ class FinalModel(Printable):
         return self
 
     def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import ClassifierTags, Tags, TargetTags
-
         return Tags("classifier", TargetTags(required=True), classifier_tags=ClassifierTags())

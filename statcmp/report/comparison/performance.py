@@ -115,7 +115,7 @@ def site_score_blocks(result: Comparison) -> Iterator[Block]:
             name: [text.replace(" (", "\n(") for text in _site_cells(result.sites.loc[name])]
             for name in result.scores.index
         },
-        pd.Index(map(with_size, own.index, own["rows"], own["events"]), name="Site"),
+        pd.Index(map(with_size, own.index, own["rows"], own["events"], strict=True), name="Site"),
     )
     note = (
         "Each site was predicted by models fitted to the others. The last row is a 95% prediction interval."

@@ -15,6 +15,7 @@ from matplotlib.colors import same_color
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import LogLocator, NullFormatter
+lazy from matplotlib import pyplot
 
 from statcmp.errors import InputError, quoted
 from statcmp.report.document.blocks import Block, Figure
@@ -86,8 +87,6 @@ def _recolour_black(axes: Axes) -> None:
 
 def _on_new_figure(plot: Plot) -> Axes:
     """Draw on a pyplot figure, so that a notebook shows it when the cell ends and `plt.show()` finds it."""
-    from matplotlib import pyplot
-
     # Made outside the style, whose end would undo what the backend sets up with its first figure.
     canvas = pyplot.figure(figsize=(plot.width, plot.height), layout="constrained", facecolor="white")
     with matplotlib.style.context(["default", STYLE]):

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
+from typing import Any
 
 from statcmp.data.names import counted as counted
 from statcmp.printout.text import UNAVAILABLE, fixed
@@ -31,7 +32,7 @@ def percent(share: float, digits: int = 1) -> str:
     return UNAVAILABLE if math.isnan(share) else f"{fixed(100 * share, digits)}%"
 
 
-def count_and_share(part: float, whole: float) -> str:
+def count_and_share(part: Any, whole: Any) -> str:
     return f"{count(part)} ({percent(part / whole)})" if whole else count(part)
 
 

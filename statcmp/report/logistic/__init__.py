@@ -44,7 +44,7 @@ def _odds_ratios(analysis: LogisticAnalysis) -> Table:
     effects = analysis.odds_ratios[:MAX_ROWS_SHOWN]
     shown, caption = pd.DataFrame({"Odds ratio": effects["odds_ratio"].map(ratio)}), "Odds ratios."
     if analysis.basis != "none":
-        shown["95% CI"] = list(map(_interval, effects["low"], effects["high"]))
+        shown["95% CI"] = list(map(_interval, effects["low"], effects["high"], strict=True))
         shown["p"] = ["withheld" if pd.isna(p) else wording.pvalue(p) for p in effects["pvalue"]]
         caption = f"Odds ratios, with {interval_name(analysis)} intervals."
     keys = [effects.index.get_level_values("outcome"), effects["name"], effects["comparison"]]

@@ -77,7 +77,9 @@ def interval_name(analysis: LogisticAnalysis) -> str:
 
 def _odds_ratio_rows(table: pd.DataFrame, *, has_headings: bool) -> Iterator[Interval]:
     ratios = table[["odds_ratio", "low", "high"]].to_numpy()
-    labels = map("{}, {}".format, short_labels(table["name"], 28), short_labels(table["comparison"], 36))
+    labels = map(
+        "{}, {}".format, short_labels(table["name"], 28), short_labels(table["comparison"], 36), strict=True
+    )
     outcomes = short_labels(table.index.get_level_values("outcome"))
     for label, outcome, (value, low, high) in zip(labels, outcomes, ratios, strict=True):
         text = ratio_with_interval(value, low, high)
@@ -196,7 +198,7 @@ def covariance_blocks(analysis: LogisticAnalysis) -> list[Block]:
 def _matrix(name: str, caption: str, frame: pd.DataFrame, labels: list[str], number: Any) -> Table:
     shown = frame.iloc[:MAX_COLUMNS_SHOWN, :MAX_COLUMNS_SHOWN].map(number)
     numbers = [f"({position + 1})" for position in range(len(shown))]
-    shown.index = pd.Index(map("{} {}".format, numbers, labels), name="Coefficient")
+    shown.index = pd.Index(map("{} {}".format, numbers, labels, strict=True), name="Coefficient")
     note = ""
     if len(shown) < len(frame):
         note = f"The first {len(shown)} of {len(frame):,} are shown; see tables/{name}.csv."

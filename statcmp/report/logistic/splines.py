@@ -62,7 +62,7 @@ def _tests_table(analysis: LogisticAnalysis) -> Table:
 def _contrasts_table(analysis: LogisticAnalysis) -> Table:
     frame = analysis.spline_contrasts
     shown = frame[["value", "reference"]].map("{:,.12g}".format).set_axis(["Value", "Against"], axis=1)
-    ratios = map(ratio_with_interval, frame["odds_ratio"], frame["low"], frame["high"])
+    ratios = map(ratio_with_interval, frame["odds_ratio"], frame["low"], frame["high"], strict=True)
     shown["Odds ratio (95% CI)"] = list(ratios)
     shown = shown.rename(index=analysis.label, level="term").rename_axis(["Outcome", "Term"])
     shown = shown.droplevel("Outcome") if analysis.dataset.is_binary else shown

@@ -19,6 +19,7 @@ from statcmp.evaluation.parameters import SavingOptions
 from statcmp.report.document.blocks import Figure, Report, Table
 from statcmp.report.writers.html import page
 from statcmp.report.writers.latex import latex_files
+lazy from statcmp.report.writers.word import word_files
 
 LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn", "statsmodels", "torch")
 # What a spreadsheet would run as a formula. A plain signed number or a lone sign is harmless.
@@ -26,8 +27,6 @@ _FORMULA = re.compile(r"^(?=\s*[=@]|[\t\r]|\s*[+-](?![\d.]*$))")
 
 
 def _word_files(report: Report) -> dict[str, bytes]:
-    from statcmp.report.writers.word import word_files  # python-docx is slow to import
-
     return word_files(report)
 
 

@@ -24,6 +24,8 @@ from secrets import token_hex
 from tempfile import gettempdir, mkdtemp
 from typing import Any, Self
 
+lazy from filelock import FileLock
+
 from statcmp.errors import InputError
 from statcmp.models.stored import MODEL_FILE
 
@@ -63,7 +65,7 @@ def read_results(folder: Path) -> dict[str, Any]:
     try:
         results = json.loads((folder / RESULTS).read_text(encoding="utf-8"))
         return results if "statcmp" in results["versions"] else {}
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         return {}
 
 
@@ -183,8 +185,6 @@ def _cannot_write(folder: Path, error: OSError) -> InputError:
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
     """Lock the folder, and clean up after any killed run. A new folder that stays empty is removed again."""
-    from filelock import FileLock
-
     is_new = not folder.exists()
     try:
         with naming_cause(folder):
@@ -267,7 +267,7 @@ def _replaceable_files(folder: Path, names: Iterable[str]) -> set[str]:
     listed = _listed_files(folder)
     try:
         checksums = dict(json.loads((folder / CHECKSUMS).read_text(encoding="utf-8")))
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         # Edits cannot be detected, so spare what people edit, and a notebook that papermill may be running.
         editable = {name for name in listed if name.endswith((".docx", ".tex", MODEL_FILE))}
         return listed - editable - ({NOTEBOOK} - set(names))
@@ -332,7 +332,7 @@ def _read_journal(work: Path) -> list[str]:
     """List the files to move in. Without a whole journal, nothing has moved yet and the list is empty."""
     try:
         return json.loads((work / JOURNAL).read_text(encoding="utf-8"))
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return []
 
 

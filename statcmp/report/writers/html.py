@@ -7,6 +7,8 @@ from typing import Any
 
 from jinja2 import ChoiceLoader, PackageLoader, Template
 from markupsafe import Markup, escape
+lazy import nbformat
+lazy from nbconvert import HTMLExporter
 
 from statcmp.printout import environment
 from statcmp.printout.text import printable
@@ -62,9 +64,6 @@ def _with_contents(body: str) -> str:
 
 def notebook_page(notebook: Any) -> str:
     """Render an executed notebook's Markdown and outputs as a page, less the cells tagged `remove-cell`."""
-    import nbformat
-    from nbconvert import HTMLExporter
-
     shown = nbformat.from_dict(notebook)
     shown.cells = [cell for cell in shown.cells if HIDDEN_TAG not in cell.metadata.get("tags", [])]
     for position, cell in enumerate(shown.cells):

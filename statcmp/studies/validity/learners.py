@@ -8,6 +8,7 @@ import numpy as np
 
 from statcmp.models.catalog import NAMED, build
 from statcmp.models.folds import FitsFolds, Fold, FoldFit, Problem, fits_folds_itself
+lazy from statcmp.models.foreign import ForeignModel
 
 CELLS_PER_STACK = 2_000_000
 
@@ -112,8 +113,6 @@ class NamedLearner(_CatalogLearner):
     settings: Mapping[str, Any] = field(default_factory=dict, hash=False)
 
     def _model(self) -> FitsFolds:
-        from statcmp.models.foreign import ForeignModel
-
         estimator = build(self.name, self.settings)
         return estimator if fits_folds_itself(estimator) else ForeignModel(estimator, NAMED[self.name].inputs)
 

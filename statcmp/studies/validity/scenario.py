@@ -60,7 +60,7 @@ class Population:
             factors = rng.lognormal(0, self.size_spread, n_units)
             sizes = np.maximum(sizes * factors, MIN_SITE_ROWS).astype(int)
         units = np.repeat(np.arange(n_units), sizes)
-        effects = np.array(self.effects)
+        effects: np.ndarray = np.array(self.effects)
         if self.unit == "site":
             y = self._classes(len(units), rng)
             effects = rng.normal(effects, SITE_SPREAD, (n_units, width))[units]
