@@ -204,6 +204,10 @@ class Declaration(BaseModel):
                 f"Parameter {first['loc'][0]!r}: {reason}." if first["loc"] else str(reason)
             ) from None
 
+    def model_files(self) -> list[str]:
+        """List the files of the existing models among the parameters. Like any input, they must be kept."""
+        return []
+
     def part(self, declaration: type[Declaration]) -> dict[str, Any]:
         """Return the values of the parameters that `declaration` has too, to pass on as keywords."""
         return {name: value for name, value in self if name in declaration.model_fields}

@@ -57,6 +57,7 @@ class CategoryDescription(Description):
     type: Literal["category"]
     levels: list[str]
     reference: str | None = None
+    has_unnamed_reference: bool = False  # as in a published equation, which lists the other levels alone
     as_written: bool = False  # declared categorical, so that 250.1 and 250.10 differ
     # The share of rows at the level that pools the rare ones. If it is 0, an unknown level gets no risk.
     pooled_share: float | None = Field(default=None, ge=0, le=1)

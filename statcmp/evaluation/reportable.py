@@ -15,7 +15,7 @@ from statcmp.data.names import find
 from statcmp.data.parameters import ReadingOptions
 from statcmp.data.provenance import Source, recorded_source
 from statcmp.declarations import INPUT, Declaration, declared
-from statcmp.models.catalog import Model
+from statcmp.models.catalog import MODEL_SUFFIXES, OPTIONS, Model
 from statcmp.models.spelling import MAX_VALUES, constructor_text
 from statcmp.slow_imports import loading
 lazy from statcmp.report.presenters import presenter_for
@@ -52,6 +52,7 @@ class Call:
                 settings[name] = f"<{len(value)} values>"
             else:
                 settings[name] = as_recorded(value)
+        paths += [str(Path(file).expanduser().resolve()) for file in given.model_files()]
         placeholders = {level: shown for own in (hidden or {}).values() for level, shown in own.items()}
         for name in settings.keys() & SETTINGS_WITH_LEVELS:
             settings[name] = _without_rare_levels(settings[name], placeholders)
@@ -95,12 +96,12 @@ def as_recorded(value: Any) -> Any:
     """Copy a setting in JSON's types. An object becomes its description, and data only their number."""
     if isinstance(value, np.generic):
         return value.item()
-    if isinstance(value, PathLike):
+    if isinstance(value, PathLike) or (isinstance(value, str) and value.lower().endswith(MODEL_SUFFIXES)):
         return Path(value).name
+    if getattr(value, "is_storable", None) is True:
+        return value.about.description
     if isinstance(value, Model):
-        options = {
-            name: getattr(value, name) for name in ("model", "predictors", "exclude", "inputs", "tune")
-        }
+        options = {name: getattr(value, name) for name in ("model", *OPTIONS)}
         return as_recorded({name: own for name, own in options.items() if own is not None} | value.settings)
     if isinstance(value, Mapping):
         return {str(key): as_recorded(item) for key, item in value.items()}

@@ -9,6 +9,8 @@ from importlib import import_module, invalidate_caches
 from inspect import getfullargspec
 from itertools import product
 from math import prod
+from numbers import Real
+from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
@@ -19,6 +21,10 @@ from statcmp.errors import InputError, require, require_choice, unknown_name
 Models = str | Sequence[Any] | Mapping[str, Any]
 Grid = Mapping[str, Iterable[Any]]
 MAX_CANDIDATES = 1_000
+RISK_COLUMN = "column:"  # begins the name of a column that holds an existing model's risks
+INTERCEPTS = ("intercept", "(intercept)", "constant")
+MODEL_SUFFIXES = (".json", ".csv", ".tsv", ".txt", ".xlsx")
+OPTIONS = ("predictors", "exclude", "inputs", "tune", "update")
 # Settings that point at columns by name or position, in scikit-learn, LightGBM, XGBoost and CatBoost.
 COLUMN_SETTINGS = {
     *("categorical_features", "categorical_feature", "categorical_column", "cat_features", "text_features"),
@@ -134,7 +140,8 @@ class Model:
     ----------
     model : str or estimator
         A named model such as "logistic", a scikit-learn classifier, or the import path of a classifier, of
-        its class or of a function that makes one.
+        its class or of a function that makes one. Or an existing model, which is not refitted: a
+        `FinalModel`, a model.json, a dict or file of coefficients, or "column:NAME" for a column of risks.
     predictors : str or list of str, optional
         Those of the comparison's predictors that this model gets. By default it gets them all.
     exclude : str or list of str, optional
@@ -145,6 +152,9 @@ class Model:
     tune : dict or list of dict, optional
         Each setting's values, or a list of such grids. Every combination is tried inside each training
         fold, by a cross-validation that keeps groups whole, and the best in the deciding metric is fitted.
+    update : {"intercept", "slope", "revise"}, optional
+        For an existing model, what to refit: the intercept, also the calibration slope, or also each
+        coefficient, which is shrunk towards its recalibrated value.
     **settings : dict
         Fixed settings of the estimator, named as in its `set_params`.
 
@@ -167,26 +177,41 @@ class Model:
         exclude: Any = None,
         inputs: str | None = None,
         tune: Grid | Sequence[Grid] | None = None,
+        update: str | None = None,
         **settings: Any,
     ) -> None:
-        _check_form(model)
+        if update is not None:
+            require_choice("value of `update`", update, ("intercept", "slope", "revise"))
+        if is_existing(model):
+            if settings or any(option is not None for option in (predictors, exclude, inputs, tune)):
+                raise InputError(
+                    "An existing model has its own predictors and settings. It takes only `update`."
+                )
+        elif update is not None:
+            raise InputError("`update` is for an existing model, such as a model.json. This one learns anew.")
+        else:
+            _check_form(model)
         if inputs is not None:
             require_choice("value of `inputs`", inputs, ("raw", "coded"))
         self.model, self.predictors, self.exclude, self.inputs = model, predictors, exclude, inputs
-        self.tune = tune
+        self.tune, self.update = tune, update
         self.settings = {name: _from_yaml(value) for name, value in settings.items()}
         self.grids = _grids(tune)
         if both := [name for grid in self.grids for name in grid if name in settings]:
             raise InputError(f"The setting {both[0]!r} is both fixed and in `tune`. Leave one of them out.")
 
     def __repr__(self) -> str:
-        options = {name: getattr(self, name) for name in ("predictors", "exclude", "inputs", "tune")}
+        options = {name: getattr(self, name) for name in OPTIONS}
         given = {name: value for name, value in options.items() if value is not None} | self.settings
         return f"Model({', '.join([repr(self.model), *(f'{k}={v!r}' for k, v in given.items())])})"
 
     @property
     def is_named(self) -> bool:
         return isinstance(self.model, str) and self.model in NAMED
+
+    @property
+    def is_existing(self) -> bool:
+        return is_existing(self.model)
 
     @property
     def combinations(self) -> list[dict[str, Any]]:
@@ -215,6 +240,29 @@ class Model:
         if not _is_estimator(found):
             raise InputError(f"{self.model!r} is a {type(found).__name__}, not a scikit-learn classifier.")
         return with_settings(found, self.settings)
+
+
+def is_equation(mapping: Mapping[Any, Any]) -> bool:
+    """Tell a mapping of coefficients, which has a number for its intercept, from one of models or settings."""
+    intercepts = (own for key, own in mapping.items() if str(key).casefold() in INTERCEPTS)
+    return any(isinstance(_from_yaml(own), Real) and not isinstance(own, bool) for own in intercepts)
+
+
+def is_existing(model: Any) -> bool:
+    """Tell whether a model is one that was fitted elsewhere, or a file or column that holds one."""
+    if isinstance(model, Mapping):
+        return is_equation(model)
+    if isinstance(model, str):
+        return model.startswith(RISK_COLUMN) or model.lower().endswith(MODEL_SUFFIXES)
+    return isinstance(model, PathLike) or getattr(model, "is_storable", None) is True
+
+
+def model_files(models: Models | None) -> list[str]:
+    """List the files from which existing models are read."""
+    given = (model.model for model in parse_models(models).values() if model.is_existing)
+    return [
+        str(own) for own in given if isinstance(own, str | PathLike) and not str(own).startswith(RISK_COLUMN)
+    ]
 
 
 def with_settings(estimator: Any, settings: Mapping[str, Any]) -> Any:
@@ -251,12 +299,13 @@ def parse_models(models: Models | None) -> dict[str, Model]:
     arguments of `Model` (among which "model" may be left out if the name says what to build).
     """
     entries = DEFAULT_MODELS if models is None else models
-    if isinstance(entries, str | Mapping | Model) or hasattr(entries, "fit"):
+    if isinstance(entries, str | PathLike | Mapping | Model) or hasattr(entries, "fit"):
         entries = [entries]
     require(isinstance(entries, Iterable), "models", models, "a list of models, or a dict of them by name")
     parsed: dict[str, Model] = {}
     for entry in entries:
-        for name, model in (entry if isinstance(entry, Mapping) else {_name_of(entry): entry}).items():
+        has_names = isinstance(entry, Mapping) and not is_equation(entry)
+        for name, model in (entry if has_names else {_name_of(entry): entry}).items():
             if str(name) in parsed:
                 raise InputError(
                     f"Two models are called {str(name)!r}. Give each a name of its own in a dict."
@@ -270,7 +319,7 @@ def parse_models(models: Models | None) -> dict[str, Model]:
 def check_models(models: Models | None) -> None:
     """Raise now what building the models would raise later. A bare name needs no import to be checked."""
     for model in parse_models(models).values():
-        if model.settings or model.grids or not model.is_named:
+        if model.settings or model.grids or not (model.is_named or model.is_existing):
             estimator = model.build()
             for settings in model.combinations:
                 with_settings(estimator, settings)
@@ -278,11 +327,15 @@ def check_models(models: Models | None) -> None:
 
 def _name_of(entry: Any) -> str:
     model = entry.model if isinstance(entry, Model) else entry
+    if isinstance(entry, Model) and entry.update:
+        return "updated"
+    if is_existing(model):
+        return model.removeprefix(RISK_COLUMN) if str(model).startswith(RISK_COLUMN) else "existing"
     return model if isinstance(model, str) else type(model).__name__
 
 
 def _as_model(name: str, entry: Any) -> Model:
-    if entry is None or isinstance(entry, Mapping):
+    if entry is None or (isinstance(entry, Mapping) and not is_equation(entry)):
         arguments: dict[str, Any] = {str(key): value for key, value in (entry or {}).items()}
         return Model(arguments.pop("model", name), **arguments)
     return entry if isinstance(entry, Model) else Model(entry)

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from math import isnan
-from typing import TYPE_CHECKING
+
 
 import pandas as pd
 lazy from jinja2 import Environment, PackageLoader

@@ -116,6 +116,8 @@ def read_later_table(
             unseen |= column.cat.codes.to_numpy() >= len(description.levels)
             spellings = spellings_of(table[name], source)[1]
             doubt = _doubt_about_levels(description, column, unseen, spellings, source)
+            if description.has_unnamed_reference:
+                doubt, unseen[:] = _doubt_about_reference(description, column, unseen), False
             refused |= unseen & (description.pooled_share == 0)
             if description.pooled_share and POOLED in description.levels:
                 column = column.mask(unseen, POOLED).cat.set_categories(description.levels)
@@ -313,6 +315,19 @@ def _doubt_about_levels(
     return (
         f"Was {name!r} recoded? The model does not know {unseen.sum():,} of its "
         f"{counted(column.count(), 'value')}. Its levels are {quoted(coded or known)}. {RECODE}"
+    )
+
+
+def _doubt_about_reference(description: CategoryDescription, column: pd.Series, unseen: np.ndarray) -> str:
+    """Return a question unless one other level occurs beside an equation's own, and so is its reference."""
+    n_others = column[unseen].nunique()
+    if n_others <= min(column[~unseen].count(), 1):
+        return ""
+    name = description.name
+    return (
+        f"Which level of {name!r} is the reference? The equation names {quoted(description.levels)}, and "
+        f"the table has {counted(n_others, 'other level')} in {counted(unseen.sum(), 'row')}. Give each level "
+        f"without an effect a term of 0, as in {name}[LEVEL], or recode the column with `substitutions`."
     )
 
 

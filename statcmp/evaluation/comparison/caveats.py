@@ -87,7 +87,7 @@ def _sample(dataset: Dataset) -> np.ndarray:
 
 def _simplest_rule(X: pd.DataFrame, y: np.ndarray) -> tuple[list[str], float] | None:
     """Find the fewest columns from which a rule gives the outcome back, and its balanced accuracy."""
-    most = min(np.bincount(y).min() // CASES_PER_COLUMN, MAX_COLUMNS_IN_RULE)
+    most = min(int(np.bincount(y).min()) // CASES_PER_COLUMN, MAX_COLUMNS_IN_RULE)
     if not most or X.empty or y.max() >= MAX_CLASSES:
         return None
     found = []

@@ -22,6 +22,13 @@ from statcmp.evaluation.comparison.result import Comparison
 from statcmp.evaluation.designs.base import Design
 from statcmp.evaluation.designs.choice import choose_design, parts_judged_apart
 from statcmp.evaluation.engine.cutoffs import cutoffs_for
+from statcmp.evaluation.engine.existing import (
+    RISKS_ROLE,
+    existing_among,
+    risk_columns,
+    undescribed_columns,
+    with_scorable_rows,
+)
 from statcmp.evaluation.engine.fitted import Fitted
 from statcmp.evaluation.engine.fitting import ModelFits, fit_specs
 from statcmp.evaluation.engine.predictions import Plan, Predictions
@@ -30,6 +37,7 @@ from statcmp.evaluation.engine.specification import ModelSpec, choose_inputs, sp
 from statcmp.evaluation.reportable import analysis
 from statcmp.evaluation.weighting import with_weights
 from statcmp.models.catalog import parse_models
+from statcmp.models.existing import ExistingModel
 from statcmp.models.folds import FoldFit
 lazy from statcmp.models.devices import storage_of
 
@@ -82,10 +90,13 @@ def prepare_table(data: Any, settings: CompareSettings) -> Dataset:
     """Check the models, and then read the table into the data set that they need."""
     if settings.device != "cpu":
         storage_of("float32", settings.device)
-    inputs = {choose_inputs(name, model) for name, model in parse_models(settings.models).items()}
+    models = parse_models(settings.models)
+    inputs = {choose_inputs(name, model) for name, model in models.items() if not model.is_existing}
     _check_order(data, settings.cv)
-    dataset = prepare(data, **_roles(settings), raw="raw" in inputs)
+    old = existing_among(models)
+    dataset = prepare(data, **_roles(settings, old, are_alone=not inputs), raw="raw" in inputs)
     _check_predictors(dataset, settings)
+    dataset = with_scorable_rows(dataset, data, old, settings.allow, are_alone=not inputs)
     return pool_rare_levels(with_weights(dataset, settings, partial(parts_judged_apart, settings=settings)))
 
 
@@ -108,7 +119,9 @@ class Experiment:
         """Plan the comparison on the data set that `prepare_table` made of `data`."""
         models, external = parse_models(settings.models), None
         if settings.external is not None:
-            external = with_weights(prepare_external(dataset, settings.external, settings.allow), settings)
+            external = prepare_external(dataset, settings.external, settings.allow)
+            external = with_scorable_rows(external, settings.external, existing_among(models), settings.allow)
+            external = with_weights(external, settings)
         criteria = Criteria.from_settings(list(models), external or dataset, settings, settings.sensitivity)
         plan = choose_design(dataset, external, settings)
         metric = criteria.metrics[criteria.metric] if criteria.metric else None
@@ -178,8 +191,15 @@ def _check_predictors(dataset: Dataset, settings: CompareSettings) -> None:
             )
 
 
-def _roles(settings: CompareSettings) -> dict[str, Any]:
-    roles = settings.part(Roles) | {"reserved": settings.columns | settings.weight_columns}
+def _roles(settings: CompareSettings, old: Mapping[str, ExistingModel], *, are_alone: bool) -> dict[str, Any]:
+    risks = {name: RISKS_ROLE for model in old.values() for name in risk_columns(model.file)}
+    roles = settings.part(Roles) | {"reserved": risks | settings.columns | settings.weight_columns}
     if isinstance(settings.groups, str) and settings.groups == settings.site:
         roles["groups"] = None  # a site that is held out stays whole anyway
+    if are_alone:
+        if settings.predictors is not None:
+            raise InputError("An existing model has its own predictors. Leave `predictors` out.")
+        roles["predictors"] = list(
+            {name: 0 for model in old.values() for name in undescribed_columns(model.file)}
+        )
     return roles

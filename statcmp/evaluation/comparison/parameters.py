@@ -8,7 +8,7 @@ from statcmp.data.parameters import Allow, WeightedRoles
 from statcmp.declarations import AS_GIVEN, MANY, Many, TypeName, one_of
 from statcmp.evaluation import parameters as shared
 from statcmp.evaluation.designs import TESTS
-from statcmp.models.catalog import DEFAULT_MODELS, NAMED, parse_models
+from statcmp.models.catalog import DEFAULT_MODELS, NAMED, model_files, parse_models
 
 
 def _check_models(models: Any) -> Any:
@@ -44,7 +44,7 @@ class CompareSettings(WeightedRoles):
     models: Annotated[Any, Many, AfterValidator(_check_models), AS_GIVEN, MANY, TypeName("list or dict")] = (
         Field(
             list(DEFAULT_MODELS),
-            description=f"Any of {', '.join(NAMED)}; an import path; or a mapping to settings.",
+            description=f"Any of {', '.join(NAMED)}; an import path; an existing model; or a mapping to settings.",
         )
     )
     impute: Annotated[Any, one_of("way of imputing", ("mean", "regression"))] = Field(
@@ -54,6 +54,9 @@ class CompareSettings(WeightedRoles):
     dtype: shared.Dtype = None
     device: shared.Device = "cpu"
     n_jobs: shared.Jobs = -1
+
+    def model_files(self) -> list[str]:
+        return model_files(self.models)
 
     @property
     def columns(self) -> dict[Any, str]:

@@ -25,7 +25,7 @@ COLUMNS = [
 ]
 # Families of models, from the simplest to explain, check and use.
 SIMPLICITY = (
-    *("logistic", "lasso", "ridge", "splines", "naive_bayes", "tree"),
+    *("existing", "logistic", "lasso", "ridge", "splines", "naive_bayes", "tree"),
     *("mlp", "dense", "vb", "vw", "random_forest", "boosting"),
 )
 NEARLY_AS_GOOD = 0.02  # as a share of the lowest loss

@@ -211,7 +211,11 @@ def _check_table(dataset: Dataset, settings: DevelopSettings) -> None:
 def _check_model(spec: ModelSpec, settings: DevelopSettings) -> None:
     if not spec.predictors:
         raise InputError("The model has no predictors. Name some with `predictors`.")
-    if not spec.model.is_named and any(output_of(own, 2) != "probabilities" for own in spec.candidates()):
+    if spec.model.is_existing and not spec.model.update:
+        raise InputError("An existing model needs an `update` to be developed. `validate` tests it as it is.")
+    if spec.model.is_existing and settings.impute != "mean":
+        raise InputError("An existing model fills gaps in its own way. Leave `impute` out.")
+    if spec.estimator is not None and any(output_of(own, 2) != "probabilities" for own in spec.candidates()):
         raise InputError(
             "`develop` needs predicted risks, and this model has no `predict_proba`. "
             "Wrap it in scikit-learn's CalibratedClassifierCV."

@@ -16,6 +16,7 @@ from statcmp.data.names import MIN_CELL_COUNT
 from statcmp.data.ranges import common_values, published_centiles, round_steps, rounded_mean
 from statcmp.evaluation.development.refitting import MAX_CELLS
 from statcmp.findings import Finding
+from statcmp.models.existing import ExistingModel
 from statcmp.models.folds import Problem
 from statcmp.models.logistic import IRLSLogisticRegression
 from statcmp.stats.arrays import weighted_quantiles
@@ -50,7 +51,7 @@ class Contrasts:
     ) -> Self:
         columns = Problem.from_dataset(dataset).columns
         columns = columns.take([columns.names.index(name) for name in predictors if name in dataset.X])
-        if not is_regression:
+        if not is_regression or isinstance(estimator, ExistingModel):
             return cls(columns, columns.references)
         if not isinstance(estimator, IRLSLogisticRegression):
             derived = frozenset(columns.names[at] for at in derived_columns(columns))

@@ -9,7 +9,7 @@ from statcmp.declarations import AS_GIVEN, Many, TypeName, one_of
 from statcmp.errors import InputError
 from statcmp.evaluation import parameters as shared
 from statcmp.evaluation.comparison.parameters import CompareSettings
-from statcmp.models.catalog import NAMED, parse_models
+from statcmp.models.catalog import NAMED, model_files, parse_models
 
 
 def _check_model(model: Any) -> Any:
@@ -19,7 +19,9 @@ def _check_model(model: Any) -> Any:
     """
     if isinstance(model, list) and len(model) == 1:
         [model] = model
-    if isinstance(model, dict) and isinstance(model.get("model"), str):
+    if isinstance(model, dict) and "update" in model:
+        model = {"updated": model}
+    elif isinstance(model, dict) and isinstance(model.get("model"), str):
         model = {model["model"]: model}
     if model is None or len(parse_models(model)) != 1:
         raise InputError("`develop` takes one `model`. To choose among several, use `compare` first.")
@@ -38,7 +40,8 @@ class DevelopSettings(WeightedRoles):
     subgroup: shared.Subgroup = None
     sensitivity: shared.WantedSensitivity = None
     model: OneModel = Field(
-        "splines", description=f"One of {', '.join(NAMED)}; an import path; or a mapping to settings."
+        "splines",
+        description=f"One of {', '.join(NAMED)}; an import path; or a mapping to settings, or to an update.",
     )
     impute: Annotated[Any, one_of("way of imputing", ("mean", "regression", "multiple"))] = Field(
         "mean",
@@ -70,6 +73,9 @@ class DevelopSettings(WeightedRoles):
     def is_internal(self) -> bool:
         """Whether the model is validated by resampling, and not on other sites, times or files."""
         return self.site is None and self.time is None and self.external is None
+
+    def model_files(self) -> list[str]:
+        return model_files(self.model)
 
     def as_comparison(self) -> CompareSettings:
         """Return the settings of a comparison of this model alone, which gives its held-out predictions."""

@@ -12,10 +12,12 @@ from statcmp.evaluation.engine.fitting import fit_specs
 from statcmp.evaluation.engine.predictions import Plan
 from statcmp.evaluation.engine.specification import ModelSpec
 from statcmp.evaluation.enough_rows import parameters_of
+from statcmp.models.existing import ExistingModel
 from statcmp.models.folds import FoldFit, Problem
 from statcmp.models.logistic import IRLSLogisticRegression
 from statcmp.models.penalised import PenalisedLogisticRegression
 from statcmp.models.splines import MIN_VALUES
+from statcmp.models.stored.schema import Regression
 
 OWN_REGRESSIONS = (IRLSLogisticRegression, PenalisedLogisticRegression)
 # For effects and importance: each made-up row holds every predictor, so the cost grows with their square.
@@ -32,6 +34,8 @@ def is_regression(spec: ModelSpec) -> bool:
 
     Its inner splits, if it has any, must be statcmp's, which keep a resample's copies of a row together.
     """
+    if isinstance(spec.prebuilt, ExistingModel):
+        return isinstance(spec.prebuilt.file.equation, Regression)
     is_plain = spec.inputs != "raw" and all(type(own) is LogisticRegression for own in spec.candidates())
     return is_plain or is_own_regression(spec)
 
@@ -42,6 +46,8 @@ def candidate_parameters(estimator: Any, dataset: Dataset, predictors: tuple[str
     A model that is no regression counts as a plain regression on its predictors.
     """
     X = dataset.X[[name for name in predictors if name in dataset.X]]
+    if isinstance(estimator, ExistingModel):
+        return max(estimator.n_parameters, 1)
     if isinstance(estimator, IRLSLogisticRegression):
         return len(estimator.solution_.design.names) - 1
     if isinstance(estimator, PenalisedLogisticRegression) and estimator.kind == "splines":

@@ -13,6 +13,7 @@ from statcmp.data.dataset import Dataset
 from statcmp.data.names import match
 from statcmp.errors import InputError, quoted
 from statcmp.evaluation.engine.cache import PROJECT_NAMES, library_version
+from statcmp.evaluation.engine.existing import horizon_findings
 from statcmp.evaluation.engine.fitting import ModelFits
 from statcmp.evaluation.engine.predictions import DEFAULT_THRESHOLD, Plan
 from statcmp.evaluation.engine.specification import ModelSpec, setting_up
@@ -20,6 +21,7 @@ from statcmp.evaluation.engine.user_code import is_installed
 from statcmp.findings import Finding, Severity
 from statcmp.models import spelling
 from statcmp.models.catalog import NAMED, Model, family_of
+from statcmp.models.existing import ExistingModel
 from statcmp.models.folds import Inputs, fits_folds_itself
 from statcmp.models.search import GridSearch
 lazy from statcmp.evaluation.engine.refit import refit
@@ -33,6 +35,7 @@ CHOSEN_COLUMNS = ["model", "repeat", "fold", "setting", "value"]
 TIME_COLUMNS = ["fits", "reused", "seconds", "seconds_per_fit"]
 THRESHOLD_WRAPPERS = ("FixedThresholdClassifier", "TunedThresholdClassifierCV")
 MAX_PREDICTORS_NAMED = 6
+EXISTING = "existing"  # the family of the models that were fitted elsewhere
 INPUTS_IN_WORDS: dict[Inputs, str] = {
     "coded": "filled, scaled and coded columns",
     "unfilled": "coded columns with missing values left missing",
@@ -58,6 +61,11 @@ class Account:
     @classmethod
     def from_spec(cls, spec: ModelSpec) -> Self:
         model, fitter = spec.model, spec.fitter
+        if model.is_existing:
+            prose = fitter.describe()
+            return cls(
+                prose, prose, (), spec.inputs, spec.predictors, EXISTING, {}, False, False, not model.update
+            )
         with setting_up(spec.name):
             base, candidates = spec.base_estimator(), spec.candidates()
             described = base if len(candidates) > 1 else candidates[0]
@@ -123,9 +131,12 @@ class Fitted:
         accounts, details = {}, {}
         for name, own in models.items():
             accounts[name], details[name] = _account_and_details(own)
-        findings = [*_inputs_differ(specs), *_predictors_differ(specs), *fit_findings(details, dataset)]
+        learners = {name: spec for name, spec in specs.items() if not spec.model.is_existing}
+        findings = [*_inputs_differ(learners), *_predictors_differ(learners), *fit_findings(details, dataset)]
         for name, spec in specs.items():
-            if spec.predictors:
+            if isinstance(spec.prebuilt, ExistingModel):
+                findings += horizon_findings(name, spec.prebuilt.file, dataset)
+            elif spec.predictors:
                 findings += _kept_nothing(name, details[name][: plan.n_main])
         findings += [_not_cached(name) for name, own in models.items() if own.is_uncacheable]
         n_fits = len(plan.folds)
@@ -229,7 +240,7 @@ def _inputs_differ(specs: Mapping[str, ModelSpec]) -> Iterator[Finding]:
         # With no value missing, unfilled columns differ only in scale, which the trees that take them ignore.
         is_complete = spec.inputs == "unfilled" and not np.isnan(spec.problem.values).any()
         by_form["coded" if spec.inputs == "typed" or is_complete else spec.inputs].append(name)
-    if len(by_form) == 1:
+    if len(by_form) <= 1:
         return
     given = (
         f"{quoted(by_form[form])} got {words}" for form, words in INPUTS_IN_WORDS.items() if by_form[form]

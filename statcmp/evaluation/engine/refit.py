@@ -14,6 +14,7 @@ from statcmp.errors import InputError
 from statcmp.evaluation.engine.predictions import DEFAULT_THRESHOLD
 from statcmp.evaluation.engine.raw_inputs import GivenTable
 from statcmp.evaluation.engine.specification import ModelSpec, naming_failures
+from statcmp.models.existing import ExistingModel
 from statcmp.models.folds import Fold, LabelledFoldFit, Problem
 from statcmp.models.foreign.model import Trained, repeatably
 from statcmp.models.foreign.outputs import chosen_by, output_of
@@ -21,7 +22,7 @@ from statcmp.models.outcome_labels import OutcomeLabels
 from statcmp.models.search import GridSearch
 from statcmp.models.spelling import plain
 from statcmp.models.stored.export import export, predictors_of
-from statcmp.models.stored.model import FinalModel
+from statcmp.models.stored.model import FinalModel, encode
 from statcmp.models.stored.schema import FORMAT, KIND, About, ModelFile, Outcome
 from statcmp.models.threads import single_thread
 from statcmp.stats.scoring import predicted_classes
@@ -30,6 +31,8 @@ from statcmp.stats.scoring import predicted_classes
 def refit(spec: ModelSpec, dataset: Dataset, seed: int, array_width: int | None) -> FinalModel:
     """Do on all rows of `dataset` everything that was done in a training fold, the search included."""
     fitter, rows = spec.fitter, np.arange(len(dataset.y))
+    if isinstance(fitter, ExistingModel):
+        return _updated_model(spec, dataset, fitter)
     fold = Fold(rows, rows[:0], seed)
     with naming_failures(spec.name, "the fit to all rows", spec.advice), single_thread(), repeatably(seed):
         choice = int(fitter.best_indices(spec.problem, [fold])[0]) if isinstance(fitter, GridSearch) else 0
@@ -41,12 +44,36 @@ def refit(spec: ModelSpec, dataset: Dataset, seed: int, array_width: int | None)
     return _final_model(spec, dataset, trained, {**searched, **chosen_by(trained.estimator)}, array_width)
 
 
+def _outcome(dataset: Dataset, threshold: float) -> Outcome:
+    classes, censoring = OutcomeLabels.from_dataset(dataset).natural.tolist(), dataset.weighting.censoring
+    horizon, followup = (censoring.horizon, censoring.column) if censoring else (None, None)
+    return Outcome(
+        name=dataset.target, classes=classes, threshold=threshold, horizon=horizon, followup=followup
+    )
+
+
+def _updated_model(spec: ModelSpec, dataset: Dataset, existing: ExistingModel) -> FinalModel:
+    """Update an existing model to all rows. It keeps its predictors, and so reads the same columns."""
+    if existing.update is None:
+        return FinalModel(existing.file)
+    changes = {
+        "format": FORMAT,
+        "statcmp": statcmp.__version__,
+        "name": spec.name,
+        "description": existing.describe(),
+        "rows": len(dataset.y),
+        "chosen": {},
+        "outcome": _outcome(dataset, spec.threshold),
+        "equation": existing.updated_equation(spec.problem, np.arange(len(dataset.y))),
+    }
+    return FinalModel(ModelFile.model_validate(dict(existing.file) | changes), existing)
+
+
 def _final_model(
     spec: ModelSpec, dataset: Dataset, trained: Trained, chosen: Mapping[str, Any], array_width: int | None
 ) -> FinalModel:
     """Wrap a fitted estimator. statcmp's own predict from their model.json, as a loaded copy does."""
-    estimator, classes = trained.estimator, OutcomeLabels.from_dataset(dataset).natural.tolist()
-    outcome = Outcome(name=dataset.target, classes=classes, threshold=spec.threshold)
+    estimator, outcome = trained.estimator, _outcome(dataset, spec.threshold)
     about = About(
         kind=KIND,
         format=FORMAT,
@@ -94,7 +121,7 @@ class KeptEstimator(FinalModel):
         self._output = output_of(trained.estimator, len(self.classes_))
         self._has_own_rule = True
         if self.event_ is not None:
-            own = trained.threshold(spec.problem, np.arange(about.rows))
+            own = trained.threshold(spec.problem, np.arange(about.rows or 0))
             outcome = about.outcome.model_copy(update={"threshold": own})
             self.about = about.model_copy(update={"outcome": outcome})
 
@@ -126,7 +153,7 @@ class KeptEstimator(FinalModel):
             table = self._raw.take(GivenTable(X), later.X.index.to_numpy(), later.X)
             values = np.empty((len(table), 0))
         else:
-            table, values = None, self._values(later)
+            table, values = None, encode(self.about, later.X)
         positions = np.arange(len(values))
         problem = Problem(values, self._columns, np.zeros_like(positions), len(self.classes_), table=table)
         with repeatably(0):

@@ -18,9 +18,10 @@ from statcmp.data.names import match_all
 from statcmp.errors import FitError, InputError, quoted
 from statcmp.evaluation.comparison.parameters import CompareSettings
 from statcmp.evaluation.engine.cache import digest
+from statcmp.evaluation.engine.existing import bind_existing
 from statcmp.evaluation.engine.predictions import DEFAULT_THRESHOLD, Predictions, serves
 from statcmp.evaluation.engine.raw_inputs import GivenTable, RawColumns
-from statcmp.models.catalog import COLUMN_SETTINGS, NAMED, Model, with_settings
+from statcmp.models.catalog import COLUMN_SETTINGS, NAMED, RISK_COLUMN, Model, with_settings
 from statcmp.models.folds import FitsFolds, Fold, FoldFit, Inputs, Output, Problem, fits_folds_itself
 from statcmp.models.outcome_labels import OutcomeLabels
 from statcmp.models.search import GridSearch
@@ -92,6 +93,8 @@ class ModelSpec:
 
     def candidates(self) -> list[Any]:
         """Return a new estimator for each combination of settings in `tune`; without `tune`, just one."""
+        if self.prebuilt is not None:
+            return [self.prebuilt]
         base = self.base_estimator()
         estimators = [with_settings(base, settings) for settings in self.model.combinations]
         if self.device != "cpu" and "device" not in self.model.settings:
@@ -191,6 +194,12 @@ def specify_models(
     given, given_later = GivenTable(data), GivenTable(settings.external)
     specs = {}
     for name, model in models.items():
+        if model.is_existing:
+            tables = [(data, dataset), *([(settings.external, external)] if external else [])]
+            fitter, problem = bind_existing(name, model, tables, coded, settings)
+            names, threshold = problem.columns.names, settings.threshold
+            specs[name] = ModelSpec(name, model, problem, names, threshold=threshold, prebuilt=fitter)
+            continue
         inputs, raw = choose_inputs(name, model), None
         with setting_up(name):
             estimator = None if model.is_named else _build_classifier(model)
@@ -224,8 +233,8 @@ def specify_models(
         if external is None and spec.is_frozen:
             raise InputError(
                 f"Model {name!r}: It is frozen, in whole or in part, so it may have learnt from the rows "
-                "that would test it. Pass it unfitted, or test it on new rows with `external` or "
-                "`compare_predictions`."
+                "that would test it. Pass it unfitted, or test it on new rows with `external`. If these rows "
+                f"are new to it, add its risks to the table and give it as '{RISK_COLUMN}NAME'."
             )
     return specs
 

@@ -31,6 +31,13 @@ ACTIVATIONS: Mapping[str, Callable[[np.ndarray], np.ndarray]] = {
     "tanh": np.tanh,
     "logistic": lambda sums: np.exp(-np.logaddexp(0, -sums)),
 }
+MIN_RISK = 1e-6  # stands for a given risk of 0, as in `stats.calibration`
+TRANSFORMS: Mapping[str, Callable[[np.ndarray], np.ndarray]] = {
+    "log": np.log,
+    "log10": np.log10,
+    "sqrt": np.sqrt,
+    "logit": lambda p: np.log(np.where(p == 0, MIN_RISK, p) / np.where(p == 1, MIN_RISK, 1 - p)),
+}
 
 
 @dataclass(frozen=True)
@@ -57,12 +64,12 @@ class ScoredRows:
                 values[gaps, position] = replace(self, subset=gaps)._fill(predictor)
         return replace(self, values=values)
 
-    def _fill(self, predictor: Predictor) -> np.ndarray | float:
+    def _fill(self, predictor: Predictor) -> np.ndarray | float | None:
         if isinstance(predictor, Number):
             rule = predictor.rule
             return self.scores(rule)[:, 0].clip(rule.bounds[0], rule.bounds[1]) if rule else predictor.fill
         if not predictor.rule:
-            return predictor.levels.index(predictor.fill)
+            return None if predictor.fill is None else predictor.levels.index(predictor.fill)
         positions = np.array([predictor.levels.index(level) for level in predictor.rule.levels])
         return positions[self.scores(predictor.rule).argmax(axis=1)]
 
@@ -72,6 +79,8 @@ class ScoredRows:
         predictor, values = self.predictors[position], self.values[self.subset, position]
         if isinstance(predictor, Category):
             values = np.where(np.isnan(values), np.nan, values == predictor.levels.index(str(factor.level)))
+        elif factor.transform:
+            values = TRANSFORMS[factor.transform](values)
         elif factor.bend:
             values = nonlinear_terms(values[:, None], np.array([predictor.knots]))[0, factor.bend - 1]
         return (values - (factor.center or 0)) / (factor.scale or 1)
@@ -100,7 +109,15 @@ def probabilities(file: ModelFile, values: np.ndarray) -> np.ndarray:
     else:
         scores = np.column_stack([np.zeros(len(values)), outputs]) if outputs.shape[1] == 1 else outputs
         weights = np.exp(scores - scores.max(axis=1, keepdims=True))
+    if isinstance(equation, Network) and equation.recalibration:
+        intercept, slope = equation.recalibration
+        return ACTIVATIONS["logistic"](np.outer(intercept + slope * log_odds(weights), [-1, 1]))
     return weights / weights.sum(axis=1, keepdims=True)
+
+
+def log_odds(probabilities: np.ndarray) -> np.ndarray:
+    """Return the event's log odds from both classes' probabilities, which keeps them exact near 1 too."""
+    return np.log(np.maximum(probabilities, np.finfo(float).tiny)) @ [-1, 1]
 
 
 def _network_outputs(network: Network, rows: ScoredRows) -> np.ndarray:

@@ -13,7 +13,6 @@ import pandas as pd
 lazy from sklearn.metrics import accuracy_score
 lazy from sklearn.utils import ClassifierTags, Tags, TargetTags
 
-from statcmp.data.coding import Columns
 from statcmp.data.external.later_table import LaterTable, as_identified, read_later_table, with_added
 from statcmp.data.names import counted, detailed
 from statcmp.data.prepare import blank_rows
@@ -22,6 +21,7 @@ from statcmp.data.reading.encoding import guess_findings
 from statcmp.errors import InputError, quoted, require
 from statcmp.findings import Finding, Severity
 from statcmp.models.stored import arithmetic
+from statcmp.models.stored.equation import equation_file
 from statcmp.models.stored.files import MODEL_FILE, model_json, read_model_file, write_model_file
 from statcmp.models.stored.schema import (
     INTERCEPT,
@@ -99,7 +99,7 @@ class ScoredCases(Printable):
         title = f"Scored {counted(self.table['predicted'].count(), 'row')}."
         if unscored := "; ".join(f"{why}, {count:,}" for why, count in reasons.items() if count):
             title += f" Not scored: {unscored}."
-        if affected["missing"].any():
+        if (self.table["missing"] != "")[self.table["predicted"].notna()].any():
             title += " Missing values were filled as in validation."
         return Printout(title, affected, notes)
 
@@ -112,6 +112,35 @@ def _marked_names(marks: np.ndarray, names: pd.Index) -> pd.Categorical:
     labels = names.to_numpy()
     texts = ["; ".join(labels[marks[row]]) for row in patterns.drop_duplicates().index]
     return pd.Categorical(texts).take(patterns.to_numpy())
+
+
+def encode(about: About, X: pd.DataFrame) -> np.ndarray:
+    """Return a later table's predictors as floats: levels by their position, and NaN for unknown ones."""
+    values = np.empty(X.shape)
+    for position, own in enumerate(about.predictors):
+        cells = X[own.name]
+        if own.type == "category":
+            codes = pd.Index(own.levels).get_indexer(cells.cat.categories).astype(float)
+            codes[codes < 0] = len(own.levels) if own.has_unnamed_reference else np.nan
+            cells = np.append(codes, np.nan)[cells.cat.codes]
+        values[:, position] = cells
+    return values
+
+
+def refusals(about: About, later: LaterTable) -> np.ndarray:
+    """Return the reason why each row gets no risk, or "" for a row that gets one."""
+    X, reasons = later.X, later.reasons
+    for factor in about.equation.factors if isinstance(about, ModelFile) else ():
+        if factor.transform:
+            with np.errstate(all="ignore"):
+                is_defined = np.isfinite(
+                    arithmetic.TRANSFORMS[factor.transform](X[factor.predictor].to_numpy())
+                )
+            reasons = np.where(is_defined, reasons, "an implausible value")
+    unfilled = [own.name for own in about.predictors if own.fill is None]
+    is_blank = blank_rows(X, {own.name: own.substitutions for own in about.predictors})
+    faults = [is_blank & about.refuses_blank_rows, X[unfilled].isna().any(axis=1)]
+    return np.select(faults, ["no predictor", "a missing value"], reasons)
 
 
 class ScoringWarning(UserWarning):
@@ -148,7 +177,7 @@ def model_path(path: str | PathLike[str]) -> Path:
 class FinalModel(Printable):
     """A model fitted to all rows, which predicts from a DataFrame or a file with the same predictors.
 
-    `develop`, a comparison's `refit` and `load_model` make one.
+    `develop`, a comparison's `refit`, `load_model` and `from_coefficients` make one.
 
     Parameters
     ----------
@@ -178,6 +207,31 @@ class FinalModel(Printable):
         self._order = np.argsort(self._labels)
         self.classes_ = self._labels[self._order]
         self.event_ = about.outcome.classes[1] if len(self._labels) == 2 else None
+
+    @classmethod
+    def from_coefficients(cls, coefficients: Any) -> Self:
+        """Make a model from the terms and coefficients of a published logistic regression.
+
+        Parameters
+        ----------
+        coefficients : dict, Series, DataFrame or path
+            The log odds by term. A table or file has the columns "term" and "coefficient". A term is
+            "intercept", a column, a level such as "sex[male]", or a product such as "age*sex[male]". A
+            column may stand in log, log10, sqrt or logit, and be centred, scaled and raised to a power, as
+            in "((age - 60)/10)^2". Nothing is evaluated as code.
+
+        Returns
+        -------
+        FinalModel
+            The model. It fills no gap, so a row that lacks a predictor gets no risk.
+
+        Examples
+        --------
+        >>> model = FinalModel.from_coefficients({"intercept": -3, "age/10": 0.5, "sex[male]": 1})
+        >>> model.risk(pd.DataFrame({"age": [60, 40], "sex": ["female", "male"]}))
+        array([0.5, 0.5])
+        """
+        return cls(equation_file(coefficients))
 
     @property
     def threshold(self) -> float:
@@ -286,7 +340,7 @@ class FinalModel(Printable):
         is_file = bool(reading) or isinstance(X, str | PathLike)
         X = read_table(X, **reading, keep_mixed=True) if is_file else X
         later = self._read(X, allow, substitutions)
-        reasons = self._refusals(later)
+        reasons = refusals(self.about, later)
         probabilities, positions = self._accepted_predictions(X, later, reasons)
         columns: dict[str, object] = {}
         if probabilities is not None and self.event_ is not None:
@@ -347,26 +401,16 @@ class FinalModel(Printable):
     def _read_whole(self, X: Any, allow: Any) -> LaterTable:
         """Read a table of which every row must be scored."""
         later = self._read(X, allow)
-        if (is_refused := (reasons := self._refusals(later)) != "").any():
+        if (is_refused := (reasons := refusals(self.about, later)) != "").any():
             advice = "".join(f" {own.message} {own.remedy}" for own in later.findings())
             first = is_refused.argmax()
             raise InputError(f"Data row {first + 1:,} cannot be scored: {reasons[first]}.{advice}")
         return later
 
-    def _refusals(self, later: LaterTable) -> np.ndarray:
-        """Return the reason why each row gets no risk, or "" for a row that gets one."""
-        substitutions = {own.name: own.substitutions for own in self.about.predictors}
-        is_blank = blank_rows(later.X, substitutions) & self.about.refuses_blank_rows
-        return np.where(is_blank, "no predictor", later.reasons)
-
-    def _values(self, later: LaterTable) -> np.ndarray:
-        levels = (tuple(own.levels) if own.type == "category" else None for own in self.about.predictors)
-        return Columns(tuple(later.X.columns), tuple(levels)).encode(later.X)
-
     def _predictions(self, X: Any, later: LaterTable) -> tuple[np.ndarray | None, np.ndarray]:
         """Return the probabilities, if there are any, and the classes of `later`, which was read from `X`."""
         assert isinstance(self.about, ModelFile)
-        probabilities = arithmetic.probabilities(self.about, self._values(later))
+        probabilities = arithmetic.probabilities(self.about, encode(self.about, later.X))
         return probabilities, predicted_classes(probabilities, self.threshold)
 
     def _accepted_predictions(
@@ -387,13 +431,16 @@ class FinalModel(Printable):
 
     def _probabilities(self, X: Any, allow: Any) -> np.ndarray:
         later = self._read(X, allow)
-        reasons = self._refusals(later)
+        reasons = refusals(self.about, later)
         probabilities = self._accepted_predictions(X, later, reasons)[0]
         if probabilities is None:
             raise InputError(f"{self.about.name!r} gives no probabilities. Use `predict`.")
         messages = [f"{finding.message} {finding.remedy}" for finding in later.findings()]
-        if n_blank := int((reasons == "no predictor").sum()):
-            messages.append(f"No risk was given to {counted(n_blank, 'row')} without any predictor.")
+        for reason, count in zip(
+            *np.unique(reasons[reasons != later.reasons], return_counts=True), strict=True
+        ):
+            which = "without any predictor" if reason == "no predictor" else f"with {reason}"
+            messages.append(f"No risk was given to {counted(count, 'row')} {which}.")
         for message in messages:
             warnings.warn(message, ScoringWarning, stacklevel=3)
         return probabilities
@@ -403,7 +450,10 @@ class FinalModel(Printable):
         predicts = f"{outcome.name} ({quoted(self.classes_)})"
         if self.event_ is not None:
             predicts = f"{outcome.name} = {self.event_}"
-        title = f"Model {about.name!r} of {predicts}, fitted to {counted(about.rows, 'row')}"
+        if outcome.horizon is not None:
+            predicts += f" by {outcome.followup} {outcome.horizon:g}"
+        title = f"Model {about.name!r} of {predicts}"
+        title += f", fitted to {counted(about.rows, 'row')}" if about.rows else ""
         notes = [] if self.event_ is None else [f"Threshold: {number(self.threshold)}."]
         if self.chosen_:
             shown = {

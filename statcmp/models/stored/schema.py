@@ -29,12 +29,13 @@ INTERCEPT = "Intercept"
 class Factor(Stored):
     """One value of a row, (v - center) / scale.
 
-    v is a number, its spline's non-linear term number `bend`, or the 0/1 indicator of a `level`.
+    v is a number, its `transform`, its spline's non-linear term number `bend`, or a `level`'s 0/1 indicator.
     """
 
     predictor: str
     level: str | None = None
     bend: int | None = Field(default=None, ge=1)
+    transform: Literal["log", "log10", "sqrt", "logit"] | None = None
     center: float | None = None
     scale: float | None = Field(default=None, gt=0)
 
@@ -76,9 +77,9 @@ class LevelRule(Scores):
 
 
 class Number(NumberDescription):
-    """A numeric predictor. Its gaps are imputed by `rule`, or without one by `fill`."""
+    """A numeric predictor. Its gaps are imputed by `rule`, else by `fill`; without either they get no risk."""
 
-    fill: float
+    fill: float | None = None
     rule: NumberRule | None = None
     knots: list[float] = Field(default=[])
 
@@ -87,8 +88,8 @@ class Number(NumberDescription):
         """The column's description. What format 1 lacks is guessed, loosely, from its range and fill."""
         if self.plausible:
             return self
-        low, high = self.range
-        centiles = [self.fill / MAX_SKEW, self.fill, high] if low >= 0 and self.fill > 0 else None
+        (low, high), mean = self.range, self.fill or 0
+        centiles = [mean / MAX_SKEW, mean, high] if low >= 0 and mean > 0 else None
         added = {
             "plausible": plausible_range(low, high, centiles or [1, 1, 1], 1),
             "centiles": centiles,
@@ -110,9 +111,9 @@ class Number(NumberDescription):
 
 
 class Category(CategoryDescription):
-    """A categorical predictor. Its gaps are imputed by `rule`, or without one by `fill`."""
+    """A categorical predictor. Its gaps are treated as a `Number`'s are."""
 
-    fill: str
+    fill: str | None = None
     rule: LevelRule | None = None
 
     @property
@@ -124,7 +125,7 @@ class Category(CategoryDescription):
         _require(_are_distinct(self.levels), "a level occurs twice")
         filled = self.rule.levels if self.rule else []
         for level in (self.fill, *filled, *self.codes.values()):
-            _require(level in self.levels, f"{level!r} is not among the levels")
+            _require(level in (None, *self.levels), f"{level!r} is not among the levels")
         if self.rule:
             _require(len(filled) == len(self.rule.intercepts), "the rule needs an intercept for each level")
         return self
@@ -182,6 +183,7 @@ class Network(Stored):
     inputs: list[Factor]
     layers: list[Layer] = Field(min_length=1)
     output: Literal["scores", "shares"]
+    recalibration: Bounds | None = None  # an intercept and a slope for the log odds of two classes
 
     @property
     def factors(self) -> list[Factor]:
@@ -204,6 +206,8 @@ class Outcome(Stored):
     name: str
     classes: list[bool | int | float | str] = Field(min_length=2)  # with two, the second is the event
     threshold: float = Field(ge=0, le=1)
+    horizon: float | None = Field(default=None, gt=0)  # the event is that by this time
+    followup: str | None = None  # the column in whose unit that is
 
 
 class About(Stored):
@@ -214,7 +218,7 @@ class About(Stored):
     statcmp: str  # the release that fitted it
     name: str
     description: str
-    rows: int = Field(ge=1)
+    rows: int | None = Field(default=None, ge=1)  # fitted to; None for a published equation
     chosen: dict[str, Any]
     outcome: Outcome
     array_widths: list[int] = Field(default=[])  # allowed in a new array, if the model was fitted to one
@@ -238,6 +242,7 @@ class ModelFile(About):
         n_scores = equation.layers[-1].units if isinstance(equation, Network) else len(equation.intercepts)
         fits_classes = n_scores == n_classes or (n_scores, n_classes) == (1, 2)
         _require(fits_classes, "the equation does not fit the number of classes")
+        _require(n_classes == 2 or not getattr(equation, "recalibration", None), "it has no one log odds")
         return self
 
 
@@ -254,7 +259,7 @@ def _check_factor(factor: Factor, predictors: Mapping[str, Predictor]) -> None:
     predictor = predictors[name]
     if isinstance(predictor, Category):
         _require(factor.level in predictor.levels, f"{name!r} has no level {factor.level!r}")
-        _require(factor.bend is None, f"{name!r} is a category, and has no spline")
+        _require(not (factor.bend or factor.transform), f"{name!r} is a category, and has no spline")
     else:
         _require(factor.level is None, f"{name!r} is a number, and has no levels")
         _require(not factor.bend or factor.bend <= len(predictor.knots) - 2, f"{name!r} has too few knots")
@@ -277,11 +282,21 @@ def factor_name(factor: Factor) -> str:
     """Name a factor: `age`, its non-linear terms `age′` and `age′′` as in R's rms, or `[sex = male]`."""
     if factor.level is not None:
         return f"[{factor.predictor} = {factor.level}]"
+    if factor.transform:
+        return f"{factor.transform}({factor.predictor})"
     return factor.predictor + "′" * (factor.bend or 0)
 
 
+def scaled_name(factor: Factor) -> str:
+    """Name a factor with any centring and scaling, as in `(age − 60)/10`."""
+    name = factor_name(factor)
+    if factor.center:
+        name = f"({name} {'−' if factor.center > 0 else '+'} {abs(factor.center):.15g})"
+    return f"{name}/{factor.scale:.15g}" if factor.scale else name
+
+
 def term_name(term: Term) -> str:
-    return " × ".join(map(factor_name, term.factors))
+    return " × ".join(map(scaled_name, term.factors))
 
 
 def score_names(regression: Regression, outcome: Outcome) -> list[str]:
