@@ -48,6 +48,7 @@ bench: $(INSTALLED)
 	$(BIN)/python benchmarks/logistic.py
 	$(BIN)/python benchmarks/tuned.py
 	$(BIN)/python benchmarks/optimism_speed.py
+	$(BIN)/python benchmarks/censoring.py speed
 	$(BIN)/python benchmarks/imputation.py
 	$(BIN)/python benchmarks/reading.py
 	$(BIN)/python benchmarks/cache.py

@@ -23,9 +23,9 @@ from timing import Race, Skipped, print_races, race
 
 import statcmp
 from statcmp.data.units import Units
+from statcmp.evaluation.development.optimism import apparent_performance, optimisms
 from statcmp.evaluation.development.refitting import Refitter
 from statcmp.evaluation.development.resampling import Bootstraps, risks_of
-from statcmp.evaluation.development.validation import apparent_performance, optimisms
 from statcmp.models.threads import single_thread
 
 PATIENTS, NEW_PATIENTS, CENSORING_RATE, RESAMPLES = 500, 20_000, 0.64, 200

@@ -22,7 +22,7 @@ from scipy.special import expit
 from sklearn.ensemble import RandomForestClassifier
 
 import statcmp
-from statcmp.evaluation.development.validation import apparent_performance, held_out_performance
+from statcmp.evaluation.development.optimism import apparent_performance, held_out_performance
 from statcmp.models.threads import single_thread
 
 ROWS, NEW_ROWS, CORRELATION = 300, 10_000, 0.2

@@ -21,9 +21,9 @@ from timing import Race, Skipped, print_races, race
 
 import statcmp
 from statcmp.data.units import Units
+from statcmp.evaluation.development.optimism import optimisms
 from statcmp.evaluation.development.refitting import Refitter
 from statcmp.evaluation.development.resampling import Bootstraps, risks_of
-from statcmp.evaluation.development.validation import optimisms
 from statcmp.models.threads import single_thread
 
 SAMPLES = 500

@@ -31,6 +31,7 @@ FULL_SYLHET = {
 REPORTS = {
     "compare": ("Seven models on the embedded breast cancer table.", {}),
     "develop": ("One prediction model, validated and ready to publish.", {}),
+    "validate": ("An existing model in a new cohort, and the update that it needs.", {}),
     "predictions": ("Three models that were fitted elsewhere.", {}),
     "scores": ("Scores that were measured elsewhere.", {}),
     "logistic": ("Logistic regression, with SPSS's tables.", {}),

@@ -12,6 +12,8 @@ from .evaluation.logistic.analysis import analyse_logistic as analyse_logistic
 from .evaluation.mlp.analysis import analyse_mlp as analyse_mlp
 from .evaluation.saved.predictions import compare_predictions as compare_predictions
 from .evaluation.saved.scores import compare_scores as compare_scores
+from .evaluation.validation.validate import Validation as Validation
+from .evaluation.validation.validate import validate as validate
 from .findings import Finding as Finding
 from .models.catalog import Model as Model
 from .models.logistic import IRLSLogisticRegression as IRLSLogisticRegression

@@ -47,7 +47,7 @@ def test_commands_are_valid(page, tmp_path, monkeypatch):
     text = page.read_text(encoding="utf-8").replace("\\\n", " ")
     touch_named_files(text)
     for line in re.findall(
-        r"^statcmp ((?:compare|develop|predictions|scores|score|inspect|logistic|mlp|batch|init|render) .*)",
+        r"^statcmp ([a-z]+ .*)",
         text,
         flags=re.MULTILINE,
     ):

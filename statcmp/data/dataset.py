@@ -78,6 +78,11 @@ class Dataset:
         return float(np.average(self.y, weights=self.weights))
 
     @property
+    def cohort(self) -> Dataset:
+        """The data set with the patients too who were censored before the horizon."""
+        return self.weighting.censoring.cohort if self.weighting.censoring else self
+
+    @property
     def codebook(self) -> Codebook:
         return self.choices.codebook
 

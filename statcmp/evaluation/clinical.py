@@ -2,33 +2,35 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 import pandas as pd
 
 from statcmp.data.dataset import Dataset
-from statcmp.data.ranges import published_centiles
+from statcmp.data.ranges import MIN_FOR_THREE_DIGITS, published_centiles, round_steps
 from statcmp.data.reading.levels import as_categorical
 from statcmp.errors import InputError
 from statcmp.evaluation.designs.base import MIN_UNITS_FOR_VERDICT, Design, Evidence, RowEvidence, Scoring
 from statcmp.evaluation.designs.cross_validation import CrossValidation
 from statcmp.evaluation.designs.holdout import units_per_class
-from statcmp.evaluation.designs.sites import MIN_SITES, Sites, overlap_factor
+from statcmp.evaluation.designs.sites import MEANS_OVER_ROWS, MIN_SITES, Sites, overlap_factor
 from statcmp.evaluation.engine.predictions import Predictions
 from statcmp.stats.calibration import calibration
 from statcmp.stats.pooling import random_effects
 from statcmp.stats.results import Estimate
-from statcmp.stats.risk_curves import calibration_curve
+from statcmp.stats.risk_curves import calibration_curve, integrated_calibration_index
 
 BOUNDS = ["estimate", "low", "high"]
 SLOPE, INTERCEPT, RATIO = "calibration_slope", "calibration_intercept", "observed_over_expected"
+ICI = "integrated_calibration_index"
 MAX_CLASSES = 9
 TOLERANCE = 0.9  # the least slope that Riley's criteria accept; it serves for the odds as a whole too
 RATES = ("sensitivity", "specificity", "ppv", "npv")
 ROUND_RISKS = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 FIXED, CHOSEN = "fixed", "chosen"
 MAX_SUBGROUPS = 20
+MAX_CODES = 9  # a number with more distinct values is cut into thirds
 MIN_SUBGROUP_ROWS = 10  # fewer would describe single patients
 MIN_PERIODS = 12  # months, or else weeks or days, among which dates are cut
 PRIVATE_ROLES = ("groups", "identifier", "row number", "free text")
@@ -83,7 +85,7 @@ class Assessment:
 
 
 def calibration_table(plan: Design, stored: Predictions, dataset: Dataset) -> pd.DataFrame:
-    """Tabulate the calibration slope, intercept and O/E, with intervals, by model and class.
+    """Tabulate the calibration slope, intercept and O/E, with intervals, and the ICI, by model and class.
 
     `stored` holds the main folds' predictions, for all rows or a subgroup. The class is the event, or each of
     the commonest classes against the rest. Only models with risks appear.
@@ -96,16 +98,17 @@ def calibration_table(plan: Design, stored: Predictions, dataset: Dataset) -> pd
     estimates: dict[tuple[str, str, str], Estimate] = {}
     for model, output in stored.models.items():
         for event in events if output.kind == "probabilities" else ():
-            fit = calibration(
-                stored.y == event, output.values[:, event], clusters=clusters, weights=stored.weights
-            )
+            y, risk = stored.y == event, output.values[:, event]
+            fit = calibration(y, risk, clusters=clusters, weights=stored.weights)
+            ici = integrated_calibration_index(y, risk, clusters=stored.units, weights=stored.weights)
             slope = fit.slope
             if isinstance(plan, Sites):
                 # Only the slope is pooled. A site without events has no intercept, yet must count towards it.
-                slope = _pooled_slope(stored, model, event) or Estimate(slope.estimate)
+                slope = _pooled_slope(plan, stored, model, event) or Estimate(slope.estimate)
             elif isinstance(plan, CrossValidation):
                 slope = _with_shared_training(slope, share)
             measures = {SLOPE: slope, INTERCEPT: fit.intercept, RATIO: fit.observed_over_expected}
+            measures[ICI] = Estimate(ici)
             estimates |= {(model, dataset.classes[event], name): value for name, value in measures.items()}
     index = pd.MultiIndex.from_tuples(list(estimates), names=["model", "class", "metric"])
     table = estimates_frame(list(estimates.values()), index)
@@ -147,7 +150,7 @@ def _with_shared_training(slope: Estimate, share: float) -> Estimate:
     return Estimate(slope.estimate, slope.estimate - reach, slope.estimate + reach)
 
 
-def _pooled_slope(stored: Predictions, model: str, event: int) -> Estimate | None:
+def _pooled_slope(plan: Sites, stored: Predictions, model: str, event: int) -> Estimate | None:
     """Pool the sites' calibration slopes by random effects. Return None if too few sites give one."""
     slopes = [
         calibration(
@@ -161,7 +164,7 @@ def _pooled_slope(stored: Predictions, model: str, event: int) -> Estimate | Non
     pooled = random_effects(
         [slope.estimate for slope in known],
         [slope.standard_error**2 for slope in known],
-        inflation=overlap_factor(len(known), may_guess=False),
+        inflation=overlap_factor(len(known), may_guess=False) if plan.is_refitted else 1,
     )
     return Estimate(pooled.difference, pooled.low, pooled.high)
 
@@ -244,8 +247,11 @@ def subgroup_table(assessment: Assessment, columns: Sequence[str], metric: str) 
             keep = np.isin(stored.rows, rows)
             scores = intervals_of(evidence.within(keep), list(stored.models), metrics)
             table = pd.concat([scores, *_subgroup_calibration(assessment, keep)])
-            if units_per_class(dataset.y, dataset.clusters, rows).min() < MIN_UNITS_FOR_VERDICT:
-                table[["low", "high"]] = np.nan
+            if (is_few := units_per_class(dataset.y, dataset.clusters, rows) < MIN_UNITS_FOR_VERDICT).any():
+                # A handful of one class gives no estimate that rests on it, and the rest no interval.
+                allowed = [*MEANS_OVER_ROWS, *compress(by_class, ~is_few[::-1])]
+                table = table.assign(low=np.nan, high=np.nan)
+                table.loc[~table.index.isin(allowed, level="metric"), "estimate"] = np.nan
             events = dataset.y[rows].sum() if dataset.is_binary else np.nan
             name = level if len(columns) == 1 else f"{column}: {level}"
             tables[name] = table.assign(rows=len(rows), events=events, column=column, level=level)
@@ -257,7 +263,7 @@ def _subgroup_calibration(assessment: Assessment, keep: np.ndarray) -> list[pd.D
     if not (keep.any() and assessment.risks):
         return []
     table = calibration_table(assessment.plan, assessment.predictions.where(keep), assessment.dataset)
-    return [table.droplevel("class").drop(INTERCEPT, level="metric")]
+    return [table.droplevel("class").drop([INTERCEPT, ICI], level="metric")]
 
 
 def check_subgroups(dataset: Dataset, column: str) -> None:
@@ -284,7 +290,7 @@ def _may_be_shown(dataset: Dataset, rows: np.ndarray) -> bool:
 
 
 def _levels(values: pd.Series, patients: np.ndarray | None) -> pd.Series:
-    if values.nunique() <= MAX_SUBGROUPS:
+    if values.nunique() <= (MAX_CODES if values.dtype.kind in "fiM" else MAX_SUBGROUPS):
         return as_categorical(values)
     if values.dtype.kind in "fiM":
         return _thirds(values, patients)
@@ -301,9 +307,9 @@ def _thirds(values: pd.Series, patients: np.ndarray | None) -> pd.Series:
     cuts = values.quantile([1 / 3, 2 / 3], interpolation="lower")
     cuts = cuts.clip(upper=values[values < values.max()].max())
     if not is_date:
-        cuts = pd.Series(
-            published_centiles(cuts.to_numpy(float), values.to_numpy(float), patients, down=True)
-        )
+        numbers = values.to_numpy(float)
+        rounded = _round_cuts(cuts.to_numpy(float), numbers[~np.isnan(numbers)])
+        cuts = pd.Series(rounded or published_centiles(cuts.to_numpy(float), numbers, patients, down=True))
     cuts = cuts.drop_duplicates()
     ends = [f"{cut:%Y-%m-%d}" if is_date else f"{cut:.12g}" for cut in cuts]
     names = [
@@ -313,6 +319,17 @@ def _thirds(values: pd.Series, patients: np.ndarray | None) -> pd.Series:
     ]
     positions = np.where(values.isna(), -1, sum(values > cut for cut in cuts))
     return pd.Series(pd.Categorical.from_codes(positions, pd.Index(names)))
+
+
+def _round_cuts(cuts: np.ndarray, numbers: np.ndarray) -> list[float]:
+    """Return the roundest cuts that move under a twelfth of the values each; none if ties prevent that."""
+    shares = (numbers <= cuts[:, None]).mean(axis=1)
+    for fewest in (4, 10, 25) if len(numbers) >= MIN_FOR_THREE_DIGITS else ():
+        steps = round_steps(*np.quantile(numbers, [0.05, 0.95]), fewest)[1:-1]
+        gaps = np.abs(np.searchsorted(np.sort(numbers), steps, "right") / len(numbers) - shares[:, None])
+        if len(steps) and (gaps.min(axis=1) < 1 / 12).all():
+            return steps[gaps.argmin(axis=1)].tolist()
+    return []
 
 
 def _period_ends(dates: pd.Series) -> pd.Series:

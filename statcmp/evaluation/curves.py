@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from statcmp.data.names import MIN_CELL_COUNT
 from statcmp.evaluation.clinical import held_out_curve
 from statcmp.evaluation.designs.base import Design
 from statcmp.evaluation.engine.predictions import DEFAULT_THRESHOLD, ModelOutput, Predictions
@@ -154,10 +155,33 @@ def benefit_of_treating_all(predictions: Predictions, threshold: float) -> float
     return float(scores["net_benefit"].mean())
 
 
-def risk_histograms(record: Predictions) -> np.ndarray:
-    """Return the weight of the non-events and of the events in each of `RISK_BINS`."""
-    bins = ([0, 1, 2], RISK_BINS)
-    return np.histogram2d(record.y, _risks(record), bins, weights=record.weights)[0]
+def risk_histograms(record: Predictions, edges: np.ndarray = RISK_BINS) -> np.ndarray:
+    """Return the weight of the non-events and of the events in each bin. The last takes any higher risks.
+
+    No bin shows fewer than `MIN_CELL_COUNT` independent units: neighbours with fewer share their weight
+    evenly, and stay empty if even together they have fewer.
+    """
+    n_bins, bins = len(edges) - 1, np.searchsorted(edges[1:-1], _risks(record), side="right")
+    units = record.rows if record.clusters is None else record.clusters
+    weights = np.ones(len(bins)) if record.weights is None else record.weights
+
+    def has_enough(groups: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        distinct = pd.unique(units[rows] * n_bins + groups[rows])
+        return np.bincount(distinct % n_bins, minlength=n_bins) >= MIN_CELL_COUNT
+
+    def histogram(rows: np.ndarray) -> np.ndarray:
+        stands_alone = has_enough(bins, rows)
+        runs = np.append(0, np.cumsum(stands_alone[1:] | stands_alone[:-1]))
+        totals = np.bincount(runs[bins[rows]], weights[rows], n_bins) * has_enough(runs[bins], rows)
+        return totals[runs] / np.bincount(runs)[runs]
+
+    return np.array([histogram(record.y == label) for label in (0, 1)])
+
+
+def risk_shares(record: Predictions, edges: np.ndarray = RISK_BINS) -> np.ndarray:
+    """Return `risk_histograms` as shares of the non-events and of the events."""
+    totals = np.bincount(record.y, record.weights, minlength=2)
+    return risk_histograms(record, edges) / np.where(totals > 0, totals, 1)[:, None]
 
 
 def confusion_matrix(record: Predictions, classes: Sequence[str]) -> pd.DataFrame:

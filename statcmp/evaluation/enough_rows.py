@@ -8,9 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import entr
 
-from statcmp.data.dataset import Dataset
 from statcmp.data.names import counted
-from statcmp.data.units import Units
 from statcmp.findings import Finding
 from statcmp.stats.study_size import USUAL_SHARE_EXPLAINED, SampleSize, largest_cox_snell, sample_size
 
@@ -77,17 +75,3 @@ def nagelkerke(log_loss: float, y: np.ndarray, weights: np.ndarray | None = None
     without_model = null_log_loss(y, weights)
     gain = np.maximum(without_model - log_loss, 0)
     return float(np.expm1(-2 * gain) / np.expm1(-2 * without_model))
-
-
-def few_rows(dataset: Dataset, parameters: int, validated: float = np.nan) -> Iterator[Finding]:
-    """Warn if a data set is too small for so many parameters. Rows and events count whatever their weight."""
-    n_units = len(Units.from_outcome(dataset.y, dataset.clusters).strata)
-    return few_events(parameters, np.bincount(dataset.y).min() / len(dataset.y), n_units, validated)
-
-
-def few_events(
-    parameters: int, prevalence: float, n_cases: float, validated: float = np.nan
-) -> Iterator[Finding]:
-    """Warn if the cases are fewer than Riley's criteria ask for. `prevalence` is the rarest class's."""
-    if parameters:
-        yield from StudySize.by_riley(parameters, prevalence, round(n_cases), validated).findings()

@@ -97,6 +97,10 @@ Margin = Annotated[
 # Where a model would be used: at which risks, and for whom.
 Risk = Annotated[float, Field(gt=0, lt=1)]
 Threshold = Annotated[Risk, Field(description="Predicted risk from which a case is classed an event.")]
+ModelThreshold = Annotated[
+    Risk | None,
+    Field(description="Risk from which an event is predicted; by default a round one near the prevalence."),
+]
 Thresholds = Annotated[
     Annotated[list[Risk], Field(max_length=MAX_THRESHOLDS)] | None,
     Many,

@@ -243,7 +243,7 @@ class Model:
 
 
 def is_equation(mapping: Mapping[Any, Any]) -> bool:
-    """Tell a mapping of coefficients, which has a number for its intercept, from one of models or settings."""
+    """Tell a mapping of coefficients, whose intercept is a number, from one of models or settings."""
     intercepts = (own for key, own in mapping.items() if str(key).casefold() in INTERCEPTS)
     return any(isinstance(_from_yaml(own), Real) and not isinstance(own, bool) for own in intercepts)
 

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import cache
 from math import isnan
 
-
 import pandas as pd
 lazy from jinja2 import Environment, PackageLoader
 lazy from markupsafe import Markup

@@ -18,6 +18,7 @@ from statcmp.printout.text import fixed, length_on_screen
 
 # Widths are in characters, and a digit is one character wide.
 PADDING = 2
+INDENT = "   "  # begins the heading of a row that stands under another
 MAX_WORD_WIDTH = 20  # a longer word may be broken anywhere
 MIN_TEXT_WIDTH = 10
 MAX_NUMBER_WIDTH = 40  # with its interval
@@ -43,9 +44,11 @@ class Medium:
     max_rows: int = 1000
     max_columns: int = 60
     length: Callable[[str], int] = length_on_screen
+    turned_width: int = 0  # the room on a page that is turned sideways
 
 
-SCREEN = Medium(width=116, max_rows=120, max_columns=20)  # as wide as the HTML page is when printed
+# The HTML page is this wide when it is printed. On a screen, a wider table scrolls.
+SCREEN = Medium(width=116, max_rows=120, max_columns=20, turned_width=180)
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,9 @@ class Table:
     The page prints `shown` if given, else `frame`: each column through its entry in `formats`, other
     floats to three decimals, None as an empty cell. A named index becomes the row headings, printed
     once per run of equal values. Two-level columns get a spanning header. A large table is cut.
+
+    With `nested`, an index of variable and level takes one column, each level indented under its variable.
+    A row whose level is "" is the variable's own: it suits a number's summary, or a count of missing values.
     """
 
     name: str
@@ -74,6 +80,8 @@ class Table:
     formats: Mapping[Any, Callable[[Any], str]] = field(default_factory=dict)
     note: str = ""
     shown: pd.DataFrame | None = None
+    nested: bool = False
+    label: str = ""  # such as "Table S2"; `as_paper` sets it
 
     def cells(self, medium: Medium = SCREEN) -> pd.DataFrame:
         """Format as many rows and columns as the medium has room for."""
@@ -95,15 +103,22 @@ class Table:
         return f"{self.note} Shown are the first {' and '.join(cuts)}{csv}.".strip()
 
     def lay_out(self, medium: Medium) -> TableLayout:
-        """Fit the table to a page: if too wide, put intervals below their estimates, then split it."""
-        columns = self._columns(medium)
+        """Fit the table to a page, with its columns side by side if they can be.
+
+        A table that is too wide nests its levels, then puts intervals below their estimates, then turns the
+        page. Only one that still does not fit is split.
+        """
+        nested = replace(self, nested=True)._columns(medium)
+        narrow = [column.with_intervals_below() for column in nested]
+        turned = max(medium.turned_width, medium.width)
+        attempts = [(self._columns(medium), medium.width), (nested, medium.width), (narrow, medium.width)]
+        attempts.append((nested, turned))
+        columns, room = next((fit for fit in attempts if _min_width(fit[0]) <= fit[1]), (narrow, turned))
         n_headings = max(sum(column.is_index for column in columns), 1)
-        if _min_width(columns) > medium.width:
-            columns = [column.with_intervals_below() for column in columns]
         headings = columns[:n_headings]
-        runs = _split_evenly(columns[n_headings:], medium.width - _min_width(headings))
-        parts = [TablePart([*headings, *run], n_headings, medium.width) for run in runs]
-        return TableLayout(parts if columns else [], self.note_within(medium))
+        runs = _split_evenly(columns[n_headings:], room - _min_width(headings))
+        parts = [TablePart([*headings, *run], n_headings, room) for run in runs]
+        return TableLayout(parts if columns else [], self.note_within(medium), room > medium.width)
 
     def text(self, medium: Medium = SCREEN) -> str:
         """Print the table as plain text, with numbers aligned right and words left."""
@@ -114,11 +129,11 @@ class Table:
             starts_span = not position or column.span != columns[position - 1].span
             above = [column.span if starts_span else ""] if has_spans else []
             texts = [text.replace("\n", " ") for text in (*above, column.header, *column.texts)]
-            width = max(map(length_on_screen, texts))
-            pad = str.rjust if column.is_number else str.ljust
+            pad, width = str.rjust if column.is_number else str.ljust, max(map(length_on_screen, texts))
             padded.append([pad(text, width - length_on_screen(text) + len(text)) for text in texts])
         lines = ["  ".join(row).rstrip() for row in zip(*padded, strict=True)]
-        return "\n".join(filter(None, [self.caption, *lines, self.note_within(medium)]))
+        caption = f"{self.label}. {self.caption}" if self.label else self.caption
+        return "\n".join(filter(None, [caption, *lines, self.note_within(medium)]))
 
     def __str__(self) -> str:
         return self.text()
@@ -128,8 +143,25 @@ class Table:
         return self.frame if self.shown is None else self.shown
 
     def _columns(self, medium: Medium) -> list[TextColumn]:
-        cells = self.cells(medium)
+        cells = _nest_levels(self.cells(medium)) if self.nested else self.cells(medium)
         return [*_index_columns(cells.index, medium), *_value_columns(cells, medium)]
+
+
+def _nest_levels(cells: pd.DataFrame) -> pd.DataFrame:
+    """Turn an index of several levels into one, whose last level is indented under a row for the others."""
+    if cells.index.nlevels == 1:
+        return cells
+    labels, rows, above = [], [], None
+    for (*variable, level), row in zip(cells.index, cells.to_numpy().tolist(), strict=True):
+        heading = ", ".join(filter(None, map(str, variable)))
+        if variable != above and level != "":
+            labels.append(heading)
+            rows.append([""] * len(row))
+        labels.append(heading if level == "" else f"{INDENT}{level}")
+        rows.append(row)
+        above = variable
+    name = ", ".join(str(name) for name in cells.index.names[:-1] if name)
+    return pd.DataFrame(rows, pd.Index(labels, name=name or " "), cells.columns, dtype=object)
 
 
 def _format_cell(cell: object) -> object:
@@ -181,7 +213,7 @@ class TextColumn:
     def with_intervals_below(self) -> TextColumn:
         if not self.is_number:
             return self
-        return replace(self, cells=[re.sub(r" (?=\(.* to )", "\n", text) for text in self.texts])
+        return replace(self, cells=[re.sub(r"(?<=\S) (?=\()", "\n", text) for text in self.texts])
 
     @cached_property
     def longest_line(self) -> int:
@@ -260,7 +292,7 @@ class TablePart:
         """The rows, in runs that stand under one heading."""
         groups: list[list[tuple[object, ...]]] = []
         for row in self.rows:
-            if row[0] != "" or not groups:
+            if not groups or (row[0] != "" and not str(row[0]).startswith(INDENT)):
                 groups.append([])
             groups[-1].append(row)
         return groups
@@ -272,6 +304,7 @@ class TableLayout:
 
     parts: Sequence[TablePart]
     note: str  # says so if the table was cut
+    is_turned: bool  # whether it needs a page that is turned sideways
 
     @property
     def is_short(self) -> bool:

@@ -44,17 +44,17 @@ def threshold_blocks(result: Comparison) -> list[Block]:
     shown = _unstack(_stacked_cells(table), "metric").rename(columns=lambda name: stats.METRICS[name].label)
     models, rules, risks = (shown.index.get_level_values(level) for level in ("model", "rule", "threshold"))
     is_chosen = rules == CHOSEN
-    notes = ["A row is classed an event from the threshold upwards."]
+    notes = ["A risk is classed an event from the threshold upwards."]
     if criteria.thresholds:
         benefits = {risk: benefit_of_treating_all(result.predictions, risk) for risk in criteria.thresholds}
         shown["Treat all"] = np.where(is_chosen, "", risks.map(benefits).map(wording.fixed))
         notes.append(
-            "Net benefit is the share of rows that are true positives, less that of false positives weighted "
+            "Net benefit is the share of true positives, less that of false positives weighted "
             "by the threshold's odds. A model helps where it exceeds both zero and that of treating all."
         )
     if is_chosen.any():
         notes.append(
-            f"* Chosen for a sensitivity of {criteria.sensitivity:g}, without the rows that tested it."
+            f"* Chosen for a sensitivity of {criteria.sensitivity:g}, without the data that tested it."
         )
         if result.plan.is_cross_validation:
             notes.append(
@@ -112,7 +112,7 @@ def _subgroup_table(result: Comparison, name: str, column: str, table: pd.DataFr
         shown = _unstack(cells, "model").rename_axis([label, "Metric"])
     notes = [
         "Every subgroup is scored by the same fits. These figures describe; they are not tests.",
-        f"Fewer than {MIN_SUBGROUP_ROWS} rows, or those of one patient, are never shown alone.",
+        f"Fewer than {MIN_SUBGROUP_ROWS} records, or those of one patient, are never shown alone.",
     ]
     if result.criteria.sensitivity and result.thresholds is not None:
         wanted = result.criteria.sensitivity
@@ -120,7 +120,7 @@ def _subgroup_table(result: Comparison, name: str, column: str, table: pd.DataFr
             f"Risks were classified at the threshold chosen for an overall sensitivity of {wanted:g}."
         )
     elif result.predictions.with_labels:
-        notes.append(f"Rows were classified {classification_rule(result)}.")
+        notes.append(f"Risks were classified {classification_rule(result)}.")
     if result.plan.is_cross_validation:
         notes.append(f"Calibration apart, a figure is the mean over the {result.plan.parts} that give it.")
     return Table(
@@ -145,7 +145,7 @@ def clinical_methods(result: Comparison) -> Iterator[str]:
     if result.thresholds is not None and criteria.sensitivity:
         yield (
             f"A threshold for a sensitivity of {criteria.sensitivity:g} was chosen within each training set, "
-            f"by a further cross-validation of up to {INNER_FOLDS} folds, and assessed on held-out rows."
+            f"by a further cross-validation of up to {INNER_FOLDS} folds, and assessed in held-out data."
         )
     if result.added_value is not None:
         yield (

@@ -11,9 +11,11 @@ from statcmp.data.privacy import POOLED
 from statcmp.data.reading.substitutions import substitutions_text
 from statcmp.models.stored import MODEL_FILE
 from statcmp.models.stored.arithmetic import ScoredRows, probabilities
+from statcmp.models.stored.equation import UNBOUNDED
 from statcmp.models.stored.model import FinalModel
 from statcmp.models.stored.schema import (
     INTERCEPT,
+    About,
     Category,
     Factor,
     ModelFile,
@@ -31,7 +33,7 @@ from statcmp.report.document.blocks import Block, Paragraph, Table
 
 MIN_DIGITS, MAX_DIGITS = 6, 17
 SCORE_DECIMALS = 5  # decimals of the linear predictor that the printed coefficients must reproduce
-BY_RULE = "by its rule"
+BY_RULE, NO_RISK = "by its rule", "no risk"
 # Plain letters, since LaTeX and many fonts lack subscripts.
 SPLINE_FORMULA = (
     "A number x with knots is a restricted cubic spline. Call its first knot a, its last but one b and its "
@@ -49,7 +51,9 @@ class PrintedModel:
     regression: Regression
 
     def blocks(self) -> list[Block]:
-        blocks: list[Block] = [Paragraph(self._formula()), self._equation()]
+        blocks: list[Block] = [self._equation()]
+        if self.file.rows is None:  # a published equation says nothing of its patients
+            return blocks
         if self.file.predictors:
             blocks.append(self._predictors())
         if any(factor.bend for factor in self.regression.factors):
@@ -62,7 +66,9 @@ class PrintedModel:
     def _n_digits(self) -> int:
         """The significant digits to print: more where large products cancel, as with a calendar year."""
         numbers = [predictor for predictor in self.file.predictors if isinstance(predictor, Number)]
-        largest = {number.name: max(map(abs, number.range)) for number in numbers}
+        largest = {
+            number.name: max(map(abs, number.range)) for number in numbers if number.range != UNBOUNDED
+        }
         size = max(map(abs, self.regression.intercepts))
         for term in self.regression.terms:
             # A non-linear spline term, and its derivative by a knot, are at most about 3 times as large.
@@ -89,9 +95,9 @@ class PrintedModel:
         outcome = self.file.outcome
         score = "the intercept plus each term times its coefficient"
         if len(self.regression.intercepts) == 1:
-            text = (
-                f"The risk of {outcome.name} = {outcome.classes[1]} is 1 / (1 + exp(−S)), where S is {score}."
-            )
+            event = "the event" if self.file.rows is None else f"{outcome.name} = {outcome.classes[1]}"
+            by = f" by {outcome.followup} = {self._number(outcome.horizon)}" if outcome.horizon else ""
+            text = f"The risk of {event}{by} is 1 / (1 + exp(−S)), where S is {score}."
         else:
             text = (
                 f"Each class of {outcome.name} has a score S: {score}. The probability of a class is its "
@@ -107,11 +113,12 @@ class PrintedModel:
             [self.regression.intercepts, *(term.coefficients for term in terms)], columns=self._score_columns
         )
         frame.insert(0, "Term", [INTERCEPT, *map(term_name, terms)])
-        return Table("equation", "The full model", frame, dict.fromkeys(self._score_columns, self._number))
+        formats = dict.fromkeys(self._score_columns, self._number)
+        return Table("equation", "The full model.", frame, formats, self._formula())
 
     def _predictors(self) -> Table:
         frame = pd.DataFrame(map(self._predictor_row, self.file.predictors)).set_index("Predictor")
-        note = "The range of the rows fitted is rounded outwards; beyond it the model extrapolates."
+        note = "The range of the development data is rounded outwards; beyond it the model extrapolates."
         if any(isinstance(predictor, Category) for predictor in self.file.predictors):
             note += (
                 f" A level that is not listed counts as “{POOLED}” where that is listed, and otherwise "
@@ -120,7 +127,9 @@ class PrintedModel:
         for predictor in self.file.predictors:
             if any(predictor.substitutions.values()):
                 note += f" In {predictor.name}, {substitutions_text(predictor.substitutions)}."
-        return Table("equation_predictors", "Its predictors", frame.loc[:, frame.ne("").any()], note=note)
+        return Table(
+            "equation_predictors", "The model's predictors.", frame.loc[:, frame.ne("").any()], note=note
+        )
 
     @cached_property
     def _factors(self) -> dict[str, list[Factor]]:
@@ -133,10 +142,11 @@ class PrintedModel:
         factors = self._factors[predictor.name]
         knots, references = [], []
         if isinstance(predictor, Number):
-            values, fill = " to ".join(map(self._number, predictor.range)), self._number(predictor.fill)
+            values = " to ".join(map(self._number, predictor.range))
+            fill = NO_RISK if predictor.fill is None else self._number(predictor.fill)
             knots = predictor.knots if any(factor.bend for factor in factors) else []
         else:
-            values, fill = "; ".join(predictor.levels), predictor.fill
+            values, fill = "; ".join(predictor.levels), predictor.fill or NO_RISK
             with_terms = {factor.level for factor in factors}
             references = [level for level in predictor.levels if factors and level not in with_terms]
         if not factors:
@@ -167,7 +177,7 @@ class PrintedModel:
             "Leave out any product whose own predictor is missing too."
         )
         frame = pd.DataFrame(rows, columns=["Predictor", "Result", "Rule"]).set_index("Predictor")
-        return Table("equation_imputation", "Rules for missing values", frame, note=note)
+        return Table("equation_imputation", "Rules for missing values.", frame, note=note)
 
     def _rule_formula(self, rule: Scores, score: int) -> str:
         products = (
@@ -205,7 +215,7 @@ class PrintedModel:
         note = "Terms that are 0 are left out." if len(frame) < len(values) else ""
         return [
             Paragraph(f"As an example, take an invented patient with typical values: {case}."),
-            Table("equation_example", "The worked example", frame, formats, note),
+            Table("equation_example", "The worked example.", frame, formats, note),
             Paragraph(self._example_result(rows)),
         ]
 
@@ -227,11 +237,19 @@ class PrintedModel:
 def _typical_value(predictor: Predictor) -> float:
     """Return the commonest level's code, or a round number near the mean: a whole one for a count."""
     if isinstance(predictor, Category):
-        return predictor.levels.index(predictor.fill)
+        return predictor.levels.index(predictor.fill or predictor.levels[0])
     low, high = predictor.range
-    if low.is_integer() and high.is_integer() and high - low < 300:
-        return round(predictor.fill)
-    return round(predictor.fill, 1 - math.floor(math.log10(high - low))) if high > low else predictor.fill
+    mean = (low + high) / 2 if predictor.fill is None else predictor.fill
+    if predictor.may_be_codes or (low.is_integer() and high.is_integer() and 1 < high - low < 300):
+        return round(mean)
+    return round(mean, 1 - math.floor(math.log10(high - low))) if high > low else mean
+
+
+def equation_blocks(about: About) -> list[Block]:
+    """Give all that it takes to compute a risk by hand, if the model is a regression."""
+    if isinstance(about, ModelFile) and isinstance(about.equation, Regression):
+        return PrintedModel(about, about.equation).blocks()
+    return []
 
 
 def model_blocks(model: FinalModel) -> list[Block]:
@@ -250,9 +268,8 @@ def model_blocks(model: FinalModel) -> list[Block]:
         f"The whole model is saved as {MODEL_FILE}, which holds no patient's row. For a new file's risks, "
         f"run: statcmp score {MODEL_FILE} new.csv --out risks.csv"
     )
-    if isinstance(about.equation, Regression):
-        return [*PrintedModel(about, about.equation).blocks(), Paragraph(use)]
-    return [Paragraph(f"A network has no short equation. {use}")]
+    blocks = equation_blocks(about)
+    return [*blocks, Paragraph(use if blocks else f"A network has no short equation. {use}")]
 
 
 def model_files(model: FinalModel) -> dict[str, str]:

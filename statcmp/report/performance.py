@@ -11,11 +11,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 from numpy.typing import ArrayLike
 
+from statcmp.data.names import MIN_CELL_COUNT
 from statcmp.evaluation import curves
-from statcmp.evaluation.clinical import BOUNDS, CALIBRATION, INTERCEPT
+from statcmp.evaluation.clinical import BOUNDS, CALIBRATION, ICI, INTERCEPT
 from statcmp.evaluation.curves import Records
 from statcmp.evaluation.engine.predictions import Predictions
 from statcmp.report.document import wording
@@ -37,6 +38,17 @@ from statcmp.stats.metrics import METRICS, Metric
 
 APPARENT = "Apparent"
 CALIBRATION_LABELS = CALIBRATION | {INTERCEPT: "Calibration intercept"}
+ICI_LABEL = "Integrated calibration index"
+CALIBRATION_NOTE = (
+    "Ideally the calibration slope and observed/expected events are 1, and the intercept (with the slope "
+    "fixed at 1) is 0. A slope below 1 means that risks are too extreme; an intercept below 0, that they are "
+    "too high. The integrated calibration index (ICI) is the mean distance of the risks from the smoothed "
+    "curve. Chance alone keeps it above 0, so it has no interval."
+)
+SPARSE_BINS = f"Bins of fewer than {MIN_CELL_COUNT} patients are pooled or left out."
+HISTOGRAM_NOTE = f"Beneath is the distribution of the risks in each outcome. {SPARSE_BINS}"
+HISTOGRAM_REACH = 0.1  # of the tallest bar under a calibration curve, as a share of the axes' range
+MIRRORED = ((1, 1, COLORS[1]), (0, -1, GREY))  # each outcome's label, direction and colour
 MAX_CLASSES_DRAWN = 9
 MAX_LINES = 12  # that one legend can tell apart
 PANELS_ACROSS, TITLES_ACROSS = 5, 60  # the second counts the characters in a row of panels
@@ -58,7 +70,7 @@ def metrics_table(
 
     An entry has a row for each metric, with its estimate and perhaps its low and high.
     """
-    labels = CALIBRATION_LABELS | {key: metric.label for key, metric in metrics.items()}
+    labels = CALIBRATION_LABELS | {ICI: ICI_LABEL} | {key: metric.label for key, metric in metrics.items()}
 
     def cell(row: pd.Series) -> str:
         estimate, low, high = row
@@ -210,7 +222,7 @@ def calibration_plot(
 ) -> Plot:
     """Plot the records' calibration together. `ranking` lists them best first, in case they are too many.
 
-    The `apparent` predictions add a dashed line without a band.
+    The `apparent` predictions add a dashed line without a band. A single record gets its histogram of risks.
     """
 
     def draw(axes: Axes) -> None:
@@ -221,8 +233,10 @@ def calibration_plot(
         if apparent is not None:
             own, style = curves.smoothed_calibration(apparent), line_style(len(records))
             [lines[APPARENT]] = axes.plot(own["predicted"], own["observed"], **style)
+        if len(names) == 1:
+            _draw_risks_beneath(records[names[min(names)]], limit, axes)
         axes.set(xlabel="Predicted risk", ylabel="Observed share")
-        legend_on(axes, lines, title=which, loc="lower right")
+        legend_on(axes, lines, title=which, loc="upper left")
 
     return Plot(draw)
 
@@ -236,19 +250,17 @@ def calibration_figure(records: Records, curve: CalibrationCurve = curves.smooth
         limit = _calibration_limit(list(points.values()))
         for axes, (position, own) in zip(_titled_panels(canvas, names), points.items(), strict=True):
             _draw_calibration(own, position, limit, axes)
-            axes.locator_params(nbins=3, steps=[1, 2, 5, 10])
-            axes.xaxis.set_major_formatter("{x:g}")
-            axes.yaxis.set_major_formatter("{x:g}")
+            _draw_risks_beneath(records[names[position]], limit, axes, 5 if len(names) < 3 else 3)
         canvas.supxlabel("Predicted risk")
         canvas.supylabel("Observed share")
 
     return Figure(
         "calibration",
         "Smoothed calibration curves with pointwise 95% bands. Risks that can be believed follow the "
-        "diagonal.",
+        f"diagonal. {HISTOGRAM_NOTE}",
         alt="Observed share of events against predicted risk, one panel per model.",
         draw=draw,
-        height=panel_height(len(names), PANELS_ACROSS) + 0.3,
+        height=1.2 * panel_height(len(names), PANELS_ACROSS),
     )
 
 
@@ -264,6 +276,24 @@ def _draw_calibration(points: pd.DataFrame, position: int, limit: float, axes: A
     axes.set(xlim=ends, ylim=ends, aspect="equal")
     color, marker = line_style(position)["color"], "o" if len(points) <= 10 else ""
     return axes.plot(points["predicted"], points["observed"], color=color, marker=marker, markersize=3)[0]
+
+
+def _draw_risks_beneath(record: Predictions, limit: float, axes: Axes, n_steps: int = 5) -> None:
+    """Extend a calibration plot downwards by mirrored histograms of risk, as shares of each outcome."""
+    edges, reach = limit * curves.RISK_BINS, HISTOGRAM_REACH * limit
+    shares, baseline = curves.risk_shares(record, edges), -1.4 * reach
+    for label, sign, color in MIRRORED:
+        ends = baseline + sign * reach * shares[label] / (shares.max() or 1)
+        axes.stairs(ends, edges, baseline=baseline, fill=True, color=color)
+    axes.axhline(baseline, color=GREY, linewidth=0.4)
+    ticks = np.asarray(MaxNLocator(n_steps, steps=[1, 2, 5, 10]).tick_values(0, limit))
+    ticks = ticks[ticks <= 1.02 * limit]
+    labels = [f"{tick:g}" for tick in ticks]
+    axes.set_xticks(ticks, labels)
+    axes.set_yticks(ticks, labels)
+    axes.set_yticks(baseline + np.array([0.5, -0.6]) * reach, ["Event", "No event"], minor=True)
+    axes.tick_params(axis="y", which="minor", length=0, pad=3, labelsize="small")
+    axes.set_ylim(baseline - 1.15 * reach, 1.02 * limit)
 
 
 def _draw_band(x: ArrayLike, table: pd.DataFrame, position: int, axes: Axes) -> None:
@@ -321,12 +351,10 @@ def draw_risks(
     record: Predictions, classes: Sequence[str], threshold: float, axes: Axes, *, in_percent: bool = False
 ) -> Lines:
     """Draw histograms of risk, events upwards and the rest downwards, as counts or percentages of each."""
-    heights = curves.risk_histograms(record)
-    if in_percent:
-        heights = 100 * heights / heights.sum(axis=1, keepdims=True)
+    heights = 100 * curves.risk_shares(record) if in_percent else curves.risk_histograms(record)
     steps = {
         classes[label]: axes.stairs(sign * heights[label], curves.RISK_BINS, fill=True, color=color)
-        for label, sign, color in ((1, 1, COLORS[1]), (0, -1, GREY))
+        for label, sign, color in MIRRORED
     }
     if not record.with_own_rule(threshold):
         axes.axvline(threshold, color=INK, linewidth=0.7, linestyle=":")
@@ -348,8 +376,8 @@ def risks_figure(records: Records, classes: Sequence[str], threshold: float) -> 
 
     return Figure(
         "risk_distributions",
-        f"Predicted risks of the rows with the event (“{classes[1]}”, upwards) and without it "
-        f"(“{classes[0]}”, downwards). A dotted line is the threshold.",
+        f"Predicted risks of those with the event (“{classes[1]}”, upwards) and without it "
+        f"(“{classes[0]}”, downwards). A dotted line is the threshold. {SPARSE_BINS}",
         alt="Mirrored histograms of predicted risk by outcome, one panel per model.",
         draw=draw,
         height=panel_height(len(names), PANELS_ACROSS) + 0.3,

@@ -10,7 +10,8 @@ from matplotlib.axes import Axes
 from statcmp.evaluation.comparison.result import Verdicts
 from statcmp.evaluation.development.result import Development
 from statcmp.evaluation.saved.scores import ScoreComparison
-from statcmp.report import comparison, development, scores
+from statcmp.evaluation.validation.validate import Validation
+from statcmp.report import comparison, development, scores, validation
 from statcmp.report.document.blocks import Report, Section
 from statcmp.report.document.plots import Plot, drawn
 from statcmp.report.writers.saving import SavedFiles, save_report, with_provenance
@@ -44,6 +45,8 @@ def presenter_for(result: object) -> Presenter:
         return Presenter(comparison.comparison_report, comparison.summary, comparison.plots)
     if isinstance(result, Development):
         return Presenter(development.development_report, development.summary, development.plots)
+    if isinstance(result, Validation):
+        return Presenter(validation.validation_report, validation.summary, validation.plots)
 
     # The last two are imported in turn, so that no other result waits for scikit-learn, or for torch.
     if isinstance(result, LogisticAnalysis):

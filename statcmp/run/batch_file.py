@@ -25,6 +25,7 @@ from statcmp.run.job_code import (
     find_notebook,
     importable_from,
     is_own_package,
+    model_files_named,
     module_files,
     packages_named,
 )
@@ -208,7 +209,12 @@ def _expand_grid(settings: dict, notebook: JobNotebook, base: Path, room: int) -
         paths = [parameters.get(name, notebook.defaults.get(name)) for name in TAKE_IMPORT_PATHS]
         packages = frozenset(packages_named(paths))
         modules, inputs = modules_of(notebook.imports | packages), _check_inputs(notebook, parameters, base)
-        runs_own_code = bool(modules) or not notebook.is_unedited or any(map(is_own_package, packages))
+        # An existing model's file travels with the job as a module does.
+        models = [base / _expand_home(text) for text in model_files_named(paths)]
+        modules = (*modules, *(file for file in models if file.is_file() and file.is_relative_to(base)))
+        runs_own_code = (
+            bool(modules or models) or not notebook.is_unedited or any(map(is_own_package, packages))
+        )
         yield Job(name, notebook.path, parameters, inputs, modules, runs_own_code)
 
 

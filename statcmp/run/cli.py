@@ -179,7 +179,7 @@ def _analyse(notebook: str, **values: Any) -> int:
     folder = Path(values.pop("out")).expanduser()
     with _naming_flags(type(parameters).model_fields):
         check_analysis(folder, notebook)
-        run_notebook(notebook_path(notebook), values, folder, parameters.inputs().values())
+        run_notebook(notebook_path(notebook), values, folder, parameters.files_read())
     print(*answer_lines(read_results(folder)), sep="\n")
     print(f"Report: {folder / PAGE}")
     return 0

@@ -13,6 +13,7 @@ from typing import Any
 
 from statcmp.declarations import holds_names, with_numbers
 from statcmp.errors import InputError
+from statcmp.models.catalog import MODEL_SUFFIXES
 from statcmp.run.parameters import NOTEBOOKS, parameters_of
 from statcmp.run.templates import notebook_path, read_notebook
 
@@ -22,7 +23,7 @@ COMPUTED = object()  # a default that only running the notebook would tell
 SECOND_MEANINGS: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "reference": ("logistic", lambda value: str(value).casefold() in ("first", "last")),
     "sensitivity": ("mlp", lambda value: not isinstance(with_numbers(value), float)),
-    "model": ("develop", lambda _: True),  # to the others, a column's name
+    "model": ("develop", lambda _: True),  # to the others, an existing model or a column's name
     "exclude": ("predictions", lambda _: False),  # to the others, these two name predictors
     "categorical": ("predictions", lambda _: False),
 }
@@ -92,13 +93,23 @@ def _imported_names(source: str) -> set[str]:
     return {name for names in found for name in re.findall(r"(?:^|,)\s*(\w+)", names)}
 
 
-def packages_named(value: Any) -> Iterator[str]:
-    """Yield the first part of each import path, at any depth of a parameter's value."""
+def _texts_in(value: Any) -> Iterator[str]:
     if isinstance(value, str):
-        yield from re.findall(r"(?<![\w.])(\w+)\.\w", value)
+        yield value
     elif isinstance(value, Mapping | list | tuple):
         for part in value.items() if isinstance(value, Mapping) else value:
-            yield from packages_named(part)
+            yield from _texts_in(part)
+
+
+def packages_named(value: Any) -> list[str]:
+    """List the first part of each import path, at any depth of a parameter's value."""
+    return [name for text in _texts_in(value) for name in re.findall(r"(?<![\w.])(\w+)\.\w", text)]
+
+
+def model_files_named(value: Any) -> list[str]:
+    """List the files of existing models, at any depth of a parameter's value."""
+    parts = (part.strip() for text in _texts_in(value) for part in text.split(","))
+    return [part for part in parts if part.lower().endswith(MODEL_SUFFIXES)]
 
 
 def is_own_package(name: str) -> bool:

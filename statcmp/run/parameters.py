@@ -20,6 +20,7 @@ from statcmp.evaluation.logistic.parameters import LogisticSettings
 from statcmp.evaluation.mlp.parameters import MLPNetworkSettings, MLPSettings
 from statcmp.evaluation.parameters import Jobs, SavingOptions, Seed
 from statcmp.evaluation.saved.parameters import PredictionsSettings, ScoresSettings
+from statcmp.evaluation.validation.parameters import ValidateSettings
 from statcmp.models.catalog import check_models
 lazy from statcmp.data.examples import breast_cancer
 lazy from statcmp.evaluation.saved.examples import example_predictions, example_scores
@@ -90,6 +91,10 @@ class NotebookParameters(SavingOptions):
         """Return the path of each file to read, by its parameter."""
         return {name: path for name in self.input_names() if isinstance(path := getattr(self, name), str)}
 
+    def files_read(self) -> list[str]:
+        """List every file that the run reads, and so must not replace."""
+        return [*self.inputs().values(), *self.model_files()]
+
     def check_ahead(self) -> None:
         """Raise, before a batch starts, what the analysis would raise whatever its table holds."""
 
@@ -147,6 +152,21 @@ class DevelopParameters(DevelopSettings, TableParameters):
     def check_ahead(self) -> None:
         super().check_ahead()
         check_models(self.model)
+
+
+class ValidateParameters(ValidateSettings, TableParameters):
+    """Validate an existing model on a new cohort, and find the update that it needs."""
+
+    shown = ("data", "model", "target", "positive", "followup", "horizon", "subgroup", "seed")
+    # An invented equation, which overstates the risks.
+    example_settings: ClassVar[dict[str, Any]] = {
+        "target": "diagnosis",
+        "model": {"intercept": -11, "mean texture": 0.25, "mean smoothness": 45, "mean symmetry": 14},
+    }
+
+    def check_ahead(self) -> None:
+        if self.data is not None:
+            _ = self.existing
 
 
 class LogisticParameters(LogisticSettings, TableParameters):
@@ -291,6 +311,7 @@ class YolaParameters(NotebookParameters, ReadingOptions):
 COMMANDS: dict[str, type[NotebookParameters]] = {
     "compare": CompareParameters,
     "develop": DevelopParameters,
+    "validate": ValidateParameters,
     "predictions": PredictionsParameters,
     "scores": ScoresParameters,
     "logistic": LogisticParameters,

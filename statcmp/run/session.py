@@ -72,7 +72,7 @@ class Session:
         if self.parameters.out is not None:
             folder = Path(self.parameters.out).expanduser()
             check_analysis(folder, notebook)
-            check_folder(folder, self.parameters.inputs().values())
+            check_folder(folder, self.parameters.files_read())
         namespace.update(
             {k: getattr(self.parameters, k) for k in self._declaration.in_cell() if k not in own}
         )

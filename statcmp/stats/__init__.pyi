@@ -26,6 +26,7 @@ from .pooling import random_effects as random_effects
 from .results import Difference as Difference
 from .results import Estimate as Estimate
 from .risk_curves import calibration_curve as calibration_curve
+from .risk_curves import integrated_calibration_index as integrated_calibration_index
 from .risk_curves import net_benefit as net_benefit
 from .scoring import predicted_classes as predicted_classes
 from .scoring import score_folds as score_folds

@@ -85,6 +85,51 @@ def calibration_curve(
     return pd.DataFrame({"predicted": grid, "observed": observed, "low": low, "high": high})
 
 
+def integrated_calibration_index(
+    y: ArrayLike,
+    probabilities: ArrayLike,
+    *,
+    clusters: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+) -> float:
+    """Compute the mean absolute difference between the predicted risks and their calibration curve [1]_.
+
+    The curve is `calibration_curve`. Noise in it counts as miscalibration, so even perfect risks get an index
+    above 0, the more so in a small sample. A bootstrap interval would never reach 0, and none is given.
+
+    Parameters
+    ----------
+    y : array_like of shape (n_rows,)
+        The outcomes: 1 or True for an event, and otherwise 0 or False.
+    probabilities : array_like of shape (n_rows,) or (n_rows, 2)
+        The event's predicted probability, alone or as the second column.
+    clusters : array_like of shape (n_rows,), optional
+        Each row's patient, or other independent unit. Their number sets the smoother's span.
+    weights : array_like of shape (n_rows,), optional
+        Positive sampling weights, whose scale does not matter.
+
+    Returns
+    -------
+    float
+        The integrated calibration index, on the scale of the risks.
+
+    References
+    ----------
+    .. [1] Austin PC, Steyerberg EW. The Integrated Calibration Index (ICI) and related metrics for
+       quantifying the calibration of logistic regression models. Stat Med 2019;38:4051–65.
+
+    Examples
+    --------
+    >>> round(integrated_calibration_index([1, 0, 0, 0, 1, 1, 1, 0], [0.2] * 4 + [0.9] * 4), 6)
+    0.1
+    """
+    curve = calibration_curve(y, probabilities, clusters=clusters, weights=weights, n_points=100)
+    risk = risks(probabilities, len(events(y)))
+    # Beyond the curve's ends, its distance from the diagonal stays as it is there.
+    distances = np.interp(risk, curve["predicted"], curve["observed"] - curve["predicted"])
+    return float(np.average(np.abs(distances), weights=row_weights(weights, len(risk))))
+
+
 def _local_linear(
     risk: np.ndarray, weights: np.ndarray, n_units: int, n_points: int
 ) -> tuple[np.ndarray, ...]:

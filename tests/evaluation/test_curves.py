@@ -1,8 +1,11 @@
 from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn import metrics
 
@@ -59,7 +62,25 @@ def test_a_perfect_ranking_finds_every_event_at_the_prevalence():
 def test_a_whole_weight_counts_as_so_many_rows(cohort, compute):
     y, risks, counts = cohort
     repeated = record_of(y.repeat(counts), risks.repeat(counts))
+    repeated = replace(repeated, clusters=np.arange(len(y)).repeat(counts))
     assert_allclose(compute(record_of(y, risks, counts.astype(float))), compute(repeated))
+
+
+def test_sparse_bins_of_a_histogram_are_pooled_or_left_out():
+    risks = np.array([0.1, 0.3, 0.3, 0.5, 0.5, 0.5, 0.5, 0.9, 0.9, 0.9, 0.9])
+    record, edges = record_of([0] * 8 + [1] * 3, risks), np.linspace(0, 1, 6)
+    assert_allclose(curves.risk_histograms(record, edges), [[1.5, 1.5, 4, 0, 0], [0, 0, 0, 0, 3]])
+    one_patient = replace(record, clusters=np.arange(11).clip(max=8))
+    assert not curves.risk_histograms(one_patient, edges)[1].any()
+
+
+@given(st.lists(st.tuples(st.integers(0, 1), st.floats(0, 1)), min_size=1, max_size=60))
+def test_no_bar_of_a_histogram_stands_for_fewer_than_three_patients(patients):
+    y, risks = map(np.array, zip(*patients, strict=True))
+    for label, heights in enumerate(curves.risk_histograms(record_of(y, risks))):
+        bars = [sum(run) for _, run in groupby(heights)]
+        assert all(bar == 0 or bar > 2.999 for bar in bars)
+        assert sum(bars) <= (y == label).sum() + 1e-9
 
 
 def test_the_confusion_matrix_is_scikit_learns_and_counts_a_repeated_row_once(cohort):

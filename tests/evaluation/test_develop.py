@@ -153,10 +153,24 @@ def test_time_tests_the_later_rows_and_the_model_learns_from_all(table):
     assert len(study.risks) == 300
 
 
+def test_observed_over_expected_has_an_interval_and_the_ici_is_cross_validated_without_one(study):
+    ratio, index = study.performance.loc[
+        ["observed_over_expected", "integrated_calibration_index"]
+    ].to_numpy()
+    assert ratio[0] == pytest.approx(1)  # as maximum likelihood makes it
+    assert ratio[2] < ratio[1] < ratio[3]
+    held_out = study.held_out.predictions
+    [output] = held_out.models.values()
+    expected = statcmp.stats.integrated_calibration_index(held_out.y, output.values, clusters=held_out.rows)
+    np.testing.assert_allclose(index[1:], [expected, np.nan, np.nan])
+
+
 def test_sites_that_differ_in_risk_widen_the_intercepts_interval(patients):
     table = patients(900).drop(columns="site").assign(clinic=list("abcdef") * 150)
     shifted = table.assign(glucose=table["glucose"] + np.tile([-30, -15, 0, 0, 15, 30], 150))
-    alike, apart = (on_other_rows(own, site="clinic").performance.iloc[-1] for own in (table, shifted))
+    alike, apart = (
+        on_other_rows(own, site="clinic").performance.loc["calibration_intercept"] for own in (table, shifted)
+    )
     assert apart["high"] - apart["low"] > 3 * (alike["high"] - alike["low"])
 
 

@@ -12,8 +12,8 @@ from sklearn.metrics import brier_score_loss, log_loss, roc_auc_score
 from statcmp import PenalisedLogisticRegression
 from statcmp.data.coding import Columns
 from statcmp.data.units import Units
+from statcmp.evaluation.development.optimism import optimisms
 from statcmp.evaluation.development.resampling import Bootstraps, Halves
-from statcmp.evaluation.development.validation import optimisms
 from statcmp.models.folds import Problem
 from statcmp.models.search import inner_folds
 from statcmp.stats.risk_curves import decision_curve

@@ -18,7 +18,7 @@ from statcmp.evaluation.designs.choice import plan_splits
 from statcmp.evaluation.designs.sites import Sites
 from statcmp.evaluation.development import resampling
 from statcmp.evaluation.development.effects import Contrasts, EffectGrid
-from statcmp.evaluation.development.validation import Instability, apparent_performance, optimisms
+from statcmp.evaluation.development.optimism import Instability, apparent_performance, optimisms
 from statcmp.evaluation.engine.predictions import Predictions
 from statcmp.models.folds import Fold, FoldFit
 from statcmp.stats import METRICS

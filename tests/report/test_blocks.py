@@ -18,6 +18,8 @@ from statcmp.report.writers.files import as_json, write_csv
         (wording.pvalue(0.0004), "<0.001"),
         (wording.with_interval(0.5, np.nan, np.nan), "0.500"),
         (wording.listed("abc"), "a, b and c"),
+        (wording.without_folders("from /a/b.csv and then /c/my data/d.csv"), "from b.csv and then d.csv"),
+        (wording.without_folders(r"C:\a\b.csv or D:\c\d.csv"), "b.csv or d.csv"),
         (wording.listed("abcde", most=3), "a, b and 3 more"),
     ],
 )
@@ -31,13 +33,32 @@ def test_a_long_table_is_cut_on_the_page_and_says_so():
     assert "tables/big.csv" in html
 
 
-def test_a_wide_table_is_printed_in_parts_that_lose_no_column():
-    frame = pd.DataFrame("0.956\n(0.909 to 0.999)", pd.Index(["AUC"], name="Metric"), list("abcdefghi"))
-    parts = Table("wide", "Wide.", frame).lay_out(SCREEN).parts
-    assert ["".join(column.header for column in part.columns) for part in parts] == [
-        "Metricabcde",
-        "Metricfghi",
+@pytest.mark.parametrize(
+    ("n_columns", "is_turned", "sizes"), [(5, False, [5]), (9, True, [9]), (16, True, [8, 8])]
+)
+def test_a_wide_table_turns_the_page_before_it_is_split(n_columns, is_turned, sizes):
+    frame = pd.DataFrame("0.956 (0.909 to 0.999)", pd.Index(["AUC"], name="Metric"), range(n_columns))
+    layout = Table("wide", "Wide.", frame).lay_out(SCREEN)
+    assert (layout.is_turned, [len(part.columns) - 1 for part in layout.parts]) == (is_turned, sizes)
+
+
+def test_nested_levels_stand_under_their_variable():
+    keys = [("age", ""), ("sex", "female"), ("sex", "male"), ("stage", ""), ("stage", "II")]
+    frame = pd.DataFrame({"n": [9, 4, 5, 8, 3]}, pd.MultiIndex.from_tuples(keys, names=["Variable", ""]))
+    assert str(Table("t", "", frame, nested=True)).splitlines() == [
+        "Variable   n",
+        "age        9",
+        "sex",
+        "   female  4",
+        "   male    5",
+        "stage      8",
+        "   II      3",
     ]
+
+
+def test_plain_text_gives_a_wide_letter_two_places():
+    frame = pd.DataFrame({"a": ["血圧", "abcd"], "b": ["x", "y"]})
+    assert str(Table("t", "", frame)).splitlines()[1:] == ["血圧  x", "abcd  y"]
 
 
 def test_a_csv_defuses_formulas_and_leaves_numbers_alone(tmp_path):

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import warnings
+from dataclasses import replace
 
 import docx
 import numpy as np
@@ -18,6 +19,7 @@ from PIL import Image, ImageFont
 from statcmp.errors import InputError
 from statcmp.printout.table import Medium
 from statcmp.report.document.blocks import Bullets, Figure, Heading, Paragraph, Report, Section, Table
+from statcmp.report.document.paper import as_paper, ref, see
 from statcmp.report.writers.files import write_report
 from statcmp.report.writers.latex import escape_latex
 
@@ -183,6 +185,52 @@ def test_pdflatex_prints_every_table_inside_its_margins(tmp_path):
     ):
         assert piece in text
     assert "gene1499" in text
+
+
+def paper():
+    table = replace(spanned(), note=f"Drawn in {ref('plot')}.")
+    results = [Paragraph(f"First {ref('large')}."), Paragraph(f"Then{see('counts', 'absent', 'awkward')}.")]
+    sections = {
+        "answer": Section("Answer", [Paragraph("It works.", "lead"), table]),
+        "data": Section("Data", [plot(), awkward(), large(3, 14), *map(Paragraph, NAMES)]),
+        "results": Section("Results", [*results, Paragraph(f"Last{see('absent')}.")]),
+    }
+    return as_paper(
+        Report(Heading("Title", "Subtitle"), sections), ["results"], ["counts", "large", "absent"]
+    )
+
+
+def test_a_papers_exhibits_follow_their_first_citation_and_the_page_shows_each_once():
+    report = paper()
+    assert [
+        getattr(block, "label", None) or block.text for part in report.paper for block in part.blocks
+    ] == [
+        *("It works.", "First Table 1.", "Table 1", "Then (Table 2 and Table S1).", "Table 2", "Last."),
+    ]
+    assert list(report.sections) == ["answer", "results", "data"]
+    labels = re.findall("<figcaption><b>(.*?)</b>", report._repr_html_())
+    assert labels == ["Table 2.", "Table 1.", "Figure S1.", "Table S1."]
+    assert report["answer"].blocks[1].note == "Drawn in Figure S1."
+
+
+def test_word_numbers_as_the_page_does_and_turns_the_page_for_a_wide_table(tmp_path):
+    document = word(tmp_path, paper())
+    assert [page.page_width > page.page_height for page in document.sections] == [False, True, False]
+    assert len(document.tables) == 2
+    supplement = docx.Document(tmp_path / "supplement.docx").element.xpath("//w:t/text()")
+    assert "Figure S1. A plot.Table S1. " in "".join(supplement)
+
+
+@pytest.mark.parametrize(
+    ("name", "pieces"),
+    [("report", ["First Table 1.", "Table 2: Counts."]), ("supplement", ["Figure S1: A plot.", "Table S1:"])],
+)
+def test_pdflatex_compiles_the_paper_and_its_supplement_in_one_run(tmp_path, name, pieces):
+    write_report(paper(), tmp_path, {}, formats=["latex"])
+    log = run("pdflatex", "-interaction=nonstopmode", "-halt-on-error", f"{name}.tex", cwd=tmp_path)
+    assert not re.findall("Overfull.*|Float too large.*", log)
+    text = run("pdftotext", f"{name}.pdf", "-", cwd=tmp_path)
+    assert all(piece in text for piece in pieces)
 
 
 @given(st.text())

@@ -53,8 +53,14 @@ def test_the_metrics_table_labels_and_rounds_each_metric():
 
 def test_the_calibration_of_a_rare_event_fills_its_axes():
     axes = drawn(performance.calibration_plot({"Published": cohort(prevalence=0.02)}))
-    assert axes.get_xlim() == axes.get_ylim()
-    assert axes.lines[-1].get_xdata().max() < axes.get_xlim()[1] < 0.15
+    assert axes.lines[1].get_xdata().max() < axes.get_xlim()[1] == axes.get_ylim()[1] < 0.15
+
+
+def test_the_histograms_lie_beneath_the_calibration_curve():
+    axes = drawn(performance.calibration_plot({"Published": cohort()}))
+    events, others = (patch.get_data() for patch in axes.patches)
+    assert axes.get_ylim()[0] < others.values.min() < others.baseline < events.values.max() < 0
+    assert events.values.argmax() > others.values.argmin()
 
 
 def test_a_model_keeps_its_colour_when_others_are_left_out():

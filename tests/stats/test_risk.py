@@ -27,6 +27,26 @@ def test_calibration_and_net_benefit_match_r(from_r, r_scores, model):
         assert stats.net_benefit(r_scores["y"], risk, curve["thresholds"]) == pytest.approx(benefit)
 
 
+# R 4.2.2: mean(abs(fitted(loess(y ~ p, surface = "direct", ...)) - p)). First with this smoother's degree = 1
+# and span = 2 * 200^-0.2, then with loess's defaults, as Austin and Steyerberg have it.
+@pytest.mark.parametrize(
+    ("model", "same_smoother", "published"), [("score_a", 0.08848, 0.09237), ("score_b", 0.16603, 0.16707)]
+)
+def test_the_integrated_calibration_index_matches_rs_loess(r_scores, model, same_smoother, published):
+    index = stats.integrated_calibration_index(r_scores["y"], r_scores[model])
+    assert index == pytest.approx(same_smoother, abs=0.0005)
+    assert index == pytest.approx(published, abs=0.005)
+
+
+def test_the_integrated_calibration_index_finds_a_known_error_and_counts_weights_as_copies(cohort):
+    y, truth, _ = cohort(40_000)
+    risk, counts = truth**2, np.arange(300) % 3 + 1
+    assert stats.integrated_calibration_index(y, risk) == pytest.approx(np.mean(truth - risk), abs=0.005)
+    rows = np.arange(300).repeat(counts)
+    copied = stats.integrated_calibration_index(y[rows], risk[rows], clusters=rows)
+    assert stats.integrated_calibration_index(y[:300], risk[:300], weights=counts) == pytest.approx(copied)
+
+
 def test_clustered_calibration_matches_statsmodels(cohort):
     y, _, risk = cohort(300)
     clusters = np.arange(300) % 40

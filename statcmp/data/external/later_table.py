@@ -326,8 +326,9 @@ def _doubt_about_reference(description: CategoryDescription, column: pd.Series, 
     name = description.name
     return (
         f"Which level of {name!r} is the reference? The equation names {quoted(description.levels)}, and "
-        f"the table has {counted(n_others, 'other level')} in {counted(unseen.sum(), 'row')}. Give each level "
-        f"without an effect a term of 0, as in {name}[LEVEL], or recode the column with `substitutions`."
+        f"the table has {counted(n_others, 'other level')} in {counted(unseen.sum(), 'row')}. Give each "
+        f"level without an effect a term of 0, as in {name}[LEVEL], or recode the column with "
+        "`substitutions`."
     )
 
 

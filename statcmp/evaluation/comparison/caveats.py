@@ -25,9 +25,7 @@ from statcmp.evaluation.comparison.verdicts import (
     finding_few_events,
 )
 from statcmp.evaluation.designs.holdout import units_per_class
-from statcmp.evaluation.engine.fitted import Fitted
 from statcmp.evaluation.engine.predictions import DEFAULT_THRESHOLD, Predictions
-from statcmp.evaluation.enough_rows import few_rows, nagelkerke, parameters_of
 from statcmp.findings import Finding, Severity
 from statcmp.models.folds import Problem
 lazy from statcmp.models.logistic.design import DesignMatrix
@@ -235,15 +233,6 @@ def left_out_findings(result: Comparison) -> Iterator[Finding]:
             f"Too few rows were tested to report any subgroup of {quoted(columns)}.",
             "Use cross-validation, which tests every row.",
         )
-
-
-def few_rows_for(fitted: Fitted, scores: pd.DataFrame, scored: Dataset) -> Iterator[Finding]:
-    """Warn if the training rows are too few for the model with most predictors, at the best model's R²."""
-    if fitted.dataset is not None:
-        X = fitted.dataset.X
-        parameters = max(parameters_of(X.filter(account.predictors)) for account in fitted.accounts.values())
-        explained = nagelkerke(scores["log_loss"].min(), scored.y, scored.weights)
-        yield from few_rows(fitted.dataset, parameters, explained)
 
 
 def _too_few(dataset: Dataset, predictions: Predictions) -> Finding:

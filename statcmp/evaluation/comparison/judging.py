@@ -87,7 +87,6 @@ def judge(
     findings = (
         *(development.findings if development else ()),
         *dataset.findings,
-        *caveats.few_rows_for(fitted, verdicts.scores, dataset),
         *verdicts.findings,
         *caveats.prediction_findings(verdicts, dataset, main),
         *fitted.findings,

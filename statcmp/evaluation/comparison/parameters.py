@@ -44,7 +44,7 @@ class CompareSettings(WeightedRoles):
     models: Annotated[Any, Many, AfterValidator(_check_models), AS_GIVEN, MANY, TypeName("list or dict")] = (
         Field(
             list(DEFAULT_MODELS),
-            description=f"Any of {', '.join(NAMED)}; an import path; an existing model; or a mapping to settings.",
+            description=f"Any of {', '.join(NAMED)}; an import path; an existing model; or a dict.",
         )
     )
     impute: Annotated[Any, one_of("way of imputing", ("mean", "regression"))] = Field(
@@ -54,6 +54,10 @@ class CompareSettings(WeightedRoles):
     dtype: shared.Dtype = None
     device: shared.Device = "cpu"
     n_jobs: shared.Jobs = -1
+
+    def for_scores(self) -> Self:
+        """Return the settings without the tables of thresholds and subgroups."""
+        return self.model_copy(update=dict.fromkeys(("thresholds", "subgroup", "sensitivity")))
 
     def model_files(self) -> list[str]:
         return model_files(self.models)

@@ -7,8 +7,8 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from statcmp.evaluation.designs.base import Pair
-from statcmp.evaluation.designs.sites import MIN_SITE_ROWS, BySite
+from statcmp.evaluation.designs.base import MIN_UNITS_FOR_VERDICT, Pair
+from statcmp.evaluation.designs.sites import MEANS_OVER_ROWS, MIN_SITE_ROWS, BySite
 from statcmp.stats import Difference, Estimate, Metric, detectable_difference
 from statcmp.stats.decisions import ALPHA, Simultaneous, bonferroni, max_t
 from statcmp.stats.metrics import metrics_of
@@ -186,7 +186,7 @@ def site_scores(evidence: BySite, metric: str) -> pd.DataFrame:
     bounds = evidence.scoring.metrics[metric].range
     tables = {
         model: _site_table(
-            evidence, evidence.estimates(model, metric), evidence.pooled_score(model, metric), bounds
+            evidence, evidence.estimates(model, metric), evidence.pooled_score(model, metric), bounds, metric
         )
         for model in evidence.predictions.models
     }
@@ -197,12 +197,16 @@ def site_differences(evidence: BySite, pairs: Sequence[Pair], metric: str) -> pd
     tables = {}
     for pair in pairs:
         by_site = [Estimate(d.difference, d.low, d.high) for d in evidence.differences(*pair, metric)]
-        tables[pair] = _site_table(evidence, by_site, evidence.difference(*pair, metric), UNBOUNDED)
+        tables[pair] = _site_table(evidence, by_site, evidence.difference(*pair, metric), UNBOUNDED, metric)
     return pd.concat(tables, names=["model_a", "model_b"]) if tables else None
 
 
 def _site_table(
-    evidence: BySite, by_site: Sequence[Estimate], pooled: Difference, bounds: tuple[float, float]
+    evidence: BySite,
+    by_site: Sequence[Estimate],
+    pooled: Difference,
+    bounds: tuple[float, float],
+    metric: str,
 ) -> pd.DataFrame:
     """Tabulate the sites' results, their pooled value and the prediction for a new site.
 
@@ -217,6 +221,8 @@ def _site_table(
     for (at, test_set), own, weight in zip(evidence.test_sets.items(), by_site, weights, strict=True):
         y = test_set.predictions.y
         events = y.sum() if test_set.predictions.is_binary else np.nan
+        if metric not in MEANS_OVER_ROWS and evidence.units_per_class[at].min() < MIN_UNITS_FOR_VERDICT:
+            own = Estimate(np.nan)  # it counts in the pooling, but alone it would mislead
         if len(y) >= MIN_SITE_ROWS:
             rows.append(
                 (evidence.plan.sites[at], "site", own.estimate, own.low, own.high, len(y), events, weight)

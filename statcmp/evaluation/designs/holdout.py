@@ -57,7 +57,7 @@ class SavedTestSet(Design):
 
     @property
     def phrase(self) -> str:
-        return f"{self.article} test set of {len(self.folds[0].test):,} rows"
+        return f"{self.article} test set (n = {len(self.folds[0].test):,})"
 
     def evidence(self, predictions: Predictions, scoring: Scoring) -> OneTestSet:
         return OneTestSet(predictions, scoring, self.too_few_units)

@@ -43,6 +43,7 @@ class Sites(Design):
     _: KW_ONLY
     sites: tuple[str, ...] = ()  # a name for each fold
     column: str = "site"
+    is_refitted: bool = True  # false for an existing model, whose sites share no training rows
 
     @classmethod
     def by_column(cls, dataset: Dataset, site: Any, seed: int) -> Self:
@@ -101,7 +102,7 @@ class Sites(Design):
 
     @property
     def phrase(self) -> str:
-        return f"{self.n_folds} sites, each held out in turn"
+        return f"{self.n_folds} sites{', each held out in turn' if self.is_refitted else ''}"
 
     def saved_columns(self) -> dict[str, np.ndarray]:
         return {HELD_OUT_SITE: np.array(self.sites)}
@@ -175,9 +176,9 @@ class BySite:
         return self._pool([(d.difference, d.standard_error) for d in by_site], metric, [model_a, model_b])
 
     @cached_property
-    def _units_per_class(self) -> list[np.ndarray]:
+    def units_per_class(self) -> dict[int, np.ndarray]:
         y, clusters, sites = self.predictions.y, self.predictions.clusters, self.predictions.folds
-        return [units_per_class(y, clusters, np.flatnonzero(sites == site)) for site in self.test_sets]
+        return {at: units_per_class(y, clusters, np.flatnonzero(sites == at)) for at in self.test_sets}
 
     def _pool(self, by_site: list[tuple[float, float]], metric: str, models: list[str]) -> Difference:
         """Pool the sites' (estimate, standard error) pairs for one model's score, or a pair's difference."""
@@ -187,7 +188,7 @@ class BySite:
             return Difference.from_t(np.nan, np.nan, np.nan)
         # A site's own variance is smallest where its score is luckiest, so it would be a biased weight.
         # Each gets one common `scale` times the `relative` variance that its numbers of units imply.
-        units = np.array(self._units_per_class, dtype=float)[is_known]
+        units = np.array(list(self.units_per_class.values()), dtype=float)[is_known]
         relative = 1 / units.sum(axis=1) if metric in MEANS_OVER_ROWS else (1 / units.clip(min=1)).sum(axis=1)
         values, variances = values[is_known], np.nan_to_num(errors[is_known]) ** 2
         if len(values) < MIN_SITES or self.plan.too_few_units:
@@ -196,7 +197,7 @@ class BySite:
         may_guess = not self._above_chance.issuperset(models)
         # Two useful models learn from the same rows, whose luck all but cancels in their difference.
         inflation = overlap_factor(len(values), may_guess=may_guess) if may_guess or len(models) == 1 else 1
-        return random_effects(values, scale * relative, inflation=inflation)
+        return random_effects(values, scale * relative, inflation=inflation if self.plan.is_refitted else 1)
 
     @cached_property
     def _above_chance(self) -> set[str]:

@@ -1,5 +1,6 @@
 """`develop`: one model, fitted to all rows and validated."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -7,12 +8,17 @@ import pandas as pd
 
 from statcmp.data.dataset import Dataset
 from statcmp.data.units import Units
-from statcmp.errors import InputError
-from statcmp.evaluation.clinical import usual_thresholds
+from statcmp.errors import FitError, InputError
 from statcmp.evaluation.comparison.compare import Experiment, prepare_table
+from statcmp.evaluation.comparison.parameters import CompareSettings
 from statcmp.evaluation.comparison.result import Comparison
-from statcmp.evaluation.designs.base import MIN_UNITS_FOR_VERDICT
 from statcmp.evaluation.development.effects import Contrasts
+from statcmp.evaluation.development.optimism import (
+    Instability,
+    apparent_performance,
+    can_be_trusted,
+    correct_for_optimism,
+)
 from statcmp.evaluation.development.parameters import DevelopSettings
 from statcmp.evaluation.development.refitting import (
     LONG_RUN_HINT,
@@ -24,26 +30,27 @@ from statcmp.evaluation.development.refitting import (
 )
 from statcmp.evaluation.development.resampling import Refits, permutation_importance
 from statcmp.evaluation.development.result import Development
-from statcmp.evaluation.development.validation import (
-    Instability,
-    apparent_performance,
-    can_be_trusted,
-    correct_for_optimism,
-    held_out_performance,
-)
 from statcmp.evaluation.engine.cutoffs import cutoffs_for
+from statcmp.evaluation.engine.existing import load_existing
+from statcmp.evaluation.engine.fitted import THRESHOLD_WRAPPERS
 from statcmp.evaluation.engine.predictions import DEFAULT_THRESHOLD, Plan
 from statcmp.evaluation.engine.specification import ModelSpec
 from statcmp.evaluation.enough_rows import StudySize, nagelkerke
 from statcmp.evaluation.reportable import analysis
+from statcmp.evaluation.single_model import (
+    check_outcome,
+    complete_rows,
+    held_out_performance,
+    model_findings,
+    with_thresholds,
+)
 from statcmp.findings import Finding, Severity
+from statcmp.models.catalog import parse_models
 from statcmp.models.folds import Fold, FoldFit
-from statcmp.models.stored.model import FinalModel
 from statcmp.stats.study_size import sample_size
 lazy from statcmp.models.foreign.outputs import output_of
+lazy from statcmp.models.foreign.parts import parts_of
 
-# Of a comparison's findings, `develop` words the first for itself, and the second is about accuracy.
-OMITTED_FINDINGS = ("few_events", "few_events_found")
 OPTIMISTIC_BOOTSTRAP = Finding(
     "flattering_bootstrap",
     "The regression fits its own rows so closely that the bootstrap removes too little of its optimism.",
@@ -102,15 +109,23 @@ def develop(data: Any, *, settings: DevelopSettings, progress: bool = True) -> D
     >>> study.validation, round(float(study.performance.loc["auc", "validated"]), 2)
     ('bootstrap', 0.83)
     """
-    dataset, held_out = _held_out(data, settings, progress)
-    [(name, spec)] = held_out.fitted.specs.items()
+    comparison = settings.as_comparison()
+    dataset = prepare_table(data, comparison)
+    check_outcome(dataset)
+    # An R² that this prevalence does not allow is refused before the fits.
+    sample_size(parameters=1, prevalence=dataset.y.mean(), cox_snell=settings.cox_snell)
+    comparison, threshold_rule = _with_threshold(comparison, dataset, settings)
+    experiment = Experiment.from_dataset(data, dataset, comparison, settings.n_imputations)
+    [(name, spec)] = experiment.specs.items()
+    _check_model(spec, settings)
+    held_out = experiment.run(progress, LONG_RUN_HINT)
     refitter = Refitter(spec, settings.n_jobs, settings.cache, progress)
     model = held_out.refit(name)
     if settings.sensitivity is not None:
         model = model.with_threshold(_cutoff(settings.sensitivity, refitter, dataset, settings.seed))
     contrasts = Contrasts.from_estimator(dataset, spec.predictors, model.estimator_, is_regression(spec))
     refits = Refits.fit(refitter, dataset, contrasts, settings.resamples, settings.seed)
-    apparent = apparent_performance(dataset.y, refits.risks, dataset.weights)
+    apparent = apparent_performance(dataset.y, refits.risks, dataset.weights, dataset.clusters)
     is_trusted = refits.optimism is not None and can_be_trusted(apparent, refits.optimism)
     validation, validated = _validation(settings, held_out, is_trusted), held_out_performance(held_out)
     if validation == "bootstrap":
@@ -123,11 +138,7 @@ def develop(data: Any, *, settings: DevelopSettings, progress: bool = True) -> D
         settings.cox_snell,
     )
     is_narrow = len(spec.predictors) <= MAX_PREDICTORS
-    findings = [
-        *(finding for finding in held_out.findings if finding.code not in OMITTED_FINDINGS),
-        *size.findings(),
-    ]
-    findings += contrasts.findings(dataset)
+    findings = [*model_findings(held_out), *size.findings(), *contrasts.findings(dataset)]
     if validation == "bootstrap" and not is_trusted:
         findings.append(OPTIMISTIC_BOOTSTRAP)
     if not np.ptp(refits.risks):
@@ -141,6 +152,8 @@ def develop(data: Any, *, settings: DevelopSettings, progress: bool = True) -> D
         ),
         validation=validation,
         held_out=held_out,
+        complete_cases=_on_complete_rows(data, experiment, progress),
+        threshold_rule=threshold_rule,
         n_resamples=len(refits.resampled),
         optimism=refits.optimism,
         trusts_bootstrap=is_trusted,
@@ -149,25 +162,49 @@ def develop(data: Any, *, settings: DevelopSettings, progress: bool = True) -> D
         selected=refits.selected,
         importance=permutation_importance(refitter, held_out, settings.seed) if is_narrow else None,
         instability=Instability.from_risks(
-            refits.risks, refits.resampled, _main_threshold(model, held_out), dataset.weights
+            refits.risks,
+            refits.resampled,
+            comparison.threshold if np.isnan(model.threshold) else model.threshold,
+            dataset.weights,
         ),
         sample_size=size,
         findings=tuple(findings),
     )
 
 
-def _held_out(data: Any, settings: DevelopSettings, progress: bool) -> tuple[Dataset, Comparison]:
-    comparison = settings.as_comparison()
-    dataset = prepare_table(data, comparison)
-    _check_table(dataset, settings)
-    thresholds = {*(settings.thresholds or usual_thresholds(np.average(dataset.y, weights=dataset.weights)))}
-    if settings.threshold != DEFAULT_THRESHOLD:
-        thresholds.add(settings.threshold)
-    comparison = comparison.model_copy(update={"thresholds": sorted(thresholds)})
-    experiment = Experiment.from_dataset(data, dataset, comparison, settings.n_imputations)
-    [spec] = experiment.specs.values()
-    _check_model(spec, settings)
-    return dataset, experiment.run(progress, LONG_RUN_HINT)
+def _with_threshold(
+    comparison: CompareSettings, dataset: Dataset, settings: DevelopSettings
+) -> tuple[CompareSettings, str]:
+    """Choose the one threshold, and say by which rule. A model that brings its own keeps it."""
+    [model], own = parse_models(settings.model).values(), None
+    if model.is_existing:
+        own = load_existing(model).file.outcome.threshold
+        own = None if own in (DEFAULT_THRESHOLD, 0, 1) else own
+    elif settings.threshold is None and (model.settings or not model.is_named):
+        for part in parts_of([model.build()]):
+            has_threshold = hasattr(part, "predict") and getattr(part, "threshold", 0.5) not in (0.5, None)
+            if type(part).__name__ in THRESHOLD_WRAPPERS or has_threshold:
+                listed = with_thresholds(comparison, dataset, None).thresholds
+                rule = "sensitivity" if settings.sensitivity else "model"
+                return comparison.model_copy(update={"thresholds": listed}), rule
+    rules = {
+        "given": settings.threshold,
+        "sensitivity": settings.sensitivity,
+        "model": own,
+        "prevalence": True,
+    }
+    return with_thresholds(comparison, dataset, settings.threshold or own), next(filter(rules.get, rules))
+
+
+def _on_complete_rows(data: Any, experiment: Experiment, progress: bool) -> Comparison | None:
+    """Repeat the validation without the rows that lack a predictor, if some do and enough others remain."""
+    [spec], dataset = experiment.specs.values(), experiment.dataset
+    if dataset.X.filter(spec.predictors).isna().any(axis=None):
+        with suppress(InputError, FitError):
+            complete = complete_rows(dataset, spec.predictors)
+            check_outcome(complete)
+            return Experiment.from_dataset(data, complete, experiment.settings.for_scores()).run(progress, "")
+    return None
 
 
 def _cutoff(sensitivity: float, refitter: Refitter, dataset: Dataset, seed: int) -> float:
@@ -178,34 +215,6 @@ def _cutoff(sensitivity: float, refitter: Refitter, dataset: Dataset, seed: int)
         return {spec.name: refitter.fits(plan, spec.problem)}
 
     return float(cutoffs_for(sensitivity, [Fold(rows, rows[:0], seed)], dataset, fit)[spec.name][0])
-
-
-def _main_threshold(model: FinalModel, held_out: Comparison) -> float:
-    """Return the threshold that the report speaks of: the model's own, or else that nearest the prevalence.
-
-    Nobody chose the default, and with rare events hardly a risk reaches it.
-    """
-    if model.threshold != DEFAULT_THRESHOLD and not np.isnan(model.threshold):
-        return float(model.threshold)
-    prevalence = held_out.predictions.prevalence
-    return min(held_out.criteria.thresholds, key=lambda risk: abs(risk - prevalence))
-
-
-def _check_table(dataset: Dataset, settings: DevelopSettings) -> None:
-    if not dataset.is_binary:
-        raise InputError(
-            f"`develop` models the risk of one event, and {dataset.target!r} has {len(dataset.classes)} "
-            "classes. Name the labels that count as the event with `positive`."
-        )
-    per_class = Units.from_outcome(dataset.y, dataset.clusters).per_class
-    if per_class.min() < MIN_UNITS_FOR_VERDICT:
-        raise InputError(
-            f"Only {per_class.min()} independent cases have the outcome "
-            f"{dataset.classes[per_class.argmin()]!r}, and no model can be validated on fewer than "
-            f"{MIN_UNITS_FOR_VERDICT}."
-        )
-    # An R² that this prevalence does not allow is refused before the fits.
-    sample_size(parameters=1, prevalence=dataset.y.mean(), cox_snell=settings.cox_snell)
 
 
 def _check_model(spec: ModelSpec, settings: DevelopSettings) -> None:

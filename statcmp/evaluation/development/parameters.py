@@ -35,7 +35,7 @@ class DevelopSettings(WeightedRoles):
     """The parameters of `develop`."""
 
     allow: Allow = None
-    threshold: shared.Threshold = 0.5
+    threshold: shared.ModelThreshold = None
     thresholds: shared.Thresholds = None
     subgroup: shared.Subgroup = None
     sensitivity: shared.WantedSensitivity = None
@@ -79,11 +79,14 @@ class DevelopSettings(WeightedRoles):
 
     def as_comparison(self) -> CompareSettings:
         """Return the settings of a comparison of this model alone, which gives its held-out predictions."""
-        return CompareSettings.model_construct(**self.part(CompareSettings), models=self.model)
+        own = self.part(CompareSettings) | {"threshold": 0.5, "models": self.model}
+        return CompareSettings.model_construct(**own)
 
     @model_validator(mode="after")
     def _check_design(self) -> Self:
         shared.check_design(dict(self))
+        if self.threshold and self.sensitivity:
+            raise InputError("A model has one threshold. Give `threshold` or `sensitivity`, not both.")
         if self.validation != "auto" and not self.is_internal:
             raise InputError("`site`, `time` and `external` say how to validate. Leave `validation` out.")
         return self

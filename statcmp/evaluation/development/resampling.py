@@ -13,6 +13,7 @@ from statcmp.data.dataset import Dataset
 from statcmp.data.units import Units
 from statcmp.evaluation.comparison.result import Comparison
 from statcmp.evaluation.development.effects import Contrasts, EffectGrid
+from statcmp.evaluation.development.optimism import optimisms
 from statcmp.evaluation.development.refitting import (
     MAX_CELLS,
     MAX_PREDICTORS,
@@ -20,7 +21,6 @@ from statcmp.evaluation.development.refitting import (
     is_regression,
     with_made_up_rows,
 )
-from statcmp.evaluation.development.validation import optimisms
 from statcmp.evaluation.engine.predictions import Plan
 from statcmp.models.folds import Fold, FoldFit, Problem
 from statcmp.stats.bootstrap import bootstrap_scores, unit_counts

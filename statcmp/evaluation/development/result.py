@@ -6,20 +6,17 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from statcmp.data.dataset import Dataset
 from statcmp.evaluation import curves
-from statcmp.evaluation.comparison.result import Comparison
-from statcmp.evaluation.development.validation import Instability
-from statcmp.evaluation.engine.fitted import Account
+from statcmp.evaluation.development.optimism import Instability
 from statcmp.evaluation.engine.predictions import Predictions
 from statcmp.evaluation.enough_rows import StudySize
-from statcmp.evaluation.reportable import Reportable
-from statcmp.findings import Finding
-from statcmp.models.stored.model import FinalModel
+from statcmp.evaluation.single_model import ValidatedModel
+from statcmp.models.stored.nomogram import Nomogram, nomogram
+from statcmp.models.stored.schema import ModelFile
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class Development(Reportable):
+class Development(ValidatedModel):
     """The result of `develop`: the final model, and how well it will do on new rows.
 
     Parameters
@@ -30,15 +27,21 @@ class Development(Reportable):
         The rows learnt from.
     model : FinalModel
         The model fitted to all rows. It predicts from a raw table.
-    risks : numpy.ndarray
-        Its risks for those rows.
-    performance : pandas.DataFrame
-        A row per metric: apparent, validated, and the low and high (95%) of the latter.
-    validation : {"bootstrap", "cross_validation", "site", "time", "external"}
-        What the validated performance rests on.
     held_out : Comparison
         The comparison of this model alone, whose predictions give the curves and the tables of thresholds,
         subgroups and sites.
+    complete_cases : Comparison or None
+        The same on the complete rows, if values were missing and enough rows were not.
+    threshold_rule : {"given", "sensitivity", "model", "prevalence"}
+        Where the model's threshold came from.
+    findings : tuple of Finding
+        What the reader must know, each with `code`, `message` and `remedy`.
+    performance : pandas.DataFrame
+        A row per metric: apparent, validated, and the low and high (95%) of the latter.
+    risks : numpy.ndarray
+        The model's risks for the rows learnt from.
+    validation : {"bootstrap", "cross_validation", "site", "time", "external"}
+        What the validated performance rests on.
     n_resamples : int
         The number of resamples to which the model was refitted.
     optimism : pandas.DataFrame or None
@@ -59,8 +62,6 @@ class Development(Reportable):
         How far the risks of models fitted to resamples lie from the final model's [2]_.
     sample_size : StudySize
         Riley's minimum sample size, beside the number of independent units at hand.
-    findings : tuple of Finding
-        What the reader must know, each with `code`, `message` and `remedy`.
 
     References
     ----------
@@ -70,12 +71,8 @@ class Development(Reportable):
        machine learning methods. Biom J 2023;65:e2200302.
     """
 
-    dataset: Dataset
-    model: FinalModel
     risks: np.ndarray
-    performance: pd.DataFrame
     validation: str
-    held_out: Comparison
     n_resamples: int
     optimism: pd.DataFrame | None
     trusts_bootstrap: bool
@@ -85,27 +82,21 @@ class Development(Reportable):
     importance: pd.DataFrame | None
     instability: Instability
     sample_size: StudySize
-    findings: tuple[Finding, ...]
-
-    @property
-    def account(self) -> Account:
-        [account] = self.held_out.fitted.accounts.values()
-        return account
 
     @property
     def is_regression(self) -> bool:
         return self.optimism is not None
 
     @property
-    def thresholds(self) -> pd.DataFrame | None:
-        """Held-out sensitivity, specificity, predictive values and net benefit at several risks."""
-        table = self.held_out.thresholds
-        return None if table is None else table.droplevel("model")
+    def update(self) -> str | None:
+        """The way in which an existing model was updated, if that is what the model is."""
+        [spec] = self.held_out.fitted.specs.values()
+        return spec.model.update
 
-    @property
-    def subgroups(self) -> pd.DataFrame | None:
-        table = self.held_out.subgroups
-        return None if table is None else table.droplevel("model")
+    @cached_property
+    def nomogram(self) -> Nomogram | None:
+        """For a regression, the points of each predictor's values and the risk of their total."""
+        return nomogram(self.model.about) if isinstance(self.model.about, ModelFile) else None
 
     @property
     def records(self) -> tuple[Predictions, Predictions]:
@@ -114,8 +105,7 @@ class Development(Reportable):
         apparent = curves.record_from_probabilities(
             dataset.y, probabilities, weights=dataset.weights, clusters=dataset.clusters
         )
-        [held_out] = curves.records_by_model(self.held_out.predictions).values()
-        return apparent, held_out
+        return apparent, self.record
 
     @cached_property
     def calibration(self) -> pd.DataFrame:
@@ -130,8 +120,6 @@ class Development(Reportable):
     @cached_property
     def decision_curve(self) -> pd.DataFrame:
         """Net benefit by threshold: apparent, held_out with its low and high, and treat_all."""
-        apparent, held_out = self.records
-        thresholds = curves.decision_thresholds(held_out)
-        curve = curves.decision_curve(held_out, thresholds, with_band=True)
-        curve.insert(0, "apparent", curves.decision_curve(apparent, thresholds)["net_benefit"])
-        return curve.rename(columns={"net_benefit": "held_out"})
+        curve = super().decision_curve
+        apparent = curves.decision_curve(self.records[0], curve.index.to_numpy())["net_benefit"]
+        return pd.concat([apparent.rename("apparent"), curve], axis=1)

@@ -175,7 +175,8 @@ def _check_event(name: str, file: ModelFile, dataset: Dataset) -> None:
     if file.rows and without and event and dataset.class_of[event] < dataset.class_of[without]:
         raise InputError(
             f"The model {name!r} gives the risk of {event!r}, but the event here is {dataset.classes[1]!r}. "
-            f"Set `positive` to {event!r} or, if the labels mean the opposite here, swap them with `substitutions`."
+            f"Set `positive` to {event!r} or, if the labels mean the opposite here, swap them with "
+            "`substitutions`."
         )
 
 
@@ -230,7 +231,7 @@ def horizon_findings(name: str, file: ModelFile, dataset: Dataset) -> Iterator[F
         here = f"is {as_text(censoring.horizon)}" if censoring else "is not given"
         yield Finding(
             "other_horizon",
-            f"The model {name!r} predicts the event by {as_text(outcome.horizon)} in {quoted([outcome.followup])}, "
-            f"and the horizon here {here}.",
+            f"The model {name!r} predicts the event by {as_text(outcome.horizon)} in "
+            f"{quoted([outcome.followup])}, and the horizon here {here}.",
             "Check that the outcome is the event by that same time, or set `followup` and `horizon`.",
         )

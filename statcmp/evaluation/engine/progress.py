@@ -97,7 +97,7 @@ class FitKind:
 
     @classmethod
     def from_model(cls, model: str, n_train: int, stays_here: bool) -> FitKind:
-        return cls(model, round(log2(n_train)), stays_here)
+        return cls(model, round(log2(max(n_train, 1))), stays_here)
 
 
 def running_order(kinds: Sequence[FitKind]) -> list[int]:

@@ -16,7 +16,7 @@ from statcmp.data.reading import typed_table
 from statcmp.errors import InputError
 from statcmp.evaluation.curves import record_from_probabilities
 from statcmp.evaluation.logistic import model_tables
-from statcmp.evaluation.logistic.cases import Cases, read_cases, reference_levels
+from statcmp.evaluation.logistic.cases import Cases, read_cases, reference_levels, tabulate_baseline
 from statcmp.evaluation.logistic.caveats import caveats, pooled_findings
 from statcmp.evaluation.logistic.classification import Classification, cross_validate
 from statcmp.evaluation.logistic.coefficients import Inference, Labels
@@ -171,6 +171,7 @@ def _tabulate(
     estimation, solution = inference.estimation, inference.estimation.solution
     dataset, threshold, tables = cases.dataset, settings.threshold, ModelTables(estimation)
     fitted, label = model.predict_proba(dataset.X), Labels.from_design(dataset, solution.design)
+    baseline, baseline_by = tabulate_baseline(cases, settings)
     scored = None
     if settings.new_cases is not None:
         terms = (solution.design.formula.terms[term] for term in solution.terms)
@@ -197,6 +198,8 @@ def _tabulate(
         basis=inference.basis,
         threshold=threshold,
         spss=spss,
+        baseline=baseline,
+        baseline_by=baseline_by,
         summary=tables.summary(),
         steps=tables.steps(threshold),
         iterations=tables.iterations(column_names(tests.coefficients)) if has_history else None,
@@ -206,7 +209,7 @@ def _tabulate(
         fitted=fitted,
         casewise=model_tables.casewise(cases, estimation, fitted, threshold),
         new_cases=scored,
-        findings=tuple(caveats(cases, inference, collinearity, label, folds)),
+        findings=tuple(caveats(cases, inference, collinearity, label)),
     )
 
 

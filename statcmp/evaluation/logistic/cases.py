@@ -13,15 +13,18 @@ from statcmp.data.parameters import Roles
 from statcmp.data.prepare import declared_table, prepare
 from statcmp.data.privacy import hide_rare_levels, real_levels, shown_level
 from statcmp.data.provenance import with_source
+from statcmp.data.reading.levels import as_categorical
 from statcmp.data.roles.choices import are_values
 from statcmp.data.roles.copies import patterns_of
 from statcmp.data.roles.questions import Question
 from statcmp.errors import InputError
+from statcmp.evaluation.baseline import outcome_groups, summarise_baseline
 from statcmp.evaluation.complete_cases import complete_cases, keep_rows
 from statcmp.evaluation.logistic.parameters import LogisticSettings
 
 FEW_COPIES = 0.1  # as a share of the rows; fewer copies leave SPSS's figures as they are
 OR_IMPUTE = " To keep them all, set `impute` to multiple."
+MAX_BASELINE_GROUPS = 8
 TRIAL_CLASSES = ("no", "yes")
 # The signs of a survey: so many rows, and so large a 5th centile or median of their weights.
 MIN_SURVEYED, LARGE_LEAST_WEIGHT, LARGE_MEDIAN_WEIGHT = 50, 20, 1000
@@ -116,6 +119,28 @@ def reference_levels(dataset: Dataset, settings: LogisticSettings) -> dict[str, 
             dataset, column, match_all(f"{column} level", [level], known[column], codes)[0]
         )
     return levels
+
+
+def tabulate_baseline(cases: Cases, settings: LogisticSettings) -> tuple[pd.DataFrame, str]:
+    """Return Table 1 of the cases, and the name of the column that groups it."""
+    dataset, dependence = cases.dataset, cases.dependence
+    if settings.baseline_tests and not (dependence.groups is None and dependence.copies is None):
+        raise InputError(
+            "The tests of Table 1 need independent cases, and these have groups or copies. Leave "
+            "`baseline_tests` off: the p-values of the crude odds ratios allow for them."
+        )
+    X, groups = dataset.X, outcome_groups(dataset)
+    by = match("column", settings.baseline_by or dataset.target, list(dataset.table))
+    if by != dataset.target:
+        X = X.drop(columns=by, errors="ignore").assign(**{dataset.target: groups})
+        groups = as_categorical((dataset.X if by in dataset.X else dataset.table)[by]).array
+        if not 1 < (n_groups := groups.dropna().unique().size) <= MAX_BASELINE_GROUPS:
+            raise InputError(
+                f"`baseline_by` needs 2 to {MAX_BASELINE_GROUPS} groups, and {by!r} has {n_groups:,}. "
+                "Name another column, or band this one first."
+            )
+    rules = {"patients": dataset.patients, "hidden": dataset.hidden, "tests": settings.baseline_tests}
+    return summarise_baseline(X, groups, counts=cases.weights, **rules), by
 
 
 def _with_reference_first(dataset: Dataset, settings: LogisticSettings) -> Dataset:

@@ -7,9 +7,7 @@ import pandas as pd
 
 from statcmp.data.derived import describe_identities
 from statcmp.errors import quoted
-from statcmp.evaluation.enough_rows import few_events, nagelkerke
 from statcmp.evaluation.logistic.cases import Cases
-from statcmp.evaluation.logistic.classification import CrossValidatedFit
 from statcmp.evaluation.logistic.coefficients import Basis, Inference, Labels
 from statcmp.evaluation.logistic.parameters import LogisticSettings
 from statcmp.findings import Finding, Severity
@@ -32,7 +30,6 @@ def caveats(
     inference: Inference,
     collinearity: pd.DataFrame,
     label: Labels,
-    folds: CrossValidatedFit | None,
 ) -> Iterator[Finding]:
     """Yield the findings about the model, and then those about its data."""
     dataset, solution = cases.dataset, inference.estimation.solution
@@ -79,18 +76,8 @@ def caveats(
             "too narrow and their p-values too small.",
             "Cite the cross-validated performance, which repeats the selection in every fold.",
         )
-    yield from _too_few_cases(cases, len(solution.design.factors) - 1, folds)
     for finding in dataset.findings:
         yield _copies(cases) if finding.code == "copied_rows" else finding
-
-
-def _too_few_cases(cases: Cases, n_candidates: int, folds: CrossValidatedFit | None) -> Iterator[Finding]:
-    """Check the sample size against all candidate coefficients, whether or not selection kept them."""
-    y, validated = cases.dataset.y, np.nan
-    if folds is not None and cases.dataset.is_binary:
-        validated = nagelkerke(folds.classification.scores["log_loss"], y, cases.weights)
-    n_cases = cases.weights.sum() if cases.dependence.groups is None else cases.dependence.n_groups
-    return few_events(n_candidates, cases.per_class.min() / cases.per_class.sum(), n_cases, validated)
 
 
 def _cluster_caveats(n_groups: int, estimation: Estimation, label: Labels) -> Iterator[Finding]:

@@ -69,6 +69,8 @@ class LogisticSettings(Roles):
     intervals: Annotated[Any, one_of("kind of intervals", ("wald", "profile"))] = Field(
         "wald", description="For the odds ratios: wald or profile."
     )
+    baseline_by: Name | None = Field(None, description="Column that groups Table 1, in place of the outcome.")
+    baseline_tests: bool = Field(False, description="Add p-values to Table 1.")
     threshold: shared.Threshold = 0.5
     new_cases: shared.NewCases = None
     seed: shared.Seed = 0

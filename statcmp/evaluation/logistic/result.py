@@ -32,6 +32,8 @@ class LogisticAnalysis(Reportable, SignificanceTables):
     basis: Basis  # of the coefficients' tests and intervals
     threshold: float
     spss: SignificanceTables | None  # where copies widen the tests: the same with every row a new case
+    baseline: pd.DataFrame  # Table 1; index: variable, level, group ("" for all cases)
+    baseline_by: str  # the column whose levels are its groups
     summary: pd.Series
     steps: pd.DataFrame
     iterations: pd.DataFrame | None

@@ -21,7 +21,6 @@ from statcmp.evaluation.curves import MODEL, confusion_matrix, mean_scores, reco
 from statcmp.evaluation.designs.base import Scoring
 from statcmp.evaluation.designs.holdout import OneTestSet, units_per_class
 from statcmp.evaluation.engine.predictions import Predictions
-from statcmp.evaluation.enough_rows import few_rows, parameters_of
 from statcmp.evaluation.mlp.parameters import MLPSettings
 from statcmp.evaluation.mlp.partition import HOLDOUT, SAMPLES, TESTING, TRAINING, Partition
 from statcmp.evaluation.mlp.sensitivity import Sensitivity, sensitivity_analysis
@@ -208,7 +207,6 @@ def analyse_mlp(
             *_caveats(dataset, parts, model),
             *parts.findings,
             *dataset.findings,
-            *few_rows(dataset, parameters_of(dataset.X)),
         ),
         call=call,
     )

@@ -47,6 +47,7 @@ class PredictionsSettings(Declaration):
     )
     points: Names = Field(None, description="Predictions that only rank the rows, such as a points score.")
     categorical: Names = Field(None, description="The outcome, to say that each of its labels is meant.")
+    sample_weight: Name | None = Field(None, description="Column of sampling or censoring weights.")
     exclude: Names = Field(None, description="Columns to leave out, such as a file's saved weights.")
 
 

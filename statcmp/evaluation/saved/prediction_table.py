@@ -12,7 +12,7 @@ from statcmp.data.dataset import Dataset
 from statcmp.data.description import describe_outcome
 from statcmp.data.external.later_table import read_levels
 from statcmp.data.names import as_text, counted, find, listed, says_none
-from statcmp.data.parameters import Roles
+from statcmp.data.parameters import Roles, WeightedRoles
 from statcmp.data.prepare import prepare
 from statcmp.data.provenance import with_notes
 from statcmp.data.reading import read_table
@@ -32,11 +32,12 @@ from statcmp.evaluation.saved.prediction_layout import (
     ask_about_repeated_patients,
     ask_about_training_rows,
 )
+from statcmp.evaluation.weighting import with_weights
 from statcmp.findings import Finding, Severity
 from statcmp.stats.arrays import ROUNDING_PER_CLASS
 
 MAX_STRAY_SHARE = 0.1  # fewer odd values than this look like mistakes, and more like another scale
-OWN_COLUMNS = ("row", "repeat", "fold", "cluster", *SPLIT_DETAILS)
+OWN_COLUMNS = ("row", "repeat", "fold", "cluster", "weight", *SPLIT_DETAILS)
 # Each tool's column of rows, the start of its columns of probabilities, and its column of labels.
 TOOLS = ((".row", ".pred_", ".pred_class"), ("row_ids", "prob.", "response"), ("rowIndex", "", "pred"))
 
@@ -83,12 +84,23 @@ def read_predictions(data: Any, settings: PredictionsSettings) -> tuple[Dataset,
     others = lines.table.drop(columns=[lines.target, *used])
     if _is_own_table(lines) and "cluster" in others and settings.groups is None:
         roles["groups"] = "cluster"
+    used += [name for name in others if name == find(settings.sample_weight, list(others))]
+    others = others.drop(columns=used, errors="ignore")
     layout = PredictionsLayout.from_table(others, lines.y, settings, len(models))
     wide = _to_wide(lines, layout, models)
     rows, findings = _number_rows(lines, layout, wide, settings)
     first_lines = wide.lines[np.unique(rows, return_index=True)[1]]
     roles["questions"] = list(_open_questions(lines, others, layout, wide, settings, frame.index))
     dataset = _dataset_of_rows(frame, lines, first_lines, roles, layout, used)
+    is_weighted = (
+        _is_own_table(lines) and "weight" in list(lines.table)[: list(lines.table).index(lines.target)]
+    )
+    weighted = with_weights(
+        dataset, WeightedRoles(sample_weight="weight" if is_weighted else settings.sample_weight)
+    )
+    if len(weighted.y) < len(dataset.y):
+        raise InputError("Some predictions have a weight of 0. Remove those rows.")
+    dataset = weighted
     is_complete = _complete_rows(dataset, rows, wide)
     if not is_complete.all():
         left_out = counted(np.sum(~is_complete), "row")

@@ -28,7 +28,9 @@ _CENTRED = re.compile(rf"\((.+?) ?([-+]) ?({_NUMBER})\)")
 _FUNCTION = re.compile(r"(ln|log|log10|sqrt|logit) ?\((.+)\)")
 
 
-def equation_file(coefficients: Any, description: str = "a published logistic regression") -> ModelFile:
+def equation_file(
+    coefficients: Any, description: str = "a logistic regression, given by its coefficients"
+) -> ModelFile:
     """Make the model file of a logistic regression from a mapping, a table or a file of its terms."""
     intercepts, terms, seen = [], [], set()
     for text, coefficient in _pairs(coefficients):

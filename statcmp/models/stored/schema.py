@@ -77,7 +77,7 @@ class LevelRule(Scores):
 
 
 class Number(NumberDescription):
-    """A numeric predictor. Its gaps are imputed by `rule`, else by `fill`; without either they get no risk."""
+    """A numeric predictor. Its gaps are imputed by `rule`, else by `fill`; with neither they get no risk."""
 
     fill: float | None = None
     rule: NumberRule | None = None

@@ -12,9 +12,10 @@ from statcmp.evaluation.designs.base import Cite
 from statcmp.report.clinical import classification_rule, clinical_methods
 from statcmp.report.comparison.models import methods_sentences
 from statcmp.report.comparison.sentences import adjustment_name, metric_name
-from statcmp.report.data_section import describe_exclusions, rows_and_events
+from statcmp.report.data_section import describe_exclusions, describe_losses, weighting_methods
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Citations, Section
+from statcmp.report.document.vocabulary import Vocabulary
 from statcmp.stats import METRICS
 
 METRIC_INPUTS = {"labels": "labels", "scores": "risks or scores", "probabilities": "risks"}
@@ -37,7 +38,7 @@ def methods_section(result: Comparison) -> Section:
     cite, plan = citations.cite, result.plan
     software = f"The analysis was done with statcmp {__version__}."
     return citations.methods_section(
-        _describe_data(result),
+        _describe_data(result, cite),
         methods_sentences(result, citations),
         chain(plan.describe_splits(cite), describe_exclusions(plan), _describe_metrics(result)),
         _describe_inference(result, cite),
@@ -57,16 +58,15 @@ def _describe_inference(result: Comparison, cite: Cite) -> Iterator[str]:
         yield "No test has a known error rate for these splits, so none was made."
 
 
-def _describe_data(result: Comparison) -> Iterator[str]:
+def _describe_data(result: Comparison, cite: Cite) -> Iterator[str]:
     dataset, is_saved = result.development or result.dataset, not result.fitted.descriptions
-    n_rows = len(dataset.y)
+    words = Vocabulary(dataset)
     if dataset.is_binary:
-        yield f"We analysed {rows_and_events(dataset)}, “{dataset.classes[1]}”."
+        yield f"We analysed {words.sample_and_events}."
     else:
-        yield f"We analysed {n_rows:,} rows; the outcome had {len(dataset.classes)} classes."
-    if n_dropped := dataset.flow[0][1] - n_rows:
-        lacking = "an outcome or a prediction" if is_saved else "an outcome"
-        yield f"We left out another {n_dropped:,} for lack of {lacking}."
+        yield f"We analysed {words.sample}; the outcome had {len(dataset.classes)} classes."
+    yield from describe_losses(dataset)
+    yield from weighting_methods(dataset, cite)
     if dataset.clusters is not None:
         kinds = [] if dataset.groups is None else [f"rows of the same {dataset.label(dataset.groups)}"]
         if dataset.n_copies:

@@ -27,7 +27,7 @@ def models_section(result: Comparison) -> Section:
         name: (
             " ".join([f"{wording.capitalized(account.prose)}.", *_describe_libraries([account], "From {}.")]),
             wording.capitalized(_describe_predictors(result, name)),
-            _input_form(account),
+            _input_form(account) if name in _learners(result) else "its own",
         )
         for name, account in accounts.items()
     }
@@ -68,10 +68,14 @@ def methods_sentences(result: Comparison, citations: Citations) -> Iterator[str]
             "and were taken to be for rows that the models had not seen."
         )
         return
-    yield f"We fitted {wording.counted(len(accounts), 'model')} to {wording.counted(len(used), 'predictor')}."
+    if learners := _learners(result):
+        yield (
+            f"We fitted {wording.counted(len(learners), 'model')} to "
+            f"{wording.counted(len(used), 'predictor')}."
+        )
     for name, account in accounts.items():
         yield f"The model “{name}” was {account.prose}."
-        if len(account.predictors) < len(used):
+        if name in learners and len(account.predictors) < len(used):
             yield f"It was given {_describe_predictors(result, name)}."
     if any(account.settings for account in accounts.values()):
         yield "Further details are in the table of the models' settings."
@@ -81,10 +85,10 @@ def methods_sentences(result: Comparison, citations: Citations) -> Iterator[str]
         yield f"{subject} received the predictors {_describe_form(result, form)}."
     if _imputes_by_regression(result) and any(_has_missing(result, form) for form in _models_by_form(result)):
         yield imputation_methods("regression", 0, citations)
-    if frozen := [name for name, account in accounts.items() if account.is_frozen]:
+    if frozen := [name for name, account in learners.items() if account.is_frozen]:
         subject = _name_models(frozen)
         yield f"{subject} had been fitted beforehand, in whole or in part, on rows not described here."
-    if len(frozen) < len(accounts):
+    if len(frozen) < len(learners):
         subject = "All other" if frozen else "All"
         yield f"{subject} preprocessing, and every choice that a model makes, used the training rows alone."
     yield from _describe_untuned(result)
@@ -117,8 +121,14 @@ def _describe_libraries(accounts: Iterable[Account], sentence: str) -> Iterator[
         yield sentence.format(wording.listed(map(" ".join, versions.items())))
 
 
+def _learners(result: Comparison) -> dict[str, Account]:
+    """Return the accounts of the models other than existing ones, which read the columns in their own way."""
+    fitted = result.fitted
+    return {name: own for name, own in fitted.accounts.items() if fitted.kinds[name] != "existing"}
+
+
 def _all_predictors(result: Comparison) -> list[str]:
-    return list(dict.fromkeys(name for own in result.fitted.accounts.values() for name in own.predictors))
+    return list(dict.fromkeys(name for own in _learners(result).values() for name in own.predictors))
 
 
 def _describe_predictors(result: Comparison, model: str) -> str:
@@ -127,6 +137,8 @@ def _describe_predictors(result: Comparison, model: str) -> str:
     others = [name for name in used if name not in own]
     if not own:
         return "no predictors"
+    if model not in _learners(result):
+        return wording.listed(map(result.dataset.label, own), MAX_NAMES_LISTED)
     if not others:
         return "the only one" if len(used) == 1 else f"all {len(used):,}"
     words, names = ("only", own) if len(own) <= len(others) else ("all predictors but", tuple(others))
@@ -140,7 +152,7 @@ def _input_form(account: Account) -> str:
 
 def _models_by_form(result: Comparison) -> dict[str, list[str]]:
     by_form = defaultdict(list)
-    for name, account in result.fitted.accounts.items():
+    for name, account in _learners(result).items():
         if account.predictors:
             by_form[_input_form(account)].append(name)
     return by_form
@@ -163,7 +175,7 @@ def _describe_form(result: Comparison, form: str) -> str:
 
 def _inputs_given(result: Comparison, form: str) -> list[pd.DataFrame]:
     """Return the columns that the models of one input form got, from the training and any external data."""
-    accounts = [account for account in result.fitted.accounts.values() if _input_form(account) == form]
+    accounts = [account for account in _learners(result).values() if _input_form(account) == form]
     names = list(dict.fromkeys(name for account in accounts for name in account.predictors))
     return [dataset.X[names] for dataset in (result.development, result.dataset) if dataset]
 

@@ -4,13 +4,19 @@ from functools import partial
 
 import pandas as pd
 
-from statcmp.evaluation.clinical import INTERCEPT, RATIO, SLOPE
+from statcmp.evaluation.clinical import ICI, INTERCEPT, RATIO, SLOPE
 from statcmp.evaluation.comparison.result import Comparison
 from statcmp.evaluation.curves import Records, has_risks, records_by_model, smoothed_calibration
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Figure, Section, Table
 from statcmp.report.document.plots import Plot, plots_among
-from statcmp.report.performance import calibration_figure, calibration_plot, decision_figure, risks_figure
+from statcmp.report.performance import (
+    CALIBRATION_NOTE,
+    calibration_figure,
+    calibration_plot,
+    decision_figure,
+    risks_figure,
+)
 
 
 def risks_section(result: Comparison) -> Section:
@@ -47,19 +53,20 @@ def _decision_figure(result: Comparison, records: Records) -> Figure:
 
 
 def _calibration_table(result: Comparison) -> Table:
-    headings = {SLOPE: "Slope", INTERCEPT: "Intercept", RATIO: "Observed/expected"}
+    headings = {SLOPE: "Slope", INTERCEPT: "Intercept", RATIO: "Observed/expected", ICI: "ICI"}
     parts = {heading: result.calibration.xs(metric, level="metric") for metric, heading in headings.items()}
     frame = pd.concat(parts, axis=1).rename_axis(["Model", "Class"])
     cells = {
-        heading: [wording.with_interval(mid, low, high, 2) for mid, low, high in frame[heading].to_numpy()]
-        for heading in parts
+        heading: [
+            wording.with_interval(*row, digits=3 if metric == ICI else 2) for row in frame[heading].to_numpy()
+        ]
+        for metric, heading in headings.items()
     }
     shown = pd.DataFrame(cells, frame.index)
     return Table(
         "calibration",
         "Calibration, with 95% intervals.",
         frame,
-        note="Ideal values are 1, 0 and 1. A slope below 1 means that risks are too extreme; an intercept "
-        "(with the slope fixed at 1) below 0, that they are too high on the whole.",
+        note=CALIBRATION_NOTE,
         shown=shown.droplevel("Class") if result.dataset.is_binary else shown,
     )

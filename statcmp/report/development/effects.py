@@ -13,6 +13,7 @@ from matplotlib.axes import Axes
 from statcmp.evaluation.development.effects import MAX_LEVELS
 from statcmp.evaluation.development.refitting import MAX_PREDICTORS
 from statcmp.evaluation.development.result import Development
+from statcmp.report.development.sentences import shrinkage
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Figure, Paragraph, Section, Table
 from statcmp.report.document.plots import Interval, Plot, Scale, interval_figure, plots_among
@@ -62,11 +63,20 @@ def _odds_ratio_table(study: Development, table: pd.DataFrame) -> Table:
     index = pd.MultiIndex.from_arrays(labels, names=["Predictor", "Comparison"])
     note = (
         "Numbers are compared at their quartiles, where those differ. The other predictors are at their "
-        f"{_typical_values(study)}. After selection or a penalty the ranges show stability, and are no "
-        "confidence intervals."
+        f"{_typical_values(study)}."
     )
+    if penalty := shrinkage(study):
+        note += f" The odds ratios are shrunken by {penalty}: they serve prediction, and understate effects."
+    if penalty or study.selected is not None:
+        note += " The ranges show stability, and are no confidence intervals."
     shown = pd.DataFrame({"Odds ratio (95% of bootstrap models)": ratios}, index)
-    return Table("odds_ratios", "The final model's odds ratios.", table, note=note, shown=shown)
+    return Table(
+        "odds_ratios",
+        f"The final model's {'shrunken ' if penalty else ''}odds ratios.",
+        table,
+        note=note,
+        shown=shown,
+    )
 
 
 def effect_plots(study: Development) -> dict[str, Plot]:
@@ -114,7 +124,7 @@ def _effects_figure(study: Development, effects: dict[str, pd.DataFrame]) -> Fig
             "they show how the curve varies between samples, not the bias of selection or of a penalty."
         )
     else:
-        how = "averaged over a sample of rows (partial dependence)."
+        how = "averaged over a sample of the data (partial dependence)."
     caption = f"The final model's risk as each predictor varies, {how} These are not causal effects."
     caption += " Numbers span their middle 95%."
     if any(study.dataset.X[name].nunique() > MAX_LEVELS for name in names if _is_categorical(effects[name])):
@@ -158,7 +168,7 @@ def _importance_figure(study: Development, importance: pd.DataFrame) -> Figure:
         )
     ]
     caption = (
-        "Permutation importance on held-out rows, with 95% intervals that take the fitted models as "
+        "Permutation importance in held-out data, with 95% intervals that take the fitted models as "
         f"they are. Correlated predictors share their importance.{_note_on_cut(len(importance))}"
     )
     scale = Scale("Fall in AUC when shuffled", reference=0)

@@ -9,16 +9,15 @@ from statcmp.evaluation.curves import (
     Records,
     smoothed_calibration,
 )
+from statcmp.evaluation.development.optimism import mean_optimism
 from statcmp.evaluation.development.result import Development
-from statcmp.evaluation.development.validation import mean_optimism
-from statcmp.report.clinical import subgroup_blocks, threshold_blocks
 from statcmp.report.comparison.performance import site_score_blocks
-from statcmp.report.comparison.sentences import MEANINGS
-from statcmp.report.development.sentences import basis, cases, paragraphs, resamples
+from statcmp.report.development.sentences import basis, resamples
 from statcmp.report.document import wording
-from statcmp.report.document.blocks import Block, Figure, Paragraph, Section, Table
+from statcmp.report.document.blocks import Figure, Paragraph, Section, Table, paragraphs
 from statcmp.report.document.plots import Plot, plots_among
-from statcmp.report.document.plotting import COLORS, Canvas, reference_line
+from statcmp.report.document.plotting import COLORS, reference_line
+from statcmp.report.document.vocabulary import Vocabulary
 from statcmp.report.performance import (
     APPARENT,
     calibration_plot,
@@ -27,6 +26,7 @@ from statcmp.report.performance import (
     metrics_table,
     with_legend,
 )
+from statcmp.report.single_model import METRICS_NOTE, complete_case_blocks, curves_figure
 
 HELD_OUT = "Held out"
 R_SQUARED_SOURCES = {
@@ -40,34 +40,19 @@ def performance_table(study: Development) -> Table:
     table = study.performance
     columns = {
         APPARENT: table["apparent"].to_frame("estimate"),
-        "Validated (95% interval)": table.rename(columns={"validated": "estimate"}),
+        "Validated (95% interval)": study.estimates,
     }
-    note = (
-        f"Apparent: on the rows that the model was fitted to. Validated: {basis(study)}. "
-        f"{MEANINGS['auc']} The Brier score and log loss are errors of the risks: lower is better. "
-        "The ideal slope is 1 and the ideal intercept 0; below them, risks are too extreme and too high."
-    )
+    note = f"Apparent: in the data that the model was fitted to. Validated: {basis(study)}. {METRICS_NOTE}"
+    if study.validation == "bootstrap":
+        note += " Its validated value is from cross-validation."
     return metrics_table("performance", "Apparent and validated performance.", table, columns, note=note)
 
 
 def performance_section(study: Development) -> Section:
-    plots = curve_plots(study)
-
-    def draw(canvas: Canvas) -> None:
-        left, right = canvas.subplots(1, 2)
-        plots["roc"].draw(left)
-        plots["calibration"].draw(right)
-
-    figure = Figure(
-        "calibration",
-        f"ROC and smoothed calibration curves, apparent and on {study.held_out.plan.phrase}, the latter with "
-        "a pointwise 95% band. Risks that can be believed follow the diagonal.",
-        alt="Left, sensitivity against 1 − specificity. Right, observed share against predicted risk.",
-        draw=draw,
-        height=3.3,
-    )
-    blocks: list[Block] = [*paragraphs([[why_this_validation(study)]]), figure, _decision_figure(study)]
-    return Section("Performance", [*blocks, *site_score_blocks(study.held_out)])
+    figure = curves_figure(curve_plots(study), f"apparent and on {study.held_out.plan.phrase}, the latter")
+    blocks = [figure, _decision_figure(study), *site_score_blocks(study.held_out)]
+    optimism = paragraphs([[why_this_validation(study)]])
+    return Section("Performance", [*optimism, *blocks, *complete_case_blocks(study)])
 
 
 def curve_plots(study: Development) -> dict[str, Plot]:
@@ -89,11 +74,6 @@ def _decision_figure(study: Development) -> Figure:
     return decision_figure("decision_curve", subject, _records(study), band=HELD_OUT)
 
 
-def clinical_section(study: Development) -> Section:
-    blocks = [*threshold_blocks(study.held_out), *subgroup_blocks(study.held_out)]
-    return Section("Thresholds and subgroups", blocks)
-
-
 def why_this_validation(study: Development) -> str:
     """Say what the kind of internal validation that was not used would have given, for a regression."""
     if study.optimism is None:
@@ -113,7 +93,7 @@ def why_this_validation(study: Development) -> str:
 def stability_section(study: Development) -> Section:
     figure = Figure(
         "instability",
-        f"Risks from models fitted to {resamples(study)}, against the final model's, for bins of rows. "
+        f"Risks from models fitted to {resamples(study)}, against the final model's, for bins of risk. "
         "The narrower the bands, the less a patient's risk depends on who happened to be in the study.",
         alt="Bands of the refitted models' risks against the final model's risk.",
         draw=instability_plot(study),
@@ -165,11 +145,15 @@ def _size_table(study: Development) -> Table:
         "Needed: the largest of these": size.needed.rows,
         "At hand": size.units,
     }
-    frame = pd.Series(counts).rename_axis("Aim").to_frame(wording.capitalized(cases(study)))
+    frame = (
+        pd.Series(counts).rename_axis("Aim").to_frame(wording.capitalized(Vocabulary(study.dataset).clusters))
+    )
     note = (
         f"For {wording.counted(size.parameters, 'candidate parameter')}, a prevalence of "
         f"{wording.percent(study.dataset.y.mean())} and {r_squared(study)}."
     )
+    if study.dataset.weights is not None:
+        note += " The criteria count those whose outcome is known, without their weights."
     if not study.is_regression:
         note += " The criteria are for a regression on these predictors; a more flexible model needs more."
     return Table("sample_size", "Riley's minimum sample size, beside this table's.", frame, note=note)

@@ -2,41 +2,25 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 
-from statcmp.evaluation.clinical import INTERCEPT, SLOPE, calibration_faults
+from statcmp.evaluation.development.optimism import MAX_OPTIMISM, MAX_SHARE_OF_ERRORS, mean_optimism
 from statcmp.evaluation.development.result import Development
-from statcmp.evaluation.development.validation import MAX_OPTIMISM, MAX_SHARE_OF_ERRORS, mean_optimism
 from statcmp.models.spelling import in_words
 from statcmp.report.comparison.models import models_section
-from statcmp.report.comparison.sentences import describe_faults, model_name
+from statcmp.report.comparison.sentences import model_name
 from statcmp.report.data_section import count_missing
 from statcmp.report.document import wording
-from statcmp.report.document.blocks import Section, paragraphs
+from statcmp.report.document.blocks import Figure, Section, paragraphs
+from statcmp.report.document.vocabulary import Vocabulary
 from statcmp.report.final_model import model_blocks
-from statcmp.stats.metrics import METRICS
+from statcmp.report.nomogram import nomogram_figure
+from statcmp.report.single_model import MAX_NAMED, estimate, judge_risks
 
-LABELS = {name: metric.label for name, metric in METRICS.items()} | {
-    SLOPE: "Calibration slope",
-    INTERCEPT: "Calibration intercept",
-}
-MAX_NAMED = 30
 PENALTIES = {
     "alpha": "penalty on the standardised coefficients",
     "bend_alpha": "penalty on the non-linear spline terms",
 }
-
-
-def digits(metric: str) -> int:
-    """Return the number of decimals to which a metric is printed."""
-    return 2 if metric in (SLOPE, INTERCEPT) else 3
-
-
-def validated(study: Development, metric: str, *, names_interval: bool = False) -> str:
-    """Format a metric's validated estimate with its interval."""
-    value, low, high = study.performance.loc[metric, ["validated", "low", "high"]]
-    return wording.with_interval(value, low, high, digits(metric), label="95% CI " if names_interval else "")
 
 
 def basis(study: Development) -> str:
@@ -49,9 +33,9 @@ def basis(study: Development) -> str:
 def why_not_bootstrap(study: Development) -> str:
     """Say why the bootstrap's correction for optimism was not used, to follow "since"."""
     if study.optimism is None:
-        return "it flatters a model that can memorise its rows"
+        return "it flatters a model that can memorise its data"
     optimism = mean_optimism(study.optimism)
-    if study.performance["apparent"].sub(optimism).hasnans:
+    if study.performance["apparent"][optimism.index].sub(optimism).hasnans:
         return "it could not estimate the calibration slope"
     return (
         f"it understates an optimism as large as it found here, {wording.fixed(optimism['auc'])} in the AUC "
@@ -72,36 +56,35 @@ def resamples(study: Development) -> str:
     return f"{study.n_resamples:,} {kind}"
 
 
-def cases(study: Development) -> str:
-    """Name the units that the sample size counts."""
-    return "rows" if study.dataset.clusters is None else "independent units"
-
-
 def headline(study: Development) -> str:
     """State how good the model is on new cases, and whether its risks can be believed."""
-    held_out, table = study.held_out, study.performance.rename(columns={"validated": "estimate"})
+    held_out = study.held_out
     name = model_name(held_out, held_out.scores.index[0])
     subject = "the model" if name == held_out.scores.index[0] else name
-    auc = validated(study, "auc", names_interval=True)
-    claims = [f"On new cases, {subject} has an AUC of {auc}, as estimated {basis(study)}."]
-    if table["low"]["auc"] <= 0.5:
-        claims.append("It was not shown to do better than chance, so it should not be used.")
-    elif faults := calibration_faults(table):
-        claims.append(describe_faults(faults))
-    elif not np.isnan(table["low"][SLOPE]):
-        claims.append(
-            f"Its risks showed no clear fault: the calibration slope is {validated(study, SLOPE)}, where "
-            "1 is ideal."
-        )
-    return " ".join(claims)
+    auc = estimate(study, "auc", names_interval=True)
+    claim = f"In new patients, {subject} has an AUC of {auc}, as estimated {basis(study)}."
+    return f"{claim} {judge_risks(study)}".strip()
 
 
 def model_section(study: Development) -> Section:
     # The table of models is left out, since the Methods say all that it would.
     in_folds = [b for b in models_section(study.held_out).blocks if getattr(b, "name", "") != "models"]
-    return Section(
-        "The model", [*paragraphs([describe_tuning(study)]), *model_blocks(study.model), *in_folds]
-    )
+    blocks = [*paragraphs([describe_tuning(study)]), *model_blocks(study.model), *nomogram_blocks(study)]
+    return Section("The model", [*blocks, *in_folds])
+
+
+def nomogram_blocks(study: Development) -> list[Figure]:
+    if study.nomogram is None:
+        return []
+    return [nomogram_figure(study.nomogram, study.dataset.label, Vocabulary(study.dataset).event)]
+
+
+def shrinkage(study: Development) -> str:
+    """Say what shrank a regression's odds ratios, to follow "shrunken by"; empty if nothing did."""
+    method = getattr(study.model.estimator_, "method_", "")
+    if method == "firth":
+        return "Firth's penalty"
+    return "" if method == "maximum_likelihood" or study.update in ("intercept", "slope") else "a penalty"
 
 
 def describe_tuning(study: Development) -> Iterator[str]:
@@ -122,7 +105,7 @@ def describe_tuning(study: Development) -> Iterator[str]:
         settings.append(f"{wording.without_folders(in_words(value))} for {setting}")
     if settings:
         which = " (medians over the imputations)" if is_pooled(study) else ""
-        yield f"Tuning on all rows chose {wording.listed(settings, MAX_NAMED)}{which}."
+        yield f"Tuning on all the data chose {wording.listed(settings, MAX_NAMED)}{which}."
 
 
 def _describe_selection(study: Development, shares: pd.Series) -> Iterator[str]:

@@ -4,7 +4,7 @@ from base64 import b64encode
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -20,6 +20,8 @@ MAX_COLUMNS_SHOWN = SCREEN.max_columns
 WORKS = {
     "alpaydin": "Alpaydin E. Combined 5×2 cv F test for comparing supervised classification learning "
     "algorithms. Neural Comput 1999;11:1885–92.",
+    "austin": "Austin PC, Steyerberg EW. The Integrated Calibration Index (ICI) and related metrics for "
+    "quantifying the calibration of logistic regression models. Stat Med 2019;38:4051–65.",
     "barnard": "Barnard J, Rubin DB. Small-sample degrees of freedom with multiple imputation. "
     "Biometrika 1999;86:948–55.",
     "benavoli": "Benavoli A, Corani G, Mangili F. Should we really use post-hoc tests based on mean-ranks? "
@@ -46,6 +48,8 @@ WORKS = {
     "learning algorithms. Neural Comput 1998;10:1895–923.",
     "efron": "Efron B. Bootstrap methods: another look at the jackknife. Ann Stat 1979;7:1–26.",
     "firth": "Firth D. Bias reduction of maximum likelihood estimates. Biometrika 1993;80:27–38.",
+    "gerds": "Gerds TA, Schumacher M. Consistent estimation of the expected Brier score in general survival "
+    "models with right-censored event times. Biom J 2006;48:1029–40.",
     "harrell": "Harrell FE, Lee KL, Mark DB. Multivariable prognostic models: issues in developing models, "
     "evaluating assumptions and adequacy, and measuring and reducing errors. Stat Med 1996;15:361–87.",
     "harrell_rms": "Harrell FE. Regression Modeling Strategies. 2nd ed. Cham: Springer; 2015.",
@@ -84,6 +88,11 @@ WORKS = {
     "clinical prediction model. BMJ 2020;368:m441.",
     "riley_collins": "Riley RD, Collins GS. Stability of clinical prediction models developed using "
     "statistical or machine learning methods. Biom J 2023;65:e2200302.",
+    "riley_validation": "Riley RD, Snell KIE, Archer L, et al. Evaluation of clinical prediction models "
+    "(part 3): calculating the sample size required for an external validation study. BMJ 2024;384:e074821.",
+    "steyerberg": "Steyerberg EW, Borsboom GJJM, van Houwelingen HC, Eijkemans MJC, Habbema JDF. Validation "
+    "and updating of predictive logistic regression models: a study on sample size and shrinkage. "
+    "Stat Med 2004;23:2567–86.",
     "tango": "Tango T. Equivalence test and confidence interval for the difference in proportions for the "
     "paired-sample design. Stat Med 1998;17:891–908.",
     "van_buuren": "van Buuren S. Multiple imputation of discrete and continuous data by fully conditional "
@@ -98,10 +107,10 @@ WORKS = {
 
 @dataclass(frozen=True)
 class Paragraph:
-    """Running text. `style` is "lead" for the answer, "heading" for a subheading, "small" for small print."""
+    """Running text, or by its `style` the report's main conclusion, a subheading or small print."""
 
     text: str
-    style: str = ""
+    style: Literal["", "lead", "heading", "small"] = ""
 
     def __str__(self) -> str:
         return self.text
@@ -138,6 +147,7 @@ class Figure:
     alt: str  # tells a reader who cannot see the figure what it shows
     draw: Callable[[plotting.Canvas], None]  # is given an empty matplotlib figure of the page's width
     height: float  # in inches
+    label: str = ""  # such as "Figure S2"; `as_paper` sets it
 
     def image(self, format: str) -> bytes:
         """Draw the figure in any format that matplotlib writes, such as "png" or "pdf"."""
@@ -151,12 +161,16 @@ class Figure:
     def png(self) -> bytes:
         return self.image("png")
 
+    @cached_property
+    def pdf(self) -> bytes:
+        return self.image("pdf")
+
     @property
     def uri(self) -> str:
         return "data:image/svg+xml;base64," + b64encode(self.svg.encode()).decode()
 
     def __str__(self) -> str:
-        return f"[Figure] {self.caption}"
+        return f"[{self.label or 'Figure'}] {self.caption}"
 
 
 Block = Paragraph | Bullets | Findings | Table | Figure
@@ -168,12 +182,13 @@ class Section:
 
     title: str
     blocks: Sequence[Block]
+    opens_supplement: bool = False  # `as_paper` sets it
 
     def _repr_html_(self) -> str:
         return template("section.html").render(section=self, medium=SCREEN)
 
     def styled_html(self) -> str:
-        """Render the section with the style sheet, for a notebook that shows no `Heading` to bring it."""
+        """Render the section with its own style sheet, for use without a `Heading`."""
         return template("styles.html").render() + self._repr_html_()
 
     def __repr__(self) -> str:
@@ -204,6 +219,9 @@ class Report:
     cases: Mapping[str, pd.DataFrame] = field(default_factory=dict)  # per-row tables, saved as `name`.csv
     files: Mapping[str, str] = field(default_factory=dict)  # further text files by name, such as model.json
     call: Call = field(default_factory=Call, kw_only=True)  # what made the result
+    # The sections as they are printed, which `paper.as_paper` sets. Without them a report is one document.
+    paper: Sequence[Section] = field(default=(), kw_only=True)
+    supplement: Sequence[Section] = field(default=(), kw_only=True)
 
     def __getitem__(self, key: str) -> Section:
         if key not in self.sections:
@@ -215,6 +233,13 @@ class Report:
         return [
             block for section in self.sections.values() for block in section.blocks if isinstance(block, kind)
         ]
+
+    def documents(self) -> dict[str, tuple[Heading, Sequence[Section]]]:
+        """Return what Word and LaTeX print, by file name: the "report" and any "supplement"."""
+        if not self.paper:
+            return {"report": (self.heading, list(self.sections.values()))}
+        heading = Heading("Supplement", self.heading.title)
+        return {"report": (self.heading, self.paper), "supplement": (heading, self.supplement)}
 
     def _repr_html_(self) -> str:
         return "\n".join(

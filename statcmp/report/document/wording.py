@@ -1,4 +1,4 @@
-"""Numbers and lists as a journal prints them. Rounding happens here and nowhere earlier."""
+"""Numbers and lists as a journal prints them."""
 
 import math
 import re
@@ -9,6 +9,15 @@ from statcmp.data.names import counted as counted
 from statcmp.printout.text import UNAVAILABLE, fixed
 from statcmp.printout.text import p_equals as p_equals
 from statcmp.printout.text import pvalue as pvalue
+
+_FOLDERS = re.compile(
+    r"""
+    (?<![\w.:/]) (?:[A-Za-z]:)?           # the start of a path, with any drive
+    (?:[\\/]+ [^\\/:'"\n]* [^\\/:'"\s])+  # folders, whose names may hold a space but not end in one
+    [\\/]+ (?=[^\\/\s])                   # the slash before the last part
+    """,
+    re.VERBOSE,
+)
 
 
 def signed(value: float, digits: int = 3) -> str:
@@ -63,4 +72,4 @@ def capitalized(text: str) -> str:
 
 def without_folders(text: str) -> str:
     """Cut each absolute path in a text down to its last part, so that no user's folder is named."""
-    return re.sub(r"(?<![\w.:/])(?:[A-Za-z]:)?(?:[\\/]+[^\\/'\"\n]+)+[\\/]+(?=[^\\/\s])", "", text)
+    return _FOLDERS.sub("", text)

@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from statcmp.evaluation.curves import grouped_calibration
 from statcmp.evaluation.logistic.model_tables import MAX_DFBETA_CELLS
 from statcmp.evaluation.logistic.result import LogisticAnalysis
+from statcmp.report.baseline import baseline_table
 from statcmp.report.data_section import data_section
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Figure, Paragraph, Section, Table
@@ -30,18 +31,26 @@ SHOWN_METRICS = ["auc", "brier", "log_loss"]
 
 def cases_section(analysis: LogisticAnalysis) -> Section:
     dataset = analysis.dataset
-    missing = analysis.cases.missing if analysis.cases.n_dropped else None
-    section = data_section(dataset, analysis.findings, missing=missing)
+    section = data_section(dataset, analysis.findings, baseline=baseline_blocks(analysis))
     blocks = list(section.blocks)
     if analysis.cases.counted_in is not None:
-        # The shared tables count rows, and here a row is many cases.
-        blocks = [block for block in blocks if getattr(block, "name", "") not in ("flow", "baseline")]
+        # The shared table counts rows, and here a row is many cases.
+        blocks = [block for block in blocks if getattr(block, "name", "") != "flow"]
         counts = analysis.cases.per_class.astype(int)
         steps = [*dataset.flow, ("Cases in them", counts.sum())]
         steps += [(f"   with outcome “{name}”", n) for name, n in zip(dataset.classes, counts, strict=True)]
         frame = pd.DataFrame(steps, columns=["Step", "n"]).set_index("Step")
         blocks.insert(-1, Table("flow", "Rows and cases.", frame))
     return replace(section, blocks=[*blocks, *_codings(analysis)])
+
+
+def baseline_blocks(analysis: LogisticAnalysis) -> list[Table]:
+    if analysis.baseline.empty:
+        return []
+    dataset, cases = analysis.dataset, analysis.cases
+    caption = f"Characteristics by {dataset.label(analysis.baseline_by)}."
+    missing = cases.missing if cases.n_dropped else None
+    return [baseline_table(analysis.baseline, dataset.label, caption, missing_before_exclusion=missing)]
 
 
 def _codings(analysis: LogisticAnalysis) -> Iterator[Block]:

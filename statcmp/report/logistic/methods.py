@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from statcmp import __version__
 from statcmp.evaluation.logistic.result import LogisticAnalysis
 from statcmp.models.logistic.estimator import REMOVAL_TESTS
-from statcmp.report.data_section import by_chains, by_rule
+from statcmp.report.data_section import describe_mice, describe_regression_imputation
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Citations, Paragraph, Section
 from statcmp.report.logistic import equation, splines
@@ -29,7 +29,7 @@ def _cases(analysis: LogisticAnalysis, citations: Citations) -> Iterator[str]:
             f"We analysed all {n_cases} cases, of which {wording.count_and_share(n_incomplete, n_rows)} "
             f"lacked at least one predictor ({_gaps(analysis)})."
         )
-        yield f"Missing values were imputed {by_chains(analysis.n_pooled, citations)}."
+        yield f"Missing values were imputed {describe_mice(analysis.n_pooled, citations)}."
     elif cases.n_dropped:
         yield (
             f"Of {wording.counted(n_rows, 'row')} with an outcome, we left out "
@@ -131,7 +131,8 @@ def _performance(analysis: LogisticAnalysis, citations: Citations) -> Iterator[s
         if analysis.dataset.clusters is not None:
             yield "No fold split a cluster or parted copies."
     if analysis.is_imputed:
-        yield f"To compute risks, missing values were instead imputed once, {by_rule(citations)}."
+        rule = describe_regression_imputation(citations)
+        yield f"To compute risks, missing values were instead imputed once, {rule}."
     elif analysis.n_pooled:
         yield "Fit and performance are those in the first imputed version."
     by_statsmodels = "" if analysis.model.results_ is None else ", with the final fit by statsmodels"

@@ -30,10 +30,14 @@ def _word_files(report: Report) -> dict[str, bytes]:
     return word_files(report)
 
 
+def _pdf_figures(report: Report) -> dict[str, bytes]:
+    return {f"figures/{figure.name}.pdf": figure.pdf for figure in report.blocks(Figure)}
+
+
 WRITERS: dict[str, Callable[[Report], Mapping[str, str | bytes]]] = {
     "docx": _word_files,
-    "latex": latex_files,
-    "pdf": lambda report: {f"figures/{one.name}.pdf": one.image("pdf") for one in report.blocks(Figure)},
+    "latex": lambda report: {**latex_files(report), **_pdf_figures(report)},
+    "pdf": _pdf_figures,
     "png": lambda report: {f"figures/{one.name}.png": one.png for one in report.blocks(Figure)},
 }
 

@@ -1,4 +1,4 @@
-r"""A report's tables as LaTeX: a file for each to \input, and one document that holds them all."""
+r"""A report as LaTeX: its paper and supplement, and a file for each table to \input."""
 
 import re
 import textwrap
@@ -16,7 +16,17 @@ from statcmp.printout.table import (
     serif_width,
 )
 from statcmp.printout.text import printable
-from statcmp.report.document.blocks import Report, Table
+from statcmp.report.document.blocks import (
+    Block,
+    Bullets,
+    Figure,
+    Findings,
+    Heading,
+    Paragraph,
+    Report,
+    Section,
+    Table,
+)
 
 # pdflatex has no font for most scripts. It prints a letter's code, unless the preamble has set the letter up.
 LETTER = r"\statcmpletter"
@@ -82,7 +92,14 @@ _LIGATURE = re.compile(r"([-',])(?=\1)")
 TWO_COLUMN_WIDTH = 48  # the characters that fit in one column of a two-column page
 MAX_LINES_IN_A_FLOAT = 44
 MAX_ROW_LINES = 16  # in lines: TeX cannot break a page inside a row
-PACKAGES = r"\usepackage{array,booktabs,longtable}"
+PACKAGES = r"\usepackage{array,booktabs,longtable,pdflscape}"
+PREAMBLE = rf"""\documentclass[a4paper]{{article}}
+\usepackage[margin=20mm]{{geometry}}
+\usepackage{{float,graphicx}}
+{PACKAGES}
+\setlength{{\parindent}}{{0pt}}\setlength{{\parskip}}{{6pt}}\setlength{{\emergencystretch}}{{3em}}"""
+S_NUMBERS = r"\renewcommand{\thetable}{S\arabic{table}}\renewcommand{\thefigure}{S\arabic{figure}}"
+PARAGRAPH_STYLES = {"heading": r"\subsection*{%s}", "small": r"{\footnotesize %s\par}"}
 
 
 def escape_latex(text: str) -> str:
@@ -138,34 +155,74 @@ def _add_accents(letter: str, marks: list[str]) -> str:
     return spelling
 
 
-# Type sizes, each with the room that it leaves in the narrowest text block of the standard classes.
-SIZES = {
-    r"\footnotesize\setlength{\tabcolsep}{4pt}": Medium(width=79, length=length_in_print),
-    r"\scriptsize\setlength{\tabcolsep}{3pt}": Medium(width=90, length=length_in_print),
-}
+# Type sizes, each with the characters that fit across 100 mm.
+SIZES = {r"\footnotesize\setlength{\tabcolsep}{4pt}": 65, r"\scriptsize\setlength{\tabcolsep}{3pt}": 74}
+# The width and height of the text, in mm: the least of the standard classes, and that of `PREAMBLE`.
+STANDARD_PAGE, OWN_PAGE = (122, 193), (170, 257)
 
 
 def latex_files(report: Report) -> dict[str, str]:
-    tables = {f"tables/{table.name}.tex": latex_table(table) for table in report.blocks(Table)}
-    document = [
-        r"\documentclass[a4paper]{article}",
-        PACKAGES,
-        r"\begin{document}",
-        rf"\section*{{\raggedright {escape_latex(report.heading.title)}}}",
-        *(rf"\input{{{name}}}\clearpage" for name in tables),
-        r"\end{document}",
-    ]
-    return {**tables, "tables.tex": _join_file(document)}
+    tables = {
+        f"tables/{table.name}.tex": _join_file([f"% Needs {PACKAGES}", *_table(table, STANDARD_PAGE)])
+        for table in report.blocks(Table)
+    }
+    inputs = (rf"\input{{{name}}}\clearpage" for name in tables)
+    documents = {"tables.tex": _document(report.heading, inputs)}
+    for name, (heading, sections) in report.documents().items():
+        numbering = [S_NUMBERS] if name == "supplement" else []
+        documents[f"{name}.tex"] = _document(heading, [*numbering, *_sections(sections)])
+    return tables | documents
 
 
-def latex_table(table: Table) -> str:
-    """Write one table, in the smaller type only if that keeps more columns side by side."""
-    layouts = {size: table.lay_out(medium) for size, medium in SIZES.items()}
-    size, layout = min(layouts.items(), key=lambda item: len(item[1].parts))
+def _document(heading: Heading, body: Iterable[str]) -> str:
+    title = rf"{{\raggedright\LARGE\bfseries {escape_latex(heading.title)}\par}}"
+    subtitle = rf"{{\raggedright {escape_latex(heading.subtitle)}\par}}"
+    return _join_file([PREAMBLE, r"\begin{document}", title, subtitle, *body, r"\end{document}"])
+
+
+def _sections(sections: Iterable[Section]) -> Iterator[str]:
+    for section in sections:
+        if section.title and section.blocks:
+            yield from ("", rf"\section*{{{escape_latex(section.title)}}}")
+        for block in section.blocks:
+            yield from ("", *_block(block))
+
+
+def _block(block: Block) -> Iterator[str]:
+    match block:
+        case Paragraph(text, style):
+            yield PARAGRAPH_STYLES.get(style, "%s") % escape_latex(text)
+        case Bullets(items, style) if items:
+            kind = "enumerate" if style == "references" else "itemize"
+            yield rf"\begin{{{kind}}}\small\setlength{{\itemsep}}{{-4pt}}"
+            yield from (rf"\item {escape_latex(item)}" for item in items)
+            yield rf"\end{{{kind}}}"
+        case Findings(findings):
+            for finding in findings:
+                text = escape_latex(f"{finding.message} {finding.remedy.replace('`', '')}")
+                yield rf"{{\small\textbf{{{finding.severity.name.capitalize()}.}} {text}\par}}"
+        case Table():
+            yield from _table(block, OWN_PAGE)
+        case Figure():
+            size = r"width=\linewidth,height=0.85\textheight,keepaspectratio"
+            yield rf"\begin{{figure}}[H]\centering\includegraphics[{size}]{{figures/{block.name}.pdf}}"
+            yield rf"\caption{{{escape_latex(block.caption)}}}\label{{fig:{block.name}}}\end{{figure}}"
+
+
+def _table(table: Table, page: tuple[int, int]) -> Iterator[str]:
+    """Yield one table, in the smaller type only if that spares it from being split or turned."""
+    layouts = {}
+    for size, characters in SIZES.items():
+        width, turned = (characters * length // 100 for length in page)
+        layouts[size] = table.lay_out(Medium(width, length=length_in_print, turned_width=turned))
+    size, layout = min(layouts.items(), key=lambda item: (len(item[1].parts), item[1].is_turned))
     caption = rf"\caption{{{escape_latex(table.caption)}}}\label{{tab:{table.name}}}"
-    is_long = sum(part.n_lines for part in layout.parts) > MAX_LINES_IN_A_FLOAT
-    lines = _long_tables(layout, caption, size) if is_long else _float(layout, caption, size)
-    return _join_file([f"% Needs {PACKAGES}", *lines])
+    if layout.is_turned:
+        yield from (r"\begin{landscape}", *_long_tables(layout, caption, size), r"\end{landscape}")
+    elif sum(part.n_lines for part in layout.parts) > MAX_LINES_IN_A_FLOAT:
+        yield from _long_tables(layout, caption, size)
+    else:
+        yield from _float(layout, caption, size, stays=page == OWN_PAGE)
 
 
 def _join_file(lines: Sequence[str]) -> str:
@@ -173,10 +230,11 @@ def _join_file(lines: Sequence[str]) -> str:
     return "\n".join([*definitions, *lines, ""])
 
 
-def _float(layout: TableLayout, caption: str, size: str) -> Iterator[str]:
+def _float(layout: TableLayout, caption: str, size: str, *, stays: bool) -> Iterator[str]:
+    """Yield a table that is kept on one page, and floats unless it `stays` where it is."""
     is_wide = any(part.natural_width > TWO_COLUMN_WIDTH or _wraps(part) for part in layout.parts)
-    environment = "table*" if is_wide else "table"
-    yield from (rf"\begin{{{environment}}}[htbp]", caption, rf"\centering{size}")
+    environment = "table*" if is_wide and not stays else "table"
+    yield from (rf"\begin{{{environment}}}[{'H' if stays else 'htbp'}]", caption, rf"\centering{size}")
     for part in layout.parts:
         types = _fixed_columns(part) if _wraps(part) else _natural_columns(part)
         yield rf"\smallskip\begin{{tabular}}{{{types}}}"

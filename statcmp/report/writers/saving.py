@@ -110,7 +110,10 @@ def _url(page: Path) -> str:
 def with_provenance(report: Report) -> Report:
     """Return the report with a last section, "provenance", on its settings and software."""
     section = provenance_section(report.call.settings, report.results)
-    return replace(report, sections={**report.sections, "provenance": section})
+    printed = [other for other in report.supplement if other.title != section.title]
+    return replace(
+        report, sections={**report.sections, "provenance": section}, supplement=[*printed, section]
+    )
 
 
 def save_report(

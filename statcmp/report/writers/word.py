@@ -7,10 +7,11 @@ from typing import Any
 
 import docx
 from docx.document import Document
+from docx.enum.section import WD_ORIENTATION
 from docx.enum.text import WD_ALIGN_PARAGRAPH
 from docx.oxml import OxmlElement, parse_xml
 from docx.oxml.ns import qn
-from docx.shared import Inches, Mm
+from docx.shared import Inches, Length, Mm
 from docx.text.paragraph import Paragraph as WordParagraph
 
 from statcmp.printout.table import MAX_LINES_KEPT_TOGETHER, Medium, TablePart, serif_width
@@ -23,7 +24,7 @@ PAGE_WIDTH, PAGE_HEIGHT, MARGIN = Mm(210), Mm(297), Mm(20)
 TEXT_WIDTH = Mm(170)
 MAX_FIGURE_HEIGHT = Mm(230)  # leaves room for its caption
 # Times at 9 points would give 107. A number must stay whole in a wider font too, or between wider margins.
-WORD_PAGE = Medium(width=90, length=lambda text: round(sum(map(serif_width, text))))
+WORD_PAGE = Medium(width=90, length=lambda text: round(sum(map(serif_width, text))), turned_width=145)
 MIN_TABLE_WIDTH = 0.5  # as a share of the text's width
 SLACK = 1.2  # a table's width over the width that its cells need
 FULL_WIDTH = 5000  # Word counts in fiftieths of a percent
@@ -80,7 +81,7 @@ def _table_element(part: TablePart, description: str) -> Any:
         description=description,
         width=round(FULL_WIDTH * of_page),
         cell_widths=[round(FULL_WIDTH * share) for share in shares],
-        grid=[round(TEXT_WIDTH.twips * of_page * share) for share in shares],
+        grid=[round(TEXT_WIDTH.twips * part.room / WORD_PAGE.width * of_page * share) for share in shares],
         kept_with_next=_kept_with_next(part),
         tallest_whole_row=MAX_LINES_KEPT_TOGETHER // 2,
     )
@@ -103,24 +104,28 @@ def _kept_with_next(part: TablePart) -> list[bool]:
 
 
 def word_files(report: Report) -> dict[str, bytes]:
-    writer = _WordWriter(_blank_document(printable(report.heading.title)))
-    writer.paragraph(report.heading.title, "Title")
-    writer.paragraph(report.heading.subtitle, "Subtitle")
-    for section in report.sections.values():
-        if section.title and section.blocks:
-            writer.paragraph(section.title, "Heading 1")
-        for block in section.blocks:
-            writer.add(block)
-    file = io.BytesIO()
-    writer.document.save(file)
-    return {"report.docx": file.getvalue()}
+    files = {}
+    for name, (heading, sections) in report.documents().items():
+        writer = _WordWriter(_blank_document(printable(heading.title)), "S" if name == "supplement" else "")
+        writer.paragraph(heading.title, "Title")
+        writer.paragraph(heading.subtitle, "Subtitle")
+        for section in sections:
+            if section.title and section.blocks:
+                writer.paragraph(section.title, "Heading 1")
+            for block in section.blocks:
+                writer.add(block)
+        file = io.BytesIO()
+        writer.document.save(file)
+        files[f"{name}.docx"] = file.getvalue()
+    return files
 
 
 class _WordWriter:
     """Appends a report's blocks to a Word document, numbering its tables and figures."""
 
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: Document, prefix: str) -> None:
         self.document = document
+        self.prefix = prefix  # of each number: "S" in a supplement
         self.n_captions: Counter[str] = Counter()
 
     def add(self, block: Block) -> None:
@@ -147,12 +152,22 @@ class _WordWriter:
 
     def _table(self, table: Table) -> None:
         layout = table.lay_out(WORD_PAGE)
+        if layout.is_turned:
+            self._start_page(WD_ORIENTATION.LANDSCAPE, PAGE_HEIGHT, PAGE_WIDTH)
         above = self._caption("Table", table.caption, "Table Caption")
         for position, part in enumerate(layout.parts):
             if position:
-                above = self.paragraph(f"Table {self.n_captions['Table']}, continued.", "Table Continued")
+                above = self.paragraph(
+                    f"Table {self.prefix}{self.n_captions['Table']}, continued.", "Table Continued"
+                )
             _last_element(above, "w:p").addnext(_table_element(part, printable(table.caption)))
         self.paragraph(layout.note, "Note")  # even if empty: Word would join two tables that touch
+        if layout.is_turned:
+            self._start_page(WD_ORIENTATION.PORTRAIT, PAGE_WIDTH, PAGE_HEIGHT)
+
+    def _start_page(self, orientation: WD_ORIENTATION, width: Length, height: Length) -> None:
+        page = self.document.add_section()
+        page.orientation, page.page_width, page.page_height = orientation, width, height
 
     def _figure(self, figure: Figure) -> None:
         scale = min(TEXT_WIDTH.inches / WIDTH, MAX_FIGURE_HEIGHT.inches / figure.height)
@@ -165,7 +180,7 @@ class _WordWriter:
         """Add a caption, numbered by Word's own field so that it can be renumbered and referred to."""
         self.n_captions[kind] += 1
         paragraph = self.paragraph("", style)
-        paragraph.add_run(f"{kind} ", "Strong")
+        paragraph.add_run(f"{kind} {self.prefix}", "Strong")
         _add_field(paragraph, rf"SEQ {kind} \* ARABIC", str(self.n_captions[kind]), "Strong")
         paragraph.add_run(". ", "Strong")
         paragraph.add_run(printable(text))

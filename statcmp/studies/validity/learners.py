@@ -61,6 +61,22 @@ class Discriminant(_VectorisedLearner):
 
 
 @dataclass(frozen=True)
+class Existing(_VectorisedLearner):
+    """An existing model, which learns nothing: it has the true log odds for predictors of this `effect`."""
+
+    effect: float
+
+    def describe(self) -> str:
+        return "an existing model"
+
+    def _class_scores(
+        self, X: np.ndarray, one_hot: np.ndarray, in_training: np.ndarray, rows: np.ndarray, sizes: np.ndarray
+    ) -> np.ndarray:
+        log_odds = self.effect * (X[rows] - self.effect / 2).sum(axis=1)
+        return np.exp([-log_odds / 2, log_odds / 2])
+
+
+@dataclass(frozen=True)
 class Neighbours(_VectorisedLearner):
     """An unstable learner: the vote of the `k` nearest training rows."""
 

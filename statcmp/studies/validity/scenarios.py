@@ -1,13 +1,13 @@
 """The scenarios: a population, learners, and whether those are equally good.
 
-A null holds by symmetry: the same learner is shown two exchangeable sets of predictors. The one
-exception is the pair whose learning curves cross.
+A null holds by symmetry: the same learner is shown two exchangeable sets of predictors. The
+exceptions are the pair whose learning curves cross, and an existing model that ties with a learner.
 """
 
 from typing import Any
 
 from statcmp.models.folds import FitsFolds
-from statcmp.studies.validity.learners import Discriminant, NamedLearner, Neighbours, Net
+from statcmp.studies.validity.learners import Discriminant, Existing, NamedLearner, Neighbours, Net
 from statcmp.studies.validity.scenario import (
     METRICS_STUDIED,
     ByTest,
@@ -164,6 +164,21 @@ _FAMILIES = (
         (Discriminant(range(6)), Discriminant(range(5))),
         ByTest(),
         is_null=False,
+    ),
+    _own_test_only(
+        "existing",
+        "An existing model and a learner, 200 rows",
+        Population(200, (TYING_EFFECT,) + (0.3,) * 30),
+        (Existing(range(1), TYING_EFFECT), Discriminant(range(1, 31))),
+        ByTest(),
+        metrics=("auc", "accuracy"),
+    ),
+    _own_test_only(
+        "two_existing",
+        "Two existing models, 200 rows",
+        _LINEAR,
+        (Existing(range(5), 0.6), Existing(range(5, 10), 0.6)),
+        ByTest(),
     ),
 )
 

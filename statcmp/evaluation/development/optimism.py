@@ -1,4 +1,4 @@
-"""A model's apparent and held-out performance, its optimism, and the instability of its risks."""
+"""A model's apparent performance, its optimism, and the instability of its risks."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,19 +7,20 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from statcmp.evaluation.clinical import INTERCEPT, SLOPE
-from statcmp.evaluation.comparison.result import Comparison
+from statcmp.evaluation.clinical import ICI, INTERCEPT, RATIO, SLOPE
+from statcmp.evaluation.single_model import SCORES
 from statcmp.models.folds import Fold
 from statcmp.stats.arrays import weighted_quantiles
 from statcmp.stats.bootstrap import MAX_UNDEFINED
 from statcmp.stats.calibration import slopes_and_intercepts
 from statcmp.stats.inputs import row_weights
 from statcmp.stats.metrics import METRICS
-from statcmp.stats.samples import Folds, Predicted
+from statcmp.stats.risk_curves import integrated_calibration_index
+from statcmp.stats.samples import Folds, Predicted, ratio
 from statcmp.stats.scoring import checked_predictions
 
-SCORES = ("auc", "brier", "log_loss")
 RANGES = {name: METRICS[name].range for name in SCORES} | dict.fromkeys((SLOPE, INTERCEPT), (-np.inf, np.inf))
+RANGES[RATIO] = (0, np.inf)
 RISKS_AT_ONCE, MAX_AT_ONCE = 2**14, 50
 # In AUC, and as a share of the pairs in the wrong order. Beyond them, simulated bias passed 0.01.
 MAX_OPTIMISM, MAX_SHARE_OF_ERRORS = 0.04, 0.3
@@ -27,10 +28,13 @@ MAX_BINS, MIN_IN_BIN = 20, 15  # a bin describes no single patient
 SHARES = {"low": 0.025, "lower_quartile": 0.25, "upper_quartile": 0.75, "high": 0.975}
 
 
-def apparent_performance(y: np.ndarray, risk: np.ndarray, weights: np.ndarray | None = None) -> pd.Series:
+def apparent_performance(
+    y: np.ndarray, risk: np.ndarray, weights: np.ndarray | None = None, clusters: np.ndarray | None = None
+) -> pd.Series:
     """Score a model's risks for the rows that it was fitted to."""
     [scores] = _performance(y, risk[None], weights, np.ones((1, len(y)), np.intp))
-    return pd.Series(scores[0], pd.Index(RANGES, name="metric"))
+    ici = integrated_calibration_index(y, risk, clusters=clusters, weights=weights)
+    return pd.Series([*scores[0], ici], pd.Index([*RANGES, ICI], name="metric"))
 
 
 def optimisms(
@@ -63,7 +67,7 @@ def can_be_trusted(apparent: pd.Series, gaps: pd.DataFrame) -> bool:
     optimism = mean_optimism(gaps)
     left_to_gain = 1 - (apparent["auc"] - optimism["auc"])
     is_small = optimism["auc"] <= min(MAX_OPTIMISM, MAX_SHARE_OF_ERRORS * left_to_gain)
-    return bool(is_small and (apparent - optimism).notna().all())
+    return bool(is_small and (apparent[optimism.index] - optimism).notna().all())
 
 
 def correct_for_optimism(
@@ -72,10 +76,12 @@ def correct_for_optimism(
     """Move the cross-validated intervals to the optimism-corrected estimates.
 
     The spread over resamples would be too narrow, since their models separate the rows better than is true.
+    The ICI stays cross-validated: it is a distance, which subtracting an optimism could make negative.
     """
-    shift = apparent - mean_optimism(gaps) - cross_validated["estimate"]
+    shift = (apparent - mean_optimism(gaps) - cross_validated["estimate"])[list(RANGES)]
     least, most = pd.DataFrame(RANGES).to_numpy()
-    return cross_validated.add(shift, axis=0).clip(least, most, axis=0)
+    corrected = cross_validated.loc[shift.index].add(shift, axis=0).clip(least, most, axis=0)
+    return pd.concat([corrected, cross_validated.loc[[ICI]]])
 
 
 def _performance(
@@ -96,16 +102,10 @@ def _performance(
     for counts in countings:
         samples = Folds(predicted, 0.5, n_samples, counts.ravel())
         scores = [METRICS[name].compute(samples) for name in SCORES]
-        lines = slopes_and_intercepts(y == 1, risks, counts * row_weights(weights, len(y)))
-        tables.append(np.column_stack([*scores, *lines]))
+        drawn = counts * row_weights(weights, len(y))
+        lines = slopes_and_intercepts(y == 1, risks, drawn)
+        tables.append(np.column_stack([*scores, *lines, ratio(drawn @ y, np.vecdot(drawn, risks))]))
     return tables
-
-
-def held_out_performance(validation: Comparison) -> pd.DataFrame:
-    """Tabulate the held-out scores and calibration: estimate, low and high by metric."""
-    scores = validation.intervals.droplevel("model").loc[list(SCORES)]
-    calibration = validation.calibration.droplevel(["model", "class"]).loc[[SLOPE, INTERCEPT]]
-    return pd.concat([scores, calibration])
 
 
 @dataclass(frozen=True, repr=False)

@@ -1,0 +1,1 @@
+"""Validating an existing model on a new cohort, and updating it."""
