@@ -324,8 +324,10 @@ def _thirds(values: pd.Series, patients: np.ndarray | None) -> pd.Series:
 def _round_cuts(cuts: np.ndarray, numbers: np.ndarray) -> list[float]:
     """Return the roundest cuts that move under a twelfth of the values each; none if ties prevent that."""
     shares = (numbers <= cuts[:, None]).mean(axis=1)
-    for fewest in (4, 10, 25) if len(numbers) >= MIN_FOR_THREE_DIGITS else ():
-        steps = round_steps(*np.quantile(numbers, [0.05, 0.95]), fewest)[1:-1]
+    is_even = np.allclose(shares, [1 / 3, 2 / 3], atol=1 / 12)
+    for fewest in (4, 10, 25) if is_even and len(numbers) >= MIN_FOR_THREE_DIGITS else ():
+        low, high = np.quantile(numbers, [0.05, 0.95])
+        steps = round_steps(low, high, fewest)[1:-1]
         gaps = np.abs(np.searchsorted(np.sort(numbers), steps, "right") / len(numbers) - shares[:, None])
         if len(steps) and (gaps.min(axis=1) < 1 / 12).all():
             return steps[gaps.argmin(axis=1)].tolist()

@@ -304,8 +304,8 @@ def parse_models(models: Models | None) -> dict[str, Model]:
     require(isinstance(entries, Iterable), "models", models, "a list of models, or a dict of them by name")
     parsed: dict[str, Model] = {}
     for entry in entries:
-        has_names = isinstance(entry, Mapping) and not is_equation(entry)
-        for name, model in (entry if has_names else {_name_of(entry): entry}).items():
+        named = entry if isinstance(entry, Mapping) and not is_equation(entry) else {_name_of(entry): entry}
+        for name, model in named.items():
             if str(name) in parsed:
                 raise InputError(
                     f"Two models are called {str(name)!r}. Give each a name of its own in a dict."

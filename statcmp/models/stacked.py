@@ -124,7 +124,7 @@ def stack_inputs(designs: Sequence[np.ndarray], dtype: torch.dtype, device: torc
 
     Feature 0 is 1 in real rows and 0 in padding. It carries the first layer's bias.
     """
-    n_rows, width = np.max([design.shape for design in designs], axis=0).tolist()
+    n_rows, width = map(int, np.max([design.shape for design in designs], axis=0))
     stack = torch.zeros((len(designs), 1 + width, n_rows), dtype=dtype)
     for slot, design in zip(stack.numpy(), designs, strict=True):
         slot[0, : len(design)] = 1

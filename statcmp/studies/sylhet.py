@@ -17,7 +17,6 @@ from typing import Any, cast
 
 import numpy as np
 import pandas as pd
-lazy import pooch
 
 from statcmp.data.dataset import Dataset
 from statcmp.data.prepare import prepare
@@ -42,6 +41,8 @@ from statcmp.models.search import GridSearch
 with warnings.catch_warnings():
     # In a notebook, pooch's import of tqdm asks for widgets that are not used, and prints a path.
     warnings.filterwarnings("ignore", message="IProgress not found")
+    import pooch
+
 URL = "https://archive.ics.uci.edu/ml/machine-learning-databases/00529/diabetes_data_upload.csv"
 SHA256 = "7889d9d0beb7dd1ccc58da99f72763f16afb259b5dbbaa086f8195366ff66137"
 CACHE_VARIABLE = "STATCMP_DATA"

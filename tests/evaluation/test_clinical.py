@@ -182,10 +182,5 @@ def test_thresholds_that_mean_nothing_are_refused(patients, options, message):
         compare(patients(), **options)
 
 
-def test_too_few_rows_are_judged_at_the_validated_r_squared(patients):
-    def warning(result):
-        return next((finding.message for finding in result.findings if finding.code == "few_events"), None)
-
-    assert "the validated Nagelkerke R²" in warning(compare(patients(100)))
-    assert "an assumed Nagelkerke R² of 0.15" in warning(compare(patients(100), predictors=["weight"]))
-    assert warning(compare(patients(600))) is None
+def test_a_comparison_does_not_warn_of_the_sample_size_for_a_clinical_model(patients):
+    assert "few_events" not in [finding.code for finding in compare(patients(100)).findings]

@@ -100,7 +100,7 @@ def test_develop_gives_the_derived_column_no_effect(model, share, settings):
     assert study.odds_ratios["odds_ratio"].isna().tolist() == [False, False, True]
     assert set(study.effects.index) == {"sbp", "dbp"}
     assert NAMED in messages(study)
-    assert "not estimable" in str(study.report()["effects"])
+    assert "not estimable" in str(study.report()["results"])
 
 
 @pytest.mark.parametrize("model", ["logistic", {"ridge": {"alpha": 1e-6}}])

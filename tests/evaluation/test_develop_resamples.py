@@ -28,7 +28,8 @@ def resampled(X, y, n_resamples=10):
 def by_hand(y, risk):
     slope = sm.Logit(y, sm.add_constant(logit(risk))).fit(disp=False).params[1]
     intercept = sm.Logit(y, np.ones(len(y)), offset=logit(risk)).fit(disp=False).params[0]
-    return np.array([roc_auc_score(y, risk), brier_score_loss(y, risk), log_loss(y, risk), slope, intercept])
+    scores = [score(y, risk) for score in (roc_auc_score, brier_score_loss, log_loss)]
+    return np.array([*scores, slope, intercept, y.sum() / risk.sum()])
 
 
 def test_each_resamples_optimism_is_that_of_scikit_learn_and_statsmodels(patients):

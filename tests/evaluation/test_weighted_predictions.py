@@ -158,7 +158,7 @@ def test_apparent_performance_optimism_and_instability_are_those_of_copies(datas
     risks = expit(rng.normal(1, 0.3, (6, 2)) @ dataset.X[["age", "marker"]].to_numpy().T)
     pd.testing.assert_series_equal(
         apparent_performance(dataset.y, risks[0], dataset.weights),
-        apparent_performance(copies.y, risks[0, rows]),
+        apparent_performance(copies.y, risks[0, rows], clusters=rows),
     )
     drawn = rng.poisson(size=risks.shape)
     folds, copied_folds = (

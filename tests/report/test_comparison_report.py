@@ -34,7 +34,7 @@ def report_on(table, **options):
 def test_the_answer_names_the_winner_and_the_first_lines_the_event(patients):
     report = report_on(patients(), models={"guess": DummyClassifier(), "logistic": None}, test="5x2cv_f")
     assert "In AUC, logistic regression was better than guess." in report.results["answer"]
-    assert "event “yes”" in report.heading.subtitle
+    assert "outcome “ill” in 69" in report.heading.subtitle
 
 
 def test_an_inconclusive_answer_says_what_could_have_been_detected(patients):

@@ -43,7 +43,7 @@ def test_the_results_quote_the_tables(study):
         ({"repeats": 1, "model": "naive_bayes"}, "20 random halves", "optimism was subtracted"),
         ({"repeats": 1, "validation": "cross_validation"}, "repeated in 10-fold", "too closely"),
         ({"site": "clinic"}, "5 levels of clinic", "10-fold"),
-        ({"time": "year"}, "210 earlier rows", "10-fold"),
+        ({"time": "year"}, "210 earlier patients", "10-fold"),
         (
             {"repeats": 1, "impute": "multiple", "n_imputations": 2},
             "2 times by chained",

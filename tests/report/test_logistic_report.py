@@ -44,7 +44,7 @@ def test_a_two_by_two_table_prints_its_known_figures():
     assert row.tolist() == ["2.197", "0.730", "9.052", "1", "0.003", "0.357", "9.000 (2.151 to 37.7)"]
     assert "40 cases" in report.heading.subtitle
     assert tables(report)["flow"].frame.loc["Cases in them", "n"] == 40
-    assert "baseline" not in tables(report)
+    assert tables(report)["baseline"].frame.columns[0] == "All (n = 40)"
 
 
 def test_an_unreadable_odds_ratio_is_given_per_step():
@@ -156,5 +156,5 @@ def test_the_roc_and_calibration_plots_count_cases():
     result = analyse_logistic(table, target="ill", trials="n", n_jobs=1)
     rates, sensitivities = result.plot("roc", Canvas().subplots()).lines[-1].get_data()
     assert np.interp(5 / 41, rates, sensitivities) == pytest.approx(15 / 19, abs=0.01)
-    points = result.plot("calibration", Canvas().subplots()).lines[-1].get_xydata()
+    points = result.plot("calibration", Canvas().subplots()).lines[1].get_xydata()
     np.testing.assert_allclose(points, [[0.1, 0.1], [0.75, 0.75]])

@@ -95,6 +95,13 @@ def saved_predictions(folder):
     return result, comparison_report(result)
 
 
+def validation(folder):
+    roles = {"target": "ill", "groups": "patient"}
+    first = statcmp.develop(planted(), predictors=["x", "job"], resamples=20, repeats=1, **roles, **QUICK)
+    result = statcmp.validate(planted(100), model=first.model, subgroup="job", progress=False, **roles)
+    return result, result.report()
+
+
 def logistic(folder):
     table = as_sav(with_level_rare_among_complete_rows(planted()), folder)
     result = analyse_logistic(table, **ROLES, new_cases=planted(100), **QUICK)
@@ -148,7 +155,17 @@ def all_shown(result, report, out, formats=()):
 
 
 @pytest.mark.parametrize(
-    "run", [comparison, external_test, saved_predictions, logistic, multinomial, perceptron, batch_summary]
+    "run",
+    [
+        comparison,
+        external_test,
+        saved_predictions,
+        validation,
+        logistic,
+        multinomial,
+        perceptron,
+        batch_summary,
+    ],
 )
 def test_nothing_shown_quotes_a_marker(tmp_path, run):
     shown = all_shown(*run(tmp_path), tmp_path / "out")
@@ -202,6 +219,11 @@ ANALYSES = {
     "develop multiple": partial(develop, model=BENT, impute="multiple", n_imputations=2),
     "develop mlp": partial(develop, model={"mlp": NORMALISED}),
     "develop pipeline": partial(develop, model=PIPELINE),
+    "validate": lambda table: statcmp.validate(
+        table[40:],
+        model=develop(table, model="logistic", predictors=["full", "whole"]).model,
+        subgroup="full",
+    ),
     "logistic": partial(on_complete_rows, analyse_logistic, splines=["full", "in_40"]),
     "logistic multiple": partial(
         analyse_logistic,
@@ -234,6 +256,7 @@ def test_nothing_shown_holds_one_patients_number(tmp_path, name):
 def test_table_1_summarises_no_handful_of_values():
     table = statcmp.compare(measured(), models="logistic", **BRIEF).report().blocks(Table)
     cells = next(own for own in table if own.name == "baseline").frame.iloc[:, 0].droplevel(1)
+    cells = cells.rename(lambda heading: heading.partition(",")[0])
     assert cells[["in_2", "in_3"]].tolist() == ["n/a", "n/a"]
     assert re.fullmatch(r"\d\d0,000 \(\d\d0,000 to \d\d0,000\)", cells["in_15"])
 

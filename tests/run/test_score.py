@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import statcmp
-from statcmp.run import scoring, templates
+from statcmp.run import scoring
 from statcmp.run.cli import main
 
 
@@ -106,7 +106,7 @@ def test_a_full_disk_is_one_line_wherever_it_is_met(monkeypatch, capsys):
     def fail(folder):
         raise OSError(errno.ENOSPC, "No space left on device", "scratch")
 
-    monkeypatch.setattr(templates, "init_folder", fail)
+    monkeypatch.setattr("statcmp.run.cli.init_folder", fail)
     assert main(["init", "work"]) == 1
     [line] = capsys.readouterr().err.splitlines()
     assert line.startswith("statcmp: No space left on device: 'scratch'. Free some space")

@@ -79,7 +79,7 @@ class DevelopSettings(WeightedRoles):
 
     def as_comparison(self) -> CompareSettings:
         """Return the settings of a comparison of this model alone, which gives its held-out predictions."""
-        own = self.part(CompareSettings) | {"threshold": 0.5, "models": self.model}
+        own: dict[str, Any] = self.part(CompareSettings) | {"threshold": 0.5, "models": self.model}
         return CompareSettings.model_construct(**own)
 
     @model_validator(mode="after")

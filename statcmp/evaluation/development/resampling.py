@@ -227,4 +227,5 @@ def _balanced_sample(y: np.ndarray, most: int, rng: np.random.Generator) -> np.n
     """Choose up to `most` positions, evenly from the classes, since the AUC ignores their shares."""
     order = rng.permutation(len(y))
     rank_in_class = pd.Series(order).groupby(y[order]).cumcount().to_numpy()
-    return np.sort(order[np.argsort(rank_in_class, kind="stable")[:most]])
+    chosen = rank_in_class.argsort(kind="stable")[:most]
+    return np.sort(order[chosen])

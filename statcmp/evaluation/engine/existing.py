@@ -135,7 +135,8 @@ def with_scorable_rows(
     """
     if not models:
         return dataset
-    columns, findings = {}, []
+    columns: dict[str, pd.Series] = {}
+    findings: list[Finding] = []
     for name, model in models.items():
         _check_event(name, model.file, dataset)
         scored = ScoredTable.read(model.file, data, dataset, allow)

@@ -139,8 +139,15 @@ def tabulate_baseline(cases: Cases, settings: LogisticSettings) -> tuple[pd.Data
                 f"`baseline_by` needs 2 to {MAX_BASELINE_GROUPS} groups, and {by!r} has {n_groups:,}. "
                 "Name another column, or band this one first."
             )
-    rules = {"patients": dataset.patients, "hidden": dataset.hidden, "tests": settings.baseline_tests}
-    return summarise_baseline(X, groups, counts=cases.weights, **rules), by
+    table = summarise_baseline(
+        X,
+        groups,
+        counts=cases.weights,
+        patients=dataset.patients,
+        hidden=dataset.hidden,
+        tests=settings.baseline_tests,
+    )
+    return table, by
 
 
 def _with_reference_first(dataset: Dataset, settings: LogisticSettings) -> Dataset:

@@ -146,9 +146,9 @@ class ModelTables:
         observed = np.zeros((len(first), likelihood.n_classes))
         np.add.at(observed, (population, likelihood.y), likelihood.weights)
         expected = np.maximum(observed.sum(axis=1, keepdims=True) * fitted[first], 1e-300)
-        statistics = np.array(
-            [((observed - expected) ** 2 / expected).sum(), 2 * xlogy(observed, observed / expected).sum()]
-        ).clip(min=0)
+        pearson = ((observed - expected) ** 2 / expected).sum()
+        deviance = 2 * xlogy(observed, observed / expected).sum()
+        statistics = np.maximum([pearson, deviance], 0)
         df = observed[:, 1:].size - likelihood.size
         # Cochran's rule for when the χ² approximation holds.
         is_testable = df > 0 and likelihood.is_independent and np.mean(expected < 5) <= 0.2

@@ -96,7 +96,8 @@ def read_predictions(data: Any, settings: PredictionsSettings) -> tuple[Dataset,
         _is_own_table(lines) and "weight" in list(lines.table)[: list(lines.table).index(lines.target)]
     )
     weighted = with_weights(
-        dataset, WeightedRoles(sample_weight="weight" if is_weighted else settings.sample_weight)
+        dataset,
+        WeightedRoles.model_construct(sample_weight="weight" if is_weighted else settings.sample_weight),
     )
     if len(weighted.y) < len(dataset.y):
         raise InputError("Some predictions have a weight of 0. Remove those rows.")

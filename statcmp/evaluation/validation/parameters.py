@@ -45,9 +45,9 @@ class ValidateSettings(WeightedRoles):
         )
 
     def model_files(self) -> list[str]:
-        return model_files(self.existing) if isinstance(self.model, str | Path) else []
+        return model_files([self.existing]) if isinstance(self.model, str | Path) else []
 
     def as_comparison(self) -> CompareSettings:
         """Return the settings of a comparison of this model alone. Its few sums need no workers."""
-        own = self.part(CompareSettings) | {"threshold": 0.5, "models": {"existing": self.existing}}
-        return CompareSettings.model_construct(**own, n_jobs=1)
+        own: dict[str, Any] = {"threshold": 0.5, "models": {"existing": self.existing}, "n_jobs": 1}
+        return CompareSettings.model_construct(**self.part(CompareSettings) | own)

@@ -29,8 +29,8 @@ class Reader:
         for figure in soup.select("figure.table"):
             parts = [self._rows(table) for table in figure.select("table")]
             rows = [{k: v for part in row for k, v in part.items()} for row in zip(*parts, strict=True)]
-            self.tables[re.sub(r"^Table \d+\.\s*", "", figure.figcaption.get_text().strip())] = rows
-        self.predictors = {row["Predictor"]: row for row in self.tables["Its predictors"]}
+            self.tables[re.sub(r"^Table \d+\.\s*", "", figure.figcaption.get_text().strip(" \n."))] = rows
+        self.predictors = {row["Predictor"]: row for row in self.tables["The model's predictors"]}
 
     @staticmethod
     def _rows(table):
@@ -142,6 +142,6 @@ def test_a_model_without_terms_prints_its_intercept(cohort, compared):
     table = cohort()
     blocks = model_blocks(compared(table, Model("logistic", predictors=[])).refit("own"))
     share = (table["ill"] == "yes").mean()
-    assert blocks[1].frame.to_numpy().tolist() == [
+    assert blocks[0].frame.to_numpy().tolist() == [
         ["Intercept", pytest.approx(math.log(share / (1 - share)))]
     ]
