@@ -28,7 +28,7 @@ def baseline_table(
 ) -> Table:
     """Draw the result of `summarise_baseline`. Its CSV file holds the same rounded cells."""
     records = list(baseline.reset_index().itertuples())
-    sizes = {record.group: record.n + record.missing for record in records}  # type: ignore[operator]
+    sizes = {record.group: record.n + record.missing for record in records}
     headings = [f"{group or 'All'} (n = {wording.count(size)})" for group, size in sizes.items()]
     rows = []
     for variable, own in groupby(records, attrgetter("variable")):
@@ -40,8 +40,9 @@ def baseline_table(
         if _is_yes_or_no(list(by_level)):
             *_, yes = by_level
             heading, by_level = f"{label(variable)}: {yes}, n (%)", {"": by_level[yes]}
-        for level, cells in ({"": []} | by_level).items():
-            shown = [_format_cell(cell, overall) for cell in cells] or [None] * len(sizes)
+        for level in dict.fromkeys(["", *by_level]):
+            shown: list[str | None] = [_format_cell(cell, overall) for cell in by_level.get(level, ())]
+            shown = shown or [None] * len(sizes)
             rows.append([heading, level, *shown, *([None] * len(once) if level else once)])
     frame = pd.DataFrame(rows, columns=["Characteristic", "", *headings, "Missing", "SMD", "p"], dtype=object)
     is_empty = {

@@ -136,10 +136,10 @@ def describe_robustness(study: ValidatedModel) -> Iterator[str]:
         low, high = study.held_out.sites[["low", "high"]].iloc[-1]
         yield f"The 95% prediction interval for the AUC at a new site was {wording.interval(low, high)}."
     if (complete := study.complete_cases) is not None:
-        auc, slope = held_out_performance(complete).loc[["auc", SLOPE]].to_numpy()
+        auc, (slope, low, high) = held_out_performance(complete).loc[["auc", SLOPE]].to_numpy()
         yield (
             f"In the {len(complete.dataset.y):,} complete cases, the AUC was {wording.with_interval(*auc)} "
-            f"and the calibration slope {wording.with_interval(*slope, digits=2)}{see('complete_cases')}."
+            f"and the calibration slope {wording.with_interval(slope, low, high, 2)}{see('complete_cases')}."
         )
 
 

@@ -145,7 +145,8 @@ class ModelTables:
         _, first, population = np.unique(likelihood.X, axis=0, return_index=True, return_inverse=True)
         observed = np.zeros((len(first), likelihood.n_classes))
         np.add.at(observed, (population, likelihood.y), likelihood.weights)
-        expected = np.maximum(observed.sum(axis=1, keepdims=True) * fitted[first], 1e-300)
+        sizes, risks = observed.sum(axis=1, keepdims=True), fitted[first]
+        expected = (sizes * risks).clip(min=1e-300)
         pearson = ((observed - expected) ** 2 / expected).sum()
         deviance = 2 * xlogy(observed, observed / expected).sum()
         statistics = np.maximum([pearson, deviance], 0)

@@ -108,8 +108,9 @@ def read_predictions(data: Any, settings: PredictionsSettings) -> tuple[Dataset,
         message = f"Left out for all models, as a prediction is missing: {left_out}."
         findings.append(Finding("missing_predictions", message))
         dataset = keep_rows(dataset, is_complete, "a prediction is missing")
-    kept = np.lexsort((rows, wide.splits))
-    kept = kept[is_complete[rows[kept]]]
+    order = np.lexsort((rows, wide.splits))
+    is_kept = is_complete[rows]
+    kept = order[is_kept[order]]
     outputs = {
         name: _read_output(model, cells.iloc[kept], dataset, settings.threshold)
         for name, (model, cells) in wide.models.items()

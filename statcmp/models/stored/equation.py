@@ -63,8 +63,9 @@ def _pairs(coefficients: Any) -> Iterable[tuple[Any, Any]]:
         return coefficients.items()
     if not isinstance(coefficients, str | PathLike | pd.DataFrame):
         raise InputError("Give the coefficients as a dict by term, or as a table or file of two columns.")
-    is_table = isinstance(coefficients, pd.DataFrame)
-    table = coefficients if is_table else read_table(coefficients, keep_mixed=True)
+    table = (
+        coefficients if isinstance(coefficients, pd.DataFrame) else read_table(coefficients, keep_mixed=True)
+    )
     columns = {folded(name): column for name, column in table.items()}
     terms, numbers = (
         [columns[heading] for heading in headings if heading in columns]

@@ -58,7 +58,8 @@ def _calibration_table(result: Comparison) -> Table:
     frame = pd.concat(parts, axis=1).rename_axis(["Model", "Class"])
     cells = {
         heading: [
-            wording.with_interval(*row, digits=3 if metric == ICI else 2) for row in frame[heading].to_numpy()
+            wording.with_interval(value, low, high, 3 if metric == ICI else 2)
+            for value, low, high in frame[heading].to_numpy()
         ]
         for metric, heading in headings.items()
     }

@@ -96,7 +96,7 @@ def _repeated(study: Development) -> str:
         "selection": study.selected is not None,
         "tuning": study.model.chosen_.keys() - {"selected"},
     }
-    steps = wording.listed(filter(has_run.get, has_run))
+    steps = wording.listed(step for step, ran in has_run.items() if ran)
     return f"Model building, with its {steps}, was repeated" if steps else "The model was refitted"
 
 
