@@ -33,10 +33,11 @@ QUIET = {"target": "status", "n_jobs": 1, "progress": False}
 AT_ONE_YEAR = {"followup": "years", "horizon": 1, **QUIET}
 MEASURES = ["auc", "brier", "calibration_slope", "calibration_intercept"]
 IN_RISK_REGRESSION = f"""
-fit <- logitIPCW(Event(rfstime, status) ~ age + size + grade + nodes + pgr + er + hormon, d, time = 1826)
-fit$call$data <- d
-predictRisk.binreg <<- function(object, newdata, ...) predict(object, newdata, se = FALSE)
-Score(list(fit), Hist(rfstime, status) ~ 1, d, times = 1826, split.method = "bootcv", B = {RESAMPLES},
+terms <- Event(rfstime, status) ~ age + size + grade + nodes + pgr + er + hormon
+fit_at <<- function(data)
+  structure(list(call = match.call(), fit = logitIPCW(terms, data, time = 1826)), class = "fit_at")
+predictRisk.fit_at <<- function(object, newdata, ...) as.matrix(predict(object$fit, newdata, se = FALSE))
+Score(list(fit_at(d)), Hist(rfstime, status) ~ 1, d, times = 1826, split.method = "bootcv", B = {RESAMPLES},
       se.fit = FALSE, null.model = FALSE, progress.bar = NULL)$AUC$score$AUC
 """
 
@@ -88,12 +89,15 @@ def races() -> Iterator[Race | Skipped]:
         return study.performance["apparent"]["auc"] - optimisms(y, risks, plan.folds, weights)["auc"].mean()
 
     peer = partial(run_r, IN_RISK_REGRESSION, ["riskRegression", "mets", "prodlim"], d=gbsg)
-    yield race(f"{RESAMPLES} bootstrap validations at a horizon", peer=peer, own=bootstrap, target=10)
+    yield race(
+        f"{RESAMPLES} bootstrap validations at a horizon", peer=peer, own=bootstrap, target=10, rounds=1
+    )
     yield race(
         "The same, with all else that develop does",
         peer=peer,
         own=lambda: develop(resamples=RESAMPLES).performance["validated"]["auc"],
         target=1,
+        rounds=1,
     )
     table = study.dataset.X.assign(status=y, weight=weights)
 
@@ -102,7 +106,13 @@ def races() -> Iterator[Race | Skipped]:
 
     unweighted, weighted = partial(compare, exclude="weight"), partial(compare, sample_weight="weight")
     unweighted()  # loads torch
-    yield race("The default models, without and with weights", peer=unweighted, own=weighted, target=1 / 1.2)
+    yield race(
+        "The default models, without and with weights",
+        peer=unweighted,
+        own=weighted,
+        target=1 / 1.2,
+        rounds=3,
+    )
 
 
 if __name__ == "__main__":
