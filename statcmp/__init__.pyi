@@ -8,7 +8,11 @@ from .evaluation.comparison.compare import compare as compare
 from .evaluation.comparison.result import Comparison as Comparison
 from .evaluation.development.develop import develop as develop
 from .evaluation.development.result import Development as Development
+from .evaluation.learning_curve import LearningCurve as LearningCurve
+from .evaluation.learning_curve import learning_curve as learning_curve
 from .evaluation.logistic.analysis import analyse_logistic as analyse_logistic
+from .evaluation.many_tables.benchmark import benchmark as benchmark
+from .evaluation.many_tables.result import Benchmark as Benchmark
 from .evaluation.mlp.analysis import analyse_mlp as analyse_mlp
 from .evaluation.saved.predictions import compare_predictions as compare_predictions
 from .evaluation.saved.scores import compare_scores as compare_scores

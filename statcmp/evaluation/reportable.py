@@ -205,7 +205,8 @@ def analysis[Result: Reportable](
         def recorded(*arguments: Any, settings: Declaration, **others: Any) -> Result:
             result = function(*arguments, settings=settings, **others)
             hidden = result.dataset.hidden if hasattr(result, "dataset") else {}
-            return replace(result, call=Call.from_settings(name, settings, result._source(), hidden))
+            call = Call.from_settings(name, settings, result._source(), hidden)
+            return replace(result, call=replace(call, inputs=(*call.inputs, *result.call.inputs)))
 
         return declared(declaration)(recorded)
 

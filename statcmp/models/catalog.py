@@ -17,6 +17,7 @@ from typing import Any, Literal
 lazy from sklearn.base import clone
 
 from statcmp.errors import InputError, require, require_choice, unknown_name
+lazy from statcmp.models.nets.module import ModuleClassifier
 
 Models = str | Sequence[Any] | Mapping[str, Any]
 Grid = Mapping[str, Iterable[Any]]
@@ -140,7 +141,8 @@ class Model:
     ----------
     model : str or estimator
         A named model such as "logistic", a scikit-learn classifier, or the import path of a classifier, of
-        its class or of a function that makes one. Or an existing model, which is not refitted: a
+        its class or of a function that makes one. Or a torch module's class, which takes the numbers of
+        features and classes, and returns logits. Or an existing model, which is not refitted: a
         `FinalModel`, a model.json, a dict or file of coefficients, or "column:NAME" for a column of risks.
     predictors : str or list of str, optional
         Those of the comparison's predictors that this model gets. By default it gets them all.
@@ -235,6 +237,8 @@ class Model:
         if self.is_named:
             return build(self.model, self.settings, dtype, tuned=not self.grids)
         found = imported(self.model, "model") if isinstance(self.model, str) else self.model
+        if _is_torch_module(found):
+            return ModuleClassifier(found, **{"dtype": dtype or "float32"} | self.settings)
         if isinstance(found, type) or (callable(found) and not _is_estimator(found)):
             return _call_factory(self.model, found, self.settings)
         if not _is_estimator(found):
@@ -299,7 +303,11 @@ def parse_models(models: Models | None) -> dict[str, Model]:
     arguments of `Model` (among which "model" may be left out if the name says what to build).
     """
     entries = DEFAULT_MODELS if models is None else models
-    if isinstance(entries, str | PathLike | Mapping | Model) or hasattr(entries, "fit"):
+    if (
+        isinstance(entries, str | PathLike | Mapping | Model)
+        or hasattr(entries, "fit")
+        or _is_torch_module(entries)
+    ):
         entries = [entries]
     require(isinstance(entries, Iterable), "models", models, "a list of models, or a dict of them by name")
     parsed: dict[str, Model] = {}
@@ -331,7 +339,7 @@ def _name_of(entry: Any) -> str:
         return "updated"
     if is_existing(model):
         return model.removeprefix(RISK_COLUMN) if str(model).startswith(RISK_COLUMN) else "existing"
-    return model if isinstance(model, str) else type(model).__name__
+    return model if isinstance(model, str) else getattr(model, "__name__", type(model).__name__)
 
 
 def _as_model(name: str, entry: Any) -> Model:
@@ -345,7 +353,16 @@ def _is_estimator(model: Any) -> bool:
     return hasattr(model, "get_params") or hasattr(model, "predict_folds")
 
 
+def _is_torch_module(model: Any) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(model, type) and issubclass(model, torch.nn.Module)
+
+
 def _check_form(model: Any) -> None:
+    if _is_torch_module(model):
+        return
+    if _is_torch_module(type(model)):
+        raise InputError(f"Pass the class {type(model).__name__}, not an instance: each fit builds its own.")
     if isinstance(model, type):
         raise InputError(f"The model {model.__name__} is a class. Pass an instance: {model.__name__}().")
     if isinstance(model, str):

@@ -179,6 +179,8 @@ def phrase(estimator: Any) -> str:
         return f"{members['estimator'][0]}, {WRAPPERS[name]}"
     if "steps" in members:
         return inner[0] if len(inner) == 1 else f"a pipeline of {', then '.join(inner)}"
+    if name == "ModuleClassifier":
+        return f"the torch module {estimator.module.__name__}, trained by Adam on the penalised cross-entropy"
     if name == "ColumnTransformer":
         return f"preprocessing by column ({'; '.join(_by_column(estimator))})"
     if name == "StackingClassifier":

@@ -62,6 +62,16 @@ class Link:
         return self.text
 
 
+@dataclass(frozen=True)
+class Bold:
+    """A table cell in bold type. Plain text gives it a star."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     """A table, saved whole and at full precision as tables/`name`.csv.
@@ -128,7 +138,8 @@ class Table:
         for position, column in enumerate(columns):
             starts_span = not position or column.span != columns[position - 1].span
             above = [column.span if starts_span else ""] if has_spans else []
-            texts = [text.replace("\n", " ") for text in (*above, column.header, *column.texts)]
+            cells = (f"*{cell}" if isinstance(cell, Bold) else str(cell) for cell in column.cells)
+            texts = [text.replace("\n", " ") for text in (*above, column.header, *cells)]
             pad, width = str.rjust if column.is_number else str.ljust, max(map(length_on_screen, texts))
             padded.append([pad(text, width - length_on_screen(text) + len(text)) for text in texts])
         lines = ["  ".join(row).rstrip() for row in zip(*padded, strict=True)]
@@ -171,7 +182,7 @@ def _format_cell(cell: object) -> object:
         return fixed(cell, 0)
     if isinstance(cell, float):
         return fixed(cell)
-    return cell if isinstance(cell, Link) else str(cell)
+    return cell if isinstance(cell, Link | Bold) else str(cell)
 
 
 @dataclass(frozen=True)
@@ -213,7 +224,9 @@ class TextColumn:
     def with_intervals_below(self) -> TextColumn:
         if not self.is_number:
             return self
-        return replace(self, cells=[re.sub(r"(?<=\S) (?=\()", "\n", text) for text in self.texts])
+        texts = (re.sub(r"(?<=\S) (?=\()", "\n", text) for text in self.texts)
+        pairs = zip(self.cells, texts, strict=True)
+        return replace(self, cells=[Bold(text) if isinstance(cell, Bold) else text for cell, text in pairs])
 
     @cached_property
     def longest_line(self) -> int:

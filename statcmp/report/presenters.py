@@ -9,9 +9,11 @@ from matplotlib.axes import Axes
 
 from statcmp.evaluation.comparison.result import Verdicts
 from statcmp.evaluation.development.result import Development
+from statcmp.evaluation.learning_curve import LearningCurve
+from statcmp.evaluation.many_tables.result import Benchmark
 from statcmp.evaluation.saved.scores import ScoreComparison
 from statcmp.evaluation.validation.validate import Validation
-from statcmp.report import comparison, development, scores, validation
+from statcmp.report import benchmark, comparison, development, learning_curve, scores, validation
 from statcmp.report.document.blocks import Report, Section
 from statcmp.report.document.plots import Plot, drawn
 from statcmp.report.writers.saving import SavedFiles, save_report, with_provenance
@@ -47,6 +49,10 @@ def presenter_for(result: object) -> Presenter:
         return Presenter(development.development_report, development.summary, development.plots)
     if isinstance(result, Validation):
         return Presenter(validation.validation_report, validation.summary, validation.plots)
+    if isinstance(result, Benchmark):
+        return Presenter(benchmark.benchmark_report, benchmark.summary, benchmark.plots)
+    if isinstance(result, LearningCurve):
+        return Presenter(learning_curve.learning_curve_report, learning_curve.summary, learning_curve.plots)
 
     # The last two are imported in turn, so that no other result waits for scikit-learn, or for torch.
     if isinstance(result, LogisticAnalysis):

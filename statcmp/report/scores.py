@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from functools import partial
 
-import pandas as pd
 from matplotlib.axes import Axes
 
 from statcmp.evaluation.saved.scores import ScoreComparison
@@ -11,7 +10,7 @@ from statcmp.report.comparison import verdict_results
 from statcmp.report.comparison.answer import answer_section, verdict_figures
 from statcmp.report.comparison.manuscript import describe_tests
 from statcmp.report.comparison.sentences import metric_name
-from statcmp.report.comparison.tests import PAIR, pair_names, tests_section
+from statcmp.report.comparison.tests import tests_section
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import (
     Block,
@@ -77,20 +76,7 @@ def rank_blocks(result: ScoreComparison) -> list[Block]:
         draw=Plot(partial(_draw_ranks, test)),
         height=1.2 + 0.2 * len(test.mean_ranks),
     )
-    return [Paragraph(summary), diagram, _pairs_table(test.pairs)]
-
-
-def _pairs_table(pairs: pd.DataFrame) -> Table:
-    shown = pd.DataFrame(
-        {
-            PAIR: pair_names(pairs),
-            "Median difference": pairs["difference"].map(wording.signed),
-            "Difference in mean rank": [wording.signed(gap, 2) for gap in pairs["rank_difference"]],
-            "Wilcoxon p, by Holm": pairs["pvalue_adjusted"].map(wording.pvalue),
-            "Nemenyi p": pairs["pvalue_nemenyi"].map(wording.pvalue),
-        }
-    )
-    return Table("pairs", "The customary tests that follow Friedman's, for comparison.", pairs, shown=shown)
+    return [Paragraph(summary), diagram]
 
 
 def _draw_ranks(test: Friedman, axes: Axes) -> None:
@@ -131,10 +117,10 @@ def _draw_ranks(test: Friedman, axes: Axes) -> None:
 
 def methods_section(result: ScoreComparison) -> Section:
     citations = Citations()
-    return citations.methods_section(_describe_methods(result, citations))
+    return citations.methods_section(describe_methods(result, citations))
 
 
-def _describe_methods(result: ScoreComparison, citations: Citations) -> Iterator[str]:
+def describe_methods(result: ScoreComparison, citations: Citations) -> Iterator[str]:
     direction = "higher" if result.measure.higher_is_better else "lower"
     models = wording.listed(result.scores.index, 20)
     yield f"We compared {models} by {metric_name(result.measure)}, where {direction} is better."

@@ -16,6 +16,7 @@ import statcmp
 from statcmp.errors import InputError, StatcmpError
 from statcmp.evaluation.engine.process_settings import ONE_THREAD
 from statcmp.evaluation.engine.progress import progress_bar
+from statcmp.evaluation.parameters import SavingOptions
 from statcmp.report.writers.folders import (
     EXECUTED,
     NOTEBOOK,
@@ -93,7 +94,7 @@ def run_batch(
                     name, _store(output, out / name, record, inputs), False, (*changed,)
                 )
                 bar.update()
-    _write_index(out)
+    _write_index(out, jobs.values())
     return [statuses[name] for name in jobs]
 
 
@@ -248,9 +249,12 @@ def _publish(files: Mapping[str, bytes], folder: Path, inputs: list[str]) -> str
     return ""
 
 
-def _write_index(out: Path) -> None:
+def _write_index(out: Path, jobs: Iterable[Job]) -> None:
+    """Write the summary, in every format that some job has, and copy its page to the index."""
+    asked = (SavingOptions.check({"formats": job.parameters.get("formats")}) for job in jobs)
+    formats = sorted({name for options in asked for name in options.formats})
     # The summary's links start from its own folder, one below the index.
-    run_notebook(notebook_path("summary"), {"jobs": str(out)}, out / SUMMARY)
+    run_notebook(notebook_path("summary"), {"jobs": str(out), "formats": formats}, out / SUMMARY)
     page = (out / SUMMARY / PAGE).read_text(encoding="utf-8")
     with naming_cause(out):
         (out / INDEX).write_text(page.replace('<a href="../', '<a href="'), encoding="utf-8")

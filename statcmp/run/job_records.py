@@ -7,7 +7,7 @@ from typing import Any
 
 from statcmp.data.names import without_cells
 from statcmp.errors import InputError
-from statcmp.evaluation.saved.scores import JobResult
+from statcmp.report.summary import JobResult
 from statcmp.report.writers.folders import PAGE, RESULTS_FORMAT, read_results
 
 BATCH_RECORD, JOB_RECORD, FAILED_NOTEBOOK = "batch.json", "job.json", "failed.ipynb"

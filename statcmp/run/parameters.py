@@ -17,6 +17,7 @@ from statcmp.evaluation.comparison.parameters import CompareSettings
 from statcmp.evaluation.designs import TESTS
 from statcmp.evaluation.development.parameters import DevelopSettings
 from statcmp.evaluation.logistic.parameters import LogisticSettings
+from statcmp.evaluation.many_tables.parameters import BenchmarkSettings, table_files
 from statcmp.evaluation.mlp.parameters import MLPNetworkSettings, MLPSettings
 from statcmp.evaluation.parameters import Jobs, SavingOptions, Seed
 from statcmp.evaluation.saved.parameters import PredictionsSettings, ScoresSettings
@@ -214,6 +215,20 @@ class ScoresParameters(ScoresSettings, NotebookParameters, ReadingOptions):
         return example_scores()
 
 
+class BenchmarkParameters(BenchmarkSettings, NotebookParameters):
+    """Compare the same models on several tables."""
+
+    shown = ("tables", "target", "models", "reference", "metric", "test", "cache", "seed")
+
+    tables: dict[Text, Any] | None = Field(
+        None, description="By name, each file, or a dict of its data and its own settings; else an example."
+    )
+    scheduler: Scheduler = None
+
+    def files_read(self) -> list[str]:
+        return table_files(self.tables)
+
+
 class SummaryParameters(NotebookParameters):
     """Index the reports of a batch, and compare its models across data sets."""
 
@@ -318,6 +333,7 @@ COMMANDS: dict[str, type[NotebookParameters]] = {
     "mlp": MLPParameters,
 }
 NOTEBOOKS: dict[str, type[NotebookParameters]] = COMMANDS | {
+    "benchmark": BenchmarkParameters,
     "summary": SummaryParameters,
     "validity": ValidityParameters,
     "study_sylhet": SylhetParameters,

@@ -81,7 +81,7 @@ class OpenQuestions(InputError):
             return self.questions[0].text
         shown = self.questions[:MAX_QUESTIONS_SHOWN]
         lines = [f"{number}. {question.text}" for number, question in enumerate(shown, 1)]
-        opening = f"The table raises {len(self.questions):,} questions."
+        opening = f"The data raise {len(self.questions):,} questions."
         closing = "`statcmp inspect DATA --out codebook.csv` lists them all, to be answered in a spreadsheet."
         in_codebook = any(question.in_codebook for question in self.questions)
         return "\n".join([opening, *lines, *[closing] * in_codebook])

@@ -17,6 +17,26 @@ def _check_models(models: Any) -> Any:
     return models
 
 
+Models = Annotated[
+    Any,
+    Many,
+    AfterValidator(_check_models),
+    AS_GIVEN,
+    MANY,
+    TypeName("list or dict"),
+    Field(description=f"Any of {', '.join(NAMED)}; an import path; an existing model; or a dict."),
+]
+TestName = Annotated[
+    Annotated[str, one_of("test", TESTS)] | None,
+    Field(description=f"One of {', '.join(TESTS)}; the first by default."),
+]
+Imputing = Annotated[
+    Any,
+    one_of("way of imputing", ("mean", "regression")),
+    Field(description="Fill gaps in each fold by the mean or commonest level, or by regression."),
+]
+
+
 class CompareSettings(WeightedRoles):
     """The parameters of `compare`."""
 
@@ -29,9 +49,7 @@ class CompareSettings(WeightedRoles):
     metric: shared.PrimaryMetric = None
     seed: shared.Seed = 0
     sensitivity: shared.WantedSensitivity = None
-    test: Annotated[str, one_of("test", TESTS)] | None = Field(
-        None, description=f"One of {', '.join(TESTS)}; the first by default."
-    )
+    test: TestName = None
     folds: shared.FoldCount = None
     repeats: shared.RepeatCount = None
     cv: Annotated[Any, TypeName("str, array-like or splitter")] = Field(
@@ -41,15 +59,8 @@ class CompareSettings(WeightedRoles):
     time: shared.TimeColumn = None
     split_at: shared.SplitAt = None
     external: shared.ExternalFile = None
-    models: Annotated[Any, Many, AfterValidator(_check_models), AS_GIVEN, MANY, TypeName("list or dict")] = (
-        Field(
-            list(DEFAULT_MODELS),
-            description=f"Any of {', '.join(NAMED)}; an import path; an existing model; or a dict.",
-        )
-    )
-    impute: Annotated[Any, one_of("way of imputing", ("mean", "regression"))] = Field(
-        "mean", description="Fill gaps in each fold by the mean or commonest level, or by regression."
-    )
+    models: Models = Field(list(DEFAULT_MODELS))
+    impute: Imputing = "mean"
     cache: shared.CacheFolder = None
     dtype: shared.Dtype = None
     device: shared.Device = "cpu"

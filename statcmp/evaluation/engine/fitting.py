@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from statcmp.errors import FitError
+from statcmp.errors import FitError, StatcmpError
 from statcmp.evaluation.engine.cache import ARRAYS, FitCache, folds_digest
 from statcmp.evaluation.engine.predictions import Plan
 from statcmp.evaluation.engine.progress import FitKind, Forecast, progress_bar, running_order
@@ -30,10 +30,15 @@ REFIT_TOLERANCE = 1e-9  # an estimator's own threads may add in another order
 
 
 class ModelFits:
-    """One model's fits to the folds of a plan. It starts with what the cache holds; see `fit_missing`."""
+    """One model's fits to the folds of a plan. It starts with what the cache holds; see `fit_missing`.
 
-    def __init__(self, spec: ModelSpec, plan: Plan, cache: str | None = None) -> None:
-        self.spec, self.plan = spec, plan
+    If it `may_fail`, a failed fit raises nothing, and its message is kept as `failure`.
+    """
+
+    def __init__(
+        self, spec: ModelSpec, plan: Plan, cache: str | None = None, *, may_fail: bool = False
+    ) -> None:
+        self.spec, self.plan, self.may_fail, self.failure = spec, plan, may_fail, ""
         self.cache = FitCache(cache, key) if cache is not None and (key := spec.cache_key()) else None
         self.is_uncacheable = cache is not None and self.cache is None
         self.stacks: dict[Bounds, TimedFits] = {}
@@ -74,12 +79,12 @@ class ModelFits:
         if not (self.cache and self.stacks) or self.spec.is_builtin:
             return
         (start, _), ([cached, *_], _) = next(iter(self.stacks.items()))
-        [refitted], _ = run_here(self._task(self._function(), (start, start + 1)))
-        if not _predict_alike(cached, refitted):
+        refitted = run_here(self._task(self._function(), (start, start + 1)))
+        if isinstance(refitted, str) or not _predict_alike(cached, refitted[0][0]):
             self.cache.clear()
             self.stacks, self.n_reused, self._was_stale = {}, 0, True
 
-    def tasks(self, n_jobs: int) -> Iterator[tuple[Bounds, FitKind, Callable[[], TimedFits]]]:
+    def tasks(self, n_jobs: int) -> Iterator[tuple[Bounds, FitKind, Callable[[], TimedFits | str]]]:
         """Yield each missing stack, with its kind and the call that fits it."""
         if not self.missing:
             return
@@ -118,19 +123,32 @@ class ModelFits:
     def _function(self) -> Callable[..., TimedFits]:
         return partial(fit_stack, self.spec.name, self.spec.advice, self.spec.fitter)
 
-    def _task(self, function: Callable[..., TimedFits], bounds: Bounds) -> Callable[[], TimedFits]:
+    def _task(self, function: Callable[..., TimedFits], bounds: Bounds) -> Callable[[], TimedFits | str]:
         fold_names = [self.plan.fold_name(position) for position in range(*bounds)]
-        return partial(function, self.spec.problem, self._folds(bounds), fold_names)
+        task = partial(function, self.spec.problem, self._folds(bounds), fold_names)
+        return partial(_fits_or_failure, task) if self.may_fail else task
+
+
+def _fits_or_failure(task: Callable[[], TimedFits]) -> TimedFits | str:
+    try:
+        return task()
+    except StatcmpError as error:
+        return str(error)
+
+
+def start_net_workers(specs: Sequence[ModelSpec], n_folds: int, n_jobs: int) -> None:
+    """Let the workers import torch while this process does, if some model is a named net."""
+    modules = {spec.torch_module for spec in specs if spec.device == "cpu"}
+    if imports := sorted(filter(None, modules)):
+        start_workers(n_jobs, imports, len(specs) * min(n_folds, USUAL_STACKS))
 
 
 def fit_specs(
     specs: Sequence[ModelSpec], plan: Plan, *, cache: str | None, n_jobs: int, progress: bool, hint: str = ""
 ) -> dict[str, ModelFits]:
     """Fit each model to every fold of one plan, and return the fits by the models' names."""
-    modules = {spec.torch_module for spec in specs if spec.device == "cpu"}
-    # The workers import torch while this process does, unless a cache may leave them nothing to do.
-    if cache is None and (imports := sorted(filter(None, modules))):
-        start_workers(n_jobs, imports, len(specs) * min(len(plan.folds), USUAL_STACKS))
+    if cache is None:  # or it may leave the workers nothing to do
+        start_net_workers(specs, len(plan.folds), n_jobs)
     fits = {spec.name: ModelFits(spec, plan, cache) for spec in specs}
     fit_missing(list(fits.values()), n_jobs=n_jobs, progress=progress, hint=hint)
     return fits
@@ -168,13 +186,18 @@ def fit_missing(models: Sequence[ModelFits], *, n_jobs: int, progress: bool, hin
         # tqdm's own estimate would take all fits to cost the same.
         bar.bar_format = "{l_bar}{bar}| {n_fmt}/{total_fmt} fits [{elapsed}{postfix}]"
         for position, fitted in finished:
-            fits, seconds = fitted or run_here(tasks[position])  # None if the user's code failed in a worker
-            owners[position].keep(bounds[position], (fits, seconds))
-            forecast.add(kinds[position], len(fits), seconds)
+            owner, n_done = owners[position], len(range(*bounds[position]))
+            # None means that the user's code failed in a worker.
+            fitted = fitted or owner.failure or run_here(tasks[position])
+            if isinstance(fitted, str):
+                owner.failure = owner.failure or fitted
+            else:
+                owner.keep(bounds[position], fitted)
+            forecast.add(kinds[position], n_done, 0 if isinstance(fitted, str) else fitted[1])
             if notice := forecast.news():
                 bar.tell(notice)
             bar.set_postfix_str(forecast.time_left(), refresh=False)
-            bar.update(len(fits))
+            bar.update(n_done)
 
 
 def fit_stack(

@@ -1,6 +1,8 @@
 """A model of a comparison, fitted once more to all the rows."""
 
 from collections.abc import Mapping
+from functools import partial
+from timeit import repeat
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +12,7 @@ from sklearn.utils.metaestimators import available_if
 import statcmp
 from statcmp.data.dataset import Dataset
 from statcmp.data.external.later_table import LaterTable
-from statcmp.errors import InputError
+from statcmp.errors import InputError, StatcmpError
 from statcmp.evaluation.engine.predictions import DEFAULT_THRESHOLD
 from statcmp.evaluation.engine.raw_inputs import GivenTable
 from statcmp.evaluation.engine.specification import ModelSpec, naming_failures
@@ -33,15 +35,36 @@ def refit(spec: ModelSpec, dataset: Dataset, seed: int, array_width: int | None)
     fitter, rows = spec.fitter, np.arange(len(dataset.y))
     if isinstance(fitter, ExistingModel):
         return _updated_model(spec, dataset, fitter)
-    fold = Fold(rows, rows[:0], seed)
-    with naming_failures(spec.name, "the fit to all rows", spec.advice), single_thread(), repeatably(seed):
+    trained, searched = _train(spec, Fold(rows, rows[:0], seed))
+    return _final_model(spec, dataset, trained, {**searched, **chosen_by(trained.estimator)}, array_width)
+
+
+def _train(spec: ModelSpec, fold: Fold) -> tuple[Trained, Mapping[str, Any]]:
+    """Fit the model through its own `fit`, and return it with the settings that any search chose."""
+    fitter = spec.fitter
+    with (
+        naming_failures(spec.name, "the fit to all rows", spec.advice),
+        single_thread(),
+        repeatably(fold.seed),
+    ):
         choice = int(fitter.best_indices(spec.problem, [fold])[0]) if isinstance(fitter, GridSearch) else 0
         estimator = spec.candidates()[choice]
         if not hasattr(estimator, "fit"):
             raise InputError("It has no `fit`, so it cannot be fitted outside a comparison.")
         trained = spec.wrap(estimator).train(spec.problem, fold)
-    searched = fitter.candidate_settings(choice) if isinstance(fitter, GridSearch) else {}
-    return _final_model(spec, dataset, trained, {**searched, **chosen_by(trained.estimator)}, array_width)
+    return trained, fitter.candidate_settings(choice) if isinstance(fitter, GridSearch) else {}
+
+
+def prediction_seconds(spec: ModelSpec, fold: Fold) -> float | None:
+    """Time the prediction of 1,000 rows on one core. Folds are fitted and predicted in one step, so refit one."""
+    try:
+        trained, _ = _train(spec, fold)
+    except StatcmpError:  # such as an existing model, which has no `fit`
+        return None
+    with single_thread():
+        return min(
+            repeat(partial(trained.predict, spec.problem, np.resize(fold.test, 1000)), number=1, repeat=3)
+        )
 
 
 def _outcome(dataset: Dataset, threshold: float) -> Outcome:

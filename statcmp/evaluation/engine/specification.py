@@ -202,7 +202,7 @@ def specify_models(
             continue
         inputs, raw = choose_inputs(name, model), None
         with setting_up(name):
-            estimator = None if model.is_named else _build_classifier(model)
+            estimator = None if model.is_named else _build_classifier(model, settings.dtype)
             predictors = _choose_predictors(model, inputs, dataset)
         if inputs == "raw":
             raw = RawColumns.from_table(given, dataset, predictors)
@@ -239,8 +239,8 @@ def specify_models(
     return specs
 
 
-def _build_classifier(model: Model) -> Any:
-    estimator = model.build()
+def _build_classifier(model: Model, dtype: str | None = None) -> Any:
+    estimator = model.build(dtype)
     kind = type(estimator)
     if hasattr(estimator, "__sklearn_tags__") and is_regressor(estimator):
         raise InputError(f"{kind.__name__} is a regressor. Only classifiers can be compared.")

@@ -1,9 +1,8 @@
-"""`compare_scores`: models compared by their scores in folds, on data sets, or across a batch's jobs."""
+"""`compare_scores`: models compared by their scores in folds, or on data sets."""
 
 import math
 import re
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -30,7 +29,6 @@ from statcmp.evaluation.saved.conventions import (
     find_columns_by_values,
     find_metric,
     fold_columns,
-    placeholder_metric,
     repeat_columns,
 )
 from statcmp.evaluation.saved.own_scores import (
@@ -123,7 +121,7 @@ def compare_scores(scores: Any, *, settings: ScoresSettings) -> ScoreComparison:
     name, reference = read.metric.name, _match_reference(settings, list(read.scores))
     criteria = Criteria(name, reference, settings.margin, {name: read.metric})
     if read.is_by_dataset:
-        return _compare_datasets(read.scores, read.metric, criteria, read.source)
+        return compare_datasets(read.scores, read.metric, criteria, read.source)
     design, table = _design_from_scores(read, settings)
     return _compare_folds(design, pd.concat({name: table}, axis=1), criteria, read.source)
 
@@ -315,7 +313,7 @@ def _match_reference(settings: ScoresSettings, models: list[str]) -> str | None:
     return None if settings.reference is None else match("reference model", settings.reference, models)
 
 
-def _compare_datasets(
+def compare_datasets(
     table: pd.DataFrame, measure: Metric, criteria: Criteria, source: Source | None = None
 ) -> ScoreComparison:
     """Compare two or more models (columns) across two or more data sets (rows)."""
@@ -326,72 +324,3 @@ def _compare_datasets(
     test = friedman(table, higher_is_better=measure.higher_is_better)
     verdicts = replace(verdicts, fold_scores=by_dataset)
     return ScoreComparison(**vars(verdicts), table=table, friedman=test, source=source)
-
-
-@dataclass(frozen=True)
-class JobResult:
-    """What one job of a batch gave: its results, or the cause of its failure."""
-
-    name: str
-    results: Mapping[str, Any]  # its results.json
-    link: str = ""
-    cause: str = ""  # why it failed
-
-
-@dataclass(frozen=True)
-class AcrossTables:
-    """The scores of a batch's comparisons, averaged to one for each data set and model."""
-
-    metric: str
-    scores: pd.DataFrame  # data sets by models
-    left_out: tuple[str, ...]  # models that some data set lacks
-    n_runs: int
-    test: Friedman | None  # None with fewer than two data sets or models
-    metric_label: str
-    higher_is_better: bool
-
-    def verdicts(self) -> ScoreComparison | None:
-        if self.test is None:
-            return None
-        placeholder = placeholder_metric(self.metric, self.metric_label, self.higher_is_better)
-        measure = METRICS.get(self.metric, placeholder)
-        return _compare_datasets(
-            self.scores, measure, Criteria(self.metric, None, None, {self.metric: measure})
-        )
-
-
-def across_tables(jobs: Sequence[JobResult]) -> AcrossTables | None:
-    """Average a batch's scores by file, since runs on one file share its rows, whatever their seed."""
-    # A run with an external test set was scored on that file.
-    runs = [
-        {**job.results, "data": job.results.get("external") or job.results["data"]}
-        for job in jobs
-        # Saved scores have no outcome, and are not of one file's rows.
-        if "differences" in job.results and "target" in job.results.get("data", {})
-    ]
-    if not runs:
-        return None
-    metric = Counter(run["metric"] for run in runs).most_common(1)[0][0]
-    lines = []
-    for run in runs:
-        file, outcome = run["data"]["sha256"], str((run["data"]["target"], run["data"]["classes"]))
-        lines += [(file, outcome, row["model"], row.get(metric)) for row in run["scores"]]
-    long = pd.DataFrame(lines, columns=["file", "outcome", "model", "score"]).astype({"score": float})
-    by_outcome = long.groupby(["file", "outcome", "model"], sort=False)["score"].mean().unstack(sort=False)
-    complete = by_outcome.dropna(axis="columns")
-    scores = complete.groupby("file", sort=False).mean()
-    names = {run["data"]["sha256"]: run["data"]["name"] for run in runs}
-    uses = Counter(names.values())
-    scores.index = pd.Index(
-        [names[file] if uses[names[file]] == 1 else f"{names[file]} ({file[:6]})" for file in scores.index],
-        name="Data set",
-    )
-    if metric in METRICS:
-        label, higher_is_better = METRICS[metric].label, METRICS[metric].higher_is_better
-    else:
-        label, higher_is_better = next(
-            (run["metric_label"], run["higher_is_better"]) for run in runs if run["metric"] == metric
-        )
-    test = friedman(scores, higher_is_better=higher_is_better) if min(scores.shape) > 1 else None
-    left_out = tuple(by_outcome.columns.difference(complete.columns))
-    return AcrossTables(metric, scores, left_out, len(runs), test, label, higher_is_better)

@@ -82,6 +82,7 @@ def comparison_results(result: Comparison) -> dict[str, Any]:
         "data": data_results(result.development or result.dataset),
         "external": data_results(result.dataset) if result.development else None,
         "models": result.fitted.descriptions,
+        "fit_times": result.fit_times,
         "subgroups": result.subgroups,
         "thresholds": result.thresholds,
         "added_value": result.added_value,

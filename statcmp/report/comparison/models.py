@@ -13,7 +13,7 @@ from statcmp.findings import Severity
 from statcmp.models.spelling import in_words
 from statcmp.report.data_section import findings_block, imputation_methods
 from statcmp.report.document import wording
-from statcmp.report.document.blocks import Citations, Paragraph, Section, Table
+from statcmp.report.document.blocks import Block, Citations, Paragraph, Section, Table
 
 MAX_VALUES_LISTED = 5
 MAX_NAMES_LISTED = 30
@@ -43,9 +43,20 @@ def models_section(result: Comparison) -> Section:
         index = pd.MultiIndex.from_tuples(choices, names=["Model", "Setting"])
         caption = "What the models chose inside their training rows, with the share of folds."
         blocks.append(Table("chosen", caption, pd.DataFrame({"Chosen": list(choices.values())}, index)))
+    seconds = result.fit_times["seconds_per_fit"].to_frame("fit_seconds")
+    blocks += cost_table(seconds, "The mean over folds, on one core, with the predictions.")
     audited = {*result.dataset.findings, *(result.development.findings if result.development else ())}
     notes = findings_block([finding for finding in result.findings if finding not in audited], Severity.NOTE)
     return Section("Models", [*blocks, *notes])
+
+
+def cost_table(seconds: pd.DataFrame, note: str) -> list[Block]:
+    """Tabulate by model whichever of fit_seconds and predict_seconds were measured; nothing if neither."""
+    headings = {"fit_seconds": "Time of one tuned fit", "predict_seconds": "Time to predict 1,000 rows"}
+    if (seconds := seconds.dropna(axis="columns", how="all").rename_axis("Model")).empty:
+        return []
+    shown = seconds.map(lambda own: f"{wording.significant(1000 * own, 2)} ms", na_action="ignore")
+    return [Table("costs", "The models' costs.", seconds, note=note, shown=shown.rename(columns=headings))]
 
 
 def _settings_table(accounts: Mapping[str, Account]) -> Table:

@@ -36,9 +36,9 @@ def tests_section(result: Verdicts) -> Section:
     return Section("Tests", blocks)
 
 
-def short_pairs_table(result: Verdicts) -> Table:
+def short_pairs_table(result: Verdicts, max_pairs: int = MAX_PAIRS_SHOWN) -> Table:
     """Tabulate the main pairs with their adjusted p-values, for a result's own display."""
-    pairs, n_pairs = main_pairs(result, MAX_PAIRS_SHOWN), len(result.differences)
+    pairs, n_pairs = main_pairs(result, max_pairs), len(result.differences)
     shown = _pair_columns(pairs, digits_for(result)).iloc[:, :3].rename(columns={"Interval": "95% CI"})
     shown["p"] = pairs["pvalue_adjusted"].map(wording.pvalue)
     shown["The first is"] = _verdict_words(pairs)

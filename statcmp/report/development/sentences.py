@@ -68,7 +68,9 @@ def headline(study: Development) -> str:
 
 def model_section(study: Development) -> Section:
     # The table of models is left out, since the Methods say all that it would.
-    in_folds = [b for b in models_section(study.held_out).blocks if getattr(b, "name", "") != "models"]
+    in_folds = [
+        b for b in models_section(study.held_out).blocks if getattr(b, "name", "") not in ("models", "costs")
+    ]
     blocks = [*paragraphs([describe_tuning(study)]), *model_blocks(study.model), *nomogram_blocks(study)]
     return Section("The model", [*blocks, *in_folds])
 

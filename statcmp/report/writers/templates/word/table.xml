@@ -1,10 +1,10 @@
 {% macro paragraph(text, style, is_kept, alignment="") -%}
-{% set text = text | string %}
+{% set is_bold, text = text | kind == "Bold", text | string %}
 <w:p><w:pPr><w:pStyle w:val="{{ style }}"/>
 {%- if is_kept %}<w:keepNext/>{% endif %}
 {%- if text.startswith("  ") %}<w:ind w:left="170"/>{% endif %}
 {%- if alignment %}<w:jc w:val="{{ alignment }}"/>{% endif -%}
-</w:pPr><w:r>
+</w:pPr><w:r>{% if is_bold %}<w:rPr><w:b/></w:rPr>{% endif %}
 {%- for line in text.lstrip(" ").splitlines() %}{% if not loop.first %}<w:br/>{% endif %}<w:t xml:space="preserve">{{ line }}</w:t>{% endfor -%}
 </w:r></w:p>
 {%- endmacro %}
