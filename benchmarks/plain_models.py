@@ -1,6 +1,6 @@
 """The models of plain_report.ipynb, as a careful user of scikit-learn, torch and LightGBM would write them.
 
-The grids are no larger than the part of its ladders that statcmp usually tries in one fold, and are judged
+The grids are no larger than the part of its grids that statcmp usually tries in one fold, and are judged
 as it judges them: by log loss in three inner folds.
 """
 

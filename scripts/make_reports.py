@@ -36,6 +36,7 @@ REPORTS = {
     "scores": ("Scores that were measured elsewhere.", {}),
     "logistic": ("Logistic regression, with SPSS's tables.", {}),
     "mlp": ("The SPSS-style perceptron, with its sensitivity analysis.", {"sensitivity": True}),
+    "benchmark": ("An ablation of a torch module, on eight tables.", {}),
     "summary": ("The index of a batch, with ranks across data sets.", {}),
     "validity": (
         "False positives, coverage and power of the tests, by simulation.",

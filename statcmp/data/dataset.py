@@ -24,7 +24,14 @@ class Censoring:
     counts: pd.DataFrame  # by time up to the horizon: at_risk, and events, competing and censored so far
     cohort: Dataset  # every patient, also those who were censored before the horizon
     is_censored: np.ndarray  # marks those among the rows of `cohort`
-    strata: np.ndarray  # of the rows analysed: the site or period within which censoring was estimated
+    # For each row of `cohort`: time, is_censored at that time, sampling weight, and the stratum (a site or
+    # period) within which censoring was estimated.
+    followup: pd.DataFrame
+
+    @property
+    def strata(self) -> np.ndarray:
+        """The stratum of each row analysed."""
+        return self.followup["stratum"].to_numpy()[~self.is_censored]
 
 
 @dataclass(frozen=True, repr=False)

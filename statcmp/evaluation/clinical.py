@@ -1,6 +1,6 @@
 """A model in clinical use: its calibration, and its performance at thresholds and in subgroups."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress, pairwise
 
@@ -16,6 +16,7 @@ from statcmp.evaluation.designs.cross_validation import CrossValidation
 from statcmp.evaluation.designs.holdout import units_per_class
 from statcmp.evaluation.designs.sites import MEANS_OVER_ROWS, MIN_SITES, Sites, overlap_factor
 from statcmp.evaluation.engine.predictions import Predictions
+from statcmp.evaluation.weighting import weights_within
 from statcmp.stats.calibration import calibration
 from statcmp.stats.pooling import random_effects
 from statcmp.stats.results import Estimate
@@ -84,11 +85,14 @@ class Assessment:
         return replace(classified, scoring=replace(self.scoring, threshold=threshold))
 
 
-def calibration_table(plan: Design, stored: Predictions, dataset: Dataset) -> pd.DataFrame:
+def calibration_table(
+    plan: Design, stored: Predictions, dataset: Dataset, unfitted: Collection[str] = ()
+) -> pd.DataFrame:
     """Tabulate the calibration slope, intercept and O/E, with intervals, and the ICI, by model and class.
 
     `stored` holds the main folds' predictions, for all rows or a subgroup. The class is the event, or each of
-    the commonest classes against the rest. Only models with risks appear.
+    the commonest classes against the rest. Only models with risks appear. The `unfitted` ones learnt
+    nothing from these rows.
     """
     commonest = np.argsort(-np.bincount(stored.y), kind="stable")[:MAX_CLASSES]
     events = [1] if dataset.is_binary else sorted(commonest.tolist())
@@ -105,7 +109,7 @@ def calibration_table(plan: Design, stored: Predictions, dataset: Dataset) -> pd
             if isinstance(plan, Sites):
                 # Only the slope is pooled. A site without events has no intercept, yet must count towards it.
                 slope = _pooled_slope(plan, stored, model, event) or Estimate(slope.estimate)
-            elif isinstance(plan, CrossValidation):
+            elif isinstance(plan, CrossValidation) and model not in unfitted:
                 slope = _with_shared_training(slope, share)
             measures = {SLOPE: slope, INTERCEPT: fit.intercept, RATIO: fit.observed_over_expected}
             measures[ICI] = Estimate(ici)
@@ -241,12 +245,15 @@ def subgroup_table(assessment: Assessment, columns: Sequence[str], metric: str) 
     dataset, stored, tables = assessment.dataset, assessment.predictions, {}
     by_class = ["sensitivity", "specificity"] if dataset.is_binary else []
     metrics = list(dict.fromkeys([metric, "accuracy", *by_class]))
-    evidence = assessment.evidence(metrics)
     for column in columns:
-        for level, rows in subgroups_of(dataset, column, np.unique(stored.rows)).items():
+        for level, rows, own in _subgroups(assessment, column):
             keep = np.isin(stored.rows, rows)
-            scores = intervals_of(evidence.within(keep), list(stored.models), metrics)
-            table = pd.concat([scores, *_subgroup_calibration(assessment, keep)])
+            scores = intervals_of(
+                (own or assessment).evidence(metrics).within(keep), list(stored.models), metrics
+            )
+            table = pd.concat([scores, *_subgroup_calibration(own or assessment, keep)])
+            if own is None:
+                table[BOUNDS] = np.nan
             if (is_few := units_per_class(dataset.y, dataset.clusters, rows) < MIN_UNITS_FOR_VERDICT).any():
                 # A handful of one class gives no estimate that rests on it, and the rest no interval.
                 allowed = [*MEANS_OVER_ROWS, *compress(by_class, ~is_few[::-1])]
@@ -256,6 +263,28 @@ def subgroup_table(assessment: Assessment, columns: Sequence[str], metric: str) 
             name = level if len(columns) == 1 else f"{column}: {level}"
             tables[name] = table.assign(rows=len(rows), events=events, column=column, level=level)
     return pd.concat(tables, names=["subgroup"]) if tables else None
+
+
+def _subgroups(assessment: Assessment, column: str) -> Iterator[tuple[str, np.ndarray, Assessment | None]]:
+    """Yield each level, its scored rows, and the predictions as they are weighted for it.
+
+    Those are None if too few of the level's patients were followed to the horizon.
+    """
+    dataset, stored = assessment.dataset, assessment.predictions
+    if (censoring := dataset.weighting.censoring) is None or not censoring.is_censored.any():
+        for level, rows in subgroups_of(dataset, column, np.unique(stored.rows)).items():
+            yield level, rows, assessment
+        return
+    row_of, weights = np.cumsum(~censoring.is_censored) - 1, np.ones(len(dataset.y))
+    for level, members in subgroups_of(dataset.cohort, column, np.arange(len(row_of))).items():
+        known = row_of[members[~censoring.is_censored[members]]]
+        if not _may_be_shown(dataset, rows := np.intersect1d(known, stored.rows)):
+            continue
+        if (own := weights_within(censoring, members)) is None:
+            yield level, rows, None
+        else:
+            weights[known] = own / own.mean()
+            yield level, rows, replace(assessment, predictions=replace(stored, weights=weights[stored.rows]))
 
 
 def _subgroup_calibration(assessment: Assessment, keep: np.ndarray) -> list[pd.DataFrame]:

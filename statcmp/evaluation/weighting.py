@@ -152,8 +152,25 @@ def _at_horizon(
         time, horizon, events=dataset.y == 1, competing=is_competing, censored=is_censored
     )
     cohort = replace(dataset, y=is_event.astype(np.intp), weights=weights)
-    censoring = Censoring(name, horizon, counts, cohort, is_lost, stratum_of_row[~is_lost])
+    followup = {"time": time, "is_censored": is_censored, "sampling": sampling, "stratum": stratum_of_row}
+    censoring = Censoring(name, horizon, counts, cohort, is_lost, pd.DataFrame(followup))
     return _without(cohort, is_lost, CENSORED), censoring
+
+
+def weights_within(censoring: Censoring, members: np.ndarray) -> np.ndarray | None:
+    """Weight a subgroup by its own censoring, which may differ from the cohort's. None if too few remain.
+
+    `members` are rows of the cohort, and the weights are for those of them whose outcome is known.
+    """
+    followup = censoring.followup.iloc[members].assign(weight=0.0)
+    for _, part in followup.groupby("stratum"):
+        time, is_censored, sampling = (part[name].to_numpy() for name in ("time", "is_censored", "sampling"))
+        weights = censoring_weights(time, is_censored, censoring.horizon, sampling)
+        followup.loc[part.index, "weight"] = sampling * weights
+    is_lost, n_at_risk = censoring.is_censored[members], np.sum(followup["time"] > censoring.horizon)
+    if is_lost.any() and n_at_risk < MIN_AT_RISK_IN_STRATUM:
+        return None
+    return followup["weight"].to_numpy()[~is_lost]
 
 
 def _past_a_cap(time: np.ndarray, is_censored: np.ndarray, horizon: float) -> np.ndarray:

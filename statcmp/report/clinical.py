@@ -114,6 +114,8 @@ def _subgroup_table(result: Comparison, name: str, column: str, table: pd.DataFr
         "Every subgroup is scored by the same fits. These figures describe; they are not tests.",
         f"Fewer than {MIN_SUBGROUP_ROWS} records, or those of one patient, are never shown alone.",
     ]
+    if result.dataset.weighting.censoring:
+        notes.append("Censoring was estimated within each subgroup, and n counts the known outcomes.")
     if result.criteria.sensitivity and result.thresholds is not None:
         wanted = result.criteria.sensitivity
         notes.append(

@@ -183,7 +183,7 @@ def describe_participants(
     yield f"{subject} included {Vocabulary(dataset).sample_and_events}{citation}."
     yield from describe_losses(dataset)
     if not (missing := count_missing(cohort, predictors)):
-        yield "No predictor had missing values."
+        yield f"No predictor had missing values{' in those included' if cohort.flow[1:-1] else ''}."
         return
     n_rows, n_incomplete = len(cohort.y), cohort.X[list(missing)].isna().any(axis=1).sum()
     shares = [f"{dataset.label(name)} ({wording.percent(n / n_rows)})" for name, n in missing.items()]

@@ -12,7 +12,6 @@ from statcmp.evaluation.clinical import RATIO
 from statcmp.evaluation.curves import smoothed_calibration
 from statcmp.evaluation.designs.base import Cite
 from statcmp.evaluation.designs.sites import Sites
-from statcmp.evaluation.single_model import held_out_performance
 from statcmp.evaluation.validation.validate import AS_IT_IS, MEASURES, WIDTHS, Validation
 from statcmp.findings import Severity
 from statcmp.models.existing import UPDATES
@@ -171,13 +170,12 @@ def _performance_section(check: Validation) -> Section:
 
 
 def _updates_section(check: Validation) -> Section:
-    tables = {name: held_out_performance(check.updating, name) for name in check.updates.index}
     table = metrics_table(
         "updates",
-        f"Performance as it is and with each update, on {check.updating.plan.phrase}.",
-        pd.concat(tables, names=["update"]),
-        {HEADINGS[name]: own for name, own in tables.items()},
-        note="With 95% intervals. Each update was judged on patients that it was not fitted to.",
+        "Performance as it is and with each update, with 95% intervals.",
+        check.update_intervals,
+        {HEADINGS[name]: check.update_intervals.loc[name] for name in check.updates.index},
+        note=f"The updates were judged on {check.updating.plan.phrase}.",
     )
     if check.recommended_update in (None, AS_IT_IS):
         return Section("Updating", [table])
@@ -258,7 +256,7 @@ def _describe_updates(check: Validation) -> Iterator[str]:
     losses = check.updates["log_loss"].map(wording.fixed)
     updated = [f"{losses[name]} ({HEADINGS[name].lower()})" for name in losses.index[1:]]
     yield (
-        f"The held-out log loss was {losses[AS_IT_IS]} for the model as it is, and after updating "
+        f"The log loss was {losses[AS_IT_IS]} for the model as it is and, in held-out data after updating, "
         f"{wording.listed(updated)}{see('updates')}."
     )
     yield _advise(check)

@@ -29,7 +29,7 @@ FOLLOWUP_NAME = re.compile(
     r"(event|death|relapse|recurrence|progression|failure)|(os|[pdre]fs) ?(time|days|months|years))\b"
 )
 TIME_NAME = re.compile(
-    r"(\w{0,3}(?<!air|bed|day)time|t?stop|surv|fu|t|tte|days?|weeks|months|years|duration) ?\d?"
+    r"(\w{0,3}(?<!air|bed|day|pro)time|t?stop|surv|fu|t|tte|days?|weeks|months|years|duration) ?\d?"
 )
 STATUS_NAME = re.compile(
     r"\b(\w{0,2}stat(us)?|event|death|dead|died|cens(or(ed)?)?|delta|recur\w*|rel(apse)?)\b"

@@ -197,8 +197,9 @@ def _roles(settings: CompareSettings, old: Mapping[str, ExistingModel], *, are_a
     if isinstance(settings.groups, str) and settings.groups == settings.site:
         roles["groups"] = None  # a site that is held out stays whole anyway
     if are_alone:
-        if settings.predictors is not None:
-            raise InputError("An existing model has its own predictors. Leave `predictors` out.")
+        used = [own.name for model in old.values() for own in model.file.predictors]
+        if settings.predictors is not None or any(find(name, used) for name in listed(settings.exclude)):
+            raise InputError("An existing model has its own predictors. They cannot be chosen or excluded.")
         roles["predictors"] = list(
             {name: 0 for model in old.values() for name in undescribed_columns(model.file)}
         )

@@ -198,7 +198,8 @@ class Comparison(Verdicts):
     @cached_property
     def calibration(self) -> pd.DataFrame:
         """Estimate, low and high of the slope, intercept and observed over expected, by model and class."""
-        return calibration_table(self.plan, self.predictions, self.dataset)
+        unfitted = [name for name, account in self.fitted.accounts.items() if account.is_frozen]
+        return calibration_table(self.plan, self.predictions, self.dataset, unfitted)
 
     def refit(self, model: str) -> Any:
         """Fit one of the models to all rows.

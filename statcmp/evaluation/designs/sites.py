@@ -120,13 +120,18 @@ class Sites(Design):
         yield (
             "Variances within sites came from DeLong's method or a bootstrap, smoothed by the sites' "
             "sizes, and the variance between sites from restricted maximum likelihood. Intervals were "
-            f"Hartung and Knapp's {cite('hartung')}, modified: the sites' fits share training rows, so the "
-            f"variance of a score was inflated as in the corrected resampled t test {cite('nadeau')}. That "
-            "was done, and by more, for any score or difference of a model that was not shown to beat "
-            "chance. The prediction interval for a new site was that of "
-            f"Higgins and colleagues {cite('higgins')}, but on one degree of freedom fewer than the sites, "
-            "where they take two. The calibration intercept was that of all rows, with a variance that was "
-            "robust to the sites."
+            f"Hartung and Knapp's {cite('hartung')}."
+        )
+        if self.is_refitted:
+            yield (
+                "They were modified: the sites' fits share training rows, so the variance of a score was "
+                f"inflated as in the corrected resampled t test {cite('nadeau')}. That was done, and by "
+                "more, for any score or difference of a model that was not shown to beat chance."
+            )
+        yield (
+            f"The prediction interval for a new site was that of Higgins and colleagues {cite('higgins')}, "
+            "but on one degree of freedom fewer than the sites, where they take two. The calibration "
+            "intercept was that of all rows, with a variance that was robust to the sites."
         )
 
 

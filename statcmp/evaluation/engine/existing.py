@@ -139,10 +139,14 @@ def with_scorable_rows(
     findings: list[Finding] = []
     for name, model in models.items():
         _check_event(name, model.file, dataset)
+        _check_risks(model.file, dataset)
         scored = ScoredTable.read(model.file, data, dataset, allow)
         columns |= dict(zip(scored.names, (own for _, own in scored.later.X.items()), strict=True))
         findings += scored.later.findings()
         reasons = pd.Series(refusals(scored.file, scored.later))
+        if gaps := [own.name for own in model.file.predictors if own.fill is None]:
+            gaps = [name for name in gaps if scored.later.X[name].iloc[dataset.rows - 1].hasnans]
+            reasons = reasons.replace("a missing value", f"a missing value in {quoted(gaps)}")
         for reason in sorted({*reasons.iloc[dataset.rows - 1]} - {""}):
             is_kept = (reasons.iloc[dataset.rows - 1] != reason).to_numpy()
             if len(np.unique(dataset.y[is_kept])) < len(dataset.classes):
@@ -164,6 +168,15 @@ def with_scorable_rows(
         )
         findings += audit_cells(dataset)
     return with_findings(dataset, dict.fromkeys([*dataset.findings, *findings]))
+
+
+def _check_risks(file: ModelFile, dataset: Dataset) -> None:
+    for column in filter(None, (find(name, list(dataset.table)) for name in risk_columns(file))):
+        if pd.to_numeric(dataset.table[column].astype(object), errors="coerce").median() > 1:
+            raise InputError(
+                f"{column!r} must hold risks from 0 to 1. Divide percentages by 100, and compare a points "
+                "score with `compare_predictions`."
+            )
 
 
 def _check_event(name: str, file: ModelFile, dataset: Dataset) -> None:

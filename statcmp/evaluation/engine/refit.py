@@ -56,7 +56,7 @@ def _train(spec: ModelSpec, fold: Fold) -> tuple[Trained, Mapping[str, Any]]:
 
 
 def prediction_seconds(spec: ModelSpec, fold: Fold) -> float | None:
-    """Time the prediction of 1,000 rows on one core. Folds are fitted and predicted in one step, so refit one."""
+    """Time the prediction of 1,000 rows on one core. A stack cannot tell that, so refit one fold."""
     try:
         trained, _ = _train(spec, fold)
     except StatcmpError:  # such as an existing model, which has no `fit`

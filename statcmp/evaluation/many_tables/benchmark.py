@@ -64,7 +64,8 @@ def benchmark(tables: Mapping[str, Any], *, settings: BenchmarkSettings, progres
     Examples
     --------
     >>> from statcmp.data.examples import small_tables
-    >>> suite = benchmark(small_tables(), target="y", models=["ridge", "naive_bayes"], test="holdout", n_jobs=1)
+    >>> models = ["ridge", "naive_bayes"]
+    >>> suite = benchmark(small_tables(), target="y", models=models, test="holdout", n_jobs=1)
     >>> suite.scores.shape
     (8, 2)
     """

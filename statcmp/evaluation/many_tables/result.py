@@ -62,7 +62,7 @@ class Run:
             str((data["target"], data["classes"])),
             data["rows"],
             measure,
-            results["splits"]["description"],
+            results["splits"].get("description", results["splits"]["design"]),
             pd.DataFrame(results["intervals"]).astype(dict.fromkeys(BOUNDS, float)),
             pd.DataFrame(results["differences"], columns=["model_a", "model_b", "verdict"]),
             pd.DataFrame({"fit_seconds": times}, dtype=float),

@@ -31,7 +31,7 @@ from statcmp.evaluation.single_model import (
     with_thresholds,
 )
 from statcmp.evaluation.validation.parameters import ValidateSettings
-from statcmp.findings import Finding
+from statcmp.findings import Finding, Severity
 from statcmp.models.catalog import Model
 from statcmp.models.existing import UPDATES, ExistingModel
 from statcmp.models.folds import Fold
@@ -76,26 +76,32 @@ class Validation(ValidatedModel):
     updating: Comparison
 
     @cached_property
+    def update_intervals(self) -> pd.DataFrame:
+        """Estimate, low and high by update and metric. The model as it is needs no held-out rows."""
+        updated = {name: held_out_performance(self.updating, name) for name in self.updating.scores.index}
+        return pd.concat(updated | {AS_IT_IS: self.performance}, names=["update"])
+
+    @cached_property
     def updates(self) -> pd.DataFrame:
         """Held-out scores and calibration, with a row for the model as it is and for each update."""
-        names = self.updating.scores.index
-        table = pd.DataFrame({name: held_out_performance(self.updating, name)["estimate"] for name in names})
-        return table.T.rename_axis(index="update", columns=None)
+        table = self.update_intervals["estimate"].unstack(sort=False)
+        return table.rename_axis(columns=None)
 
     @cached_property
     def recommended_update(self) -> str | None:
         """The least update that suffices: "none", "intercept", "slope" or "revise".
 
         It suffices if its risks show no fault, and its held-out log loss is within one standard error of the
-        lowest. There is none to recommend if not even the best was shown to beat chance.
+        lowest. A model that does not beat chance cannot be recalibrated: it needs revision, or None if that
+        does not beat chance either.
         """
-        compared, losses = self.updating, self.updates["log_loss"]
-        if (best := losses.idxmin()) in compared.at_chance and not self.performance["low"]["auc"] > 0.5:
-            return None
+        compared, losses = self.updating, self.updating.scores["log_loss"]
+        if not self.performance["low"]["auc"] > 0.5:
+            return "revise" if "revise" in losses and "revise" not in compared.at_chance else None
+        best = losses.idxmin()
         pvalues = compared.differences.set_index(["model_a", "model_b"])["pvalue"]
         for update in losses.index[: losses.index.get_loc(best)]:
-            held_out = compared.calibration.droplevel("class").loc[update]
-            faults = calibration_faults(self.performance if update == AS_IT_IS else held_out)
+            faults = calibration_faults(self.update_intervals.loc[update])
             if not faults and not pvalues[update, best] < ONE_STANDARD_ERROR:
                 return update
         # Faulty risks need mending even if the cohort is too small for that to pay on held-out rows.
@@ -198,7 +204,11 @@ def validate(data: Any, *, settings: ValidateSettings, progress: bool = True) ->
         held_out=held_out,
         complete_cases=complete,
         threshold_rule="given" if settings.threshold else "model" if own else "prevalence",
-        findings=(*model_findings(held_out), *_imprecision(needed, n_units, dataset)),
+        findings=(
+            *_signs_of_a_slip(performance),
+            *model_findings(held_out),
+            *_imprecision(needed, n_units, dataset),
+        ),
         performance=performance,
         sample_size=needed,
         updating=_with_updates(experiment, model.about).run(progress, ""),
@@ -238,6 +248,18 @@ def _with_updates(experiment: Experiment, file: ModelFile) -> Experiment:
     }
     criteria = replace(experiment.criteria, metric="log_loss", thresholds=(), subgroups=())
     return replace(experiment, specs=specs, criteria=criteria)
+
+
+def _signs_of_a_slip(performance: pd.DataFrame) -> Iterator[Finding]:
+    """Report risks that are so wrong that the model was probably entered wrongly."""
+    if performance["high"]["auc"] < 0.5:
+        remedy = "Check the coefficients' signs, and that `positive` is the event that the model predicts."
+        yield Finding(
+            "reversed_risks", "The model gives the events the lower risks.", remedy, Severity.CRITICAL
+        )
+    elif "only 0 or 1" in calibration_faults(performance):
+        remedy = "Check the predictors' units, and that the coefficients are log odds, not odds ratios."
+        yield Finding("certain_risks", "Every risk is 0 or 1.", remedy, Severity.CRITICAL)
 
 
 def _imprecision(needed: pd.Series, n_units: int, dataset: Dataset) -> Iterator[Finding]:

@@ -83,7 +83,8 @@ class ScoredRows:
             values = TRANSFORMS[factor.transform](values)
         elif factor.bend:
             values = nonlinear_terms(values[:, None], np.array([predictor.knots]))[0, factor.bend - 1]
-        return (values - (factor.center or 0)) / (factor.scale or 1)
+        values = (values - (factor.center or 0)) / (factor.scale or 1)
+        return values**factor.power if factor.power else values
 
     def term(self, term: Term) -> np.ndarray:
         return reduce(np.multiply, map(self.factor, term.factors))

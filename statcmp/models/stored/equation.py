@@ -21,7 +21,7 @@ TERM_HEADINGS, COEFFICIENT_HEADINGS = ("term", "variable"), ("coefficient", "b",
 UNBOUNDED = [-LARGEST_NUMBER, LARGEST_NUMBER]
 _NUMBER = r"\d*\.?\d+"
 _TIMES = re.compile(r"[*×](?![^\[]*\])")  # but not inside a level's brackets
-_POWER = re.compile(r"(.+?) ?\^ ?([2-9])")
+_POWER = re.compile(r"(.+?) ?\^ ?\(?(-?\d*\.?\d+)\)?")
 _LEVEL = re.compile(r"(.+?) ?\[(.+)\]")
 _SCALED = re.compile(rf"(.+?) ?/ ?({_NUMBER})")
 _CENTRED = re.compile(rf"\((.+?) ?([-+]) ?({_NUMBER})\)")
@@ -95,8 +95,9 @@ def _parse_factors(text: str, term: str) -> list[Factor]:
         raise InputError(f"The term {term!r} lacks a column's name. Write a square as age^2.")
     if level := _LEVEL.fullmatch(text):
         return [Factor(predictor=level[1], level=level[2].strip())]
-    if power := _POWER.fullmatch(text):
-        return _parse_factors(power[1], term) * int(power[2])
+    if (power := _POWER.fullmatch(text)) and float(power[2]):
+        base = _parse_factors(power[1], term)
+        return [own.model_copy(update={"power": float(power[2]) * (own.power or 1)}) for own in base]
     fields: dict[str, Any] = {}
     if (scaled := _SCALED.fullmatch(text)) and float(scaled[2]):
         text, fields["scale"] = scaled[1], float(scaled[2])
@@ -106,6 +107,9 @@ def _parse_factors(text: str, term: str) -> list[Factor]:
         return _parse_factors(text[1:-1].strip(), term)
     if function := _FUNCTION.fullmatch(text):
         text, fields["transform"] = function[2].strip(), function[1].replace("ln", "log")
+        if (inner := _SCALED.fullmatch(text)) and float(inner[2]) and function[1] in ("ln", "log", "log10"):
+            shift = (math.log10 if function[1] == "log10" else math.log)(float(inner[2]))
+            text, fields["center"] = inner[1], fields.get("center", 0) + shift
     return [Factor(predictor=text, **fields)]
 
 

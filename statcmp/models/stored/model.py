@@ -131,12 +131,12 @@ def refusals(about: About, later: LaterTable) -> np.ndarray:
     """Return the reason why each row gets no risk, or "" for a row that gets one."""
     X, reasons = later.X, later.reasons
     for factor in about.equation.factors if isinstance(about, ModelFile) else ():
-        if factor.transform:
+        if factor.transform or factor.power:
+            [number] = (own for own in about.predictors if own.name == factor.predictor)
+            values = X[[number.name]].to_numpy(float)
             with np.errstate(all="ignore"):
-                is_defined = np.isfinite(
-                    arithmetic.TRANSFORMS[factor.transform](X[factor.predictor].to_numpy())
-                )
-            reasons = np.where(is_defined, reasons, "an implausible value")
+                is_defined = np.isfinite(arithmetic.ScoredRows.from_values([number], values).factor(factor))
+            reasons = np.where(is_defined | np.isnan(values[:, 0]), reasons, "an implausible value")
     unfilled = [own.name for own in about.predictors if own.fill is None]
     is_blank = blank_rows(X, {own.name: own.substitutions for own in about.predictors})
     faults = [is_blank & about.refuses_blank_rows, X[unfilled].isna().any(axis=1)]

@@ -27,7 +27,7 @@ INTERCEPT = "Intercept"
 
 
 class Factor(Stored):
-    """One value of a row, (v - center) / scale.
+    """One value of a row, ((v - center) / scale) ** power.
 
     v is a number, its `transform`, its spline's non-linear term number `bend`, or a `level`'s 0/1 indicator.
     """
@@ -38,6 +38,7 @@ class Factor(Stored):
     transform: Literal["log", "log10", "sqrt", "logit"] | None = None
     center: float | None = None
     scale: float | None = Field(default=None, gt=0)
+    power: float | None = None
 
 
 class Term(Stored):
@@ -292,7 +293,8 @@ def scaled_name(factor: Factor) -> str:
     name = factor_name(factor)
     if factor.center:
         name = f"({name} {'−' if factor.center > 0 else '+'} {abs(factor.center):.15g})"
-    return f"{name}/{factor.scale:.15g}" if factor.scale else name
+    name = f"{name}/{factor.scale:.15g}" if factor.scale else name
+    return f"({name})^{factor.power:g}" if factor.power else name
 
 
 def term_name(term: Term) -> str:

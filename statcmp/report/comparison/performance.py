@@ -117,9 +117,9 @@ def site_score_blocks(result: Comparison) -> Iterator[Block]:
         },
         pd.Index(map(with_size, own.index, own["rows"], own["events"], strict=True), name="Site"),
     )
-    note = (
-        "Each site was predicted by models fitted to the others. The last row is a 95% prediction interval."
-    )
+    note = "The last row is a 95% prediction interval."
+    if getattr(result.plan, "is_refitted", True):
+        note = f"Each site was predicted by models fitted to the others. {note}"
     if own["estimate"].hasnans:
         note += f" A site that cannot give {metric_name(result.measure)} is left out of its pooling."
     yield Table("sites", f"{label} by site, with 95% intervals.", result.sites, note=note, shown=shown)

@@ -10,6 +10,7 @@ from itertools import zip_longest
 from statcmp.printout.table import (
     MAX_WORD_WIDTH,
     PADDING,
+    Bold,
     Medium,
     TableLayout,
     TablePart,
@@ -302,7 +303,7 @@ def _header(part: TablePart) -> Iterator[str]:
 def _body(part: TablePart) -> Iterator[str]:
     for row, height in zip(part.rows, part.heights, strict=True):
         if height <= MAX_ROW_LINES:
-            yield _row(map(str, row))
+            yield _row(row)
         else:
             cells = zip(row, part.widths, strict=True)
             pieces = (_split_text(str(cell), MAX_ROW_LINES * (width - PADDING)) for cell, width in cells)
@@ -317,10 +318,13 @@ def _split_text(text: str, room: float) -> list[str]:
     return [text] if length <= room else textwrap.wrap(text, max(int(room * len(text) / length), 1))
 
 
-def _row(cells: Iterable[str]) -> str:
+def _row(cells: Iterable[object]) -> str:
     return rf"{' & '.join(map(_cell, cells))} \\"
 
 
-def _cell(text: str) -> str:
-    indent = r"\quad " if text.startswith("  ") else ""
-    return indent + r"\endgraf ".join(map(escape_latex, text.strip().splitlines()))
+def _cell(cell: object) -> str:
+    lines = map(escape_latex, str(cell).strip().splitlines())
+    indent = r"\quad " if str(cell).startswith("  ") else ""
+    return indent + r"\endgraf ".join(
+        rf"\textbf{{{line}}}" if isinstance(cell, Bold) else line for line in lines
+    )
