@@ -73,6 +73,10 @@ def publish(folder: Path, reports: Path, name: str) -> None:
 
 def make_index() -> None:
     rows = [(Link(name, f"{name}.html"), summary) for name, (summary, _) in REPORTS.items()]
+    study = "study_variable_weights"  # made by benchmarks/variable_weights.py
+    rows.append(
+        (Link(study, f"{study}.html"), "Variable-weight nets against four other models, on 13 real tables.")
+    )
     table = Table("reports", "The reports.", pd.DataFrame(rows, columns=["Notebook", "Report"]))
     index = Report(
         Heading("Example reports", "One from each of statcmp's notebooks"), {"": Section("", [table])}

@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from statcmp.data.dataset import Dataset
 from statcmp.data.names import MIN_CELL_COUNT, counted
 from statcmp.data.privacy import is_yes_or_no
 from statcmp.data.ranges import MIN_FOR_THREE_DIGITS, published_centiles
@@ -24,10 +23,6 @@ MIN_DISTINCT = 10  # a number with fewer distinct values is taken for a score, a
 MIN_EXPECTED = 5  # in every cell, for the chi-squared test
 N_RANDOM_TABLES = 9999
 FIGURES = ["n", "missing", "count", "mean", "sd", "median", "q1", "q3", "smd", "pvalue"]
-
-
-def outcome_groups(dataset: Dataset) -> pd.Categorical:
-    return pd.Categorical.from_codes(dataset.y, pd.Index(dataset.classes))
 
 
 def summarise_baseline(

@@ -17,7 +17,7 @@ from statcmp.report import benchmark, comparison, development, learning_curve, s
 from statcmp.report.document.blocks import Report, Section
 from statcmp.report.document.plots import Plot, drawn
 from statcmp.report.writers.saving import SavedFiles, save_report, with_provenance
-lazy from statcmp.evaluation.logistic.result import LogisticAnalysis
+lazy from statcmp.evaluation.logistic.result import Associations
 lazy from statcmp.evaluation.mlp.analysis import MLPAnalysis
 lazy from statcmp.report import logistic, mlp
 
@@ -55,7 +55,7 @@ def presenter_for(result: object) -> Presenter:
         return Presenter(learning_curve.learning_curve_report, learning_curve.summary, learning_curve.plots)
 
     # The last two are imported in turn, so that no other result waits for scikit-learn, or for torch.
-    if isinstance(result, LogisticAnalysis):
+    if isinstance(result, Associations):
         return Presenter(logistic.logistic_report, logistic.summary, logistic.plots)
 
     if isinstance(result, MLPAnalysis):

@@ -33,7 +33,7 @@ def test_the_first_screen_says_what_its_odds_ratios_mean():
     alone = report_of(cohort()[["age", "ill"]])
     assert alone.blocks(Figure)[0].caption.startswith("Odds ratios with")
     joint = report_of(cohort(), interactions=["age*site"])
-    assert "only where its partner is 0" in repr(joint["answer"])
+    assert "only where its partner is 0" in repr(joint["equation"])
     assert "age × site" in tables(joint)["collinearity"].cells().index
 
 

@@ -17,7 +17,13 @@ from statcmp.data.roles import questions
 from statcmp.data.roles.choices import Choices
 from statcmp.data.roles.kinds import ROW_NAMING_KINDS, ColumnKind, kind_of, names_patients
 from statcmp.data.roles.outcome import OutcomeClasses, UnfitOutcome, read_outcome, suggest_outcomes
-from statcmp.data.roles.patients import Grouping, blank_identifier_question, cluster_question, find_patients
+from statcmp.data.roles.patients import (
+    Grouping,
+    blank_identifier_question,
+    cluster_question,
+    find_patients,
+    matched_question,
+)
 from statcmp.data.roles.questions import Question
 from statcmp.errors import InputError, quoted
 from statcmp.findings import Finding, Severity
@@ -186,7 +192,8 @@ class RoleAssignment:
         undeclared |= {
             name: ColumnKind.IDENTIFIER for name in self.identifiers if names_patients(self.table[name])
         }
-        if found := find_patients(self.table, undeclared, self.choices.target):
+        matched = matched_question(self.table, undeclared, self.choices.target)
+        if found := matched or find_patients(self.table, undeclared, self.choices.target):
             return found
         said = (Grouping(name) for name, role in self.choices.codebook.roles.items() if role == "identifier")
         repeated = [grouping for grouping in said if grouping.repeats_in(self.table)]

@@ -59,6 +59,7 @@ SMALL_SHARE, LARGE_SHARE = 1 / 4, 2 / 3  # of the columns in which a cluster's r
 MAX_CUTS = 3
 
 NOTABLE_BLANKS = 0.25
+MIN_SETS, MATCHED_SHARE = 10, 0.9
 
 
 @dataclass(frozen=True)
@@ -212,6 +213,31 @@ def blank_identifier_question(column: pd.Series) -> Question | None:
         f"`groups` to {name + ':fill'!r}. If each such row is another patient, set it to {alone!r}.",
         f"Set the role to groups:fill, or to {'excluded' if alone == 'none' else 'groups'}.",
     )
+
+
+def are_matched_sets(sets: pd.Series, outcome: pd.Series) -> bool:
+    """Tell whether nearly every one of many sets holds just one case, and at least one control."""
+    is_case = outcome == outcome.value_counts().loc[lambda counts: counts > 0].idxmin()
+    if sets[is_case][:MIN_SETS].nunique() < MIN_SETS - 1:  # most columns fail here, and cheaply
+        return False
+    counts = is_case.groupby(sets, observed=True).agg(["sum", "size"])
+    return bool(((counts["sum"] == 1) & (counts["size"] > 1)).mean() >= MATCHED_SHARE)
+
+
+def matched_question(table: pd.DataFrame, names: Iterable[str], target: str | None) -> Question | None:
+    """Ask about the first of these columns whose values look like matched sets."""
+    if target is None or table[target].nunique() != 2:
+        return None
+    for name in names:
+        if not has_fractions(table[name][:100]) and are_matched_sets(table[name], table[target]):
+            return Question(
+                name,
+                f"Does {name!r} name matched sets? Its values each hold one case, with its controls. For "
+                f"odds ratios, set `matched` to {name!r} (in logistic). To compare or develop models, set "
+                "`groups` to it. If the rows are independent, set `groups` to 'none'.",
+                "Set the role to groups, or to excluded and name the column in `matched`.",
+            )
+    return None
 
 
 def cluster_question(table: pd.DataFrame, candidates: list[Grouping]) -> Question:

@@ -20,6 +20,7 @@ from statcmp.evaluation.logistic.cases import Cases, read_cases, reference_level
 from statcmp.evaluation.logistic.caveats import caveats, pooled_findings
 from statcmp.evaluation.logistic.classification import Classification, cross_validate
 from statcmp.evaluation.logistic.coefficients import Inference, Labels
+from statcmp.evaluation.logistic.matched import MatchedAnalysis, analyse_matched
 from statcmp.evaluation.logistic.model_tables import ModelTables, SignificanceTables
 from statcmp.evaluation.logistic.parameters import LogisticSettings
 from statcmp.evaluation.logistic.pooled import PooledFits, check_poolable, count_versions, imputed_versions
@@ -36,7 +37,9 @@ type Data = pd.DataFrame | str | Path
 
 
 @analysis("logistic", LogisticSettings)
-def analyse_logistic(data: Data, *, settings: LogisticSettings, progress: bool = True) -> LogisticAnalysis:
+def analyse_logistic(
+    data: Data, *, settings: LogisticSettings, progress: bool = True
+) -> LogisticAnalysis | MatchedAnalysis:
     """Fit a binary or multinomial logistic regression, and give the tables of SPSS's procedure.
 
     Incomplete rows are dropped, unless `impute` or `pool` is set. If the classes are separated, the fit
@@ -51,9 +54,10 @@ def analyse_logistic(data: Data, *, settings: LogisticSettings, progress: bool =
 
     Returns
     -------
-    LogisticAnalysis
-        The fitted `model`, with `odds_ratios`, `coefficients`, `terms`, `summary`, `casewise` and
-        SPSS's other tables. It displays its odds ratios, and has `plot`, `report` and `save`.
+    LogisticAnalysis or MatchedAnalysis
+        The fitted `model`, with `odds_ratios`, `crude`, `coefficients`, `terms`, `summary`, `casewise` and
+        SPSS's other tables. It displays its odds ratios, and has `plot`, `report` and `save`. With
+        `matched` it has the odds ratios and their tests, but no model of risk.
 
     Raises
     ------
@@ -84,6 +88,8 @@ def analyse_logistic(data: Data, *, settings: LogisticSettings, progress: bool =
     else:
         cases, versions = read_cases(data, settings), []
     model = _specify_model(cases.dataset, settings)
+    if cases.matched is not None:
+        return analyse_matched(cases, model, settings)
     if not settings.pool and cases.dataset.X.isna().any(axis=None):
         versions = list(imputed_versions(cases, model, settings))
     if versions:
@@ -116,7 +122,7 @@ def _analyse_versions(
     spss = result.spss and PooledFits([fit.as_independent() for fit in estimations]).tables(result.spss)
     others = (finding for finding in result.findings if finding.code != "single_imputation")
     findings = (*pooled_findings(cases, settings, result.coefficients, len(versions)), *others)
-    return replace(result, spss=spss, n_pooled=len(versions), findings=findings)
+    return replace(result, fits=tuple(estimations), spss=spss, n_pooled=len(versions), findings=findings)
 
 
 def _specify_model(dataset: Dataset, settings: LogisticSettings) -> IRLSLogisticRegression:
@@ -193,6 +199,7 @@ def _tabulate(
     return LogisticAnalysis(
         **vars(tests),
         cases=cases,
+        fits=(estimation,),
         model=model,
         label=label,
         basis=inference.basis,

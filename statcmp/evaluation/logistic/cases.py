@@ -18,7 +18,7 @@ from statcmp.data.roles.choices import are_values
 from statcmp.data.roles.copies import patterns_of
 from statcmp.data.roles.questions import Question
 from statcmp.errors import InputError
-from statcmp.evaluation.baseline import outcome_groups, summarise_baseline
+from statcmp.evaluation.baseline import summarise_baseline
 from statcmp.evaluation.complete_cases import complete_cases, keep_rows
 from statcmp.evaluation.logistic.parameters import LogisticSettings
 
@@ -78,6 +78,7 @@ class Cases:
     counted_in: str | None = None  # the column of frequencies or trials
     missing: Mapping[str, int] = field(default_factory=dict)  # by predictor, before any row was dropped
     n_dropped: int = 0  # rows, for lack of a predictor
+    matched: str | None = None  # the column that names the matched sets
 
     @property
     def per_class(self) -> np.ndarray:
@@ -89,6 +90,8 @@ class Cases:
 
 def read_cases(data: Any, settings: LogisticSettings) -> Cases:
     """Read the cases to be analysed. With more than two classes, the reference class comes first."""
+    if settings.matched is not None:
+        return _read_matched_cases(data, settings)
     if settings.weights is None and settings.trials is None:
         whole = prepare(data, **settings.part(Roles))
         dataset = whole if settings.impute == "multiple" else complete_cases(whole, remedy=OR_IMPUTE)
@@ -101,6 +104,25 @@ def read_cases(data: Any, settings: LogisticSettings) -> Cases:
         missing={str(name): int(count) for name, count in whole.X.isna().sum().items()},
         n_dropped=len(whole.rows) - len(np.unique(cases.dataset.rows)),
     )
+
+
+def _read_matched_cases(data: Any, settings: LogisticSettings) -> Cases:
+    """Read the complete rows of those sets that hold both a case and a control."""
+    roles = settings.part(Roles) | {"groups": "none", "copies": "apart"}
+    whole = prepare(data, **roles, reserved={settings.matched: "matched sets"})
+    column = match("`matched` column", settings.matched, list(whole.table))
+    if not whole.is_binary or column in (whole.target, *whole.X):
+        raise InputError("`matched` needs an outcome of two classes, and a column that has no other role.")
+    complete = complete_cases(whole)
+    is_informative = (
+        pd.Series(complete.y).groupby(complete.table[column], observed=True).transform("nunique") > 1
+    ).to_numpy()
+    if not is_informative.any():
+        raise InputError(f"No set of {column!r} holds both a case and a control. Check `matched`.")
+    reason = "" if is_informative.all() else "no set with both a case and a control"
+    dataset, missing = keep_rows(complete, is_informative, reason), whole.X.isna().sum().to_dict()
+    n_dropped = len(whole.y) - len(complete.y)
+    return Cases(dataset, np.ones(len(dataset.y)), Dependence(), None, missing, n_dropped, column)
 
 
 def reference_levels(dataset: Dataset, settings: LogisticSettings) -> dict[str, str]:
@@ -129,7 +151,7 @@ def tabulate_baseline(cases: Cases, settings: LogisticSettings) -> tuple[pd.Data
             "The tests of Table 1 need independent cases, and these have groups or copies. Leave "
             "`baseline_tests` off: the p-values of the crude odds ratios allow for them."
         )
-    X, groups = dataset.X, outcome_groups(dataset)
+    X, groups = dataset.X, pd.Categorical.from_codes(dataset.y, pd.Index(dataset.classes))
     by = match("column", settings.baseline_by or dataset.target, list(dataset.table))
     if by != dataset.target:
         X = X.drop(columns=by, errors="ignore").assign(**{dataset.target: groups})

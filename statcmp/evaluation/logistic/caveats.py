@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from statcmp.data.derived import describe_identities
+from statcmp.data.roles.patients import are_matched_sets
 from statcmp.errors import quoted
 from statcmp.evaluation.logistic.cases import Cases
 from statcmp.evaluation.logistic.coefficients import Basis, Inference, Labels
@@ -68,6 +69,14 @@ def caveats(
             "Keep one of each set of near-duplicates; in an interaction, centre the numbers first.",
         )
     if cases.dependence.groups is not None:
+        if are_matched_sets(pd.Series(cases.dependence.groups), pd.Series(dataset.y)):
+            message = f"Each group of {dataset.groups!r} holds one case, as matched sets do."
+            yield Finding(
+                "matched_sets",
+                message,
+                "If they are, these odds ratios are too near 1: use `matched`.",
+                Severity.CRITICAL,
+            )
         yield from _cluster_caveats(cases.dependence.n_groups, inference.estimation, label)
     if inference.estimation.steps:
         yield Finding(

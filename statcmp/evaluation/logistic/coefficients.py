@@ -1,23 +1,20 @@
-"""A logistic regression's coefficients, odds ratios and tests, for its terms and its splines."""
+"""A logistic regression's coefficients, odds ratios and tests, for its terms, splines and interactions."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr, stdtrit
+from scipy.special import stdtrit
 
 from statcmp.data.dataset import Dataset
-from statcmp.data.ranges import round_steps, rounded_centiles
 from statcmp.evaluation.engine.progress import progress_bar
 from statcmp.models.logistic.design import CONSTANT, ColumnFactor, DesignMatrix
 from statcmp.models.logistic.estimation import Estimation
 from statcmp.models.logistic.penalties import Firth
 from statcmp.models.logistic.significance import ChiSquare, Profile, wald_test_from_statistic
-from statcmp.models.logistic.solution import Solution
-from statcmp.models.splines import nonlinear_terms
 
 Intervals = Literal["wald", "profile"]
 Basis = Literal["wald", "profile", "penalised", "none"]
@@ -27,9 +24,6 @@ MAX_WORK_FOR_ALL_DIGITS = 50_000_000
 MAX_PROFILED_IN_A_TERM = 50  # on a table beyond MAX_WORK_FOR_ALL_DIGITS
 WITHHELD = ChiSquare(np.nan, 0, np.nan)
 OVERALL, NON_LINEAR = "overall", "non-linear"
-CONTRASTED_CENTILES = (0.1, 0.25, 0.75, 0.9)
-CURVE_CENTILES = (0.025, 0.975)
-CURVE_STEPS = 40
 
 
 @dataclass(frozen=True)
@@ -165,6 +159,11 @@ class Inference:
         blocks = spline_blocks(self.estimation)
         return chi_square_frame(((key, self.test(block)) for key, block in blocks.items()), "term", "test")
 
+    def joint_tests(self) -> pd.DataFrame:
+        """Test each predictor that is in a product, together with its products."""
+        blocks = joint_blocks(self.estimation)
+        return chi_square_frame(((name, self.test(block)) for name, block in blocks.items()), "term")
+
     def _test_and_interval(self, position: int, b: float, error: float) -> dict[str, float]:
         estimation, block = self.estimation, np.array([position])
         column = estimation.solution.columns[position % estimation.likelihood.width]
@@ -194,10 +193,10 @@ class Inference:
 def _describe_columns(estimation: Estimation, X: pd.DataFrame) -> Iterator[dict[str, object]]:
     """Yield each column's term, its comparison in words, and a round step for its odds ratio."""
     design = estimation.solution.design
-    steps = {source: _round_step(X.iloc[:, source].dropna()) for source in design.coding.numeric}
+    step_of = cache(lambda source: round_step(X.iloc[:, source].dropna()))
     for column in estimation.solution.columns:
         parts = [design.parts[factor] for factor in design.factors[column]]
-        step = np.prod([steps[part.source] for part in parts if part.level is None])
+        step = np.prod([step_of(part.source) for part in parts if part.level is None])
         yield {
             "column": design.names[column],
             "term": design.formula.names[design.term_of_column[column]] if column else "",
@@ -214,10 +213,22 @@ def _contrast(design: DesignMatrix, part: ColumnFactor) -> str:
     return f"non-linear {part.nonlinear}" if part.nonlinear else "linear"
 
 
-def _round_step(numbers: pd.Series) -> float:
+def round_step(numbers: pd.Series) -> float:
     """Return the largest power of ten within two standard deviations, and at least 1 for whole numbers."""
     step = float(10.0 ** np.floor(np.log10(2 * numbers.std())))
     return max(step, 1.0) if (numbers % 1 == 0).all() else step
+
+
+def joint_blocks(estimation: Estimation) -> dict[str, np.ndarray]:
+    """Return, for each predictor that is in a product, the positions of all coefficients that involve it."""
+    formula = estimation.solution.design.formula
+    terms = {term: formula.terms[term] for term in estimation.solution.terms}
+    return {
+        formula.names[source]: np.concatenate(
+            [estimation.block(term) for term, own in terms.items() if source in own]
+        )
+        for source in sorted({source for own in terms.values() if len(own) > 1 for source in own})
+    }
 
 
 def spline_blocks(estimation: Estimation) -> dict[tuple[str, str], np.ndarray]:
@@ -237,62 +248,3 @@ def spline_blocks(estimation: Estimation) -> dict[tuple[str, str], np.ndarray]:
                 name = design.formula.names[source]
                 blocks[name, test] = estimation.likelihood.positions(np.flatnonzero(holds))
     return blocks
-
-
-@dataclass(frozen=True)
-class SplineEffects:
-    """Odds ratios against a predictor's median, with Wald intervals, from a table of coefficients."""
-
-    solution: Solution
-    coefficients: pd.DataFrame
-    covariance: np.ndarray
-    X: pd.DataFrame
-    weights: np.ndarray
-
-    def contrasts(self) -> pd.DataFrame:
-        """Return the odds ratios at a few centiles of each predictor."""
-        return self._table({source: self._centiles(source, CONTRASTED_CENTILES) for source in self._sources})
-
-    def curves(self) -> pd.DataFrame:
-        """Return the odds ratios at round steps over most of each predictor's range."""
-        ranges = {source: self._centiles(source, CURVE_CENTILES) for source in self._sources}
-        return self._table({at: round_steps(low, high, CURVE_STEPS) for at, (low, high) in ranges.items()})
-
-    @property
-    def _sources(self) -> list[int]:
-        return [source for source in self.solution.design.spline_knots if source in self.solution.terms]
-
-    def _centiles(self, source: int, shares: tuple[float, ...]) -> np.ndarray:
-        """Return a predictor's centiles, rounded to about a hundredth of its spread for quoting."""
-        numbers = self.X.iloc[:, source].to_numpy()
-        known = ~np.isnan(numbers)
-        centiles = np.quantile(numbers[known], shares, weights=self.weights[known], method="inverted_cdf")
-        spread = np.ptp(self.solution.design.spline_knots[source])
-        return rounded_centiles(centiles.round(2 - int(np.ceil(np.log10(spread / 2)))), numbers)
-
-    def _table(self, points: dict[int, np.ndarray]) -> pd.DataFrame:
-        names = ["outcome", "term", "value", "reference", "odds_ratio", "low", "high", "pvalue"]
-        rows = [row for source, values in points.items() for row in self._rows(source, values)]
-        return pd.DataFrame(rows, columns=names).set_index(["outcome", "term"])
-
-    def _rows(self, source: int, values: np.ndarray) -> Iterator[tuple[object, ...]]:
-        design, [reference] = self.solution.design, self._centiles(source, (0.5,))
-        values = np.unique(values[values != reference])
-        x = np.append(values, reference)
-        terms = np.vstack([x, nonlinear_terms(x[:, None], design.spline_knots[source][None])[0]]).T
-        in_model = np.isin(np.flatnonzero(design.term_of_column == source), self.solution.columns)
-        contrasts, name = (terms[:-1] - terms[-1])[:, in_model], design.formula.names[source]
-        table = self.coefficients.reset_index()
-        for outcome, own in table[table["term"] == name].groupby("outcome", sort=False):
-            estimates = contrasts @ own["B"].to_numpy()
-            covariance = self.covariance[np.ix_(own.index, own.index)]
-            variances = np.einsum("ij,jk,ik->i", contrasts, covariance, contrasts)
-            has_errors = own["SE"].notna().all() and self.solution.method != "ridge"
-            errors = np.sqrt(variances) if has_errors else np.full(len(values), np.nan)
-            # The fewest degrees of freedom among the spline's coefficients.
-            df = own.filter(["cluster_df", "pooled_df"]).to_numpy().min(initial=np.inf)
-            half_width = stdtrit(df, 0.975) * errors
-            with np.errstate(over="ignore"):
-                ratios = np.exp([estimates, estimates - half_width, estimates + half_width])
-            for row in zip(values, *ratios, 2 * stdtr(df, -np.abs(estimates) / errors), strict=True):
-                yield outcome, name, row[0], reference, *row[1:]

@@ -173,6 +173,7 @@ class SignificanceTables:
     covariance: np.ndarray  # of the coefficients, in their order
     terms: pd.DataFrame
     spline_tests: pd.DataFrame  # index: term, test
+    joint_tests: pd.DataFrame
     if_removed: pd.DataFrame | None
     omnibus: pd.DataFrame
     null_equation: pd.DataFrame
@@ -199,6 +200,7 @@ class SignificanceTables:
             covariance=estimation.raw_covariance,
             terms=inference.terms(tables.null_deviance),
             spline_tests=inference.spline_tests(),
+            joint_tests=inference.joint_tests(),
             if_removed=tables.if_removed(removal) if has_removal_tests else None,
             omnibus=tables.omnibus(inference, set(map(estimation.solution.design.formula.find, model.keep))),
             null_equation=tables.null_equation(dataset.classes),

@@ -33,6 +33,12 @@ LevelByColumn = Annotated[
 ]
 
 
+NOT_WITH_MATCHED = (
+    *("groups", "weights", "trials", "impute", "pool", "selection", "firth", "intervals"),
+    *("baseline_tests", "threshold", "new_cases"),
+)
+
+
 class LogisticSettings(Roles):
     """The parameters of `analyse_logistic`."""
 
@@ -46,6 +52,7 @@ class LogisticSettings(Roles):
     reference_levels: LevelByColumn = Field(
         None, description="Reference levels of particular columns, such as race:white."
     )
+    matched: Name | None = Field(None, description="Column that names matched sets, for a conditional fit.")
     weights: Name | None = Field(None, description="Column that counts the cases in each row.")
     counts: bool = Field(False, description="The weights count cases, however large they are.")
     trials: Name | None = Field(
@@ -78,6 +85,9 @@ class LogisticSettings(Roles):
 
     @model_validator(mode="after")
     def _check_combination(self) -> Self:
+        for name in NOT_WITH_MATCHED if self.matched is not None else ():
+            if repr(getattr(self, name)) != repr(type(self).model_fields[name].default):
+                raise InputError(f"`{name}` cannot be combined with `matched`. Leave it out.")
         if self.weights is not None and self.trials is not None:
             raise InputError("Give `weights` or `trials`, not both.")
         if self.p_enter > self.p_remove:

@@ -12,7 +12,7 @@ from scipy.special import stdtrit
 from statcmp.data.roles.questions import imputation_column, version_numbers
 from statcmp.errors import InputError, quoted
 from statcmp.evaluation.logistic.cases import Cases
-from statcmp.evaluation.logistic.coefficients import spline_blocks, with_odds_ratios
+from statcmp.evaluation.logistic.coefficients import joint_blocks, spline_blocks, with_odds_ratios
 from statcmp.evaluation.logistic.model_tables import SignificanceTables
 from statcmp.evaluation.logistic.parameters import LogisticSettings
 from statcmp.models.folds import Problem
@@ -67,16 +67,17 @@ class PooledFits:
         slopes = fit.likelihood.positions(np.arange(1, fit.likelihood.width))
         return replace(
             first,
-            coefficients=self._coefficients(first.coefficients),
-            covariance=self._versions.covariance,
+            coefficients=self.coefficients(first.coefficients),
+            covariance=self.versions.covariance,
             terms=self._pool_tests(first.terms.assign(R=np.nan), terms),
             spline_tests=self._pool_tests(first.spline_tests, spline_blocks(fit)),
+            joint_tests=self._pool_tests(first.joint_tests, joint_blocks(fit)),
             omnibus=self._pool_tests(first.omnibus.loc[["Model"]], {"Model": slopes}),
             if_removed=None,
         )
 
     @cached_property
-    def _versions(self) -> Imputations:
+    def versions(self) -> Imputations:
         return rubins_rules(self.estimations)
 
     @cached_property
@@ -84,8 +85,8 @@ class PooledFits:
         likelihood = self.estimations[0].likelihood
         return max(likelihood.weights.sum() - likelihood.size, 1)
 
-    def _coefficients(self, first: pd.DataFrame) -> pd.DataFrame:
-        versions = self._versions
+    def coefficients(self, first: pd.DataFrame) -> pd.DataFrame:
+        versions = self.versions
         cluster_df = np.mean([fit.cluster_df for fit in self.estimations], axis=0)
         complete_df = np.minimum(cluster_df, self._residual_df)
         rows = [versions.test(np.array([at]), df) for at, df in enumerate(complete_df)]
@@ -111,7 +112,7 @@ class PooledFits:
         for key, block in blocks.items():
             if len(block):
                 df = np.mean([fit.uncertainty.block_df(block) for fit in self.estimations]) - len(block) + 1
-                test = self._versions.test(block, min(df, self._residual_df) if df > 0 else np.nan)
+                test = self.versions.test(block, min(df, self._residual_df) if df > 0 else np.nan)
                 values = test.statistic, test.df, test.pvalue, test.missing_information
                 table.loc[key, ["statistic", "df", "pvalue", "fmi"]] = values
         return table

@@ -1,5 +1,6 @@
 """What `analyse_logistic` returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,46 +10,48 @@ import pandas as pd
 from statcmp.data.dataset import Dataset
 from statcmp.evaluation.logistic.cases import Cases
 from statcmp.evaluation.logistic.classification import Classification, CrossValidatedFit
-from statcmp.evaluation.logistic.coefficients import Basis, Labels, SplineEffects
+from statcmp.evaluation.logistic.coefficients import Basis, Inference, Labels
 from statcmp.evaluation.logistic.model_tables import SignificanceTables
+from statcmp.evaluation.logistic.odds_ratios import OddsRatios
+from statcmp.evaluation.logistic.pooled import PooledFits
 from statcmp.evaluation.reportable import Reportable
 from statcmp.findings import Finding
 from statcmp.models.logistic import IRLSLogisticRegression
+from statcmp.models.logistic.estimation import Estimation, made_alike
+from statcmp.models.logistic.solution import Solution, solve
 
-RATIOS = ["odds_ratio", "low", "high"]
 
-
-@dataclass(frozen=True, repr=False)
-class LogisticAnalysis(Reportable, SignificanceTables):
-    """A fitted logistic regression and its tables.
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Associations(Reportable):
+    """What an ordinary and a conditional logistic regression both have: odds ratios, and their tests.
 
     A table of tests has the columns statistic, df and pvalue. NaN marks a figure that is withheld because
     the fit does not support it.
     """
 
     cases: Cases
-    model: IRLSLogisticRegression
+    fits: tuple[Estimation, ...]  # one for each imputed version of the table
     label: Labels
     basis: Basis  # of the coefficients' tests and intervals
-    threshold: float
-    spss: SignificanceTables | None  # where copies widen the tests: the same with every row a new case
+    coefficients: pd.DataFrame
+    covariance: np.ndarray
+    terms: pd.DataFrame
+    spline_tests: pd.DataFrame
+    joint_tests: pd.DataFrame
     baseline: pd.DataFrame  # Table 1; index: variable, level, group ("" for all cases)
     baseline_by: str  # the column whose levels are its groups
-    summary: pd.Series
-    steps: pd.DataFrame
-    iterations: pd.DataFrame | None
-    collinearity: pd.DataFrame
-    apparent: Classification
-    cross_validation: CrossValidatedFit | None
-    fitted: np.ndarray  # rows by classes
-    casewise: pd.DataFrame
-    new_cases: pd.DataFrame | None
     findings: tuple[Finding, ...]
+    # Where copies widen the tests: the same with every row a new case.
+    spss: SignificanceTables | None = None
     n_pooled: int = 0  # imputed versions behind the equation; the likelihood and residuals are the first's
 
     @property
     def dataset(self) -> Dataset:
         return self.cases.dataset
+
+    @property
+    def solution(self) -> Solution:
+        return self.fits[0].solution
 
     @property
     def is_clustered(self) -> bool:
@@ -59,60 +62,93 @@ class LogisticAnalysis(Reportable, SignificanceTables):
         """Whether the tests allow for groups or copies, and so differ from those of SPSS."""
         return self.is_clustered or self.spss is not None
 
+    @cached_property
+    def odds_ratios(self) -> pd.DataFrame:
+        """The odds ratio over a round step of each predictor, and a curve's between some centiles.
+
+        `comparison` names the step, the levels or the two values, and within an interaction the partner's.
+        """
+        return self._labelled(self._adjusted.table())
+
+    @cached_property
+    def crude(self) -> pd.DataFrame:
+        """The same for each predictor alone, in the same patients and by the same methods."""
+        return self._labelled(
+            pd.concat([fit.table() for fit in self._crude_fits.values()] or [self._adjusted.table()[:0]])
+        )
+
+    @property
+    def crude_penalised(self) -> list[str]:
+        """The predictors whose crude fit is penalised, on request or because they separate the outcomes."""
+        return [name for name, fit in self._crude_fits.items() if fit.solution.method != "maximum_likelihood"]
+
+    @cached_property
+    def spline_contrasts(self) -> pd.DataFrame:
+        """Odds ratios at each spline's 10th, 25th, 75th and 90th centiles, against its median."""
+        return self._adjusted.along_splines()
+
+    @cached_property
+    def spline_curves(self) -> pd.DataFrame:
+        """Odds ratios at round steps over the middle 95% of each spline's values, against its median."""
+        return self._adjusted.along_splines(as_curves=True)
+
+    @property
+    def _adjusted(self) -> OddsRatios:
+        return OddsRatios(self.solution, self.coefficients, self.covariance, self.dataset, self.cases.weights)
+
+    @cached_property
+    def _crude_fits(self) -> dict[str, OddsRatios]:
+        formula = self.solution.design.formula
+        fits = {
+            formula.names[source]: self._crude_fit(
+                [at for at, own in enumerate(formula.terms) if {*own} == {source}]
+            )
+            for source in range(self.dataset.X.shape[1])
+        }
+        return {name: fit for name, fit in fits.items() if fit is not None}
+
+    def _crude_fit(self, terms: Sequence[int]) -> OddsRatios | None:
+        raise NotImplementedError
+
+    def _labelled(self, table: pd.DataFrame) -> pd.DataFrame:
+        labelled = table.assign(name=table["term"].map(self.label))
+        return labelled[["name", *table.columns.drop("term"), "term"]]
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class LogisticAnalysis(Associations, SignificanceTables):
+    """A fitted logistic regression, with SPSS's tables."""
+
+    model: IRLSLogisticRegression
+    threshold: float
+    summary: pd.Series
+    steps: pd.DataFrame
+    iterations: pd.DataFrame | None
+    collinearity: pd.DataFrame
+    apparent: Classification
+    cross_validation: CrossValidatedFit | None
+    fitted: np.ndarray  # rows by classes
+    casewise: pd.DataFrame
+    new_cases: pd.DataFrame | None
+
     @property
     def is_imputed(self) -> bool:
         """Whether the imputations were drawn here, and not read from the file."""
         return bool(self.dataset.X.isna().any(axis=None))
 
-    @cached_property
-    def odds_ratios(self) -> pd.DataFrame:
-        """The odds ratio over a round step of each predictor, and a spline's between some centiles.
-
-        `comparison` names the step, the levels or the two values.
-        """
-        slopes = self.coefficients[(self.coefficients["term"] != "") & self.coefficients["step"].notna()]
-        with np.errstate(over="ignore"):
-            ratios = np.exp(slopes[["B", "B_low", "B_high"]].mul(slopes["step"], axis=0))
-        table = pd.DataFrame(
-            {
-                "name": slopes["term"],
-                "comparison": list(map(_comparison, slopes["contrast"], slopes["step"], strict=True)),
-                **ratios.set_axis(RATIOS, axis=1),
-                "pvalue": slopes["pvalue"],
-            }
+    def _crude_fit(self, terms: Sequence[int]) -> OddsRatios:
+        firth = self.model.firth
+        fits = [Estimation(solve(fit.submodels, terms, firth=firth), fit.submodels, ()) for fit in self.fits]
+        fits = [fit.with_covariance() for fit in made_alike(fits, firth=firth)]
+        inference = Inference(fits[0], self.settings.get("intervals", "wald"), is_pooled=bool(self.n_pooled))
+        table, covariance = (
+            inference.coefficients(self.dataset, np.nan, progress=False),
+            fits[0].raw_covariance,
         )
-        if len(along := self.spline_contrasts):
-            comparisons = list(
-                map("{:,.12g} vs {:,.12g}".format, along["value"], along["reference"], strict=True)
-            )
-            along = along.assign(name=along.index.get_level_values("term"), comparison=comparisons)
-            table = pd.concat([table, along[table.columns].rename_axis(table.index.names)])
-            outcomes = pd.Index(self.dataset.classes).get_indexer(table.index.get_level_values("outcome"))
-            table = table.iloc[np.lexsort([self.terms.index.get_indexer(pd.Index(table["name"])), outcomes])]
-        return table.assign(name=table["name"].map(self.label))
-
-    @cached_property
-    def spline_contrasts(self) -> pd.DataFrame:
-        """Odds ratios at each spline's 10th, 25th, 75th and 90th centiles, against its median."""
-        return self._spline_effects.contrasts()
-
-    @cached_property
-    def spline_curves(self) -> pd.DataFrame:
-        """Odds ratios at round steps over the middle 95% of each spline's values, against its median."""
-        return self._spline_effects.curves()
-
-    @property
-    def _spline_effects(self) -> SplineEffects:
-        return SplineEffects(
-            self.model.solution_, self.coefficients, self.covariance, self.dataset.X, self.cases.weights
-        )
-
-
-def _comparison(contrast: str, step: float) -> str:
-    per = f"per {step:,.12g}"
-    if not contrast:
-        return per
-    return contrast if step == 1 else f"{contrast}, {per}"
+        if self.n_pooled:
+            pooled = PooledFits(fits)
+            table, covariance = pooled.coefficients(table), pooled.versions.covariance
+        return OddsRatios(fits[0].solution, table, covariance, self.dataset, self.cases.weights)
 
 
 def column_names(coefficients: pd.DataFrame) -> pd.Index:

@@ -12,7 +12,14 @@ from statcmp.errors import require, require_choice
 from statcmp.models.base import TableClassifier, TableLike, as_number, chosen_note, is_count
 from statcmp.models.folds import Fold, FoldFit, Problem
 from statcmp.models.penalised.design import Equation, PenalisedDesign
-from statcmp.models.penalised.search import LASSO_FOLDS, PenalisedFit, fit_imputed, fit_lasso, fit_ridges
+from statcmp.models.penalised.search import (
+    LASSO_FOLDS,
+    RIDGE_FOLDS,
+    PenalisedFit,
+    fit_imputed,
+    fit_lasso,
+    fit_ridges,
+)
 from statcmp.models.splines import MIN_VALUES, OUTER_KNOT_SHARES
 from statcmp.models.tuned.base import Settings, describe_validation
 from statcmp.models.weights import ClassWeight, describe_class_weight, with_class_weight
@@ -130,7 +137,7 @@ class PenalisedLogisticRegression(TableClassifier):
         self.knots_ = {
             equation.terms[at]: own for at, own in zip(equation.spline_columns, equation.knots, strict=True)
         }
-        self.chosen_ = self._chosen(fit)
+        self.chosen_, self._by_inner_folds = self._chosen(fit), fit.by_inner_folds
         return self
 
     def decision_function(self, X: TableLike) -> np.ndarray:
@@ -232,7 +239,11 @@ class PenalisedLogisticRegression(TableClassifier):
             return phrase
         criterion = describe_validation(LASSO_FOLDS)
         if self.kind != "lasso":
-            criterion = "approximate leave-one-out log loss (in large tables or groups, by inner folds)"
+            criterion = {
+                True: describe_validation(RIDGE_FOLDS),
+                False: "approximate leave-one-out log loss",
+                None: "approximate leave-one-out log loss (in large tables or groups, by inner folds)",
+            }[getattr(self, "_by_inner_folds", None)]  # only a fit knows which
         chosen = "both strengths" if len(self._searched()) > 1 else "the strength"
         if self.kind == "splines" and len(self._searched()) == 1:
             chosen = "the other strength"

@@ -38,6 +38,7 @@ class PenalisedFit:
 
     equation: Equation
     settings: Settings
+    by_inner_folds: bool = False  # where approximate leave-one-out was not suitable
 
 
 class InnerFolds:
@@ -111,7 +112,8 @@ def fit_ridges(
             n_linear, n_nonlinear = design.widths
             n_whitened = 1 + n_linear + (n_nonlinear if n_nonlinear <= MAX_WHITENED_NONLINEAR else 0)
             make_scorer = partial(InnerFolds, design, partial(LargeRidge, n_whitened=n_whitened), RIDGE_FOLDS)
-            [fits[design]] = _search([design], make_scorer, alpha, bend_alpha)
+            [fit] = _search([design], make_scorer, alpha, bend_alpha)
+            fits[design] = replace(fit, by_inner_folds=True)
     return [fits[design] for design in designs]
 
 
@@ -183,7 +185,7 @@ def fit_imputed(
     )
     names = dict.fromkeys(name for fit in fits for name in fit.settings)
     settings = {name: median_low(f.settings[name] for f in fits if name in f.settings) for name in names}
-    return PenalisedFit(pooled, settings)
+    return PenalisedFit(pooled, settings, fits[0].by_inner_folds)
 
 
 def _stack_imputations(imputations: Sequence[Problem], seed: int) -> tuple[Problem, list[Fold]]:

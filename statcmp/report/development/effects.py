@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.ticker import NullLocator, StrMethodFormatter
 
 from statcmp.evaluation.development.effects import MAX_LEVELS
 from statcmp.evaluation.development.refitting import MAX_PREDICTORS
@@ -85,7 +86,7 @@ def effect_plots(study: Development) -> dict[str, Plot]:
         return {}
 
     def draw_one(name: str, table: pd.DataFrame, axes: Axes) -> None:
-        _draw_effect(table, axes)
+        _draw_effect(table, axes, study.is_regression)
         axes.set(xlabel=short_labels([study.dataset.label(name)], 60)[0], ylabel="Predicted risk")
 
     curves = {
@@ -114,14 +115,15 @@ def _effects_figure(study: Development, effects: dict[str, pd.DataFrame]) -> Fig
     def draw(canvas: Canvas) -> None:
         labels = short_labels(map(study.dataset.label, names), 2 * LABEL_WIDTH - 4)
         for axes, name, label in zip(panels(canvas, len(names), PANELS_PER_ROW), names, labels, strict=True):
-            _draw_effect(effects[name], axes)
+            _draw_effect(effects[name], axes, study.is_regression)
             axes.set_xlabel(textwrap.fill(label, LABEL_WIDTH))
         canvas.supylabel("Predicted risk")
 
     if study.is_regression:
         how = (
-            f"with the others at their {_typical_values(study)}. Bands hold 95% of the bootstrap models; "
-            "they show how the curve varies between samples, not the bias of selection or of a penalty."
+            f"on the scale of log odds, with the others at their {_typical_values(study)}. Bands hold 95% "
+            "of the bootstrap models; they show how the curve varies between samples, not the bias of "
+            "selection or of a penalty."
         )
     else:
         how = "averaged over a sample of the data (partial dependence)."
@@ -142,8 +144,12 @@ def _is_categorical(table: pd.DataFrame) -> bool:
     return bool(table["value"].hasnans)
 
 
-def _draw_effect(table: pd.DataFrame, axes: Axes) -> None:
+def _draw_effect(table: pd.DataFrame, axes: Axes, on_logit_scale: bool) -> None:
     color = COLORS[0]
+    if on_logit_scale:  # a strong model's risks lie near 0 or 1, where its effects would look flat
+        table = table.assign(**table[["risk", "low", "high"]].clip(1e-9, 1 - 1e-9))
+        axes.set_yscale("logit")
+        axes.yaxis.set(major_formatter=StrMethodFormatter("{x:.10g}"), minor_locator=NullLocator())
     if not _is_categorical(table) and len(table) > 2:
         axes.fill_between(table["value"], table["low"], table["high"], color=color, alpha=0.18, linewidth=0)
         axes.plot(table["value"], table["risk"], color=color)

@@ -13,6 +13,7 @@ from statcmp.evaluation.designs.temporal import Temporal
 from statcmp.evaluation.development.result import Development
 from statcmp.models.logistic import IRLSLogisticRegression
 from statcmp.models.logistic.summary import METHODS
+from statcmp.models.penalised import PenalisedLogisticRegression
 from statcmp.report import single_model as shared
 from statcmp.report.clinical import clinical_methods
 from statcmp.report.data_section import (
@@ -86,6 +87,8 @@ def _describe_model(study: Development) -> str:
     estimator = study.model.estimator_
     if isinstance(estimator, IRLSLogisticRegression) and not study.account.has_search:
         return f"{estimator.describe_terms()}, fitted by {METHODS[estimator.method_]}"
+    if isinstance(estimator, PenalisedLogisticRegression) and not study.account.has_search:
+        return estimator.describe()
     return study.account.prose
 
 

@@ -32,6 +32,8 @@ WORKS = {
     "learning algorithms. Proc PAKDD 2004:3–12.",
     "brunner": "Brunner E, Munzel U. The nonparametric Behrens-Fisher problem: asymptotic theory and a "
     "small-sample approximation. Biom J 2000;42:17–25.",
+    "breslow": "Breslow NE, Day NE. Statistical Methods in Cancer Research. Volume I: The Analysis of "
+    "Case-Control Studies. Lyon: IARC; 1980.",
     "breiman": "Breiman L. Random forests. Mach Learn 2001;45:5–32.",
     "cochran": "Cochran WG. The comparison of percentages in matched samples. Biometrika 1950;37:256–66.",
     "corani": "Corani G, Benavoli A. A Bayesian approach for comparing cross-validated algorithms on "

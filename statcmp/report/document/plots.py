@@ -1,5 +1,6 @@
 """Plots on one Axes, which serve both the report and a result's `plot`, and the forest plot."""
 
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,6 +13,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.colors import same_color
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import LogLocator, NullFormatter
@@ -73,7 +75,19 @@ def drawn(plots: Mapping[str, Plot], kind: str | None, axes: Axes | None) -> Axe
         for label in axes.get_yticklabels():  # the first was made before this style applied
             label.set(parse_math=False, usetex=False)
     _recolour_black(axes)
+    _make_room(axes)
     return axes
+
+
+def _make_room(axes: Axes) -> None:
+    """Lay the user's figure out anew if it would cut off a label, and does not lay itself out."""
+    figure: Any = axes.get_figure(root=True)
+    if isinstance(figure.get_layout_engine(), ConstrainedLayoutEngine) or not axes.get_subplotspec():
+        return
+    with warnings.catch_warnings(action="ignore"):  # of glyphs and of room, which saving will warn of too
+        corners: Any = axes.get_tightbbox()
+        if figure.bbox.count_contains(corners.corners()) < 4:
+            figure.tight_layout()
 
 
 def _recolour_black(axes: Axes) -> None:

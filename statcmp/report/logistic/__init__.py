@@ -1,28 +1,29 @@
-"""The logistic regression's report: the answer first, then the tables of SPSS."""
+"""The logistic regression's report: the answer, a paper on its odds ratios, then the tables of SPSS."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
 
+from statcmp.evaluation.logistic.matched import MatchedAnalysis
 from statcmp.evaluation.logistic.model_tables import SignificanceTables
-from statcmp.evaluation.logistic.result import LogisticAnalysis
+from statcmp.evaluation.logistic.result import Associations, LogisticAnalysis
 from statcmp.findings import Severity
 from statcmp.report.data_section import data_results, findings_block, new_cases_section, subtitle
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Heading, Paragraph, Report, Section, Table
+from statcmp.report.document.paper import as_paper, see
 from statcmp.report.document.plots import Plot, plots_among
-from statcmp.report.logistic import checks, equation, fit, splines
+from statcmp.report.document.vocabulary import Vocabulary
+from statcmp.report.logistic import checks, equation, fit, paper, splines
 from statcmp.report.logistic.equation import interval_name, ratio
 from statcmp.report.logistic.methods import methods_section
 from statcmp.stats.calibration import HosmerLemeshow
 
 MAX_ROWS_SHOWN = 40
-SIGNIFICANT = 0.05
-MAX_TERMS_NAMED = 6
 
 
-def summary(analysis: LogisticAnalysis) -> Section:
+def summary(analysis: Associations) -> Section:
     blocks: list[Block] = [Paragraph(_title(analysis), "lead")]
     blocks += findings_block(analysis.findings, Severity.CRITICAL)
     has_terms = len(analysis.odds_ratios) > 0
@@ -32,15 +33,24 @@ def summary(analysis: LogisticAnalysis) -> Section:
     return Section("", [*blocks, *findings_block(analysis.findings, Severity.WARNING)])
 
 
-def _title(analysis: LogisticAnalysis) -> str:
+def _kind(analysis: Associations) -> str:
+    if analysis.cases.matched is not None:
+        return "Conditional logistic"
+    return "Logistic" if analysis.dataset.is_binary else "Multinomial logistic"
+
+
+def _title(analysis: Associations) -> str:
     dataset, counts = analysis.dataset, analysis.cases.per_class
-    subject = f"{dataset.label(dataset.target)} in {wording.count(counts.sum())} cases"
+    subject = f"{dataset.label(dataset.target)} in {Vocabulary(dataset).count(counts.sum())}"
     if dataset.is_binary:
-        return f"Logistic regression of {subject}, {wording.count(counts[1])} of them “{dataset.classes[1]}”."
+        return (
+            f"{_kind(analysis)} regression of {subject}, {wording.count(counts[1])} of them "
+            f"“{dataset.classes[1]}”."
+        )
     return f"Multinomial logistic regression of {subject}, against “{dataset.classes[0]}”."
 
 
-def _odds_ratios(analysis: LogisticAnalysis) -> Table:
+def _odds_ratios(analysis: Associations) -> Table:
     effects = analysis.odds_ratios[:MAX_ROWS_SHOWN]
     shown, caption = pd.DataFrame({"Odds ratio": effects["odds_ratio"].map(ratio)}), "Odds ratios."
     if analysis.basis != "none":
@@ -58,7 +68,9 @@ def _interval(low: float, high: float) -> str:
     return "withheld" if pd.isna(low) or pd.isna(high) else f"{ratio(low)} to {ratio(high)}"
 
 
-def _remarks(analysis: LogisticAnalysis) -> Iterator[str]:
+def _remarks(analysis: Associations) -> Iterator[str]:
+    if not isinstance(analysis, LogisticAnalysis):
+        return
     model = analysis.model
     penalty = {"firth": "Firth's penalised estimates", "ridge": "Estimates with a ridge penalty"}
     if model.method_ in penalty:
@@ -72,37 +84,64 @@ def _remarks(analysis: LogisticAnalysis) -> Iterator[str]:
         yield f"Cross-validated AUC: {wording.fixed(analysis.cross_validation.classification.scores['auc'])}."
 
 
-def logistic_report(analysis: LogisticAnalysis) -> Report:
+def logistic_report(analysis: LogisticAnalysis | MatchedAnalysis) -> Report:
     dataset = analysis.dataset
-    equations = [equation.equation_table(analysis), *equation.spss_equation(analysis)]
-    estimation = [*equation.covariance_blocks(analysis), *fit.estimation_blocks(analysis)]
+    equations = [*paper.odds_ratio_blocks(analysis), equation.equation_table(analysis)]
+    own: dict[str, Section] = {}
+    cases: dict[str, pd.DataFrame] = {}
+    if isinstance(analysis, MatchedAnalysis):
+        remarks = further = [f"The {len(set(analysis.sets)):,} matched sets each held a case and a control."]
+        equations += equation.covariance_blocks(analysis)
+    else:
+        remarks, further = list(_performance(analysis)), list(_fit_results(analysis))
+        equations += [*equation.spss_equation(analysis), *fit.term_tests(analysis)]
+        own, cases = _spss_sections(analysis), {"cases": analysis.casewise}
+        if analysis.new_cases is not None:
+            cases["new_cases"] = analysis.new_cases
     sections = {
-        "answer": Section("", list(_answer_blocks(analysis))),
-        "equation": Section("The equation", [*equations, *fit.term_tests(analysis)]),
+        "answer": Section("", list(_answer_blocks(analysis, remarks))),
+        "methods": methods_section(analysis),
+        "results": paper.results_section(analysis, *further),
+        "equation": Section("The equation", equations),
         "splines": Section("Splines", list(splines.spline_blocks(analysis))),
+        **own,
+        "data": checks.cases_section(analysis),
+    }
+    heading = Heading(f"{_kind(analysis)} regression of {dataset.label(dataset.target)}", _subtitle(analysis))
+    report = Report(heading, sections, _results(analysis), cases, call=analysis.call)
+    return as_paper(report, ["methods", "results"], ["baseline", "odds_ratios", "spline_1", "spline_2"])
+
+
+def _spss_sections(analysis: LogisticAnalysis) -> dict[str, Section]:
+    estimation = [*equation.covariance_blocks(analysis), *fit.estimation_blocks(analysis)]
+    return {
         "selection": Section("Selection", list(fit.selection_blocks(analysis))),
         "fit": Section("Fit", list(fit.fit_blocks(analysis))),
         "classification": Section("Classification", list(checks.classification_blocks(analysis))),
         "diagnostics": Section("Diagnostics", list(checks.diagnostic_blocks(analysis))),
         "estimation": Section("Estimation", estimation),
         "new_cases": new_cases_section(analysis.new_cases),
-        "data": checks.cases_section(analysis),
-        "methods": methods_section(analysis),
     }
-    cases = {"cases": analysis.casewise}
-    if analysis.new_cases is not None:
-        cases["new_cases"] = analysis.new_cases
-    kind = "Logistic" if dataset.is_binary else "Multinomial logistic"
-    heading = Heading(f"{kind} regression of {dataset.label(dataset.target)}", _subtitle(analysis))
-    return Report(heading, sections, _results(analysis), cases, call=analysis.call)
 
 
-def plots(analysis: LogisticAnalysis) -> dict[str, Plot]:
-    effects = [*equation.forest_plot(analysis), *splines.curve_figures(analysis)]
-    return plots_among([*effects, *checks.classification_blocks(analysis)]) | checks.curve_plots(analysis)
+def _fit_results(analysis: LogisticAnalysis) -> Iterator[str]:
+    if (folds := analysis.cross_validation) is not None:
+        yield (
+            "The cross-validated AUC was "
+            f"{wording.fixed(folds.classification.scores['auc'])}{see('performance')}."
+        )
+    if (test := analysis.hosmer_lemeshow) is not None and pd.notna(test.pvalue):
+        yield f"The Hosmer–Lemeshow test of fit gave {wording.p_equals(test.pvalue)}{see('hosmer_lemeshow')}."
 
 
-def _subtitle(analysis: LogisticAnalysis) -> str:
+def plots(analysis: Associations) -> dict[str, Plot]:
+    effects = plots_among([*equation.forest_plot(analysis), *splines.curve_figures(analysis)])
+    if not isinstance(analysis, LogisticAnalysis):
+        return effects
+    return effects | plots_among(checks.classification_blocks(analysis)) | checks.curve_plots(analysis)
+
+
+def _subtitle(analysis: Associations) -> str:
     dataset, counts = analysis.dataset, analysis.cases.per_class
     if analysis.cases.counted_in is None:
         return subtitle(dataset)
@@ -113,26 +152,28 @@ def _subtitle(analysis: LogisticAnalysis) -> str:
     return f"{dataset.source.name} · {size} · outcome {dataset.label(dataset.target)}, {outcome}"
 
 
-def _results(analysis: LogisticAnalysis) -> dict[str, Any]:
-    folds = analysis.cross_validation
-    return {
-        "answer": _associations(analysis),
+def _results(analysis: LogisticAnalysis | MatchedAnalysis) -> dict[str, Any]:
+    tables = ("terms", "spline_tests", "joint_tests", "odds_ratios", "crude", "findings")
+    shared = {
+        "answer": paper.associations(analysis),
         "data": data_results(analysis.dataset) | {"cases": int(analysis.cases.weights.sum())},
-        "method": analysis.model.method_,
         "intervals": analysis.basis,
-        "pooled_imputations": analysis.n_pooled,
         "incomplete_rows_dropped": analysis.cases.n_dropped,
+        "coefficients": analysis.coefficients.drop(columns="step"),
+    } | {name: getattr(analysis, name) for name in tables}
+    if isinstance(analysis, MatchedAnalysis):
+        return shared | {"method": "conditional", "sets": len(set(analysis.sets))}
+    folds = analysis.cross_validation
+    return shared | {
+        "method": analysis.model.method_,
+        "pooled_imputations": analysis.n_pooled,
         "clustered": analysis.is_adjusted,
         "spss": analysis.spss and _spss_results(analysis.spss),
-        "coefficients": analysis.coefficients.drop(columns="step"),
-        "terms": analysis.terms,
-        "spline_tests": analysis.spline_tests,
         "summary": analysis.summary,
         "omnibus": analysis.omnibus,
         "hosmer_lemeshow": _test_results(analysis.hosmer_lemeshow),
         "apparent": analysis.apparent.scores,
         "cross_validated": folds and folds.classification.scores,
-        "findings": analysis.findings,
     }
 
 
@@ -149,35 +190,13 @@ def _test_results(test: HosmerLemeshow | None) -> dict[str, Any] | None:
     return None if test is None else {"statistic": test.statistic, "df": test.df, "pvalue": test.pvalue}
 
 
-def _answer_blocks(analysis: LogisticAnalysis) -> Iterator[Block]:
-    yield Paragraph(_associations(analysis), "lead")
-    sentences = [*splines.linearity(analysis), *equation.interaction_note(analysis), *_performance(analysis)]
+def _answer_blocks(analysis: Associations, remarks: list[str]) -> Iterator[Block]:
+    yield Paragraph(paper.associations(analysis), "lead")
+    sentences = [*splines.linearity(analysis), *paper.describe_interactions(analysis), *remarks]
     yield Paragraph(" ".join(sentences))
     yield from findings_block(analysis.findings, Severity.CRITICAL)
     yield from equation.forest_plot(analysis)
     yield from findings_block(analysis.findings, Severity.WARNING)
-
-
-def _associations(analysis: LogisticAnalysis) -> str:
-    dataset, pvalues = analysis.dataset, analysis.terms["pvalue"]
-    outcome = dataset.label(dataset.target)
-    if dataset.is_binary:
-        outcome += f" “{dataset.classes[1]}”"
-    if pvalues.empty:
-        return f"No term entered the model for {outcome}."
-    if pvalues.isna().all() or any(finding.code == "several_maxima" for finding in analysis.findings):
-        return f"These data cannot show the separate associations of the terms with {outcome}."
-    clear = pvalues[pvalues < SIGNIFICANT].sort_values(kind="stable").index
-    names = list(map(analysis.label, clear))
-    adjusted = count = ""
-    if len(pvalues) > 1:
-        adjusted, count = "Allowing for the other terms, ", f"; {len(names)} of {len(pvalues)} terms"
-    if not names:
-        sentence = f"{adjusted}no term was clearly associated with {outcome} (none had p < 0.05)."
-        return wording.capitalized(sentence)
-    verb = "was" if len(names) == 1 else "were"
-    terms = wording.listed(names, MAX_TERMS_NAMED)
-    return f"{adjusted}{terms} {verb} associated with {outcome} (p\u00a0<\u00a00.05{count})."
 
 
 def _performance(analysis: LogisticAnalysis) -> Iterator[str]:
@@ -191,7 +210,7 @@ def _performance(analysis: LogisticAnalysis) -> Iterator[str]:
             f"AUC of {wording.fixed(unseen.scores['auc'])}; on its own cases, {apparent}."
         )
     yield f"Always predicting the commonest outcome gives {wording.percent(counts.max() / counts.sum())}."
-    if (test := analysis.hosmer_lemeshow) is not None and test.pvalue < SIGNIFICANT:
+    if (test := analysis.hosmer_lemeshow) is not None and test.pvalue < paper.SIGNIFICANT:
         yield f"The Hosmer–Lemeshow test suggests a poor fit ({wording.p_equals(test.pvalue)})."
     if analysis.is_clustered:
         n_groups = analysis.cases.dependence.n_groups

@@ -10,12 +10,13 @@ from matplotlib.axes import Axes
 
 from statcmp.evaluation.curves import grouped_calibration
 from statcmp.evaluation.logistic.model_tables import MAX_DFBETA_CELLS
-from statcmp.evaluation.logistic.result import LogisticAnalysis
+from statcmp.evaluation.logistic.result import Associations, LogisticAnalysis
 from statcmp.report.baseline import baseline_table
 from statcmp.report.data_section import data_section
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Figure, Paragraph, Section, Table
 from statcmp.report.document.plots import Plot, legend_on
+from statcmp.report.document.vocabulary import Vocabulary
 from statcmp.report.performance import (
     APPARENT,
     calibration_plot,
@@ -29,7 +30,7 @@ from statcmp.report.performance import (
 SHOWN_METRICS = ["auc", "brier", "log_loss"]
 
 
-def cases_section(analysis: LogisticAnalysis) -> Section:
+def cases_section(analysis: Associations) -> Section:
     dataset = analysis.dataset
     section = data_section(dataset, analysis.findings, baseline=baseline_blocks(analysis))
     blocks = list(section.blocks)
@@ -44,18 +45,28 @@ def cases_section(analysis: LogisticAnalysis) -> Section:
     return replace(section, blocks=[*blocks, *_codings(analysis)])
 
 
-def baseline_blocks(analysis: LogisticAnalysis) -> list[Table]:
+def baseline_blocks(analysis: Associations) -> list[Table]:
     if analysis.baseline.empty:
         return []
     dataset, cases = analysis.dataset, analysis.cases
     caption = f"Characteristics by {dataset.label(analysis.baseline_by)}."
     missing = cases.missing if cases.n_dropped else None
-    return [baseline_table(analysis.baseline, dataset.label, caption, missing_before_exclusion=missing)]
+    baseline = analysis.baseline
+    if analysis.baseline_by == dataset.target:
+        baseline = baseline.rename(
+            dict(zip(dataset.classes, Vocabulary(dataset).classes, strict=True)), level="group"
+        )
+    elif all(name.isdecimal() for name in baseline.index.unique("group").drop("")):
+        groups = baseline.index.unique("group").drop("")
+        baseline = baseline.rename(
+            {n: f"{dataset.label(analysis.baseline_by)}: {n}" for n in groups}, level="group"
+        )
+    return [baseline_table(baseline, dataset.label, caption, missing_before_exclusion=missing)]
 
 
-def _codings(analysis: LogisticAnalysis) -> Iterator[Block]:
+def _codings(analysis: Associations) -> Iterator[Block]:
     """Yield SPSS's "Categorical Variables Codings", with counts by outcome that reveal an empty cell."""
-    dataset, design = analysis.dataset, analysis.model.solution_.design
+    dataset, design = analysis.dataset, analysis.solution.design
     tables = {}
     for position, reference in design.references.items():
         column = dataset.X.iloc[:, position]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from statcmp.evaluation.logistic.model_tables import SignificanceTables
-from statcmp.evaluation.logistic.result import LogisticAnalysis, column_names
+from statcmp.evaluation.logistic.result import Associations, column_names
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import MAX_COLUMNS_SHOWN, Block, Paragraph, Table
 from statcmp.report.document.plots import Interval, Scale, interval_figure
@@ -20,22 +20,27 @@ WIDEST_RATIO = 1000
 TEST_FORMATS: dict[str, Any] = {"df": wording.count, "p": wording.pvalue, "SPSS p": wording.pvalue}
 
 
-def adjusted(analysis: LogisticAnalysis, kind: str) -> str:
+def adjusted(analysis: Associations, kind: str) -> str:
     """Prefix the name of a test or interval with what it was adjusted for, if anything."""
     if analysis.is_clustered:
         return f"cluster-adjusted {kind}"
     return f"copy-adjusted {kind}" if analysis.is_adjusted else kind
 
 
-def ratio(value: float) -> str:
-    """Format an odds ratio: three decimals near 1, and an exponent when far from it."""
+def ratio(value: float, digits: int = 3) -> str:
+    """Format an odds ratio: to `digits` decimals near 1, and an exponent when far from it."""
     if 0 < value < 1e-3 or 1e5 <= value < np.inf:
         return f"{value:.1e}".replace("e-0", "e−").replace("e-", "e−").replace("e+0", "e").replace("e+", "e")
-    return wording.fixed(value) if 0.1 <= value < 10 else wording.significant(value)
+    return (
+        wording.fixed(value, digits)
+        if 0.1 <= value < 10
+        else wording.significant(value, 3 if value > 1 else digits)
+    )
 
 
-def ratio_with_interval(value: float, low: float, high: float) -> str:
-    return ratio(value) if np.isnan([low, high]).all() else f"{ratio(value)} ({ratio(low)} to {ratio(high)})"
+def ratio_with_interval(value: float, low: float, high: float, *, digits: int = 3) -> str:
+    estimate, lower, upper = (ratio(own, digits) for own in (value, low, high))
+    return estimate if np.isnan([low, high]).all() else f"{estimate} ({lower} to {upper})"
 
 
 def coefficient(value: float) -> str:
@@ -49,7 +54,7 @@ EQUATION_FORMATS: dict[str, Callable[[Any], str]] = TEST_FORMATS | {
 }
 
 
-def forest_plot(analysis: LogisticAnalysis) -> list[Block]:
+def forest_plot(analysis: Associations) -> list[Block]:
     table = analysis.odds_ratios
     if table.empty or analysis.basis == "none":
         return []
@@ -70,7 +75,7 @@ def forest_plot(analysis: LogisticAnalysis) -> list[Block]:
     return [figure]
 
 
-def interval_name(analysis: LogisticAnalysis) -> str:
+def interval_name(analysis: Associations) -> str:
     name = {"wald": "Wald", "profile": "profile-likelihood", "penalised": "penalised profile-likelihood"}
     return adjusted(analysis, name[analysis.basis])
 
@@ -82,11 +87,11 @@ def _odds_ratio_rows(table: pd.DataFrame, *, has_headings: bool) -> Iterator[Int
     )
     outcomes = short_labels(table.index.get_level_values("outcome"))
     for label, outcome, (value, low, high) in zip(labels, outcomes, ratios, strict=True):
-        text = ratio_with_interval(value, low, high)
+        text = ratio_with_interval(value, low, high, digits=2)
         yield Interval(label, value, low, high, text, outcome if has_headings else "")
 
 
-def equation_table(analysis: LogisticAnalysis) -> Table:
+def equation_table(analysis: Associations) -> Table:
     """Return SPSS's "Variables in the Equation"."""
     shown = _equation_cells(analysis, analysis)
     if analysis.spss is not None and "p" in shown:
@@ -95,7 +100,7 @@ def equation_table(analysis: LogisticAnalysis) -> Table:
     return Table("coefficients", "Variables in the equation.", frame, EQUATION_FORMATS, note, shown)
 
 
-def spss_equation(analysis: LogisticAnalysis) -> Iterator[Table]:
+def spss_equation(analysis: Associations) -> Iterator[Table]:
     """Yield the equation as SPSS would print it, if copies have widened the intervals here."""
     if analysis.spss is not None and analysis.basis != "none":
         shown = _equation_cells(analysis, analysis.spss)
@@ -104,15 +109,14 @@ def spss_equation(analysis: LogisticAnalysis) -> Iterator[Table]:
         yield Table("coefficients_spss", caption, frame, EQUATION_FORMATS, note, shown)
 
 
-def _equation_cells(analysis: LogisticAnalysis, tables: SignificanceTables) -> pd.DataFrame:
+def _equation_cells(analysis: Associations, tables: SignificanceTables | Associations) -> pd.DataFrame:
     """Lay the equation out: each term's overall test and columns, any aliased columns, and the constant."""
     is_binary, rows = analysis.dataset.is_binary, []
     for outcome in analysis.dataset.classes[1:]:
         by_term = dict(iter(tables.coefficients.loc[outcome].groupby("term", sort=False)))
-        by_term[""] = by_term.pop("")  # SPSS prints the constant last
-        for term, own in by_term.items():
+        for term, own in sorted(by_term.items(), key=lambda pair: not pair[0]):  # SPSS ends with the constant
             place = {"outcome": outcome, "label": analysis.label(term) if term else "Constant"}
-            for name in () if term else analysis.model.aliased_:
+            for name in () if term else analysis.solution.aliased:
                 rows.append(place | {"label": analysis.label(name), "contrast": "", "ratio": "not estimable"})
             if len(own) > 1 and is_binary:
                 rows.append(place | {"contrast": "overall", **tables.terms.loc[term].to_dict()})
@@ -142,7 +146,7 @@ def _odds_ratio_cell(row: Any) -> str | None:
     return f"per {row.step:,.12g}: {ratio_with_interval(*stepped)}"
 
 
-def _equation_notes(analysis: LogisticAnalysis) -> Iterator[str]:
+def _equation_notes(analysis: Associations) -> Iterator[str]:
     classes = analysis.dataset.classes
     outcome = f"“{classes[1]}”" if len(classes) == 2 else f"each outcome against “{classes[0]}”"
     yield f"B is the change in the log odds of {outcome} per unit, or against the level named second."
@@ -158,22 +162,22 @@ def _equation_notes(analysis: LogisticAnalysis) -> Iterator[str]:
             yield "Tests allow for the clusters; tables/coefficients.csv has each t's degrees of freedom."
         if analysis.spss is not None:
             yield SPSS_NOTE
-    if analysis.coefficients["R"].notna().any():
+    if analysis.coefficients.filter(["R"]).notna().any(axis=None):
         yield "R is the partial correlation of SPSS's older output."
     if analysis.coefficients["step"].isna().any():
         yield "A spline's terms have no odds ratios of their own; see the splines' section."
     yield from interaction_note(analysis)
 
 
-def interaction_note(analysis: LogisticAnalysis) -> Iterator[str]:
-    if any(term not in analysis.dataset.X for term in analysis.model.selected_):
+def interaction_note(analysis: Associations) -> Iterator[str]:
+    if any(term not in analysis.dataset.X for term in analysis.solution.term_names):
         yield (
-            "For a predictor that is in an interaction, the odds ratio and p-value hold only where its "
+            "For a predictor that is in an interaction, these figures hold only where its "
             "partner is 0 or at its reference."
         )
 
 
-def coefficient_labels(analysis: LogisticAnalysis) -> list[str]:
+def coefficient_labels(analysis: Associations) -> list[str]:
     """Label each coefficient, with its outcome where there are several."""
     labels, index = analysis.label.columns, analysis.coefficients.index
     if analysis.dataset.is_binary:
@@ -181,8 +185,8 @@ def coefficient_labels(analysis: LogisticAnalysis) -> list[str]:
     return [f"{outcome}: {labels[name]}" for outcome, name in index]
 
 
-def covariance_blocks(analysis: LogisticAnalysis) -> list[Block]:
-    if analysis.model.separated_ and not analysis.n_pooled:
+def covariance_blocks(analysis: Associations) -> list[Block]:
+    if analysis.solution.separated and not analysis.n_pooled:
         return [Paragraph("Under separation the covariance matrix would mislead, so it is withheld.")]
     names, labels = column_names(analysis.coefficients), coefficient_labels(analysis)
     covariance = pd.DataFrame(analysis.covariance, names.rename("coefficient"), names)

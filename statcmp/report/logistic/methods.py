@@ -1,81 +1,92 @@
 """The logistic regression's methods, as a manuscript would give them."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 from statcmp import __version__
-from statcmp.evaluation.logistic.result import LogisticAnalysis
+from statcmp.evaluation.logistic.matched import MatchedAnalysis
+from statcmp.evaluation.logistic.result import Associations, LogisticAnalysis
 from statcmp.models.logistic.estimator import REMOVAL_TESTS
 from statcmp.report.data_section import describe_mice, describe_regression_imputation
 from statcmp.report.document import wording
-from statcmp.report.document.blocks import Citations, Paragraph, Section
+from statcmp.report.document.blocks import Citations, Section
+from statcmp.report.document.vocabulary import Vocabulary
 from statcmp.report.logistic import equation, splines
 
 MAX_NAMED = 20
 
 
-def methods_section(analysis: LogisticAnalysis) -> Section:
+def methods_section(analysis: LogisticAnalysis | MatchedAnalysis) -> Section:
     citations = Citations()
-    parts = (_cases, _terms, _estimates, _performance)
-    paragraphs = [Paragraph(" ".join(part(analysis, citations))) for part in parts]
-    return Section("Methods", [*paragraphs, *citations.blocks()])
+    model = chain(_terms(analysis, citations), _missing_values(analysis, citations))
+    if isinstance(analysis, MatchedAnalysis):
+        return citations.methods_section(model, _conditional_estimates(analysis, citations))
+    model = chain(model, _selection(analysis))
+    return citations.methods_section(
+        model, _estimates(analysis, citations), _performance(analysis, citations)
+    )
 
 
-def _cases(analysis: LogisticAnalysis, citations: Citations) -> Iterator[str]:
-    cases, dataset = analysis.cases, analysis.dataset
-    n_cases, n_rows = wording.count(cases.weights.sum()), len(set(dataset.rows)) + cases.n_dropped
-    if analysis.is_imputed:
-        n_incomplete = int(dataset.X.isna().any(axis=1).sum())
-        yield (
-            f"We analysed all {n_cases} cases, of which {wording.count_and_share(n_incomplete, n_rows)} "
-            f"lacked at least one predictor ({_gaps(analysis)})."
-        )
+def _missing_values(analysis: Associations, citations: Citations) -> Iterator[str]:
+    if analysis.dataset.X.isna().any(axis=None):
         yield f"Missing values were imputed {describe_mice(analysis.n_pooled, citations)}."
-    elif cases.n_dropped:
-        yield (
-            f"Of {wording.counted(n_rows, 'row')} with an outcome, we left out "
-            f"{wording.count_and_share(cases.n_dropped, n_rows)} that lacked at least one predictor "
-            f"({_gaps(analysis)}), and analysed {n_cases} complete cases."
-        )
+    elif analysis.cases.n_dropped:
+        yield f"{Vocabulary(analysis.dataset).units.capitalize()} who lacked a predictor were left out."
     elif analysis.n_pooled:
-        yield f"We analysed {n_cases} cases in each of {analysis.n_pooled} imputed versions of the data."
-    else:
-        yield f"We analysed {n_cases} cases, none of which lacked a predictor."
-    if n_unknown := dict(dataset.flow).get("Left out: no outcome"):
-        yield f"We had first left out {wording.counted(n_unknown, 'row')} without an outcome."
+        yield f"The data held {analysis.n_pooled} imputed versions."
 
 
-def _gaps(analysis: LogisticAnalysis) -> str:
-    by_count = sorted(analysis.cases.missing.items(), key=lambda gap: -gap[1])
-    return wording.listed(f"{analysis.label(name)} in {count:,}" for name, count in by_count if count)
-
-
-def _terms(analysis: LogisticAnalysis, citations: Citations) -> Iterator[str]:
-    dataset, model = analysis.dataset, analysis.model
-    design, outcome = model.solution_.design, dataset.label(dataset.target)
+def _terms(analysis: Associations, citations: Citations) -> Iterator[str]:
+    dataset, design = analysis.dataset, analysis.solution.design
     names = [analysis.label(name) for name in design.formula.names]
     predictors, interactions = names[: dataset.X.shape[1]], names[dataset.X.shape[1] :]
     if dataset.is_binary:
-        subject = f"the odds of {outcome} “{dataset.classes[1]}” by logistic regression"
+        kind = "logistic" if analysis.cases.matched is None else "conditional logistic"
+        subject = f"the odds of {Vocabulary(dataset).event} by {kind} regression"
     else:
-        subject = f"{outcome}, against “{dataset.classes[0]}”, by multinomial logistic regression"
+        subject = (
+            f"{dataset.label(dataset.target)}, against “{dataset.classes[0]}”, by multinomial logistic "
+            "regression"
+        )
     yield f"We modelled {subject} on {wording.listed(predictors, MAX_NAMED) or 'a constant alone'}."
+    if len(names) > 1:
+        yield (
+            "Crude odds ratios came from each predictor alone, and adjusted ones from one model of all terms."
+        )
     if interactions:
         kind = "interaction" if len(interactions) == 1 else "interactions"
         yield f"We added the {kind} {wording.listed(interactions, MAX_NAMED)}."
-    if model.knots_:
+    if len(analysis.joint_tests):
         yield (
-            f"For {wording.listed(map(analysis.label, model.knots_), MAX_NAMED)} we used restricted cubic "
-            f"splines with {model.n_knots} knots at Harrell's centiles {citations.cite('harrell_rms')}."
+            "A predictor in an interaction was tested jointly with it, and its odds ratio is given at each "
+            "level, or at the quartiles, of the other."
+        )
+    if curved := [names[source] for source in design.spline_knots]:
+        yield (
+            f"For {wording.listed(curved, MAX_NAMED)} we used restricted cubic splines with "
+            f"{design.formula.n_knots} knots at Harrell's centiles {citations.cite('harrell_rms')}."
         )
         if analysis.basis != "none":
             yield f"Their non-linear terms were tested together by the {splines.test_name(analysis)} test."
-    if model.selection != "enter":
+
+
+def _selection(analysis: LogisticAnalysis) -> Iterator[str]:
+    if (model := analysis.model).selection != "enter":
         kept = f", always keeping {wording.listed(map(analysis.label, model.keep))}" if model.keep else ""
         yield (
             f"Terms were chosen by {model.selection} stepwise selection{kept}: they entered at "
             f"p < {model.p_enter:g} by the score test, and left at p > {model.p_remove:g} by the "
             f"{REMOVAL_TESTS[model.removal]} test."
         )
+
+
+def _conditional_estimates(analysis: MatchedAnalysis, citations: Citations) -> Iterator[str]:
+    yield (
+        f"Estimates, crude ones too, maximise the exact likelihood conditional on the sets of "
+        f"{analysis.dataset.label(analysis.matched)} {citations.cite('breslow')}. Odds ratios have 95% Wald "
+        "intervals. P-values are two-sided and not adjusted for their number."
+    )
+    yield f"The analysis used statcmp {__version__}, with the fits by statsmodels."
 
 
 def _estimates(analysis: LogisticAnalysis, citations: Citations) -> Iterator[str]:
@@ -104,18 +115,18 @@ def _dependence(analysis: LogisticAnalysis, citations: Citations) -> Iterator[st
     dataset, dependence = analysis.dataset, analysis.cases.dependence
     if analysis.is_clustered:
         column = dataset.label(str(dataset.groups))
-        yield f"Rows with the same {column} formed {dependence.n_groups:,} clusters."
+        yield f"Records with the same {column} formed {dependence.n_groups:,} clusters."
         if not analysis.model.separated_:
             yield (
                 f"Variances are sandwich estimates {citations.cite('liang')} with the CR2 correction for few "
                 f"clusters, and tests have Satterthwaite's degrees of freedom {citations.cite('bell')}."
             )
         elif analysis.basis != "none":
-            yield "The rows of a cluster were taken as perfectly correlated, which is cautious."
+            yield "The records of a cluster were taken as perfectly correlated, which is cautious."
     if dependence.copies is not None:
-        yield f"Variances were widened for the {dataset.n_copies:,} rows that are copies of others."
+        yield f"Variances were widened for the {dataset.n_copies:,} records that are copies of others."
     elif dataset.n_copies and not analysis.is_clustered:
-        yield f"Rows that are copies of others ({dataset.n_copies:,}) were counted as separate cases."
+        yield f"Records that are copies of others ({dataset.n_copies:,}) were counted as separate patients."
     if analysis.is_adjusted and analysis.basis in ("profile", "penalised"):
         yield f"Profile statistics were divided by their design effects {citations.cite('rao')}."
 

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from statcmp.evaluation.logistic.coefficients import NON_LINEAR
-from statcmp.evaluation.logistic.result import LogisticAnalysis
+from statcmp.evaluation.logistic.result import Associations
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Figure, Table
 from statcmp.report.document.plots import Plot, set_log_ticks
@@ -23,7 +23,7 @@ from statcmp.report.logistic.equation import (
 from statcmp.report.logistic.fit import TEST_HEADINGS
 
 
-def spline_blocks(analysis: LogisticAnalysis) -> Iterator[Block]:
+def spline_blocks(analysis: Associations) -> Iterator[Block]:
     if analysis.spline_tests.empty:
         return
     if analysis.basis != "none":
@@ -34,7 +34,7 @@ def spline_blocks(analysis: LogisticAnalysis) -> Iterator[Block]:
     yield _knots_table(analysis)
 
 
-def linearity(analysis: LogisticAnalysis) -> Iterator[str]:
+def linearity(analysis: Associations) -> Iterator[str]:
     """Yield a sentence on non-linearity for each spline that could be tested."""
     tests = analysis.spline_tests["pvalue"].dropna()
     for (term, test), pvalue in zip(tests.index, tests, strict=True):
@@ -44,11 +44,11 @@ def linearity(analysis: LogisticAnalysis) -> Iterator[str]:
             yield f"The log odds {verdict} from a straight line in {label} ({evidence})."
 
 
-def test_name(analysis: LogisticAnalysis) -> str:
+def test_name(analysis: Associations) -> str:
     return adjusted(analysis, "penalised likelihood-ratio" if analysis.basis == "penalised" else "Wald")
 
 
-def _tests_table(analysis: LogisticAnalysis) -> Table:
+def _tests_table(analysis: Associations) -> Table:
     tests = analysis.spline_tests
     shown = tests.filter(TEST_HEADINGS).rename(columns=TEST_HEADINGS)
     shown = shown.rename(index=analysis.label, level="term").rename_axis(["Term", "Test"])
@@ -59,7 +59,7 @@ def _tests_table(analysis: LogisticAnalysis) -> Table:
     return Table("spline_tests", "Tests of the splines.", tests, TEST_FORMATS, note, shown)
 
 
-def _contrasts_table(analysis: LogisticAnalysis) -> Table:
+def _contrasts_table(analysis: Associations) -> Table:
     frame = analysis.spline_contrasts
     shown = frame[["value", "reference"]].map("{:,.12g}".format).set_axis(["Value", "Against"], axis=1)
     ratios = map(ratio_with_interval, frame["odds_ratio"], frame["low"], frame["high"], strict=True)
@@ -71,27 +71,29 @@ def _contrasts_table(analysis: LogisticAnalysis) -> Table:
     return Table("spline_contrasts", "Odds ratios along the splines.", frame, note=note, shown=shown)
 
 
-def _intervals(analysis: LogisticAnalysis) -> str:
+def _intervals(analysis: Associations) -> str:
     if analysis.spline_contrasts["low"].isna().all():
         return "This fit supports no intervals."
     return f"Intervals: 95%, {adjusted(analysis, 'Wald')}."
 
 
-def _knots_table(analysis: LogisticAnalysis) -> Table:
-    frame = pd.DataFrame(analysis.model.knots_).T.rename(columns=lambda at: f"Knot {at + 1}")
+def _knots_table(analysis: Associations) -> Table:
+    design = analysis.solution.design
+    knots = {design.formula.names[source]: own for source, own in design.spline_knots.items()}
+    frame = pd.DataFrame(knots).T.rename(columns=lambda at: f"Knot {at + 1}")
     formats = dict.fromkeys(frame, partial(wording.significant, figures=5))
     shown = frame.rename(index=analysis.label).rename_axis("Term")
     note = "The non-linear terms are those of R's rms::rcs with these knots."
     return Table("spline_knots", "Knots of the splines.", frame.rename_axis("term"), formats, note, shown)
 
 
-def curve_figures(analysis: LogisticAnalysis) -> Iterator[Figure]:
+def curve_figures(analysis: Associations) -> Iterator[Figure]:
     for number, (term, curves) in enumerate(analysis.spline_curves.groupby("term", sort=False), 1):
         label, reference = analysis.label(str(term)), curves["reference"].iloc[0]
         yield Figure(
             f"spline_{number}",
             f"Odds ratio by {label}, against {reference:,.12g}, over the middle 95% of its values. "
-            f"{_intervals(analysis)}",
+            f"{' '.join([_intervals(analysis), *interaction_note(analysis)])}",
             alt="A curve of odds ratios with a band around it, on a log scale with a line at 1.",
             draw=Plot(partial(_draw_curves, curves, label)),
             height=2.8,

@@ -1,0 +1,194 @@
+"""The answer and the Results of an odds-ratio paper, with its table of crude and adjusted odds ratios."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statcmp.evaluation.logistic.odds_ratios import RATIOS
+from statcmp.evaluation.logistic.result import Associations
+from statcmp.report.data_section import describe_losses
+from statcmp.report.document import wording
+from statcmp.report.document.blocks import Block, Section, Table, paragraphs
+from statcmp.report.document.paper import see
+from statcmp.report.document.vocabulary import Vocabulary
+from statcmp.report.logistic import splines
+from statcmp.report.logistic.equation import TEST_FORMATS, interval_name, ratio_with_interval
+from statcmp.report.logistic.fit import TEST_HEADINGS
+
+SIGNIFICANT = 0.05
+MAX_TERMS_NAMED, MAX_RATIOS_QUOTED = 6, 8
+
+
+def outcome_name(analysis: Associations) -> str:
+    dataset = analysis.dataset
+    return Vocabulary(dataset).event if dataset.is_binary else dataset.label(dataset.target)
+
+
+def _pvalues(analysis: Associations) -> pd.Series:
+    """Return each term's p-value. A predictor in an interaction is tested with it, and not at zero."""
+    pvalues = analysis.terms["pvalue"].copy()
+    pvalues.update(analysis.joint_tests["pvalue"])
+    return pvalues
+
+
+def associations(analysis: Associations) -> str:
+    """Name the terms that are associated with the outcome."""
+    outcome, pvalues = outcome_name(analysis), _pvalues(analysis)
+    if pvalues.empty:
+        return f"No term entered the model for {outcome}."
+    if pvalues.isna().all() or any(finding.code == "several_maxima" for finding in analysis.findings):
+        return f"These data cannot show the separate associations of the terms with {outcome}."
+    names = list(map(analysis.label, pvalues[pvalues < SIGNIFICANT].sort_values(kind="stable").index))
+    adjusted = count = ""
+    if len(pvalues) > 1:
+        adjusted, count = "Allowing for the other terms, ", f"; {len(names)} of {len(pvalues)} terms"
+    if not names:
+        sentence = f"{adjusted}no term was clearly associated with {outcome} (none had p < 0.05)."
+        return wording.capitalized(sentence)
+    verb = "was" if len(names) == 1 else "were"
+    terms = wording.listed(names, MAX_TERMS_NAMED)
+    return f"{adjusted}{terms} {verb} associated with {outcome} (p\u00a0<\u00a00.05{count})."
+
+
+def describe_interactions(analysis: Associations) -> Iterator[str]:
+    for name, pvalue in analysis.terms["pvalue"].dropna().items():
+        if name not in analysis.dataset.X:
+            evidence = "evidence" if pvalue < SIGNIFICANT else "no clear evidence"
+            yield (
+                f"There was {evidence} for the term {analysis.label(str(name))} ({wording.p_equals(pvalue)})."
+            )
+
+
+def results_section(analysis: Associations, *further: str) -> Section:
+    """Build the Results. `further` sentences make a last paragraph."""
+    effects = [
+        f"{associations(analysis).removesuffix('.')}{see('odds_ratios')}.",
+        *_quote_odds_ratios(analysis),
+        *describe_interactions(analysis),
+        *_describe_joint_tests(analysis),
+        *splines.linearity(analysis),
+    ]
+    return Section("Results", paragraphs([_describe_patients(analysis), effects, further]))
+
+
+def _describe_patients(analysis: Associations) -> Iterator[str]:
+    dataset, cases, words = analysis.dataset, analysis.cases, Vocabulary(analysis.dataset)
+    counts = cases.per_class
+    sample = words.sample if cases.counted_in is None else words.count(counts.sum())
+    outcomes = f"{wording.count_and_share(counts[1], counts.sum())} had the outcome {outcome_name(analysis)}"
+    if not dataset.is_binary:
+        by_class = (f"“{name}” in {n:,.0f}" for name, n in zip(dataset.classes, counts, strict=True))
+        outcomes = f"the outcome was {wording.listed(by_class)}"
+    yield f"We analysed {sample}; {outcomes}{see('baseline')}."
+    yield from describe_losses(dataset)
+    by_count = sorted(cases.missing.items(), key=lambda gap: -gap[1])
+    if gaps := wording.listed(f"{analysis.label(name)} for {count:,}" for name, count in by_count if count):
+        yield f"Missing were {gaps}."
+    elif not analysis.n_pooled:
+        yield "No predictor had missing values."
+
+
+def _quote_odds_ratios(analysis: Associations) -> Iterator[str]:
+    pvalues, table = _pvalues(analysis), analysis.odds_ratios.dropna(subset="low")
+    clear = table[
+        table["term"].isin(pvalues.index[pvalues < SIGNIFICANT]) & table["term"].isin(analysis.dataset.X)
+    ]
+    if analysis.dataset.is_binary and 0 < len(clear) <= MAX_RATIOS_QUOTED:
+        quoted = (f"{_cell(row)} for {row['name']} ({row['comparison']})" for row in clear.to_dict("records"))
+        kind = "adjusted odds ratio" if len(pvalues) > 1 else "odds ratio"
+        yield f"The {kind} (95% CI) was {wording.listed(quoted)}."
+
+
+def _describe_joint_tests(analysis: Associations) -> Iterator[str]:
+    tests = analysis.joint_tests["pvalue"].dropna()
+    if quoted := [f"{wording.p_equals(p)} for {analysis.label(str(name))}" for name, p in tests.items()]:
+        yield (
+            f"Joint tests of a predictor with its products gave {wording.listed(quoted)}{see('joint_tests')}."
+        )
+
+
+def _cell(row: Any) -> str:
+    value, low, high = (row[name] for name in RATIOS)
+    return "not estimable" if np.isnan(value) else ratio_with_interval(value, low, high, digits=2)
+
+
+def odds_ratio_blocks(analysis: Associations) -> Iterator[Block]:
+    """Yield the table of crude and adjusted odds ratios, and any joint tests."""
+    both = {"crude": analysis.crude, "adjusted": analysis.odds_ratios}
+    if analysis.crude.empty:
+        return
+    keys = ["outcome", "term", "comparison"]
+    frame = pd.concat(
+        {kind: own.reset_index().set_index(keys)[[*RATIOS, "pvalue"]] for kind, own in both.items()},
+        names=["model"],
+    )
+    shown = pd.DataFrame(_rows(analysis, frame), dtype=object).set_index(["Outcome", "Predictor", ""])
+    shown = shown.where(shown.notna(), None).dropna(axis="columns", how="all")
+    shown = shown.droplevel("Outcome") if analysis.dataset.is_binary else shown
+    notes = ["OR: odds ratio. Crude and adjusted ones are from the same patients."]
+    notes.append("An adjusted one allows for the other terms of the model.")
+    if analysis.basis != "none":
+        notes.append(f"Its intervals: {interval_name(analysis)}.")
+    if penalised := {"firth": "Firth's", "ridge": "a ridge"}.get(analysis.solution.method):
+        notes.append(f"Adjusted odds ratios are shrunken by {penalised} penalty.")
+    if analysis.crude_penalised:
+        notes.append(
+            f"The crude ones of {wording.listed(map(analysis.label, analysis.crude_penalised))} are "
+            "penalised."
+        )
+    if len(analysis.joint_tests):
+        notes.append("That of a product is a ratio of odds ratios.")
+    caption = f"Crude and adjusted odds ratios of {outcome_name(analysis)}."
+    yield Table("odds_ratios", caption, frame, note=" ".join(notes), shown=shown, nested=True)
+    if len(tests := analysis.joint_tests) and analysis.basis != "none":
+        shown = (
+            tests.filter(TEST_HEADINGS)
+            .rename(index=analysis.label, columns=TEST_HEADINGS)
+            .rename_axis("Predictor")
+        )
+        note = "Each is the test that a predictor has no association, by itself or in any product."
+        yield Table("joint_tests", "Joint tests.", tests, TEST_FORMATS, note, shown)
+
+
+def _rows(analysis: Associations, ratios: pd.DataFrame) -> Iterator[dict[str, Any]]:
+    """Yield each term's rows: its levels with their counts, then its other comparisons."""
+    dataset, design, pvalues = analysis.dataset, analysis.solution.design, _pvalues(analysis)
+    by_term = dict(iter(ratios.reset_index().groupby(["outcome", "term"], sort=False)))
+    for code, outcome in enumerate(dataset.classes[1:], start=1):
+        for position, term in enumerate(design.formula.names):
+            place, rows = {"Outcome": outcome, "Predictor": analysis.label(term)}, {}
+            if position in design.references:
+                rows = _level_rows(analysis, position, code)
+            for row in by_term.get((outcome, term), pd.DataFrame()).to_dict("records"):
+                cells = rows.setdefault(row["comparison"], {"": row["comparison"]})
+                cells[f"{row['model'].capitalize()} OR (95% CI)"] = _cell(row)
+                if row["model"] == "adjusted" and not np.isnan(row["pvalue"]):
+                    cells["p"] = wording.pvalue(row["pvalue"])
+            if not any("Adjusted OR (95% CI)" in cells for cells in rows.values()):
+                absent = "not estimable" if term in pvalues else "not selected"
+                rows = {"": {"": "", "Adjusted OR (95% CI)": absent}} | rows
+            elif len(rows) == 1 and term in dataset.X:
+                [cells] = rows.values()
+                place["Predictor"], cells[""] = f"{place['Predictor']}, {cells['']}", ""
+            blank = dict.fromkeys(["Events/n", "Crude OR (95% CI)", "Adjusted OR (95% CI)", "p"])
+            yield from (place | blank | cells for cells in rows.values())
+
+
+def _level_rows(analysis: Associations, source: int, outcome: int) -> dict[str, dict[str, str]]:
+    """Start a row for each level, the reference first, under the name of its comparison."""
+    column, weights = analysis.dataset.X.iloc[:, source], analysis.cases.weights
+    counts = pd.DataFrame({"events": weights * (analysis.dataset.y == outcome), "n": weights})
+    counts, reference = (
+        counts.groupby(column, observed=True).sum(),
+        analysis.solution.design.references[source],
+    )
+    rows = {}
+    for level in sorted(counts.index, key=lambda level: level != reference):
+        events, n = counts.loc[level]
+        rows[f"{level} vs {reference}"] = {"": str(level), "Events/n": f"{events:,.0f}/{n:,.0f}"}
+    is_in_model = source in analysis.solution.terms
+    for model in ("Crude", "Adjusted")[: 1 + is_in_model]:
+        rows[f"{reference} vs {reference}"][f"{model} OR (95% CI)"] = "1 (reference)"
+    return rows
