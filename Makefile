@@ -5,7 +5,7 @@ NBVAL := --nbval --nbval-current-env --nbval-sanitize-with tests/nbval.cfg
 # A notebook's cells must run in order in one process, hence loadscope.
 PYTEST := -n 2 --dist loadscope --doctest-modules
 
-.PHONY: report test test-lowest lint lab notebooks reports bench lock
+.PHONY: report test test-lowest lint docs lab notebooks reports bench lock
 
 $(INSTALLED): requirements.lock pyproject.toml
 	$(PYTHON) -m venv --clear .venv
@@ -32,6 +32,10 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python scripts/check_docstrings.py
+
+# Any warning, such as that of a broken link, is an error.
+docs: $(INSTALLED)
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs . build/site
 
 lab: $(INSTALLED)
 	$(BIN)/jupyter lab notebooks/compare.ipynb

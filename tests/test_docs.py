@@ -41,16 +41,12 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
     assert len(namespace) > 1
 
 
-@pages_with("(?:sh|bash)?")
+@pages_with("sh")
 def test_commands_are_valid(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    text = page.read_text(encoding="utf-8").replace("\\\n", " ")
+    text = "".join(blocks(page, "sh")).replace("\\\n", " ")
     touch_named_files(text)
-    for line in re.findall(
-        r"^statcmp ([a-z]+ .*)",
-        text,
-        flags=re.MULTILINE,
-    ):
+    for line in re.findall(r"^statcmp ([a-z]+ .*)", text, flags=re.MULTILINE):
         values = cli._parse(shlex.split(line, comments=True))
         assert callable(values.pop("action"))
         if notebook := values.pop("notebook", None) if not line.startswith("render") else None:

@@ -20,6 +20,7 @@ import pyarrow as pa
 from statcmp.data.names import as_text
 
 KEY = "statcmp"
+DATAFRAME = "a DataFrame"  # the name of a source that is no file
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +98,7 @@ def current_source(table: pd.DataFrame, given: pd.DataFrame) -> Source:
     source = recorded_source(given)
     if source is None:
         note = "A table in memory, identified by a hash of its contents."
-        return Source("a DataFrame", _content_hash(table), (note,))
+        return Source(DATAFRAME, _content_hash(table), (note,))
     record = json.loads(given.attrs[KEY])
     # A table that was saved as Parquet or pickled may carry digests in place of checksums.
     kind, hash_function = ("checksums", _checksum) if "checksums" in record else ("digests", _digest)

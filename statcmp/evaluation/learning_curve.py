@@ -175,7 +175,7 @@ def _halve(plan: CrossValidation, dataset: Dataset, seed: int) -> dict[int, tupl
     if len(sizes) < 2:
         raise InputError(
             f"A learning curve needs {MIN_PER_CLASS} independent cases of each class in half of a training "
-            "set, and the rarest class has too few."
+            "set, and the rarest class has too few. A group counts as one case."
         )
     return {round(np.mean([len(fold.train) for fold in own])): own for own in sizes}
 

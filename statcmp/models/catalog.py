@@ -238,7 +238,7 @@ class Model:
             return build(self.model, self.settings, dtype, tuned=not self.grids)
         found = imported(self.model, "model") if isinstance(self.model, str) else self.model
         if _is_torch_module(found):
-            return ModuleClassifier(found, **{"dtype": dtype or "float32"} | self.settings)
+            return ModuleClassifier(found, dtype=dtype or "float32").set_params(**self.settings)
         if isinstance(found, type) or (callable(found) and not _is_estimator(found)):
             return _call_factory(self.model, found, self.settings)
         if not _is_estimator(found):

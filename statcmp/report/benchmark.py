@@ -62,10 +62,9 @@ def benchmark_results(suite: Benchmark) -> dict[str, Any]:
 def headline(suite: Benchmark) -> str:
     if suite.across is None:
         if len({run.file for run in suite.runs}) < 2:
-            return (
-                "All comparisons are on one data set, so there is no test across data sets: seeds do not "
-                "count as such."
-            )
+            return "All comparisons are on one data set, so there is no test across data sets."
+        if len(suite.scores.columns) < 2:
+            return "There is one model, and so no test across data sets."
         return "Too few models and data sets have all their scores, so there is no test across data sets."
     claim = describe_verdict(suite.across)
     return f"Across {suite.across.plan.phrase}: {claim[0].lower()}{claim[1:]}"
@@ -88,7 +87,7 @@ def _scores_table(suite: Benchmark) -> Table:
         [f"{n} ({labels[n]})" if is_mixed and n in labels else n for n in names], name="Data set"
     )
     caption = f"{'Scores' if is_mixed else next(iter(labels.values()))} on each data set, with 95% intervals."
-    note = "Bold, or starred: no other model was shown to be better, by that data set's own test."
+    note = "Bold, or starred: tested against every other model on that data set, and beaten by none."
     if len(suite.runs) > len(labels):
         note += " Runs on one file were averaged, since they share its rows; a verdict counts if all gave it."
     return Table("scores", caption, suite.intervals.drop(columns=COSTS), note=note, shown=shown)
@@ -101,11 +100,14 @@ def _ranking_table(suite: Benchmark) -> Table:
         NORMALISED.label: [wording.fixed(score, 2) for score in table["normalised_score"]],
     }
     note = "A normalised score runs from 0, for the worst model on a data set, to 1 for the best."
-    if suite.reference is not None:
+    if len({run.file for run in suite.runs}) < len(suite.metrics):
+        note += " In ranks and scores, data sets from one table count as one."
+    if table["wins"].notna().any():
         for name in AGAINST_REFERENCE:
             columns[name.capitalize()] = ["" if np.isnan(n) else wording.count(n) for n in table[name]]
         note += (
-            f" Wins and losses are against {suite.reference}, by each data set's own test; a tie is neither."
+            f" Wins and losses are against {suite.reference}, by the own test of each data set on which "
+            "both ran; a tie is neither."
         )
     shown = pd.DataFrame(columns, table.index.rename("Model"))
     return Table("ranking", "The models across the data sets.", table, note=note, shown=shown)
@@ -135,7 +137,7 @@ def datasets_table(suite: Benchmark) -> Table:
 
 def methods_section(suite: Benchmark) -> Section:
     citations = Citations()
-    across = scores.describe_methods(suite.across, citations) if suite.across else ()
+    across = scores.describe_verdicts(suite.across, citations) if suite.across else ()
     return citations.methods_section(_describe_comparisons(suite, citations), across)
 
 

@@ -11,6 +11,7 @@ from statcmp.data.imputation.chained import CYCLES, DONORS
 from statcmp.data.imputation.rule import MAX_TERMS
 from statcmp.data.names import MIN_CELL_COUNT
 from statcmp.data.privacy import POOLED
+from statcmp.data.provenance import DATAFRAME
 from statcmp.evaluation.baseline import MAX_LEVELS_LISTED, summarise_baseline
 from statcmp.evaluation.designs.base import Cite, Design
 from statcmp.findings import Finding, Severity
@@ -31,7 +32,12 @@ def subtitle(dataset: Dataset) -> str:
     else:
         outcome = f"{dataset.label(dataset.target)}, {len(dataset.classes)} classes"
     predictors = [wording.counted(dataset.X.shape[1], "predictor")] if dataset.X.shape[1] else []
-    return f"{dataset.source.name} · {', '.join([words.count(len(y)), *predictors])} · outcome {outcome}"
+    return subtitle_of(dataset, ", ".join([words.count(len(y)), *predictors]), outcome)
+
+
+def subtitle_of(dataset: Dataset, size: str, outcome: str) -> str:
+    file = "" if dataset.source.name == DATAFRAME else f"{dataset.source.name} · "
+    return f"{file}{size} · outcome {outcome}"
 
 
 def findings_block(findings: Sequence[Finding], *severities: Severity) -> list[Block]:

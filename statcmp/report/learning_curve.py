@@ -14,6 +14,7 @@ from statcmp.report.comparison.sentences import metric_name
 from statcmp.report.data_section import (
     data_results,
     data_section,
+    describe_clusters,
     findings_block,
     subtitle,
     weighting_methods,
@@ -64,7 +65,7 @@ def headline(curve: LearningCurve) -> str:
     gain, low, high = curve.gains.loc[leader]
     change = (
         f"from {half:,} to {Vocabulary(curve.dataset).count(whole)}, the {metric_name(curve.measure)} of "
-        f"{leader} improved by {wording.with_interval(gain, low, high, label='95% CI ')}"
+        f"{leader} gained {wording.with_interval(gain, low, high, label='95% CI ')}"
     )
     opening = "More data would probably help" if low > 0 else "More data were not shown to help"
     return " ".join([f"{opening}: {change}.", *_describe_rivals(curve, leader)])
@@ -111,6 +112,7 @@ def _draw(curve: LearningCurve, axes: Axes) -> None:
 
 def _describe_methods(curve: LearningCurve, citations: Citations) -> Iterator[str]:
     yield from curve.plan.describe_splits(citations.cite)
+    yield from describe_clusters(curve.dataset)
     yield from weighting_methods(curve.dataset, citations.cite)
     groups = ", keeping groups whole" if curve.dataset.clusters is not None else ""
     yield (

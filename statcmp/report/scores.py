@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from statcmp.evaluation.saved.scores import ScoreComparison
 from statcmp.report.comparison import verdict_results
 from statcmp.report.comparison.answer import answer_section, verdict_figures
-from statcmp.report.comparison.manuscript import describe_tests
+from statcmp.report.comparison.manuscript import describe_recommendation, describe_tests
 from statcmp.report.comparison.sentences import metric_name
 from statcmp.report.comparison.tests import tests_section
 from statcmp.report.document import wording
@@ -117,26 +117,31 @@ def _draw_ranks(test: Friedman, axes: Axes) -> None:
 
 def methods_section(result: ScoreComparison) -> Section:
     citations = Citations()
-    return citations.methods_section(describe_methods(result, citations))
+    return citations.methods_section(describe_verdicts(result, citations), _describe_models(result))
 
 
-def describe_methods(result: ScoreComparison, citations: Citations) -> Iterator[str]:
+def describe_verdicts(result: ScoreComparison, citations: Citations) -> Iterator[str]:
     direction = "higher" if result.measure.higher_is_better else "lower"
     models = wording.listed(result.scores.index, 20)
     yield f"We compared {models} by {metric_name(result.measure)}, where {direction} is better."
     yield from result.plan.describe_splits(citations.cite)
     if result.plan.gives_verdicts:
         yield from describe_tests(result, citations.cite)
+    if result.friedman is not None:
+        yield (
+            f"Friedman's test and Nemenyi's critical difference {citations.cite('demsar')} describe the "
+            "ranks but gave no verdict, since their answer for a pair depends on the other models "
+            f"{citations.cite('benavoli')}."
+        )
+    yield "The analysis was done with statcmp."
+
+
+def _describe_models(result: ScoreComparison) -> Iterator[str]:
     if result.friedman is None:
         yield (
             "The folds' variance for each model's own interval leaves out how the classes' shares would vary "
             "between studies."
         )
     else:
-        yield (
-            "Each model's own interval was Student's, for its mean over data sets. Friedman's test and "
-            f"Nemenyi's critical difference {citations.cite('demsar')} describe the ranks but gave no "
-            "verdict, since their answer for a pair depends on the other models "
-            f"{citations.cite('benavoli')}."
-        )
-    yield "The analysis was done with statcmp."
+        yield "Each model's own interval was Student's, for its mean over data sets."
+    yield from describe_recommendation(result)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from statcmp.evaluation.clinical import BOUNDS, CHOSEN, ICI, INTERCEPT, RATIO, SLOPE, calibration_faults
+from statcmp.evaluation.curves import MODEL
 from statcmp.evaluation.designs.base import Cite
 from statcmp.evaluation.single_model import ValidatedModel, held_out_performance
 from statcmp.report.clinical import subgroup_blocks, threshold_blocks
@@ -20,6 +21,7 @@ from statcmp.report.document.vocabulary import Vocabulary
 from statcmp.report.performance import CALIBRATION_LABELS, CALIBRATION_NOTE, HISTOGRAM_NOTE, metrics_table
 from statcmp.stats.results import ROUNDING_NOISE
 
+MIN_EACH_SIDE = 10  # of a threshold, for a claim of net benefit there
 MAX_NAMED = 30  # predictors in a sentence
 METRICS_NOTE = (
     f"{MEANINGS['auc']} The Brier score and log loss are errors of the risks: lower is better. "
@@ -117,7 +119,7 @@ def threshold_methods(study: ValidatedModel) -> Iterator[str]:
     if study.threshold_rule in THRESHOLD_RULES and not np.isnan(threshold := study.model.threshold):
         yield f"The threshold for classification, {threshold:.3g}, {THRESHOLD_RULES[study.threshold_rule]}."
     if study.complete_cases is not None:
-        yield "The validation was repeated in complete cases."
+        yield f"The validation on {study.held_out.plan.phrase} was repeated in complete cases."
 
 
 def describe_estimates(study: ValidatedModel) -> str:
@@ -137,9 +139,11 @@ def describe_robustness(study: ValidatedModel) -> Iterator[str]:
         yield f"The 95% prediction interval for the AUC at a new site was {wording.interval(low, high)}."
     if (complete := study.complete_cases) is not None:
         auc, (slope, low, high) = held_out_performance(complete).loc[["auc", SLOPE]].to_numpy()
+        in_all = wording.fixed(held_out_performance(study.held_out)["estimate"]["auc"])
         yield (
-            f"In the {len(complete.dataset.y):,} complete cases, the AUC was {wording.with_interval(*auc)} "
-            f"and the calibration slope {wording.with_interval(slope, low, high, 2)}{see('complete_cases')}."
+            f"In the {len(complete.dataset.y):,} complete cases, the AUC was {wording.with_interval(*auc)}, "
+            f"against {in_all} by the same method in all, and the calibration slope "
+            f"{wording.with_interval(slope, low, high, 2)}{see('complete_cases')}."
         )
 
 
@@ -172,13 +176,17 @@ def _describe_useful_range(study: ValidatedModel) -> str:
     """Give the longest run of thresholds at which the model beats both treating all and treating none."""
     curve, figure = study.decision_curve, see("decision_curve")
     is_useful = curve["held_out"] > curve["treat_all"].clip(lower=0) + ROUNDING_NOISE
+    risks, n = np.sort(study.record.models[MODEL].values[:, 1]), len(study.dataset.y)
+    below = n * np.searchsorted(risks, curve.index) / len(risks)
+    is_useful &= np.minimum(below, n - below) >= MIN_EACH_SIDE
     if not is_useful.any():
         return f"At no threshold did the net benefit exceed both treating all and treating none{figure}."
     runs = (~is_useful).cumsum()[is_useful]
     longest = runs.index[runs == runs.mode()[0]]
     return (
         "The net benefit exceeded that of treating all and of treating none at thresholds from "
-        f"{longest[0]:g} to {longest[-1]:g}, of those up to {curve.index[-1]:g} that were examined{figure}."
+        f"{longest[0]:g} to {longest[-1]:g}, among those up to {curve.index[-1]:g} with at least "
+        f"{MIN_EACH_SIDE} {Vocabulary(study.dataset).units} on each side{figure}."
     )
 
 

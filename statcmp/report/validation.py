@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from statcmp import __version__
-from statcmp.evaluation.clinical import RATIO
+from statcmp.evaluation.clinical import INTERCEPT, RATIO
 from statcmp.evaluation.curves import smoothed_calibration
 from statcmp.evaluation.designs.base import Cite
 from statcmp.evaluation.designs.sites import Sites
@@ -110,7 +110,7 @@ def _advise(check: Validation) -> str:
         return "No update was shown to make it useful."
     if update == AS_IT_IS:
         return "No update was shown to be needed."
-    return f"The least update that suffices is the model with {UPDATES[update]}."
+    return f"The simplest adequate update is the model with {UPDATES[update]}."
 
 
 def _results(check: Validation) -> dict[str, Any]:
@@ -235,8 +235,8 @@ def _describe_updating(check: Validation, cite: Cite) -> Iterator[str]:
     ways = "; ".join(f"with {UPDATES[name]}" for name in check.updates.index[1:])
     yield f"We also updated the model {cite('steyerberg')}: {ways}."
     yield (
-        f"Updates were judged on {check.updating.plan.phrase}. We preferred the least whose risks showed no "
-        "fault, and whose log loss lay within one standard error of the lowest."
+        f"Updates were judged on {check.updating.plan.phrase}. We preferred the simplest whose risks showed "
+        "no fault, and whose log loss lay within one standard error of the lowest."
     )
     yield f"Analyses were done with statcmp {__version__}."
 
@@ -245,7 +245,7 @@ def _results_section(check: Validation) -> Section:
     dataset = check.dataset
     parts = [
         [*describe_participants(dataset, dataset.X, "The cohort", see("baseline", "case_mix"))],
-        [f"As it is, {shared.describe_estimates(check)}.", *shared.describe_robustness(check)],
+        [f"Before any update, {shared.describe_estimates(check)}.", *shared.describe_robustness(check)],
         shared.describe_clinical_use(check),
         _describe_updates(check),
     ]
@@ -260,3 +260,6 @@ def _describe_updates(check: Validation) -> Iterator[str]:
         f"{wording.listed(updated)}{see('updates')}."
     )
     yield _advise(check)
+    if check.recommended_update == "intercept":
+        shift = wording.fixed(check.estimates["estimate"][INTERCEPT], 2)
+        yield f"That adds the calibration intercept, {shift}, to each patient's log odds."

@@ -328,11 +328,25 @@ def variance_from_class_shares(
     """
     if metric.name in INDEPENDENT_OF_PREVALENCE:
         return 0.0
-    shift = np.eye(len(units_per_class))
+    return _variance_from_counts(metric, predicted, threshold, predicted.y, units_per_class)
+
+
+def multinomial_variance(metric: Metric, predicted: Predicted, threshold: float) -> float:
+    """Return the variance of a score of predicted classes, for independent rows and a fixed model."""
+    _, cells, sizes = np.unique(
+        predicted.y * predicted.n_classes + predicted.labels, return_inverse=True, return_counts=True
+    )
+    return _variance_from_counts(metric, predicted, threshold, cells, sizes)
+
+
+def _variance_from_counts(
+    metric: Metric, predicted: Predicted, threshold: float, cells: np.ndarray, sizes: np.ndarray
+) -> float:
+    shift = np.eye(len(sizes))
     counts = COPIES + np.hstack([shift, -shift])
-    more, fewer = metric.compute(Resamples(predicted, threshold, predicted.y, counts, {})).reshape(2, -1)
+    more, fewer = metric.compute(Resamples(predicted, threshold, cells, counts, {})).reshape(2, -1)
     gradient = np.nan_to_num(more - fewer) * COPIES / 2
-    return float(np.sum(gradient**2 / np.maximum(units_per_class, 1)))
+    return float(np.sum(gradient**2 / np.maximum(sizes, 1)))
 
 
 def class_df(units_per_class: np.ndarray) -> float:

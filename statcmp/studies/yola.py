@@ -121,6 +121,7 @@ def yola_study(
     if not dataset.is_binary:
         raise InputError("The Yola protocol needs two classes. Name the event's labels in `positive`.")
     reduced = analyse_logistic(data, **roles, **REMOVAL, **running)
+    assert isinstance(entered, LogisticAnalysis) and isinstance(reduced, LogisticAnalysis)
     mlp = SPSSMLPClassifier(validation_fraction=SHARES[1] / sum(SHARES[:2])).set_params(dtype=dtype)
     models: dict[str, Any] = {LOGISTIC: IRLSLogisticRegression(**REMOVAL), MLP: mlp}
     if dataset.X.nunique().sum() <= MAX_FACTOR_LEVELS:

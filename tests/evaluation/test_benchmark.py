@@ -78,6 +78,12 @@ def test_stored_results_give_the_same_benchmark(tables, tmp_path):
     pd.testing.assert_frame_equal(again.differences, whole.differences)
 
 
+def test_a_stored_run_with_a_reference_sets_no_untested_model_in_bold(tables, tmp_path):
+    result = statcmp.compare(tables["simulated moons"], models=MODELS, reference="neighbour", **QUICK)
+    unbeaten = Benchmark.from_results([read_results(result.save(tmp_path).folder)]).intervals["unbeaten"]
+    assert not unbeaten.drop("neighbour", level="model").any()
+
+
 def test_seeds_and_outcomes_of_one_file_are_one_data_set():
     def stored(score, target="y"):
         data = {"sha256": "f", "name": "table.csv", "target": target, "classes": ["0", "1"], "rows": 99}
@@ -93,6 +99,8 @@ def test_seeds_and_outcomes_of_one_file_are_one_data_set():
 def test_one_table_under_two_names_counts_once(tables):
     twice = benchmark({"a": tables["iris"], "b": tables["iris"], "c": tables["wine"]})
     assert (len(twice.scores), twice.across.plan.size) == (3, 2)
+    once = twice.normalised.loc[["a", "c"]].mean()
+    assert twice.ranking["normalised_score"].to_dict() == pytest.approx(once.to_dict())
 
 
 class Narrow(LogisticRegression):
@@ -109,6 +117,14 @@ def test_a_model_that_fails_on_one_table_is_shown_as_failed_there(tables, n_jobs
     assert key == ("simulated, 40 columns", "narrow") and "too wide" in cause
     assert found.scores.isna().sum(axis=None) == 1 and found.across.plan.size == 7
     assert "failed" in repr(found.report()["answer"].blocks[1].text())
+
+
+def test_a_failure_leaves_the_order_and_is_told_if_it_takes_the_reference(tables):
+    wide = tables["simulated, 40 columns"]
+    found = benchmark({"a": wide, "b": wide[::2]}, models={"narrow": Narrow(), **MODELS}, reference="narrow")
+    assert list(found.scores) == ["narrow", *MODELS]
+    assert "no_reference" in [finding.code for finding in found.findings]
+    assert "recommended" not in repr(found.report()["methods"])
 
 
 def test_all_questions_come_before_any_fit(tables):

@@ -108,3 +108,11 @@ def test_sites_without_events_count_towards_the_calibration_intercept():
     result = statcmp.compare(table, target="y", site="centre", models=["logistic"], **QUIETLY)
     intercept = result.calibration.xs("calibration_intercept", level="metric").iloc[0]
     assert intercept["low"] < -0.1 < intercept["estimate"] < 0.1 < intercept["high"]
+
+
+def test_folds_that_agree_by_chance_do_not_narrow_a_rates_interval():
+    fold = pd.DataFrame({"y": [1] * 20 + [0] * 20, "risk": [0.8] * 12 + [0.2] * 22 + [0.8] * 6})
+    table = pd.concat([fold.assign(fold=number) for number in range(10)]).assign(row=range(400))
+    result = statcmp.compare_predictions(table, target="y", predictions="risk", thresholds=[0.5])
+    low, high = result.thresholds.xs("sensitivity", level="metric").iloc[0][["low", "high"]]
+    assert (low, high) == pytest.approx(proportion_confint(120, 200, method="wilson"), abs=0.015)

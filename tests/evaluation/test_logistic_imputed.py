@@ -55,12 +55,12 @@ def test_the_seed_fixes_the_imputations(imputed):
 
 def test_both_reports_count_what_is_missing_and_say_what_was_done(imputed):
     table = cohort()
-    n_incomplete, gaps = table.isna().any(axis=1).sum(), table.isna().sum().tolist()[:3]
-    for result, words in ((imputed, "of which"), (analyse(table), "we left out")):
-        report = result.report()
-        [baseline] = [block for block in report["data"].blocks if getattr(block, "name", "") == "baseline"]
-        assert baseline.frame["Missing"].tolist() == gaps
-        assert f"{words} {n_incomplete} (" in str(report["methods"])
+    gaps = table.isna().sum().tolist()[:3]
+    for result in (imputed, analyse(table)):
+        results = result.report()["results"]
+        [baseline] = [block for block in results.blocks if getattr(block, "name", "") == "baseline"]
+        assert [int(count) for count in baseline.frame["Missing"].dropna() if count != ""] == gaps
+    assert f"left out another {table.isna().any(axis=1).sum()} (" in str(results)
     assert "5 times by chained equations" in str(imputed.report()["methods"])
     assert "FMI" in str(imputed.report()["equation"])
 

@@ -130,3 +130,45 @@ def test_a_matched_analysis_that_cannot_be_done_is_refused(infert, settings, mes
     table = infert.assign(same=infert["case"] * (infert.index % 4 == 0))
     with pytest.raises(statcmp.InputError, match=message):
         analyse(table, **{"target": "case", "matched": "stratum"} | settings)
+
+
+def table_2(result):
+    [table] = [
+        block for block in result.report()["results"].blocks if getattr(block, "name", "") == "odds_ratios"
+    ]
+    return table.shown
+
+
+def test_a_column_of_0_and_1_has_counts_and_a_reference(births):
+    shown = table_2(analyse(births, target="low", predictors=["ht", "age"])).loc["ht"]
+    assert shown["Events/n"].tolist() == ["52/177", "7/12"]
+    assert shown["Adjusted OR (95% CI)"].iloc[0] == "1 (reference)"
+
+
+def test_the_counts_of_a_multinomial_table_give_its_crude_odds_ratios(births):
+    result = analyse(births, target="race", categorical="race", predictors=["smoke", "age"])
+    counts = table_2(result)["Events/n"].dropna().str.split("/", expand=True).astype(int).to_numpy()
+    odds = counts[:, 0] / (counts[:, 1] - counts[:, 0])
+    np.testing.assert_allclose(odds[1::2] / odds[::2], ratios(result.crude, "smoke")[:, 0])
+
+
+def test_an_imputed_analysis_has_that_of_the_complete_cases_beside_it(births):
+    table = births.assign(lwt=births["lwt"].mask(births.index % 5 == 0))
+    result = analyse(table, target="low", predictors=["lwt", "smoke"], impute="multiple", n_imputations=3)
+    expected = smf.logit("low ~ lwt + smoke", table).fit(disp=False)
+    np.testing.assert_allclose(
+        ratios(result.complete_cases, "smoke")[0, 1:], np.exp(expected.conf_int().loc["smoke"])
+    )
+    assert "Complete cases (n = 151)" in " ".join(repr(result.report()["equation"]).split())
+
+
+def test_matched_sets_are_described_as_they_are(infert):
+    result = analyse(infert, target="case", matched="stratum", predictors=["spontaneous", "induced"])
+    assert "83 matched sets (82 of 1:2 and 1 of 1:1" in result.report()["results"].blocks[0].text
+
+
+def test_few_cases_are_warned_of_and_an_uncentred_interaction_is_not(births, with_interaction):
+    assert with_interaction.collinearity["vif"].max() > 10
+    assert not {"collinearity", "few_cases_per_coefficient"} & {own.code for own in with_interaction.findings}
+    rare = analyse(births, target="ht", predictors=["age", "lwt", "smoke"])
+    assert "few_cases_per_coefficient" in [own.code for own in rare.findings]

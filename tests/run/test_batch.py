@@ -52,7 +52,7 @@ def test_after_a_kill_only_unfinished_jobs_run_again(folder, patients, start, wa
     process.kill()
     process.wait()
     (folder / "hold-2").unlink()
-    monkeypatch.setattr(batch, "_write_index", lambda out: None)
+    monkeypatch.setattr(batch, "_write_index", lambda out, jobs: None)
     assert kept() == ["a"]
     assert (folder / "ran.log").read_text().count("2 ") == 2
     (folder / "out/a/report.html").unlink()

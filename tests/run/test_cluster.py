@@ -82,7 +82,7 @@ def test_the_command_and_a_batch_reach_the_cluster_and_agree(
         "- {name: same, target: ill, models: [tree, naive_bayes], test: 5x2cv_f}\n"
         "- {name: where, notebook: where.ipynb}"
     )
-    monkeypatch.setattr(batch, "_write_index", lambda out: None)
+    monkeypatch.setattr(batch, "_write_index", lambda out, jobs: None)
     assert (
         main(["batch", str(tmp_path / "jobs.yml"), "--out", str(tmp_path / "all"), "--scheduler", scheduler])
         == 0

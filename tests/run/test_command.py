@@ -1,4 +1,5 @@
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -88,9 +89,11 @@ def test_bare_papermill_gives_the_same_results(run, start):
     process = start("papermill", notebook_path("compare"), "bare.ipynb", *flags, cwd=run)
     assert process.wait() == 0, process.stderr.read()
     bare = results_in(run / "bare")
-    assert bare | {"files": [*bare["files"], "report.ipynb"]} == results_in(run / "out")
+    ours = results_in(run / "out")
+    assert bare | {"files": [*bare["files"], "report.ipynb"], "fit_times": ours["fit_times"]} == ours
     assert main(["render", str(run / "bare.ipynb")]) == 0
-    assert (run / "bare.html").read_bytes() == (run / "out/report.html").read_bytes()
+    pages = ((run / name).read_text(encoding="utf-8") for name in ("bare.html", "out/report.html"))
+    assert len({re.sub(r"[\d.,]+\sms", "", page) for page in pages}) == 1
 
 
 def test_bare_papermill_stops_at_a_misspelt_parameter(start, tmp_path):

@@ -16,7 +16,7 @@ from statcmp.run.templates import notebook_path
 @pytest.fixture
 def run(tmp_path, monkeypatch):
     """Runs a batch of one comparison, whose notebook only calls `during`, and gives the job's status."""
-    monkeypatch.setattr(batch, "_write_index", lambda out: None)
+    monkeypatch.setattr(batch, "_write_index", lambda out, jobs: None)
     (tmp_path / "t.csv").write_text("first")
 
     def run(settings="", during=lambda: None, **options):
@@ -37,7 +37,7 @@ def test_a_job_runs_again_when_its_settings_or_files_change(run, tmp_path):
 
 
 def test_an_own_notebook_that_reads_a_changed_file_runs_again(tmp_path, write_notebook, monkeypatch):
-    monkeypatch.setattr(batch, "_write_index", lambda out: None)
+    monkeypatch.setattr(batch, "_write_index", lambda out, jobs: None)
     (tmp_path / "jobs.yml").write_text("{name: a, notebook: own.ipynb}")
     cell = "import os, statcmp\nstatcmp.read_table('t.csv').to_csv(os.environ['STATCMP_OUT'] + '/seen.csv')"
     write_notebook(tmp_path / "own.ipynb", "data = None", cell)
@@ -118,7 +118,7 @@ def test_a_job_knows_the_modules_that_its_import_paths_lead_to(tmp_path, write_n
 
 
 def test_a_model_beside_the_batch_file_is_fitted_again_when_it_is_edited(tmp_path, patients, monkeypatch):
-    monkeypatch.setattr(batch, "_write_index", lambda out: None)
+    monkeypatch.setattr(batch, "_write_index", lambda out, jobs: None)
     patients().to_csv(tmp_path / "t.csv", index=False)
     (tmp_path / "jobs.yml").write_text(
         "{name: a, data: t.csv, target: ill, test: holdout, cache: fits, models: {m: {model: beside.Bayes}}}"

@@ -42,9 +42,12 @@ def test_a_tiny_learner_predicts_what_scikit_learn_does(learner, reference):
         np.testing.assert_allclose(fit.probabilities, expected)
 
 
+TIED = ("crossing", "existing")  # nulls by their effects' sizes, and not by symmetry
+
+
 @pytest.mark.parametrize(
     "name",
-    [name for name, s in SCENARIOS.items() if s.is_null and len(s.learners) == 2 and name != "crossing"],
+    [name for name, s in SCENARIOS.items() if s.is_null and len(s.learners) == 2 and name not in TIED],
 )
 def test_a_null_is_one_learner_on_exchangeable_predictors(name):
     population, (a, b) = SCENARIOS[name].population, SCENARIOS[name].learners

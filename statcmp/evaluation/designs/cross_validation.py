@@ -21,7 +21,7 @@ from statcmp.evaluation.designs.base import (
 )
 from statcmp.evaluation.engine.predictions import Predictions
 from statcmp.stats import paired_cv
-from statcmp.stats.bootstrap import class_df, variance_from_class_shares
+from statcmp.stats.bootstrap import class_df, multinomial_variance, variance_from_class_shares
 from statcmp.stats.metrics import Metric
 from statcmp.stats.results import Difference, Estimate, on_logit_scale
 from statcmp.stats.samples import Folds, mean_of_known, ratio
@@ -269,7 +269,8 @@ class CrossValidated(FoldScores):
         from_shares = variance_from_class_shares(measure, rows, self.scoring.threshold, per_class)
         if self.scoring.for_final_model and measure.needs == "labels":
             # Another study would move the model's risks against the threshold, but this model is now fixed.
-            variance = self.plan.fold_variance(scores) + from_shares
+            least = multinomial_variance(measure, rows, self.scoring.threshold)  # folds may agree by chance
+            variance = max(self.plan.fold_variance(scores) + from_shares, least)
             score = self.plan.mean_with(scores, variance, self.plan.n_distinct - 1)
         else:
             score = self.plan.score_with_error(scores, from_shares)

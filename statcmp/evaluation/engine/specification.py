@@ -166,7 +166,7 @@ class ModelSpec:
             return f"It got these columns as you gave them: {quoted(self.predictors)}."
         if self.estimator is None or self.inputs == "typed":
             return ""
-        return 'It got an array of coded columns; for your own columns, use Model(..., inputs="raw").'
+        return 'If it needs your own columns and not an array of coded ones, use Model(..., inputs="raw").'
 
 
 def choose_inputs(name: str, model: Model) -> Inputs:
@@ -307,7 +307,7 @@ def naming_failures(name: str, where: str, advice: str = "") -> Iterator[None]:
     except Exception as error:
         cause = " ".join(f"{type(error).__name__}: {error}".split())
         message = f"Model {name!r} failed in {where}. {cause}"
-        raise FitError(f"{message.rstrip('.')}. {advice}" if advice else message) from error
+        raise FitError(f"{message.rstrip('.?')}. {advice}" if advice else message) from error
 
 
 def setting_up(name: str) -> AbstractContextManager[None]:

@@ -1,6 +1,7 @@
 """`analyse_logistic`: every table of SPSS's logistic regression, from one table of cases."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -91,7 +92,13 @@ def analyse_logistic(
     if cases.matched is not None:
         return analyse_matched(cases, model, settings)
     if not settings.pool and cases.dataset.X.isna().any(axis=None):
-        versions = list(imputed_versions(cases, model, settings))
+        pooled = _analyse_versions(
+            cases, model, list(imputed_versions(cases, model, settings)), settings, progress
+        )
+        with suppress(InputError):  # too few cases are complete
+            complete = read_cases(data, settings.model_copy(update={"impute": "none"}))
+            return replace(pooled, complete_fit=_fit(clone(model), complete, model.knots_))
+        return pooled
     if versions:
         return _analyse_versions(cases, model, versions, settings, progress)
     return _tabulate(cases, model, Inference(_fit(model, cases), settings.intervals), settings, progress)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from statcmp.data.derived import describe_identities
+from statcmp.data.names import counted
 from statcmp.data.roles.patients import are_matched_sets
 from statcmp.errors import quoted
 from statcmp.evaluation.logistic.cases import Cases
@@ -17,6 +18,7 @@ from statcmp.models.logistic.estimation import Estimation
 
 MIN_CLUSTERS, MIN_CLUSTER_DF = 10, 4  # below these the small-sample correction is itself rough
 HIGH_VIF = 10
+MIN_EVENTS_PER_SLOPE = 5  # Vittinghoff and McCulloch (2007)
 MUCH_MISSING_INFORMATION = 0.5
 MAX_SEPARATING_NAMED = 6
 UNDER_SEPARATION = {
@@ -61,12 +63,24 @@ def caveats(
             f"{quoted(map(label, aliased))}. {sources}".rstrip(),
             "The columns that they repeat carry their effect too.",
         )
-    if len(high := collinearity.index[collinearity["per_df"] > HIGH_VIF]):
+    # A product is correlated with its factors unless they are centred, which changes no contrast.
+    formula = solution.design.formula
+    products = [at for at in solution.terms if len(formula.terms[at]) > 1]
+    tied = [formula.names[term] for at in products for term in (at, *formula.terms[at])]
+    if len(high := collinearity.index[collinearity["per_df"] > HIGH_VIF].difference(tied, sort=False)):
         yield Finding(
             "collinearity",
             f"Variance inflation above {HIGH_VIF}: {quoted(map(label, high))}. "
             "Their separate effects are hard to tell.",
-            "Keep one of each set of near-duplicates; in an interaction, centre the numbers first.",
+            "Keep one of each set of near-duplicates.",
+        )
+    fewest, n_slopes = cases.per_class.min(), len(solution.columns) - 1
+    if not solution.separated and fewest < MIN_EVENTS_PER_SLOPE * n_slopes:
+        yield Finding(
+            "few_cases_per_coefficient",
+            f"The rarest outcome has {fewest:,.0f} cases for {counted(n_slopes, 'coefficient')}. With under "
+            f"{MIN_EVENTS_PER_SLOPE} each, odds ratios tend to be too far from 1.",
+            "Choose fewer `predictors`, or merge levels or classes.",
         )
     if cases.dependence.groups is not None:
         if are_matched_sets(pd.Series(cases.dependence.groups), pd.Series(dataset.y)):

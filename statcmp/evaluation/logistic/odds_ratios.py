@@ -43,7 +43,10 @@ class OddsRatios:
         slopes = self.coefficients[is_plain & self.coefficients["step"].notna()]
         with np.errstate(over="ignore"):
             ratios = np.exp(slopes[["B", "B_low", "B_high"]].mul(slopes["step"], axis=0))
-        comparisons = list(map(_comparison, slopes["contrast"], slopes["step"], strict=True))
+        comparisons = [
+            "1 vs 0" if term in self.indicators else _comparison(contrast, step)
+            for term, contrast, step in zip(slopes["term"], slopes["contrast"], slopes["step"], strict=True)
+        ]
         table = slopes[["term"]].assign(
             comparison=comparisons, **ratios.set_axis(RATIOS, axis=1), pvalue=slopes["pvalue"]
         )
@@ -65,6 +68,12 @@ class OddsRatios:
                 table.assign(value=np.resize(values, len(table)), reference=median)[tables[0].columns]
             )
         return pd.concat(tables[1:] or tables).set_index(["outcome", "term"])
+
+    @cached_property
+    def indicators(self) -> list[str]:
+        """The numeric predictors that hold only 0 and 1."""
+        numbers = self.dataset.X.select_dtypes("number")
+        return [str(name) for name, column in numbers.items() if column.dropna().isin([0, 1]).all()]
 
     @cached_property
     def _partners(self) -> dict[int, list[int]]:
@@ -92,6 +101,8 @@ class OddsRatios:
             reference, codes = design.references[source], self._levels(source)
             base = codes.pop(str(reference))
             return {f"{level} vs {reference}": code for level, code in codes.items()}, base
+        if column.name in self.indicators:
+            return {"1 vs 0": 1}, 0
         terms = (design.formula.terms[term] for term in self.solution.terms)
         if source not in design.spline_knots and not any(term.count(source) > 1 for term in terms):
             step = round_step(column.dropna())

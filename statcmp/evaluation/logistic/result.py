@@ -68,13 +68,13 @@ class Associations(Reportable):
 
         `comparison` names the step, the levels or the two values, and within an interaction the partner's.
         """
-        return self._labelled(self._adjusted.table())
+        return self._labelled(self.adjusted.table())
 
     @cached_property
     def crude(self) -> pd.DataFrame:
         """The same for each predictor alone, in the same patients and by the same methods."""
         return self._labelled(
-            pd.concat([fit.table() for fit in self._crude_fits.values()] or [self._adjusted.table()[:0]])
+            pd.concat([fit.table() for fit in self._crude_fits.values()] or [self.adjusted.table()[:0]])
         )
 
     @property
@@ -85,15 +85,15 @@ class Associations(Reportable):
     @cached_property
     def spline_contrasts(self) -> pd.DataFrame:
         """Odds ratios at each spline's 10th, 25th, 75th and 90th centiles, against its median."""
-        return self._adjusted.along_splines()
+        return self.adjusted.along_splines()
 
     @cached_property
     def spline_curves(self) -> pd.DataFrame:
         """Odds ratios at round steps over the middle 95% of each spline's values, against its median."""
-        return self._adjusted.along_splines(as_curves=True)
+        return self.adjusted.along_splines(as_curves=True)
 
     @property
-    def _adjusted(self) -> OddsRatios:
+    def adjusted(self) -> OddsRatios:
         return OddsRatios(self.solution, self.coefficients, self.covariance, self.dataset, self.cases.weights)
 
     @cached_property
@@ -130,6 +130,16 @@ class LogisticAnalysis(Associations, SignificanceTables):
     fitted: np.ndarray  # rows by classes
     casewise: pd.DataFrame
     new_cases: pd.DataFrame | None
+    complete_fit: Estimation | None = None  # to the complete cases, beside an imputed analysis
+
+    @cached_property
+    def complete_cases(self) -> pd.DataFrame | None:
+        """After imputation, the same odds ratios from the complete cases, if at least half are complete."""
+        if (fit := self.complete_fit) is None:
+            return None
+        table = Inference(fit, "wald").coefficients(self.dataset, np.nan, progress=False)
+        ratios = OddsRatios(fit.solution, table, fit.raw_covariance, self.dataset, self.cases.weights)
+        return self._labelled(ratios.table())
 
     @property
     def is_imputed(self) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -49,7 +50,7 @@ def benchmark(tables: Mapping[str, Any], *, settings: BenchmarkSettings, progres
     InputError
         If a parameter or a table cannot be used as it is.
     FitError
-        If every model fails on every table.
+        If every model fails on every table, or one cannot be built.
 
     See Also
     --------
@@ -98,6 +99,7 @@ def benchmark(tables: Mapping[str, Any], *, settings: BenchmarkSettings, progres
         margin=settings.margin,
         results=results,
         failures=failures,
+        planned=tuple(product(experiments, models)),
     )
 
 

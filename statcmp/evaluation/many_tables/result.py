@@ -77,7 +77,9 @@ class Run:
         leads = {(pair.model_a, pair.model_b): signs[str(pair.verdict)] for pair in pairs}
         leads |= {(b, a): -sign for (a, b), sign in leads.items()}
         if leads and metric == self.metric.name:
-            table["unbeaten"] = ~table.index.isin([a for (a, _), sign in leads.items() if sign < 0])
+            # With a reference, the other models were not tested against each other.
+            held = Counter(a for (a, _), sign in leads.items() if sign >= 0)
+            table["unbeaten"] = [held[model] == table["estimate"].count() - 1 for model in table.index]
             table["lead"] = [leads.get((model, reference), np.nan) for model in table.index]
         return table.astype(float)
 
@@ -105,6 +107,8 @@ class Benchmark(Reportable):
         The whole comparison on each data set.
     failures : mapping of (str, str) to str
         By data set and model, why a model failed.
+    planned : tuple of (str, str)
+        The data sets and models, in the order in which they were given.
     """
 
     runs: tuple[Run, ...]
@@ -112,6 +116,7 @@ class Benchmark(Reportable):
     margin: float | None = None
     results: Mapping[str, Comparison] = field(default_factory=dict)
     failures: Mapping[tuple[str, str], str] = field(default_factory=dict)
+    planned: tuple[tuple[str, str], ...] = ()
 
     @classmethod
     def from_results(cls, stored: Sequence[Mapping[str, Any]]) -> Self | None:
@@ -154,7 +159,7 @@ class Benchmark(Reportable):
     @cached_property
     def scores(self) -> pd.DataFrame:
         """A row for each data set and a column for each model; NaN where a model failed or did not run."""
-        keys = [*self.intervals.index, *self.failures]
+        keys = self.planned or self.intervals.index
         datasets, models = (list(dict.fromkeys(names)) for names in zip(*keys, strict=True))
         return self.intervals["estimate"].unstack().reindex(index=datasets, columns=models)
 
@@ -183,7 +188,7 @@ class Benchmark(Reportable):
         metrics = {self.metrics[name].name: self.metrics[name] for name in self.complete.index}
         is_mixed = len(metrics) != 1
         metric, table = (NORMALISED, self.normalised) if is_mixed else (*metrics.values(), self.complete)
-        table = table.groupby({run.name: run.file for run in self.runs}, sort=False).mean()
+        table = self._by_file(table)
         if min(table.shape) < 2:
             return None
         reference = self.reference if self.reference in table else None
@@ -201,7 +206,7 @@ class Benchmark(Reportable):
         by_model, across = self.intervals.groupby("model"), self.across
         table = pd.DataFrame(index=self.scores.columns).assign(
             mean_rank=across.friedman.mean_ranks if across and across.friedman else np.nan,
-            normalised_score=self.normalised.mean(),
+            normalised_score=self._by_file(self.normalised).mean(),
         )
         for name, lead in AGAINST_REFERENCE.items():
             table[name] = self.intervals["lead"].dropna().eq(lead).groupby("model").sum()
@@ -218,7 +223,14 @@ class Benchmark(Reportable):
         )
         return (*(self.across.findings if self.across else ()), *self._gaps(), *own)
 
+    def _by_file(self, table: pd.DataFrame) -> pd.DataFrame:
+        return table.groupby({run.name: run.file for run in self.runs}, sort=False).mean()
+
     def _gaps(self) -> Iterator[Finding]:
+        if self.across and self.across.criteria.reference != self.reference:
+            yield Finding("no_reference", f"{self.reference!r} has no scores, so all pairs were tested.")
+        if self.across and self.across.criteria.margin != self.margin:
+            yield Finding("no_margin", "The metrics differ, so the test across data sets has no margin.")
         for (name, _), cause in self.failures.items():
             yield Finding("model_failed", f"In {name!r}: {cause}")
         for kept, every in zip(self.complete.axes, self.scores.axes, strict=True):

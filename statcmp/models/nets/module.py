@@ -9,7 +9,8 @@ import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
 from torch import nn
 
-from statcmp.errors import InputError
+from statcmp.errors import InputError, require
+from statcmp.models.base import is_count
 from statcmp.models.nets.estimator import AUTO_BATCH_ROWS, AUTO_STEPS
 from statcmp.models.nets.training import AUTO_PENALTY
 
@@ -45,6 +46,7 @@ class ModuleClassifier(ClassifierMixin, BaseEstimator):
         return super().set_params(**{name: params[name] for name in own})
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        require(is_count(self.batch_size), "batch_size", self.batch_size, "a row count")
         self.classes_, codes = np.unique(y, return_inverse=True)
         inputs, targets = self._tensor(X), torch.as_tensor(codes, device=self.device)
         weights = self._tensor(np.ones(len(codes)) if sample_weight is None else sample_weight)

@@ -1,4 +1,4 @@
-"""Formats 1 and 2 of model.json, which docs/using.md describes. Format 2 only adds keys.
+"""Formats 1 and 2 of model.json, which docs/file-formats.md describes. Format 2 only adds keys.
 
 Every later release must read these files and give the same risks. So nothing here changes its meaning,
 and whatever an earlier release could not read takes a new format number.

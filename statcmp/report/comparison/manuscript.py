@@ -53,6 +53,7 @@ def _describe_inference(result: Comparison, cite: Cite) -> Iterator[str]:
         yield from result.plan.describe_variances(cite, result.predictions)
         yield INTERVAL_SCALES
         yield from describe_tests(result, cite)
+        yield from describe_recommendation(result)
         yield from _describe_mcnemar(result, cite)
     else:
         yield "No test has a known error rate for these splits, so none was made."
@@ -117,7 +118,10 @@ def describe_tests(result: Verdicts, cite: Cite) -> Iterator[str]:
             f"Models were called equivalent if their interval lay within ±{criteria.margin:g}, and a model "
             "non-inferior if it ruled out a shortfall of that size."
         )
-    if result.recommended:
+
+
+def describe_recommendation(result: Verdicts) -> Iterator[str]:
+    if result.recommended and len(result.differences):
         simpler = f"; a simpler model was preferred if its loss was within {NEARLY_AS_GOOD:.0%} of the lowest"
         yield (
             "The recommended model was chosen among the unbeaten ones that did better than chance, by "

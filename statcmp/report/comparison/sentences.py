@@ -125,7 +125,7 @@ def risk_faults(result: Verdicts) -> dict[str, list[str]]:
 
 
 def describe_faults(faults: list[str]) -> str:
-    return f"Its risks cannot be believed as they stand: they were {wording.listed(faults)}."
+    return f"Its risks were miscalibrated: they were {wording.listed(faults)}."
 
 
 def pair_in_question(result: Verdicts) -> pd.Series:
@@ -299,7 +299,9 @@ def _describe_non_inferiority(result: Verdicts) -> Iterator[str]:
 
 def _describe_largest_shortfall(result: Verdicts) -> Iterator[str]:
     choice, ranking = default_model(result), result.ranking
-    if ranking["unbeaten"][choice] and 0 < (bound := ranking["most_behind"][choice]) < math.inf:
+    if ranking["unbeaten"][choice] and 0 < (bound := ranking["most_behind"][choice]) < np.ptp(
+        result.measure.range
+    ):
         step = 10 ** (math.floor(math.log10(bound)) - 1)
         at_most = wording.significant(math.ceil(bound / step) * step, 2)  # a bound may only round up
         subject = "No model with a score" if ranking["estimate"].hasnans else "No model"

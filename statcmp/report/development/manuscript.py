@@ -135,8 +135,8 @@ def _describe_internal_validation(study: Development, plan: SplitHalf, cite: Cit
             "The variance of a score was the root mean square of one estimate from the spread between folds "
             f"and one from {plan.n_halvings} random halvings of the data, with {plan.n_half_folds}-fold "
             "cross-validation inside each half (statcmp's modification of Nadeau and Bengio's methods "
-            f"{cite('nadeau')}). At a threshold it came from the folds alone. Calibration "
-            "had a robust variance, doubled for the slope since the folds share training data."
+            f"{cite('nadeau')}). At a threshold it came from the folds, and was at least the binomial one. "
+            "Calibration had a robust variance, doubled for the slope since the folds share training data."
         )
 
 

@@ -16,7 +16,7 @@ Then say which sections, tables and figures make the paper. All the rest is its 
   `see("a", "b")` for " (Table 1 and Figure S2)", which leaves out any that the report lacks.
 - The page shows the first section, which is the answer, then the paper, then the supplement. Every section
   keeps its key, so a notebook should show them in the order of `report.sections`. The answer stays whole on
-  the page. In print, its lead and its caveats open the paper, and its other blocks open the supplement.
+  the page. In print, its lead and any critical findings open the paper, and the rest the supplement.
 - Word gives report.docx and supplement.docx, and LaTeX report.tex and supplement.tex. A report that is not
   passed through `as_paper` is one document, and cannot use `ref`.
 """
@@ -26,6 +26,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from statcmp.findings import Severity
 from statcmp.report.document.blocks import (
     Block,
     Bullets,
@@ -92,7 +93,9 @@ def as_paper(report: Report, sections: Sequence[str], exhibits: Sequence[str] = 
 
 
 def _is_summary(block: Block) -> bool:
-    return isinstance(block, Findings) or (isinstance(block, Paragraph) and block.style == "lead")
+    if isinstance(block, Findings):
+        return any(finding.severity == Severity.CRITICAL for finding in block.findings)
+    return isinstance(block, Paragraph) and block.style == "lead"
 
 
 def _without(section: Section, blocks: Iterable[Block]) -> Section:

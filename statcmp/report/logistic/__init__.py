@@ -9,10 +9,10 @@ from statcmp.evaluation.logistic.matched import MatchedAnalysis
 from statcmp.evaluation.logistic.model_tables import SignificanceTables
 from statcmp.evaluation.logistic.result import Associations, LogisticAnalysis
 from statcmp.findings import Severity
-from statcmp.report.data_section import data_results, findings_block, new_cases_section, subtitle
+from statcmp.report.data_section import data_results, findings_block, new_cases_section, subtitle, subtitle_of
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Heading, Paragraph, Report, Section, Table
-from statcmp.report.document.paper import as_paper, see
+from statcmp.report.document.paper import as_paper, ref, see
 from statcmp.report.document.plots import Plot, plots_among
 from statcmp.report.document.vocabulary import Vocabulary
 from statcmp.report.logistic import checks, equation, fit, paper, splines
@@ -90,11 +90,15 @@ def logistic_report(analysis: LogisticAnalysis | MatchedAnalysis) -> Report:
     own: dict[str, Section] = {}
     cases: dict[str, pd.DataFrame] = {}
     if isinstance(analysis, MatchedAnalysis):
-        remarks = further = [f"The {len(set(analysis.sets)):,} matched sets each held a case and a control."]
+        remarks, further = [f"There were {paper.describe_sets(analysis)}."], []
         equations += equation.covariance_blocks(analysis)
     else:
         remarks, further = list(_performance(analysis)), list(_fit_results(analysis))
-        equations += [*equation.spss_equation(analysis), *fit.term_tests(analysis)]
+        equations += [
+            *paper.complete_case_blocks(analysis),
+            *equation.spss_equation(analysis),
+            *fit.term_tests(analysis),
+        ]
         own, cases = _spss_sections(analysis), {"cases": analysis.casewise}
         if analysis.new_cases is not None:
             cases["new_cases"] = analysis.new_cases
@@ -125,11 +129,12 @@ def _spss_sections(analysis: LogisticAnalysis) -> dict[str, Section]:
 
 
 def _fit_results(analysis: LogisticAnalysis) -> Iterator[str]:
+    if analysis.complete_cases is not None:
+        yield f"The odds ratios in complete cases are in {ref('complete_cases')}."
     if (folds := analysis.cross_validation) is not None:
-        yield (
-            "The cross-validated AUC was "
-            f"{wording.fixed(folds.classification.scores['auc'])}{see('performance')}."
-        )
+        kind = "" if analysis.dataset.is_binary else ", as a mean of each outcome against the rest,"
+        auc = wording.fixed(folds.classification.scores["auc"])
+        yield f"The cross-validated AUC{kind} was {auc}{see('performance')}."
     if (test := analysis.hosmer_lemeshow) is not None and pd.notna(test.pvalue):
         yield f"The Hosmer–Lemeshow test of fit gave {wording.p_equals(test.pvalue)}{see('hosmer_lemeshow')}."
 
@@ -149,7 +154,7 @@ def _subtitle(analysis: Associations) -> str:
     if dataset.is_binary:
         outcome = f"event “{dataset.classes[1]}” in {wording.count_and_share(counts[1], counts.sum())}"
     size = f"{wording.count(counts.sum())} cases, counted in {dataset.label(analysis.cases.counted_in)}"
-    return f"{dataset.source.name} · {size} · outcome {dataset.label(dataset.target)}, {outcome}"
+    return subtitle_of(dataset, size, f"{dataset.label(dataset.target)}, {outcome}")
 
 
 def _results(analysis: LogisticAnalysis | MatchedAnalysis) -> dict[str, Any]:
@@ -167,6 +172,7 @@ def _results(analysis: LogisticAnalysis | MatchedAnalysis) -> dict[str, Any]:
     return shared | {
         "method": analysis.model.method_,
         "pooled_imputations": analysis.n_pooled,
+        "complete_cases": analysis.complete_cases,
         "clustered": analysis.is_adjusted,
         "spss": analysis.spss and _spss_results(analysis.spss),
         "summary": analysis.summary,

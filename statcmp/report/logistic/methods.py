@@ -30,8 +30,10 @@ def methods_section(analysis: LogisticAnalysis | MatchedAnalysis) -> Section:
 def _missing_values(analysis: Associations, citations: Citations) -> Iterator[str]:
     if analysis.dataset.X.isna().any(axis=None):
         yield f"Missing values were imputed {describe_mice(analysis.n_pooled, citations)}."
+        if isinstance(analysis, LogisticAnalysis) and analysis.complete_fit is not None:
+            yield "The model was also fitted to the complete cases."
     elif analysis.cases.n_dropped:
-        yield f"{Vocabulary(analysis.dataset).units.capitalize()} who lacked a predictor were left out."
+        yield f"{Vocabulary(analysis.dataset).units.capitalize()} with a missing predictor were left out."
     elif analysis.n_pooled:
         yield f"The data held {analysis.n_pooled} imputed versions."
 

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from statcmp.evaluation.logistic.matched import MatchedAnalysis
 from statcmp.evaluation.logistic.odds_ratios import RATIOS
-from statcmp.evaluation.logistic.result import Associations
+from statcmp.evaluation.logistic.result import Associations, LogisticAnalysis
 from statcmp.report.data_section import describe_losses
 from statcmp.report.document import wording
 from statcmp.report.document.blocks import Block, Section, Table, paragraphs
@@ -19,6 +20,8 @@ from statcmp.report.logistic.fit import TEST_HEADINGS
 
 SIGNIFICANT = 0.05
 MAX_TERMS_NAMED, MAX_RATIOS_QUOTED = 6, 8
+CRUDE, ADJUSTED = "Crude OR (95% CI)", "Adjusted OR (95% CI)"
+REFERENCE, UNESTIMABLE = "1 (reference)", "not estimable"
 
 
 def outcome_name(analysis: Associations) -> str:
@@ -40,6 +43,7 @@ def associations(analysis: Associations) -> str:
         return f"No term entered the model for {outcome}."
     if pvalues.isna().all() or any(finding.code == "several_maxima" for finding in analysis.findings):
         return f"These data cannot show the separate associations of the terms with {outcome}."
+    pvalues = pvalues.dropna()
     names = list(map(analysis.label, pvalues[pvalues < SIGNIFICANT].sort_values(kind="stable").index))
     adjusted = count = ""
     if len(pvalues) > 1:
@@ -81,13 +85,27 @@ def _describe_patients(analysis: Associations) -> Iterator[str]:
     if not dataset.is_binary:
         by_class = (f"“{name}” in {n:,.0f}" for name, n in zip(dataset.classes, counts, strict=True))
         outcomes = f"the outcome was {wording.listed(by_class)}"
-    yield f"We analysed {sample}; {outcomes}{see('baseline')}."
+    if isinstance(analysis, MatchedAnalysis):
+        yield f"We analysed {describe_sets(analysis)}{see('baseline')}."
+    else:
+        yield f"We analysed {sample}; {outcomes}{see('baseline')}."
     yield from describe_losses(dataset)
     by_count = sorted(cases.missing.items(), key=lambda gap: -gap[1])
-    if gaps := wording.listed(f"{analysis.label(name)} for {count:,}" for name, count in by_count if count):
-        yield f"Missing were {gaps}."
+    if gaps := wording.listed(f"{analysis.label(name)} ({count:,})" for name, count in by_count if count):
+        yield f"Values were missing for {gaps}."
     elif not analysis.n_pooled:
         yield "No predictor had missing values."
+
+
+def describe_sets(analysis: MatchedAnalysis) -> str:
+    """Count the cases, the controls and the matched sets of each make-up."""
+    controls, cases = analysis.cases.per_class
+    sets = pd.crosstab(analysis.sets, analysis.dataset.y).value_counts()
+    kinds = (f"{n:,} of {own[1]}:{own[0]}" for own, n in zip(sets.index, sets, strict=True))
+    return (
+        f"{cases:,.0f} cases and {controls:,.0f} controls in {sets.sum():,} matched sets "
+        f"({wording.listed(kinds, MAX_TERMS_NAMED)})"
+    )
 
 
 def _quote_odds_ratios(analysis: Associations) -> Iterator[str]:
@@ -111,7 +129,7 @@ def _describe_joint_tests(analysis: Associations) -> Iterator[str]:
 
 def _cell(row: Any) -> str:
     value, low, high = (row[name] for name in RATIOS)
-    return "not estimable" if np.isnan(value) else ratio_with_interval(value, low, high, digits=2)
+    return UNESTIMABLE if np.isnan(value) else ratio_with_interval(value, low, high, digits=2)
 
 
 def odds_ratio_blocks(analysis: Associations) -> Iterator[Block]:
@@ -127,10 +145,15 @@ def odds_ratio_blocks(analysis: Associations) -> Iterator[Block]:
     shown = pd.DataFrame(_rows(analysis, frame), dtype=object).set_index(["Outcome", "Predictor", ""])
     shown = shown.where(shown.notna(), None).dropna(axis="columns", how="all")
     shown = shown.droplevel("Outcome") if analysis.dataset.is_binary else shown
-    notes = ["OR: odds ratio. Crude and adjusted ones are from the same patients."]
-    notes.append("An adjusted one allows for the other terms of the model.")
+    if analysis.cases.matched is not None:
+        shown = shown.rename(columns={"Events/n": "Cases/n"})
+    notes = ["OR: odds ratio. Crude and adjusted ORs are from the same patients."]
     if analysis.basis != "none":
-        notes.append(f"Its intervals: {interval_name(analysis)}.")
+        notes.append(f"Intervals are {interval_name(analysis)} intervals.")
+    if not analysis.dataset.is_binary:
+        notes.append(f"n counts each outcome together with “{analysis.dataset.classes[0]}”.")
+    if "Overall p" in shown or "overall" in shown.index.get_level_values(-1):
+        notes.append("The overall p tests all of a predictor's coefficients, with any interaction.")
     if penalised := {"firth": "Firth's", "ridge": "a ridge"}.get(analysis.solution.method):
         notes.append(f"Adjusted odds ratios are shrunken by {penalised} penalty.")
     if analysis.crude_penalised:
@@ -139,7 +162,7 @@ def odds_ratio_blocks(analysis: Associations) -> Iterator[Block]:
             "penalised."
         )
     if len(analysis.joint_tests):
-        notes.append("That of a product is a ratio of odds ratios.")
+        notes.append("The OR of an interaction is a ratio of odds ratios.")
     caption = f"Crude and adjusted odds ratios of {outcome_name(analysis)}."
     yield Table("odds_ratios", caption, frame, note=" ".join(notes), shown=shown, nested=True)
     if len(tests := analysis.joint_tests) and analysis.basis != "none":
@@ -155,40 +178,61 @@ def odds_ratio_blocks(analysis: Associations) -> Iterator[Block]:
 def _rows(analysis: Associations, ratios: pd.DataFrame) -> Iterator[dict[str, Any]]:
     """Yield each term's rows: its levels with their counts, then its other comparisons."""
     dataset, design, pvalues = analysis.dataset, analysis.solution.design, _pvalues(analysis)
+    tests = analysis.joint_tests.combine_first(analysis.terms)
     by_term = dict(iter(ratios.reset_index().groupby(["outcome", "term"], sort=False)))
     for code, outcome in enumerate(dataset.classes[1:], start=1):
         for position, term in enumerate(design.formula.names):
             place, rows = {"Outcome": outcome, "Predictor": analysis.label(term)}, {}
-            if position in design.references:
+            if position in design.references or term in analysis.adjusted.indicators:
                 rows = _level_rows(analysis, position, code)
             for row in by_term.get((outcome, term), pd.DataFrame()).to_dict("records"):
                 cells = rows.setdefault(row["comparison"], {"": row["comparison"]})
-                cells[f"{row['model'].capitalize()} OR (95% CI)"] = _cell(row)
+                cells[CRUDE if row["model"] == "crude" else ADJUSTED] = _cell(row)
                 if row["model"] == "adjusted" and not np.isnan(row["pvalue"]):
                     cells["p"] = wording.pvalue(row["pvalue"])
-            if not any("Adjusted OR (95% CI)" in cells for cells in rows.values()):
-                absent = "not estimable" if term in pvalues else "not selected"
-                rows = {"": {"": "", "Adjusted OR (95% CI)": absent}} | rows
+            first = next(iter(rows.values()), {})
+            if not any(ADJUSTED in cells for cells in rows.values()):
+                rows = {"": {"": "", ADJUSTED: UNESTIMABLE if term in pvalues else "not selected"}} | rows
             elif len(rows) == 1 and term in dataset.X:
-                [cells] = rows.values()
-                place["Predictor"], cells[""] = f"{place['Predictor']}, {cells['']}", ""
-            blank = dict.fromkeys(["Events/n", "Crude OR (95% CI)", "Adjusted OR (95% CI)", "p"])
+                place["Predictor"], first[""] = f"{place['Predictor']}, {first['']}", ""
+            elif any("Events/n" in cells and ADJUSTED in cells for cells in rows.values()):
+                first[ADJUSTED] = REFERENCE
+            if code == 1 and tests["df"].get(term, 0) > 1 and pd.notna(pvalues[term]):
+                if dataset.is_binary:
+                    rows["overall"] = {"": "overall", "p": wording.pvalue(pvalues[term])}
+                else:
+                    first["Overall p"] = wording.pvalue(pvalues[term])
+            blank = dict.fromkeys(["Events/n", CRUDE, ADJUSTED, "p", "Overall p"])
             yield from (place | blank | cells for cells in rows.values())
 
 
 def _level_rows(analysis: Associations, source: int, outcome: int) -> dict[str, dict[str, str]]:
     """Start a row for each level, the reference first, under the name of its comparison."""
-    column, weights = analysis.dataset.X.iloc[:, source], analysis.cases.weights
-    counts = pd.DataFrame({"events": weights * (analysis.dataset.y == outcome), "n": weights})
-    counts, reference = (
-        counts.groupby(column, observed=True).sum(),
-        analysis.solution.design.references[source],
-    )
+    column, y, weights = analysis.dataset.X.iloc[:, source], analysis.dataset.y, analysis.cases.weights
+    counts = pd.DataFrame({"events": weights * (y == outcome), "n": weights * np.isin(y, [0, outcome])})
+    counts = counts.groupby(column, observed=True).sum()
+    if (reference := analysis.solution.design.references.get(source)) is None:
+        counts, reference = counts.rename("{:g}".format), "0"
     rows = {}
     for level in sorted(counts.index, key=lambda level: level != reference):
         events, n = counts.loc[level]
         rows[f"{level} vs {reference}"] = {"": str(level), "Events/n": f"{events:,.0f}/{n:,.0f}"}
-    is_in_model = source in analysis.solution.terms
-    for model in ("Crude", "Adjusted")[: 1 + is_in_model]:
-        rows[f"{reference} vs {reference}"][f"{model} OR (95% CI)"] = "1 (reference)"
+    rows[f"{reference} vs {reference}"][CRUDE] = REFERENCE
     return rows
+
+
+def complete_case_blocks(analysis: LogisticAnalysis) -> Iterator[Table]:
+    """Yield the adjusted odds ratios after imputation beside those in any complete cases."""
+    if analysis.complete_cases is None:
+        return
+    complete = analysis.cases.weights[analysis.dataset.X.notna().all(axis=1)].sum()
+    both = {
+        f"Imputed (n = {analysis.cases.weights.sum():,.0f})": analysis.odds_ratios,
+        f"Complete cases (n = {complete:,.0f})": analysis.complete_cases,
+    }
+    keys = ["outcome", "name", "comparison"][analysis.dataset.is_binary :]
+    tables = {name: own.reset_index().set_index(keys)[RATIOS] for name, own in both.items()}
+    shown = pd.concat({name: own.apply(_cell, axis=1) for name, own in tables.items()}, axis=1, sort=False)
+    shown = shown.fillna(UNESTIMABLE).rename_axis(["Outcome", "Predictor", ""][-len(keys) :])
+    caption = "Adjusted odds ratios (95% CI) after imputation and in complete cases."
+    yield Table("complete_cases", caption, pd.concat(tables, names=["analysis"]), shown=shown, nested=True)

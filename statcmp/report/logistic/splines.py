@@ -90,10 +90,11 @@ def _knots_table(analysis: Associations) -> Table:
 def curve_figures(analysis: Associations) -> Iterator[Figure]:
     for number, (term, curves) in enumerate(analysis.spline_curves.groupby("term", sort=False), 1):
         label, reference = analysis.label(str(term)), curves["reference"].iloc[0]
+        note = interaction_note(analysis) if term in analysis.joint_tests.index else ()
         yield Figure(
             f"spline_{number}",
             f"Odds ratio by {label}, against {reference:,.12g}, over the middle 95% of its values. "
-            f"{' '.join([_intervals(analysis), *interaction_note(analysis)])}",
+            f"{' '.join([_intervals(analysis), *note])}",
             alt="A curve of odds ratios with a band around it, on a log scale with a line at 1.",
             draw=Plot(partial(_draw_curves, curves, label)),
             height=2.8,

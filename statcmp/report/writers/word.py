@@ -11,7 +11,7 @@ from docx.enum.section import WD_ORIENTATION
 from docx.enum.text import WD_ALIGN_PARAGRAPH
 from docx.oxml import OxmlElement, parse_xml
 from docx.oxml.ns import qn
-from docx.shared import Inches, Length, Mm
+from docx.shared import Inches, Mm
 from docx.text.paragraph import Paragraph as WordParagraph
 
 from statcmp.printout.table import MAX_LINES_KEPT_TOGETHER, Medium, TablePart, serif_width
@@ -111,6 +111,7 @@ def word_files(report: Report) -> dict[str, bytes]:
         writer.paragraph(heading.subtitle, "Subtitle")
         for section in sections:
             if section.title and section.blocks:
+                writer.turn_for(section.blocks[0])
                 writer.paragraph(section.title, "Heading 1")
             for block in section.blocks:
                 writer.add(block)
@@ -129,6 +130,7 @@ class _WordWriter:
         self.n_captions: Counter[str] = Counter()
 
     def add(self, block: Block) -> None:
+        self.turn_for(block)
         match block:
             case Paragraph(text, style):
                 self.paragraph(text, PARAGRAPH_STYLES.get(style, "Body Text"))
@@ -152,8 +154,6 @@ class _WordWriter:
 
     def _table(self, table: Table) -> None:
         layout = table.lay_out(WORD_PAGE)
-        if layout.is_turned:
-            self._start_page(WD_ORIENTATION.LANDSCAPE, PAGE_HEIGHT, PAGE_WIDTH)
         above = self._caption("Table", table.caption, "Table Caption")
         for position, part in enumerate(layout.parts):
             if position:
@@ -162,12 +162,18 @@ class _WordWriter:
                 )
             _last_element(above, "w:p").addnext(_table_element(part, printable(table.caption)))
         self.paragraph(layout.note, "Note")  # even if empty: Word would join two tables that touch
-        if layout.is_turned:
-            self._start_page(WD_ORIENTATION.PORTRAIT, PAGE_WIDTH, PAGE_HEIGHT)
 
-    def _start_page(self, orientation: WD_ORIENTATION, width: Length, height: Length) -> None:
-        page = self.document.add_section()
-        page.orientation, page.page_width, page.page_height = orientation, width, height
+    def turn_for(self, block: Block) -> None:
+        """Start a page of the orientation that a block needs, unless the present page has it."""
+        is_turned = isinstance(block, Table) and block.lay_out(WORD_PAGE).is_turned
+        orientation = WD_ORIENTATION.LANDSCAPE if is_turned else WD_ORIENTATION.PORTRAIT
+        if self.document.sections[-1].orientation != orientation:
+            page = self.document.add_section()
+            page.orientation, page.page_width, page.page_height = (
+                orientation,
+                page.page_height,
+                page.page_width,
+            )
 
     def _figure(self, figure: Figure) -> None:
         scale = min(TEXT_WIDTH.inches / WIDTH, MAX_FIGURE_HEIGHT.inches / figure.height)
