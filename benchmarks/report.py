@@ -1,4 +1,4 @@
-"""Times reports, from command to HTML, beside a plain notebook and beside the release that tuned nothing.
+"""Times reports, from command to HTML, beside a plain notebook and beside release 0.2.
 
     python benchmarks/report.py [--rounds N] [--peer-share N]
 
@@ -33,7 +33,7 @@ from statcmp.evaluation.designs.choice import plan_splits
 from statcmp.report.writers.folders import read_results
 
 HERE = Path(__file__).resolve().parent
-RELEASE, REPEATS = "adde5df", 10
+RELEASE, REPEATS = "0b67260", 10
 
 
 @dataclass(frozen=True)
@@ -112,9 +112,9 @@ def report_races(name: str, table: Table, release: Path, rounds: int, share: int
             f"Default report against a notebook that tunes, timed on 1/{share} of the folds",
             partial(table.by_notebook, "tuned", share),
             default_on_the_peers_folds,
-            10,
+            20,
         ),
-        (f"Default report against that of {RELEASE}", by_release, default, 1 / 3),
+        (f"Default report against that of {RELEASE}", by_release, default, 2),
     ):
         yield race(f"{work}, {name}", peer=peer, own=own, target=target, rounds=rounds, measure="log loss")
 

@@ -99,8 +99,8 @@ def mcnemar(
     predicted_a, predicted_b : array_like of shape (n_rows,)
         Each model's labels, coded like `y`.
     method : {"exact", "mid_p", "chi_square"}, default "exact"
-        The binomial test of b in b + c; the same less the observed count's probability; or (abs(b - c) - 1)²/(b
-        + c), as in R and SPSS. With b = c, p is 1 in every variant.
+        The binomial test of b in b + c; the same less the observed count's probability; or
+        (abs(b - c) - 1)²/(b + c), as in R and SPSS. With b = c, p is 1 in every variant.
     clusters : array_like of shape (n_rows,), optional
         Each row's patient, or other independent unit.
     weights : array_like of shape (n_rows,), optional

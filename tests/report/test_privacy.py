@@ -102,6 +102,17 @@ def validation(folder):
     return result, result.report()
 
 
+def benchmark(folder):
+    tables = {"north": {"data": planted(), **ROLES}, "south": {"data": planted(100), **ROLES}}
+    result = statcmp.benchmark(tables, models=["ridge", "naive_bayes"], test="holdout", **QUICK)
+    return result, result.report()
+
+
+def learning_curve(folder):
+    result = statcmp.learning_curve(planted(), **ROLES, models="ridge", repeats=1, **QUICK)
+    return result, result.report()
+
+
 def logistic(folder):
     table = as_sav(with_level_rare_among_complete_rows(planted()), folder)
     result = analyse_logistic(table, **ROLES, new_cases=planted(100), **QUICK)
@@ -161,6 +172,8 @@ def all_shown(result, report, out, formats=()):
         external_test,
         saved_predictions,
         validation,
+        benchmark,
+        learning_curve,
         logistic,
         multinomial,
         perceptron,
