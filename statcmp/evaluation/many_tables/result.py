@@ -120,7 +120,18 @@ class Benchmark(Reportable):
 
     @classmethod
     def from_results(cls, stored: Sequence[Mapping[str, Any]]) -> Self | None:
-        """Gather the comparisons among some contents of results.json. Each file is one data set."""
+        """Gather stored comparisons into a benchmark, in which each data file is one data set.
+
+        Parameters
+        ----------
+        stored : sequence of dict
+            The contents of some results.json files. Those of other analyses are passed over.
+
+        Returns
+        -------
+        Benchmark or None
+            The benchmark, or None if none of them is a comparison.
+        """
         # Saved scores have no outcome, and are not of one file's rows.
         stored = [own for own in stored if "differences" in own and "target" in own.get("data", {})]
         names = {scored_data(own)["sha256"]: scored_data(own)["name"] for own in stored}
