@@ -21,7 +21,7 @@ from statcmp.stats.arrays import check_row_order, check_sums
 from statcmp.stats.inputs import positive_weights, units_of
 from statcmp.stats.metrics import Metric, Metrics, metrics_of
 from statcmp.stats.results import Difference, Estimate, on_logit_scale, welch_df
-from statcmp.stats.samples import Folds, Predicted, Samples, Tally
+from statcmp.stats.samples import Folds, Predicted, Samples, Tally, ratio
 from statcmp.stats.scoring import checked_predictions, predicted_classes
 
 COUNTS_PER_BATCH = 4_000_000
@@ -328,25 +328,28 @@ def variance_from_class_shares(
     """
     if metric.name in INDEPENDENT_OF_PREVALENCE:
         return 0.0
-    return _variance_from_counts(metric, predicted, threshold, predicted.y, units_per_class)
+    gradient = _gradient(metric, predicted, threshold, predicted.y, len(units_per_class))
+    return float(np.sum(gradient**2 / np.maximum(units_per_class, 1)))
 
 
-def multinomial_variance(metric: Metric, predicted: Predicted, threshold: float) -> float:
-    """Return the variance of a score of predicted classes, for independent rows and a fixed model."""
-    _, cells, sizes = np.unique(
-        predicted.y * predicted.n_classes + predicted.labels, return_inverse=True, return_counts=True
-    )
-    return _variance_from_counts(metric, predicted, threshold, cells, sizes)
-
-
-def _variance_from_counts(
-    metric: Metric, predicted: Predicted, threshold: float, cells: np.ndarray, sizes: np.ndarray
+def multinomial_variance(
+    metric: Metric, predicted: Predicted, threshold: float, units: np.ndarray | None
 ) -> float:
-    shift = np.eye(len(sizes))
-    counts = COPIES + np.hstack([shift, -shift])
+    """Return the delta method's variance for a fixed model's score of predicted classes."""
+    kinds, cells = np.unique(predicted.y * predicted.n_classes + predicted.labels, return_inverse=True)
+    weights = predicted.weighted(np.ones(len(cells)))
+    shares = ratio(weights, np.bincount(cells, weights)[cells])
+    influence = np.nan_to_num(_gradient(metric, predicted, threshold, cells, len(kinds))[cells] * shares)
+    return float(np.sum((influence if units is None else np.bincount(units, influence)) ** 2))
+
+
+def _gradient(
+    metric: Metric, predicted: Predicted, threshold: float, cells: np.ndarray, n_cells: int
+) -> np.ndarray:
+    """Return the score's derivative by the log of each cell's size."""
+    counts = COPIES + np.hstack([np.eye(n_cells), -np.eye(n_cells)])
     more, fewer = metric.compute(Resamples(predicted, threshold, cells, counts, {})).reshape(2, -1)
-    gradient = np.nan_to_num(more - fewer) * COPIES / 2
-    return float(np.sum(gradient**2 / np.maximum(sizes, 1)))
+    return np.nan_to_num(more - fewer) * COPIES / 2
 
 
 def class_df(units_per_class: np.ndarray) -> float:

@@ -90,7 +90,7 @@ def test_the_advice_goes_by_log_loss_unless_a_metric_is_named_or_risks_are_lacki
     assert "The risks given by bold cannot be believed" in answer(result)
     named = compare(table, models=models, metric="auc", **options)
     assert named.recommended == "bold"
-    assert "Its risks cannot be believed as they stand: they were too extreme" in answer(named)
+    assert "Its risks were miscalibrated: they were too extreme" in answer(named)
     svm = statcmp.Model(LinearSVC(), predictors=["glucose", "smoker"])
     assert compare(table, models={"svm": svm, "honest": honest}, **options).recommended == "svm"
 

@@ -269,7 +269,8 @@ class CrossValidated(FoldScores):
         from_shares = variance_from_class_shares(measure, rows, self.scoring.threshold, per_class)
         if self.scoring.for_final_model and measure.needs == "labels":
             # Another study would move the model's risks against the threshold, but this model is now fixed.
-            least = multinomial_variance(measure, rows, self.scoring.threshold)  # folds may agree by chance
+            # The folds may agree by chance, so their variance has a floor.
+            least = multinomial_variance(measure, rows, self.scoring.threshold, self._each_row_once.units)
             variance = max(self.plan.fold_variance(scores) + from_shares, least)
             score = self.plan.mean_with(scores, variance, self.plan.n_distinct - 1)
         else:
