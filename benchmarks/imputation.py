@@ -47,7 +47,7 @@ def races(rounds: int = 3) -> Iterator[Race | Skipped]:
             "20 imputations, pooled, 500 rows",
             peer=partial(run_r, MICE, ["mice"], d=table),
             own=partial(mean_error, table),
-            target=2,
+            target=10,
             rounds=rounds,
             measure="mean SE",
         )

@@ -94,7 +94,10 @@ def check_out_release(folder: Path) -> Path:
 
 def report_races(name: str, table: Table, release: Path, rounds: int, share: int) -> Iterator[Race | Skipped]:
     def by_release() -> Timed:
-        return timed(partial(table.by_statcmp, source=check_out_release(release)))
+        try:
+            return timed(partial(table.by_statcmp, source=check_out_release(release)))
+        except subprocess.CalledProcessError:
+            raise PeerMissingError(f"{RELEASE} does not run here; it also needs liac-arff") from None
 
     default = cache(lambda: typical(timed(table.by_statcmp) for _ in range(rounds)))
 
