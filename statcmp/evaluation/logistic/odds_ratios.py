@@ -44,7 +44,7 @@ class OddsRatios:
         with np.errstate(over="ignore"):
             ratios = np.exp(slopes[["B", "B_low", "B_high"]].mul(slopes["step"], axis=0))
         comparisons = [
-            "1 vs 0" if term in self.indicators else _comparison(contrast, step)
+            "1 vs 0" if is_indicator(self.dataset, term) else _comparison(contrast, step)
             for term, contrast, step in zip(slopes["term"], slopes["contrast"], slopes["step"], strict=True)
         ]
         table = slopes[["term"]].assign(
@@ -68,12 +68,6 @@ class OddsRatios:
                 table.assign(value=np.resize(values, len(table)), reference=median)[tables[0].columns]
             )
         return pd.concat(tables[1:] or tables).set_index(["outcome", "term"])
-
-    @cached_property
-    def indicators(self) -> list[str]:
-        """The numeric predictors that hold only 0 and 1."""
-        numbers = self.dataset.X.select_dtypes("number")
-        return [str(name) for name, column in numbers.items() if column.dropna().isin([0, 1]).all()]
 
     @cached_property
     def _partners(self) -> dict[int, list[int]]:
@@ -101,7 +95,7 @@ class OddsRatios:
             reference, codes = design.references[source], self._levels(source)
             base = codes.pop(str(reference))
             return {f"{level} vs {reference}": code for level, code in codes.items()}, base
-        if column.name in self.indicators:
+        if is_indicator(self.dataset, str(column.name)):
             return {"1 vs 0": 1}, 0
         terms = (design.formula.terms[term] for term in self.solution.terms)
         if source not in design.spline_knots and not any(term.count(source) > 1 for term in terms):
@@ -175,6 +169,12 @@ class OddsRatios:
             return pd.DataFrame(ratios, columns=RATIOS).assign(
                 pvalue=2 * stdtr(df, -np.abs(estimates) / errors)
             )
+
+
+def is_indicator(dataset: Dataset, term: str) -> bool:
+    """Tell whether a term is a numeric predictor that holds only 0 and 1."""
+    column = dataset.X.get(term)
+    return column is not None and column.dtype.kind == "f" and bool(column.dropna().isin([0, 1]).all())
 
 
 def _comparison(contrast: str, step: float) -> str:

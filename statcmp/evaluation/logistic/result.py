@@ -68,13 +68,13 @@ class Associations(Reportable):
 
         `comparison` names the step, the levels or the two values, and within an interaction the partner's.
         """
-        return self._labelled(self.adjusted.table())
+        return self._labelled(self._adjusted.table())
 
     @cached_property
     def crude(self) -> pd.DataFrame:
         """The same for each predictor alone, in the same patients and by the same methods."""
         return self._labelled(
-            pd.concat([fit.table() for fit in self._crude_fits.values()] or [self.adjusted.table()[:0]])
+            pd.concat([fit.table() for fit in self._crude_fits.values()] or [self._adjusted.table()[:0]])
         )
 
     @property
@@ -85,15 +85,15 @@ class Associations(Reportable):
     @cached_property
     def spline_contrasts(self) -> pd.DataFrame:
         """Odds ratios at each spline's 10th, 25th, 75th and 90th centiles, against its median."""
-        return self.adjusted.along_splines()
+        return self._adjusted.along_splines()
 
     @cached_property
     def spline_curves(self) -> pd.DataFrame:
         """Odds ratios at round steps over the middle 95% of each spline's values, against its median."""
-        return self.adjusted.along_splines(as_curves=True)
+        return self._adjusted.along_splines(as_curves=True)
 
     @property
-    def adjusted(self) -> OddsRatios:
+    def _adjusted(self) -> OddsRatios:
         return OddsRatios(self.solution, self.coefficients, self.covariance, self.dataset, self.cases.weights)
 
     @cached_property

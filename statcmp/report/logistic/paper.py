@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from statcmp.evaluation.logistic.matched import MatchedAnalysis
-from statcmp.evaluation.logistic.odds_ratios import RATIOS
+from statcmp.evaluation.logistic.odds_ratios import RATIOS, is_indicator
 from statcmp.evaluation.logistic.result import Associations, LogisticAnalysis
 from statcmp.report.data_section import describe_losses
 from statcmp.report.document import wording
@@ -183,7 +183,7 @@ def _rows(analysis: Associations, ratios: pd.DataFrame) -> Iterator[dict[str, An
     for code, outcome in enumerate(dataset.classes[1:], start=1):
         for position, term in enumerate(design.formula.names):
             place, rows = {"Outcome": outcome, "Predictor": analysis.label(term)}, {}
-            if position in design.references or term in analysis.adjusted.indicators:
+            if position in design.references or is_indicator(dataset, term):
                 rows = _level_rows(analysis, position, code)
             for row in by_term.get((outcome, term), pd.DataFrame()).to_dict("records"):
                 cells = rows.setdefault(row["comparison"], {"": row["comparison"]})
