@@ -17,10 +17,11 @@ from statcmp.evaluation.comparison.result import Comparison
 from statcmp.evaluation.complete_cases import keep_rows
 from statcmp.evaluation.designs.base import MIN_UNITS_FOR_VERDICT
 from statcmp.evaluation.engine.fitted import Account
-from statcmp.evaluation.engine.predictions import Predictions
+from statcmp.evaluation.engine.predictions import DEFAULT_THRESHOLD, Predictions
 from statcmp.evaluation.reportable import Reportable
 from statcmp.findings import Finding
 from statcmp.models.stored.model import FinalModel
+from statcmp.models.stored.schema import ModelFile
 
 SCORES = ("auc", "brier", "log_loss")
 
@@ -76,6 +77,11 @@ def held_out_performance(comparison: Comparison, model: str | None = None) -> pd
     model = model or comparison.scores.index[0]
     scores = comparison.intervals.loc[model].loc[list(SCORES)]
     return pd.concat([scores, comparison.calibration.loc[model].droplevel("class")])
+
+
+def own_threshold(file: ModelFile) -> float | None:
+    """Return an existing model's threshold, unless it is the default or decides nothing."""
+    return None if file.outcome.threshold in (DEFAULT_THRESHOLD, 0, 1) else file.outcome.threshold
 
 
 def check_outcome(dataset: Dataset) -> None:

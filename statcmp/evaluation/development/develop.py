@@ -33,7 +33,7 @@ from statcmp.evaluation.development.result import Development
 from statcmp.evaluation.engine.cutoffs import cutoffs_for
 from statcmp.evaluation.engine.existing import load_existing
 from statcmp.evaluation.engine.fitted import THRESHOLD_WRAPPERS
-from statcmp.evaluation.engine.predictions import DEFAULT_THRESHOLD, Plan
+from statcmp.evaluation.engine.predictions import Plan
 from statcmp.evaluation.engine.specification import ModelSpec
 from statcmp.evaluation.enough_rows import StudySize, nagelkerke
 from statcmp.evaluation.reportable import analysis
@@ -42,6 +42,7 @@ from statcmp.evaluation.single_model import (
     complete_rows,
     held_out_performance,
     model_findings,
+    own_threshold,
     with_thresholds,
 )
 from statcmp.findings import Finding, Severity
@@ -178,8 +179,7 @@ def _with_threshold(
     """Choose the one threshold, and say by which rule. A model that brings its own keeps it."""
     [model], own = parse_models(settings.model).values(), None
     if model.is_existing:
-        own = load_existing(model).file.outcome.threshold
-        own = None if own in (DEFAULT_THRESHOLD, 0, 1) else own
+        own = own_threshold(load_existing(model).file)
     elif settings.threshold is None and (model.settings or not model.is_named):
         for part in parts_of([model.build()]):
             has_threshold = hasattr(part, "predict") and getattr(part, "threshold", 0.5) not in (0.5, None)

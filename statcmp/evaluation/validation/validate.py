@@ -20,7 +20,6 @@ from statcmp.evaluation.comparison.result import Comparison
 from statcmp.evaluation.designs.holdout import SavedTestSet
 from statcmp.evaluation.designs.sites import Sites
 from statcmp.evaluation.engine.existing import can_be_revised, load_existing
-from statcmp.evaluation.engine.predictions import DEFAULT_THRESHOLD
 from statcmp.evaluation.reportable import analysis
 from statcmp.evaluation.single_model import (
     ValidatedModel,
@@ -28,6 +27,7 @@ from statcmp.evaluation.single_model import (
     complete_rows,
     held_out_performance,
     model_findings,
+    own_threshold,
     with_thresholds,
 )
 from statcmp.evaluation.validation.parameters import ValidateSettings
@@ -184,7 +184,7 @@ def validate(data: Any, *, settings: ValidateSettings, progress: bool = True) ->
         comparison = comparison.model_copy(update={"target": file.outcome.name})
     dataset = prepare_table(data, comparison)
     check_outcome(dataset)
-    own = None if file.outcome.threshold in (DEFAULT_THRESHOLD, 0, 1) else file.outcome.threshold
+    own = own_threshold(file)
     comparison = with_thresholds(comparison, dataset, settings.threshold or own)
     experiment = Experiment.from_dataset(data, dataset, comparison)
     held_out, complete = _as_it_is(experiment).run(progress), None
